@@ -1,0 +1,306 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// After failed commits in a row, rebuilds are spaced out from the first of these to the second.
+const (
+	minRebuildDelay = 10 * time.Millisecond
+	maxRebuildDelay = time.Second
+)
+
+// The messages of a host, beside *call and persistence.Committed.
+type (
+	// quiet keeps a message, and the users' data in it, out of protoactor's dead-letter log.
+	quiet struct{}
+
+	begin struct{ quiet }
+	stop  struct{ quiet }
+	told  struct {
+		quiet
+		route  *Route
+		notice any
+	}
+	continuation struct {
+		quiet
+		self *Self
+		fn   func()
+	}
+	built struct {
+		quiet
+		self  *Self
+		state any
+		err   error
+	}
+)
+
+func (quiet) IgnoreDeadLetterLogging() {}
+
+// logged is the value of a panic that has been reported already.
+type logged struct{ error }
+
+type pendingCommit struct {
+	owner *call
+	then  []func()
+}
+
+type phase int
+
+const (
+	// waiting: spawned, and its siblings may not be yet.
+	waiting phase = iota
+	// settling: no incarnation; the last one's commits are still out.
+	settling
+	// building: Spec.Start is running.
+	building
+	running
+	// stopping: like settling, with no incarnation to follow.
+	stopping
+	stopped
+)
+
+// host is the protoactor actor behind a Ref. It runs one incarnation of the
+// Spec at a time, and holds what must outlive one: unanswered calls and commits
+// that are under way.
+type host struct {
+	ref   *Ref
+	phase phase
+	self  *Self
+	state any
+
+	calls    map[*call]struct{}
+	arrivals uint64
+	// current is the call that a panic would be blamed on.
+	current *call
+	// backlog holds notices and continuations that came while there was no running incarnation.
+	backlog []any
+	commits []*pendingCommit
+	timers  map[*time.Timer]bool
+	workers sync.WaitGroup
+
+	rebuildDelay time.Duration
+}
+
+func newHost(ref *Ref) *host {
+	h := &host{ref: ref, calls: map[*call]struct{}{}, timers: map[*time.Timer]bool{}}
+	h.newSelf()
+	return h
+}
+
+// Receive implements actor.Actor.
+func (h *host) Receive(ctx actor.Context) {
+	defer h.blame()
+	switch msg := ctx.Message().(type) {
+	case begin:
+		if h.phase == waiting {
+			h.phase = settling
+		}
+	case *call:
+		h.arrivals++
+		msg.arrival, msg.self = h.arrivals, h.self
+		h.calls[msg] = struct{}{}
+		if h.phase == running {
+			h.handle(msg)
+		}
+	case *told, *continuation:
+		h.deliver(msg)
+	case *built:
+		h.run(msg)
+	case persistence.Committed:
+		h.committed(msg.Err)
+	case stop:
+		if h.phase < stopping {
+			h.retire()
+			h.phase = stopping
+		}
+	case *actor.Stopping:
+		// Reached before stopped only when the restart budget is spent.
+		h.end(messages.Errorf(messages.Internal, "%s has failed and was not restarted; the log has the details", h.ref.spec.Name))
+	}
+	h.advance(ctx)
+}
+
+// blame fails the call that caused a panic and lets the panic go on to the supervisor.
+func (h *host) blame() {
+	current := h.current
+	h.current = nil
+	p := recover()
+	if p == nil {
+		return
+	}
+	failure, ok := p.(logged)
+	if !ok {
+		failure = logged{h.ref.panicked(p)}
+	}
+	if current != nil {
+		current.Fail(failure.error)
+	}
+	h.retire()
+	panic(failure)
+}
+
+func (h *host) handle(c *call) {
+	c.self = h.self
+	if err := c.ctx.Err(); err != nil {
+		c.Fail(messages.AsError(err))
+		return
+	}
+	h.current = c
+	c.route.handle(h.state, c)
+	h.current = nil
+}
+
+func (h *host) deliver(msg any) {
+	if h.phase != running {
+		if h.phase < stopping {
+			h.backlog = append(h.backlog, msg)
+		}
+		return
+	}
+	switch msg := msg.(type) {
+	case *told:
+		msg.route.notice(h.state, msg.notice)
+	case *continuation:
+		if msg.self == h.self {
+			msg.fn()
+		}
+	}
+	h.current = nil
+}
+
+func (h *host) committed(err error) {
+	if h.phase == stopped {
+		return
+	}
+	commit := h.commits[0]
+	h.commits[0] = nil
+	h.commits = h.commits[1:]
+	if err != nil {
+		if commit.owner != nil {
+			commit.owner.Fail(err)
+		}
+		if h.phase == running {
+			h.self.Log().Warn("rebuilding after a failed commit", "actor", h.ref.spec.Name, "error", err)
+			h.rebuildDelay = min(max(2*h.rebuildDelay, minRebuildDelay), maxRebuildDelay)
+			h.retire()
+		}
+		if len(h.commits) == 0 {
+			h.ref.supervisor.toStore(persistence.Retire{Writer: h.self.writer})
+		}
+		return
+	}
+	h.rebuildDelay = 0
+	for _, then := range commit.then {
+		then()
+	}
+}
+
+// retire ends the incarnation. Its unanswered calls stay for the next.
+func (h *host) retire() {
+	h.self.cancel()
+	for timer := range h.timers {
+		timer.Stop()
+	}
+	clear(h.timers)
+	for c := range h.calls {
+		c.leavePark()
+	}
+	h.state = nil
+	if h.phase < stopping {
+		h.phase = settling
+	}
+}
+
+// advance takes the step that was waiting for the commits to settle.
+func (h *host) advance(ctx actor.Context) {
+	if _, restarting := ctx.Message().(*actor.Restarting); restarting || len(h.commits) > 0 {
+		return
+	}
+	switch h.phase {
+	case settling:
+		h.build()
+	case stopping:
+		h.end(h.ref.supervisor.closing)
+		ctx.Stop(ctx.Self())
+	default:
+	}
+}
+
+func (h *host) newSelf() {
+	h.self = &Self{host: h, writer: h.ref.supervisor.writers.Add(1)}
+	h.self.ctx, h.self.cancel = context.WithCancel(context.Background())
+}
+
+func (h *host) build() {
+	if h.self.retired() {
+		h.newSelf()
+	}
+	h.phase = building
+	self, delay := h.self, h.rebuildDelay
+	h.workers.Go(func() {
+		msg := &built{self: self}
+		defer h.ref.send(msg)
+		defer func() {
+			if p := recover(); p != nil {
+				msg.err = h.ref.panicked(p)
+			}
+		}()
+		if delay > 0 {
+			select {
+			case <-time.After(delay):
+			case <-self.ctx.Done():
+				return
+			}
+		}
+		msg.state, msg.err = h.ref.spec.Start(self)
+	})
+}
+
+// run makes a built incarnation the running one and gives it what has waited.
+func (h *host) run(msg *built) {
+	if h.phase != building || msg.self != h.self {
+		return
+	}
+	if msg.err != nil {
+		h.self.Log().Error("an actor could not start", "actor", h.ref.spec.Name, "error", msg.err)
+		panic(logged{fmt.Errorf("starting %s: %w", h.ref.spec.Name, msg.err)})
+	}
+	h.phase, h.state = running, msg.state
+	for len(h.backlog) > 0 {
+		next := h.backlog[0]
+		h.backlog = h.backlog[1:]
+		h.deliver(next)
+	}
+	h.backlog = nil
+	for _, c := range slices.SortedFunc(maps.Keys(h.calls), func(a, b *call) int { return cmp.Compare(a.arrival, b.arrival) }) {
+		h.handle(c)
+	}
+}
+
+// end answers all that is left with err, and closes done when the workers have returned.
+func (h *host) end(err error) {
+	if h.phase == stopped {
+		return
+	}
+	h.retire()
+	h.phase, h.ref.endErr = stopped, err
+	for c := range h.calls {
+		c.Fail(err)
+	}
+	go func() {
+		h.workers.Wait()
+		close(h.ref.done)
+	}()
+}

@@ -1,0 +1,178 @@
+// Package hub starts the hub's actors and routes each request to the one that takes it.
+package hub
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"math"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/presence"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// Options configure Open.
+type Options struct {
+	// Dir holds the store. Empty keeps it in memory.
+	Dir     string
+	System  *actor.ActorSystem
+	Log     *slog.Logger
+	Version string
+	// Stop is called when a client asks the hub to stop. Nil denies that.
+	Stop func()
+}
+
+// Hub is a running hub. It is safe for concurrent use.
+type Hub struct {
+	opts       Options
+	started    time.Time
+	store      *persistence.Store
+	supervisor *actors.Supervisor
+	presence   *actors.Ref
+	// takers has the actor for each type of request, and listeners those for each type of notice.
+	takers     map[reflect.Type]*actors.Ref
+	listeners  map[reflect.Type][]*actors.Ref
+	operations map[string]actors.Route
+	writes     writesInFlight
+	close      func() error
+}
+
+// Open opens the store and starts the actors.
+func Open(opts Options) (*Hub, error) {
+	store, err := persistence.Open(opts.Dir, opts.Log)
+	if err != nil {
+		return nil, err
+	}
+	h := &Hub{
+		opts: opts, started: time.Now(), store: store,
+		supervisor: actors.NewSupervisor(opts.System, "hub", opts.Log, messages.ErrHubStopped),
+		takers:     map[reflect.Type]*actors.Ref{}, listeners: map[reflect.Type][]*actors.Ref{}, operations: map[string]actors.Route{},
+	}
+	h.close = sync.OnceValue(func() error {
+		h.supervisor.Stop()
+		return store.Close()
+	})
+	h.supervisor.StartStore(store)
+	env := actors.Env{Store: store, Version: opts.Version, Announce: h.announce, Ask: h.route}
+	var refs []*actors.Ref
+	for _, child := range slices.Concat([]func(actors.Env) actors.Spec{h.spec}, children) {
+		ref, err := h.supervisor.Spawn(child(env))
+		if err != nil {
+			_ = h.close()
+			return nil, err
+		}
+		h.register(ref)
+		refs = append(refs, ref)
+	}
+	h.presence = refs[len(refs)-1]
+	for _, ref := range refs {
+		ref.Begin()
+	}
+	return h, nil
+}
+
+// register makes each request that is not local an operation of the link.
+func (h *Hub) register(ref *actors.Ref) {
+	for _, route := range ref.Routes() {
+		if route.Decode == nil {
+			h.listeners[route.Type] = append(h.listeners[route.Type], ref)
+			continue
+		}
+		h.takers[route.Type] = ref
+		if reflect.Zero(route.Type).Interface().(messages.Message).RequestKind() != messages.KindLocal {
+			h.operations[route.Type.Name()] = route
+		}
+	}
+}
+
+// Operations returns the names of the requests that the link carries.
+func (h *Hub) Operations() []string { return slices.Sorted(maps.Keys(h.operations)) }
+
+// Decode reads the request of a named operation.
+func (h *Hub) Decode(operation string, data []byte) (messages.Message, error) {
+	route, ok := h.operations[operation]
+	if !ok {
+		return nil, messages.Errorf(messages.HubOutdated, "the hub (version %s) does not know %q; upgrade it, or run `crewlatch hub stop` so that a newer one starts",
+			h.opts.Version, messages.Clip(operation, 80))
+	}
+	return route.Decode(data)
+}
+
+// Ask answers a request that came over the link.
+func (h *Hub) Ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
+	if err := messages.Validate(request); err != nil {
+		return nil, err
+	}
+	from := actors.Origin{Caller: envelope.Caller}
+	if envelope.Wait > 0 {
+		from.WaitUntil = time.Now().Add(envelope.Wait)
+	}
+	if request.RequestKind().Writes() {
+		return h.writeOnce(ctx, from, envelope, request)
+	}
+	return h.route(ctx, from, request)
+}
+
+func (h *Hub) route(ctx context.Context, from actors.Origin, request messages.Message) (any, error) {
+	ref := h.takers[reflect.TypeOf(request)]
+	if ref == nil {
+		return nil, messages.Errorf(messages.Internal, "no actor of the hub takes %T", request)
+	}
+	return ref.Ask(ctx, from, request)
+}
+
+func (h *Hub) announce(notice any) {
+	for _, ref := range h.listeners[reflect.TypeOf(notice)] {
+		ref.Tell(notice)
+	}
+}
+
+// Watch joins a session and delivers its events until ctx ends or the stream is cut.
+func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messages.Event)) error {
+	if err := join.Validate(); err != nil {
+		return err
+	}
+	return presence.Watch(ctx, h.presence, join, deliver)
+}
+
+// Failed delivers the failure of an actor that has spent its restart budget. The hub should then be closed.
+func (h *Hub) Failed() <-chan error { return h.supervisor.Failed() }
+
+// Close answers what is in flight, stops the actors and closes the store.
+func (h *Hub) Close() error { return h.close() }
+
+// spec serves the requests about the hub itself.
+func (h *Hub) spec(actors.Env) actors.Spec {
+	return actors.Spec{
+		Name:  "info",
+		Start: func(*actors.Self) (any, error) { return h, nil },
+		Routes: []actors.Route{
+			actors.Serve(func(context.Context, *actors.Ref, actors.Origin, messages.DescribeHub) (messages.HubInfo, error) {
+				return h.info(), nil
+			}),
+			actors.Serve(func(context.Context, *actors.Ref, actors.Origin, messages.StopHub) (messages.HubInfo, error) {
+				if h.opts.Stop == nil {
+					return messages.HubInfo{}, messages.Errorf(messages.Denied, "this hub is embedded in another program and stops with it")
+				}
+				h.opts.Stop()
+				return h.info(), nil
+			}),
+		},
+	}
+}
+
+func (h *Hub) info() messages.HubInfo {
+	return messages.HubInfo{
+		PID: os.Getpid(), Version: h.opts.Version, StartedAt: messages.Stamp(h.started),
+		UptimeS: math.Round(time.Since(h.started).Seconds()*10) / 10, StorageFull: h.store.Room() != nil,
+	}
+}

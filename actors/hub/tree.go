@@ -1,0 +1,17 @@
+package hub
+
+import (
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/ledger"
+	"github.com/crewlatch/crewlatch/actors/memory"
+	"github.com/crewlatch/crewlatch/actors/presence"
+)
+
+// children are the hub's actors. They start in this order, after the
+// persistence actor, and stop in reverse. Presence is last so that it stops
+// first, and no session is taken for dead because the hub is going away.
+var children = []func(actors.Env) actors.Spec{
+	memory.Spec,
+	ledger.Spec,
+	presence.Spec,
+}

@@ -1,0 +1,173 @@
+// Package ledger is the hub's actor for the record of loops: every run, every
+// lap, and the ending of runs that are cancelled or whose session is gone.
+package ledger
+
+import (
+	"cmp"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// The requests that reach the mailbox from requests.go. Their reply is nil if the run is not open.
+type (
+	appendLap struct {
+		messages.Local[*messages.RunRecord]
+		lap messages.RecordLap
+	}
+	cancel struct {
+		messages.Local[*messages.Cancellation]
+		runID string
+	}
+)
+
+const (
+	startCounter = "run"
+	sessionGone  = "the session that drove this run has ended"
+)
+
+// Spec declares the actor.
+func Spec(env actors.Env) actors.Spec {
+	r := requests{env.Store}
+	return actors.Spec{
+		Name:     "ledger",
+		Restarts: actors.StandardBudget,
+		Start:    func(self *actors.Self) (any, error) { return start(self, env) },
+		Routes: []actors.Route{
+			actors.Serve(r.recordLap), actors.Serve(r.cancel), actors.Serve(r.history), actors.Serve(r.show),
+			actors.Handle((*ledger).startRun), actors.Handle((*ledger).appendLap),
+			actors.Handle((*ledger).cancel), actors.Handle((*ledger).abandon),
+			actors.On((*ledger).sessionEnded),
+		},
+	}
+}
+
+type ledger struct {
+	self *actors.Self
+	env  actors.Env
+	open map[runKey]*messages.RunRecord
+	// started counts the runs of all tenants, to order them.
+	started uint64
+}
+
+type runKey struct{ tenant, id string }
+
+func start(self *actors.Self, env actors.Env) (*ledger, error) {
+	l := &ledger{self: self, env: env, open: map[runKey]*messages.RunRecord{}}
+	return l, env.Store.View(func(snap persistence.Snapshot) (err error) {
+		var keys []runKey
+		if err := persistence.OpenRuns.All(snap, func(tenant, id string) { keys = append(keys, runKey{tenant, id}) }); err != nil {
+			return err
+		}
+		for _, key := range keys {
+			run, found, err := persistence.Runs.In(key.tenant).Str(key.id).Get(snap)
+			if err != nil {
+				return err
+			}
+			if found {
+				l.open[key] = &run
+				l.checkSession(snap, key.tenant, run.Session)
+			}
+		}
+		l.started, _, err = startedKey().Get(snap)
+		return err
+	})
+}
+
+// checkSession makes up for a SessionEnded that was announced while the actor was down.
+func (l *ledger) checkSession(snap persistence.Snapshot, tenant, session string) {
+	if _, live, err := persistence.Sessions.In(tenant).Str(session).Get(snap); err == nil && !live {
+		l.self.Ref().Tell(messages.SessionEnded{Caller: messages.Caller{Tenant: tenant, Session: session}})
+	}
+}
+
+func startedKey() persistence.Key[uint64] {
+	return persistence.Counters.In(persistence.HubTenant).Str(startCounter)
+}
+
+func expiry(run *messages.RunRecord) time.Time { return run.StartedAt.Add(messages.LedgerRetention) }
+
+func (l *ledger) startRun(call actors.Call[messages.RunRecord], req messages.StartRun) {
+	run := &messages.RunRecord{
+		ID: "run-" + strings.ToLower(rand.Text()[:12]), Name: req.Name, Bounds: req.Bounds,
+		Project: call.Project, Agent: call.Agent, Session: call.Session,
+		StartedAt: messages.Stamp(time.Now()), Status: messages.StatusRunning,
+	}
+	l.open[runKey{call.Tenant, run.ID}] = run
+	l.started++
+	call.Commit(*run, []persistence.Op{
+		persistence.Runs.In(call.Tenant).Str(run.ID).Put(*run).Until(expiry(run)),
+		persistence.OpenRuns.In(call.Tenant).Str(run.ID).Put(run.ID).Until(expiry(run)),
+		persistence.RunsByName.In(call.Tenant).Str(run.Project).Str(run.Name).Num(l.started).Put(run.ID).Until(expiry(run)),
+		startedKey().Put(l.started),
+	}, nil)
+}
+
+// advance adds a lap to an open run and returns the operations that store it.
+func (l *ledger) advance(tenant string, run *messages.RunRecord, lap messages.Lap, status messages.Status, reason messages.Reason) []persistence.Op {
+	lap.Lap, lap.TS, lap.Decision = run.Last.Lap+1, messages.Stamp(time.Now()), status.Decision()
+	lap.Detail = messages.Clip(lap.Detail, messages.MaxLapDetail)
+	run.Last, run.Status, run.Reason = lap, status, reason
+	ops := []persistence.Op{
+		persistence.Laps.In(tenant).Str(run.ID).Num(uint64(lap.Lap)).Put(lap).Until(expiry(run)),
+		persistence.Runs.In(tenant).Str(run.ID).Put(*run).Until(expiry(run)),
+	}
+	if status != messages.StatusRunning {
+		delete(l.open, runKey{tenant, run.ID})
+		ops = append(ops, persistence.OpenRuns.In(tenant).Str(run.ID).Delete())
+	}
+	return ops
+}
+
+func (l *ledger) appendLap(call actors.Call[*messages.RunRecord], req appendLap) {
+	run, lap := l.open[runKey{call.Tenant, req.lap.RunID}], req.lap
+	switch {
+	case run == nil:
+		call.ReplySettled(nil)
+	case run.Session != call.Session:
+		call.Fail(messages.Errorf(messages.Denied, "run %s is driven by another session", run.ID))
+	case lap.Lap.Lap != run.Last.Lap+1 || lap.Status == messages.StatusDone && !lap.Lap.Passed:
+		call.Fail(messages.Errorf(messages.InvalidInput, "lap %d with status %s cannot follow lap %d of run %s", lap.Lap.Lap, lap.Status, run.Last.Lap, run.ID))
+	default:
+		run.Evidence = lap.Evidence
+		ops := l.advance(call.Tenant, run, lap.Lap, cmp.Or(lap.Status, messages.StatusRunning), lap.Reason)
+		call.Commit(new(*run), ops, nil)
+	}
+}
+
+func (l *ledger) kill(tenant string, run *messages.RunRecord, detail string) []persistence.Op {
+	return l.advance(tenant, run, messages.Lap{Detail: detail}, messages.StatusKilled, messages.ReasonKilled)
+}
+
+func (l *ledger) cancel(call actors.Call[*messages.Cancellation], req cancel) {
+	run := l.open[runKey{call.Tenant, req.runID}]
+	if run == nil {
+		call.ReplySettled(nil)
+		return
+	}
+	ops := l.kill(call.Tenant, run, "cancelled by "+call.Agent)
+	call.Commit(&messages.Cancellation{RunID: run.ID, Cancelled: true, Status: run.Status, Reason: run.Reason}, ops, func() {
+		l.env.Announce(messages.Notify{Tenant: call.Tenant, Session: run.Session, Event: messages.NewEvent(messages.RunEnded{RunID: run.ID})})
+	})
+}
+
+func (l *ledger) abandon(call actors.Call[messages.Done], req messages.AbandonRun) {
+	run := l.open[runKey{call.Tenant, req.RunID}]
+	if run == nil || run.Session != call.Session {
+		call.ReplySettled(messages.Done{})
+		return
+	}
+	call.Commit(messages.Done{}, l.advance(call.Tenant, run, messages.Lap{Detail: req.Detail}, messages.StatusError, messages.ReasonLedgerError), nil)
+}
+
+func (l *ledger) sessionEnded(ended messages.SessionEnded) {
+	for key, run := range l.open {
+		if key.tenant == ended.Caller.Tenant && run.Session == ended.Caller.Session {
+			l.self.Commit(l.kill(key.tenant, run, sessionGone), nil)
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// requests serves what can be read from a snapshot, which includes every run that has ended.
+type requests struct{ store *persistence.Store }
+
+func findRun(snap persistence.Snapshot, tenant, id string) (messages.RunRecord, error) {
+	run, found, err := persistence.Runs.In(tenant).Str(id).Get(snap)
+	if err == nil && !found {
+		err = messages.Errorf(messages.NotFound, "there is no run %q; loop_history lists the runs of a name", id)
+	}
+	return run, err
+}
+
+func (r requests) stored(tenant, id string) (run messages.RunRecord, err error) {
+	err = r.store.View(func(snap persistence.Snapshot) (err error) {
+		run, err = findRun(snap, tenant, id)
+		return err
+	})
+	return run, err
+}
+
+func (r requests) recordLap(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.RecordLap) (messages.RunRecord, error) {
+	run, err := actors.Ask(ctx, ref, from, appendLap{lap: req})
+	switch {
+	case err != nil:
+		return messages.RunRecord{}, err
+	case run != nil:
+		return *run, nil
+	default:
+		return r.stored(from.Tenant, req.RunID)
+	}
+}
+
+func (r requests) cancel(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.LoopCancel) (messages.Cancellation, error) {
+	done, err := actors.Ask(ctx, ref, from, cancel{runID: req.RunID})
+	if err != nil {
+		return messages.Cancellation{}, err
+	}
+	if done != nil {
+		return *done, nil
+	}
+	run, err := r.stored(from.Tenant, req.RunID)
+	return messages.Cancellation{RunID: run.ID, Status: run.Status, Reason: run.Reason}, err
+}
+
+func (r requests) history(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.LoopHistory) (messages.History, error) {
+	limit := messages.Limit(req.Limit, messages.DefaultHistoryLimit, messages.MaxHistoryLimit)
+	page := messages.History{Runs: []messages.RunSummary{}}
+	err := r.store.View(func(snap persistence.Snapshot) error {
+		var ids []string
+		var err error
+		ids, page.HasMore, err = persistence.RunsByName.In(from.Tenant).Str(from.Project).Str(req.Name).
+			Page(snap, persistence.Range[string]{Reverse: true}, req.Offset, limit)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			run, err := findRun(snap, from.Tenant, id)
+			if err != nil {
+				return err
+			}
+			page.Runs = append(page.Runs, messages.RunSummary{
+				RunID: run.ID, Laps: run.Last.Lap, Final: run.Status.Decision(), TS: cmp.Or(run.Last.TS, run.StartedAt),
+				Status: run.Status, Reason: run.Reason, Agent: run.Agent,
+			})
+		}
+		return nil
+	})
+	page.Count = len(page.Runs)
+	return page, err
+}
+
+func (r requests) show(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.LoopShow) (page messages.Laps, err error) {
+	limit := messages.Limit(req.Limit, messages.DefaultShowLimit, messages.MaxShowLimit)
+	err = r.store.View(func(snap persistence.Snapshot) error {
+		run, err := findRun(snap, from.Tenant, req.RunID)
+		if err != nil {
+			return err
+		}
+		page = messages.Laps{RunID: run.ID, Name: run.Name, Status: run.Status, Reason: run.Reason, Evidence: run.Evidence}
+		page.Laps, page.HasMore, err = persistence.Laps.In(from.Tenant).Str(run.ID).Page(snap, persistence.Range[messages.Lap]{}, req.Offset, limit)
+		page.Count = len(page.Laps)
+		return err
+	})
+	return page, err
+}

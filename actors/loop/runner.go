@@ -1,0 +1,211 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// abandonRetry is the time between attempts to close a run whose lap could not be recorded.
+const abandonRetry = time.Second
+
+// Turn tells a runner or gate which lap it is in.
+type Turn struct {
+	RunID string
+	// Lap counts from 1.
+	Lap int
+	// Feedback is the detail of the gate's last verdict.
+	Feedback string
+}
+
+// Loop is a run to be made. Runner, Gate and Rest must return soon after their
+// context ends, which it does on cancellation and when the wall clock runs out.
+type Loop struct {
+	Name   string
+	Bounds messages.Bounds
+	// Runner does one lap's work. Nil does nothing.
+	Runner func(context.Context, Turn) (Report, error)
+	// Gate alone can end the run as done.
+	Gate func(context.Context, Turn) (Verdict, error)
+	// Rest waits between two laps. Nil goes straight on.
+	Rest func(context.Context)
+	// OnLap sees each lap once it is on disk. It may be nil, and must not block.
+	OnLap func(runID string, lap messages.Lap)
+}
+
+// Session is what a run needs from its session.
+type Session interface {
+	actors.Hub
+	Supervisor() *actors.Supervisor
+	// Subscribe passes the hub's events for a topic to fn, until cancel is called.
+	Subscribe(topic string, fn func(messages.Event)) (cancel func())
+}
+
+// Run makes the run in an actor of its own and returns how it ended. When ctx
+// ends, the run is recorded and returned as killed.
+func Run(ctx context.Context, session Session, l Loop) (messages.LoopResult, error) {
+	ref, err := session.Supervisor().Start(actors.Spec{
+		Name: "loop", Temporary: true,
+		Start:  func(self *actors.Self) (any, error) { return &runner{self: self, session: session, loop: l}, nil },
+		Routes: runnerRoutes,
+	})
+	if err != nil {
+		return messages.LoopResult{}, err
+	}
+	defer context.AfterFunc(ctx, func() { ref.Tell(cancelled{}) })()
+	return actors.Ask(context.WithoutCancel(ctx), ref, actors.Origin{}, drive{})
+}
+
+type (
+	drive     struct{ messages.Local[messages.LoopResult] }
+	cancelled struct{}
+)
+
+var runnerRoutes = []actors.Route{actors.Handle((*runner).drive), actors.On((*runner).cancel)}
+
+// runner is the actor of one run. It has no restarts: a runner or gate that
+// panics is that lap's error, and the ledger holds all that must last.
+type runner struct {
+	self    *actors.Self
+	session Session
+	loop    Loop
+	call    actors.Call[messages.LoopResult]
+
+	engine      Engine
+	turn        Turn
+	ledger      []messages.LedgerRow
+	interrupt   context.CancelFunc
+	unsubscribe func()
+}
+
+func (r *runner) drive(call actors.Call[messages.LoopResult], _ drive) {
+	r.call = call
+	r.engine.Bounds, r.engine.Started = r.loop.Bounds, time.Now()
+	r.self.Go(func(ctx context.Context) func() {
+		run, err := actors.AskHub(ctx, r.session, messages.StartRun{Name: r.loop.Name, Bounds: r.loop.Bounds})
+		return func() {
+			if err != nil {
+				call.Fail(err)
+				r.self.Stop()
+				return
+			}
+			r.turn.RunID = run.ID
+			// If this event is missed, the reply to the next lap says the same.
+			r.unsubscribe = r.session.Subscribe(messages.RunEnded{RunID: run.ID}.Topic(), func(messages.Event) { r.self.Ref().Tell(cancelled{}) })
+			r.beginLap()
+		}
+	})
+}
+
+func (r *runner) cancel(cancelled) {
+	r.engine.Cancelled = true
+	if r.interrupt != nil {
+		r.interrupt()
+	}
+}
+
+func (r *runner) beginLap() {
+	outcome := r.engine.Begin(time.Now())
+	r.turn.Lap = r.engine.Laps
+	switch {
+	case outcome != nil:
+		r.record(outcome)
+	case r.loop.Runner == nil:
+		r.ran(Report{}, nil)
+	default:
+		step(r, r.loop.Runner, r.ran)
+	}
+}
+
+func (r *runner) ran(report Report, err error) {
+	if outcome := r.engine.Ran(time.Now(), report, err); outcome != nil {
+		r.record(outcome)
+		return
+	}
+	step(r, r.loop.Gate, func(verdict Verdict, err error) {
+		r.turn.Feedback = verdict.Detail
+		r.record(r.engine.Judged(time.Now(), verdict, err))
+	})
+}
+
+// step runs a part of the loop outside the mailbox, where cancellation and the wall clock can cut it off.
+func step[T any](r *runner, part func(context.Context, Turn) (T, error), then func(T, error)) {
+	ctx, interrupt := context.WithCancel(context.Background())
+	r.interrupt = interrupt
+	turn, deadline := r.turn, r.engine.Deadline()
+	r.self.Go(func(alive context.Context) (next func()) {
+		defer interrupt()
+		defer context.AfterFunc(alive, interrupt)()
+		if !deadline.IsZero() {
+			var stop context.CancelFunc
+			ctx, stop = context.WithDeadline(ctx, deadline)
+			defer stop()
+		}
+		var value T
+		var err error
+		defer func() {
+			if p := recover(); p != nil {
+				err = fmt.Errorf("panic: %v", p)
+			}
+			next = func() { then(value, err) }
+		}()
+		value, err = part(ctx, turn)
+		return nil
+	})
+}
+
+// record makes a lap durable. Only then does the next begin.
+func (r *runner) record(o *Outcome) {
+	o.Lap.Detail = messages.Clip(o.Lap.Detail, messages.MaxLapDetail)
+	lap := messages.RecordLap{RunID: r.turn.RunID, Lap: o.Lap, Status: o.Status, Reason: o.Reason, Evidence: o.Evidence}
+	r.self.Go(func(ctx context.Context) func() {
+		run, err := actors.AskHub(ctx, r.session, lap)
+		if err != nil {
+			return func() {
+				r.unsubscribe()
+				r.call.Fail(err)
+				r.abandon("a lap could not be recorded: " + err.Error())
+			}
+		}
+		if r.loop.OnLap != nil {
+			r.loop.OnLap(run.ID, run.Last)
+		}
+		return func() { r.recorded(run) }
+	})
+}
+
+func (r *runner) recorded(run messages.RunRecord) {
+	last := run.Last
+	r.ledger = append(r.ledger, messages.LedgerRow{Lap: last.Lap, Decision: last.Decision, Passed: last.Passed, Detail: last.Detail})
+	switch {
+	case run.Status != messages.StatusRunning:
+		r.unsubscribe()
+		r.call.Reply(messages.LoopResult{
+			Status: run.Status, Reason: run.Reason, Passed: run.Status == messages.StatusDone,
+			Laps: last.Lap, RunID: run.ID, Ledger: r.ledger, Evidence: run.Evidence,
+		})
+		r.self.Stop()
+	case r.loop.Rest == nil || r.engine.Cancelled:
+		r.beginLap()
+	default:
+		rest := func(ctx context.Context, _ Turn) (messages.Done, error) {
+			r.loop.Rest(ctx)
+			return messages.Done{}, nil
+		}
+		step(r, rest, func(messages.Done, error) { r.beginLap() })
+	}
+}
+
+// abandon keeps trying to close the run, so that it is not shown as running for as long as the session lives.
+func (r *runner) abandon(detail string) {
+	r.self.Go(func(ctx context.Context) func() {
+		_, err := actors.AskHub(ctx, r.session, messages.AbandonRun{RunID: r.turn.RunID, Detail: detail})
+		if err == nil || !messages.AsError(err).Retryable {
+			return r.self.Stop
+		}
+		return func() { r.self.After(abandonRetry, func() { r.abandon(detail) }) }
+	})
+}

@@ -1,0 +1,315 @@
+package messages
+
+import (
+	"cmp"
+	"time"
+)
+
+// Limits of loops.
+const (
+	// MaxLoopName is in characters.
+	MaxLoopName       = 128
+	DefaultIterations = 20
+	MaxIterations     = 200
+	// DefaultWait and MaxBlockingWait bound the wall clock of a loop that waits on memory.
+	DefaultWait     = 15 * time.Second
+	MaxBlockingWait = 120 * time.Second
+	DefaultPoll     = time.Second
+	MinPoll         = 250 * time.Millisecond
+	// MaxLapDetail is in bytes. A longer detail is cut.
+	MaxLapDetail = 2000
+
+	DefaultHistoryLimit = 20
+	MaxHistoryLimit     = 200
+	DefaultShowLimit    = 200
+	MaxShowLimit        = 1000
+
+	// LedgerRetention is counted from a run's start.
+	LedgerRetention = 90 * 24 * time.Hour
+)
+
+// Status is where a run stands.
+type Status string
+
+// The statuses of a run. Only a gate gives StatusDone.
+const (
+	StatusRunning Status = "RUNNING"
+	StatusDone    Status = "DONE"
+	StatusHalt    Status = "HALT"
+	StatusKilled  Status = "KILLED"
+	StatusError   Status = "ERROR"
+	StatusPause   Status = "PAUSE"
+)
+
+// Reason says why a run has its status.
+type Reason string
+
+// The reasons for which a run ends.
+const (
+	ReasonGatePassed    Reason = "gate-passed"
+	ReasonKilled        Reason = "killed"
+	ReasonTokenBudget   Reason = "token-budget"
+	ReasonWallclock     Reason = "wallclock"
+	ReasonNoProgress    Reason = "no-progress"
+	ReasonMaxIterations Reason = "max-iterations"
+	ReasonRunnerError   Reason = "runner-error"
+	ReasonGateError     Reason = "gate-error"
+	ReasonLedgerError   Reason = "ledger-error"
+)
+
+// Decision is what a lap led to.
+type Decision string
+
+// The decisions of a lap.
+const (
+	DecisionContinue Decision = "continue"
+	DecisionDone     Decision = "done"
+	DecisionHalt     Decision = "halt"
+	DecisionKilled   Decision = "killed"
+	DecisionError    Decision = "error"
+	DecisionPause    Decision = "pause"
+)
+
+// Decision is the decision of a lap that leaves its run in status s.
+func (s Status) Decision() Decision {
+	switch s {
+	case StatusDone:
+		return DecisionDone
+	case StatusHalt:
+		return DecisionHalt
+	case StatusKilled:
+		return DecisionKilled
+	case StatusError:
+		return DecisionError
+	case StatusPause:
+		return DecisionPause
+	default:
+		return DecisionContinue
+	}
+}
+
+// Bounds limit a run. MaxIterations always applies; 0 turns any of the others off.
+type Bounds struct {
+	MaxIterations    int           `json:"max_iterations"`
+	MaxWallclock     time.Duration `json:"max_wallclock_ns,omitempty"`
+	MaxTokens        int64         `json:"max_tokens,omitempty"`
+	NoProgressWindow int           `json:"no_progress_window,omitempty"`
+}
+
+// Lap is one row of a run's ledger.
+type Lap struct {
+	Lap              int       `json:"lap"`
+	TS               time.Time `json:"ts"`
+	Decision         Decision  `json:"decision"`
+	Passed           bool      `json:"passed"`
+	Detail           string    `json:"detail"`
+	AgentClaimedDone bool      `json:"agent_claimed_done"`
+	Tokens           int64     `json:"tokens"`
+}
+
+// RunRecord is a run as it is stored.
+type RunRecord struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Project string `json:"project"`
+	Agent   string `json:"agent"`
+	// Session drives the run, and the run ends with it.
+	Session   string    `json:"session"`
+	Bounds    Bounds    `json:"bounds"`
+	StartedAt time.Time `json:"started_at"`
+	Status    Status    `json:"status"`
+	Reason    Reason    `json:"reason,omitempty"`
+	// Last is the newest lap. Its number is 0 before the first.
+	Last     Lap       `json:"last"`
+	Evidence *Evidence `json:"evidence,omitempty"`
+}
+
+// StartRun enters a run in the ledger.
+type StartRun struct {
+	Write[RunRecord]
+	Name   string `json:"name"`
+	Bounds Bounds `json:"bounds"`
+}
+
+// Validate checks the name and bounds.
+func (s StartRun) Validate() error {
+	return cmp.Or(
+		CheckText("name", s.Name, MaxLoopName),
+		CheckNotNegative("max_wallclock_s", s.Bounds.MaxWallclock.Seconds()),
+		CheckNotNegative("max_tokens", s.Bounds.MaxTokens),
+		CheckNotNegative("no_progress_window", s.Bounds.NoProgressWindow),
+	)
+}
+
+// RecordLap appends a lap. The reply is the run as it then stands: one that was
+// ended from elsewhere keeps that ending, and the lap is not added.
+type RecordLap struct {
+	Write[RunRecord]
+	RunID    string    `json:"run_id"`
+	Lap      Lap       `json:"lap"`
+	Status   Status    `json:"status"`
+	Reason   Reason    `json:"reason,omitempty"`
+	Evidence *Evidence `json:"evidence,omitempty"`
+}
+
+// AbandonRun ends a run whose runner could not record a lap.
+type AbandonRun struct {
+	Release[Done]
+	RunID  string `json:"run_id"`
+	Detail string `json:"detail"`
+}
+
+// RunEnded is the event that tells a session that one of its runs was ended from elsewhere.
+type RunEnded struct {
+	RunID string `json:"run_id"`
+}
+
+// Topic narrows the event to its run.
+func (e RunEnded) Topic() string { return Name(e) + "/" + e.RunID }
+
+// LoopRun waits until a memory states GateQuery. A nil field takes its default.
+type LoopRun struct {
+	Name             string   `json:"name" required:"true"`
+	GateQuery        string   `json:"gate_query" required:"true" desc:"words that must stand in one clause of a memory, not negated"`
+	GateMinScore     float64  `json:"gate_min_score,omitempty"`
+	MaxIterations    *int     `json:"max_iterations,omitempty" default:"20"`
+	MaxWallclockS    *float64 `json:"max_wallclock_s,omitempty" default:"15" desc:"at most 120"`
+	PollIntervalS    *float64 `json:"poll_interval_s,omitempty" default:"1"`
+	MaxTokens        int64    `json:"max_tokens,omitempty"`
+	NoProgressWindow int      `json:"no_progress_window,omitempty"`
+	GateTag          string   `json:"gate_tag,omitempty"`
+	GateSince        Since    `json:"gate_since,omitempty" desc:"ISO time, age like 2h, or now"`
+	GateAllowSelf    bool     `json:"gate_allow_self,omitempty" desc:"count your own memories"`
+}
+
+// Validate checks what cannot be clamped.
+func (r LoopRun) Validate() error {
+	if r.MaxWallclockS != nil {
+		if err := CheckNotNegative("max_wallclock_s", *r.MaxWallclockS); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(StartRun{Name: r.Name, Bounds: r.Bounds()}.Validate(), r.Check().Validate())
+}
+
+// Bounds returns the bounds with defaults and clamps applied.
+func (r LoopRun) Bounds() Bounds {
+	b := Bounds{MaxIterations: DefaultIterations, MaxWallclock: DefaultWait, MaxTokens: r.MaxTokens, NoProgressWindow: r.NoProgressWindow}
+	if r.MaxIterations != nil {
+		b.MaxIterations = min(max(*r.MaxIterations, 1), MaxIterations)
+	}
+	if r.MaxWallclockS != nil {
+		b.MaxWallclock = MaxBlockingWait
+		if *r.MaxWallclockS > 0 {
+			b.MaxWallclock = Seconds(*r.MaxWallclockS, time.Millisecond, MaxBlockingWait)
+		}
+	}
+	return b
+}
+
+// Poll returns the time between laps.
+func (r LoopRun) Poll() time.Duration {
+	if r.PollIntervalS == nil {
+		return DefaultPoll
+	}
+	return Seconds(*r.PollIntervalS, MinPoll, MaxBlockingWait)
+}
+
+// Check returns the question that each lap puts to memory.
+func (r LoopRun) Check() CheckGate {
+	return CheckGate{Query: r.GateQuery, MinScore: r.GateMinScore, Tag: r.GateTag, Since: r.GateSince, AllowSelf: r.GateAllowSelf}
+}
+
+// LoopResult is how a run ended.
+type LoopResult struct {
+	Status   Status      `json:"status"`
+	Reason   Reason      `json:"reason"`
+	Passed   bool        `json:"passed"`
+	Laps     int         `json:"laps"`
+	RunID    string      `json:"run_id"`
+	Ledger   []LedgerRow `json:"ledger"`
+	Evidence *Evidence   `json:"evidence,omitempty"`
+}
+
+// LedgerRow is a lap in short.
+type LedgerRow struct {
+	Lap      int      `json:"lap"`
+	Decision Decision `json:"decision"`
+	Passed   bool     `json:"passed"`
+	Detail   string   `json:"detail"`
+}
+
+// LoopHistory lists the runs of one name in the caller's project, newest first.
+type LoopHistory struct {
+	Read[History]
+	Name   string `json:"name" required:"true"`
+	Limit  int    `json:"limit,omitempty" default:"20"`
+	Offset int    `json:"offset,omitempty"`
+}
+
+// Validate checks the name.
+func (h LoopHistory) Validate() error {
+	return cmp.Or(CheckText("name", h.Name, MaxLoopName), CheckNotNegative("offset", h.Offset))
+}
+
+// History answers LoopHistory.
+type History struct {
+	Count   int          `json:"count"`
+	Runs    []RunSummary `json:"runs"`
+	HasMore bool         `json:"has_more"`
+}
+
+// RunSummary is one run of a History.
+type RunSummary struct {
+	RunID string `json:"run_id"`
+	Laps  int    `json:"laps"`
+	// Final is the decision of the newest lap, and TS its time.
+	Final  Decision  `json:"final"`
+	TS     time.Time `json:"ts"`
+	Status Status    `json:"status"`
+	Reason Reason    `json:"reason,omitempty"`
+	Agent  string    `json:"agent"`
+}
+
+// LoopShow lists a run's laps in order.
+type LoopShow struct {
+	Read[Laps]
+	RunID  string `json:"run_id" required:"true"`
+	Limit  int    `json:"limit,omitempty" default:"200"`
+	Offset int    `json:"offset,omitempty"`
+}
+
+// Validate checks the id.
+func (s LoopShow) Validate() error {
+	return cmp.Or(CheckText("run_id", s.RunID, MaxLoopName), CheckNotNegative("offset", s.Offset))
+}
+
+// Laps answers LoopShow.
+type Laps struct {
+	RunID    string    `json:"run_id"`
+	Name     string    `json:"name"`
+	Status   Status    `json:"status"`
+	Reason   Reason    `json:"reason,omitempty"`
+	Count    int       `json:"count"`
+	Laps     []Lap     `json:"laps"`
+	HasMore  bool      `json:"has_more"`
+	Evidence *Evidence `json:"evidence,omitempty"`
+}
+
+// LoopCancel ends a run at once. A run that has ended stays as it is.
+type LoopCancel struct {
+	Release[Cancellation]
+	RunID string `json:"run_id" required:"true"`
+}
+
+// Validate checks the id.
+func (c LoopCancel) Validate() error { return CheckText("run_id", c.RunID, MaxLoopName) }
+
+// Cancellation answers LoopCancel.
+type Cancellation struct {
+	RunID string `json:"run_id"`
+	// Cancelled says that this call ended the run.
+	Cancelled bool   `json:"cancelled"`
+	Status    Status `json:"status"`
+	Reason    Reason `json:"reason"`
+}

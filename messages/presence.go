@@ -1,0 +1,113 @@
+package messages
+
+import (
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Limits of presence.
+const (
+	// MaxAgentName is in characters, before any suffix.
+	MaxAgentName = 64
+	// RejoinGrace is how long a restarted hub keeps the place of a session whose process still lives.
+	RejoinGrace = 30 * time.Second
+	// PeerRetention is how long the hub remembers an agent that it has not seen.
+	PeerRetention = 30 * 24 * time.Hour
+	// MaxQueuedEvents bounds the events waiting for one session. Past it the
+	// stream is cut, and the session joins again and catches up.
+	MaxQueuedEvents = 256
+)
+
+// Join opens a session's watch stream. The open stream is the session's presence.
+type Join struct {
+	// Caller.Agent is the name that the session asks for.
+	Caller Caller `json:"caller"`
+	// Beside acts under that name without holding it, as a CLI call does.
+	Beside bool `json:"beside,omitempty"`
+	// Conversation is an opaque mark of the host conversation. Where the name
+	// needed a suffix, the same conversation gets the same suffix again.
+	Conversation string `json:"conversation,omitempty"`
+	AgentType    string `json:"agent_type,omitempty"`
+	ProjectPath  string `json:"project_path,omitempty"`
+	// PID is stamped by the hub's side of the link. It is 0 where the hub cannot see the process.
+	PID int `json:"-"`
+}
+
+// Validate checks what the hub will store.
+func (j Join) Validate() error {
+	if err := CheckText("session", j.Caller.Session, 64); err != nil {
+		return err
+	}
+	// A session that rejoins asks for the name it was given, suffix included.
+	const suffixRoom = 8
+	return checkAgentName(j.Caller.Agent, MaxAgentName+suffixRoom)
+}
+
+// CheckAgentName allows letters, digits and - _ . @, so that a name is safe to
+// print and never reads as an address such as "project:…".
+func CheckAgentName(name string) error { return checkAgentName(name, MaxAgentName) }
+
+func checkAgentName(name string, most int) error {
+	if err := CheckText("the agent's name", name, most); err != nil {
+		return err
+	}
+	if name == "broadcast" {
+		return Errorf(InvalidInput, `"broadcast" addresses everyone and cannot be an agent's name`)
+	}
+	for _, r := range name {
+		if !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) && !strings.ContainsRune("-_.@", r) {
+			return Errorf(InvalidInput, "the agent's name %q holds %q; use letters, digits and - _ . @", name, r)
+		}
+	}
+	return nil
+}
+
+// Welcome is the first event of every watch stream.
+type Welcome struct {
+	// Agent is the name that the session got.
+	Agent      string `json:"agent"`
+	HubVersion string `json:"hub_version"`
+}
+
+// ReleaseName frees the caller's name while its last calls finish.
+type ReleaseName struct{ Release[Done] }
+
+// SessionRecord is a live session. It is stored so that a restarted hub knows whom to expect.
+type SessionRecord struct {
+	ID      string `json:"id"`
+	Agent   string `json:"agent"`
+	Project string `json:"project"`
+	Beside  bool   `json:"beside,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+}
+
+// PeerRecord is an agent that the hub has seen.
+type PeerRecord struct {
+	Agent        string    `json:"agent"`
+	AgentType    string    `json:"agent_type"`
+	Project      string    `json:"project"`
+	ProjectPath  string    `json:"project_path"`
+	Conversation string    `json:"conversation,omitempty"`
+	LastSeen     time.Time `json:"last_seen"`
+}
+
+// SessionEnded tells the hub's actors that a session is gone, once its record
+// is deleted. An actor that misses it finds the record absent when it rebuilds.
+type SessionEnded struct{ Caller Caller }
+
+// Notify asks the presence actor to put an event on a session's stream.
+// Events are hints: one for a session that is not connected is dropped.
+type Notify struct {
+	Tenant  string
+	Session string
+	Event   Event
+}
+
+// ListSessions asks for the agents that are connected.
+type ListSessions struct{ Read[SessionList] }
+
+// SessionList answers ListSessions.
+type SessionList struct {
+	Agents []string `json:"agents"`
+}

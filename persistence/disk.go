@@ -1,0 +1,83 @@
+package persistence
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4"
+	"golang.org/x/sys/unix"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Badger writes through memory maps, so a full disk is a fatal SIGBUS and not
+// an error. The store therefore stops writing early.
+const (
+	// writeReserve must be free for an ordinary write, plus room for one compaction.
+	writeReserve = 32 << 20
+	// maxCompactionBytes is about what one compaction writes at most.
+	maxCompactionBytes = 64 << 20
+	// flushReserve is enough to write out a full memtable: what opening, closing
+	// and the writes that free things need.
+	flushReserve = memTableBytes + 2<<20
+	// ballastBytes are held in a file, and given up when something else has
+	// filled the disk, so that the hub can still restart and serve reads.
+	ballastBytes = 16 << 20
+	ballastFile  = "BALLAST"
+)
+
+// disk guards the file system that holds the store.
+type disk struct {
+	dir  string
+	free func(dir string) (int64, error)
+	// compaction is the room that a compaction of this store could need.
+	compaction atomic.Int64
+}
+
+func freeBytes(dir string) (int64, error) {
+	var st unix.Statfs_t
+	if err := unix.Statfs(dir, &st); err != nil {
+		return 0, fmt.Errorf("measuring the free space in %s: %w", dir, err)
+	}
+	return int64(st.Bavail) * int64(st.Bsize), nil //nolint:unconvert // the types differ between systems
+}
+
+// measure updates the compaction's room, and lays the ballast if there is space to spare.
+func (d *disk) measure(db *badger.DB) {
+	var tables int64
+	for _, level := range db.Levels() {
+		tables += level.Size
+	}
+	d.compaction.Store(min(tables, maxCompactionBytes))
+	if d.need(writeReserve+d.compaction.Load()+2*ballastBytes) == nil {
+		// Without ballast the store works all the same, until the disk is wholly full.
+		_ = allocate(filepath.Join(d.dir, ballastFile), ballastBytes)
+	}
+}
+
+func (d *disk) room(essential bool) error {
+	if essential {
+		return d.roomToFlush()
+	}
+	return d.need(writeReserve + d.compaction.Load())
+}
+
+func (d *disk) roomToFlush() error {
+	err := d.need(flushReserve)
+	if err != nil && os.Remove(filepath.Join(d.dir, ballastFile)) == nil {
+		return d.need(flushReserve)
+	}
+	return err
+}
+
+func (d *disk) need(bytes int64) error {
+	free, err := d.free(d.dir)
+	if err != nil || free >= bytes {
+		return err
+	}
+	return messages.Errorf(messages.StorageFull,
+		"the disk that holds %s has %d MiB free and writing needs %d MiB; nothing was written. Free some space and try again",
+		d.dir, free>>20, bytes>>20)
+}

@@ -1,0 +1,140 @@
+package persistence
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Snapshot is the store as it was at one moment.
+type Snapshot struct{ txn *badger.Txn }
+
+// View runs read on a snapshot. It holds every commit that has been answered,
+// and does not wait for the commits that are queued.
+func (s *Store) View(read func(Snapshot) error) error {
+	s.open.RLock()
+	defer s.open.RUnlock()
+	if s.closed {
+		return messages.Errorf(messages.HubUnreachable, "the hub has shut down")
+	}
+	return s.db.View(func(txn *badger.Txn) error { return read(Snapshot{txn}) })
+}
+
+// Load reads one value from a snapshot of its own.
+func (k Key[T]) Load(s *Store) (value T, found bool, err error) {
+	err = s.View(func(snap Snapshot) (err error) {
+		value, found, err = k.Get(snap)
+		return err
+	})
+	return value, found, err
+}
+
+// Get reads the value at k.
+func (k Key[T]) Get(snap Snapshot) (value T, found bool, err error) {
+	item, err := snap.txn.Get([]byte(k.bytes))
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return value, false, nil
+	}
+	if err != nil {
+		return value, false, damaged(err)
+	}
+	value, err = decode[T](item)
+	return value, err == nil, err
+}
+
+// Range narrows a Scan.
+type Range[T any] struct {
+	// From is the first key, or with Reverse the last. The zero Key is the range's own edge.
+	From    Key[T]
+	Reverse bool
+}
+
+// Scan visits the values under the prefix k in key order, until visit returns false.
+func (k Key[T]) Scan(snap Snapshot, r Range[T], visit func(T) bool) error {
+	it := snap.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(k.bytes), Reverse: r.Reverse})
+	defer it.Close()
+	from := r.From.bytes
+	if from == "" {
+		from = k.bytes
+		if r.Reverse {
+			// Above any next part: a number has eight bytes, and 0xFF starts no UTF-8 text.
+			from += "\xff\xff\xff\xff\xff\xff\xff\xff\xff"
+		}
+	}
+	for it.Seek([]byte(from)); it.Valid(); it.Next() {
+		value, err := decode[T](it.Item())
+		if err != nil {
+			return err
+		}
+		if !visit(value) {
+			break
+		}
+	}
+	return nil
+}
+
+// Page returns up to limit values of a Scan, after skipping offset. The slice is never nil.
+func (k Key[T]) Page(snap Snapshot, r Range[T], offset, limit int) (values []T, more bool, err error) {
+	values = []T{}
+	err = k.Scan(snap, r, func(value T) bool {
+		if offset--; offset < 0 {
+			if more = len(values) == limit; !more {
+				values = append(values, value)
+			}
+		}
+		return !more
+	})
+	return values, more, err
+}
+
+// All visits the table's values in every tenant. Actors rebuild their state with it.
+func (t Table[T]) All(snap Snapshot, visit func(tenant string, value T)) error {
+	for _, tenant := range snap.tenants() {
+		err := t.In(tenant).Scan(snap, Range[T]{}, func(value T) bool {
+			visit(tenant, value)
+			return true
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tenants finds each tenant with one seek past the one before.
+func (snap Snapshot) tenants() []string {
+	it := snap.txn.NewIterator(badger.IteratorOptions{})
+	defer it.Close()
+	var tenants []string
+	for it.Rewind(); it.Valid(); {
+		key := it.Item().KeyCopy(nil)
+		tenant, length := tenantOf(string(key))
+		tenants = append(tenants, tenant)
+		key[length-1]++
+		it.Seek(key[:length])
+	}
+	return tenants
+}
+
+func decode[T any](item *badger.Item) (value T, err error) {
+	err = item.Value(func(data []byte) error {
+		if raw, ok := any(&value).(*[]byte); ok {
+			*raw = bytes.Clone(data)
+			return nil
+		}
+		return json.Unmarshal(data, &value)
+	})
+	if err != nil {
+		return value, damaged(err)
+	}
+	return value, nil
+}
+
+func damaged(err error) error {
+	return fmt.Errorf("the store holds a record that cannot be read: %w", err)
+}

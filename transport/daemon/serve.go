@@ -1,0 +1,159 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/hub"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/link"
+)
+
+const (
+	// takeoverWait lets a hub that has just been killed or stopped let go of the home.
+	takeoverWait = 2 * time.Second
+	// flushWait is how long the last replies may take to leave at shutdown.
+	flushWait = 2 * time.Second
+	// headerWait is how long a connection may take over a request's header.
+	headerWait = 30 * time.Second
+)
+
+// ErrRunning says that another hub holds the home.
+var ErrRunning = errors.New("a hub is already running")
+
+// Options configure Serve.
+type Options struct {
+	Home    Home
+	Log     *slog.Logger
+	Version string
+	// IdleExit ends the hub when it has had no session and no request for this long. 0 is never.
+	IdleExit time.Duration
+	// Ready is called once the socket answers. It may be nil.
+	Ready func()
+}
+
+// Serve runs the hub of a home until ctx ends, a client stops it, or it falls idle.
+func Serve(ctx context.Context, opts Options) error {
+	lock, err := opts.Home.claim(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	h, err := hub.Open(hub.Options{
+		Dir: opts.Home.Path(storeDir), System: actors.NewSystem(opts.Log), Log: opts.Log, Version: opts.Version, Stop: stop,
+	})
+	if err != nil {
+		return err
+	}
+	listener, err := opts.Home.listen(ctx)
+	if err != nil {
+		return errors.Join(err, h.Close())
+	}
+	traffic := &traffic{next: routes(h)}
+	server := &http.Server{
+		Handler: traffic, ReadHeaderTimeout: headerWait, ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return link.WithPeer(ctx, link.Peer{Tenant: messages.LocalTenant, PID: peerPID(conn)})
+		},
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	opts.Log.Info("the hub is running", "home", opts.Home, "pid", os.Getpid(), "version", opts.Version)
+	if opts.Ready != nil {
+		opts.Ready()
+	}
+
+	err = traffic.await(ctx, opts.IdleExit, h.Failed(), served)
+	if err == nil {
+		_ = os.Remove(opts.Home.Path(startsFile)) // An orderly end counts for no back-off.
+	}
+	// The actors stop while the connections are still open: every caller is
+	// answered, and no session is taken for dead.
+	_ = os.Remove(opts.Home.Path(socketFile))
+	err = errors.Join(err, h.Close())
+	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushWait)
+	defer cancel()
+	if server.Shutdown(flush) != nil {
+		_ = server.Close()
+	}
+	opts.Log.Info("the hub has stopped", "error", err)
+	return err
+}
+
+// claim takes the hub's lock.
+func (h Home) claim(ctx context.Context) (*os.File, error) {
+	if err := h.Prepare(); err != nil {
+		return nil, err
+	}
+	if !h.answers(ctx) {
+		ctx, cancel := context.WithTimeout(ctx, takeoverWait)
+		defer cancel()
+		if lock, err := h.lock(ctx, hubLock); !errors.Is(err, context.DeadlineExceeded) {
+			return lock, err
+		}
+	}
+	return nil, fmt.Errorf("%w in %s; `crewlatch hub stop` ends it", ErrRunning, h)
+}
+
+// answers reports whether something listens on the socket.
+func (h Home) answers(ctx context.Context) bool {
+	conn, err := h.Dial(ctx)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+// traffic notes when the hub was last in use. A session's watch stream is a request in progress.
+type traffic struct {
+	next     http.Handler
+	active   atomic.Int64
+	finished atomic.Pointer[time.Time]
+}
+
+func (t *traffic) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	t.active.Add(1)
+	defer func() {
+		t.finished.Store(new(time.Now()))
+		t.active.Add(-1)
+	}()
+	t.next.ServeHTTP(w, r)
+}
+
+// await returns when the hub should end: nil for an orderly end, else the failure.
+func (t *traffic) await(ctx context.Context, idleExit time.Duration, failed, served <-chan error) error {
+	var check <-chan time.Time
+	for wait := idleExit; ; {
+		if idleExit > 0 {
+			check = time.After(wait)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-failed:
+			return err
+		case err := <-served:
+			return err
+		case <-check:
+		}
+		if wait = idleExit; t.active.Load() == 0 {
+			last := t.finished.Load()
+			if last == nil {
+				return nil
+			}
+			if wait -= time.Since(*last); wait <= 0 {
+				return nil
+			}
+		}
+	}
+}

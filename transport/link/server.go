@@ -1,0 +1,121 @@
+package link
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/crewlatch/crewlatch/actors/hub"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Peer is what the hub knows about the other end of a connection.
+type Peer struct {
+	Tenant string
+	// PID is 0 where the process cannot be seen.
+	PID int
+}
+
+type peerKey struct{}
+
+// WithPeer marks a connection's or request's context with who is calling. Without it a request is denied.
+func WithPeer(ctx context.Context, peer Peer) context.Context {
+	return context.WithValue(ctx, peerKey{}, peer)
+}
+
+// PeerOf returns what WithPeer has stored.
+func PeerOf(ctx context.Context) (Peer, bool) {
+	peer, ok := ctx.Value(peerKey{}).(Peer)
+	return peer, ok
+}
+
+// Mount adds the link's routes to mux.
+func Mount(mux *http.ServeMux, h *hub.Hub) {
+	mux.HandleFunc("POST "+askPath+"{operation}", func(w http.ResponseWriter, r *http.Request) {
+		reply, err := serveAsk(h, w, r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		writeJSON(w, http.StatusOK, reply)
+	})
+	mux.HandleFunc("POST "+watchPath, func(w http.ResponseWriter, r *http.Request) { serveWatch(h, w, r) })
+}
+
+func serveAsk(h *hub.Hub, w http.ResponseWriter, r *http.Request) (any, error) {
+	body, peer, err := readRequest[ask[messages.RawJSON]](w, r)
+	if err != nil {
+		return nil, err
+	}
+	request, err := h.Decode(r.PathValue("operation"), body.Body)
+	if err != nil {
+		return nil, err
+	}
+	return InProcess{h, peer.Tenant}.Ask(r.Context(), body.Envelope, request)
+}
+
+func serveWatch(h *hub.Hub, w http.ResponseWriter, r *http.Request) {
+	join, peer, err := readRequest[messages.Join](w, r)
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	join.PID = peer.PID
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	// A write fails only on a dead connection, which also ends the request's context and so the watch.
+	send := func(f frame[any]) {
+		_, _ = w.Write(append(messages.MustJSON(f), '\n'))
+		_ = http.NewResponseController(w).Flush()
+	}
+	err = InProcess{h, peer.Tenant}.Watch(r.Context(), join, func(e messages.Event) { send(frame[any]{Topic: e.Topic, Body: e.Body}) })
+	send(frame[any]{End: messages.AsError(err)})
+}
+
+// readRequest reads the body to its end, after which net/http notices a client that goes away.
+func readRequest[T any](w http.ResponseWriter, r *http.Request) (value T, peer Peer, err error) {
+	peer, known := PeerOf(r.Context())
+	if !known {
+		return value, peer, messages.Errorf(messages.Denied, "this connection may not use the hub")
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, messages.MaxLineBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return value, peer, messages.Errorf(messages.TooLarge, "the request is larger than %d bytes", messages.MaxLineBytes)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	if err != nil {
+		return value, peer, messages.Errorf(messages.InvalidInput, "the request is malformed: %v", err)
+	}
+	return value, peer, nil
+}
+
+// statuses are for logs and proxies. Clients go by the code in the body.
+var statuses = map[messages.Code]int{
+	messages.TooLarge:       http.StatusRequestEntityTooLarge,
+	messages.NotFound:       http.StatusNotFound,
+	messages.Denied:         http.StatusForbidden,
+	messages.HubUnreachable: http.StatusServiceUnavailable,
+	messages.HubOutdated:    http.StatusNotImplemented,
+	messages.Overloaded:     http.StatusTooManyRequests,
+	messages.StorageFull:    http.StatusInsufficientStorage,
+	messages.Internal:       http.StatusInternalServerError,
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	failure := messages.AsError(err)
+	status, ok := statuses[failure.Code]
+	if !ok {
+		status = http.StatusBadRequest
+	}
+	writeJSON(w, status, failure)
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	data := messages.MustJSON(value)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(data) // A client that has gone retries under the same request id.
+}

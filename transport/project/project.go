@@ -1,0 +1,153 @@
+// Package project finds the project that a directory belongs to, and reads its settings.
+package project
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// maxName is in bytes.
+const maxName = 256
+
+// Project is where a session works.
+type Project struct {
+	// ID is the same for all that belong together: "name:" and the name in the
+	// settings, else the path of the repository's main work tree, else Root.
+	ID string
+	// Root is the directory of the settings file, else the top of the work tree, else the directory itself.
+	Root string
+
+	parsed atomic.Pointer[parsed]
+}
+
+type parsed struct {
+	data     []byte
+	settings settings.Project
+	err      error
+}
+
+// Find returns the project of dir. It reads git's files and does not run git.
+func Find(dir string) (*Project, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, messages.Errorf(messages.InvalidInput, "finding the project: %v", err)
+	}
+	var configured, tree, mainTree string
+	for at := dir; ; at = filepath.Dir(at) {
+		// Above the directory itself, a stranger's file (in /tmp, say) must not become the settings.
+		if info, err := os.Stat(filepath.Join(at, settings.ProjectFile)); err == nil && configured == "" && (at == dir || trusted(info, at)) {
+			configured = at
+		}
+		if mainTree = mainWorkTree(at); mainTree != "" {
+			tree = at
+			break
+		}
+		if at == filepath.Dir(at) {
+			break
+		}
+	}
+	p := &Project{Root: cmp.Or(configured, tree, dir)}
+	p.ID = cmp.Or(mainTree, p.Root)
+	data, _ := readSmall(p.SettingsPath()) // Settings reports a file that cannot be read.
+	if name := settings.ProjectName(data); name != "" {
+		p.ID = "name:" + messages.Clip(name, maxName)
+	}
+	return p, nil
+}
+
+// trusted reports whether a file is ours, or in a directory that not everyone can write.
+func trusted(file fs.FileInfo, dir string) bool {
+	if stat, ok := file.Sys().(*syscall.Stat_t); ok && int(stat.Uid) == os.Getuid() {
+		return true
+	}
+	info, err := os.Stat(dir)
+	return err == nil && info.Mode().Perm()&0o002 == 0
+}
+
+// mainWorkTree returns the main work tree of the repository whose work tree starts at dir, or "".
+func mainWorkTree(dir string) string {
+	dotGit := filepath.Join(dir, ".git")
+	info, err := os.Stat(dotGit)
+	if err != nil {
+		return ""
+	}
+	if info.IsDir() {
+		return dir
+	}
+	gitDir := pointedTo(dotGit, "gitdir:")
+	common := pointedTo(filepath.Join(gitDir, "commondir"), "")
+	switch {
+	case gitDir == "" || common == "": // a submodule
+		return dir
+	case filepath.Base(common) == ".git":
+		return filepath.Dir(common)
+	default: // a bare repository
+		return common
+	}
+}
+
+// pointedTo resolves the path that one of git's pointer files holds.
+func pointedTo(file, prefix string) string {
+	data, err := readSmall(file)
+	if err != nil || len(data) == 0 {
+		return ""
+	}
+	path := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(file), path)
+	}
+	path, _ = filepath.EvalSymlinks(path)
+	return path
+}
+
+// SettingsPath returns where the settings file is or would be.
+func (p *Project) SettingsPath() string { return filepath.Join(p.Root, settings.ProjectFile) }
+
+// Settings returns the settings as the file has them now. It reads the file
+// each time, and parses it when it has changed. The result must not be modified.
+func (p *Project) Settings() (*settings.Project, error) {
+	data, err := readSmall(p.SettingsPath())
+	if err != nil {
+		return nil, err
+	}
+	last := p.parsed.Load()
+	if last == nil || !bytes.Equal(last.data, data) {
+		last = &parsed{data: data}
+		if len(data) > 0 {
+			last.settings, last.err = settings.Decode[settings.Project](p.SettingsPath(), data)
+		}
+		p.parsed.Store(last)
+	}
+	return &last.settings, last.err
+}
+
+// readSmall reads a regular file up to just past settings.MaxBytes. A missing one is empty.
+func readSmall(path string) ([]byte, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return io.ReadAll(io.LimitReader(f, settings.MaxBytes+1))
+}

@@ -1,0 +1,111 @@
+package session
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	// retryPause is the time between attempts at one request.
+	retryPause = 10 * time.Millisecond
+	// releaseWait bounds the farewell at EOF.
+	releaseWait = time.Second
+)
+
+// Ask implements actors.Hub. When the hub goes away under a request, Ask sends
+// it again for up to messages.ReachTimeout, a write under the same request id.
+func (s *Session) Ask(ctx context.Context, request messages.Message) (any, error) {
+	s.Introduce("")
+	began := time.Now()
+	var envelope messages.Envelope
+	if request.RequestKind().Writes() {
+		envelope.RequestID = rand.Text()
+	}
+	var waitUntil time.Time
+	if waiter, ok := request.(messages.Waiter); ok {
+		waitUntil = began.Add(waiter.MaxWait())
+	}
+	reachBy, sent := began.Add(messages.ReachTimeout), false
+	for {
+		standing, err := s.presence.await(ctx, reachBy)
+		// A hub too full to note the session still serves reads, and refuses writes itself.
+		if err == nil || messages.CodeOf(err) == messages.StorageFull {
+			envelope.Caller = messages.Caller{Agent: standing.agent, Session: s.id, Project: s.Project.ID}
+			envelope.Wait = max(time.Until(waitUntil), 0)
+			attempted := time.Now()
+			var reply any
+			var timedOut bool
+			if reply, timedOut, err = s.attempt(ctx, envelope, request); messages.CodeOf(err) != messages.HubUnreachable {
+				return reply, err
+			}
+			if !timedOut && (!sent || envelope.Wait > 0 && time.Since(attempted) > time.Second) {
+				reachBy = time.Now().Add(messages.ReachTimeout)
+			}
+			sent = true
+		} else if messages.CodeOf(err) != messages.HubUnreachable || !sent && !comesBackBy(err, reachBy) {
+			return nil, err
+		}
+		if time.Now().Add(retryPause).After(reachBy) {
+			return nil, unsettled(err, sent && request.RequestKind().Writes())
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return nil, messages.AsError(ctx.Err())
+		}
+	}
+}
+
+// comesBackBy reports whether err names a time for the hub's next start, before the deadline.
+func comesBackBy(err error, deadline time.Time) bool {
+	after := messages.AsError(err).RetryAfterS
+	return after > 0 && after < time.Until(deadline).Seconds()
+}
+
+func unsettled(err error, mayHaveHappened bool) error {
+	if !mayHaveHappened {
+		return err
+	}
+	failure := *messages.AsError(err)
+	failure.Message += ". The request was sent and may have taken effect"
+	return &failure
+}
+
+func (s *Session) attempt(ctx context.Context, envelope messages.Envelope, request messages.Message) (reply any, timedOut bool, err error) {
+	patience := messages.AskTimeout
+	if patient, ok := request.(messages.Patient); ok {
+		patience = patient.Patience()
+	}
+	bounded, cancel := context.WithTimeout(ctx, envelope.Wait+patience)
+	defer cancel()
+	reply, err = s.Link.Ask(bounded, envelope, request)
+	if err != nil && ctx.Err() == nil && bounded.Err() != nil {
+		return nil, true, messages.Errorf(messages.HubUnreachable, "the hub has not answered in %s; see `crewlatch status`", patience)
+	}
+	return reply, false, err
+}
+
+// Join returns once the session has its place in the hub, or with the reason why it has none.
+func (s *Session) Join(ctx context.Context) error {
+	s.Introduce("")
+	_, err := s.presence.await(ctx, time.Now().Add(messages.ReachTimeout))
+	return err
+}
+
+// Joined reports whether the session's stream is open.
+func (s *Session) Joined() bool { return s.presence.current().joined }
+
+// ReleaseName frees the agent's name for another session, while this one finishes its calls under it.
+func (s *Session) ReleaseName(ctx context.Context) {
+	s.presence.released.Store(true)
+	if s.Joined() {
+		ctx, cancel := context.WithTimeout(ctx, releaseWait)
+		defer cancel()
+		if _, err := s.Ask(ctx, messages.ReleaseName{}); err != nil {
+			s.Log.Debug("the name stays taken until the session ends", "error", err)
+		}
+	}
+}
