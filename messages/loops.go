@@ -231,6 +231,9 @@ type LoopResult struct {
 	Evidence *Evidence   `json:"evidence,omitempty"`
 }
 
+// Succeeded reports whether the run is done.
+func (r LoopResult) Succeeded() bool { return r.Status == StatusDone }
+
 // LedgerRow is a lap in short.
 type LedgerRow struct {
 	Lap      int      `json:"lap"`

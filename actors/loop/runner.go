@@ -60,7 +60,9 @@ func Run(ctx context.Context, session Session, l Loop) (messages.LoopResult, err
 }
 
 type (
-	drive     struct{ messages.Local[messages.LoopResult] }
+	drive struct {
+		messages.Local[messages.LoopResult]
+	}
 	cancelled struct{}
 )
 

@@ -13,6 +13,8 @@ const ProjectFile = "crewlatch.toml"
 type Project struct {
 	// Name makes directories with the same name one project.
 	Name string `toml:"name"`
+	GateSettings
+	PolicySettings
 }
 
 // ProjectName returns the name in a ProjectFile even if other lines are wrong,

@@ -17,6 +17,9 @@ import (
 // maxSocketPath fits sun_path on Linux and macOS.
 const maxSocketPath = 100
 
+// ErrNoHub says that nothing listens on the socket.
+var ErrNoHub = messages.Errorf(messages.HubUnreachable, "no hub is running; start one with `crewlatch hub`")
+
 // Dial connects to the hub's socket. A failure says what to do about it.
 func (h Home) Dial(ctx context.Context) (conn net.Conn, err error) {
 	if _, err = h.stat(); err == nil {
@@ -29,7 +32,7 @@ func (h Home) Dial(ctx context.Context) (conn net.Conn, err error) {
 	case err == nil:
 		return conn, nil
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
-		return nil, messages.Errorf(messages.HubUnreachable, "no hub is running in %s; start one with `crewlatch hub`", h)
+		return nil, ErrNoHub
 	default:
 		return nil, messages.Errorf(messages.HubUnreachable, "the hub's socket cannot be used: %v", err)
 	}

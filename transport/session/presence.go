@@ -21,8 +21,9 @@ const (
 
 // standing is the session's place in the hub at one moment. It is replaced, never changed.
 type standing struct {
-	agent  string
-	joined bool
+	agent      string
+	introduced bool
+	joined     bool
 	// failure is why the last attempt to join failed, and attempted when it began.
 	failure   error
 	attempted time.Time
@@ -54,7 +55,7 @@ func (p *presence) init(s *Session) {
 func (p *presence) current() *standing { return p.now.Load() }
 
 func (p *presence) set(next standing) {
-	next.replaced = make(chan struct{})
+	next.introduced, next.replaced = true, make(chan struct{})
 	close(p.now.Swap(&next).replaced)
 }
 

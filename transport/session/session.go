@@ -48,6 +48,14 @@ type Options struct {
 	// Dir is the absolute directory in which the session started.
 	Dir     string
 	Project *project.Project
+	// Home is the machine's data directory. It is empty with an embedded hub.
+	Home string
+	// Restricted marks a session that has only the tools that it was given.
+	Restricted bool
+
+	Shell     messages.ShellOptions
+	Policy    messages.PolicyOptions
+	Generated messages.GeneratedOptions
 }
 
 // Session is safe for concurrent use.
@@ -105,6 +113,9 @@ func (s *Session) Introduce(client string) {
 		}
 	})
 }
+
+// Introduced reports whether the session has begun to join.
+func (s *Session) Introduced() bool { return s.presence.current().introduced }
 
 // Agent returns the agent's name: the one that it has asked for, until the hub has answered.
 func (s *Session) Agent() string { return s.presence.current().agent }

@@ -1,0 +1,14 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+)
+
+func commands() []*cobra.Command {
+	return slices.Concat(
+		[]*cobra.Command{serveCommand(), hubCommand(), statusCommand(), callCommand(), versionCommand(), demoCommand(), loopCommand()},
+		meshCommands(), shellCommands(), entityCommands(),
+	)
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// defaultAgent is who a command acts as when nobody is named.
+const defaultAgent = "cli"
+
+// connect returns the way to the machine's hub. Its sessions start one unless CREWLATCH_AUTOSTART=0.
+func connect(log *slog.Logger) (*crewlatch.System, error) {
+	opts := crewlatch.ConnectOptions{Logger: log}
+	if !slices.Contains([]string{"0", "false", "no", "off"}, strings.ToLower(strings.TrimSpace(os.Getenv("CREWLATCH_AUTOSTART")))) {
+		var err error
+		if opts.Binary, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
+	return crewlatch.Connect(opts)
+}
+
+// withSession runs use in a session of the machine's hub.
+func withSession(opts crewlatch.SessionOptions, log *slog.Logger, use func(*crewlatch.Session) error) error {
+	sys, err := connect(log)
+	if err != nil {
+		return err
+	}
+	defer sys.Close()
+	opts.Agent = cmp.Or(opts.Agent, os.Getenv("CREWLATCH_AGENT"))
+	opts.AgentType = os.Getenv("CREWLATCH_AGENT_TYPE")
+	if opts.Beside {
+		opts.Agent, opts.AgentType = cmp.Or(opts.Agent, defaultAgent), cmp.Or(opts.AgentType, defaultAgent)
+	}
+	s, err := sys.NewSession(opts)
+	if messages.CodeOf(err) == messages.InvalidInput {
+		return usageError{err}
+	}
+	if err != nil {
+		return err
+	}
+	return use(s)
+}
+
+// asAgent makes cmd run as the agent named by --agent, beside that agent's own session.
+func asAgent(cmd *cobra.Command, run func(ctx context.Context, s *crewlatch.Session, args []string) error) *cobra.Command {
+	agent := cmd.Flags().String("agent", "", "act as this agent (default $CREWLATCH_AGENT, else "+defaultAgent+")")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return withSession(crewlatch.SessionOptions{Agent: *agent, Beside: true}, nil, func(s *crewlatch.Session) error {
+			return run(cmd.Context(), s, args)
+		})
+	}
+	return cmd
+}
+
+// dataCommand is asAgent for a command that makes one call and prints its
+// result: with show, or with --json as the tool's own result.
+func dataCommand[R any](cmd *cobra.Command, get func(context.Context, *crewlatch.Session, []string) (R, error), show func(R) error) *cobra.Command {
+	asJSON := jsonFlag(cmd)
+	return asAgent(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) error {
+		result, err := get(ctx, s, args)
+		return report(*asJSON, result, err, show)
+	})
+}

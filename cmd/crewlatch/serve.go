@@ -1,0 +1,49 @@
+package main
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crewlatch/crewlatch"
+)
+
+func serveCommand() *cobra.Command {
+	var opts crewlatch.SessionOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve one agent over MCP on standard input and output",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for i, name := range opts.Toolsets {
+				opts.Toolsets[i] = strings.TrimSpace(name)
+			}
+			return serveStdio(cmd, opts)
+		},
+	}
+	cmd.Flags().StringVar(&opts.Agent, "agent", "", "the agent's name (default $CREWLATCH_AGENT, else one made from the client's name)")
+	cmd.Flags().StringSliceVar(&opts.Toolsets, "toolsets", nil, "the toolsets to offer, separated by commas (default all)")
+	shellFlags(cmd, &opts)
+	policyFlags(cmd, &opts)
+	generatedFlags(cmd, &opts)
+	return cmd
+}
+
+func serveStdio(cmd *cobra.Command, opts crewlatch.SessionOptions) error {
+	opts.Conversation = cmp.Or(os.Getenv("CLAUDE_CODE_SESSION_ID"), os.Getenv("CODEX_THREAD_ID"), os.Getenv("GEMINI_SESSION_ID"))
+	opts.Host = "pid:" + strconv.Itoa(os.Getppid())
+	// A host that closes its end makes a write fail, and the session end in order.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	protocol := os.Stdout
+	os.Stdout = os.Stderr // A library that prints must not reach the protocol.
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return withSession(opts, log, func(s *crewlatch.Session) error {
+		return s.ServeMCP(cmd.Context(), crewlatch.LineTransport(os.Stdin, protocol))
+	})
+}

@@ -1,0 +1,4 @@
+package settings
+
+// GateSettings are the gates of a ProjectFile.
+type GateSettings struct{}

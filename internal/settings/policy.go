@@ -1,0 +1,4 @@
+package settings
+
+// PolicySettings are the policy of a ProjectFile.
+type PolicySettings struct{}

@@ -1,0 +1,4 @@
+package messages
+
+// PolicyOptions say which policy a session is under.
+type PolicyOptions struct{}

@@ -1,0 +1,4 @@
+package messages
+
+// ShellOptions say how a session runs commands.
+type ShellOptions struct{}

@@ -1,0 +1,166 @@
+// Package mcpserver serves a session's tools over MCP: the line framing, the
+// transport actor, and the glue to the SDK.
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/tools"
+)
+
+const (
+	methodCallTool = "tools/call"
+	// joinWait is how long the handshake waits for the hub. With a hub that is
+	// well, an agent is online by the time its host sees the reply.
+	joinWait = 500 * time.Millisecond
+)
+
+const instructions = "crewlatch is shared by the agents that work on this project. " +
+	"Use remember and recall for facts that other agents need. " +
+	"Use loop_run to wait for an outcome instead of assuming it: only its gate can say DONE. " +
+	"Every result has ok; a failure has code and error, and retryable where trying again can help."
+
+// dispatch is the only tool that the SDK is told about. Every call is renamed
+// to it, so the Box decides which tools exist, and no schema is compiled at start.
+var dispatch = &mcp.Tool{Name: "dispatch", InputSchema: messages.RawJSON(`{"type":"object"}`)}
+
+type calledNameKey struct{}
+
+// Serve speaks MCP on a transport until the client's input or ctx ends.
+func Serve(ctx context.Context, box *tools.Box, transport mcp.Transport) error {
+	session := box.Session()
+	ref, err := session.Supervisor().Start(transportSpec)
+	if err != nil {
+		return err
+	}
+	defer ref.Stop()
+	inner, err := transport.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	serving, stopServing := context.WithCancel(ctx)
+	defer stopServing()
+	calls, cancelCalls := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancelCalls()
+	conn := &connection{
+		Connection: inner, actor: ref, serving: serving, cancelCalls: cancelCalls,
+		atEOF: func() { session.ReleaseName(calls) },
+	}
+	server, release := newServer(calls, box)
+	defer release()
+	connected, err := server.Connect(context.WithoutCancel(ctx), conn, nil)
+	if err != nil {
+		return errors.Join(err, inner.Close())
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- connected.Wait() }()
+	select {
+	case err = <-ended:
+	case <-ref.Done(): // The session was closed.
+		stopServing()
+		cancelCalls()
+		err = <-ended
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) {
+		return nil
+	}
+	return err
+}
+
+// newServer returns an SDK server for the box. Its tool calls are cancelled when calls ends.
+func newServer(calls context.Context, box *tools.Box) (server *mcp.Server, release func()) {
+	options := &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}}}
+	if !box.Session().Restricted {
+		options.Instructions = instructions
+	}
+	server = withPrompts(box, &mcp.Implementation{Name: "crewlatch", Version: box.Session().Version}, options)
+	handler := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(calls, cancel)()
+		return callTool(ctx, box, req), nil
+	}
+	server.AddTool(dispatch, handler)
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			introduce(ctx, box, request)
+			switch req := request.(type) {
+			case *mcp.ListToolsRequest:
+				return listTools(ctx, box), nil
+			case *mcp.CallToolRequest:
+				ctx = context.WithValue(ctx, calledNameKey{}, req.Params.Name)
+				req.Params.Name = dispatch.Name
+			}
+			return next(ctx, method, request)
+		}
+	})
+	// Adding a tool again makes the SDK announce a changed list, as each protocol revision wants it.
+	return server, box.OnListChanged(func() { server.AddTool(dispatch, handler) })
+}
+
+// introduce joins the hub under the client's name, which comes with initialize or, without a handshake, with every request.
+func introduce(ctx context.Context, box *tools.Box, request mcp.Request) {
+	session := box.Session()
+	if session.Introduced() {
+		return
+	}
+	var client *mcp.Implementation
+	if params, ok := request.GetParams().(*mcp.InitializeParams); ok && params != nil {
+		client = params.ClientInfo
+	} else if req, ok := request.(interface{ ClientInfo() *mcp.Implementation }); ok {
+		if client = req.ClientInfo(); client == nil {
+			return // A ping may come before the handshake.
+		}
+	}
+	if client == nil {
+		client = &mcp.Implementation{}
+	}
+	session.Introduce(client.Name)
+	ctx, cancel := context.WithTimeout(ctx, joinWait)
+	defer cancel()
+	if err := session.Join(ctx); err != nil {
+		session.Log.Warn("the hub cannot be reached yet", "error", err)
+	}
+}
+
+func listTools(ctx context.Context, box *tools.Box) *mcp.ListToolsResult {
+	list := &mcp.ListToolsResult{Cacheable: mcp.Cacheable{CacheScope: "private"}, Tools: []*mcp.Tool{}}
+	for _, tool := range box.List(ctx) {
+		hints := &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.Idempotent || tool.ReadOnly}
+		// Both hints default to true, and the first means nothing on a read-only tool.
+		if !tool.ReadOnly && !tool.Destructive {
+			hints.DestructiveHint = new(false)
+		}
+		if !tool.OpenWorld {
+			hints.OpenWorldHint = new(false)
+		}
+		list.Tools = append(list.Tools, &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema(), Annotations: hints})
+	}
+	return list
+}
+
+func callTool(ctx context.Context, box *tools.Box, req *mcp.CallToolRequest) *mcp.CallToolResult {
+	progress, stop := reportProgress(ctx, req)
+	defer stop()
+	name, _ := ctx.Value(calledNameKey{}).(string)
+	given := req.Params.Meta["idempotencyKey"]
+	key, _ := given.(string)
+	if given != nil && key == "" {
+		return toolResult(tools.Failure(messages.Errorf(messages.InvalidInput, "_meta.idempotencyKey must be a string that is not empty")))
+	}
+	return toolResult(box.Call(ctx, tools.Request{Tool: name, Args: req.Params.Arguments, Key: key, Progress: progress}))
+}
+
+// toolResult gives the same object as text and as structured content: hosts show the model one or the other.
+func toolResult(result tools.Result) *mcp.CallToolResult {
+	object, ok := result.JSON()
+	return &mcp.CallToolResult{
+		Content: []mcp.Content{&mcp.TextContent{Text: string(object)}}, StructuredContent: messages.RawJSON(object), IsError: !ok,
+	}
+}

@@ -1,0 +1,116 @@
+package tools
+
+import (
+	"context"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/nearest"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/session"
+)
+
+// toolName leaves room for the prefix that hosts add.
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,48}$`)
+
+// Box is the tools of one session.
+type Box struct {
+	session *session.Session
+	tools   []*Tool
+	unread  func() int
+}
+
+// Request is a call by name.
+type Request struct {
+	Tool string
+	// Args is messages.RawJSON, the tool's own argument type, or anything else that encodes as its JSON.
+	Args any
+	// Key is the idempotency key of the call's _meta, or empty.
+	Key string
+	// Progress may be nil.
+	Progress func(text string)
+}
+
+// NewBox gives a session the named toolsets, or all for nil, and the extra tools.
+func NewBox(s *session.Session, toolsets []string, extra []*Tool) (*Box, error) {
+	b := &Box{session: s, unread: watchMail(s)}
+	var known []string
+	for _, set := range Toolsets {
+		known = append(known, set.Name)
+		if toolsets == nil || slices.Contains(toolsets, set.Name) {
+			b.tools = append(b.tools, set.Tools...)
+		}
+	}
+	for _, name := range toolsets {
+		if !slices.Contains(known, name) {
+			return nil, messages.Errorf(messages.InvalidInput, "there is no toolset %q; the toolsets are %s", name, strings.Join(known, ", "))
+		}
+	}
+	for _, tool := range extra {
+		switch {
+		case !toolName.MatchString(tool.Name):
+			return nil, messages.Errorf(messages.InvalidInput, "the tool name %q must be 1 to 48 letters, digits, _ or -", tool.Name)
+		case b.find(tool.Name) != nil:
+			return nil, messages.Errorf(messages.InvalidInput, "there is already a tool named %q", tool.Name)
+		case tool.arguments.Kind() != reflect.Struct:
+			return nil, messages.Errorf(messages.InvalidInput, "the arguments of %q must be a struct, not %s", tool.Name, tool.arguments)
+		}
+		b.tools = append(b.tools, tool)
+	}
+	return b, nil
+}
+
+// Session returns the session that the tools act as.
+func (b *Box) Session() *session.Session { return b.session }
+
+// List returns the static tools and then the generated ones.
+func (b *Box) List(ctx context.Context) []*Tool { return slices.Concat(b.tools, b.generated(ctx)) }
+
+// Has reports whether the session has a static tool of this name.
+func (b *Box) Has(name string) bool { return b.find(name) != nil }
+
+func (b *Box) find(name string) *Tool {
+	if i := slices.IndexFunc(b.tools, func(t *Tool) bool { return t.Name == name }); i >= 0 {
+		return b.tools[i]
+	}
+	return nil
+}
+
+// Call runs a tool.
+func (b *Box) Call(ctx context.Context, req Request) (result Result) {
+	defer func() { result.Notes.UnreadMail = b.unread() }()
+	tool := b.find(req.Tool)
+	if tool == nil {
+		var err error
+		if tool, err = b.findGenerated(ctx, req.Tool); err != nil {
+			return Failure(err)
+		}
+	}
+	if tool == nil {
+		return Failure(b.unknown(req.Tool))
+	}
+	call := &Call{Session: b.session, Tool: tool, Args: req.Args, Key: req.Key, Progress: req.Progress}
+	if call.Progress == nil {
+		call.Progress = func(string) {}
+	}
+	defer recoverInto(&result, call)
+	return path(ctx, call)
+}
+
+func (b *Box) unknown(name string) error {
+	if b.session.Restricted {
+		return messages.Errorf(messages.InvalidInput, "there is no tool %q; this session has only the tools that it lists", messages.Clip(name, 80))
+	}
+	for _, set := range Toolsets {
+		if slices.ContainsFunc(set.Tools, func(t *Tool) bool { return t.Name == name }) {
+			return messages.Errorf(messages.NotFound, "%s is in the %s toolset, which this session was started without", name, set.Name)
+		}
+	}
+	names := make([]string, len(b.tools))
+	for i, tool := range b.tools {
+		names[i] = tool.Name
+	}
+	return messages.Errorf(messages.NotFound, "there is no tool %q; the nearest are %s", messages.Clip(name, 80), strings.Join(nearest.Names(name, names, 3), ", "))
+}
