@@ -1,0 +1,210 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+var coreScenarios = []scenario{
+	{"core/start", benchStart},
+	{"core/remember", benchRemember},
+	{"core/embedded", benchEmbeddedRemember},
+	{"core/recall", benchRecall},
+}
+
+// benchStart also measures the memory of a session and of an idle hub.
+func benchStart(l *lab) error {
+	w, err := l.world()
+	if err != nil {
+		return err
+	}
+	first, err := w.Serve("--agent", "first")
+	if err != nil {
+		return err
+	}
+	var ours, bare samples
+	start := func(cmd *exec.Cmd, took *samples) error {
+		cmd.Stderr = io.Discard
+		began := time.Now()
+		s, err := w.Start(cmd)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		if err = s.Initialize("bench"); err == nil {
+			_, err = s.Request("tools/list", struct{}{}).Wait()
+		}
+		*took = append(*took, time.Since(began))
+		return err
+	}
+	for i := range l.size(200) {
+		if err := errors.Join(start(w.Command("serve", "--agent", fmt.Sprint("a", i)), &ours), start(exec.Command(l.bare), &bare)); err != nil {
+			return err
+		}
+	}
+	l.report(latency("start to tools/list, hub up", ours, "a bare go-sdk server", bare.median(), 3))
+
+	for i := range 20 {
+		if _, err := rig.Call[messages.Remembered](first, "remember", messages.Remember{Content: fmt.Sprint("fact ", i)}); err != nil {
+			return err
+		}
+	}
+	session, sessionErr := residentMB(first.Cmd.Process.Pid)
+	hub, hubErr := residentMB(w.HubPID())
+	l.report(figure{Name: "a session's RSS after 20 calls", Unit: "MB", Value: session, AtMost: new(20.0)},
+		figure{Name: "an idle hub's RSS", Unit: "MB", Value: hub, AtMost: new(40.0)})
+	return errors.Join(sessionErr, hubErr)
+}
+
+func benchRemember(l *lab) error {
+	w, err := l.world()
+	if err != nil {
+		return err
+	}
+	waiter, waiterErr := w.Serve("--agent", "waiter")
+	writer, writerErr := w.Serve("--agent", "writer")
+	floor, floorErr := l.floors(w)
+	if err := errors.Join(waiterErr, writerErr, floorErr); err != nil {
+		return err
+	}
+	remember := toolCall(writer, "remember", func(i int) any {
+		return messages.Remember{Content: fmt.Sprintf("The lint of change %d passed on main", i)}
+	})
+	times, err := l.timeEach(l.size(2000), remember, floor.call, floor.commit)
+	if err != nil {
+		return err
+	}
+	l.report(latency("remember", times[0], "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 0))
+
+	var wakes, alone samples
+	for i := range l.size(500) {
+		wake, single, err := timeWake(waiter, writer, remember, i)
+		if err != nil {
+			return err
+		}
+		wakes, alone = append(wakes, wake), append(alone, single)
+	}
+	l.report(latency("remember to the waiter's reply", wakes, "a remember alone", alone.median(), 2))
+	return nil
+}
+
+// timeWake times a remember that wakes nobody, and then one to the reply of the loop that it wakes.
+func timeWake(waiter, writer *rig.Session, remember operation, i int) (wake, alone time.Duration, err error) {
+	query := fmt.Sprintf("build %d passed", i)
+	run := waiter.Begin("loop_run", messages.LoopRun{Name: "wake", GateQuery: query, PollIntervalS: new(10.0)}, rig.Meta{ProgressToken: "laps"})
+	for first := false; !first; {
+		lap, err := waiter.Next("notifications/progress")
+		if err != nil {
+			return 0, 0, err
+		}
+		first = strings.Contains(string(lap.Params), "lap 1:")
+	}
+	// The first of these gives the loop time to come to rest in the hub.
+	for range 2 {
+		began := time.Now()
+		if err := remember(i); err != nil {
+			return 0, 0, err
+		}
+		alone = time.Since(began)
+	}
+	began := time.Now()
+	written := writer.Begin("remember", messages.Remember{Content: "The " + query + " on main"}, rig.Meta{})
+	result, err := rig.Result[messages.LoopResult](run)
+	wake = time.Since(began)
+	if err == nil && !result.Succeeded() {
+		err = fmt.Errorf("the loop ended as %s", result.Status)
+	}
+	_, writeErr := written.Wait()
+	return wake, alone, errors.Join(err, writeErr)
+}
+
+func benchEmbeddedRemember(l *lab) error {
+	sys, err := l.embedded()
+	if err != nil {
+		return err
+	}
+	s, sessionErr := sys.NewSession(crewlatch.SessionOptions{Agent: "writer", Dir: l.dir})
+	db, storeErr := l.bareStore()
+	if err := errors.Join(sessionErr, storeErr); err != nil {
+		return err
+	}
+	times, err := l.timeEach(l.size(3000), func(i int) error {
+		_, err := s.Remember(l.ctx, messages.Remember{Content: fmt.Sprintf("The lint of change %d passed on main", i)})
+		return err
+	}, func(i int) error { return commitRecords(db, i, 1) })
+	if err == nil {
+		l.report(latency("remember, embedded", times[0], "a synced commit", times[1].median(), 0))
+	}
+	return err
+}
+
+// corpus makes up words whose frequencies follow Zipf's law, as those of real text do.
+type corpus struct{ zipf *rand.Zipf }
+
+func newCorpus(seed uint64) corpus {
+	return corpus{rand.NewZipf(rand.New(rand.NewPCG(seed, 0)), 1.07, 3, 30_000)}
+}
+
+func (c corpus) text(words int) string {
+	var text strings.Builder
+	for range words {
+		fmt.Fprintf(&text, "w%d ", c.zipf.Uint64())
+	}
+	return text.String()
+}
+
+func benchRecall(l *lab) error {
+	var natural, common []operation
+	for _, memories := range []int{l.size(100_000), l.size(10_000)} {
+		s, err := l.sessionWithMemories(memories)
+		if err != nil {
+			return err
+		}
+		queries := newCorpus(1)
+		natural = append(natural, toolCall(s, "recall", func(int) any { return messages.Recall{Query: queries.text(3)} }))
+		common = append(common, toolCall(s, "recall", func(i int) any { return messages.Recall{Query: fmt.Sprintf("w%d w%d w%d", i%3, 3+i%5, 8+i%7)} }))
+	}
+	times, err := l.timeEach(l.size(1000), append(natural, common...)...)
+	if err == nil {
+		l.report(latency("recall among 100,000 memories", times[0], "among 10,000", times[1].median(), 3),
+			latency("the same with only the commonest words", times[2], "among 10,000", times[3].median(), 0))
+	}
+	return err
+}
+
+// sessionWithMemories fills a new hub through the Go API and returns a stdio session on it.
+func (l *lab) sessionWithMemories(n int) (*rig.Session, error) {
+	w, err := l.world()
+	if err != nil {
+		return nil, err
+	}
+	sys, err := crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home, Binary: l.binary})
+	if err != nil {
+		return nil, err
+	}
+	defer sys.Close()
+	loader, err := sys.NewSession(crewlatch.SessionOptions{Agent: "loader", Dir: w.Dir})
+	if err != nil {
+		return nil, err
+	}
+	texts, words := make([]string, n), newCorpus(2)
+	for i := range texts {
+		texts[i] = words.text(8 + i%25)
+	}
+	if _, err := l.rate(32, n, func(_, i int) error {
+		_, err := loader.Remember(l.ctx, messages.Remember{Content: texts[i]})
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return w.Serve("--agent", "reader")
+}

@@ -1,0 +1,66 @@
+// Command bench runs the load tests, and prints each figure beside its baseline from the same run.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"syscall"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+)
+
+// scenario measures some figures. What it opens through the lab is closed after it.
+type scenario struct {
+	name string
+	run  func(*lab) error
+}
+
+func scenarios() []scenario {
+	return slices.Concat(coreScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios)
+}
+
+func main() {
+	only := flag.String("run", "", "run only the scenarios whose name matches this regular expression")
+	quick := flag.Bool("quick", false, "use small sizes, to see that the scenarios work; the figures mean little")
+	asJSON := flag.Bool("json", false, "print the figures as JSON")
+	flag.Parse()
+	if err := run(*only, *quick, *asJSON); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(only string, quick, asJSON bool) error {
+	selected, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "crewlatch-bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	l := &lab{ctx: ctx, quick: quick, dir: dir, binary: filepath.Join(dir, "crewlatch"), bare: filepath.Join(dir, "bare")}
+	if err := errors.Join(rig.Build("cmd/crewlatch", l.binary), rig.Build("bench/bare", l.bare)); err != nil {
+		return err
+	}
+	var failures error
+	for _, s := range scenarios() {
+		if selected.MatchString(s.name) && ctx.Err() == nil {
+			fmt.Fprintln(os.Stderr, "running", s.name)
+			if err := errors.Join(s.run(l), l.cleanUp()); err != nil {
+				failures = errors.Join(failures, fmt.Errorf("%s: %w", s.name, err))
+			}
+		}
+	}
+	return errors.Join(printFigures(l.figures, asJSON), failures, ctx.Err())
+}
