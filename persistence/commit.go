@@ -13,8 +13,8 @@ const (
 	MaxCommitOps = 10_000
 	// MaxCommitCost bounds the sum of Op.Cost.
 	MaxCommitCost = 1 << 20
-	// MaxValueBytes bounds one value.
-	MaxValueBytes = 1 << 20
+	// MaxValueBytes bounds one value. In memory, Badger panics on one of a full MiB.
+	MaxValueBytes = 1<<20 - 1
 	// MaxKeyBytes bounds one key.
 	MaxKeyBytes = 16 << 10
 )

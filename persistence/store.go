@@ -91,7 +91,7 @@ func badgerOptions(dir string, log *slog.Logger) badger.Options {
 		WithNumCompactors(2)
 	if dir == "" {
 		// There is no value log in memory, so the largest value must fit inline.
-		return o.WithInMemory(true).WithMemTableSize(4 * memTableBytes).WithValueThreshold(MaxValueBytes)
+		return o.WithInMemory(true).WithMemTableSize(4 * memTableBytes).WithValueThreshold(MaxValueBytes + 1)
 	}
 	return o.WithSyncWrites(true).
 		WithMemTableSize(memTableBytes).

@@ -22,6 +22,8 @@ type clause struct {
 	start, end int
 	// soft says that only a soft join parts it from the clause before.
 	soft bool
+	// aside says that it stands in brackets.
+	aside bool
 	// asked says that it ends in a question mark.
 	asked bool
 	// sentence numbers the sentence that it is in.
@@ -46,6 +48,7 @@ func clauses(text string) []clause {
 			closeClause(false)
 		case softJoins[w.folded]:
 			closeClause(true)
+			open.aside = w.folded == "(" || w.folded == "["
 		default:
 			if len(open.words) == 0 {
 				open.start, open.sentence = start, sentence

@@ -24,7 +24,7 @@ var (
 	conditions = wordSet(`if unless until till whether once when whenever assuming suppose`)
 	// hedges make the rest of their clause a plan, a wish or a guess.
 	hedges = wordSet(`will would shall should must might may could maybe perhaps probably hopefully hope hoping
-		expect expecting wait waiting awaiting need needs want wants todo try trying ensure make making going 将 等`)
+		expect expecting wait waiting awaiting need needs want wants todo try trying ensure make making going yet 将 等`)
 	// denials answer a phrase when they are all that follows it: "build passed: no".
 	denials = wordSet(`no not yet false never nope pending unknown nicht`)
 	// deniedEndings follow the verb in Japanese and Korean.
@@ -82,7 +82,7 @@ func (p Phrase) StatedIn(text string) (excerpt string, stated bool) {
 
 func findStatement(phrase []word, all []clause, text string) (string, bool) {
 	for first := range all {
-		// Soft joins are crossed while all so far belongs to the phrase.
+		// Soft joins are crossed while all so far belongs to the phrase or is an aside.
 		var words []word
 		for last := first; last < len(all) && last-first <= 2*len(phrase); last++ {
 			words = append(words, all[last].words...)
@@ -92,7 +92,7 @@ func findStatement(phrase []word, all []clause, text string) (string, bool) {
 				}
 				break
 			}
-			if last+1 == len(all) || !all[last+1].soft || !all[last].within(phrase) {
+			if last+1 == len(all) || !all[last+1].soft || !all[last].within(phrase) && (last == first || !all[last].aside) {
 				break
 			}
 		}
