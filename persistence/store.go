@@ -19,6 +19,8 @@ const (
 	memTableBytes = 8 << 20
 	// inlineValueBytes is the size from which Badger keeps a value in its value log.
 	inlineValueBytes = 64 << 10
+	// maxOpenAttempts exceeds the number of log files that one crash can leave empty.
+	maxOpenAttempts = 8
 	// upkeepInterval is the time between attempts to win back space.
 	upkeepInterval = 10 * time.Minute
 )
@@ -60,8 +62,8 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 		}
 	}
 	db, err := badger.Open(badgerOptions(dir, log))
-	if err != nil && strings.Contains(err.Error(), "Create a new file") {
-		// A crash left an empty log file. The failed attempt has repaired it.
+	for attempt := 1; err != nil && attempt < maxOpenAttempts && strings.Contains(err.Error(), "Create a new file"); attempt++ {
+		// A crash left an empty log file. Each failed attempt repairs one.
 		db, err = badger.Open(badgerOptions(dir, log))
 	}
 	if err != nil {
