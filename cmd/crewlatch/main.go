@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/crewlatch/crewlatch"
 )
 
 // Exit codes.
@@ -26,7 +28,10 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 // usageError is a wrong flag or argument that a command found itself.
 type usageError struct{ error }
 
-func main() { os.Exit(run()) }
+func main() {
+	crewlatch.ServeHelper()
+	os.Exit(run())
+}
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -1,3 +1,122 @@
 package tools
 
-var shellTools = []*Tool{}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors/shell"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/daemon"
+	"github.com/crewlatch/crewlatch/transport/session"
+)
+
+// jobProgressEvery is the time between reports of a call that waits for a command.
+const jobProgressEvery = 5 * time.Second
+
+var shellTools = []*Tool{
+	New(Info{
+		Name: "shell_run", Destructive: true, OpenWorld: true,
+		Description: "Run a bash command. Timeout or cancel ends all its processes. After 50 s it goes on as a job: see shell_job.",
+	}, shellRun),
+	New(Info{
+		Name: "shell_job", Destructive: true, Idempotent: true,
+		Description: "Read, await, cancel or list this session's commands.",
+	}, shellJob),
+}
+
+// ShellOf returns a session's commands, whether or not it offers the shell toolset.
+func ShellOf(s *session.Session) (*shell.Shell, error) {
+	return session.Part(s, func(s *session.Session) (*shell.Shell, error) {
+		sh, err := shell.New(s.Supervisor(), shell.Options{ShellOptions: s.Shell, Dir: s.Dir, Home: func() (string, error) {
+			home, err := daemon.FindHome(s.Home)
+			if err != nil {
+				return "", err
+			}
+			return string(home), home.Prepare()
+		}})
+		if err == nil {
+			s.OnClose(sh.Close)
+		}
+		return sh, err
+	})
+}
+
+func shellRun(ctx context.Context, call *Call, req messages.ShellRun) (messages.ShellResult, error) {
+	sh, err := ShellOf(call.Session)
+	if err != nil {
+		return messages.ShellResult{}, err
+	}
+	if err := ctx.Err(); err != nil {
+		return messages.ShellResult{}, err
+	}
+	job, err := sh.Start(ctx, shell.Command{Script: req.Command, Dir: req.Cwd, Env: req.Env, Stdin: req.Stdin, Timeout: req.Timeout(), Slot: req.Slot})
+	if err != nil {
+		return messages.ShellResult{}, err
+	}
+	switch {
+	case req.RunInBackground:
+		job.Detach()
+	case waitForJob(ctx, call, job, messages.ShellPatience):
+	case call.Session.Shell.LeaveRunning && errors.Is(context.Cause(ctx), session.ErrClosed):
+		job.Detach()
+	case ctx.Err() != nil:
+		job.Cancel()
+	default:
+		job.Detach()
+	}
+	return job.Result(nil)
+}
+
+// waitForJob reports whether the job ended within the patience, and before ctx.
+func waitForJob(ctx context.Context, call *Call, job *shell.Job, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	tick := time.NewTicker(jobProgressEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-job.Done():
+			return true
+		case <-ctx.Done():
+			return false
+		case <-tick.C:
+			now, _ := job.Result(nil)
+			call.Progress(fmt.Sprintf("%s is %s", job.ID(), now.State))
+		}
+	}
+}
+
+// shellJob returns a messages.ShellJobs for a list, else a messages.ShellResult.
+func shellJob(ctx context.Context, call *Call, req messages.ShellJob) (any, error) {
+	if req.Action == messages.JobList {
+		sh, err := ShellOf(call.Session)
+		if err != nil {
+			return nil, err
+		}
+		if req.Offset == nil {
+			return sh.List(0)
+		}
+		return sh.List(*req.Offset)
+	}
+	job, err := findJob(call.Session, req.JobID)
+	if err != nil {
+		return nil, err
+	}
+	if req.Action == messages.JobCancel {
+		job.Cancel()
+	} else if req.WaitS > 0 {
+		waitForJob(ctx, call, job, messages.Seconds(req.WaitS, 0, messages.MaxShellTimeout))
+	}
+	return job.Result(req.Offset)
+}
+
+// findJob returns a job of the session. Its Result(nil) is how it stands, and is final once Done is closed.
+func findJob(s *session.Session, id string) (*shell.Job, error) {
+	sh, err := ShellOf(s)
+	if err != nil {
+		return nil, err
+	}
+	return sh.Find(id)
+}

@@ -1,0 +1,137 @@
+package shell
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	// tailBytes of the output's end are in memory. Until there is more, that is all of it.
+	tailBytes = 32 << 10
+	// A long output is shown as its first shownHead and last shownTail bytes.
+	shownHead = 3 << 10
+	shownTail = messages.PageBytes - shownHead
+)
+
+// output keeps the start of what a command wrote in a nameless file, and the end in memory. It is safe for concurrent use.
+type output struct {
+	mu    sync.Mutex
+	total int64
+	tail  []byte
+	// head holds the first bytes once the tail no longer does. It serves even if no file can be written.
+	head []byte
+	file *os.File
+	// filed is how much the file holds. It falls behind total at the cap, or when the disk fails.
+	filed int64
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.tail = append(o.tail, p...)
+	switch {
+	case o.head == nil && len(o.tail) > tailBytes:
+		o.head = append(o.head, o.tail[:messages.PageBytes]...)
+		if file, err := os.CreateTemp("", "crewlatch-output-"); err == nil {
+			_ = os.Remove(file.Name())
+			o.file = file
+			o.keep(o.tail)
+		}
+	case o.file != nil && o.filed == o.total:
+		o.keep(p)
+	}
+	o.total += int64(len(p))
+	if extra := len(o.tail) - tailBytes; extra > 0 {
+		o.tail = o.tail[:copy(o.tail, o.tail[extra:])]
+	}
+	return len(p), nil
+}
+
+func (o *output) keep(p []byte) {
+	if p = p[:min(int64(len(p)), messages.KeptOutputBytes-o.filed)]; len(p) > 0 {
+		n, _ := o.file.Write(p)
+		o.filed += int64(n)
+	}
+}
+
+// seal gives back spare memory once nothing more will be written, and returns the bytes kept.
+func (o *output) seal() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.tail = append([]byte(nil), o.tail...)
+	return max(o.filed, int64(len(o.tail)))
+}
+
+func (o *output) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	closeAll(o.file)
+	o.file, o.filed = nil, 0
+}
+
+// read returns up to n bytes from offset or, if that is no longer kept, from the next byte that is.
+func (o *output) read(offset int64, n int) (data []byte, from int64) {
+	tailAt := o.total - int64(len(o.tail))
+	switch {
+	case offset >= tailAt:
+		data = o.tail[offset-tailAt:]
+	case offset+utf8.UTFMax < o.filed:
+		data = make([]byte, min(int64(n), o.filed-offset))
+		got, _ := o.file.ReadAt(data, offset)
+		data = data[:got]
+	case offset+utf8.UTFMax < int64(len(o.head)):
+		data = o.head[offset:]
+	case o.filed >= tailAt: // The few last bytes of the file.
+		data = make([]byte, tailAt-offset)
+		_, _ = o.file.ReadAt(data, offset)
+		data = append(data, o.tail...)
+	default:
+		data, offset = o.tail, tailAt
+	}
+	return data[:min(n, len(data))], offset
+}
+
+// text reads whole characters, and says from where to where.
+func (o *output) text(offset int64, n int, final bool) (text string, from, to int64) {
+	data, from := o.read(min(offset, o.total), n)
+	if from > 0 {
+		for skipped := 1; skipped < utf8.UTFMax && len(data) > 0 && !utf8.RuneStart(data[0]); skipped++ {
+			data, from = data[1:], from+1
+		}
+	}
+	if !final || from+int64(len(data)) < o.total {
+		for i := len(data) - 1; i >= max(len(data)-utf8.UTFMax+1, 0); i-- {
+			if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) {
+				data = data[:i]
+				break
+			}
+		}
+	}
+	return strings.ToValidUTF8(string(data), "\uFFFD"), from, from + int64(len(data))
+}
+
+// show fills in the page at offset or, for nil, the whole output or its head and tail.
+func (o *output) show(r *messages.ShellResult, offset *int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	final := r.State.Final()
+	switch {
+	case offset != nil:
+		var from int64
+		r.Output, from, r.NextOffset = o.text(*offset, messages.PageBytes, final)
+		r.Truncated = from >= *offset+utf8.UTFMax
+	case o.total <= messages.PageBytes:
+		r.Output, _, r.NextOffset = o.text(0, messages.PageBytes, final)
+	default:
+		head, _, cut := o.text(0, shownHead, final)
+		tail, resumed, _ := o.text(o.total-shownTail, shownTail, final)
+		r.Output = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head, resumed-cut, tail)
+		r.Truncated, r.NextOffset = true, cut
+	}
+	r.HasMore = r.NextOffset < o.total && (final || o.total-r.NextOffset >= utf8.UTFMax)
+}

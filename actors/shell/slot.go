@@ -1,0 +1,158 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	slotsDir = "slots"
+	// heldSlots is the variable that tells a command which slots it runs in, so that it does not queue behind itself.
+	heldSlots = "CREWLATCH_HELD_SLOTS"
+	// slotPoll is the time between looks at the tickets ahead. flock can wait for neither a deadline nor one of several files.
+	slotPoll = 20 * time.Millisecond
+	// queuePatience bounds the wait for a queue's own lock, which is held for microseconds.
+	queuePatience = 10 * time.Second
+)
+
+// ticket is a place in a slot's queue: a numbered file that counts for as long
+// as any process has its lock. The lowest tickets, up to the slot's size, hold it.
+type ticket struct {
+	file  *os.File
+	dir   string
+	size  int
+	ahead []int
+}
+
+func holdsSlot(name string) bool { return slices.Contains(strings.Fields(os.Getenv(heldSlots)), name) }
+
+func slotSize(home, name string) (int, error) {
+	path := filepath.Join(home, settings.MachineFile)
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, messages.Errorf(messages.InvalidInput, "reading the slots: %v", err)
+	}
+	machine, err := settings.Decode[settings.Machine](path, data)
+	if err != nil {
+		return 0, messages.Errorf(messages.InvalidInput, "%v", err)
+	}
+	size, declared := machine.Slots[name]
+	if declared && size < 1 {
+		return 0, messages.Errorf(messages.InvalidInput, "%s: slots.%s must be 1 or more, not %d", path, name, size)
+	}
+	return max(size, 1), nil
+}
+
+// takeTicket joins the end of a slot's queue.
+func takeTicket(home, name string) (t *ticket, err error) {
+	t = &ticket{dir: filepath.Join(home, slotsDir, name)}
+	if t.size, err = slotSize(home, name); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(t.dir, 0o700); err != nil {
+		return nil, err
+	}
+	queue, err := lockQueue(t.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock(queue)
+	entries, err := os.ReadDir(t.dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if n, err := strconv.Atoi(entry.Name()); err == nil {
+			t.ahead = append(t.ahead, n)
+		}
+	}
+	slices.Sort(t.ahead)
+	number := 1
+	if len(t.ahead) > 0 {
+		number = t.ahead[len(t.ahead)-1] + 1
+	}
+	// The highest ticket is removed only by a higher one, so no number is used twice.
+	if t.file, err = os.OpenFile(t.path(number), os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o600); err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(descriptor(t.file), syscall.LOCK_EX); err != nil {
+		closeAll(t.file)
+		return nil, err
+	}
+	return t, nil
+}
+
+func lockQueue(dir string) (*os.File, error) {
+	queue, err := os.OpenFile(filepath.Join(dir, "queue.lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for began := time.Now(); ; time.Sleep(time.Millisecond) {
+		err := syscall.Flock(descriptor(queue), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			return queue, nil
+		}
+		if !errors.Is(err, syscall.EWOULDBLOCK) || time.Since(began) > queuePatience {
+			closeAll(queue)
+			return nil, messages.Errorf(messages.Overloaded, "locking %s: %v", queue.Name(), err)
+		}
+	}
+}
+
+// unlock does not leave it to the last close, which a process that is just being forked would put off.
+func unlock(file *os.File) {
+	_ = syscall.Flock(descriptor(file), syscall.LOCK_UN)
+	closeAll(file)
+}
+
+func (t *ticket) path(number int) string { return filepath.Join(t.dir, strconv.Itoa(number)) }
+
+// due reports whether the ticket holds the slot, and clears away the dead tickets that it meets.
+func (t *ticket) due() bool {
+	live := 0
+	for i := len(t.ahead) - 1; i >= 0 && live < t.size; i-- {
+		if t.counts(t.ahead[i]) {
+			live++
+		} else {
+			t.ahead = slices.Delete(t.ahead, i, i+1)
+		}
+	}
+	return live < t.size
+}
+
+func (t *ticket) counts(number int) bool {
+	other, err := os.Open(t.path(number))
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	defer other.Close()
+	if syscall.Flock(descriptor(other), syscall.LOCK_SH|syscall.LOCK_NB) != nil {
+		return true
+	}
+	_ = os.Remove(other.Name())
+	return false
+}
+
+// await returns when the ticket is due or ctx ends.
+func (t *ticket) await(ctx context.Context) {
+	tick := time.NewTicker(slotPoll)
+	defer tick.Stop()
+	for !t.due() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+	}
+}

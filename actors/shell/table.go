@@ -1,0 +1,116 @@
+package shell
+
+import (
+	"slices"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// The messages of a table.
+type (
+	admit struct {
+		messages.Local[messages.Done]
+		job *Job
+	}
+	jobEnded struct{ job *Job }
+	find     struct {
+		messages.Local[*Job]
+		id string
+	}
+	// list asks for the unfinished jobs, then the others, each newest first.
+	list struct{ messages.Local[[]*Job] }
+	// shut is list, after which nothing is admitted.
+	shut struct{ messages.Local[[]*Job] }
+)
+
+var tableRoutes = []actors.Route{
+	actors.Handle((*table).admit), actors.On((*table).ended), actors.Handle((*table).find),
+	actors.Handle((*table).list), actors.Handle((*table).shut),
+}
+
+// table is the actor that knows a session's jobs.
+type table struct {
+	// Both are oldest first.
+	unfinished []*Job
+	finished   []finishedJob
+	keptBytes  int64
+	closed     bool
+}
+
+type finishedJob struct {
+	*Job
+	kept       int64
+	background bool
+}
+
+func (t *table) admit(call actors.Call[messages.Done], req admit) {
+	switch {
+	case t.closed:
+		call.Fail(messages.Errorf(messages.Cancelled, "the session has ended"))
+	case len(t.unfinished) >= messages.MaxShellJobs:
+		call.Fail(messages.Errorf(messages.Overloaded, "this session has %d unfinished commands; wait for some or cancel them with shell_job", len(t.unfinished)))
+	default:
+		t.unfinished = append(t.unfinished, req.job)
+		call.Reply(messages.Done{})
+	}
+}
+
+// ended makes room among jobs of the same kind, so that quick commands do not push out a job that nobody has read yet.
+func (t *table) ended(e jobEnded) {
+	t.unfinished = slices.DeleteFunc(t.unfinished, func(j *Job) bool { return j == e.job })
+	if e.job.private {
+		e.job.output.close()
+		return
+	}
+	latest := finishedJob{Job: e.job, kept: e.job.output.seal(), background: e.job.background.Load()}
+	t.finished, t.keptBytes = append(t.finished, latest), t.keptBytes+latest.kept
+	alike, oldest := 0, 0
+	for i, j := range slices.Backward(t.finished) {
+		if j.background == latest.background {
+			alike, oldest = alike+1, i
+		}
+	}
+	if alike > messages.KeptShellJobs {
+		t.forget(oldest)
+	}
+	for t.keptBytes > messages.KeptSessionOutputBytes {
+		t.forget(slices.IndexFunc(t.finished, func(j finishedJob) bool { return j.kept > tailBytes }))
+	}
+}
+
+func (t *table) forget(i int) {
+	t.finished[i].output.close()
+	t.keptBytes -= t.finished[i].kept
+	t.finished = slices.Delete(t.finished, i, i+1)
+}
+
+func (t *table) all() []*Job {
+	jobs := make([]*Job, 0, len(t.finished)+len(t.unfinished))
+	for _, j := range t.finished {
+		jobs = append(jobs, j.Job)
+	}
+	jobs = append(jobs, t.unfinished...)
+	slices.Reverse(jobs)
+	return jobs
+}
+
+func (t *table) find(call actors.Call[*Job], req find) {
+	for _, j := range t.all() {
+		if j.id == req.id && !j.private {
+			call.Reply(j)
+			return
+		}
+	}
+	call.Fail(messages.Errorf(messages.NotFound, "this session has no job %q. A job belongs to the session that started it, which remembers the last %d",
+		messages.Clip(req.id, 80), messages.KeptShellJobs))
+}
+
+func (t *table) list(call actors.Call[[]*Job], _ list) {
+	call.Reply(slices.DeleteFunc(t.all(), func(j *Job) bool { return j.private }))
+}
+
+func (t *table) shut(call actors.Call[[]*Job], _ shut) {
+	t.closed = true
+	call.Reply(t.all())
+}
