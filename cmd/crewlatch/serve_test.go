@@ -39,12 +39,13 @@ func TestEveryProtocolRevision(t *testing.T) {
 func TestBadLinesAreAnsweredAndTheSessionGoesOn(t *testing.T) {
 	s := serve(t, newWorld(t), "a")
 	for line, want := range map[string]string{
-		`not json`:                 "null -32700",
-		`{"jsonrpc":"2.0"} {}`:     "null -32700",
-		`{"id":"x","method":"m"}`:  `"x" -32600`,
-		`{"jsonrpc":"2.0","id":9}`: "9 -32600",
-		`42`:                       "null -32600",
-		`[]`:                       "null -32600",
+		`not json`:                                   "null -32700",
+		`{"jsonrpc":"2.0"} {}`:                       "null -32700",
+		`{"id":"x","method":"m"}`:                    `"x" -32600`,
+		`{"jsonrpc":"2.0","id":9}`:                   "9 -32600",
+		`{"jsonrpc":"2.0","id":1.5,"method":"ping"}`: "1.5 -32600",
+		`42`: "null -32600",
+		`[]`: "null -32600",
 		`{"jsonrpc":"2.0","id":"m","method":"nonsense"}`:                     `"m" -32601`,
 		`{"jsonrpc":"2.0","id":"p","method":"tools/call"}`:                   `"p" -32600`,
 		`{"jsonrpc":"2.0","id":"q","method":"tools/call","params":[]}`:       `"q" -32602`,

@@ -80,7 +80,7 @@ func parseLine(line []byte) parsed {
 	}
 	for _, part := range parts {
 		if msg, err := decodeMessage(part); err != nil {
-			p.refusals = append(p.refusals, refusal(idOf(part), jsonrpc.CodeInvalidRequest, "not a JSON-RPC 2.0 message: "+messages.Clip(err.Error(), 200)))
+			p.refusals = append(p.refusals, refusal(idOf(part), jsonrpc.CodeInvalidRequest, "not a JSON-RPC 2.0 message: "+err.Error()))
 		} else {
 			p.messages = append(p.messages, msg)
 		}
@@ -88,23 +88,40 @@ func parseLine(line []byte) parsed {
 	return p
 }
 
+// wireMessage has the members of a request and of a response.
+type wireMessage struct {
+	Version string          `json:"jsonrpc"`
+	ID      any             `json:"id"`
+	Method  *string         `json:"method"`
+	Params  json.RawMessage `json:"params"`
+	Result  json.RawMessage `json:"result"`
+	Error   *jsonrpc.Error  `json:"error"`
+}
+
+// decodeMessage stands in for the SDK's, which allocates 64 KB a message and rounds an id that it cannot hold.
 func decodeMessage(data []byte) (jsonrpc.Message, error) {
+	var wire wireMessage
 	if data[0] != '{' {
 		return nil, errors.New("it is not an object")
 	}
-	msg, err := jsonrpc.DecodeMessage(data)
-	switch msg := msg.(type) {
-	case *jsonrpc.Response:
-		if msg.Result == nil && msg.Error == nil {
-			return nil, errors.New("it has no method, result or error")
-		}
-	case *jsonrpc.Request:
-		// The SDK reads ids through a float, and would answer a larger one under another number.
-		if n, ok := msg.ID.Raw().(int64); ok && math.Abs(float64(n)) >= 1<<53 {
-			return nil, errors.New("a numeric id must be below 2^53; send it as a string")
-		}
+	if err := json.Unmarshal(data, &wire); err != nil {
+		return nil, errors.New("jsonrpc and method must be strings, and error an object")
 	}
-	return msg, err
+	id, err := jsonrpc.MakeID(wire.ID)
+	switch n, _ := wire.ID.(float64); {
+	case wire.Version != "2.0":
+		return nil, errors.New(`it lacks "jsonrpc":"2.0"`)
+	case err != nil || n != math.Trunc(n) || math.Abs(n) >= 1<<53:
+		return nil, errors.New("its id must be a string, or a whole number below 2^53")
+	case wire.Method != nil:
+		return &jsonrpc.Request{ID: id, Method: *wire.Method, Params: wire.Params}, nil
+	case wire.Error != nil:
+		return &jsonrpc.Response{ID: id, Error: wire.Error}, nil
+	case wire.Result != nil:
+		return &jsonrpc.Response{ID: id, Result: wire.Result}, nil
+	default:
+		return nil, errors.New("it has no method, result or error")
+	}
 }
 
 // idOf returns the id of a malformed message if it has a usable one.
@@ -112,7 +129,8 @@ func idOf(data []byte) json.RawMessage {
 	var head struct {
 		ID json.RawMessage `json:"id"`
 	}
-	if json.Unmarshal(data, &head) != nil || len(head.ID) == 0 || !bytes.ContainsAny(head.ID[:1], `"-0123456789`) {
+	_ = json.Unmarshal(data, &head) // What is not an object has no id.
+	if len(head.ID) == 0 || !bytes.ContainsAny(head.ID[:1], `"-0123456789`) {
 		return nil
 	}
 	return head.ID
