@@ -57,8 +57,8 @@ func TestTwoInstancesShareAnActorSystemAndLeakNothing(t *testing.T) {
 	<-lapped
 	require.NoError(t, one.Close())
 	require.NoError(t, two.Close())
-	<-ended
-	<-ended
+	assert.Contains(t, []messages.Code{"", messages.Cancelled}, messages.CodeOf(<-ended))
+	assert.Contains(t, []messages.Code{"", messages.Cancelled}, messages.CodeOf(<-ended))
 	assert.Equal(t, before, registered())
 	_, err := a.Recall(ctx, messages.Recall{Query: "only"})
 	assert.Error(t, err)

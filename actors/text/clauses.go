@@ -85,7 +85,7 @@ func clauses(text string) []clause {
 
 // withinWord reports whether a mark only holds a name together, as in pre-commit, cmd/hub or build-7.zip.
 func withinWord(text string, t token) bool {
-	if !strings.Contains("-/.", text[t.start:t.end]) || t.start == 0 || t.end == len(text) {
+	if !strings.ContainsAny(text[t.start:t.end], "-/.") || t.start == 0 || t.end == len(text) {
 		return false
 	}
 	joins := func(c byte) bool { return c < unicode.MaxASCII && isWordRune(rune(c)) }

@@ -36,10 +36,10 @@ func TestFind(t *testing.T) {
 }
 
 func TestAnUnknownKeyNamesFileLineAndNearestKey(t *testing.T) {
-	p, err := Find(tree(t, map[string]string{"crewlatch.toml": "# ours\nnmae = \"shop\"\n"}))
+	p, err := Find(tree(t, map[string]string{"crewlatch.toml": "# ours\nnames = \"shop\"\n"}))
 	require.NoError(t, err)
 	_, err = p.Settings()
-	assert.ErrorContains(t, err, `crewlatch.toml:2: unknown key "nmae"; the nearest known key is "name"`)
+	assert.ErrorContains(t, err, `crewlatch.toml:2: unknown key "names"; the nearest known key is "name"`)
 
 	require.NoError(t, os.WriteFile(p.SettingsPath(), []byte("\xff\xfen\x00a\x00m\x00e\x00=\x00'\x00x\x00'\x00"), 0o600))
 	settings, err := p.Settings()
