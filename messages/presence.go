@@ -66,8 +66,9 @@ func checkAgentName(name string, most int) error {
 // Welcome is the first event of every watch stream.
 type Welcome struct {
 	// Agent is the name that the session got.
-	Agent      string `json:"agent"`
-	HubVersion string `json:"hub_version"`
+	Agent      string     `json:"agent"`
+	HubVersion string     `json:"hub_version"`
+	Unread     UnreadMail `json:"unread,omitzero"`
 }
 
 // ReleaseName frees the caller's name while its last calls finish.
@@ -89,17 +90,33 @@ type PeerRecord struct {
 	Project      string    `json:"project"`
 	ProjectPath  string    `json:"project_path"`
 	Conversation string    `json:"conversation,omitempty"`
+	Summary      string    `json:"summary,omitempty"`
 	LastSeen     time.Time `json:"last_seen"`
+}
+
+// SessionChanged tells the hub's actors that a session has joined or given up
+// its name, once that is stored and before the session learns of it.
+type SessionChanged struct {
+	Tenant  string
+	Session SessionRecord
+	Peer    PeerRecord
+	// Event is EventJoined or EventLeft if the agent has come online or gone offline.
+	Event string
 }
 
 // SessionEnded tells the hub's actors that a session is gone, once its record
 // is deleted. An actor that misses it finds the record absent when it rebuilds.
-type SessionEnded struct{ Caller Caller }
+type SessionEnded struct {
+	Caller Caller
+	// Left says that the session held its agent's name to the end.
+	Left bool
+}
 
 // Notify asks the presence actor to put an event on a session's stream.
 // Events are hints: one for a session that is not connected is dropped.
 type Notify struct {
-	Tenant  string
+	Tenant string
+	// Session is empty for every session of the tenant.
 	Session string
 	Event   Event
 }

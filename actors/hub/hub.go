@@ -141,7 +141,17 @@ func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messag
 	if err := join.Validate(); err != nil {
 		return err
 	}
-	return presence.Watch(ctx, h.presence, join, deliver)
+	return presence.Watch(ctx, h.presence, join, func(event messages.Event) {
+		if welcome, ok := event.Body.(messages.Welcome); ok {
+			from := actors.Origin{Caller: join.Caller}
+			from.Agent = welcome.Agent
+			// The count is a hint, which no session is refused for the lack of.
+			unread, _ := h.route(ctx, from, messages.CountUnread{})
+			welcome.Unread, _ = unread.(messages.UnreadMail)
+			event.Body = welcome
+		}
+		deliver(event)
+	})
 }
 
 // Failed delivers the failure of an actor that has spent its restart budget. The hub should then be closed.

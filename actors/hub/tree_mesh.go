@@ -1,3 +1,8 @@
 package hub
 
-var meshChildren = []child{}
+import (
+	"github.com/crewlatch/crewlatch/actors/mesh"
+	"github.com/crewlatch/crewlatch/actors/state"
+)
+
+var meshChildren = []child{mesh.Spec, state.Spec}

@@ -56,6 +56,7 @@ func Spec(env actors.Env) actors.Spec {
 		Start:    func(self *actors.Self) (any, error) { return start(self, env) },
 		Routes: []actors.Route{
 			actors.Handle((*presence).open), actors.Handle((*presence).releaseName), actors.Handle((*presence).list),
+			actors.Handle((*presence).listPeers), actors.Handle((*presence).setSummary),
 			actors.On((*presence).notify),
 		},
 	}
@@ -165,11 +166,11 @@ func (p *presence) open(call actors.Call[messages.Done], req open) {
 }
 
 func (p *presence) admit(r *roster, call actors.Call[messages.Done], req open) {
-	s := r.sessions[call.Session]
+	s, event := r.sessions[call.Session], ""
 	if s == nil {
 		s = &session{SessionRecord: messages.SessionRecord{ID: call.Session, Agent: call.Agent, Project: call.Project, Beside: req.join.Beside}}
 		if !s.Beside {
-			s.Agent = r.nameFor(req.join)
+			s.Agent, event = r.nameFor(req.join), messages.EventJoined
 		}
 		r.enter(s)
 	}
@@ -181,17 +182,27 @@ func (p *presence) admit(r *roster, call actors.Call[messages.Done], req open) {
 
 	peer, known := r.peers[s.Agent]
 	if !known || !s.Beside {
+		if peer.Conversation != "" && peer.Conversation != req.join.Conversation {
+			peer.Summary = ""
+		}
 		peer.Agent, peer.AgentType, peer.Conversation = s.Agent, req.join.AgentType, req.join.Conversation
 		peer.Project, peer.ProjectPath = s.Project, req.join.ProjectPath
 		r.peers[s.Agent] = peer
 	}
 	call.Park(func() { p.end(r, s) })
-	call.Prepare([]persistence.Op{r.sessionKey(s).Put(s.SessionRecord), r.touch(s.Agent)}, func() {
+	ops := []persistence.Op{r.sessionKey(s).Put(s.SessionRecord), r.touch(s.Agent)}
+	changed := r.changed(s, event)
+	call.Prepare(ops, func() {
+		p.env.Announce(changed)
 		if s.stream == opened {
 			opened.welcomed = true
 			p.push(r, s, messages.NewEvent(messages.Welcome{Agent: s.Agent, HubVersion: p.env.Version}))
 		}
 	})
+}
+
+func (r *roster) changed(s *session, event string) messages.SessionChanged {
+	return messages.SessionChanged{Tenant: r.tenant, Session: s.SessionRecord, Peer: r.peers[s.Agent], Event: event}
 }
 
 func (r *roster) sessionKey(s *session) persistence.Key[messages.SessionRecord] {
@@ -220,8 +231,9 @@ func (p *presence) expect(r *roster, s *session, deadline time.Time) {
 func (p *presence) end(r *roster, s *session) {
 	s.stream = nil
 	delete(r.sessions, s.ID)
+	left := !s.Beside
 	p.self.Commit([]persistence.Op{r.sessionKey(s).Delete(), r.touch(s.Agent)}, func() {
-		p.env.Announce(messages.SessionEnded{Caller: messages.Caller{Tenant: r.tenant, Agent: s.Agent, Session: s.ID, Project: s.Project}})
+		p.env.Announce(messages.SessionEnded{Caller: messages.Caller{Tenant: r.tenant, Agent: s.Agent, Session: s.ID, Project: s.Project}, Left: left})
 	})
 	r.vacate(s)
 }
@@ -244,8 +256,15 @@ func (p *presence) releaseName(call actors.Call[messages.Done], _ messages.Relea
 		call.Reply(messages.Done{})
 		return
 	}
+	event := messages.EventLeft
+	if s.Beside {
+		event = ""
+	}
+	s.Beside = true
+	changed := r.changed(s, event)
+	call.Commit(messages.Done{}, []persistence.Op{r.sessionKey(s).Put(s.SessionRecord)}, func() { p.env.Announce(changed) })
+	// After the commit, so that this session is seen to leave before the next one joins.
 	r.vacate(s)
-	call.Commit(messages.Done{}, []persistence.Op{r.sessionKey(s).Put(s.SessionRecord)}, nil)
 }
 
 func (p *presence) list(call actors.Call[messages.SessionList], _ messages.ListSessions) {
@@ -258,6 +277,10 @@ func (p *presence) notify(n messages.Notify) {
 	r := p.roster(n.Tenant)
 	if s := r.sessions[n.Session]; s != nil {
 		p.push(r, s, n.Event)
+	} else if n.Session == "" {
+		for _, s := range r.sessions {
+			p.push(r, s, n.Event)
+		}
 	}
 }
 

@@ -2,4 +2,6 @@ package main
 
 import "github.com/spf13/cobra"
 
-func meshCommands() []*cobra.Command { return nil }
+func meshCommands() []*cobra.Command {
+	return []*cobra.Command{peersCommand(), sendCommand(), inboxCommand(), locksCommand(), eventsCommand()}
+}

@@ -65,6 +65,7 @@ type Session struct {
 	supervisor *actors.Supervisor
 	presence   presence
 	events     events
+	unread     unreadMail
 
 	partsMu sync.Mutex
 	parts   map[reflect.Type]func() (any, error)
@@ -87,6 +88,7 @@ func New(opts Options) (*Session, error) {
 		supervisor: actors.NewSupervisor(opts.System, "session", opts.Log, ErrClosed),
 	}
 	s.presence.init(s)
+	s.watchUnread()
 	s.close = sync.OnceFunc(func() {
 		s.partsMu.Lock()
 		closers := s.closers

@@ -1,0 +1,104 @@
+package mesh
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch/internal/nearest"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// nearNames is how many names a mistyped address is answered with.
+const nearNames = 5
+
+// directory is the mesh's copy of what the presence actor has stored.
+type directory struct {
+	peers    map[string]messages.PeerRecord
+	sessions map[string]bool
+	// holders maps the name of each agent that is online to its session.
+	holders map[string]string
+}
+
+func newDirectory() directory {
+	return directory{peers: map[string]messages.PeerRecord{}, sessions: map[string]bool{}, holders: map[string]string{}}
+}
+
+func (d directory) enter(s messages.SessionRecord) {
+	d.sessions[s.ID] = true
+	if !s.Beside {
+		d.holders[s.Agent] = s.ID
+	} else if d.holders[s.Agent] == s.ID {
+		delete(d.holders, s.Agent)
+	}
+}
+
+func (d directory) leave(c messages.Caller, now time.Time) {
+	delete(d.sessions, c.Session)
+	if d.holders[c.Agent] == c.Session {
+		delete(d.holders, c.Agent)
+	}
+	if peer, known := d.peers[c.Agent]; known {
+		peer.LastSeen = now
+		d.peers[c.Agent] = peer
+	}
+}
+
+func (d directory) forgetPeers(now time.Time) {
+	maps.DeleteFunc(d.peers, func(name string, p messages.PeerRecord) bool {
+		return d.holders[name] == "" && now.Sub(p.LastSeen) > messages.PeerRetention
+	})
+}
+
+func (d directory) checkPeer(name string) error {
+	if _, known := d.peers[name]; known {
+		return nil
+	}
+	near := nearest.Names(name, slices.Collect(maps.Keys(d.peers)), nearNames)
+	return messages.Errorf(messages.NotFound, "there is no peer %q; the nearest names are %s", messages.Clip(name, 80), cmp.Or(strings.Join(near, ", "), "none")).
+		With(struct {
+			Near []string `json:"near"`
+		}{near})
+}
+
+// resolve returns the kind of a message's address and the peers that it reaches.
+func (d directory) resolve(sender string, req messages.PostMail) (targetType string, recipients []string, err error) {
+	var project string
+	switch {
+	case req.To == messages.TargetBroadcast:
+		targetType = messages.TargetBroadcast
+	case req.Project != "":
+		targetType = messages.TargetProject
+		if project = d.findProject(req.Project, req.Within); project == "" {
+			return "", nil, messages.Errorf(messages.NotFound, "no peer works in %s; mesh_peers shows each one's project_path", req.Project)
+		}
+	default:
+		return messages.TargetPeer, []string{req.To}, d.checkPeer(req.To)
+	}
+	for name, peer := range d.peers {
+		if name != sender && (project == "" || peer.Project == project) {
+			recipients = append(recipients, name)
+		}
+	}
+	if len(recipients) > messages.MaxRecipients {
+		return "", nil, messages.Errorf(messages.TooLarge, "the message would reach %d peers; the limit is %d", len(recipients), messages.MaxRecipients)
+	}
+	slices.Sort(recipients)
+	return targetType, recipients, nil
+}
+
+// findProject returns id if a peer works in it, else the innermost project of a peer that holds within, else "".
+func (d directory) findProject(id, within string) string {
+	var best messages.PeerRecord
+	for _, peer := range d.peers {
+		if peer.Project == id {
+			return id
+		}
+		if within != "" && len(peer.ProjectPath) > len(best.ProjectPath) && covers(peer.ProjectPath, within) {
+			best = peer
+		}
+	}
+	return best.Project
+}

@@ -1,0 +1,159 @@
+package mesh
+
+import (
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+const (
+	// A rebuild finds mail through its mailbox's record. So a send rewrites a record
+	// that is older than recordRefresh, and the record outlives the mail by that much.
+	recordRefresh = 24 * time.Hour
+	// shownDelay is how long what an agent has been shown may stay off the disk.
+	shownDelay = time.Second
+	// A session hears of promptCounts changes a second at once, and of any more every countInterval.
+	promptCounts  = 64
+	countInterval = 20 * time.Millisecond
+)
+
+// mailbox is one agent's mail, and who waits for it.
+type mailbox struct {
+	messages.MailboxRecord
+	queue
+	// recorded is when this incarnation last stored the record, and dirty says that Shown has moved since.
+	recorded time.Time
+	dirty    bool
+	// waiters has the retry of each read that is parked.
+	waiters map[any]func()
+
+	// told is the unread count that the agent's session has. It has had counts since countsFrom.
+	told       int
+	counts     int
+	countsFrom time.Time
+	countDue   bool
+}
+
+func (t *team) box(agent string) *mailbox {
+	b := t.boxes[agent]
+	if b == nil {
+		b = &mailbox{MailboxRecord: messages.MailboxRecord{Agent: agent}, waiters: map[any]func(){}}
+		t.boxes[agent] = b
+	}
+	return b
+}
+
+func (t *team) loadMail(snap persistence.Snapshot) error {
+	for _, b := range t.boxes {
+		mail := persistence.Mail.In(t.tenant).Str(b.Agent)
+		err := mail.Scan(snap, persistence.Range[messages.MailRecord]{From: mail.Num(b.Acked + 1)}, func(record messages.MailRecord) bool {
+			b.push(slotOf(record))
+			return true
+		})
+		if err != nil {
+			return err
+		}
+		b.told = -1
+	}
+	return nil
+}
+
+func (t *team) sweepMail(now time.Time) {
+	for agent, b := range t.boxes {
+		b.expire(now)
+		t.tellUnread(b)
+		if _, known := t.peers[agent]; !known && len(b.slots)+len(b.waiters) == 0 {
+			delete(t.boxes, agent)
+		}
+	}
+}
+
+func (t *team) storeBox(b *mailbox) persistence.Op {
+	b.recorded, b.dirty = time.Now(), false
+	return persistence.Mailboxes.In(t.tenant).Str(b.Agent).Put(b.MailboxRecord).Until(b.recorded.Add(recordRefresh + messages.MailRetention))
+}
+
+// markShown notes that a session has read up to id. The read does not wait for the note to be stored.
+func (t *team) markShown(b *mailbox, session string, id uint64) {
+	// Someone who looks into a live agent's mailbox does not read for it.
+	if holder := t.holders[b.Agent]; id <= b.Shown || holder != "" && holder != session {
+		return
+	}
+	b.Shown, b.ShownTo = id, session
+	if b.dirty {
+		return
+	}
+	b.dirty = true
+	t.self.After(shownDelay, func() {
+		if b.dirty {
+			t.self.Commit([]persistence.Op{t.storeBox(b)}, nil)
+		}
+	})
+}
+
+func (t *team) unreadIn(b *mailbox) int { return max(b.through(t.stored)-b.through(b.Shown), 0) }
+
+// unreadFor returns the count that a session is about to be given.
+func (t *team) unreadFor(b *mailbox, session string) messages.UnreadMail {
+	t.unreadVersion++
+	unread := messages.UnreadMail{Count: t.unreadIn(b), Version: t.unreadVersion}
+	if session == t.holders[b.Agent] {
+		b.told = unread.Count
+	}
+	return unread
+}
+
+// tellUnread brings the count of the agent's session up to date.
+func (t *team) tellUnread(b *mailbox) {
+	session := t.holders[b.Agent]
+	if session == "" || b.countDue || b.told == t.unreadIn(b) {
+		return
+	}
+	if now := time.Now(); now.Sub(b.countsFrom) > time.Second {
+		b.counts, b.countsFrom = 0, now
+	}
+	if b.counts++; b.counts <= promptCounts {
+		t.env.Announce(messages.Notify{Tenant: t.tenant, Session: session, Event: messages.NewEvent(t.unreadFor(b, session))})
+		return
+	}
+	b.countDue = true
+	t.self.After(countInterval, func() {
+		b.countDue, b.counts = false, promptCounts-1
+		t.tellUnread(b)
+	})
+}
+
+func (t *team) countUnread(call actors.Call[messages.UnreadMail], _ messages.CountUnread) {
+	b := t.box(call.Agent)
+	b.expire(time.Now())
+	// What an earlier session read and did not acknowledge is news to this one.
+	if t.holders[b.Agent] == call.Session && b.ShownTo != call.Session {
+		b.Shown = 0
+	}
+	call.Reply(t.unreadFor(b, call.Session))
+}
+
+// wake retries the reads that wait on a mailbox.
+func (b *mailbox) wake() {
+	if len(b.waiters) == 0 {
+		return
+	}
+	waiters := b.waiters
+	b.waiters = map[any]func(){}
+	for _, retry := range waiters {
+		retry()
+	}
+}
+
+// park holds a call until the mailbox changes or the wait ends, and then runs retry.
+func park[R any](b *mailbox, call actors.Call[R], retry func()) {
+	b.waiters[call] = retry
+	call.Park(func() {
+		delete(b.waiters, call)
+		if call.Context().Err() == nil {
+			retry()
+		}
+	})
+}

@@ -1,0 +1,88 @@
+package mesh
+
+import (
+	"slices"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// maxNamedFull bounds the names in Sent.MailboxFull.
+const maxNamedFull = 100
+
+func (t *team) post(call actors.Call[messages.Sent], req messages.PostMail) {
+	targetType, recipients, err := t.resolve(call.Agent, req)
+	if err == nil && req.ReplyTo > t.last {
+		err = messages.Errorf(messages.InvalidInput, "reply_to %d is not the id of any message", req.ReplyTo)
+	}
+	if err != nil {
+		call.Fail(err)
+		return
+	}
+	mail := messages.Mail{FromPeer: call.Agent, Content: req.Message, TargetType: targetType}
+	if req.ReplyTo != 0 {
+		mail.ReplyTo = &req.ReplyTo
+	}
+	d, err := t.deliver(mail, req.To, recipients)
+	if err != nil {
+		call.FailSettled(err)
+		return
+	}
+	call.Commit(d.Sent, d.ops, d.arrived)
+}
+
+// delivery is a message that has its place in mailboxes. Its ops must be committed next, and arrived run after.
+type delivery struct {
+	messages.Sent
+	ops     []persistence.Op
+	arrived func()
+}
+
+// deliver puts a message in each of the recipients' mailboxes that has room. It fails, with no effect, if none has.
+func (t *team) deliver(mail messages.Mail, address string, recipients []string) (delivery, error) {
+	now := time.Now()
+	var d delivery
+	var boxes []*mailbox
+	for _, agent := range recipients {
+		if b := t.box(agent); !b.full(now) {
+			boxes = append(boxes, b)
+		} else if len(d.MailboxFull) < maxNamedFull {
+			d.MailboxFull = append(d.MailboxFull, agent)
+		}
+	}
+	if len(boxes) == 0 && len(recipients) > 0 {
+		full := messages.Errorf(messages.MailboxFull, "nothing was sent: %s has %d messages that it has not acknowledged", recipients[0], messages.MaxMailbox)
+		full.Retryable = true
+		return d, full
+	}
+
+	var event messages.MeshEvent
+	event, d.ops = t.record(messages.MeshEvent{Kind: messages.EventSent, PeerID: mail.FromPeer, Target: address})
+	mail.ID, mail.CreatedAt = event.ID, event.At
+	d.ID, d.TargetType, d.ExpiresAt, d.Recipients = mail.ID, mail.TargetType, mail.CreatedAt.Add(messages.MailRetention), len(boxes)
+	d.Online = slices.ContainsFunc(boxes, func(b *mailbox) bool { return t.holders[b.Agent] != "" })
+
+	record := messages.MailRecord{Mail: mail, Bytes: len(mail.Content)}
+	if mail.TargetType != messages.TargetPeer {
+		record.Content = ""
+		d.ops = append(d.ops, persistence.SharedMail.In(t.tenant).Num(mail.ID).Put([]byte(mail.Content)).Until(d.ExpiresAt))
+	}
+	// Acknowledged mail is not deleted: it lies behind the mailbox's mark until it expires.
+	for _, b := range boxes {
+		b.push(slotOf(record))
+		d.ops = append(d.ops, persistence.Mail.In(t.tenant).Str(b.Agent).Num(mail.ID).Put(record).Until(d.ExpiresAt))
+		if now.Sub(b.recorded) > recordRefresh {
+			d.ops = append(d.ops, t.storeBox(b))
+		}
+	}
+	d.arrived = func() {
+		t.published(mail.ID)
+		for _, b := range boxes {
+			b.wake()
+			t.tellUnread(b)
+		}
+	}
+	return d, nil
+}

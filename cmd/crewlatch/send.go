@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func sendCommand() *cobra.Command {
+	var req messages.Send
+	cmd := &cobra.Command{
+		Use:     "send TO MESSAGE...",
+		Short:   "Send mail to a peer, to broadcast or to project:PATH; - reads the message from standard input",
+		Example: `  crewlatch send project:. "main is frozen until the release"`,
+		Args:    cobra.MinimumNArgs(2),
+	}
+	cmd.Flags().Uint64Var(&req.ReplyTo, "reply-to", 0, "the id of the message that this one answers")
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Sent, error) {
+		req.To, req.Message = args[0], strings.Join(args[1:], " ")
+		if req.Message == "-" {
+			text, err := io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop)), messages.MaxLineBytes))
+			if err != nil {
+				return messages.Sent{}, err
+			}
+			req.Message = strings.TrimRight(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n")
+		}
+		return s.MeshSend(ctx, req)
+	}, func(sent messages.Sent) error {
+		switch {
+		case len(sent.MailboxFull) > 0:
+			return say("Sent message %d to %d of the peers. These have a full mailbox: %s", sent.ID, sent.Recipients, strings.Join(sent.MailboxFull, ", "))
+		case sent.TargetType != messages.TargetPeer:
+			return say("Sent message %d to %d of the peers.", sent.ID, sent.Recipients)
+		case sent.Online:
+			return say("Sent message %d to %s.", sent.ID, req.To)
+		default:
+			return say("Sent message %d to %s, who is offline and gets it later.", sent.ID, req.To)
+		}
+	})
+}

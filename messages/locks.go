@@ -1,0 +1,131 @@
+package messages
+
+import (
+	"cmp"
+	"path"
+	"strings"
+	"time"
+)
+
+// Limits of locks.
+const (
+	// MaxLockPath is in characters.
+	MaxLockPath    = 4096
+	MaxLocks       = 10_000
+	MaxLockWaiters = 1000
+	// LockLease is the life of a lock that a command takes for an agent with no live session.
+	LockLease = 10 * time.Minute
+)
+
+// Codes of locks.
+const (
+	Locked   Code = "locked"
+	Deadlock Code = "deadlock"
+)
+
+// Actions of Lock.
+const (
+	LockQuery   = "query"
+	LockAcquire = "acquire"
+	LockRelease = "release"
+)
+
+// Lock is the arguments of mesh_lock.
+type Lock struct {
+	FilePath string `json:"file_path" required:"true" desc:"absolute"`
+	// Action is LockQuery unless set.
+	Action string  `json:"action,omitempty" enum:"query,acquire,release"`
+	WaitS  float64 `json:"wait_s,omitempty"`
+}
+
+// Validate checks the limits.
+func (l Lock) Validate() error {
+	if l.Action != "" && l.Action != LockQuery && l.Action != LockAcquire && l.Action != LockRelease {
+		return Errorf(InvalidInput, "action must be query, acquire or release, not %q", Clip(l.Action, 40))
+	}
+	return cmp.Or(LockPath{l.FilePath}.Validate(), CheckNotNegative("wait_s", l.WaitS))
+}
+
+// LockPath is a path that the session has made canonical. The hub sees no files.
+type LockPath struct {
+	Path string `json:"path"`
+}
+
+// Validate checks what can be checked without the file system.
+func (p LockPath) Validate() error {
+	if err := CheckText("file_path", p.Path, MaxLockPath); err != nil {
+		return err
+	}
+	if strings.ContainsRune(p.Path, 0) {
+		return Errorf(InvalidInput, "file_path holds a NUL character")
+	}
+	if !path.IsAbs(p.Path) {
+		return Errorf(InvalidInput, "file_path must be absolute, not %q", Clip(p.Path, 200))
+	}
+	return nil
+}
+
+// AcquireLock takes a lock, or renews one that the caller's agent holds.
+type AcquireLock struct {
+	Write[LockState]
+	LockPath
+	Wait time.Duration `json:"wait_ns,omitempty"`
+	// Beside says that the caller's session is too short to hold a lock. The lock
+	// then lasts as long as the agent's own session, or without one for LockLease.
+	Beside bool `json:"beside,omitempty"`
+}
+
+// MaxWait implements Waiter.
+func (a AcquireLock) MaxWait() time.Duration { return a.Wait }
+
+// ReleaseLock frees a lock of the caller's agent.
+type ReleaseLock struct {
+	Release[LockState]
+	LockPath
+}
+
+// BreakLock frees the lock on a path, whoever holds it.
+type BreakLock struct {
+	Release[LockRecord]
+	LockPath
+}
+
+// QueryLock asks who holds a path, something above it or something under it.
+type QueryLock struct {
+	Read[LockState]
+	LockPath
+}
+
+// LockState is a path after a Lock call. It is also the details of a refusal.
+type LockState struct {
+	FilePath string    `json:"file_path"`
+	Locked   bool      `json:"locked"`
+	By       string    `json:"by,omitempty"`
+	Since    time.Time `json:"since,omitzero"`
+	// HeldPath is set where the lock is on a directory above FilePath, or on a path under it.
+	HeldPath     string `json:"held_path,omitempty"`
+	FencingToken uint64 `json:"fencing_token,omitempty"`
+	// ExpiresAt is set for a lock that no session holds.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Released is set by a release: whether there was a lock to free.
+	Released *bool `json:"released,omitempty"`
+}
+
+// ListLocks asks for all locks.
+type ListLocks struct{ Read[LockList] }
+
+// LockList answers ListLocks, in order of path.
+type LockList struct {
+	Locks []LockRecord `json:"locks"`
+	Count int          `json:"count"`
+}
+
+// LockRecord is a lock. It ends with Session, or where that is empty at ExpiresAt.
+type LockRecord struct {
+	FilePath     string    `json:"file_path"`
+	By           string    `json:"by"`
+	Since        time.Time `json:"since"`
+	FencingToken uint64    `json:"fencing_token"`
+	Session      string    `json:"session,omitempty"`
+	ExpiresAt    time.Time `json:"expires_at,omitzero"`
+}

@@ -1,0 +1,28 @@
+package persistence
+
+import "github.com/crewlatch/crewlatch/messages"
+
+// The tables of the mesh. Each comment gives the key's parts.
+var (
+	// MeshSequence: no part. The value is the tenant's last event id.
+	MeshSequence = newTable[uint64]("mesh-sequence")
+	// MeshEvents: Num(id).
+	MeshEvents = newTable[messages.MeshEvent]("mesh-event")
+	// MeshSecret: no part, in HubTenant. The value signs acknowledgement tokens.
+	MeshSecret = newTable[string]("mesh-secret")
+
+	// Mailboxes: Str(agent).
+	Mailboxes = newTable[messages.MailboxRecord]("mailbox")
+	// Mail: Str(recipient), Num(id).
+	Mail = newTable[messages.MailRecord]("mail")
+	// SharedMail: Num(id). The value is the text.
+	SharedMail = newTable[[]byte]("mail-shared")
+
+	// Locks: Str(path).
+	Locks = newTable[messages.LockRecord]("lock")
+
+	// States: Str(key).
+	States = newTable[messages.StateEntry]("state")
+	// StateFloors: no part. The value is the highest revision that a deleted key had.
+	StateFloors = newTable[uint64]("state-floor")
+)
