@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/session"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 
@@ -81,9 +82,10 @@ func newServer(calls context.Context, box *tools.Box) (server *mcp.Server, relea
 	}
 	server = withPrompts(box, &mcp.Implementation{Name: "crewlatch", Version: box.Session().Version}, options)
 	handler := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(calls, cancel)()
+		// The cause tells a call that the connection's end cut off from one that its client cancelled.
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(calls, func() { cancel(session.ErrClosed) })()
 		return callTool(ctx, box, req), nil
 	}
 	server.AddTool(dispatch, handler)
