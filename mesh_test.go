@@ -1,0 +1,103 @@
+package crewlatch_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func ExampleSession_MeshInbox() {
+	ctx := context.Background()
+	sys, err := crewlatch.Open(crewlatch.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer sys.Close()
+	planner, _ := sys.NewSession(crewlatch.SessionOptions{Agent: "planner"})
+	builder, _ := sys.NewSession(crewlatch.SessionOptions{Agent: "builder"})
+	_ = builder.Join(ctx)
+
+	_, _ = planner.MeshSend(ctx, messages.Send{To: "builder", Message: "Start on the parser"})
+	inbox, _ := builder.MeshInbox(ctx, messages.ReadInbox{WaitS: 10})
+	fmt.Println(inbox.Messages[0].FromPeer+":", inbox.Messages[0].Content)
+
+	// The message comes again until its token is passed back.
+	inbox, _ = builder.MeshInbox(ctx, messages.ReadInbox{AckThrough: inbox.AckThrough})
+	fmt.Println(inbox.Count, "left")
+	// Output:
+	// planner: Start on the parser
+	// 0 left
+}
+
+// meshInFakeTime runs a test on an embedded hub whose clock moves only when all are waiting.
+func meshInFakeTime(t *testing.T, test func(*testing.T, *crewlatch.System)) {
+	system := actor.NewActorSystem()
+	synctest.Test(t, func(t *testing.T) {
+		sys, err := crewlatch.Open(crewlatch.Options{ActorSystem: system})
+		require.NoError(t, err)
+		defer sys.Close()
+		test(t, sys)
+	})
+}
+
+func meshAgent(t *testing.T, sys *crewlatch.System, opts crewlatch.SessionOptions) *crewlatch.Session {
+	t.Helper()
+	s, err := sys.NewSession(opts)
+	require.NoError(t, err)
+	require.NoError(t, s.Join(t.Context()))
+	return s
+}
+
+func TestFullMailboxEvictsNothing(t *testing.T) {
+	sys, err := crewlatch.Open(crewlatch.Options{})
+	require.NoError(t, err)
+	defer sys.Close()
+	ctx := t.Context()
+	a, b := meshAgent(t, sys, crewlatch.SessionOptions{Agent: "a"}), meshAgent(t, sys, crewlatch.SessionOptions{Agent: "b"})
+	meshAgent(t, sys, crewlatch.SessionOptions{Agent: "c"})
+	for i := range messages.MaxMailbox {
+		_, err := a.MeshSend(ctx, messages.Send{To: "b", Message: fmt.Sprint(i)})
+		require.NoError(t, err)
+	}
+	one := messages.Send{To: "b", Message: "one more"}
+	_, err = a.MeshSend(ctx, one)
+	require.Equal(t, messages.MailboxFull, messages.CodeOf(err))
+	shared, err := a.MeshSend(ctx, messages.Send{To: "broadcast", Message: "all"})
+	require.NoError(t, err)
+	require.Equal(t, []string{"b"}, shared.MailboxFull)
+	require.Equal(t, 1, shared.Recipients)
+
+	inbox, err := b.MeshInbox(ctx, messages.ReadInbox{})
+	require.NoError(t, err)
+	require.Equal(t, "0", inbox.Messages[0].Content)
+	result, err := b.Call(ctx, "mesh_inbox", messages.ReadInbox{AckThrough: inbox.AckThrough})
+	require.NoError(t, err)
+	require.Contains(t, string(result), `"unread_mail":9960`)
+	_, err = a.MeshSend(ctx, one)
+	require.NoError(t, err)
+}
+
+func TestLockLeaseRunsOut(t *testing.T) {
+	meshInFakeTime(t, func(t *testing.T, sys *crewlatch.System) {
+		script, b := meshAgent(t, sys, crewlatch.SessionOptions{Agent: "ci", Beside: true}), meshAgent(t, sys, crewlatch.SessionOptions{Agent: "b"})
+		acquire := messages.Lock{FilePath: "/f", Action: messages.LockAcquire, WaitS: 120}
+		for range 2 {
+			_, err := script.MeshLock(t.Context(), acquire)
+			require.NoError(t, err)
+			time.Sleep(messages.LockLease - time.Minute)
+		}
+		began := time.Now()
+		_, err := b.MeshLock(t.Context(), acquire)
+		require.NoError(t, err)
+		require.Equal(t, time.Minute, time.Since(began))
+	})
+}
