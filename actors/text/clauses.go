@@ -5,16 +5,6 @@ import (
 	"unicode"
 )
 
-var (
-	// hardJoins always start a new clause.
-	hardJoins = wordSet(`but however although though whereas while because so except`)
-	// softJoins start one unless all before them belongs to the phrase, as in "build: passed".
-	softJoins = wordSet(`and then : ( ) [ ] - – — / | & 和 与`)
-	// hardMarks end a clause, and fullStops a sentence too.
-	hardMarks = wordSet(`, ; 、 ، ؛ 但`)
-	fullStops = wordSet(`. ! ? 。 ؟`)
-)
-
 // clause is a stretch of words between two boundaries.
 type clause struct {
 	words []word
@@ -22,8 +12,8 @@ type clause struct {
 	start, end int
 	// soft says that only a soft join parts it from the clause before.
 	soft bool
-	// aside says that it stands in brackets.
-	aside bool
+	// join is the word or mark that it follows.
+	join string
 	// asked says that it ends in a question mark.
 	asked bool
 	// sentence numbers the sentence that it is in.
@@ -44,11 +34,9 @@ func clauses(text string) []clause {
 	}
 	add := func(w word, start, end int) {
 		switch {
-		case hardJoins[w.folded] || hardMarks[w.folded]:
-			closeClause(false)
-		case softJoins[w.folded]:
-			closeClause(true)
-			open.aside = w.folded == "(" || w.folded == "["
+		case hardJoins[w.folded] || softJoins[w.folded]:
+			closeClause(softJoins[w.folded])
+			open.join = w.folded
 		default:
 			if len(open.words) == 0 {
 				open.start, open.sentence = start, sentence
@@ -73,7 +61,10 @@ func clauses(text string) []clause {
 				all[n-1].asked = true
 			}
 			sentence++
-		case hardMarks[raw] || softJoins[raw]:
+			open.join = ""
+		case raw == "]" && strings.HasSuffix(text[:t.start], "[ "): // a box that is not ticked
+			add(plainWord("todo"), t.start, t.end)
+		case hardJoins[raw] || softJoins[raw]:
 			add(word{folded: raw}, t.start, t.end)
 		case strings.ContainsAny(raw, "❌✗✘"):
 			add(word{folded: "not", stem: "not", stop: true}, t.start, t.end)
