@@ -95,11 +95,28 @@ func (r *runner) drive(call actors.Call[messages.LoopResult], _ drive) {
 				return
 			}
 			r.turn.RunID = run.ID
-			// If this event is missed, the reply to the next lap says the same.
-			r.unsubscribe = r.session.Subscribe(messages.RunEnded{RunID: run.ID}.Topic(), func(messages.Event) { r.self.Ref().Tell(cancelled{}) })
+			r.watchForEnd()
 			r.beginLap()
 		}
 	})
+}
+
+// watchForEnd cancels the run when it is ended from elsewhere. The event is lost
+// while the link is down, so each new stream is followed by a look at the ledger.
+func (r *runner) watchForEnd() {
+	id := r.turn.RunID
+	look := func(ctx context.Context) func() {
+		if run, err := actors.AskHub(ctx, r.session, messages.LoopShow{RunID: id, Limit: 1}); err == nil && run.Status != messages.StatusRunning {
+			r.self.Ref().Tell(cancelled{})
+		}
+		return nil
+	}
+	ended := r.session.Subscribe(messages.RunEnded{RunID: id}.Topic(), func(messages.Event) { r.self.Ref().Tell(cancelled{}) })
+	rejoined := r.session.Subscribe(messages.Name(messages.Welcome{}), func(messages.Event) { r.self.Later(func() { r.self.Go(look) }) })
+	r.unsubscribe = func() {
+		ended()
+		rejoined()
+	}
 }
 
 func (r *runner) cancel(cancelled) {

@@ -138,7 +138,8 @@ func (m *memory) add(call actors.Call[messages.Remembered], req add) {
 			return
 		}
 		t.lastID++
-		req.record.ID, req.record.CreatedAt = t.lastID, messages.Stamp(time.Now())
+		// Milliseconds could not tell a memory from a gate that starts right after it.
+		req.record.ID, req.record.CreatedAt = t.lastID, time.Now().UTC().Truncate(time.Microsecond)
 		call.Commit(messages.Remembered{ID: t.lastID}, []persistence.Op{
 			persistence.Memories.In(call.Tenant).Num(t.lastID).Put(req.record),
 			persistence.Counters.In(call.Tenant).Str(idCounter).Put(t.lastID),

@@ -19,7 +19,7 @@ type shelf struct {
 
 type card struct {
 	present bool
-	created int64 // Unix milliseconds
+	created int64 // Unix microseconds
 	project string
 	tags    []string
 }
@@ -51,7 +51,7 @@ func (s *shelf) add(m analysed) {
 	if s.cards[id].present {
 		return
 	}
-	c := card{present: true, created: m.record.CreatedAt.UnixMilli(), project: s.shared(m.record.Project)}
+	c := card{present: true, created: m.record.CreatedAt.UnixMicro(), project: s.shared(m.record.Project)}
 	for _, tag := range m.record.Tags {
 		c.tags = append(c.tags, s.shared(tag))
 	}
@@ -77,7 +77,7 @@ func (s *shelf) shared(name string) string {
 
 func (s *shelf) passes(doc uint32, f filter) bool {
 	c := &s.cards[doc]
-	if c.project != "" && c.project != f.project || c.created < f.since.UnixMilli() {
+	if c.project != "" && c.project != f.project || c.created < f.since.UnixMicro() {
 		return false
 	}
 	return !slices.ContainsFunc(f.tags, func(tag string) bool { return !slices.Contains(c.tags, tag) })

@@ -17,7 +17,7 @@ import (
 )
 
 // Patience bounds every wait of the rig. It only turns a hang into a failure.
-const Patience = 2 * time.Minute
+const Patience = 110 * time.Second
 
 // Build compiles a package of this module to out.
 func Build(pkg, out string, flags ...string) error {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -117,4 +118,16 @@ func TestARunWhoseSessionDiedWhileTheHubWasDownIsEnded(t *testing.T) {
 	a.Kill()
 	w.Env = nil
 	awaitKilled(t, serve(t, w, "b"), runID)
+}
+
+func TestACancellationThatWasMissedIsNoticedOnRejoining(t *testing.T) {
+	w := newWorld(t)
+	a := serve(t, w, "a")
+	run, runID := waitForBuild(t, a)
+	require.NoError(t, a.Cmd.Process.Signal(syscall.SIGSTOP))
+	killHub(t, w)
+	cli(t, w, 0, "loop", "cancel", runID)
+	require.NoError(t, a.Cmd.Process.Signal(syscall.SIGCONT))
+	// Its next lap is two minutes away, which is longer than the rig waits.
+	assert.Equal(t, messages.StatusKilled, loopEnd(t, run).Status)
 }
