@@ -30,8 +30,10 @@ const (
 
 // disk guards the file system that holds the store.
 type disk struct {
-	dir  string
-	free func(dir string) (int64, error)
+	dir string
+	// opened is the directory as it was found.
+	opened os.FileInfo
+	free   func(dir string) (int64, error)
 	// compaction is the room that a compaction of this store could need.
 	compaction atomic.Int64
 }
@@ -73,6 +75,10 @@ func (d *disk) roomToFlush() error {
 }
 
 func (d *disk) need(bytes int64) error {
+	// Badger works by path, and would write into a store that has taken this one's place.
+	if now, err := os.Stat(d.dir); err != nil || !os.SameFile(now, d.opened) {
+		return messages.Errorf(messages.HubUnreachable, "the store in %s was removed while the hub ran", d.dir)
+	}
 	free, err := d.free(d.dir)
 	if err != nil || free >= bytes {
 		return err

@@ -47,7 +47,11 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, fmt.Errorf("creating the store: %w", err)
 		}
-		s.disk = &disk{dir: dir, free: freeBytes}
+		opened, err := os.Stat(dir)
+		if err != nil {
+			return nil, err
+		}
+		s.disk = &disk{dir: dir, opened: opened, free: freeBytes}
 		stamped, err := checkFormat(dir)
 		if err != nil {
 			return nil, err

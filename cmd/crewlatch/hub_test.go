@@ -169,3 +169,18 @@ func TestExitCodes(t *testing.T) {
 func TestDemo(t *testing.T) {
 	assert.Contains(t, cli(t, newWorld(t), 0, "demo").Stdout, "gets DONE")
 }
+
+func TestAHubWhoseHomeIsRemovedLeavesItsSuccessorAlone(t *testing.T) {
+	w := newWorld(t)
+	old := w.Command("hub")
+	require.NoError(t, old.Start())
+	require.NoError(t, rig.Eventually(func() bool { return w.HubPID() == old.Process.Pid }))
+	cli(t, w, 0, "call", "remember", `{"content":"old note"}`)
+	require.NoError(t, os.Rename(w.Home, w.Home+".gone"))
+	cli(t, w, 0, "call", "remember", `{"content":"new note"}`)
+	successor := w.HubPID()
+	assert.Error(t, old.Wait())
+	assert.Equal(t, successor, w.HubPID())
+	killHub(t, w)
+	assert.Regexp(t, `"new note".*"count":1`, cli(t, w, 0, "call", "recall", `{"query":"note"}`).Stdout)
+}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	takeoverWait = 2 * time.Second
 	// flushWait is how long the last replies may take to leave at shutdown.
 	flushWait = 2 * time.Second
+	// homeCheck is the time between looks at whether the home is still there.
+	homeCheck = 2 * time.Second
 	// headerWait is how long a connection may take over a request's header.
 	headerWait = 30 * time.Second
 )
@@ -40,7 +43,7 @@ type Options struct {
 	Ready func()
 }
 
-// Serve runs the hub of a home until ctx ends, a client stops it, or it falls idle.
+// Serve runs the hub of a home until ctx ends, a client stops it, it falls idle, or the home is removed.
 func Serve(ctx context.Context, opts Options) error {
 	lock, err := opts.Home.claim(ctx)
 	if err != nil {
@@ -73,13 +76,23 @@ func Serve(ctx context.Context, opts Options) error {
 		opts.Ready()
 	}
 
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for pause(ctx, homeCheck) == nil && opts.Home.heldBy(lock) { //nolint:revive // the condition does the work
+		}
+		stop()
+	})
 	err = traffic.await(ctx, opts.IdleExit, h.Failed(), served)
-	if err == nil {
-		_ = os.Remove(opts.Home.Path(startsFile)) // An orderly end counts for no back-off.
+	stop()
+	watching.Wait()
+	if opts.Home.heldBy(lock) { // Otherwise these are another hub's files.
+		_ = os.Remove(opts.Home.Path(socketFile))
+		if err == nil {
+			_ = os.Remove(opts.Home.Path(startsFile)) // An orderly end counts for no back-off.
+		}
 	}
 	// The actors stop while the connections are still open: every caller is
 	// answered, and no session is taken for dead.
-	_ = os.Remove(opts.Home.Path(socketFile))
 	err = errors.Join(err, h.Close())
 	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushWait)
 	defer cancel()
@@ -103,6 +116,13 @@ func (h Home) claim(ctx context.Context) (*os.File, error) {
 		}
 	}
 	return nil, fmt.Errorf("%w in %s; `crewlatch hub stop` ends it", ErrRunning, h)
+}
+
+// heldBy reports whether the locked file is still this home's, which it is not once the home has been removed.
+func (h Home) heldBy(lock *os.File) bool {
+	locked, lockErr := lock.Stat()
+	current, err := os.Stat(h.Path(hubLock))
+	return lockErr == nil && err == nil && os.SameFile(locked, current)
 }
 
 // answers reports whether something listens on the socket.
