@@ -136,6 +136,7 @@ func (h helper) serve(start frame) (reusable bool) {
 	case order.verb != verbEnd:
 		go drain(p.output) // Nobody else reads what the processes say as they end.
 		endOwn(childless)
+		closeAll(p.slot) // Not left to the exit: the garbage collector would close it sooner.
 		return false
 	}
 	alone := endOwn(childless)
