@@ -62,7 +62,7 @@ func Serve(ctx context.Context, opts Options) error {
 	if err != nil {
 		return errors.Join(err, h.Close())
 	}
-	traffic := &traffic{next: routes(h)}
+	traffic := &traffic{next: withDumps(h, routes(h))}
 	server := &http.Server{
 		Handler: traffic, ReadHeaderTimeout: headerWait, ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {

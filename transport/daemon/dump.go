@@ -1,0 +1,85 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors/hub"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	// dumpPath is served on the socket only. A dump's end is told in outcomeTrailer: dumpOK, or the error.
+	dumpPath       = "/operator/v1/dump/"
+	outcomeTrailer = "Crewlatch-Outcome"
+	dumpOK         = "ok"
+	// dumpStall is how long a reader may hold up a dump, and with it the hub's shutdown.
+	dumpStall = 20 * time.Second
+)
+
+// withDumps adds the operator's route in front of the others.
+func withDumps(h *hub.Hub, others http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", others)
+	mux.HandleFunc("GET "+dumpPath+"{what}", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Trailer", outcomeTrailer)
+		w.WriteHeader(http.StatusOK)
+		outcome := dumpOK
+		if err := h.Dump(impatient{w}, messages.Dump(r.PathValue("what")), cmp.Or(r.URL.Query().Get("tenant"), messages.LocalTenant)); err != nil {
+			outcome = messages.Clip(err.Error(), 1000)
+		}
+		w.Header().Set(outcomeTrailer, outcome)
+	})
+	return mux
+}
+
+type impatient struct{ http.ResponseWriter }
+
+func (w impatient) Write(p []byte) (int, error) {
+	if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(dumpStall)); err != nil {
+		return 0, err
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+// Dump copies a dump of the running hub to w. It fails if the dump is not whole.
+func (h Home) Dump(ctx context.Context, w io.Writer, what messages.Dump) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://hub"+dumpPath+string(what), nil)
+	if err != nil {
+		return err
+	}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return h.Dial(ctx) }}
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if _, err := io.Copy(w, resp.Body); err != nil {
+		return fmt.Errorf("the %s broke off: %w", what, err)
+	}
+	if outcome := resp.Trailer.Get(outcomeTrailer); outcome != dumpOK {
+		return fmt.Errorf("the %s failed: %s", what, cmp.Or(outcome, resp.Status))
+	}
+	return nil
+}
+
+// Restore makes the home's store from a backup. The home must have none.
+func (h Home) Restore(ctx context.Context, backup io.Reader, log *slog.Logger) (records int, err error) {
+	lock, err := h.claim(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Close()
+	if _, err := os.Lstat(h.Path(storeDir)); !errors.Is(err, os.ErrNotExist) {
+		return 0, messages.Errorf(messages.Denied, "%s already has a store; move %s away, or set CREWLATCH_HOME to an empty directory", h, h.Path(storeDir))
+	}
+	return hub.Restore(h.Path(storeDir), backup, log)
+}
