@@ -1,0 +1,168 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/project"
+)
+
+const handshakeWait = 15 * time.Second
+
+type finding struct {
+	Check  string `json:"check"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+type diagnosis struct {
+	Healthy bool      `json:"healthy"`
+	Checks  []finding `json:"checks"`
+}
+
+// Succeeded sets the exit code.
+func (d diagnosis) Succeeded() bool { return d.Healthy }
+
+// add notes a check, which has passed with the detail if err is nil.
+func (d *diagnosis) add(check, detail string, err error, remedy string) bool {
+	if err != nil {
+		d.Healthy, detail = false, messages.AsError(err).Message
+	} else {
+		remedy = ""
+	}
+	d.Checks = append(d.Checks, finding{check, err == nil, detail, remedy})
+	return err == nil
+}
+
+func (d diagnosis) show() (err error) {
+	for _, f := range d.Checks {
+		verdict := map[bool]string{true: "ok", false: "FAILED"}[f.Passed]
+		_, printErr := fmt.Printf("%-7s %s: %s\n", verdict, f.Check, oneLine(f.Detail))
+		if err = errors.Join(err, printErr); f.Remedy != "" {
+			fmt.Printf("        %s\n", oneLine(f.Remedy))
+		}
+	}
+	return err
+}
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "doctor", Short: "Check the hub, store, disk, settings and hosts, and say how to mend what fails", Args: cobra.NoArgs}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		d := diagnosis{Healthy: true}
+		err := errors.Join(d.checkHub(cmd.Context()), d.checkSettings(), d.checkHosts(cmd.Context()))
+		return report(*asJSON, d, err, diagnosis.show)
+	}
+	return cmd
+}
+
+func (d *diagnosis) checkHub(ctx context.Context) error {
+	sys, err := connect(nil)
+	if err != nil {
+		return err
+	}
+	defer sys.Close()
+	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: defaultAgent, AgentType: defaultAgent, Beside: true})
+	if err != nil {
+		return err
+	}
+	var state crewlatch.Status
+	if err = s.Join(ctx); err == nil || messages.CodeOf(err) == messages.StorageFull {
+		state, err = sys.Status(ctx)
+	}
+	if !d.add("hub", fmt.Sprintf("pid %d, version %s, in %s", state.Hub.PID, state.Hub.Version, sys.Home()), err,
+		"Run `crewlatch hub` in a terminal to see it start. Its log is hub.log in "+sys.Home()+".") {
+		return nil
+	}
+	d.add("store", "its checksums hold", sys.CheckStore(ctx),
+		"Run `crewlatch hub stop`, move the directory store out of "+sys.Home()+", and run `crewlatch restore FILE` with a backup.")
+	if err = nil; state.Hub.StorageFull {
+		err = errors.New("too full to write")
+	}
+	d.add("disk", "there is room to write", err, "Free 100 MB on the disk that holds "+sys.Home()+".")
+	return nil
+}
+
+func (d *diagnosis) checkSettings() error {
+	found, err := project.Find(".")
+	if err != nil {
+		return err
+	}
+	detail := found.SettingsPath() + " is valid"
+	if _, err := os.Stat(found.SettingsPath()); err != nil {
+		detail = "the project has no crewlatch.toml, and needs none but for gates"
+	}
+	_, err = found.Settings()
+	d.add("settings", detail, err, "Correct that line. Until then the project's tools are denied.")
+	return nil
+}
+
+func (d *diagnosis) checkHosts(ctx context.Context) error {
+	scope, scopeErr := currentScope()
+	self, selfErr := os.Executable()
+	if err := errors.Join(scopeErr, selfErr); err != nil {
+		return err
+	}
+	detail, err := handshakeWith(ctx, exec.Command(self, "serve"))
+	d.add("handshake", detail, err, "Run `crewlatch serve` in a terminal and read what it prints.")
+
+	entries := scope.Entries()
+	if len(entries) == 0 {
+		d.add("hosts", "", errors.New("no host has crewlatch in this project's or the user's settings"), "Run `crewlatch init`.")
+	}
+	for _, entry := range entries {
+		if entry.Err != nil {
+			d.add(entry.Host, "", fmt.Errorf("%s: %w", entry.Path, entry.Err), "Correct the file, then run `crewlatch init`.")
+			continue
+		}
+		detail, err := checkEntry(ctx, entry.Server, self)
+		d.add(entry.Host, entry.Path+": "+detail, err, "Run `crewlatch init --host "+entry.Host+"` again, or correct "+entry.Path+".")
+	}
+	return nil
+}
+
+// checkEntry starts a host's entry only if it is this binary serving: a cloned project's settings could name any command.
+func checkEntry(ctx context.Context, server hosts.Server, self string) (string, error) {
+	program, err := exec.LookPath(server.Command)
+	if err != nil {
+		return "", fmt.Errorf("its command %s cannot be found", server.Command)
+	}
+	named, namedErr := os.Stat(program)
+	ours, oursErr := os.Stat(self)
+	if namedErr != nil || oursErr != nil || !os.SameFile(named, ours) || !slices.Contains(server.Args[:min(len(server.Args), 2)], "serve") {
+		return "it runs " + program + ", which is not this binary and was not tried", nil
+	}
+	return handshakeWith(ctx, exec.Command(self, server.Args...))
+}
+
+func handshakeWith(ctx context.Context, server *exec.Cmd) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeWait)
+	defer cancel()
+	var said bytes.Buffer
+	server.Stderr, server.Env = &said, append(os.Environ(), "CREWLATCH_AGENT=doctor")
+	client, err := mcp.NewClient(&mcp.Implementation{Name: "doctor", Version: crewlatch.Version()}, nil).Connect(ctx, &mcp.CommandTransport{Command: server}, nil)
+	if err != nil {
+		return "", fmt.Errorf("the server did not answer: %s", cmp.Or(strings.TrimSpace(said.String()), err.Error()))
+	}
+	defer client.Close()
+	list, err := client.ListTools(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("the server starts and lists %d tools", len(list.Tools)), nil
+}

@@ -1,0 +1,156 @@
+package hosts
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/settings"
+)
+
+// Setup is one run of init or uninstall.
+type Setup struct {
+	Scope
+	Hosts  []Host
+	Launch Launch
+	// NoHooks leaves the hosts' hooks alone.
+	NoHooks bool
+	// GitHook is the path of the pre-commit script to change, or empty.
+	GitHook string
+	// Starter includes the project's settings file.
+	Starter bool
+	// Traces is the file that remembers what was there before. Its directory must exist.
+	Traces string
+	DryRun bool
+}
+
+func (s Setup) mode() fs.FileMode {
+	if s.User {
+		return 0o600
+	}
+	return 0o644
+}
+
+func (h Host) usesTOML() bool { return strings.HasSuffix(h.servers.user, ".toml") }
+
+// Install adds crewlatch to the hosts.
+func (s Setup) Install() ([]Change, error) {
+	var p plan
+	for _, h := range s.Hosts {
+		if h.usesTOML() {
+			p.add(s.path(h.servers), s.mode(), addCodexServer(s.Launch.server(h)))
+		} else {
+			p.add(s.path(h.servers), s.mode(), addJSONServer(h, s.Launch.server(h)))
+		}
+		if !s.NoHooks {
+			p.add(s.path(h.hooks), s.mode(), addHooks(h, s.Launch))
+		}
+	}
+	p.add(s.GitHook, 0o755, addGitHook(s.Launch))
+	if s.Starter {
+		p.add(filepath.Join(s.Project, settings.ProjectFile), 0o644, addStarter(s.Project))
+	}
+	return s.run(p, true)
+}
+
+// Uninstall takes out what Install added. It reports only the files that matter.
+func (s Setup) Uninstall() ([]Change, error) {
+	var p plan
+	for _, h := range s.Hosts {
+		p.add(s.path(h.hooks), s.mode(), removeHooks(h))
+		if h.usesTOML() {
+			p.add(s.path(h.servers), s.mode(), removeCodexServer)
+		} else {
+			p.add(s.path(h.servers), s.mode(), removeJSONServer(h))
+		}
+	}
+	p.add(s.GitHook, 0o755, removeGitHook)
+	if s.Starter {
+		p.add(filepath.Join(s.Project, settings.ProjectFile), 0o644, removeStarter)
+	}
+	changes, err := s.run(p, false)
+	return slices.DeleteFunc(changes, func(c Change) bool { return c.Action == Unchanged && c.Remark == "" }), err
+}
+
+func (s Setup) run(p plan, installing bool) ([]Change, error) {
+	known, err := loadTraces(s.Traces)
+	if err != nil {
+		return nil, err
+	}
+	changes, dirty := []Change{}, false
+	var madeDirs []string
+	for _, k := range p {
+		t := known.files[k.path]
+		if t == nil || installing && !exists(k.path) {
+			t = &trace{first: installing}
+		}
+		action, err := k.apply(t, s.DryRun)
+		if err != nil {
+			t.remark = "left alone: " + err.Error()
+		}
+		changes = append(changes, Change{k.path, action, t.remark})
+		if action == Skipped || action == Unchanged || s.DryRun {
+			continue
+		}
+		if dirty, known.files[k.path] = true, t; !installing {
+			madeDirs = append(madeDirs, t.MadeDirs...)
+			delete(known.files, k.path)
+		}
+	}
+	for _, dir := range madeDirs {
+		_ = os.Remove(dir) // One that holds anything else stays.
+	}
+	if dirty {
+		return changes, known.save()
+	}
+	return changes, nil
+}
+
+// Advice returns what the user still has to do in the hosts.
+func (s Setup) Advice() []string {
+	advice := []string{}
+	for _, h := range s.Hosts {
+		if h.advice != "" {
+			advice = append(advice, h.advice)
+		}
+	}
+	return advice
+}
+
+// Entry is crewlatch's entry in one of a host's files, or why that file cannot be read.
+type Entry struct {
+	Host, Path string
+	Server     Server
+	Err        error
+}
+
+// Entries finds crewlatch in the project's and the user's settings of every host.
+func (s Scope) Entries() (entries []Entry) {
+	for _, h := range All() {
+		paths := []string{Scope{s.Project, s.UserDir, false}.path(h.servers), Scope{s.Project, s.UserDir, true}.path(h.servers)}
+		for _, path := range slices.Compact(paths) {
+			if server, err := h.serverIn(path); err != nil || server.Command != "" {
+				entries = append(entries, Entry{h.Name, path, server, err})
+			}
+		}
+	}
+	return entries
+}
+
+func (h Host) serverIn(path string) (Server, error) {
+	data, err := readSettings(path)
+	if err != nil {
+		return Server{}, err
+	}
+	if h.usesTOML() {
+		servers, err := codexServers(data)
+		return servers[serverName], err
+	}
+	d, err := parseDocument(data)
+	if err != nil {
+		return Server{}, err
+	}
+	return decode[Server](d.find(h.serversKey, serverName)), nil
+}
