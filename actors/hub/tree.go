@@ -12,6 +12,6 @@ import (
 // children are the hub's actors. They start in this order, after the
 // persistence actor, and stop in reverse. Presence is last so that it stops
 // first, and no session is taken for dead because the hub is going away.
-var children = slices.Concat([]child{memory.Spec, ledger.Spec}, meshChildren, replayChildren, entityChildren, []child{presence.Spec})
+var children = slices.Concat([]child{memory.Spec, ledger.Spec}, meshChildren, replayChildren, entityChildren, dashboardChildren, []child{presence.Spec})
 
 type child = func(actors.Env) actors.Spec

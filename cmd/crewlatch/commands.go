@@ -10,6 +10,6 @@ func commands() []*cobra.Command {
 	return slices.Concat(
 		[]*cobra.Command{serveCommand(), hubCommand(), statusCommand(), callCommand(), versionCommand(), demoCommand(), loopCommand()},
 		[]*cobra.Command{initCommand(), uninstallCommand(), doctorCommand(), backupCommand(), restoreCommand(), exportCommand()},
-		meshCommands(), shellCommands(), entityCommands(),
+		meshCommands(), shellCommands(), entityCommands(), dashboardCommands(),
 	)
 }

@@ -55,6 +55,7 @@ func Serve(ctx context.Context, box *tools.Box, transport mcp.Transport) error {
 	}
 	server, release := newServer(calls, box)
 	defer release()
+	defer box.AnswerInspections()()
 	connected, err := server.Connect(context.WithoutCancel(ctx), conn, nil)
 	if err != nil {
 		return errors.Join(err, inner.Close())
