@@ -1,3 +1,5 @@
 package hub
 
-var entityChildren = []child{}
+import "github.com/crewlatch/crewlatch/actors/entities"
+
+var entityChildren = []child{entities.Spec}

@@ -39,7 +39,7 @@ func Mount(mux *http.ServeMux, h *hub.Hub) {
 			writeError(w, err)
 			return
 		}
-		writeJSON(w, http.StatusOK, reply)
+		WriteJSON(w, http.StatusOK, reply)
 	})
 	mux.HandleFunc("POST "+watchPath, func(w http.ResponseWriter, r *http.Request) { serveWatch(h, w, r) })
 }
@@ -110,10 +110,11 @@ func writeError(w http.ResponseWriter, err error) {
 	if !ok {
 		status = http.StatusBadRequest
 	}
-	writeJSON(w, status, failure)
+	WriteJSON(w, status, failure)
 }
 
-func writeJSON(w http.ResponseWriter, status int, value any) {
+// WriteJSON answers a request with a value.
+func WriteJSON(w http.ResponseWriter, status int, value any) {
 	data := messages.MustJSON(value)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)

@@ -20,6 +20,8 @@ type Box struct {
 	session *session.Session
 	tools   []*Tool
 	unread  func() int
+	// source is nil in a session without generated tools.
+	source *toolSource
 }
 
 // Request is a call by name.
@@ -59,7 +61,7 @@ func NewBox(s *session.Session, toolsets []string, extra []*Tool) (*Box, error) 
 		}
 		b.tools = append(b.tools, tool)
 	}
-	return b, nil
+	return b, b.startGenerated()
 }
 
 // Session returns the session that the tools act as.

@@ -1,0 +1,152 @@
+package retriever
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	bootstrapHeader = "X-Loopctl-STH-Bootstrap"
+	lastKnownHeader = "X-Loopctl-Last-Known-STH"
+	currentHeader   = "X-Loopctl-Current-STH"
+
+	bootstrapConsumed = "witness_bootstrap_already_consumed"
+
+	maxWitnessBytes = 16 << 10
+)
+
+var headPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9]{1,20}:[A-Za-z0-9_-]{22}$`) })
+
+// witnessFile is what a client keeps for one server and key.
+type witnessFile struct {
+	Server string `json:"server"`
+	Head   string `json:"head"`
+	// Divergence is the last one met. It stays until the file is deleted.
+	Divergence *divergence `json:"divergence,omitempty"`
+}
+
+type divergence struct {
+	At time.Time `json:"at"`
+	// Head is the one that the server did not know.
+	Head string `json:"head"`
+}
+
+// witness keeps the last head seen from a server. Sessions share it through its file.
+type witness struct {
+	// path is empty where the head is kept in memory only.
+	path string
+	log  *slog.Logger
+	// first is held by the one request that may bootstrap.
+	first chan struct{}
+
+	mu    sync.Mutex
+	state witnessFile
+	// answered says that the server has run a request. If it gave no head, requests need not take turns for one.
+	answered bool
+}
+
+func newWitness(dir, server, key string, log *slog.Logger) *witness {
+	w := &witness{log: log, first: make(chan struct{}, 1), state: witnessFile{Server: server}}
+	if dir != "" {
+		sum := sha256.Sum256([]byte(server + "\x00" + key))
+		w.path = filepath.Join(dir, hex.EncodeToString(sum[:16])+".json")
+	}
+	return w
+}
+
+// begin returns the head to send, or "" to bootstrap. The caller must call end when its request is over.
+func (w *witness) begin(ctx context.Context) (head string, end func(), err error) {
+	if head, settled := w.head(); settled {
+		return head, func() {}, nil
+	}
+	select {
+	case w.first <- struct{}{}:
+	case <-ctx.Done():
+		return "", nil, ctx.Err()
+	}
+	if head, settled := w.head(); settled {
+		<-w.first
+		return head, func() {}, nil
+	}
+	return "", func() { <-w.first }, nil
+}
+
+func (w *witness) head() (head string, settled bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.state.Head == "" {
+		w.state.Head = w.read().Head
+	}
+	return w.state.Head, w.state.Head != "" || w.answered
+}
+
+// saw notes an answer: whether the request ran, and the server's current head if it gave one.
+func (w *witness) saw(ran bool, current string, diverged *divergence) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answered = w.answered || ran
+	if headPattern().MatchString(current) && current != w.state.Head {
+		w.state.Head = current
+	} else if diverged == nil {
+		return
+	}
+	if w.path == "" {
+		return
+	}
+	if w.state.Divergence = diverged; diverged == nil {
+		w.state.Divergence = w.read().Divergence
+	}
+	dir := filepath.Dir(w.path)
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		err = replaceFile(w.path, dir, messages.MustJSON(w.state))
+	}
+	if err != nil {
+		w.log.Warn("the server's head is kept in memory only", "error", err)
+	}
+}
+
+// replaceFile does not take over the permissions of what it replaces, as renameio.WriteFile would.
+func replaceFile(path, dir string, data []byte) error {
+	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(dir))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+// read ignores a file that is a link, another user's or corrupt.
+func (w *witness) read() (state witnessFile) {
+	file, err := os.OpenFile(w.path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return witnessFile{}
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return witnessFile{}
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxWitnessBytes))
+	if err != nil || json.Unmarshal(data, &state) != nil || !headPattern().MatchString(state.Head) {
+		return witnessFile{}
+	}
+	return state
+}

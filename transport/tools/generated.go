@@ -1,0 +1,203 @@
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/generated"
+	"github.com/crewlatch/crewlatch/internal/entity"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/retriever"
+	"github.com/crewlatch/crewlatch/transport/session"
+)
+
+// witnessDir, in the data directory, holds the heads of outside servers.
+const witnessDir = "witness"
+
+// toolSource is where a session's generated tools come from.
+type toolSource struct {
+	session *session.Session
+	// outside is nil where the hub is the source.
+	outside *retriever.Client
+	cache   generated.Cache
+	// box has the names that no generated tool may take.
+	box atomic.Pointer[Box]
+	// listeners has a *func() for each OnListChanged.
+	listeners sync.Map
+}
+
+func sourceOf(s *session.Session) (*toolSource, error) { return session.Part(s, newToolSource) }
+
+func newToolSource(s *session.Session) (t *toolSource, err error) {
+	t = &toolSource{session: s}
+	opts := generated.Options{
+		Fetch: t.fetchFromHub,
+		Taken: func(name string) bool { b := t.box.Load(); return b != nil && b.Has(name) },
+		Changed: func() {
+			for fn := range t.listeners.Range {
+				(*fn.(*func()))()
+			}
+		},
+	}
+	if s.Generated.URL != "" {
+		client := retriever.ClientOptions{GeneratedOptions: s.Generated, Log: s.Log}
+		if s.Home != "" {
+			client.WitnessDir = filepath.Join(s.Home, witnessDir)
+		}
+		if t.outside, err = retriever.NewClient(client); err != nil {
+			return nil, err
+		}
+		opts.Fetch = t.outside.Specs
+		s.OnClose(t.outside.Close)
+	}
+	if t.cache, err = generated.Start(s.Supervisor(), opts); err != nil {
+		return nil, err
+	}
+	if t.outside == nil {
+		session.On(s, func(messages.Welcome) { t.cache.Reconnected() })
+		session.On(s, func(messages.ToolSpecsChanged) { t.cache.SourceChanged() })
+	}
+	return t, nil
+}
+
+func (t *toolSource) fetchFromHub(ctx context.Context) ([]messages.ToolSpec, error) {
+	bounded, cancel := context.WithTimeout(ctx, messages.ListingTimeout)
+	defer cancel()
+	specs, err := actors.AskHub(bounded, t.session, messages.ListToolSpecs{})
+	if messages.CodeOf(err) == messages.Cancelled && ctx.Err() == nil {
+		err = messages.Errorf(messages.HubUnreachable, "the hub has not answered in %s; see `crewlatch status`", messages.ListingTimeout)
+	}
+	return specs.Data, err
+}
+
+func (t *toolSource) retrieve(ctx context.Context, req messages.Retrieve) (messages.Retrieved, error) {
+	if t.outside == nil {
+		return actors.AskHub(ctx, t.session, req)
+	}
+	if err := t.cache.CheckWitness(ctx); err != nil {
+		return messages.Retrieved{}, err
+	}
+	return t.outside.Retrieve(ctx, req)
+}
+
+func (t *toolSource) entities(ctx context.Context) (messages.EntityList, error) {
+	if t.outside == nil {
+		return actors.AskHub(ctx, t.session, messages.ListEntities{})
+	}
+	if err := t.cache.CheckWitness(ctx); err != nil {
+		return messages.EntityList{}, err
+	}
+	specs, err := t.cache.Fetch(ctx)
+	return entitiesOf(specs), err
+}
+
+func (t *toolSource) tool(spec messages.ToolSpec) *Tool {
+	info := Info{Name: spec.Name, Description: spec.Description, ReadOnly: true, OpenWorld: t.outside != nil}
+	tool := New(info, func(ctx context.Context, _ *Call, args messages.RawJSON) (messages.Retrieved, error) {
+		req, err := retrieval(spec.Metadata, args)
+		if err != nil {
+			return messages.Retrieved{}, err
+		}
+		return t.retrieve(ctx, req)
+	})
+	tool.schema = spec.InputSchema
+	return tool
+}
+
+// retrieval reads the arguments of a generated tool. Its metadata says what they mean, and its name plays no part.
+func retrieval(meta messages.ToolMetadata, raw messages.RawJSON) (messages.Retrieve, error) {
+	req := messages.Retrieve{Entity: meta.Entity, Op: meta.Operation}
+	var args map[string]messages.RawJSON
+	if !isAbsent(raw) && json.Unmarshal(raw, &args) != nil {
+		return req, wrongType("", "an object", raw)
+	}
+	maps.DeleteFunc(args, func(_ string, value messages.RawJSON) bool { return isAbsent(value) })
+	main := messages.EntityField{Name: "query", Type: messages.FieldString}
+	if meta.Operation == messages.RetrieveFilter {
+		main = messages.EntityField{Name: *meta.Field, Type: meta.FieldType}
+		if args[main.Name] == nil && args["value"] != nil {
+			args[main.Name] = args["value"]
+		}
+		if main.Name != "value" {
+			delete(args, "value")
+		}
+	}
+	value := args[main.Name]
+	delete(args, main.Name)
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		target := map[string]**int{"limit": &req.Limit, "offset": &req.Offset}[name]
+		if target == nil {
+			return req, unknownArgument(memberPath("", name), []field{{name: main.Name}, {name: "limit"}, {name: "offset"}})
+		}
+		if err := decodeValue(args[name], reflect.ValueOf(target).Elem(), name); err != nil {
+			return req, err
+		}
+	}
+	if value == nil {
+		return req, messages.Errorf(messages.InvalidInput, "%s is required", main.Name)
+	}
+	if entity.Known(main.Type) {
+		var err error
+		if value, err = entity.Convert(main, value); err != nil {
+			return req, err
+		}
+	}
+	if meta.Operation == messages.RetrieveFilter {
+		req.Field, req.Value = main.Name, value
+		return req, nil
+	}
+	req.Query, _ = entity.Text(value)
+	return req, messages.CheckText("query", req.Query, messages.MaxQueryLength)
+}
+
+// startGenerated gives a box with the entities toolset its generated tools.
+func (b *Box) startGenerated() (err error) {
+	switch wanted := b.Has(entityQueryName) && !b.session.Restricted; {
+	case wanted:
+		if b.source, err = sourceOf(b.session); err == nil {
+			b.source.box.Store(b)
+		}
+	case b.session.Generated.URL != "":
+		err = messages.Errorf(messages.InvalidInput, "a tools URL needs the entities toolset")
+	}
+	return err
+}
+
+// generated returns the generated tools. It never fails.
+func (b *Box) generated(ctx context.Context) (tools []*Tool) {
+	if b.source != nil {
+		for _, spec := range b.source.cache.List(ctx) {
+			tools = append(tools, b.source.tool(spec))
+		}
+	}
+	return tools
+}
+
+// findGenerated returns a generated tool, or nil for a name that cannot be one.
+func (b *Box) findGenerated(ctx context.Context, name string) (*Tool, error) {
+	if b.source == nil || !strings.HasPrefix(name, messages.GeneratedPrefix) {
+		return nil, nil
+	}
+	spec, err := b.source.cache.Find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return b.source.tool(spec), nil
+}
+
+// OnListChanged calls fn, which must not block, whenever List has changed, until cancel is called.
+func (b *Box) OnListChanged(fn func()) (cancel func()) {
+	if b.source == nil {
+		return func() {}
+	}
+	b.source.listeners.Store(&fn, nil)
+	return func() { b.source.listeners.Delete(&fn) }
+}
