@@ -219,3 +219,50 @@ type EntityRecord struct {
 	// Version is the number of the last change that is visible.
 	Version uint64 `json:"version"`
 }
+
+// ImportOptions settle what a file leaves ambiguous. With the zero value an ambiguous file is refused.
+type ImportOptions struct {
+	// DateOrder is "dmy" or "mdy", for dates like 01/02/2025.
+	DateOrder string
+	// Decimal is "point" or "comma", for numbers like 1,234.
+	Decimal string
+}
+
+// Validate checks the spelling of the options.
+func (o ImportOptions) Validate() error {
+	if o.DateOrder != "" && o.DateOrder != "dmy" && o.DateOrder != "mdy" {
+		return Errorf(InvalidInput, "the date order must be dmy or mdy, not %q", o.DateOrder)
+	}
+	if o.Decimal != "" && o.Decimal != "point" && o.Decimal != "comma" {
+		return Errorf(InvalidInput, "the decimal mark must be point or comma, not %q", o.Decimal)
+	}
+	return nil
+}
+
+// Imported reports an import.
+type Imported struct {
+	EntityChanged
+	// Inferred is the declaration that was made, if there was none.
+	Inferred []EntityField `json:"inferred,omitempty"`
+	// Notes say what was guessed or left out.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// ExportFormat is the format of an export.
+type ExportFormat string
+
+// The formats of an export.
+const (
+	ExportCSV       ExportFormat = "csv"
+	ExportTSV       ExportFormat = "tsv"
+	ExportJSON      ExportFormat = "json"
+	ExportJSONLines ExportFormat = "jsonl"
+)
+
+// Validate checks that f is one of the formats.
+func (f ExportFormat) Validate() error {
+	if f != ExportCSV && f != ExportTSV && f != ExportJSON && f != ExportJSONLines {
+		return Errorf(InvalidInput, "the format must be csv, tsv, json or jsonl, not %q", f)
+	}
+	return nil
+}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/crewlatch/crewlatch/actors/text"
 	"github.com/crewlatch/crewlatch/internal/entity"
 	"github.com/crewlatch/crewlatch/messages"
@@ -46,10 +48,10 @@ func (s shape) rows() persistence.Key[[]byte] { return s.cells.Root.Str("") }
 
 func (s shape) rowKey(id string) persistence.Key[[]byte] { return s.rows().Str(ordered(id)) }
 
-// matches is the prefix of the index entries for a converted value.
+// matches is the prefix of the index entries for a converted value. Accents match however they are composed.
 func (s shape) matches(field string, value messages.RawJSON) persistence.Key[[]byte] {
 	const longestInKey = 64
-	if len(value) > longestInKey {
+	if value = norm.NFC.Bytes(value); len(value) > longestInKey {
 		sum := sha256.Sum256(value)
 		value = append([]byte{'#'}, sum[:]...)
 	}

@@ -1,0 +1,170 @@
+package tabular
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	separators = ",\t;|"
+	// sampleRows is how many rows tell the separator and the header.
+	sampleRows = 50
+)
+
+func newCSV(data []byte, separator rune, lazy bool) *csv.Reader {
+	r := csv.NewReader(bytes.NewReader(data))
+	r.Comma, r.FieldsPerRecord, r.LazyQuotes, r.TrimLeadingSpace, r.ReuseRecord = separator, -1, lazy, separator != '\t', true
+	return r
+}
+
+// findSeparator returns the one that splits the most rows into the same number of cells.
+func findSeparator(data []byte) rune {
+	best, bestRows, bestWidth := ',', 0, 0
+	for _, separator := range separators {
+		r, widths := newCSV(data, separator, true), map[int]int{}
+		for range sampleRows {
+			if record, err := r.Read(); err == nil {
+				widths[len(record)]++
+			}
+		}
+		for width, rows := range widths {
+			// In a file of one column, a sign that a few values hold is no separator. A comma must be quoted even there.
+			if width > 1 && (rows >= widths[1] || rows > 1 && width > 2) && (rows > bestRows || rows == bestRows && width > bestWidth) {
+				best, bestRows, bestWidth = separator, rows, width
+			}
+		}
+	}
+	return best
+}
+
+func (t *Table) readDelimited(data []byte) error {
+	first, _, _ := bytes.Cut(data, []byte("\n"))
+	if named, ok := strings.CutPrefix(strings.Trim(string(first), "\"\r"), "sep="); ok && len(named) == 1 && strings.Contains(separators, named) {
+		t.separator, data = rune(named[0]), data[len(first):]
+	} else {
+		t.separator = findSeparator(data)
+	}
+	rows, err := split(data, t.separator)
+	if err != nil {
+		return err
+	}
+	if len(rows) == 0 {
+		return bad("the file is empty")
+	}
+	at := findHeader(rows)
+	header := rows[at]
+	if err := t.takeHeader(header, rows[:at]); err != nil {
+		return err
+	}
+	t.rows = rows[at+1:]
+	width, _ := header.extent()
+	for _, r := range t.rows {
+		if reach, _ := r.extent(); reach > len(header.cells) || len(r.cells) < width {
+			return bad("line %d has %d cells, and the header on line %d has %d; a value with %q in it needs quotes",
+				r.line, len(r.cells), header.line, width, t.separator)
+		}
+	}
+	if n := len(t.rows); n > 1 && isTotals(t.rows[n-1]) {
+		return bad("line %d looks like a row of totals; delete it, or move it up if it is a record", t.rows[n-1].line)
+	}
+	return nil
+}
+
+// split returns the rows that are not empty.
+func split(data []byte, separator rune) (rows []row, err error) {
+	r := newCSV(data, separator, false)
+	for {
+		start := r.InputOffset()
+		record, err := r.Read()
+		var line int
+		switch fault, failed := errors.AsType[*csv.ParseError](err); {
+		case errors.Is(err, io.EOF):
+			return rows, nil
+		case errors.Is(err, csv.ErrBareQuote): // As in: 5" disk
+			line = fault.StartLine
+			record, _ = newCSV(data[start:r.InputOffset()], separator, true).Read()
+		case failed:
+			return nil, bad("line %d: a quoted value is not closed, or has a quote in it that is not doubled", fault.StartLine)
+		default:
+			line, _ = r.FieldPos(0)
+		}
+		next := row{line, make([]cell, len(record))}
+		for i, text := range record {
+			if text = strings.TrimSpace(text); text != "" {
+				next.cells[i] = cell{unguard(text), typed}
+			}
+		}
+		if reach, _ := next.extent(); reach > 0 {
+			rows = append(rows, next)
+		}
+	}
+}
+
+// extent returns how far a row's values reach, and how many it has.
+func (r row) extent() (reach, filled int) {
+	for i, c := range r.cells {
+		if c.kind != absent {
+			reach, filled = i+1, filled+1
+		}
+	}
+	return reach, filled
+}
+
+// findHeader passes over titles: rows that are narrower than the table, or mostly empty.
+func findHeader(rows []row) int {
+	sample := rows[:min(len(rows), sampleRows)]
+	var reaches []int
+	for _, r := range sample[len(sample)/2:] {
+		reach, _ := r.extent()
+		reaches = append(reaches, reach)
+	}
+	slices.Sort(reaches)
+	usual := reaches[(len(reaches)-1)/2]
+	for i, r := range sample {
+		reach, filled := r.extent()
+		// A first row that names most columns is the header, even if the rows below it are too wide.
+		if (reach >= usual || i == 0 && reach > 2) && (2*filled > reach || filled == reach-1) {
+			return i
+		}
+	}
+	return 0
+}
+
+func (t *Table) takeHeader(header row, above []row) error {
+	for i, c := range header.cells {
+		// Years can be names of columns, but not of the first.
+		if isDatetime(c.text) || number(c.text, '.') != "" && (i == 0 || len(above) > 0 || strings.Contains(c.text, ".")) {
+			return bad("line %d should name the columns, but holds the value %q; add a header that names each one", header.line, messages.Clip(c.text, 60))
+		}
+		at, err := t.addColumn(c.text, header.line)
+		if err != nil {
+			return err
+		}
+		if at != i {
+			return bad("line %d: the columns %q and %q would both be the field %s; rename one", header.line, t.columns[at].header, c.text, t.columns[at].name)
+		}
+	}
+	if len(above) > 0 {
+		t.note("The header is on line %d; what stands above it is left out.", header.line)
+	}
+	return nil
+}
+
+func isTotals(r row) bool {
+	labels := 0
+	for _, c := range r.cells {
+		switch word := strings.ToLower(strings.TrimSuffix(c.text, ":")); {
+		case slices.Contains([]string{"total", "totals", "grand total", "sum"}, word):
+			labels++
+		case c.kind != absent && number(c.text, '.') == "" && number(c.text, ',') == "":
+			return false
+		}
+	}
+	return labels == 1 && len(r.cells) > 1
+}
