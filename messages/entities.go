@@ -218,6 +218,8 @@ type EntityRecord struct {
 	Records int           `json:"records"`
 	// Version is the number of the last change that is visible.
 	Version uint64 `json:"version"`
+	// HighestID is the highest integer that has been an id. Where id is an integer, the next one made follows it.
+	HighestID int64 `json:"highest_id,omitempty"`
 }
 
 // ImportOptions settle what a file leaves ambiguous. With the zero value an ambiguous file is refused.

@@ -81,7 +81,7 @@ func (e *entities) drop(call actors.Call[messages.EntityInfo], req messages.Enti
 		if !c.from.exists() {
 			return messages.EntityInfo{}, unknownEntity(c.snap, c.tenant, req.Name)
 		}
-		c.to.Fields, c.to.Records, c.search = nil, 0, nil
+		c.to.EntityRecord, c.search = messages.EntityRecord{Name: c.to.Name}, nil
 		return c.from.info(), nil
 	})
 }

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/google/uuid"
 
@@ -133,8 +135,11 @@ func (c *change) put(record messages.Record) (made string, err error) {
 		if id, err = entity.RecordID(c.to.Fields, record[entity.ID]); err == nil {
 			before, err = c.touch(id)
 		}
+	case declared.Type == messages.FieldInteger && c.to.HighestID == math.MaxInt64:
+		return "", messages.Errorf(messages.InvalidInput, "id is required: there is no integer above the highest id")
 	case declared.Type == messages.FieldInteger:
-		return "", messages.Errorf(messages.InvalidInput, "id is required, because it is declared as an integer")
+		made = strconv.FormatInt(c.to.HighestID+1, 10)
+		before, err = c.touch(made)
 	default:
 		made = uuid.Must(uuid.NewV7()).String() // They ascend, so records stay in the order in which they came.
 	}
@@ -151,8 +156,15 @@ func (c *change) put(record messages.Record) (made string, err error) {
 	} else {
 		c.result.Updated++
 	}
+	c.noteID(after.id)
 	c.noteUndeclared(after)
 	return made, c.replace(after.id, before, after)
+}
+
+func (c *change) noteID(id string) {
+	if n, err := strconv.ParseInt(id, 10, 64); err == nil {
+		c.to.HighestID = max(c.to.HighestID, n)
+	}
 }
 
 func (c *change) noteUndeclared(r row) {
@@ -182,6 +194,10 @@ func (c *change) delete(given string) error {
 }
 
 func (c *change) putAll(req messages.EntityPut) error {
+	for _, record := range req.Records { // No id is made that a later record brings.
+		id, _ := entity.Text(record[entity.ID])
+		c.noteID(id)
+	}
 	for i, record := range req.Records {
 		made, err := c.put(record)
 		if err != nil {

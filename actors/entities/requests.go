@@ -93,7 +93,7 @@ func (r requests) export(_ context.Context, _ *actors.Ref, from actors.Origin, r
 	err = r.view(from.Tenant, req.Entity, func(snap persistence.Snapshot, s shape) error {
 		page.Fields = s.Fields
 		columns, size := entity.Columns(s.Fields), 0
-		return s.eachRow(snap, messages.Clip(req.After, persistence.MaxKeyBytes), func(r row) (bool, error) {
+		return s.eachRow(snap, req.After, func(r row) (bool, error) {
 			if r.id == req.After {
 				return true, nil
 			}

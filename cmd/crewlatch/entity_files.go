@@ -66,7 +66,7 @@ func showImportProgress() (report func(string), stop func()) {
 func showImported(done messages.Imported) error {
 	lines := done.Notes
 	if done.Inferred != nil {
-		lines = append(lines, "Inferred this declaration; run it with changes to correct it:",
+		lines = append(lines, "Inferred this declaration; to change it, edit this line and run it:",
 			"crewlatch entity declare "+done.Entity+" "+spellEntityFields(done.Inferred))
 	}
 	if done.Undeclared != nil {

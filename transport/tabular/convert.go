@@ -68,13 +68,13 @@ func (t *Table) appendRecord(out []byte, r row, converters []converter, fields [
 		}
 	}
 	const idRoom = 64 // For an id that the hub makes.
-	switch f, _ := entity.Field(fields, entity.ID); {
+	switch {
 	case len(out) == 0:
 		return nil, "", messages.Errorf(messages.InvalidInput, "the record has no values")
 	case len(out)+idRoom > messages.MaxRecordBytes:
 		return nil, "", messages.Errorf(messages.TooLarge, "the record has %d bytes as JSON; the limit is %d", len(out)+idRoom, messages.MaxRecordBytes)
-	case id == "" && f.Type == messages.FieldInteger:
-		return nil, "", messages.Errorf(messages.InvalidInput, "id is required, because it is declared as an integer")
+	case id == "" && slices.ContainsFunc(converters, func(c converter) bool { return c.Name == entity.ID && c.Type == messages.FieldInteger }):
+		return nil, "", messages.Errorf(messages.InvalidInput, "it has no id, and an integer made for it could be that of another row")
 	}
 	out[0] = '{'
 	return append(out, '}'), id, nil

@@ -55,7 +55,7 @@ func (t *Table) inferType(column int) messages.FieldType {
 	name := t.columns[column].name
 	candidates := []messages.FieldType{messages.FieldInteger, messages.FieldFloat, messages.FieldBoolean, messages.FieldDatetime}
 	if name == entity.ID {
-		// An integer id cannot be made for a row that has none.
+		// An integer that is made for a row without an id could be that of another row.
 		if slices.ContainsFunc(t.rows, func(r row) bool { return isNothing(r.cell(column).text) }) {
 			return messages.FieldString
 		}
