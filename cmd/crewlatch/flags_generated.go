@@ -13,5 +13,8 @@ const toolsKeyVariable = "CREWLATCH_TOOLS_KEY"
 
 func generatedFlags(cmd *cobra.Command, opts *crewlatch.SessionOptions) {
 	cmd.Flags().StringVar(&opts.Generated.URL, "tools-url", "", "take the generated tools from this server of the retriever API, with the key in $"+toolsKeyVariable)
-	opts.Generated.Key = os.Getenv(toolsKeyVariable)
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) error {
+		opts.Generated.Key = os.Getenv(toolsKeyVariable)
+		return os.Unsetenv(toolsKeyVariable) // Neither the agent's commands nor a hub that this session starts inherit it.
+	}
 }
