@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/files"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 
-// ToolInfo is a tool's name, description and hints.
+// ToolInfo is a tool's name, description, hints and declarations.
 type ToolInfo = tools.Info
 
 // Tool is a tool of your own, for SessionOptions.Tools.
@@ -23,14 +24,35 @@ func (c ToolCall) Agent() string { return c.inner.Session.Agent() }
 // Progress tells the caller what a long call is doing. It never blocks.
 func (c ToolCall) Progress(text string) { c.inner.Progress(text) }
 
+// ReadFile returns the bytes of a file in the work tree, if the policy allows it, and notes it as a source of the result.
+func (c ToolCall) ReadFile(path string) ([]byte, error) { return c.inner.Files().ReadFile(path) }
+
+// ReadText is ReadFile for text, which it returns as UTF-8 with LF line ends however it was saved.
+func (c ToolCall) ReadText(path string) (string, error) { return c.inner.Files().ReadText(path) }
+
+// DirEntry is a name in a directory, with its type.
+type DirEntry = files.Entry
+
+// ReadDir is ReadFile for a directory. It leaves out what the policy denies.
+func (c ToolCall) ReadDir(path string) ([]DirEntry, error) { return c.inner.Files().ReadDir(path) }
+
+// AttestNoReads says that this call's result is derived from its arguments
+// alone, so that it can always be reused. A read that is seen overrules it.
+func (c ToolCall) AttestNoReads() { c.inner.AttestNoReads() }
+
+// Refuse marks err, which it returns, as a failure before any effect. That
+// leaves the call's idempotency key free; any other failure is replayed.
+func (c ToolCall) Refuse(err error) error { return c.inner.Refuse(err) }
+
 // NewTool defines a tool that takes the same path as the built-in ones.
 //
 // A is a struct whose fields are the arguments. They are named by their json
 // tags, and may have required:"true", enum:"a,b", default:"10" (only shown) and
 // desc:"…". A Validate() error method on A runs first. The fields of R are the
 // result's keys. Return a *messages.Error to choose a failure's code.
+// Two calls are the same, for replay and the response cache, if their A encode as the same JSON.
 func NewTool[A, R any](info ToolInfo, run func(context.Context, ToolCall, A) (R, error)) Tool {
-	return Tool{tools.New(info, func(ctx context.Context, call *tools.Call, args A) (R, error) {
+	return Tool{tools.NewForeign(info, func(ctx context.Context, call *tools.Call, args A) (R, error) {
 		return run(ctx, ToolCall{call}, args)
 	})}
 }
@@ -58,9 +80,21 @@ func WithProgress(ctx context.Context, fn func(text string)) context.Context {
 	return context.WithValue(ctx, progressKey{}, fn)
 }
 
+type idempotencyKey struct{}
+
+// WithIdempotencyKey has a call made with the returned context run once: made
+// again with the same key and arguments, it returns the first result. An empty key is none.
+func WithIdempotencyKey(ctx context.Context, key string) context.Context {
+	return context.WithValue(ctx, idempotencyKey{}, key)
+}
+
 func (s *Session) run(ctx context.Context, tool string, args any) tools.Result {
 	progress, _ := ctx.Value(progressKey{}).(func(string))
-	return s.box.Call(ctx, tools.Request{Tool: tool, Args: args, Progress: progress})
+	key, _ := ctx.Value(idempotencyKey{}).(string)
+	if key != "" {
+		ctx = WithIdempotencyKey(ctx, "") // It is not for the calls that the tool makes.
+	}
+	return s.box.Call(ctx, tools.Request{Tool: tool, Args: args, Key: key, Progress: progress})
 }
 
 // call is the body of every typed call.

@@ -41,6 +41,8 @@ type Receipt struct {
 	Expires time.Time
 	// Essential is set for a request of KindRelease.
 	Essential bool
+	// Keyed returns the record of the write's idempotency key. It is nil without one.
+	Keyed func(reply messages.RawJSON) persistence.Op
 }
 
 // Put returns the operation that stores the receipt with its reply.
@@ -48,6 +50,15 @@ func (r *Receipt) Put(reply any) persistence.Op {
 	record := r.Record
 	record.Reply = messages.MustJSON(reply)
 	return r.Key.Put(record).Until(r.Expires)
+}
+
+// Ops returns all that must commit with the effect: the receipt, and the record of an idempotency key.
+func (r *Receipt) Ops(reply any) []persistence.Op {
+	if r.Keyed == nil {
+		return []persistence.Op{r.Put(reply)}
+	}
+	encoded := messages.RawJSON(messages.MustJSON(reply))
+	return []persistence.Op{r.Put(encoded), r.Keyed(encoded)}
 }
 
 // Context ends when the caller goes away.
@@ -77,7 +88,7 @@ func (c *call) FailSettled(err error) {
 func (c Call[R]) Commit(reply R, ops []persistence.Op, then func()) {
 	c.leavePark()
 	if c.Receipt != nil {
-		ops = append(ops, c.Receipt.Put(reply))
+		ops = append(ops, c.Receipt.Ops(reply)...)
 	}
 	c.Prepare(ops, func() {
 		defer c.Reply(reply)

@@ -111,6 +111,8 @@ type Envelope struct {
 	Caller Caller `json:"caller"`
 	// RequestID is the same on every attempt at one write.
 	RequestID string `json:"request_id,omitempty"`
+	// Key is the idempotency key that a write commits with, or nil.
+	Key *KeyUse `json:"key,omitempty"`
 	// Wait is what is left of a Waiter's MaxWait.
 	Wait time.Duration `json:"wait_ns,omitempty"`
 }

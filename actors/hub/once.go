@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/keys"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -39,6 +40,16 @@ func (h *Hub) writeOnce(ctx context.Context, from actors.Origin, envelope messag
 	case found:
 		return stored.Reply, nil
 	}
+	if use := keyUse(envelope, request); use != nil {
+		leave, err := h.holdKey(ctx, from, *use)
+		if err != nil {
+			return nil, err
+		}
+		defer leave()
+		if envelope.Key != nil {
+			from.Receipt.Keyed = keys.Record(from.Caller, *use, messages.Name(request))
+		}
+	}
 	if !from.Receipt.Essential {
 		// Refusing here spares the actor a failed commit, and the rebuild after it.
 		if err := h.store.Room(); err != nil {
@@ -48,10 +59,39 @@ func (h *Hub) writeOnce(ctx context.Context, from actors.Origin, envelope messag
 	return h.route(ctx, from, request)
 }
 
+// keyUse returns the use of an idempotency key whose record the write would change, or nil.
+func keyUse(envelope messages.Envelope, request messages.Message) *messages.KeyUse {
+	if settle, ok := request.(messages.SettleKey); ok {
+		return &settle.Use
+	}
+	return envelope.Key
+}
+
+// holdKey lets one write at a time change a key's record, and only for the attempt that has the key.
+func (h *Hub) holdKey(ctx context.Context, from actors.Origin, use messages.KeyUse) (leave func(), err error) {
+	if err := use.Validate(); err != nil {
+		return nil, err
+	}
+	at := keys.At(from.Caller, use.Key)
+	if leave, err = h.writes.enter(ctx, at); err != nil {
+		return nil, err
+	}
+	record, found, err := at.Load(h.store)
+	if err == nil && found && record.Attempt != use.Attempt {
+		err = messages.Errorf(messages.KeyTaken, "the idempotency key has been used")
+	}
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	return leave, nil
+}
+
 // writesInFlight makes a retry wait for the attempt before it, whose receipt may not be on disk yet.
 type writesInFlight struct{ attempts sync.Map }
 
-func (w *writesInFlight) enter(ctx context.Context, key persistence.Key[messages.Receipt]) (leave func(), err error) {
+// enter takes a persistence.Key.
+func (w *writesInFlight) enter(ctx context.Context, key any) (leave func(), err error) {
 	mine := make(chan struct{})
 	for {
 		other, busy := w.attempts.LoadOrStore(key, mine)

@@ -1,3 +1,8 @@
 package hub
 
-var replayChildren = []child{}
+import (
+	"github.com/crewlatch/crewlatch/actors/cache"
+	"github.com/crewlatch/crewlatch/actors/keys"
+)
+
+var replayChildren = []child{keys.Spec, cache.CountsSpec, cache.Spec}

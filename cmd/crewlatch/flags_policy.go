@@ -6,4 +6,7 @@ import (
 	"github.com/crewlatch/crewlatch"
 )
 
-func policyFlags(*cobra.Command, *crewlatch.SessionOptions) {}
+func policyFlags(cmd *cobra.Command, opts *crewlatch.SessionOptions) {
+	cmd.Flags().BoolVar(&opts.Policy.Governed, "governed", false, "protect the session even without a [policy] table in crewlatch.toml")
+	cmd.Flags().StringVar(&opts.Policy.Role, "role", "", "add the rules of [policy.roles.NAME]")
+}

@@ -18,9 +18,15 @@ const (
 // Ask implements actors.Hub. When the hub goes away under a request, Ask sends
 // it again for up to messages.ReachTimeout, a write under the same request id.
 func (s *Session) Ask(ctx context.Context, request messages.Message) (any, error) {
+	if key, _ := ctx.Value(writeKeyInContext{}).(*WriteKey); key != nil && request.RequestKind().Writes() {
+		return key.ask(ctx, s, request)
+	}
+	return s.ask(ctx, messages.Envelope{}, request)
+}
+
+func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
 	s.Introduce("")
 	began := time.Now()
-	var envelope messages.Envelope
 	if request.RequestKind().Writes() {
 		envelope.RequestID = rand.Text()
 	}

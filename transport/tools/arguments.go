@@ -23,11 +23,26 @@ const maxNumberText = 64
 // It accepts what models send for what they mean: "5" for 5, "true" for true,
 // null for absent, one value for a list of one, and a list or object that was
 // encoded into a string. Integers never pass through a float.
-func decodeArguments(raw []byte, target reflect.Value) error {
+//
+// taken are arguments that the caller has read and removed. They are named as valid.
+func decodeArguments(raw []byte, target reflect.Value, taken ...field) error {
 	if isAbsent(raw) {
 		raw = []byte("{}")
 	}
-	return decodeValue(bytes.TrimSpace(raw), target.Elem(), "")
+	return decodeValue(bytes.TrimSpace(raw), target.Elem(), "", taken...)
+}
+
+// takeKey removes keyArgument from the arguments. The key is nil if they have none.
+func takeKey(raw []byte) (rest []byte, key *string, err error) {
+	var members map[string]json.RawMessage
+	if !bytes.Contains(raw, []byte(keyArgument.name)) || json.Unmarshal(unwrap(bytes.TrimSpace(raw), '{'), &members) != nil {
+		return raw, nil, nil //nolint:nilerr // decodeArguments says what is wrong with them
+	}
+	if given := members[keyArgument.name]; !isAbsent(given) {
+		err = decodeValue(given, reflect.ValueOf(&key).Elem(), keyArgument.name)
+	}
+	delete(members, keyArgument.name)
+	return messages.MustJSON(members), key, err
 }
 
 func isAbsent(raw []byte) bool {
@@ -35,7 +50,7 @@ func isAbsent(raw []byte) bool {
 	return len(raw) == 0 || string(raw) == "null"
 }
 
-func decodeValue(raw []byte, v reflect.Value, path string) error {
+func decodeValue(raw []byte, v reflect.Value, path string, taken ...field) error {
 	switch kind := v.Kind(); {
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
@@ -57,7 +72,7 @@ func decodeValue(raw []byte, v reflect.Value, path string) error {
 		if kind == reflect.Map {
 			return decodeMap(members, v, path)
 		}
-		return decodeStruct(members, v, path)
+		return decodeStruct(members, v, path, taken)
 	default:
 		return decodeScalar(raw, v, path)
 	}
@@ -102,11 +117,11 @@ func decodeMap(members map[string]json.RawMessage, v reflect.Value, path string)
 	return nil
 }
 
-func decodeStruct(members map[string]json.RawMessage, v reflect.Value, path string) error {
+func decodeStruct(members map[string]json.RawMessage, v reflect.Value, path string, taken []field) error {
 	fields := fieldsOf(v.Type())
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if !slices.ContainsFunc(fields, func(f field) bool { return f.name == name }) {
-			return unknownArgument(memberPath(path, name), fields)
+			return unknownArgument(memberPath(path, name), slices.Concat(fields, taken))
 		}
 	}
 	for _, f := range fields {

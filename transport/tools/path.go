@@ -7,34 +7,44 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// step is the rest of a call's path.
-type step func(context.Context, *Call) Result
-
-// path is what every call goes through: validate, policy, run.
+// path is what every call goes through: validate, policy, replay, the response cache, run, release.
 func path(ctx context.Context, call *Call) Result {
-	return validate(ctx, call, func(ctx context.Context, call *Call) Result {
-		return applyPolicy(ctx, call, run)
-	})
-}
-
-func validate(ctx context.Context, call *Call, next step) Result {
-	args, err := call.Tool.decode(call.Args)
-	if err == nil {
-		err = messages.Validate(args)
-	}
-	if err != nil {
+	call.conduct = conductOf(call.Tool)
+	if err := validate(call); err != nil {
 		return Failure(err)
 	}
-	call.Args = args
-	return next(ctx, call)
+	if err := readPolicy(call); err != nil {
+		return Failure(err)
+	}
+	switch {
+	case call.Key != "":
+		return runOnce(ctx, call)
+	case call.denial != nil:
+		return Failure(call.denial)
+	default:
+		result, _ := dispatch(ctx, call)
+		return result
+	}
 }
 
-// applyPolicy refuses to work under settings that cannot be read.
-func applyPolicy(ctx context.Context, call *Call, next step) Result {
-	if _, err := call.Session.Project.Settings(); err != nil {
-		return Failure(messages.Errorf(messages.Denied, "%v. No tool runs until the file is corrected", err))
+func validate(call *Call) error {
+	args, key, err := call.Tool.decode(call.Args, call.Tool.added(call.Session.Restricted))
+	if err != nil {
+		return err
 	}
-	return next(ctx, call)
+	call.Args = args
+	if key != nil {
+		if call.Key != "" && call.Key != *key {
+			return messages.Errorf(messages.InvalidInput, "the call has one key in _meta.idempotencyKey and another in %s; give one", keyArgument.name)
+		}
+		call.Key = *key
+	}
+	if key != nil || call.Key != "" {
+		if err := messages.CheckText(keyArgument.name, call.Key, messages.MaxIdempotencyKey); err != nil {
+			return err
+		}
+	}
+	return messages.Validate(args)
 }
 
 func run(ctx context.Context, call *Call) (result Result) {
@@ -49,6 +59,7 @@ func run(ctx context.Context, call *Call) (result Result) {
 // recoverInto makes a panic the failure of this call alone. It must be deferred.
 func recoverInto(result *Result, call *Call) {
 	if p := recover(); p != nil {
+		call.panicked.Store(true)
 		call.Session.Log.Error("panic", "tool", call.Tool.Name, "panic", p, "stack", string(debug.Stack()))
 		*result = Failure(messages.Errorf(messages.Internal, "%s failed on this call (%v); the log has the details", call.Tool.Name, p))
 	}

@@ -31,12 +31,16 @@ func (r Result) JSON() (object []byte, ok bool) {
 	}
 	value, err := messages.JSON(r.Value)
 	if err != nil {
-		return Failure(messages.Errorf(messages.Internal, "the tool ran, but its result cannot be written as JSON: %v", err)).JSON()
+		return Failure(unwritable(err)).JSON()
 	}
 	if value[0] != '{' {
 		value = append(append([]byte(`{"result":`), value...), '}')
 	}
 	return mergeObjects([]byte(`{"ok":true}`), value, messages.MustJSON(r.Notes)), true
+}
+
+func unwritable(err error) *messages.Error {
+	return messages.Errorf(messages.Internal, "the tool ran, but its result cannot be written as JSON: %v", err)
 }
 
 // mergeObjects adds the members of compact JSON objects to the first, which is not empty.

@@ -1,0 +1,143 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/globs"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const ignoreFile = ".gitignore"
+
+// Found is a regular file that a walk came to, or with Err a directory that it could not enter.
+type Found struct {
+	// Path is relative to the work tree, and Below to the directory where the walk began.
+	Path, Below string
+	Err         error
+	// named is set if the walk began at the file.
+	named string
+}
+
+// Walk visits, in order of path, the regular files at or under name, until visit
+// returns false. It follows no link below name, and leaves out .git, what git
+// ignores and what the policy denies.
+func (r *Reader) Walk(ctx context.Context, name string, visit func(Found) bool) error {
+	source, isDir, err := r.admit(name)
+	if err != nil {
+		return err
+	}
+	if !isDir {
+		// The visitor may not read it, and the result depends on it all the same.
+		probed, _, err := r.readFile(source, nil, true)
+		if r.note(probed); err == nil {
+			visit(Found{Path: source.Path, Below: source.Path, named: name})
+		}
+		return explain(name, err)
+	}
+	source, entries, err := r.readDir(source)
+	if r.note(source); err != nil {
+		return explain(name, err)
+	}
+	rules := r.readRules(nil, ".", ".git/info/exclude")
+	if source.Path != "." {
+		dir := "."
+		for part := range strings.SplitSeq(source.Path, "/") {
+			rules, dir = r.readRules(rules, dir, ignoreFile), join(dir, part)
+		}
+	}
+	top := join(source.Path, "")
+	r.walk(ctx, source.Path, entries, rules, func(file Found) bool {
+		file.Below = file.Path[len(top):]
+		return visit(file)
+	})
+	return ctx.Err()
+}
+
+func (r *Reader) walk(ctx context.Context, dir string, entries []Entry, rules ignoreRules, visit func(Found) bool) bool {
+	if slices.Contains(entries, Entry{Name: ignoreFile}) || r.Policy.DeniesPath(join(dir, ignoreFile), false) {
+		rules = r.readRules(rules, dir, ignoreFile)
+	}
+	for _, entry := range entries {
+		path, isDir := join(dir, entry.Name), entry.Type.IsDir()
+		if entry.Name == ".git" || !isDir && !entry.Type.IsRegular() || rules.ignore(path, isDir) {
+			continue
+		}
+		var more bool
+		if !isDir {
+			more = visit(Found{Path: path})
+		} else if source, inside, err := r.readDir(messages.Source{Path: path}); err == nil {
+			r.note(source)
+			more = ctx.Err() == nil && r.walk(ctx, path, inside, rules, visit)
+		} else {
+			r.note(source)
+			more = errors.Is(err, fs.ErrNotExist) || visit(Found{Path: path, Err: explain(path, err)})
+		}
+		if !more {
+			return false
+		}
+	}
+	return true
+}
+
+// Text returns what ReadText would, in buf or not, for a file that Walk found. One that is binary or has gone is empty.
+func (r *Reader) Text(file Found, buf *[]byte) (text []byte, err error) {
+	if file.Err != nil {
+		return nil, file.Err
+	}
+	source := messages.Source{Path: file.Path, Named: file.named}
+	source, *buf, err = r.readFile(source, *buf, true)
+	if r.note(source); errors.Is(err, errBinary) || errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return asText(*buf), explain(file.Path, err)
+}
+
+// ignoreRules are in order of precedence, lowest first.
+type ignoreRules []ignoreRule
+
+type ignoreRule struct {
+	// skip is the length of the directory's path in those of its files.
+	skip    int
+	glob    globs.Glob
+	negated bool
+}
+
+// literalBraces makes plain text of what git does not read as a list.
+var literalBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`)
+
+// readRules adds those of a file in dir. As in git, one that cannot be read has none.
+func (r *Reader) readRules(rules ignoreRules, dir, name string) ignoreRules {
+	source, data, err := r.readFile(messages.Source{Path: join(dir, name), Rules: true}, nil, false)
+	if r.note(source); err != nil {
+		return rules
+	}
+	rules = slices.Clip(rules)
+	for line := range strings.SplitSeq(string(asText(data)), "\n") {
+		pattern := strings.TrimRight(line, " ")
+		if strings.HasSuffix(pattern, `\`) && pattern != line {
+			pattern += " "
+		}
+		if pattern == "" || pattern[0] == '#' {
+			continue
+		}
+		rule, valid := ignoreRule{skip: len(join(dir, ""))}, false
+		pattern, rule.negated = strings.CutPrefix(pattern, "!")
+		if rule.glob, valid = globs.New(literalBraces.Replace(pattern)); valid && !strings.HasPrefix(pattern, "./") {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+func (rules ignoreRules) ignore(path string, isDir bool) bool {
+	for _, rule := range slices.Backward(rules) {
+		if rule.glob.Match(path[rule.skip:], isDir) {
+			return !rule.negated
+		}
+	}
+	return false
+}
