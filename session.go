@@ -37,6 +37,9 @@ type SessionOptions struct {
 	Shell     messages.ShellOptions
 	Policy    messages.PolicyOptions
 	Generated messages.GeneratedOptions
+
+	// restricted is set for a Representative.
+	restricted bool
 }
 
 // Session is one agent. It is safe for concurrent use. A call that fails returns a *messages.Error.
@@ -60,6 +63,7 @@ func (sys *System) NewSession(opts SessionOptions) (*Session, error) {
 		Link: sys.link, Starter: sys.starter, System: sys.actors(), Log: sys.log, Version: version,
 		Agent: opts.Agent, Beside: opts.Beside, AgentType: opts.AgentType, Conversation: opts.Conversation, Host: opts.Host,
 		Dir: dir, Project: found, Home: sys.Home(), Shell: opts.Shell, Policy: opts.Policy, Generated: opts.Generated,
+		Restricted: opts.restricted,
 	})
 	if err != nil {
 		return nil, err

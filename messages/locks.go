@@ -15,6 +15,8 @@ const (
 	MaxLockWaiters = 1000
 	// LockLease is the life of a lock that a command takes for an agent with no live session.
 	LockLease = 10 * time.Minute
+	// TurnLockIdle is how long a turn's lock outlasts its last acquire.
+	TurnLockIdle = 5 * time.Minute
 )
 
 // Codes of locks.
@@ -73,7 +75,20 @@ type AcquireLock struct {
 	// Beside says that the caller's session is too short to hold a lock. The lock
 	// then lasts as long as the agent's own session, or without one for LockLease.
 	Beside bool `json:"beside,omitempty"`
+	// Turn is the id of a conversation, for a hook, which has no session. The lock
+	// ends with EndTurn, after TurnLockIdle, or with the agent's own session. Where
+	// the agent holds the path or a directory above it without a Turn, nothing changes.
+	Turn string `json:"turn,omitempty"`
 }
+
+// EndTurn frees the locks that the caller's agent holds for a turn.
+type EndTurn struct {
+	Release[Done]
+	Turn string `json:"turn"`
+}
+
+// Validate requires the turn.
+func (e EndTurn) Validate() error { return CheckText("turn", e.Turn, MaxLockPath) }
 
 // MaxWait implements Waiter.
 func (a AcquireLock) MaxWait() time.Duration { return a.Wait }
@@ -105,7 +120,7 @@ type LockState struct {
 	// HeldPath is set where the lock is on a directory above FilePath, or on a path under it.
 	HeldPath     string `json:"held_path,omitempty"`
 	FencingToken uint64 `json:"fencing_token,omitempty"`
-	// ExpiresAt is set for a lock that no session holds.
+	// ExpiresAt is set for a lock that has a lease.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Released is set by a release: whether there was a lock to free.
 	Released *bool `json:"released,omitempty"`
@@ -120,12 +135,13 @@ type LockList struct {
 	Count int          `json:"count"`
 }
 
-// LockRecord is a lock. It ends with Session, or where that is empty at ExpiresAt.
+// LockRecord is a lock. It ends with the first of Session, Turn and ExpiresAt, as far as they are set.
 type LockRecord struct {
 	FilePath     string    `json:"file_path"`
 	By           string    `json:"by"`
 	Since        time.Time `json:"since"`
 	FencingToken uint64    `json:"fencing_token"`
 	Session      string    `json:"session,omitempty"`
+	Turn         string    `json:"turn,omitempty"`
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
 }

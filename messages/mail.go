@@ -16,6 +16,9 @@ const (
 
 	DefaultInboxLimit = 20
 	MaxInboxLimit     = 200
+	// MaxNewMail and MaxNewMailBytes bound a NewMail.
+	MaxNewMail      = 5
+	MaxNewMailBytes = 6 << 10
 
 	// SendTimeout bounds one send, whatever the hub does.
 	SendTimeout = 5 * time.Second
@@ -118,6 +121,7 @@ type Mail struct {
 	TargetType string    `json:"target_type"`
 	// ReplyTo is nil unless the message answers another.
 	ReplyTo *uint64 `json:"reply_to"`
+	Relay   *Relay  `json:"relay,omitempty"`
 }
 
 // UnreadMail counts the mail that an agent has not been shown. It is also an event.
@@ -130,11 +134,40 @@ type UnreadMail struct {
 // CountUnread asks for the count that a joining session starts with.
 type CountUnread struct{ Local[UnreadMail] }
 
+// TakeNewMail returns the oldest mail that the caller's agent has not been shown,
+// and marks it as shown to whichever session holds the name. It acknowledges nothing.
+type TakeNewMail struct{ Read[NewMail] }
+
+// NewMail answers TakeNewMail. More counts what is left unshown.
+type NewMail struct {
+	Messages []Mail `json:"messages"`
+	More     int    `json:"more"`
+}
+
+// AwaitUnread waits until the caller's agent has unshown mail with an id above After. It marks nothing.
+type AwaitUnread struct {
+	Read[UnreadNews]
+	After uint64        `json:"after,omitempty"`
+	Wait  time.Duration `json:"wait_ns,omitempty"`
+}
+
+// MaxWait implements Waiter.
+func (a AwaitUnread) MaxWait() time.Duration { return a.Wait }
+
+// UnreadNews answers AwaitUnread: how much is unshown, and the id and sender of the newest of it.
+type UnreadNews struct {
+	Count  int    `json:"count"`
+	Newest uint64 `json:"newest,omitempty"`
+	From   string `json:"from,omitempty"`
+}
+
 // MailRecord is a message in a mailbox. The text of a shared one is stored once, apart from it.
 type MailRecord struct {
 	Mail
 	// Bytes is the length of the text.
 	Bytes int `json:"bytes"`
+	// InReplyTo is the id of the representative's request that the message answers.
+	InReplyTo string `json:"in_reply_to,omitempty"`
 }
 
 // MailboxRecord is how far an agent has got through its mail.

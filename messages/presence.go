@@ -25,11 +25,15 @@ type Join struct {
 	Caller Caller `json:"caller"`
 	// Beside acts under that name without holding it, as a CLI call does.
 	Beside bool `json:"beside,omitempty"`
+	// Restricted has the hub refuse the session all but OpenToRestricted requests.
+	Restricted bool `json:"restricted,omitempty"`
 	// Conversation is an opaque mark of the host conversation. Where the name
 	// needed a suffix, the same conversation gets the same suffix again.
 	Conversation string `json:"conversation,omitempty"`
-	AgentType    string `json:"agent_type,omitempty"`
-	ProjectPath  string `json:"project_path,omitempty"`
+	// Host tells one host process from another.
+	Host        string `json:"host,omitempty"`
+	AgentType   string `json:"agent_type,omitempty"`
+	ProjectPath string `json:"project_path,omitempty"`
 	// PID is stamped by the hub's side of the link. It is 0 where the hub cannot see the process.
 	PID int `json:"-"`
 }
@@ -81,6 +85,11 @@ type SessionRecord struct {
 	Project string `json:"project"`
 	Beside  bool   `json:"beside,omitempty"`
 	PID     int    `json:"pid,omitempty"`
+	// Conversation and Host are as in Join.
+	Conversation string `json:"conversation,omitempty"`
+	Host         string `json:"host,omitempty"`
+	// Restricted marks a representative's session, which is Beside and yet shows its agent as online.
+	Restricted bool `json:"restricted,omitempty"`
 }
 
 // PeerRecord is an agent that the hub has seen.

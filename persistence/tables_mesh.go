@@ -18,6 +18,15 @@ var (
 	// SharedMail: Num(id). The value is the text.
 	SharedMail = newTable[[]byte]("mail-shared")
 
+	// KeptMail: Str(representative), Num(id). It is the copy of an undelivered reply that does not expire.
+	KeptMail = newTable[messages.MailRecord]("mail-kept")
+	// Representatives: Str(name).
+	Representatives = newTable[messages.RepresentativeRecord]("representative")
+	// ReplyCheckpoints: Str(name). The value is a messages.CheckpointRecord, undecoded so that a damaged one stops only its binding.
+	ReplyCheckpoints = newTable[[]byte]("representative-checkpoint")
+	// Relays: Str(name), Num(entry id).
+	Relays = newTable[messages.RelayRecord]("representative-request")
+
 	// Locks: Str(path).
 	Locks = newTable[messages.LockRecord]("lock")
 

@@ -43,8 +43,12 @@ type Hub struct {
 	listeners  map[reflect.Type][]*actors.Ref
 	operations map[string]actors.Route
 	writes     writesInFlight
+	// restricted maps the sessionKey of each restricted session to its open stream's *messages.Join.
+	restricted sync.Map
 	close      func() error
 }
+
+type sessionKey struct{ tenant, session string }
 
 // Open opens the store and starts the actors.
 func Open(opts Options) (*Hub, error) {
@@ -109,6 +113,9 @@ func (h *Hub) Decode(operation string, data []byte) (messages.Message, error) {
 
 // Ask answers a request that came over the link.
 func (h *Hub) Ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
+	if _, restricted := h.restricted.Load(sessionKey{envelope.Caller.Tenant, envelope.Caller.Session}); restricted && !messages.OpenToRestricted(request) {
+		return nil, messages.Errorf(messages.InvalidInput, "a representative's session cannot use %s", messages.Name(request))
+	}
 	if err := messages.Validate(request); err != nil {
 		return nil, err
 	}
@@ -140,6 +147,11 @@ func (h *Hub) announce(notice any) {
 func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messages.Event)) error {
 	if err := join.Validate(); err != nil {
 		return err
+	}
+	if join.Restricted {
+		key := sessionKey{join.Caller.Tenant, join.Caller.Session}
+		h.restricted.Store(key, &join)
+		defer h.restricted.CompareAndDelete(key, &join)
 	}
 	return presence.Watch(ctx, h.presence, join, func(event messages.Event) {
 		if welcome, ok := event.Body.(messages.Welcome); ok {

@@ -1,4 +1,4 @@
-// Package mesh is the hub's actor for mail, locks and the log of events.
+// Package mesh is the hub's actor for mail, representatives, locks and the log of events.
 //
 // They share one actor so that each change is stored in one commit with its
 // event, and one sequence numbers events, messages and fencing tokens.
@@ -26,8 +26,13 @@ func Spec(env actors.Env) actors.Spec {
 		Start:    func(self *actors.Self) (any, error) { return start(self, env) },
 		Routes: []actors.Route{
 			route((*team).post), actors.Serve(r.inbox), route((*team).openWindow), route((*team).countUnread),
+			actors.Serve(r.takeNewMail), route((*team).markNewMail), route((*team).awaitUnread), route((*team).endTurn),
 			route((*team).acquire), route((*team).release), route((*team).queryLock), route((*team).listLocks), route((*team).breakLock),
 			actors.Serve(r.events), route((*team).awaitEvent),
+			route((*team).bind), route((*team).unbind), actors.Serve(r.resetCheckpoint), route((*team).rewind),
+			route((*team).describeRepresentative), route((*team).claimBinding), route((*team).renewBinding),
+			route((*team).postRelay), route((*team).settleRelay), route((*team).ackReply), route((*team).deliverReplies),
+			actors.Serve(r.readReplies), route((*team).findReplies), route((*team).noteRead), actors.Serve(r.awaitReplies), route((*team).watchReplies),
 			actors.On(func(m *mesh, n messages.SessionChanged) { m.team(n.Tenant).sessionChanged(n) }),
 			actors.On(func(m *mesh, n messages.SessionEnded) { m.team(n.Caller.Tenant).sessionEnded(n) }),
 		},
@@ -62,7 +67,11 @@ type team struct {
 	last, stored uint64
 	followers    map[actors.Call[messages.Done]]uint64
 
-	boxes map[string]*mailbox
+	boxes    map[string]*mailbox
+	bindings map[string]*binding
+	// lastBound is the latest bind time. No two are alike, since it is all that tells two generations of one selection apart.
+	lastBound time.Time
+
 	locks lockTable
 	// lockWaits has the call of each claim that is in the queue of locks.
 	lockWaits map[*claim]lockWait
@@ -76,6 +85,7 @@ func (m *mesh) team(tenant string) *team {
 		t = &team{
 			mesh: m, tenant: tenant, directory: newDirectory(), followers: map[actors.Call[messages.Done]]uint64{},
 			boxes: map[string]*mailbox{}, locks: newLockTable(), lockWaits: map[*claim]lockWait{}, leases: map[string]func(){},
+			bindings: map[string]*binding{},
 		}
 		m.teams[tenant] = t
 	}
@@ -93,9 +103,12 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 			persistence.Sessions.All(snap, func(tenant string, s messages.SessionRecord) { m.team(tenant).enter(s) }),
 			persistence.Locks.All(snap, func(tenant string, l messages.LockRecord) { m.team(tenant).locks.held[l.FilePath] = l }),
 			persistence.Mailboxes.All(snap, func(tenant string, r messages.MailboxRecord) { m.team(tenant).box(r.Agent).MailboxRecord = r }),
+			persistence.Representatives.All(snap, func(tenant string, r messages.RepresentativeRecord) {
+				m.team(tenant).bindings[r.Name] = &binding{RepresentativeRecord: r}
+			}),
 		)
 		for _, t := range m.teams {
-			err = errors.Join(err, t.loadMail(snap))
+			err = errors.Join(err, t.loadMail(snap), t.loadBindings(snap))
 		}
 		return err
 	})
@@ -105,15 +118,13 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 func (m *mesh) begin() {
 	for _, t := range m.teams {
 		t.resumeLocks()
+		t.enrolAll()
 	}
 	m.self.After(sweepInterval, m.sweep)
 }
 
 // withSecret runs fn once there is a secret on disk, which after the first time is at once.
-func (m *mesh) withSecret(call interface {
-	Prepare([]persistence.Op, func())
-}, fn func(),
-) {
+func withSecret[R any](m *mesh, call actors.Call[R], fn func()) {
 	if m.secretStored {
 		fn()
 		return
@@ -131,6 +142,7 @@ func (m *mesh) sweep() {
 	now := time.Now()
 	for _, t := range m.teams {
 		t.forgetPeers(now)
+		t.enrolAll()
 		t.sweepMail(now)
 	}
 	m.self.After(sweepInterval, m.sweep)
@@ -150,4 +162,7 @@ func (t *team) sessionEnded(n messages.SessionEnded) {
 		t.log(messages.MeshEvent{Kind: messages.EventLeft, PeerID: n.Caller.Agent})
 	}
 	t.freeLocksOf(n.Caller.Session)
+	if t.bindings[n.Caller.Agent] != nil {
+		t.box(n.Caller.Agent).wake()
+	}
 }

@@ -50,6 +50,9 @@ func (r reader) eachMail(owner messages.Caller, ids []uint64, visit func(message
 	return r.store.View(func(snap persistence.Snapshot) error {
 		for _, id := range ids {
 			record, found, err := mail.Num(id).Get(snap)
+			if err == nil && !found {
+				record, found, err = persistence.KeptMail.In(owner.Tenant).Str(owner.Agent).Num(id).Get(snap)
+			}
 			if found && record.TargetType != messages.TargetPeer {
 				var text []byte
 				text, found, err = persistence.SharedMail.In(owner.Tenant).Num(id).Get(snap)
@@ -81,7 +84,11 @@ func (t *team) verify(agent, token string) (id uint64, ok bool) {
 }
 
 func (t *team) openWindow(call actors.Call[window], req openWindow) {
-	t.withSecret(call, func() {
+	if err := t.checkOrdinary(call.Agent); err != nil {
+		call.Fail(err)
+		return
+	}
+	withSecret(t.mesh, call, func() {
 		b := t.box(call.Agent)
 		show := func() { t.show(b, call, req.limit) }
 		if req.ack == "" {
@@ -106,6 +113,11 @@ func (t *team) openWindow(call actors.Call[window], req openWindow) {
 }
 
 func (t *team) show(b *mailbox, call actors.Call[window], limit int) {
+	// The name may have been bound while the call waited.
+	if err := t.checkOrdinary(call.Agent); err != nil {
+		call.Fail(err)
+		return
+	}
 	b.expire(time.Now())
 	var w window
 	w.ids, w.HasMore = b.page(t.stored, limit)

@@ -13,6 +13,7 @@ import (
 
 const (
 	sessionGone = "its session ended"
+	turnOver    = "its turn ended"
 	leaseOver   = "its lease ran out"
 )
 
@@ -20,8 +21,8 @@ var errSessionGone = messages.Errorf(messages.Cancelled, "the session has ended"
 
 // lockWait is the call behind a claim.
 type lockWait struct {
-	call   actors.Call[messages.LockState]
-	beside bool
+	call actors.Call[messages.LockState]
+	req  messages.AcquireLock
 }
 
 func stateOf(path string, l messages.LockRecord) messages.LockState {
@@ -61,7 +62,7 @@ func (t *team) refusal(c *claim, code messages.Code) error {
 }
 
 func (t *team) acquire(call actors.Call[messages.LockState], req messages.AcquireLock) {
-	c, wait := &claim{agent: call.Agent, path: req.Path, since: messages.Stamp(time.Now())}, lockWait{call, req.Beside}
+	c, wait := &claim{agent: call.Agent, path: req.Path, since: messages.Stamp(time.Now())}, lockWait{call, req}
 	switch {
 	case t.locks.grantable(c):
 		t.grant(c, wait)
@@ -107,9 +108,13 @@ func (t *team) serveWaiters() {
 func (t *team) grant(c *claim, wait lockWait) {
 	call := wait.call
 	l, renewed := t.locks.held[c.path]
+	lasting, covered := t.locks.lasting(c)
 	switch {
-	case call.Context().Err() != nil || !t.sessions[call.Session]:
+	case call.Context().Err() != nil || wait.req.Turn == "" && !t.sessions[call.Session]:
 		call.Fail(errSessionGone)
+		return
+	case wait.req.Turn != "" && covered:
+		call.ReplySettled(stateOf(c.path, lasting))
 		return
 	case !renewed && len(t.locks.held) >= messages.MaxLocks:
 		call.FailSettled(messages.Errorf(messages.Overloaded, "%d locks are held; release some, or lock their directory", messages.MaxLocks))
@@ -123,11 +128,14 @@ func (t *team) grant(c *claim, wait lockWait) {
 		l = messages.LockRecord{FilePath: c.path, By: c.agent, Since: event.At, FencingToken: event.ID}
 		then = func() { t.published(event.ID) }
 	}
-	l.Session, l.ExpiresAt = call.Session, time.Time{}
-	if wait.beside {
-		if l.Session = t.holders[c.agent]; l.Session == "" {
-			l.ExpiresAt = messages.Stamp(time.Now().Add(messages.LockLease))
-		}
+	l.Session, l.Turn, l.ExpiresAt = t.holders[c.agent], wait.req.Turn, time.Time{}
+	switch {
+	case l.Turn != "":
+		l.ExpiresAt = messages.Stamp(time.Now().Add(messages.TurnLockIdle))
+	case !wait.req.Beside:
+		l.Session = call.Session
+	case l.Session == "":
+		l.ExpiresAt = messages.Stamp(time.Now().Add(messages.LockLease))
 	}
 	t.locks.held[c.path] = l
 	t.watchLease(l)
@@ -142,7 +150,7 @@ func (t *team) stopLease(path string) {
 }
 
 func (t *team) watchLease(l messages.LockRecord) {
-	if t.stopLease(l.FilePath); l.Session == "" {
+	if t.stopLease(l.FilePath); !l.ExpiresAt.IsZero() {
 		t.leases[l.FilePath] = t.self.After(time.Until(l.ExpiresAt), func() {
 			t.log(t.unlock(l, leaseOver))
 			t.serveWaiters()
@@ -215,6 +223,16 @@ func (t *team) freeLocksOf(session string) {
 			t.log(t.unlock(l, sessionGone))
 		}
 	}
+	t.serveWaiters()
+}
+
+func (t *team) endTurn(call actors.Call[messages.Done], req messages.EndTurn) {
+	for _, l := range t.locks.held {
+		if l.By == call.Agent && l.Turn == req.Turn {
+			t.log(t.unlock(l, turnOver))
+		}
+	}
+	call.ReplySettled(messages.Done{})
 	t.serveWaiters()
 }
 

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -49,6 +50,18 @@ func (lt *lockTable) find(agent, path string) (best messages.LockRecord, found b
 		}
 	}
 	return best, found
+}
+
+// lasting returns the nearest lock of c's agent that covers its path and is not for a turn.
+func (lt *lockTable) lasting(c *claim) (messages.LockRecord, bool) {
+	for at := c.path; ; at = filepath.Dir(at) {
+		if l, found := lt.held[at]; found && l.By == c.agent && l.Turn == "" {
+			return l, true
+		}
+		if at == "/" {
+			return messages.LockRecord{}, false
+		}
+	}
 }
 
 // holdersOf returns the other agents whose locks stand in a claim's way.

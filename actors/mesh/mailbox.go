@@ -93,12 +93,15 @@ func (t *team) markShown(b *mailbox, session string, id uint64) {
 	})
 }
 
-func (t *team) unreadIn(b *mailbox) int { return max(b.through(t.stored)-b.through(b.Shown), 0) }
+// unshown returns the mail on disk that the agent has not been shown.
+func (t *team) unshown(b *mailbox) []slot {
+	return b.slots[b.through(min(b.Shown, t.stored)):b.through(t.stored)]
+}
 
 // unreadFor returns the count that a session is about to be given.
 func (t *team) unreadFor(b *mailbox, session string) messages.UnreadMail {
 	t.unreadVersion++
-	unread := messages.UnreadMail{Count: t.unreadIn(b), Version: t.unreadVersion}
+	unread := messages.UnreadMail{Count: len(t.unshown(b)), Version: t.unreadVersion}
 	if session == t.holders[b.Agent] {
 		b.told = unread.Count
 	}
@@ -108,7 +111,7 @@ func (t *team) unreadFor(b *mailbox, session string) messages.UnreadMail {
 // tellUnread brings the count of the agent's session up to date.
 func (t *team) tellUnread(b *mailbox) {
 	session := t.holders[b.Agent]
-	if session == "" || b.countDue || b.told == t.unreadIn(b) {
+	if session == "" || b.countDue || b.told == len(t.unshown(b)) {
 		return
 	}
 	if now := time.Now(); now.Sub(b.countsFrom) > time.Second {

@@ -1,6 +1,8 @@
 package mesh
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"sort"
 	"time"
@@ -17,10 +19,24 @@ type slot struct {
 	bytes int
 	// expires is in Unix milliseconds.
 	expires int64
+	from    string
+	shared  bool
+	// kept marks a reply to a representative, which does not expire.
+	kept bool
+}
+
+func (s slot) deadline() int64 {
+	if s.kept {
+		return math.MaxInt64
+	}
+	return s.expires
 }
 
 func slotOf(record messages.MailRecord) slot {
-	return slot{id: record.ID, bytes: record.Bytes, expires: record.CreatedAt.Add(messages.MailRetention).UnixMilli()}
+	return slot{
+		id: record.ID, bytes: record.Bytes, expires: record.CreatedAt.Add(messages.MailRetention).UnixMilli(),
+		from: record.FromPeer, shared: record.TargetType != messages.TargetPeer,
+	}
 }
 
 // queue is the rules of one mailbox: the messages that are not acknowledged, in order of id.
@@ -31,8 +47,8 @@ type queue struct {
 }
 
 func (q *queue) push(s slot) {
-	if len(q.slots) == 0 || s.expires < q.nextExpiry {
-		q.nextExpiry = s.expires
+	if len(q.slots) == 0 || s.deadline() < q.nextExpiry {
+		q.nextExpiry = s.deadline()
 	}
 	q.slots = append(q.slots, s)
 }
@@ -41,16 +57,47 @@ func (q *queue) expire(now time.Time) {
 	if len(q.slots) == 0 || now.UnixMilli() < q.nextExpiry {
 		return
 	}
-	left := slices.DeleteFunc(q.slots, func(s slot) bool { return s.expires <= now.UnixMilli() })
+	left := slices.DeleteFunc(q.slots, func(s slot) bool { return s.deadline() <= now.UnixMilli() })
 	q.slots = left[:0]
 	for _, s := range left {
 		q.push(s)
 	}
 }
 
-func (q *queue) full(now time.Time) bool {
+// full reports whether a message has no room. Only kept ones count against a kept one, so that other peers cannot shut a coordinator out.
+func (q *queue) full(now time.Time, kept bool) bool {
 	q.expire(now)
-	return len(q.slots) >= messages.MaxMailbox
+	n := len(q.slots)
+	if kept && n >= messages.MaxMailbox {
+		n = len(q.keptIDs())
+	}
+	return n >= messages.MaxMailbox
+}
+
+func (q *queue) keptIDs() (ids []uint64) {
+	for _, s := range q.slots {
+		if s.kept {
+			ids = append(ids, s.id)
+		}
+	}
+	return ids
+}
+
+// unkeep lets the kept slots expire, and returns their ids.
+func (q *queue) unkeep() []uint64 {
+	ids := q.keptIDs()
+	for i := range q.slots {
+		q.slots[i].kept = false
+	}
+	q.nextExpiry = 0
+	return ids
+}
+
+// merge adds slots in any order. Of two with one id the kept one stays.
+func (q *queue) merge(more []slot) {
+	all := slices.Concat(q.slots, more)
+	slices.SortFunc(all, func(a, b slot) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(b.deadline(), a.deadline())) })
+	q.slots, q.nextExpiry = slices.CompactFunc(all, func(a, b slot) bool { return a.id == b.id }), 0
 }
 
 // through counts the slots up to an id.

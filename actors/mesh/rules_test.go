@@ -17,8 +17,8 @@ func TestQueueExpiresAndPages(t *testing.T) {
 	for i := range messages.MaxMailbox {
 		q.push(slotOf(messages.MailRecord{Mail: messages.Mail{ID: uint64(i + 1), CreatedAt: began.Add(time.Duration(i) * time.Second)}, Bytes: 4096}))
 	}
-	require.True(t, q.full(began.Add(messages.MailRetention-time.Second)))
-	require.False(t, q.full(began.Add(messages.MailRetention+time.Second)))
+	require.True(t, q.full(began.Add(messages.MailRetention-time.Second), false))
+	require.False(t, q.full(began.Add(messages.MailRetention+time.Second), false))
 
 	ids, more := q.page(messages.MaxMailbox, 0)
 	require.Equal(t, []uint64{3, 4}, ids, "a default page is bounded in bytes")
@@ -89,4 +89,19 @@ func TestLocksExcludeAndNeverJam(t *testing.T) {
 			require.Less(t, len(lt.queue), waiting, "held: %v", lt.held)
 		}
 	}
+}
+
+func TestKeptMailNeitherExpiresNorIsCrowdedOut(t *testing.T) {
+	var q queue
+	now := time.Now()
+	q.push(slot{id: 1, expires: now.UnixMilli(), kept: true})
+	for i := range messages.MaxMailbox {
+		q.push(slot{id: uint64(i + 2), expires: now.Add(time.Hour).UnixMilli()})
+	}
+	require.True(t, q.full(now, false))
+	require.False(t, q.full(now, true))
+	q.expire(now.AddDate(1, 0, 0))
+	require.Equal(t, []uint64{1}, q.unkeep())
+	q.expire(now)
+	require.Empty(t, q.slots)
 }

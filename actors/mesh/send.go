@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,7 +18,7 @@ func (t *team) post(call actors.Call[messages.Sent], req messages.PostMail) {
 	if err == nil && req.ReplyTo > t.last {
 		err = messages.Errorf(messages.InvalidInput, "reply_to %d is not the id of any message", req.ReplyTo)
 	}
-	if err != nil {
+	if err = cmp.Or(t.checkOrdinary(call.Agent), err); err != nil {
 		call.Fail(err)
 		return
 	}
@@ -45,8 +46,13 @@ func (t *team) deliver(mail messages.Mail, address string, recipients []string) 
 	now := time.Now()
 	var d delivery
 	var boxes []*mailbox
+	// answered is the representative to which this is its coordinator's direct reply.
+	var answered *binding
+	if b := t.bindings[address]; b != nil && b.Coordinator == mail.FromPeer {
+		answered = b
+	}
 	for _, agent := range recipients {
-		if b := t.box(agent); !b.full(now) {
+		if b := t.box(agent); !b.full(now, answered != nil) {
 			boxes = append(boxes, b)
 		} else if len(d.MailboxFull) < maxNamedFull {
 			d.MailboxFull = append(d.MailboxFull, agent)
@@ -62,20 +68,28 @@ func (t *team) deliver(mail messages.Mail, address string, recipients []string) 
 	event, d.ops = t.record(messages.MeshEvent{Kind: messages.EventSent, PeerID: mail.FromPeer, Target: address})
 	mail.ID, mail.CreatedAt = event.ID, event.At
 	d.ID, d.TargetType, d.ExpiresAt, d.Recipients = mail.ID, mail.TargetType, mail.CreatedAt.Add(messages.MailRetention), len(boxes)
-	d.Online = slices.ContainsFunc(boxes, func(b *mailbox) bool { return t.holders[b.Agent] != "" })
+	d.Online = slices.ContainsFunc(boxes, func(b *mailbox) bool { return t.holders[b.Agent] != "" || t.served(t.bindings[b.Agent]) })
 
 	record := messages.MailRecord{Mail: mail, Bytes: len(mail.Content)}
 	if mail.TargetType != messages.TargetPeer {
 		record.Content = ""
 		d.ops = append(d.ops, persistence.SharedMail.In(t.tenant).Num(mail.ID).Put([]byte(mail.Content)).Until(d.ExpiresAt))
 	}
+	if answered != nil && mail.ReplyTo != nil {
+		record.InReplyTo = answered.requestBehind(*mail.ReplyTo)
+	}
+	place := slotOf(record)
+	place.kept = answered != nil
 	// Acknowledged mail is not deleted: it lies behind the mailbox's mark until it expires.
 	for _, b := range boxes {
-		b.push(slotOf(record))
+		b.push(place)
 		d.ops = append(d.ops, persistence.Mail.In(t.tenant).Str(b.Agent).Num(mail.ID).Put(record).Until(d.ExpiresAt))
 		if now.Sub(b.recorded) > recordRefresh {
 			d.ops = append(d.ops, t.storeBox(b))
 		}
+	}
+	if answered != nil {
+		d.ops, d.ExpiresAt = append(d.ops, persistence.KeptMail.In(t.tenant).Str(address).Num(mail.ID).Put(record)), time.Time{}
 	}
 	d.arrived = func() {
 		t.published(mail.ID)

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -57,7 +56,7 @@ func Spec(env actors.Env) actors.Spec {
 		Routes: []actors.Route{
 			actors.Handle((*presence).open), actors.Handle((*presence).releaseName), actors.Handle((*presence).list),
 			actors.Handle((*presence).listPeers), actors.Handle((*presence).setSummary),
-			actors.On((*presence).notify),
+			actors.On((*presence).notify), actors.On((*presence).enrol),
 		},
 	}
 }
@@ -169,6 +168,7 @@ func (p *presence) admit(r *roster, call actors.Call[messages.Done], req open) {
 	s, event := r.sessions[call.Session], ""
 	if s == nil {
 		s = &session{SessionRecord: messages.SessionRecord{ID: call.Session, Agent: call.Agent, Project: call.Project, Beside: req.join.Beside}}
+		s.Restricted, s.Conversation, s.Host = req.join.Restricted, req.join.Conversation, req.join.Host
 		if !s.Beside {
 			s.Agent, event = r.nameFor(req.join), messages.EventJoined
 		}
@@ -221,7 +221,7 @@ func (r *roster) touch(agent string) persistence.Op {
 func (p *presence) expect(r *roster, s *session, deadline time.Time) {
 	switch {
 	case s.stream != nil || r.sessions[s.ID] != s:
-	case s.PID == 0 || errors.Is(syscall.Kill(s.PID, 0), syscall.ESRCH) || time.Now().After(deadline):
+	case s.PID == 0 || dead(s.PID) || time.Now().After(deadline):
 		p.end(r, s)
 	default:
 		p.self.After(absenceCheck, func() { p.expect(r, s, deadline) })

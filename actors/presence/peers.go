@@ -27,12 +27,16 @@ func (p *presence) listPeers(call actors.Call[messages.PeerList], req messages.L
 // shown returns the peers in the order of ListPeers, and forgets those past their retention.
 func (r *roster) shown(now time.Time) []messages.Peer {
 	peers := make([]messages.Peer, 0, len(r.peers))
+	represented := map[string]bool{}
+	for _, s := range r.sessions {
+		represented[s.Agent] = represented[s.Agent] || s.Restricted
+	}
 	for name, record := range r.peers {
 		peer := messages.Peer{
 			PeerID: name, AgentType: record.AgentType, Summary: record.Summary, ProjectPath: record.ProjectPath,
 			Status: messages.PeerOffline, LastSeen: record.LastSeen,
 		}
-		if r.holders[name] != nil {
+		if r.holders[name] != nil || represented[name] {
 			peer.Status, peer.LastSeen = messages.PeerOnline, now
 		}
 		if now.Sub(peer.LastSeen) > messages.PeerRetention {
@@ -46,6 +50,14 @@ func (r *roster) shown(now time.Time) []messages.Peer {
 		return cmp.Or(cmp.Compare(b.Status, a.Status), b.LastSeen.Compare(a.LastSeen), cmp.Compare(a.PeerID, b.PeerID))
 	})
 	return peers
+}
+
+func (p *presence) enrol(n messages.PeerEnrolled) {
+	r := p.roster(n.Tenant)
+	if n.Peer.LastSeen = r.peers[n.Peer.Agent].LastSeen; n.Peer != r.peers[n.Peer.Agent] {
+		r.peers[n.Peer.Agent] = n.Peer
+		p.self.Commit([]persistence.Op{r.touch(n.Peer.Agent)}, nil)
+	}
 }
 
 func (p *presence) setSummary(call actors.Call[messages.SummarySet], req messages.SetSummary) {

@@ -48,6 +48,9 @@ func showInbox(inbox messages.Inbox, acknowledging bool) error {
 		if m.ReplyTo != nil {
 			fmt.Fprintf(&out, ", in reply to #%d", *m.ReplyTo)
 		}
+		if m.Relay != nil && m.Relay.Authorization != "" {
+			fmt.Fprintf(&out, ", a relayed %s that claims to be %s", m.Relay.Kind, m.Relay.Authorization)
+		}
 		// Indented, so that a text cannot pass for another message's heading.
 		fmt.Fprintf(&out, "\n    %s\n", strings.ReplaceAll(m.Content, "\n", "\n    "))
 	}

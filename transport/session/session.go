@@ -110,7 +110,7 @@ func (s *Session) Introduce(client string) {
 		name := cmp.Or(s.Options.Agent, defaultName(client, cmp.Or(s.Conversation, s.Project.Root)))
 		return messages.Join{
 			Caller: messages.Caller{Agent: name, Session: s.id, Project: s.Project.ID},
-			Beside: s.Beside, Conversation: cmp.Or(s.Conversation, s.Host),
+			Beside: s.Beside, Restricted: s.Restricted, Conversation: cmp.Or(s.Conversation, s.Host), Host: s.Host,
 			AgentType: messages.Clip(cmp.Or(s.AgentType, client), maxAgentType), ProjectPath: s.Project.Root,
 		}
 	})
