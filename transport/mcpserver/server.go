@@ -23,8 +23,10 @@ const (
 )
 
 const instructions = "crewlatch is shared by the agents that work on this project. " +
-	"Use remember and recall for facts that other agents need. " +
-	"Use loop_run to wait for an outcome instead of assuming it: only its gate can say DONE. " +
+	"Work is done when loop_run or loop_lap says DONE: only a gate can. " +
+	"Use remember and recall for facts that others need, and mesh_lock before you edit a shared file. " +
+	"When a result has unread_mail, call mesh_inbox. " +
+	"Give a call with effects an idempotency_key, and retry with the same one: it runs once. " +
 	"Every result has ok; a failure has code and error, and retryable where trying again can help."
 
 // dispatch is the only tool that the SDK is told about. Every call is renamed
@@ -143,7 +145,7 @@ func listTools(ctx context.Context, box *tools.Box) *mcp.ListToolsResult {
 		if !tool.OpenWorld {
 			hints.OpenWorldHint = new(false)
 		}
-		list.Tools = append(list.Tools, &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema(), Annotations: hints})
+		list.Tools = append(list.Tools, &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: box.Schema(tool), Annotations: hints})
 	}
 	return list
 }
