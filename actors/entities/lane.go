@@ -14,7 +14,7 @@ type lane struct {
 	tenant string
 	shape
 	// jobs starts with the one whose turn it is. Each ends by calling next.
-	// Admission bounds them, because each but the first belongs to an unanswered call.
+	// Each is made for a call, so the actor's admission holds them back.
 	jobs []func()
 	// untidy says that stages, or the records of a dropped entity, may lie in the store.
 	untidy bool

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/text"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
+
+// indexWait ends before the session would take the hub for unreachable.
+const indexWait = messages.RetrieveTimeout - 5*time.Second
 
 type (
 	// search is the request that reaches the mailbox.
@@ -124,8 +128,12 @@ func (e *entities) search(call actors.Call[found], req search) {
 		call.Reply(l.index.find(req))
 		return
 	}
+	answered := e.self.After(indexWait, func() {
+		call.Fail(messages.Errorf(messages.Overloaded, "the search index of %s is not ready after %s; it is being built, so try again shortly", l.Name, indexWait))
+	})
 	e.enqueue(l, func() {
 		if l.index != nil || !l.exists() {
+			answered()
 			call.Reply(cmp.Or(l.index, &searchIndex{}).find(req))
 			e.next(l)
 			return
@@ -134,7 +142,7 @@ func (e *entities) search(call actors.Call[found], req search) {
 		e.self.Go(func(ctx context.Context) func() {
 			index, err := loadIndex(ctx, e.env.Store, now)
 			return func() {
-				if err != nil {
+				if answered(); err != nil {
 					call.Fail(err)
 				} else {
 					l.index = index

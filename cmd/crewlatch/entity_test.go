@@ -75,7 +75,7 @@ func TestADeclarationGivesEverySessionItsTools(t *testing.T) {
 	}
 	require.Equal(t, messages.RetrievedMeta{TotalCount: 1, Limit: 20}, call[messages.Retrieved](t, b, filter, `{"due_by":0,"value":5}`).Meta)
 	for _, args := range []string{`{}`, `{"due_by":null}`, `{"due_by":"soon"}`, `{"due_by":1,"title":"x"}`, `{"due_by":1,"offset":-1}`} {
-		fails(t, b, filter, args, messages.InvalidInput)
+		_ = fails(t, b, filter, args, messages.InvalidInput)
 	}
 	require.Contains(t, string(fails(t, b, "cr_search_nothing", `{}`, messages.NotFound).Details), `"status":404`)
 	require.Equal(t, 2, *call[messages.EntityList](t, b, "entity_query", `{}`).Entities[0].Records)
@@ -83,7 +83,7 @@ func TestADeclarationGivesEverySessionItsTools(t *testing.T) {
 	killHub(t, w)
 	require.Equal(t, want, generatedNames(t, b))
 	cli(t, w, 0, "entity", "drop", "work_by_day")
-	fails(t, b, "entity_query", `{"entity":"work_by_day"}`, messages.NotFound)
+	_ = fails(t, b, "entity_query", `{"entity":"work_by_day"}`, messages.NotFound)
 	awaitListChanged(t, b)
 	require.Empty(t, generatedNames(t, b))
 }

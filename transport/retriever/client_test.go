@@ -118,6 +118,7 @@ func onFakeTime(t *testing.T, test func(*testing.T, *scripted)) {
 			Taken: func(name string) bool { return name == "recall" || name == "cr_mine" },
 		})
 		require.NoError(t, err)
+		defer time.Sleep(time.Minute) // protoactor lets a timer run after a dead letter.
 		defer server.Close()
 		defer supervisor.Stop()
 		test(t, s)
@@ -185,7 +186,7 @@ func TestAFailureIsKeptFiveSeconds(t *testing.T) {
 			s.answer(listing("cr_a"))
 			time.Sleep(5*time.Second - 1)
 			require.Empty(t, s.listed())
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			require.Equal(t, []string{"cr_a"}, s.listed())
 			require.EqualValues(t, 1, s.changes.Load(), "the host holds an empty list")
 		})
@@ -225,7 +226,7 @@ func TestAListingIsSharedKeptAndRefreshedBehind(t *testing.T) {
 		require.Equal(t, "/base/api/v1/retrieve/tools", s.seen()[0].URL.Path)
 		require.Equal(t, "Bearer "+testKey, s.seen()[0].Header.Get("Authorization"))
 
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		s.listed()
 		require.Len(t, s.seen(), 2)
 		time.Sleep(time.Minute)
