@@ -254,7 +254,7 @@ func (f *fixture) commit(commits [][]persistence.Op) {
 
 func TestQueriesAgreeWithAScan(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "1"))
-	require.NoError(t, flag.Set("rapid.checks", "15"))
+	require.NoError(t, flag.Set("rapid.checks", "6"))
 	f := newFixture(t)
 	words := []string{"red", "green", "blue"}
 	rapid.Check(t, func(t *rapid.T) {

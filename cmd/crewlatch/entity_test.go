@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -168,12 +169,17 @@ func TestToolsFromAnOutsideServer(t *testing.T) {
 	cli(t, other, 0, "entity", "declare", "story", "done:boolean:filterable", "title:string:searchable")
 	cli(t, other, 0, "call", "entity_put", `{"entity":"story","records":[{"done":false,"title":"Ship it"}]}`)
 	proxy := &httputil.ReverseProxy{Transport: hubTransport(t, other), Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "localhost" }}
+	var rolledBack atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer sesame" {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
 		w.Header().Set("X-Loopctl-Current-STH", "0:"+strings.Repeat("A", 22))
+		if rolledBack.Load() {
+			w.WriteHeader(http.StatusConflict)
+			return
+		}
 		proxy.ServeHTTP(w, r)
 	}))
 	defer server.Close()
@@ -186,6 +192,13 @@ func TestToolsFromAnOutsideServer(t *testing.T) {
 	require.Len(t, call[messages.Retrieved](t, s, "cr_filter_story_by_done", `{"done":"false"}`).Results, 1)
 	require.Len(t, call[messages.Retrieved](t, s, "entity_query", `{"entity":"story","query":"ship"}`).Results, 1)
 	require.Equal(t, "done:boolean:filterable title:string:searchable", spellEntityFields(call[messages.EntityList](t, s, "entity_query", `{}`).Entities[0].Fields))
-	heads, _ := filepath.Glob(filepath.Join(w.Home, "witness", "*.json"))
-	require.Len(t, heads, 1)
+
+	d := diagnosis{Healthy: true}
+	d.checkWitness(w.Home)
+	require.Empty(t, d.Checks)
+	rolledBack.Store(true)
+	_ = fails(t, s, "cr_search_story", `{"query":"ship"}`, messages.WitnessDivergence)
+	d.checkWitness(w.Home)
+	require.False(t, d.Healthy)
+	require.Contains(t, d.Checks[0].Detail, server.URL)
 }

@@ -29,9 +29,9 @@ const (
 // ClientOptions configure NewClient.
 type ClientOptions struct {
 	messages.GeneratedOptions
-	// WitnessDir holds the heads. Empty keeps this client's in memory.
-	WitnessDir string
-	Log        *slog.Logger
+	// Home is the data directory. Empty keeps this client's head in memory.
+	Home string
+	Log  *slog.Logger
 	// Transport is nil for the usual one.
 	Transport *http.Transport
 }
@@ -56,7 +56,7 @@ func NewClient(opts ClientOptions) (*Client, error) {
 	}
 	transport := cmp.Or(opts.Transport, &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute})
 	return &Client{
-		server: server, key: key, witness: newWitness(opts.WitnessDir, server.String(), key, opts.Log),
+		server: server, key: key, witness: newWitness(opts.Home, server.String(), key, opts.Log),
 		http: &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			if next.URL.Scheme != server.Scheme || next.URL.Host != server.Host || len(via) > maxRedirects {
 				return http.ErrUseLastResponse

@@ -90,7 +90,7 @@ func (s *scripted) seen() []*http.Request {
 func (s *scripted) newClient(key string) *Client {
 	c, err := NewClient(ClientOptions{
 		GeneratedOptions: messages.GeneratedOptions{URL: "http://localhost/base/", Key: key},
-		WitnessDir:       s.dir, Log: slog.New(slog.DiscardHandler), Transport: s.transport,
+		Home:             s.dir, Log: slog.New(slog.DiscardHandler), Transport: s.transport,
 	})
 	require.NoError(s.t, err)
 	return c
@@ -362,7 +362,7 @@ func TestAWitnessFileThatIsALinkOrCorruptIsIgnored(t *testing.T) {
 		s.answer(reply(200, noRows, currentHeader, headOne))
 		path, elsewhere := s.client.witness.path, s.dir+"/elsewhere"
 		planted := []byte(`{"head":"` + headTwo + `"}`)
-		require.NoError(t, errors.Join(os.WriteFile(elsewhere, planted, 0o644), os.Symlink(elsewhere, path), s.retrieve(s.client)))
+		require.NoError(t, errors.Join(os.Mkdir(s.dir+"/"+witnessDir, 0o700), os.WriteFile(elsewhere, planted, 0o644), os.Symlink(elsewhere, path), s.retrieve(s.client)))
 		require.NoError(t, errors.Join(os.WriteFile(path, []byte("{"), 0), os.Chmod(path, 0o644), s.retrieve(s.newClient(testKey))))
 		require.Equal(t, []string{"bootstrap", "bootstrap"}, s.headsSent())
 		info, err := os.Lstat(path)

@@ -26,6 +26,8 @@ const (
 
 	bootstrapConsumed = "witness_bootstrap_already_consumed"
 
+	// witnessDir, in the data directory, holds the heads.
+	witnessDir      = "witness"
 	maxWitnessBytes = 16 << 10
 )
 
@@ -59,11 +61,11 @@ type witness struct {
 	answered bool
 }
 
-func newWitness(dir, server, key string, log *slog.Logger) *witness {
+func newWitness(home, server, key string, log *slog.Logger) *witness {
 	w := &witness{log: log, first: make(chan struct{}, 1), state: witnessFile{Server: server}}
-	if dir != "" {
+	if home != "" {
 		sum := sha256.Sum256([]byte(server + "\x00" + key))
-		w.path = filepath.Join(dir, hex.EncodeToString(sum[:16])+".json")
+		w.path = filepath.Join(home, witnessDir, hex.EncodeToString(sum[:16])+".json")
 	}
 	return w
 }
@@ -149,4 +151,25 @@ func (w *witness) read() (state witnessFile) {
 		return witnessFile{}
 	}
 	return state
+}
+
+// Divergence is a server that was found not to know a head.
+type Divergence struct {
+	Server string
+	At     time.Time
+	// File keeps it.
+	File string
+}
+
+// Divergences returns those that the clients of a data directory have met.
+func Divergences(home string) (found []Divergence) {
+	dir := filepath.Join(home, witnessDir)
+	entries, _ := os.ReadDir(dir) // Most homes have none.
+	for _, entry := range entries {
+		w := witness{path: filepath.Join(dir, entry.Name())}
+		if state := w.read(); state.Divergence != nil {
+			found = append(found, Divergence{state.Server, state.Divergence.At, w.path})
+		}
+	}
+	return found
 }

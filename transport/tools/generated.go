@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,9 +17,6 @@ import (
 	"github.com/crewlatch/crewlatch/transport/retriever"
 	"github.com/crewlatch/crewlatch/transport/session"
 )
-
-// witnessDir, in the data directory, holds the heads of outside servers.
-const witnessDir = "witness"
 
 // toolSource is where a session's generated tools come from.
 type toolSource struct {
@@ -48,10 +44,7 @@ func newToolSource(s *session.Session) (t *toolSource, err error) {
 		},
 	}
 	if s.Generated.URL != "" {
-		client := retriever.ClientOptions{GeneratedOptions: s.Generated, Log: s.Log}
-		if s.Home != "" {
-			client.WitnessDir = filepath.Join(s.Home, witnessDir)
-		}
+		client := retriever.ClientOptions{GeneratedOptions: s.Generated, Home: s.Home, Log: s.Log}
 		if t.outside, err = retriever.NewClient(client); err != nil {
 			return nil, err
 		}
