@@ -4,14 +4,15 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/asynkron/protoactor-go/actor"
 	"github.com/stretchr/testify/require"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -40,7 +41,7 @@ func ExampleSession_MeshInbox() {
 
 // meshInFakeTime runs a test on an embedded hub whose clock moves only when all are waiting.
 func meshInFakeTime(t *testing.T, test func(*testing.T, *crewlatch.System)) {
-	system := actor.NewActorSystem()
+	system := actors.NewSystem(slog.New(slog.DiscardHandler))
 	synctest.Test(t, func(t *testing.T) {
 		sys, err := crewlatch.Open(crewlatch.Options{ActorSystem: system})
 		require.NoError(t, err)

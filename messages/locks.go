@@ -133,6 +133,15 @@ type ListLocks struct{ Read[LockList] }
 type LockList struct {
 	Locks []LockRecord `json:"locks"`
 	Count int          `json:"count"`
+	// Waiting are the calls that wait for a lock, in order of arrival.
+	Waiting []LockWaiter `json:"waiting,omitempty"`
+}
+
+// LockWaiter is an agent's place in the queue of locks.
+type LockWaiter struct {
+	FilePath string    `json:"file_path"`
+	By       string    `json:"by"`
+	Since    time.Time `json:"since"`
 }
 
 // LockRecord is a lock. It ends with the first of Session, Turn and ExpiresAt, as far as they are set.

@@ -113,7 +113,7 @@ func (t *team) openWindow(call actors.Call[window], req openWindow) {
 }
 
 func (t *team) show(b *mailbox, call actors.Call[window], limit int) {
-	// The name may have been bound while the call waited.
+	// Again, since the name may have been bound while the call waited.
 	if err := t.checkOrdinary(call.Agent); err != nil {
 		call.Fail(err)
 		return

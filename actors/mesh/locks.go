@@ -209,7 +209,11 @@ func (t *team) queryLock(call actors.Call[messages.LockState], req messages.Quer
 func (t *team) listLocks(call actors.Call[messages.LockList], _ messages.ListLocks) {
 	locks := slices.AppendSeq([]messages.LockRecord{}, maps.Values(t.locks.held))
 	slices.SortFunc(locks, func(a, b messages.LockRecord) int { return cmp.Compare(a.FilePath, b.FilePath) })
-	call.ReplySettled(messages.LockList{Locks: locks, Count: len(locks)})
+	list := messages.LockList{Locks: locks, Count: len(locks)}
+	for _, c := range t.locks.queue {
+		list.Waiting = append(list.Waiting, messages.LockWaiter{FilePath: c.path, By: c.agent, Since: c.since})
+	}
+	call.ReplySettled(list)
 }
 
 func (t *team) freeLocksOf(session string) {

@@ -77,6 +77,7 @@ func TestLockWaitersAndDeadlock(t *testing.T) {
 		}
 		return messages.CodeOf(err) == messages.Locked
 	}))
+	require.Contains(t, cli(t, w, 0, "locks", "--json").Stdout, `"waiting":[{"file_path":"/p","by":"bob"`)
 	fails(t, a, "mesh_lock", acquiring("/q", 100), messages.Deadlock)
 	call[messages.LockState](t, a, "mesh_lock", acquiring("/p/y", 0))
 	for _, path := range []string{"/p/x", "/p/y"} {
