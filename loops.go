@@ -31,7 +31,8 @@ func (s *Session) Drive(ctx context.Context, l Loop) (messages.LoopResult, error
 	return loop.Run(ctx, s.inner, l)
 }
 
-// LoopRun waits until a memory states req.GateQuery. When ctx ends, the run is returned as killed.
+// LoopRun runs the first lap on the declared req.Gate, after which LoopLap runs the others.
+// Without one it waits until a memory states req.GateQuery, and returns the run as killed when ctx ends.
 func (s *Session) LoopRun(ctx context.Context, req messages.LoopRun) (messages.LoopResult, error) {
 	return call[messages.LoopResult](ctx, s, "loop_run", req)
 }

@@ -16,6 +16,7 @@ import (
 
 var shellScenarios = []scenario{
 	{"shell/call", shellCall}, {"shell/crowd", shellCrowd}, {"shell/growth", shellGrowth}, {"shell/flood", shellFlood},
+	{"gates/lap", gateLap},
 }
 
 func (l *lab) shellSession() (*rig.World, *rig.Session, error) {

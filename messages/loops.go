@@ -105,6 +105,8 @@ type Lap struct {
 	Detail           string    `json:"detail"`
 	AgentClaimedDone bool      `json:"agent_claimed_done"`
 	Tokens           int64     `json:"tokens"`
+	// Note is the agent's own word on the lap.
+	Note string `json:"note,omitempty"`
 }
 
 // RunRecord is a run as it is stored.
@@ -113,7 +115,8 @@ type RunRecord struct {
 	Name    string `json:"name"`
 	Project string `json:"project"`
 	Agent   string `json:"agent"`
-	// Session drives the run, and the run ends with it.
+	// Session drives the run, and the run ends with it. Of a RunByAgent it
+	// holds only the current lap. It is empty between those, and in a pause.
 	Session   string    `json:"session"`
 	Bounds    Bounds    `json:"bounds"`
 	StartedAt time.Time `json:"started_at"`
@@ -122,7 +125,12 @@ type RunRecord struct {
 	// Last is the newest lap. Its number is 0 before the first.
 	Last     Lap       `json:"last"`
 	Evidence *Evidence `json:"evidence,omitempty"`
+	// Gate is set if the gate is a command.
+	Gate *GateRun `json:"gate,omitempty"`
 }
+
+// ByAgent reports whether the run is a RunByAgent.
+func (r RunRecord) ByAgent() bool { return r.Gate != nil && r.Gate.Kind == RunByAgent }
 
 // StartRun enters a run in the ledger.
 type StartRun struct {
@@ -150,9 +158,12 @@ type RecordLap struct {
 	Status   Status    `json:"status"`
 	Reason   Reason    `json:"reason,omitempty"`
 	Evidence *Evidence `json:"evidence,omitempty"`
+	// Finding is set if a gate command judged the lap. Unchanged is as in GateRun.
+	Finding   *GateFinding `json:"finding,omitempty"`
+	Unchanged int          `json:"unchanged,omitempty"`
 }
 
-// AbandonRun ends a run whose runner could not record a lap.
+// AbandonRun ends a run whose runner could not record a lap. Of a RunByAgent it only frees the lap.
 type AbandonRun struct {
 	Release[Done]
 	RunID  string `json:"run_id"`
@@ -167,17 +178,18 @@ type RunEnded struct {
 // Topic narrows the event to its run.
 func (e RunEnded) Topic() string { return Name(e) + "/" + e.RunID }
 
-// LoopRun waits until a memory states GateQuery. A nil field takes its default.
+// LoopRun starts a run on the declared Gate, or waits until a memory states GateQuery. A nil field takes its default.
 type LoopRun struct {
 	Name             string   `json:"name" required:"true"`
-	GateQuery        string   `json:"gate_query" required:"true" desc:"words that must stand in one clause of a memory, not negated"`
+	Gate             string   `json:"gate,omitempty" desc:"declared in crewlatch.toml"`
+	GateQuery        string   `json:"gate_query,omitempty" desc:"words that must stand in one clause of a memory, not negated"`
 	GateMinScore     float64  `json:"gate_min_score,omitempty"`
 	MaxIterations    *int     `json:"max_iterations,omitempty" default:"20"`
-	MaxWallclockS    *float64 `json:"max_wallclock_s,omitempty" default:"15" desc:"at most 120"`
+	MaxWallclockS    *float64 `json:"max_wallclock_s,omitempty" desc:"default 3600 with gate, else 15 (at most 120)"`
 	PollIntervalS    *float64 `json:"poll_interval_s,omitempty" default:"1"`
 	MaxTokens        int64    `json:"max_tokens,omitempty"`
-	NoProgressWindow int      `json:"no_progress_window,omitempty"`
-	GateTag          string   `json:"gate_tag,omitempty"`
+	NoProgressWindow *int     `json:"no_progress_window,omitempty"`
+	GateTag          string   `json:"gate_tag,omitempty" desc:"gate:NAME awaits a real pass"`
 	GateSince        Since    `json:"gate_since,omitempty" desc:"ISO time, age like 2h, or now"`
 	GateAllowSelf    bool     `json:"gate_allow_self,omitempty" desc:"count your own memories"`
 }
@@ -189,19 +201,44 @@ func (r LoopRun) Validate() error {
 			return err
 		}
 	}
-	return cmp.Or(StartRun{Name: r.Name, Bounds: r.Bounds()}.Validate(), r.Check().Validate())
+	err := StartRun{Name: r.Name, Bounds: r.Bounds()}.Validate()
+	switch check := r.Check(); {
+	case r.Gate != "" && check != CheckGate{}:
+		return Errorf(InvalidInput, "gate runs a command, and gate_query and the other gate_ arguments wait for a memory; give one kind")
+	case r.Gate != "":
+		return cmp.Or(err, CheckText("gate", r.Gate, MaxGateName))
+	case check.Query == "":
+		return Errorf(InvalidInput, "gate or gate_query is required: a gate declared in crewlatch.toml, or words to wait for in a memory")
+	default:
+		return cmp.Or(err, check.Validate())
+	}
 }
 
 // Bounds returns the bounds with defaults and clamps applied.
 func (r LoopRun) Bounds() Bounds {
-	b := Bounds{MaxIterations: DefaultIterations, MaxWallclock: DefaultWait, MaxTokens: r.MaxTokens, NoProgressWindow: r.NoProgressWindow}
+	if r.Gate != "" {
+		return r.GateBounds()
+	}
+	return r.bounds(Bounds{MaxWallclock: DefaultWait}, MaxBlockingWait)
+}
+
+// GateBounds is Bounds for a run whose gate is a command.
+func (r LoopRun) GateBounds() Bounds {
+	return r.bounds(Bounds{MaxWallclock: DefaultGateWallclock, NoProgressWindow: DefaultNoProgress}, MaxGateWallclock)
+}
+
+func (r LoopRun) bounds(b Bounds, longest time.Duration) Bounds {
+	b.MaxIterations, b.MaxTokens = DefaultIterations, r.MaxTokens
+	if r.NoProgressWindow != nil {
+		b.NoProgressWindow = *r.NoProgressWindow
+	}
 	if r.MaxIterations != nil {
 		b.MaxIterations = min(max(*r.MaxIterations, 1), MaxIterations)
 	}
 	if r.MaxWallclockS != nil {
-		b.MaxWallclock = MaxBlockingWait
+		b.MaxWallclock = longest
 		if *r.MaxWallclockS > 0 {
-			b.MaxWallclock = Seconds(*r.MaxWallclockS, time.Millisecond, MaxBlockingWait)
+			b.MaxWallclock = Seconds(*r.MaxWallclockS, time.Millisecond, longest)
 		}
 	}
 	return b
@@ -215,20 +252,41 @@ func (r LoopRun) Poll() time.Duration {
 	return Seconds(*r.PollIntervalS, MinPoll, MaxBlockingWait)
 }
 
-// Check returns the question that each lap puts to memory.
+// Check returns the question that each lap puts to memory. The tag of a gate's pass needs no query.
 func (r LoopRun) Check() CheckGate {
+	if r.GateQuery == "" && isGateTag(r.GateTag) {
+		r.GateQuery = "passed"
+	}
 	return CheckGate{Query: r.GateQuery, MinScore: r.GateMinScore, Tag: r.GateTag, Since: r.GateSince, AllowSelf: r.GateAllowSelf}
 }
 
-// LoopResult is how a run ended.
+// LoopResult is how a run ended, or how an open one stands.
 type LoopResult struct {
-	Status   Status      `json:"status"`
-	Reason   Reason      `json:"reason"`
-	Passed   bool        `json:"passed"`
-	Laps     int         `json:"laps"`
-	RunID    string      `json:"run_id"`
+	Status Status `json:"status"`
+	Reason Reason `json:"reason"`
+	Passed bool   `json:"passed"`
+	Laps   int    `json:"laps"`
+	RunID  string `json:"run_id"`
+	// Ledger has the laps that this call saw.
 	Ledger   []LedgerRow `json:"ledger"`
 	Evidence *Evidence   `json:"evidence,omitempty"`
+
+	// The rest is for a gate that is a command.
+	Name string `json:"name,omitempty"`
+	Gate string `json:"gate,omitempty"`
+	// ExitCode is nil if the command did not run. GateOutput is cut to the lines that explain a failure.
+	ExitCode   *int   `json:"exit_code,omitempty"`
+	GateOutput string `json:"gate_output,omitempty"`
+	// Tampered names the protected files that differ from their pins.
+	Tampered []string    `json:"tampered,omitempty"`
+	Pass     *GatePass   `json:"pass,omitempty"`
+	Left     *BoundsLeft `json:"left,omitempty"`
+	// LapPending says that the gate is still running. The next LoopLap joins it.
+	LapPending bool `json:"lap_pending,omitempty"`
+	// Resumed says that the run was already open, and keeps its own bounds and pins.
+	Resumed bool `json:"resumed,omitempty"`
+	// Next says what to do now.
+	Next string `json:"next,omitempty"`
 }
 
 // Succeeded reports whether the run is done.
@@ -297,6 +355,7 @@ type Laps struct {
 	Laps     []Lap     `json:"laps"`
 	HasMore  bool      `json:"has_more"`
 	Evidence *Evidence `json:"evidence,omitempty"`
+	Pass     *GatePass `json:"pass,omitempty"`
 }
 
 // LoopCancel ends a run at once. A run that has ended stays as it is.

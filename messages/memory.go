@@ -2,6 +2,7 @@ package messages
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -51,6 +52,8 @@ func (r Remember) Validate() error {
 		return Errorf(InvalidInput, "content is not valid UTF-8")
 	case r.Scope != "" && r.Scope != ScopeProject && r.Scope != ScopeGlobal:
 		return Errorf(InvalidInput, "scope must be project or global, not %q", Clip(r.Scope, 40))
+	case slices.ContainsFunc(r.Tags, isGateTag):
+		return Errorf(Denied, "only crewlatch writes a tag that starts with %q, when that gate passes; run it with loop_run", GateTagPrefix)
 	}
 	return checkTags(r.Tags)
 }

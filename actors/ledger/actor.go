@@ -1,5 +1,5 @@
 // Package ledger is the hub's actor for the record of loops: every run, every
-// lap, and the ending of runs that are cancelled or whose session is gone.
+// lap, the pins of gates, and the ending of runs that nobody drives any more.
 package ledger
 
 import (
@@ -32,7 +32,7 @@ const (
 
 // Spec declares the actor.
 func Spec(env actors.Env) actors.Spec {
-	r := requests{env.Store}
+	r := requests{env.Store, env.Ask}
 	return actors.Spec{
 		Name:     "ledger",
 		Restarts: actors.StandardBudget,
@@ -42,6 +42,9 @@ func Spec(env actors.Env) actors.Spec {
 			actors.Handle((*ledger).startRun), actors.Handle((*ledger).appendLap),
 			actors.Handle((*ledger).cancel), actors.Handle((*ledger).abandon),
 			actors.On((*ledger).sessionEnded),
+			actors.Serve(r.getRun), actors.Serve(r.getPin), actors.Serve(r.holdLap), actors.Serve(r.dropLap), actors.Serve(r.settle),
+			actors.Handle((*ledger).startGateRun), actors.Handle((*ledger).repin), actors.Handle((*ledger).listOpen),
+			actors.Handle((*ledger).holdLap), actors.Handle((*ledger).dropLap), actors.Handle((*ledger).settle),
 		},
 	}
 }
@@ -49,7 +52,13 @@ func Spec(env actors.Env) actors.Spec {
 type ledger struct {
 	self *actors.Self
 	env  actors.Env
+	// open holds the runs that are running or paused. A run's Gate is replaced, never changed: replies share it.
 	open map[runKey]*messages.RunRecord
+	// timers cancels the timer of each open run that can be left without a driver.
+	timers map[runKey]func()
+	// joiners wait for the lap that another session holds.
+	joiners map[runKey][]joiner
+	pins    map[pinKey]*heldPin
 	// started counts the runs of all tenants, to order them.
 	started uint64
 }
@@ -57,7 +66,10 @@ type ledger struct {
 type runKey struct{ tenant, id string }
 
 func start(self *actors.Self, env actors.Env) (*ledger, error) {
-	l := &ledger{self: self, env: env, open: map[runKey]*messages.RunRecord{}}
+	l := &ledger{
+		self: self, env: env, open: map[runKey]*messages.RunRecord{},
+		timers: map[runKey]func(){}, joiners: map[runKey][]joiner{}, pins: map[pinKey]*heldPin{},
+	}
 	return l, env.Store.View(func(snap persistence.Snapshot) (err error) {
 		var keys []runKey
 		if err := persistence.OpenRuns.All(snap, func(tenant, id string) { keys = append(keys, runKey{tenant, id}) }); err != nil {
@@ -73,14 +85,16 @@ func start(self *actors.Self, env actors.Env) (*ledger, error) {
 				l.checkSession(snap, key.tenant, run.Session)
 			}
 		}
-		l.started, _, err = startedKey().Get(snap)
-		return err
+		if l.started, _, err = startedKey().Get(snap); err != nil {
+			return err
+		}
+		return l.loadGates(snap)
 	})
 }
 
 // checkSession makes up for a SessionEnded that was announced while the actor was down.
 func (l *ledger) checkSession(snap persistence.Snapshot, tenant, session string) {
-	if _, live, err := persistence.Sessions.In(tenant).Str(session).Get(snap); err == nil && !live {
+	if _, live, err := persistence.Sessions.In(tenant).Str(session).Get(snap); err == nil && !live && session != "" {
 		l.self.Ref().Tell(messages.SessionEnded{Caller: messages.Caller{Tenant: tenant, Session: session}})
 	}
 }
@@ -91,35 +105,53 @@ func startedKey() persistence.Key[uint64] {
 
 func expiry(run *messages.RunRecord) time.Time { return run.StartedAt.Add(messages.LedgerRetention) }
 
-func (l *ledger) startRun(call actors.Call[messages.RunRecord], req messages.StartRun) {
-	run := &messages.RunRecord{
-		ID: "run-" + strings.ToLower(rand.Text()[:12]), Name: req.Name, Bounds: req.Bounds,
-		Project: call.Project, Agent: call.Agent, Session: call.Session,
+func putRun(tenant string, run *messages.RunRecord) persistence.Op {
+	return persistence.Runs.In(tenant).Str(run.ID).Put(*run).Until(expiry(run))
+}
+
+func newRun(by messages.Caller, name string, bounds messages.Bounds) *messages.RunRecord {
+	return &messages.RunRecord{
+		ID: "run-" + strings.ToLower(rand.Text()[:12]), Name: name, Bounds: bounds,
+		Project: by.Project, Agent: by.Agent, Session: by.Session,
 		StartedAt: messages.Stamp(time.Now()), Status: messages.StatusRunning,
 	}
-	l.open[runKey{call.Tenant, run.ID}] = run
+}
+
+// enter opens a run and returns the operations that store it.
+func (l *ledger) enter(tenant string, run *messages.RunRecord) []persistence.Op {
+	l.open[runKey{tenant, run.ID}] = run
 	l.started++
-	call.Commit(*run, []persistence.Op{
-		persistence.Runs.In(call.Tenant).Str(run.ID).Put(*run).Until(expiry(run)),
-		persistence.OpenRuns.In(call.Tenant).Str(run.ID).Put(run.ID).Until(expiry(run)),
-		persistence.RunsByName.In(call.Tenant).Str(run.Project).Str(run.Name).Num(l.started).Put(run.ID).Until(expiry(run)),
+	return []persistence.Op{
+		putRun(tenant, run),
+		persistence.OpenRuns.In(tenant).Str(run.ID).Put(run.ID).Until(expiry(run)),
+		persistence.RunsByName.In(tenant).Str(run.Project).Str(run.Name).Num(l.started).Put(run.ID).Until(expiry(run)),
 		startedKey().Put(l.started),
-	}, nil)
+	}
+}
+
+func (l *ledger) startRun(call actors.Call[messages.RunRecord], req messages.StartRun) {
+	run := newRun(call.Caller, req.Name, req.Bounds)
+	call.Commit(*run, l.enter(call.Tenant, run), nil)
 }
 
 // advance adds a lap to an open run and returns the operations that store it.
 func (l *ledger) advance(tenant string, run *messages.RunRecord, lap messages.Lap, status messages.Status, reason messages.Reason) []persistence.Op {
 	lap.Lap, lap.TS, lap.Decision = run.Last.Lap+1, messages.Stamp(time.Now()), status.Decision()
-	lap.Detail = messages.Clip(lap.Detail, messages.MaxLapDetail)
+	lap.Detail, lap.Note = messages.Clip(lap.Detail, messages.MaxLapDetail), messages.Clip(lap.Note, messages.MaxLapDetail)
 	run.Last, run.Status, run.Reason = lap, status, reason
+	if run.ByAgent() || status == messages.StatusPause {
+		l.free(tenant, run)
+	}
 	ops := []persistence.Op{
 		persistence.Laps.In(tenant).Str(run.ID).Num(uint64(lap.Lap)).Put(lap).Until(expiry(run)),
-		persistence.Runs.In(tenant).Str(run.ID).Put(*run).Until(expiry(run)),
+		putRun(tenant, run),
 	}
-	if status != messages.StatusRunning {
+	if status != messages.StatusRunning && status != messages.StatusPause {
 		delete(l.open, runKey{tenant, run.ID})
 		ops = append(ops, persistence.OpenRuns.In(tenant).Str(run.ID).Delete())
+		ops = append(ops, l.gateRunEnded(tenant, run)...)
 	}
+	l.setTimer(tenant, run)
 	return ops
 }
 
@@ -134,6 +166,9 @@ func (l *ledger) appendLap(call actors.Call[*messages.RunRecord], req appendLap)
 		call.Fail(messages.Errorf(messages.InvalidInput, "lap %d with status %s cannot follow lap %d of run %s", lap.Lap.Lap, lap.Status, run.Last.Lap, run.ID))
 	default:
 		run.Evidence = lap.Evidence
+		if run.Gate != nil {
+			run.Gate = afterLap(*run.Gate, lap)
+		}
 		ops := l.advance(call.Tenant, run, lap.Lap, cmp.Or(lap.Status, messages.StatusRunning), lap.Reason)
 		call.Commit(new(*run), ops, nil)
 	}
@@ -149,10 +184,17 @@ func (l *ledger) cancel(call actors.Call[*messages.Cancellation], req cancel) {
 		call.ReplySettled(nil)
 		return
 	}
+	driver := run.Session
 	ops := l.kill(call.Tenant, run, "cancelled by "+call.Agent)
 	call.Commit(&messages.Cancellation{RunID: run.ID, Cancelled: true, Status: run.Status, Reason: run.Reason}, ops, func() {
-		l.env.Announce(messages.Notify{Tenant: call.Tenant, Session: run.Session, Event: messages.NewEvent(messages.RunEnded{RunID: run.ID})})
+		l.tellEnded(call.Tenant, driver, run.ID)
 	})
+}
+
+func (l *ledger) tellEnded(tenant, session, runID string) {
+	if session != "" {
+		l.env.Announce(messages.Notify{Tenant: tenant, Session: session, Event: messages.NewEvent(messages.RunEnded{RunID: runID})})
+	}
 }
 
 func (l *ledger) abandon(call actors.Call[messages.Done], req messages.AbandonRun) {
@@ -161,12 +203,20 @@ func (l *ledger) abandon(call actors.Call[messages.Done], req messages.AbandonRu
 		call.ReplySettled(messages.Done{})
 		return
 	}
+	if run.ByAgent() {
+		call.Commit(messages.Done{}, l.drop(call.Tenant, run), nil)
+		return
+	}
 	call.Commit(messages.Done{}, l.advance(call.Tenant, run, messages.Lap{Detail: req.Detail}, messages.StatusError, messages.ReasonLedgerError), nil)
 }
 
 func (l *ledger) sessionEnded(ended messages.SessionEnded) {
 	for key, run := range l.open {
-		if key.tenant == ended.Caller.Tenant && run.Session == ended.Caller.Session {
+		switch {
+		case key.tenant != ended.Caller.Tenant || run.Session != ended.Caller.Session:
+		case run.ByAgent():
+			l.self.Commit(l.drop(key.tenant, run), nil)
+		default:
 			l.self.Commit(l.kill(key.tenant, run, sessionGone), nil)
 		}
 	}

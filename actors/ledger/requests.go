@@ -10,7 +10,10 @@ import (
 )
 
 // requests serves what can be read from a snapshot, which includes every run that has ended.
-type requests struct{ store *persistence.Store }
+type requests struct {
+	store *persistence.Store
+	ask   func(context.Context, actors.Origin, messages.Message) (any, error)
+}
 
 func findRun(snap persistence.Snapshot, tenant, id string) (messages.RunRecord, error) {
 	run, found, err := persistence.Runs.In(tenant).Str(id).Get(snap)
@@ -29,15 +32,21 @@ func (r requests) stored(tenant, id string) (run messages.RunRecord, err error) 
 }
 
 func (r requests) recordLap(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.RecordLap) (messages.RunRecord, error) {
-	run, err := actors.Ask(ctx, ref, from, appendLap{lap: req})
+	return r.change(ctx, ref, from, req.RunID, appendLap{lap: req})
+}
+
+// change puts a request to the actor, and returns the run as it then stands, open or not.
+func (r requests) change(ctx context.Context, ref *actors.Ref, from actors.Origin, id string, req messages.Request[*messages.RunRecord]) (messages.RunRecord, error) {
+	run, err := actors.Ask(ctx, ref, from, req)
 	switch {
 	case err != nil:
 		return messages.RunRecord{}, err
-	case run != nil:
-		return *run, nil
-	default:
-		return r.stored(from.Tenant, req.RunID)
+	case run == nil:
+		return r.stored(from.Tenant, id)
+	case worthAMemory(run):
+		r.rememberPass(context.WithoutCancel(ctx), from.Tenant, *run)
 	}
+	return *run, nil
 }
 
 func (r requests) cancel(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.LoopCancel) (messages.Cancellation, error) {
@@ -87,6 +96,9 @@ func (r requests) show(_ context.Context, _ *actors.Ref, from actors.Origin, req
 			return err
 		}
 		page = messages.Laps{RunID: run.ID, Name: run.Name, Status: run.Status, Reason: run.Reason, Evidence: run.Evidence}
+		if run.Gate != nil {
+			page.Pass = run.Gate.Last.Pass
+		}
 		page.Laps, page.HasMore, err = persistence.Laps.In(from.Tenant).Str(run.ID).Page(snap, persistence.Range[messages.Lap]{}, req.Offset, limit)
 		page.Count = len(page.Laps)
 		return err

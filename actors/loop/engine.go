@@ -17,6 +17,8 @@ type Report struct {
 	// Changed says that the lap made progress.
 	Changed bool
 	Tokens  int64
+	// Note goes into the ledger.
+	Note string
 }
 
 // Verdict is what a gate found.
@@ -27,6 +29,10 @@ type Verdict struct {
 	// Changed says that the gate saw progress, whatever the runner reported.
 	Changed  bool
 	Evidence *messages.Evidence
+
+	finding *messages.GateFinding
+	// pause has a pass wait for approval.
+	pause bool
 }
 
 // Outcome is a finished lap and where it leaves the run.
@@ -97,6 +103,10 @@ func (e *Engine) Judged(now time.Time, verdict Verdict, err error) *Outcome {
 		return e.overBudget(now)
 	case err != nil:
 		return e.outcome(messages.StatusError, messages.ReasonGateError, "the gate could not run: "+err.Error())
+	case verdict.Passed && verdict.pause:
+		paused := e.outcome(messages.StatusPause, messages.ReasonAwaitingApproval, verdict.Detail)
+		paused.Lap.Passed = true
+		return paused
 	case verdict.Passed:
 		done := e.outcome(messages.StatusDone, messages.ReasonGatePassed, verdict.Detail)
 		done.Lap.Passed, done.Evidence = true, verdict.Evidence
@@ -134,6 +144,6 @@ func (e *Engine) late(now time.Time) bool {
 
 func (e *Engine) outcome(status messages.Status, reason messages.Reason, detail string) *Outcome {
 	return &Outcome{Status: status, Reason: reason, Lap: messages.Lap{
-		Lap: e.Laps, Decision: status.Decision(), Detail: detail, AgentClaimedDone: e.report.ClaimedDone, Tokens: e.report.Tokens,
+		Lap: e.Laps, Decision: status.Decision(), Detail: detail, AgentClaimedDone: e.report.ClaimedDone, Tokens: e.report.Tokens, Note: e.report.Note,
 	}}
 }

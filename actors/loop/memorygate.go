@@ -12,7 +12,7 @@ import (
 
 // OnMemory returns the loop that a loop_run call describes: no runner, and a gate that waits for a memory.
 func OnMemory(hub actors.Hub, req messages.LoopRun) (Loop, error) {
-	if len(text.NewPhrase(req.GateQuery).Groups()) == 0 {
+	if len(text.NewPhrase(req.Check().Query).Groups()) == 0 {
 		return Loop{}, text.ErrNoWords
 	}
 	g := &memoryGate{hub: hub, check: req.Check(), poll: req.Poll()}

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -34,7 +35,13 @@ type Loop struct {
 	Rest func(context.Context)
 	// OnLap sees each lap once it is on disk. It may be nil, and must not block.
 	OnLap func(runID string, lap messages.Lap)
+
+	// entered is the run if the ledger has it already. Of a RunByAgent, only the lap that the session holds is made.
+	entered *messages.RunRecord
 }
+
+// errClosing is the error of a step that the session's end cut off. It counts as a cancellation.
+var errClosing = errors.New("the session is ending")
 
 // Session is what a run needs from its session.
 type Session interface {
@@ -79,12 +86,21 @@ type runner struct {
 	engine      Engine
 	turn        Turn
 	ledger      []messages.LedgerRow
+	finding     *messages.GateFinding
 	interrupt   context.CancelFunc
 	unsubscribe func()
 }
 
 func (r *runner) drive(call actors.Call[messages.LoopResult], _ drive) {
 	r.call = call
+	if run := r.loop.entered; run != nil {
+		r.engine.Bounds, r.engine.Started = run.Bounds, run.StartedAt
+		r.engine.Laps, r.engine.Tokens, r.engine.Unchanged = run.Last.Lap, run.Gate.Tokens, run.Gate.Unchanged
+		r.turn.RunID = run.ID
+		r.watchForEnd()
+		r.beginLap()
+		return
+	}
 	r.engine.Bounds, r.engine.Started = r.loop.Bounds, time.Now()
 	r.self.Go(func(ctx context.Context) func() {
 		run, err := actors.AskHub(ctx, r.session, messages.StartRun{Name: r.loop.Name, Bounds: r.loop.Bounds})
@@ -128,7 +144,7 @@ func (r *runner) cancel(cancelled) {
 
 func (r *runner) beginLap() {
 	outcome := r.engine.Begin(time.Now())
-	r.turn.Lap = r.engine.Laps
+	r.turn.Lap, r.finding = r.engine.Laps, nil
 	switch {
 	case outcome != nil:
 		r.record(outcome)
@@ -145,7 +161,7 @@ func (r *runner) ran(report Report, err error) {
 		return
 	}
 	step(r, r.loop.Gate, func(verdict Verdict, err error) {
-		r.turn.Feedback = verdict.Detail
+		r.turn.Feedback, r.finding = verdict.Detail, verdict.finding
 		r.record(r.engine.Judged(time.Now(), verdict, err))
 	})
 }
@@ -169,7 +185,10 @@ func step[T any](r *runner, part func(context.Context, Turn) (T, error), then fu
 			if p := recover(); p != nil {
 				err = fmt.Errorf("panic: %v", p)
 			}
-			next = func() { then(value, err) }
+			next = func() {
+				r.engine.Cancelled = r.engine.Cancelled || errors.Is(err, errClosing)
+				then(value, err)
+			}
 		}()
 		value, err = part(ctx, turn)
 		return nil
@@ -179,7 +198,12 @@ func step[T any](r *runner, part func(context.Context, Turn) (T, error), then fu
 // record makes a lap durable. Only then does the next begin.
 func (r *runner) record(o *Outcome) {
 	o.Lap.Detail = messages.Clip(o.Lap.Detail, messages.MaxLapDetail)
-	lap := messages.RecordLap{RunID: r.turn.RunID, Lap: o.Lap, Status: o.Status, Reason: o.Reason, Evidence: o.Evidence}
+	var lap messages.Request[messages.RunRecord] = messages.RecordLap{
+		RunID: r.turn.RunID, Lap: o.Lap, Status: o.Status, Reason: o.Reason, Evidence: o.Evidence, Finding: r.finding, Unchanged: r.engine.Unchanged,
+	}
+	if o.Status == messages.StatusKilled && r.loop.entered != nil && r.loop.entered.ByAgent() {
+		lap = messages.DropLap{RunID: r.turn.RunID} // Such a run outlives the call and the session.
+	}
 	r.self.Go(func(ctx context.Context) func() {
 		run, err := actors.AskHub(ctx, r.session, lap)
 		if err != nil {
@@ -197,15 +221,15 @@ func (r *runner) record(o *Outcome) {
 }
 
 func (r *runner) recorded(run messages.RunRecord) {
-	last := run.Last
-	r.ledger = append(r.ledger, messages.LedgerRow{Lap: last.Lap, Decision: last.Decision, Passed: last.Passed, Detail: last.Detail})
+	result := resultOf(run)
+	r.ledger = append(r.ledger, result.Ledger...)
 	switch {
-	case run.Status != messages.StatusRunning:
+	case run.Status != messages.StatusRunning || run.ByAgent():
 		r.unsubscribe()
-		r.call.Reply(messages.LoopResult{
-			Status: run.Status, Reason: run.Reason, Passed: run.Status == messages.StatusDone,
-			Laps: last.Lap, RunID: run.ID, Ledger: r.ledger, Evidence: run.Evidence,
-		})
+		if len(r.ledger) > 0 {
+			result.Ledger = r.ledger
+		}
+		r.call.Reply(result)
 		r.self.Stop()
 	case r.loop.Rest == nil || r.engine.Cancelled:
 		r.beginLap()

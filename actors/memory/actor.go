@@ -22,6 +22,8 @@ type (
 	add struct {
 		messages.Local[messages.Remembered]
 		analysed
+		// also is stored with the memory, or not at all.
+		also []persistence.Op
 	}
 	remove struct {
 		messages.Local[messages.Forgotten]
@@ -59,7 +61,7 @@ func Spec(env actors.Env) actors.Spec {
 			return &memory{self: self, store: env.Store, tenants: map[string]*tenant{}}, nil
 		},
 		Routes: []actors.Route{
-			actors.Serve(r.remember), actors.Serve(r.recall), actors.Serve(r.forget), actors.Serve(r.checkGate),
+			actors.Serve(r.remember), actors.Serve(r.recall), actors.Serve(r.forget), actors.Serve(r.checkGate), actors.Serve(r.rememberPass),
 			actors.Handle((*memory).add), actors.Handle((*memory).remove),
 			actors.Handle((*memory).search), actors.Handle((*memory).findCandidates),
 		},
@@ -140,10 +142,10 @@ func (m *memory) add(call actors.Call[messages.Remembered], req add) {
 		t.lastID++
 		// Milliseconds could not tell a memory from a gate that starts right after it.
 		req.record.ID, req.record.CreatedAt = t.lastID, time.Now().UTC().Truncate(time.Microsecond)
-		call.Commit(messages.Remembered{ID: t.lastID}, []persistence.Op{
+		call.Commit(messages.Remembered{ID: t.lastID}, append(req.also,
 			persistence.Memories.In(call.Tenant).Num(t.lastID).Put(req.record),
 			persistence.Counters.In(call.Tenant).Str(idCounter).Put(t.lastID),
-		}, func() {
+		), func() {
 			t.shelf.add(req.analysed)
 			t.wake(req.analysed)
 		})

@@ -31,6 +31,18 @@ func (requests) remember(ctx context.Context, ref *actors.Ref, from actors.Origi
 	return actors.Ask(ctx, ref, from, add{analysed: analysed{record, text.Terms(req.Content)}})
 }
 
+// rememberPass says "passed" in a second clause too, which no word of a gate's name can negate.
+func (requests) rememberPass(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.RememberPass) (messages.Remembered, error) {
+	run := req.Run
+	record := messages.MemoryRecord{
+		Author: messages.GateAuthor, Project: run.Project, Tags: []string{messages.GateTagPrefix + run.Gate.Name},
+		Content: fmt.Sprintf("The gate %s passed. The gate passed in %s. Agent: %s. Tree: %s. Directory: %s",
+			run.Gate.Name, run.ID, run.Agent, run.Gate.Last.Tree, run.Gate.Root),
+	}
+	told := persistence.UntoldPasses.In(from.Tenant).Str(run.ID).Delete()
+	return actors.Ask(ctx, ref, from, add{analysed: analysed{record, text.Terms(record.Content)}, also: []persistence.Op{told}})
+}
+
 func (r requests) forget(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.Forget) (messages.Forgotten, error) {
 	record, found, err := persistence.Memories.In(from.Tenant).Num(req.ID).Load(r.store)
 	if err != nil {

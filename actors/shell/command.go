@@ -74,7 +74,7 @@ func (c Command) program(sessionDir string) (p program, err error) {
 		p.path, p.args[0] = p.args[0], filepath.Base(p.args[0])
 		p.env = slices.DeleteFunc(p.env, func(entry string) bool { return strings.HasPrefix(entry, "BASH_ENV=") })
 		maps.Copy(set, unattended)
-	} else if p.args, p.path, err = c.Args, c.Args[0], nil; !strings.Contains(p.path, "/") {
+	} else if p.args, p.path = c.Args, c.Args[0]; !strings.Contains(p.path, "/") {
 		if p.path, err = exec.LookPath(p.path); err != nil && !errors.Is(err, exec.ErrDot) {
 			return p, messages.Errorf(messages.NotFound, "%s: command not found", c.Args[0])
 		}

@@ -2,4 +2,4 @@ package main
 
 import "github.com/spf13/cobra"
 
-func shellCommands() []*cobra.Command { return []*cobra.Command{runCommand()} }
+func shellCommands() []*cobra.Command { return []*cobra.Command{runCommand(), gateCommand()} }

@@ -1,44 +1,138 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
+// maxTaskBytes bounds a prompt file.
+const maxTaskBytes = 16 << 20
+
+// loopRunFlags are the flags of both kinds of run.
+type loopRunFlags struct {
+	req        messages.LoopRun
+	command    crewlatch.CommandLoop
+	promptFile string
+	window     int
+}
+
 func loopRunCommand() *cobra.Command {
-	req := messages.LoopRun{MaxIterations: new(int)}
+	f := loopRunFlags{req: messages.LoopRun{MaxIterations: new(int)}}
 	cmd := &cobra.Command{
-		Use:     "run NAME --gate-query WORDS",
-		Short:   "Wait until a memory states the query; exits 0 only on DONE",
-		Example: `  crewlatch loop run ship --gate-query "build passed" --max-wallclock 2m`,
+		Use:   "run NAME",
+		Short: "Run a command until a gate passes, or wait for a memory; exits 0 only on DONE",
+		Example: `  crewlatch loop run fix --gate tests --runner 'claude -p' --prompt-file task.md --max-wallclock 3h
+  crewlatch loop run fix --gate-command 'go test ./...' --protect '**/*_test.go' --runner ./agent.sh
+  crewlatch loop run ship --gate-query "build passed" --max-wallclock 2m`,
 		Args:    cobra.ExactArgs(1),
+		PreRunE: func(cmd *cobra.Command, args []string) error { return f.check(cmd, args[0]) },
 	}
-	flags := cmd.Flags()
+	flags, req := cmd.Flags(), &f.req
+	flags.StringVar(&f.command.Gate, "gate", "", "a gate of crewlatch.toml")
+	flags.StringVar(&f.command.GateCommand, "gate-command", "", "a command that is the gate, for this run alone")
+	flags.StringArrayVar(&f.command.Protect, "protect", nil, "a glob of files that must not change under --gate-command; may be repeated")
+	flags.StringVar(&f.command.Runner, "runner", "", "the command that works each lap; it gets the task and the gate's output on standard input")
+	flags.StringVar(&f.promptFile, "prompt-file", "", "the file with the runner's task; - is standard input")
 	flags.StringVar(&req.GateQuery, "gate-query", "", "words that must stand in one clause of a memory, not negated")
 	flags.Float64Var(&req.GateMinScore, "gate-min-score", 0, "the least recall score that passes, 0 to 1")
-	flags.StringVar(&req.GateTag, "gate-tag", "", "count only memories with this tag")
+	flags.StringVar(&req.GateTag, "gate-tag", "", "count only memories with this tag; gate:NAME waits for a real pass")
 	flags.StringVar((*string)(&req.GateSince), "gate-since", "", "count only memories since an ISO time, an age like 2h, or now")
 	flags.BoolVar(&req.GateAllowSelf, "gate-allow-self", false, "count this agent's own memories")
 	flags.IntVar(req.MaxIterations, "max-iterations", messages.DefaultIterations, "the most laps, 1 to 200")
-	flags.Var(seconds{&req.MaxWallclockS}, "max-wallclock", "the longest wait, at most 2m (default 15s)")
-	flags.Var(seconds{&req.PollIntervalS}, "poll-interval", "the time between laps, at least 250ms (default 1s)")
+	flags.Var(seconds{&req.MaxWallclockS}, "max-wallclock", "the longest run (default 1h, at most 24h; for a memory 15s, at most 2m)")
+	flags.Var(seconds{&req.PollIntervalS}, "poll-interval", "the time between looks at memory, at least 250ms (default 1s)")
 	flags.Int64Var(&req.MaxTokens, "max-tokens", 0, "the token budget; 0 is none")
-	flags.IntVar(&req.NoProgressWindow, "no-progress-window", 0, "halt after this many laps in a row without change; 0 is never")
-	cobra.CheckErr(cmd.MarkFlagRequired("gate-query"))
-	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.LoopResult, error) {
-		req.Name = args[0]
-		return s.LoopRun(crewlatch.WithProgress(ctx, func(text string) { fmt.Fprintln(os.Stderr, oneLine(text)) }), req)
-	}, func(r messages.LoopResult) error {
-		return say("%s (%s) at lap %d of %s", r.Status, r.Reason, r.Laps, r.RunID)
-	})
+	flags.IntVar(&f.window, "no-progress-window", 0, "halt after this many laps in a row without change; 0 is never (default 3; for a memory 0)")
+	return dataCommand(cmd, f.run, showLoopResult)
+}
+
+func (f *loopRunFlags) gateIsCommand() bool {
+	return f.command.Gate != "" || f.command.GateCommand != ""
+}
+
+func (f *loopRunFlags) check(cmd *cobra.Command, name string) (err error) {
+	if f.req.Name = name; cmd.Flags().Changed("no-progress-window") {
+		f.req.NoProgressWindow = &f.window
+	}
+	c, onMemory := &f.command, f.req.Check() != messages.CheckGate{}
+	switch {
+	case f.gateIsCommand() == onMemory || c.Gate != "" && c.GateCommand != "":
+		return errors.New("give one of --gate, --gate-command and --gate-query")
+	case len(c.Protect) > 0 && c.GateCommand == "":
+		return errors.New("--protect goes with --gate-command; a declared gate has its own list")
+	case onMemory && c.Runner != "":
+		return errors.New("--runner needs --gate or --gate-command")
+	case f.promptFile != "" && c.Runner == "":
+		return errors.New("--prompt-file needs --runner")
+	case f.promptFile != "":
+		c.Task, err = readTask(f.promptFile)
+	}
+	return err
+}
+
+func readTask(path string) (task string, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return "", err
+		}
+		defer file.Close()
+	}
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxTaskBytes+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(data) > maxTaskBytes:
+		return "", fmt.Errorf("%s is larger than %d bytes", path, maxTaskBytes)
+	case bytes.IndexByte(data, 0) >= 0:
+		return "", fmt.Errorf("%s holds NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8", path)
+	}
+	return strings.ReplaceAll(string(data), "\r\n", "\n"), nil
+}
+
+func (f *loopRunFlags) run(ctx context.Context, s *crewlatch.Session, _ []string) (messages.LoopResult, error) {
+	live := func(text string) { fmt.Fprintln(os.Stderr, oneLine(text)) }
+	if !f.gateIsCommand() {
+		return s.LoopRun(crewlatch.WithProgress(ctx, live), f.req)
+	}
+	c := f.command
+	c.Name, c.Bounds = f.req.Name, f.req.GateBounds()
+	c.OnStart = func(runID string) {
+		live(fmt.Sprintf("%s has started: at most %d laps and %s", runID, c.Bounds.MaxIterations, c.Bounds.MaxWallclock))
+	}
+	c.OnOutput = func(line string) { fmt.Fprintln(os.Stderr, "  |", printable(line)) }
+	c.OnLap = func(runID string, lap messages.Lap) {
+		live(fmt.Sprintf("%s lap %d: %s: %s", runID, lap.Lap, lap.Decision, lap.Detail))
+	}
+	return s.DriveCommand(ctx, c)
+}
+
+func showLoopResult(r messages.LoopResult) error {
+	if r.GateOutput != "" {
+		fmt.Println(printable(r.GateOutput))
+	}
+	showPass(r.Pass)
+	if r.Status == messages.StatusPause {
+		fmt.Println(r.Next)
+	}
+	if r.Reason == "" {
+		return say("%s after lap %d of %s", r.Status, r.Laps, r.RunID)
+	}
+	return say("%s (%s) at lap %d of %s", r.Status, r.Reason, r.Laps, r.RunID)
 }
 
 // seconds is a flag that takes a duration or a plain number of seconds, and stays nil unless given.

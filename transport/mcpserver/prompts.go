@@ -1,12 +1,87 @@
 package mcpserver
 
 import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 
+// maxCompletions is what MCP allows in one answer.
+const maxCompletions = 100
+
+var loopPrompt = &mcp.Prompt{
+	Name: "loop", Description: "Work on a task until a declared gate passes",
+	Arguments: []*mcp.PromptArgument{
+		{Name: "task", Description: "What to do", Required: true},
+		{Name: "gate", Description: "A gate of crewlatch.toml; may be left out if there is only one"},
+	},
+}
+
+const loopPromptText = `Work on this task until the gate %q passes:
+
+%s
+
+1. Before you change anything, call loop_run with name=%q and gate=%[1]q. crewlatch runs the check itself.
+2. While status is RUNNING, fix what gate_output shows, then call loop_lap with the run_id. If lap_pending is true, just call loop_lap again.
+3. Leave the gate's protected files and crewlatch.toml alone. A change to one fails every lap until it is put back. If a test is wrong, tell me.
+4. Stop at any other status, and tell me which. Only DONE means that the gate passed.`
+
 // withPrompts builds the server from options, with the box's prompts and their completion.
-func withPrompts(_ *tools.Box, impl *mcp.Implementation, options *mcp.ServerOptions) *mcp.Server {
-	return mcp.NewServer(impl, options)
+func withPrompts(box *tools.Box, impl *mcp.Implementation, options *mcp.ServerOptions) *mcp.Server {
+	if !box.Has("loop_lap") {
+		return mcp.NewServer(impl, options)
+	}
+	options.CompletionHandler = func(_ context.Context, req *mcp.CompleteRequest) (*mcp.CompleteResult, error) {
+		return completeGate(box, req.Params)
+	}
+	server := mcp.NewServer(impl, options)
+	server.AddPrompt(loopPrompt, func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+		text, err := loopText(box, req.Params.Arguments["task"], strings.TrimSpace(req.Params.Arguments["gate"]))
+		if err != nil {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: messages.AsError(err).Message}
+		}
+		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: text}}}}, nil
+	})
+	return server
+}
+
+func loopText(box *tools.Box, task, gate string) (string, error) {
+	if strings.TrimSpace(task) == "" {
+		return "", messages.Errorf(messages.InvalidInput, "task is required")
+	}
+	gates, err := tools.GatesOf(box.Session())
+	if err != nil {
+		return "", err
+	}
+	if names := gates.Names(); gate == "" && len(names) == 1 {
+		gate = names[0]
+	}
+	if _, err := gates.Declared(gate); err != nil {
+		return "", err
+	}
+	// The same task gets the same name, and so resumes its open run.
+	return fmt.Sprintf(loopPromptText, gate, task, fmt.Sprintf("%s-%08x", gate, crc32.ChecksumIEEE([]byte(task)))), nil
+}
+
+func completeGate(box *tools.Box, params *mcp.CompleteParams) (*mcp.CompleteResult, error) {
+	result := &mcp.CompleteResult{Completion: mcp.CompletionResultDetails{Values: []string{}}}
+	if params == nil || params.Ref == nil || params.Ref.Name != loopPrompt.Name || params.Argument.Name != "gate" {
+		return result, nil
+	}
+	gates, err := tools.GatesOf(box.Session())
+	if err != nil {
+		return nil, err
+	}
+	names := slices.DeleteFunc(gates.Names(), func(name string) bool { return !strings.HasPrefix(name, params.Argument.Value) })
+	result.Completion.Values = append(result.Completion.Values, names[:min(len(names), maxCompletions)]...)
+	result.Completion.Total, result.Completion.HasMore = len(names), len(names) > maxCompletions
+	return result, nil
 }

@@ -6,19 +6,28 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors/loop"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/session"
 )
 
 var loopTools = []*Tool{
 	New(Info{
-		Name:        "loop_run",
-		Description: "Wait until another agent remembers a fact that states gate_query. Only the gate gives DONE; a spent bound gives HALT.",
+		Name: "loop_run", OpenWorld: true,
+		Description: "With gate: run that check; while RUNNING, fix the code, then call loop_lap. With gate_query: wait for another agent's memory. Only the gate gives DONE.",
 	}, loopRun),
+	New(Info{Name: "loop_lap", OpenWorld: true, Description: "Run your open run's gate again. Editing its protected files fails the lap."}, loopLap),
 	forward[messages.LoopHistory](Info{Name: "loop_history", ReadOnly: true, Description: "List a loop's runs, newest first."}),
 	forward[messages.LoopShow](Info{Name: "loop_show", ReadOnly: true, Description: "List a run's laps."}),
 	forward[messages.LoopCancel](Info{Name: "loop_cancel", Destructive: true, Idempotent: true, Description: "Stop a run at once."}),
 }
 
 func loopRun(ctx context.Context, call *Call, req messages.LoopRun) (messages.LoopResult, error) {
+	if req.Gate != "" {
+		gates, err := GatesOf(call.Session)
+		if err != nil {
+			return messages.LoopResult{}, err
+		}
+		return gates.Start(ctx, req, call.Progress)
+	}
 	l, err := loop.OnMemory(call.Session, req)
 	if err != nil {
 		return messages.LoopResult{}, err
@@ -27,4 +36,25 @@ func loopRun(ctx context.Context, call *Call, req messages.LoopRun) (messages.Lo
 		call.Progress(fmt.Sprintf("%s lap %d: %s: %s", runID, lap.Lap, lap.Decision, lap.Detail))
 	}
 	return loop.Run(ctx, call.Session, l)
+}
+
+func loopLap(ctx context.Context, call *Call, req messages.LoopLap) (messages.LoopResult, error) {
+	gates, err := GatesOf(call.Session)
+	if err != nil {
+		return messages.LoopResult{}, err
+	}
+	return gates.Lap(ctx, req, call.Progress)
+}
+
+// GatesOf returns a session's way to its project's gates.
+func GatesOf(s *session.Session) (*loop.Gates, error) {
+	return session.Part(s, func(s *session.Session) (*loop.Gates, error) {
+		sh, err := ShellOf(s)
+		if err != nil {
+			return nil, err
+		}
+		gates := loop.NewGates(s, sh, s.Project.Root, s.Project.Settings)
+		s.OnClose(gates.Close)
+		return gates, nil
+	})
 }

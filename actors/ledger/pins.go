@@ -1,0 +1,129 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// A manifest is stored in pieces, since it may be larger than one value.
+const (
+	pieceBytes = 512 << 10
+	maxPieces  = messages.MaxManifestBytes / pieceBytes
+)
+
+type pinKey struct{ tenant, key string }
+
+// sharedKey leaves out the project, whose name an edit of the settings would change.
+func sharedKey(root, gate string) string { return root + "\x00" + gate }
+
+type heldPin struct {
+	messages.PinRecord
+	stopTimer func()
+}
+
+func (k pinKey) record() persistence.Key[messages.PinRecord] {
+	return persistence.Pins.In(k.tenant).Str(k.key)
+}
+
+func (k pinKey) pieces() persistence.Key[[]byte] {
+	return persistence.Manifests.In(k.tenant).Str(k.key)
+}
+
+// putManifest also deletes the pieces of a longer one before it.
+func (k pinKey) putManifest(manifest []byte) (ops []persistence.Op) {
+	for piece := range slices.Chunk(manifest, pieceBytes) {
+		ops = append(ops, k.pieces().Num(uint64(len(ops))).Put(piece))
+	}
+	for len(ops) < maxPieces {
+		ops = append(ops, k.pieces().Num(uint64(len(ops))).Delete())
+	}
+	return ops
+}
+
+// pin makes offer the pinned state, and keeps the time for which the key is held.
+func (l *ledger) pin(key pinKey, offer messages.Pinned) []persistence.Op {
+	held := l.pins[key]
+	if held == nil {
+		held = &heldPin{PinRecord: messages.PinRecord{Key: key.key}, stopTimer: func() {}}
+		l.pins[key] = held
+	}
+	held.Pin = offer.Pin
+	held.Pin.PinnedAt = messages.Stamp(time.Now())
+	return append(key.putManifest(offer.Manifest), key.record().Put(held.PinRecord))
+}
+
+// review deletes a pin that neither a run nor its time holds any more, and otherwise stores it.
+func (l *ledger) review(key pinKey) []persistence.Op {
+	held := l.pins[key]
+	if held == nil {
+		return nil
+	}
+	held.stopTimer()
+	if left := time.Until(held.HeldUntil); left > 0 {
+		held.stopTimer = l.self.After(min(left, timerStep), func() { l.reviewIfDue(key) })
+	}
+	if l.needed(key) {
+		return []persistence.Op{key.record().Put(held.PinRecord)}
+	}
+	delete(l.pins, key)
+	return append(key.putManifest(nil), key.record().Delete())
+}
+
+func (l *ledger) reviewIfDue(key pinKey) {
+	if ops := l.review(key); l.pins[key] == nil && ops != nil {
+		l.self.Commit(ops, nil)
+	}
+}
+
+func (l *ledger) needed(key pinKey) bool {
+	held := l.pins[key]
+	if held == nil || time.Now().Before(held.HeldUntil) {
+		return held != nil
+	}
+	for at, run := range l.open {
+		if at.tenant == key.tenant && run.Gate != nil && run.Gate.PinKey == key.key {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *ledger) repin(call actors.Call[messages.Repinned], req messages.Repin) {
+	reply := messages.Repinned{Gate: req.Offer.Pin.Gate.Name, Files: req.Offer.Pin.Files}
+	key := pinKey{call.Tenant, sharedKey(req.Root, reply.Gate)}
+	if reply.Replaced = l.needed(key); !reply.Replaced {
+		call.ReplySettled(reply)
+		return
+	}
+	call.Commit(reply, l.pin(key, req.Offer), nil)
+}
+
+func (r requests) getPin(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.GetPin) (pinned messages.Pinned, err error) {
+	err = r.store.View(func(snap persistence.Snapshot) error {
+		run, err := findRun(snap, from.Tenant, req.RunID)
+		if err != nil {
+			return err
+		}
+		key := pinKey{tenant: from.Tenant}
+		if run.Gate != nil {
+			key.key = run.Gate.PinKey
+		}
+		record, found, err := key.record().Get(snap)
+		if err == nil && !found {
+			err = messages.Errorf(messages.NotFound, "run %s has no pins", run.ID)
+		}
+		if pinned.Pin = record.Pin; err != nil || record.Pin.ID == req.Have {
+			return err
+		}
+		return key.pieces().Scan(snap, persistence.Range[[]byte]{}, func(piece []byte) bool {
+			pinned.Manifest = append(pinned.Manifest, piece...)
+			return true
+		})
+	})
+	return pinned, err
+}

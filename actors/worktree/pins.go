@@ -1,0 +1,115 @@
+package worktree
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// manifest is what the hub stores for a pin, as compressed gob: file names need not be UTF-8.
+type manifest struct {
+	Files  map[string]digest
+	Ignore ignoreRules
+}
+
+// Pin reads a gate's protected files as they are now.
+func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.Pinned, error) {
+	t := newTree(root, gate.Protect, manifest{Files: map[string]digest{}, Ignore: ignoreRules{}})
+	t.learn(".", ".git/info/exclude")
+	t.learning = true
+	var names []string
+	err := t.walk(ctx, ".", func(l *listing) { names = append(names, l.protected...) })
+	t.learning = false
+	if len(names) > messages.MaxProtectedFiles {
+		err = messages.Errorf(messages.TooLarge, "protect matches %d files; the limit is %d", len(names), messages.MaxProtectedFiles)
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		t.manifest.Files[names[i]], err = t.hash(names[i], math.MaxInt64), ctx.Err()
+	}
+	if err != nil {
+		return nil, messages.Pinned{}, err
+	}
+	var encoded bytes.Buffer
+	packer, _ := gzip.NewWriterLevel(&encoded, gzip.BestSpeed)
+	if err := errors.Join(gob.NewEncoder(packer).Encode(t.manifest), packer.Close()); err != nil {
+		return nil, messages.Pinned{}, err
+	}
+	pin := messages.Pin{ID: rand.Text(), Gate: gate, Files: len(names)}
+	pin.Uncommitted = shortened(slices.DeleteFunc(t.status(ctx).dirty, func(name string) bool {
+		return !t.patterns.cover(name) || !t.patterns.spelled[name] && littered(name)
+	}))
+	return t, messages.Pinned{Pin: pin, Manifest: encoded.Bytes()}, nil
+}
+
+func littered(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return slices.Contains(litter, part) })
+}
+
+// Open returns the tree under pins that were taken earlier.
+func Open(root string, pinned messages.Pinned) (*Tree, error) {
+	var m manifest
+	packed, err := gzip.NewReader(bytes.NewReader(pinned.Manifest))
+	if err == nil {
+		err = gob.NewDecoder(packed).Decode(&m)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the pins: %w", err)
+	}
+	return newTree(root, pinned.Pin.Gate.Protect, m), nil
+}
+
+// Inspection is the protected files at one moment.
+type Inspection struct {
+	// Tampered names the files that differ from their pins, in order. Past messages.MaxNamedFiles, its last entry counts the rest.
+	Tampered []string
+	// How says what became of each that is named: changed, deleted or added.
+	How map[string]string
+	// layout changes when any file is added, removed or renamed.
+	layout digest
+}
+
+// Inspect compares the protected files with their pins.
+func (t *Tree) Inspect(ctx context.Context, allowNew bool) (Inspection, error) {
+	found, layout := Inspection{How: map[string]string{}}, sha256.New()
+	present := make(map[string]bool, len(t.manifest.Files))
+	err := t.walk(ctx, ".", func(l *listing) {
+		layout.Write(l.names[:])
+		for _, name := range l.protected {
+			pinned, known := t.manifest.Files[name]
+			switch present[name] = true; {
+			case known && pinned != t.hash(name, math.MaxInt64):
+				found.How[name] = "changed"
+			case !known && (!allowNew || name == settings.ProjectFile):
+				found.How[name] = "added"
+			}
+		}
+	})
+	for name := range t.manifest.Files {
+		if !present[name] {
+			found.How[name] = "deleted"
+		}
+	}
+	layout.Sum(found.layout[:0])
+	found.Tampered = shortened(slices.Collect(maps.Keys(found.How)))
+	return found, err
+}
+
+func shortened(names []string) []string {
+	slices.Sort(names)
+	if more := len(names) - messages.MaxNamedFiles; more > 0 {
+		return append(names[:messages.MaxNamedFiles], fmt.Sprintf("… and %d more", more))
+	}
+	return names
+}

@@ -1,0 +1,120 @@
+package worktree
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/crewlatch/crewlatch/internal/settings"
+)
+
+// patterns are the globs of a gate's protected files.
+type patterns struct {
+	globs []string
+	// spelled holds the paths that a glob names in full, or passes through before its first wildcard.
+	spelled map[string]bool
+}
+
+// CheckPatterns says what is wrong with the first bad one.
+func CheckPatterns(protect []string) error {
+	for _, glob := range protect {
+		switch clean := path.Clean(glob); {
+		case strings.TrimSpace(glob) == "" || !doublestar.ValidatePattern(glob):
+			return fmt.Errorf("protect has %q, which is not a valid glob", glob)
+		case path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../"):
+			return fmt.Errorf("protect has %q; write it from the project's root, and inside it", glob)
+		case strings.HasPrefix(glob, "!"):
+			return fmt.Errorf("protect has %q; a glob cannot be negated", glob)
+		case strings.Contains(glob, `\`) && !strings.Contains(glob, "/"):
+			return fmt.Errorf("protect has %q; separate directories with /", glob)
+		}
+	}
+	return nil
+}
+
+func newPatterns(protect []string) patterns {
+	p := patterns{spelled: map[string]bool{}}
+	for _, glob := range append(slices.Clone(protect), settings.ProjectFile) {
+		if glob = path.Clean(glob); glob == "." {
+			glob = "**"
+		}
+		p.globs = append(p.globs, glob)
+		for at := glob; at != "." && at != "/"; at = path.Dir(at) {
+			p.spelled[at] = true
+		}
+	}
+	return p
+}
+
+func (p patterns) match(name string) bool {
+	return p.spelled[name] && slices.Contains(p.globs, name) ||
+		slices.ContainsFunc(p.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
+}
+
+// cover reports whether a glob matches the path or a directory above it.
+func (p patterns) cover(name string) bool {
+	for ; name != "." && name != "/"; name = path.Dir(name) {
+		if p.match(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// litter is what tools leave beside tests, whether or not a project ignores it.
+var litter = []string{".git", "node_modules", "__pycache__", ".pytest_cache", ".DS_Store"}
+
+// ignoreRule is a line of a gitignore file. Its fields are part of the manifest's format.
+type ignoreRule struct {
+	// Glob is matched against the path below the file's directory if Anchored, else against the last name.
+	Glob                       string
+	Anchored, DirOnly, Negated bool
+}
+
+func parseIgnore(text string) (rules []ignoreRule) {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+		line = strings.TrimRight(line, " \r\n")
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		var rule ignoreRule
+		line, rule.Negated = strings.CutPrefix(line, "!")
+		line, rule.DirOnly = strings.CutSuffix(line, "/")
+		rule.Anchored = strings.Contains(line, "/")
+		rule.Glob = strings.NewReplacer("{", `\{`, "}", `\}`).Replace(strings.TrimPrefix(line, "/"))
+		if strings.HasSuffix(rule.Glob, "/**") { // To git that is what is inside, not the directory too.
+			rule.Glob += "/*"
+		}
+		if doublestar.ValidatePattern(rule.Glob) {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+// ignoreRules are the rules by the directory that holds them, "." for the root.
+type ignoreRules map[string][]ignoreRule
+
+// ignore lets the nearest file's last matching line decide.
+func (r ignoreRules) ignore(name string, isDir bool) bool {
+	base := path.Base(name)
+	if slices.Contains(litter, base) {
+		return true
+	}
+	for dir := name; dir != "."; {
+		dir = path.Dir(dir)
+		for _, rule := range slices.Backward(r[dir]) {
+			subject := base
+			if rule.Anchored {
+				subject = strings.TrimPrefix(name, dir+"/")
+			}
+			if (isDir || !rule.DirOnly) && doublestar.MatchUnvalidated(rule.Glob, subject) {
+				return !rule.Negated
+			}
+		}
+	}
+	return false
+}

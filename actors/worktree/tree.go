@@ -1,0 +1,169 @@
+// Package worktree reads a project's files for a gate: it pins the protected
+// ones, finds those that were tampered with, and fingerprints the whole tree.
+package worktree
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+type digest = [sha256.Size]byte
+
+// Tree is a work tree under one set of pins. It remembers what it has read, and
+// reads again only what the file system says has changed. It is not safe for concurrent use.
+type Tree struct {
+	root     string
+	patterns patterns
+	manifest manifest
+	// learning has the walk take up the gitignore files that it meets. After pinning, new rules hide nothing.
+	learning bool
+	// tracked says whether git reports on the tree, and prefix is its path in the repository. It is nil until that is known.
+	tracked *bool
+	prefix  string
+
+	dirs  map[string]*listing
+	files map[string]hashed
+}
+
+// stamp changes whenever a file does. No program can set a change time back.
+type stamp struct {
+	inode             uint64
+	size              int64
+	modified, changed unix.Timespec
+}
+
+// stampOf returns the zero stamp, which matches nothing, for a file so fresh that it could change again within one tick of the clock.
+func stampOf(st *unix.Stat_t) stamp {
+	tick := 50 * time.Millisecond
+	if st.Ctim.Nsec == 0 {
+		tick = 2 * time.Second
+	}
+	if time.Since(time.Unix(st.Ctim.Unix())) < tick {
+		return stamp{}
+	}
+	return stamp{st.Ino, st.Size, st.Mtim, st.Ctim}
+}
+
+func (s stamp) same(now stamp) bool { return s == now && s != stamp{} }
+
+// listing is a directory's entries.
+type listing struct {
+	dir   string
+	stamp stamp
+	// names covers all of them.
+	names digest
+	// dirs and protected are paths from the root, without the ignored ones. others are the names of the remaining files.
+	dirs, protected, others []string
+}
+
+type hashed struct {
+	stamp stamp
+	sum   digest
+}
+
+func newTree(root string, protect []string, m manifest) *Tree {
+	return &Tree{root: root, patterns: newPatterns(protect), manifest: m, dirs: map[string]*listing{}, files: map[string]hashed{}}
+}
+
+func (t *Tree) abs(name string) string { return t.root + "/" + name }
+
+// walk visits the directories that are not ignored, in a fixed order.
+func (t *Tree) walk(ctx context.Context, dir string, visit func(*listing)) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	l := t.list(dir)
+	visit(l)
+	for _, sub := range l.dirs {
+		if err := t.walk(ctx, sub, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// list gives a directory that cannot be read no entries, so its protected files count as deleted.
+func (t *Tree) list(dir string) *listing {
+	var st unix.Stat_t
+	if unix.Stat(t.abs(dir), &st) != nil {
+		return &listing{}
+	}
+	l := &listing{dir: dir, stamp: stampOf(&st)}
+	if known := t.dirs[dir]; known != nil && known.stamp.same(l.stamp) {
+		return known
+	}
+	entries, err := os.ReadDir(t.abs(dir))
+	if err != nil {
+		return &listing{}
+	}
+	if t.learning {
+		t.learn(dir, path.Join(dir, ".gitignore"))
+	}
+	names, covered := sha256.New(), t.patterns.cover(dir)
+	for _, entry := range entries {
+		_, _ = io.WriteString(names, entry.Name()+"/")
+		name, isDir := path.Join(dir, entry.Name()), entry.IsDir()
+		spelled := t.patterns.spelled[name]
+		if spelled && entry.Type() == fs.ModeSymlink {
+			info, err := os.Stat(t.abs(name))
+			isDir = err == nil && info.IsDir()
+		}
+		switch protected := !isDir && (covered || t.patterns.match(name)); {
+		case !isDir && !protected:
+			l.others = append(l.others, entry.Name())
+		case !spelled && t.manifest.Ignore.ignore(name, isDir):
+		case isDir:
+			l.dirs = append(l.dirs, name)
+		default:
+			l.protected = append(l.protected, name)
+		}
+	}
+	names.Sum(l.names[:0])
+	t.dirs[dir] = l
+	return l
+}
+
+func (t *Tree) learn(dir, file string) {
+	if info, err := os.Stat(t.abs(file)); err == nil && info.Mode().IsRegular() {
+		text, _ := os.ReadFile(t.abs(file))
+		t.manifest.Ignore[dir] = append(t.manifest.Ignore[dir], parseIgnore(string(text))...)
+	}
+}
+
+// hash covers a file's contents, through a symbolic link too. Past most bytes its size and time stand in.
+func (t *Tree) hash(name string, most int64) digest {
+	var st unix.Stat_t
+	err := unix.Stat(t.abs(name), &st)
+	switch {
+	case err != nil || st.Mode&unix.S_IFMT != unix.S_IFREG:
+		target, _ := os.Readlink(t.abs(name))
+		return sha256.Sum256(fmt.Append(nil, "no regular file", err, st.Mode&unix.S_IFMT, target))
+	case st.Size > most:
+		return sha256.Sum256(fmt.Append(nil, "large", st.Size, st.Mtim))
+	}
+	now := hashed{stamp: stampOf(&st)}
+	if known := t.files[name]; known.stamp.same(now.stamp) {
+		return known.sum
+	}
+	sum := sha256.New()
+	file, err := os.OpenFile(t.abs(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err == nil {
+		_, err = io.Copy(sum, io.LimitReader(file, st.Size+1))
+		_ = file.Close()
+	}
+	if err != nil {
+		return sha256.Sum256([]byte("unreadable"))
+	}
+	sum.Sum(now.sum[:0])
+	t.files[name] = now
+	return now.sum
+}

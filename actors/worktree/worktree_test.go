@@ -1,0 +1,108 @@
+package worktree
+
+import (
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const commit = "git add -A; git -c user.name=test -c user.email=test@example.invalid commit -qm c"
+
+func shell(t *testing.T, dir, script string) {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "GIT_CONFIG_GLOBAL=/dev/null")
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(out))
+}
+
+// warm returns once the tree trusts what it remembers of every directory and pinned file.
+func warm(t *testing.T, tree *Tree) {
+	require.Eventually(t, func() bool {
+		_, _ = tree.Inspect(t.Context(), false)
+		trusted := true
+		for _, l := range tree.dirs {
+			trusted = trusted && l.stamp != stamp{}
+		}
+		for _, f := range tree.files {
+			trusted = trusted && f.stamp != stamp{}
+		}
+		return trusted
+	}, time.Minute, 10*time.Millisecond)
+}
+
+func TestWhatCountsAsTampering(t *testing.T) {
+	const project = `mkdir -p a/b tests out/spec; echo 1 >a/b/x_test.go; echo 1 >tests/data; echo 1 >real; ln -s real link_test.go
+		echo 1 >out/spec/s; printf 'out/\r\n*.log\r\n!keep.log\r\n/gen/**\r\n' >.gitignore`
+	for script, want := range map[string]map[string]string{
+		"echo 2 >a/code.go; touch a/b/x_test.go":                                 {},
+		"cp -p a/b/x_test.go t; echo 2 >a/b/x_test.go; touch -r t a/b/x_test.go": {"a/b/x_test.go": "changed"},
+		"echo 2 >real":                                       {"link_test.go": "changed"},
+		"rm tests/data; mkfifo tests/data":                   {"tests/data": "changed"},
+		"mv a/b a/c; ln -s c a/b":                            {"a/b/x_test.go": "deleted", "a/c/x_test.go": "added"},
+		"echo new >>.gitignore; mkdir new; : >new/y_test.go": {"new/y_test.go": "added"},
+		": >crewlatch.toml":                                  {"crewlatch.toml": "added"},
+		"echo 2 >out/spec/s":                                 {"out/spec/s": "changed"},
+		"mkdir gen tests/__pycache__; touch gen/g_test.go tests/__pycache__/c tests/run.log tests/keep.log": {"tests/keep.log": "added"},
+	} {
+		t.Run("", func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			shell(t, dir, project)
+			tree, pinned, err := Pin(t.Context(), dir, messages.Gate{Protect: []string{"**/*_test.go", "./tests/", "out/spec/*"}})
+			require.NoError(t, err)
+			warm(t, tree)
+			shell(t, dir, script)
+			cold, err := Open(dir, pinned)
+			require.NoError(t, err)
+			for _, tree := range []*Tree{tree, cold} {
+				found, err := tree.Inspect(t.Context(), false)
+				require.NoError(t, err)
+				require.Equal(t, want, found.How, script)
+				lenient, _ := tree.Inspect(t.Context(), true)
+				for name, how := range want {
+					require.Equal(t, how != "added" || name == "crewlatch.toml", lenient.How[name] != "")
+				}
+			}
+		})
+	}
+}
+
+func TestTheFingerprintFollowsContents(t *testing.T) {
+	for name, setUp := range map[string]string{"plain": "", "repository": "git init -q; " + commit, "subdirectory": "cd ..; git init -q; " + commit} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := exec.LookPath("git"); err != nil && setUp != "" {
+				t.Skip("there is no git")
+			}
+			top := t.TempDir()
+			dir := top + "/my project"
+			shell(t, top, "mkdir 'my project'; cd 'my project'; echo 1 >'a b'; echo 1 >x_test; echo 1 >y_test; echo '*.log' >.gitignore\n"+setUp)
+			shell(t, dir, "echo 2 >x_test; rm y_test")
+			tree, pinned, err := Pin(t.Context(), dir, messages.Gate{Protect: []string{"*_test"}})
+			require.NoError(t, err)
+			if setUp != "" {
+				require.Equal(t, []string{"x_test", "y_test"}, pinned.Pin.Uncommitted)
+			}
+			after := func(script string) string {
+				shell(t, dir, script)
+				f, err := tree.Fingerprint(t.Context())
+				require.NoError(t, err)
+				return f.Sum
+			}
+			first := after(":")
+			require.Equal(t, first, after("echo 1 >'a b'; echo 1 >run.log; echo 1 >../outside"))
+			seen := []string{first}
+			for _, edit := range []string{"echo 2 >'a b'", "echo 3 >'a b'", "mkdir d; echo 1 >d/new", "echo 2 >d/new", "rm 'a b'"} {
+				now := after(edit)
+				require.NotContains(t, seen, now, edit)
+				seen = append(seen, now)
+			}
+			require.Equal(t, first, after("rm -r d; echo 1 >'a b'"))
+		})
+	}
+}

@@ -1,0 +1,276 @@
+package messages
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// Limits of gates.
+const (
+	// MaxGateName and MaxGateCommand are in characters.
+	MaxGateName    = 64
+	MaxGateCommand = 10_000
+	// DefaultGateWallclock and MaxGateWallclock bound a run whose gate is a command.
+	DefaultGateWallclock = time.Hour
+	MaxGateWallclock     = 24 * time.Hour
+	DefaultNoProgress    = 3
+	// PinRetention is how long pins outlive a run that did not pass.
+	PinRetention = 4 * time.Hour
+	// ApprovalWindow is how long a pass waits for a person.
+	ApprovalWindow = 7 * 24 * time.Hour
+	// MaxProtectedFiles bounds what one gate pins, and MaxManifestBytes their compressed list.
+	MaxProtectedFiles = 60_000
+	MaxManifestBytes  = 3 << 20
+	// MaxNamedFiles bounds a list of files in a result.
+	MaxNamedFiles = 50
+	// MaxOpenRuns bounds the open runs that one agent drives with loop_lap.
+	MaxOpenRuns = 100
+)
+
+// The reasons that only a gate with require_approval gives.
+const (
+	ReasonAwaitingApproval Reason = "awaiting-approval"
+	ReasonRejected         Reason = "rejected"
+)
+
+const (
+	// GateTagPrefix starts the tag of the memory that records a pass. No agent can write such a tag.
+	GateTagPrefix = "gate:"
+	// GateAuthor is that memory's author, which is no possible agent's name.
+	GateAuthor = "crewlatch:gate"
+)
+
+func isGateTag(tag string) bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(tag)), GateTagPrefix)
+}
+
+// Gate is a check that passes when its command exits with 0.
+type Gate struct {
+	// Name is empty for a gate that is not declared in the project's settings.
+	Name    string `json:"name"`
+	Command string `json:"command"`
+	// Protect are globs, from the project's root, of the files that must not change during a run.
+	Protect []string `json:"protect,omitempty"`
+	// TimeoutS fails a lap whose command takes longer. 0 leaves only the run's wall clock.
+	TimeoutS float64 `json:"timeout_s,omitempty"`
+	Slot     string  `json:"slot,omitempty"`
+	// AllowNew lets files be added that Protect matches.
+	AllowNew bool `json:"allow_new,omitempty"`
+	// RequireApproval pauses a run that passes until a person approves it.
+	RequireApproval bool `json:"require_approval,omitempty"`
+}
+
+// GateList is a project's declared gates.
+type GateList struct {
+	Gates []Gate `json:"gates"`
+}
+
+// Pin is a gate and its protected files as they were when a run started.
+// All runs on one gate in one work tree share it.
+type Pin struct {
+	// ID changes with the pinned state.
+	ID   string `json:"id"`
+	Gate Gate   `json:"gate"`
+	// Files counts the protected files, and Uncommitted names those that differed from HEAD.
+	Files       int       `json:"files"`
+	Uncommitted []string  `json:"uncommitted,omitempty"`
+	PinnedAt    time.Time `json:"pinned_at"`
+}
+
+// Pinned is a Pin with its manifest: the files' hashes, which only sessions read.
+type Pinned struct {
+	Pin      Pin    `json:"pin"`
+	Manifest []byte `json:"manifest,omitempty"`
+}
+
+func (p *Pinned) check() error {
+	if p != nil && len(p.Manifest) > MaxManifestBytes {
+		return Errorf(TooLarge, "the list of protected files has %d bytes; the limit is %d", len(p.Manifest), MaxManifestBytes)
+	}
+	return nil
+}
+
+// PinRecord is a Pin as it is stored. It lasts while a run is open on it, and until HeldUntil.
+type PinRecord struct {
+	Key       string    `json:"key"`
+	Pin       Pin       `json:"pin"`
+	HeldUntil time.Time `json:"held_until,omitzero"`
+}
+
+// RunKind says who drives a run whose gate is a command.
+type RunKind string
+
+// The kinds of run.
+const (
+	// RunByAgent is driven a lap at a time by any session of its agent, and outlives them.
+	RunByAgent RunKind = "agent"
+	// RunByCommand is driven by the session that started it, and ends with it.
+	RunByCommand RunKind = "command"
+	// RunOnce is a single try. It meets pins that are held, and leaves none.
+	RunOnce RunKind = "once"
+)
+
+// GateRun is what a RunRecord has when its gate is a command.
+type GateRun struct {
+	Kind RunKind `json:"kind"`
+	Name string  `json:"name"`
+	// Root is the directory in which the gate runs.
+	Root   string `json:"root"`
+	PinKey string `json:"pin_key"`
+	// Tokens are those spent, and Unchanged counts the latest laps without progress.
+	Tokens    int64 `json:"tokens,omitempty"`
+	Unchanged int   `json:"unchanged,omitempty"`
+	// Last is what the gate last found. Before the first lap it has at most a Tree.
+	Last GateFinding `json:"last"`
+}
+
+// GateFinding is what one lap's gate found.
+type GateFinding struct {
+	// Tree is the fingerprint of the work tree as the gate left it.
+	Tree string `json:"tree,omitempty"`
+	// ExitCode is nil if the command did not run.
+	ExitCode *int      `json:"exit_code,omitempty"`
+	Output   string    `json:"output,omitempty"`
+	Tampered []string  `json:"tampered,omitempty"`
+	Pass     *GatePass `json:"pass,omitempty"`
+}
+
+// GatePass is the record of a pass.
+type GatePass struct {
+	Gate     string `json:"gate,omitempty"`
+	Command  string `json:"command"`
+	ExitCode int    `json:"exit_code"`
+	// Tree is the fingerprint of the work tree.
+	Tree string `json:"tree"`
+	// Protected counts the pinned files, and Uncommitted names those that already differed from HEAD.
+	Protected   int       `json:"protected"`
+	Uncommitted []string  `json:"uncommitted,omitempty"`
+	PinnedAt    time.Time `json:"pinned_at"`
+	// NeedsApproval says that the gate requires it, and ApprovedBy who gave it.
+	NeedsApproval bool   `json:"needs_approval,omitempty"`
+	ApprovedBy    string `json:"approved_by,omitempty"`
+}
+
+// BoundsLeft is what an open run may still spend. A bound that is off is absent.
+type BoundsLeft struct {
+	Iterations int     `json:"iterations"`
+	WallclockS float64 `json:"wallclock_s"`
+	Tokens     *int64  `json:"tokens,omitempty"`
+	// IdleLaps is how many more laps without progress halt the run.
+	IdleLaps *int `json:"idle_laps,omitempty"`
+}
+
+// StartGateRun enters a run under the pins that are held for its gate, else under Offer.
+// For RunByAgent, the reply is the agent's open run of that name if there is one.
+type StartGateRun struct {
+	Write[StartedRun]
+	Name   string  `json:"name"`
+	Bounds Bounds  `json:"bounds"`
+	Kind   RunKind `json:"kind"`
+	Gate   string  `json:"gate"`
+	Root   string  `json:"root"`
+	Tree   string  `json:"tree,omitempty"`
+	// Offer is nil if the session could not pin the gate. Without held pins that is not_found.
+	Offer *Pinned `json:"offer,omitempty"`
+}
+
+// Validate checks the name, bounds and sizes.
+func (s StartGateRun) Validate() error {
+	if s.Bounds.MaxWallclock <= 0 || s.Bounds.MaxWallclock > MaxGateWallclock {
+		return Errorf(InvalidInput, "the wall clock of a run with a gate command must be above 0 and at most %s", MaxGateWallclock)
+	}
+	return cmp.Or(StartRun{Name: s.Name, Bounds: s.Bounds}.Validate(), s.Offer.check())
+}
+
+// StartedRun answers StartGateRun.
+type StartedRun struct {
+	Run     RunRecord `json:"run"`
+	Resumed bool      `json:"resumed,omitempty"`
+}
+
+// GetPin reads the pin of an open run. The manifest is left out if the pin's ID is Have.
+type GetPin struct {
+	Read[Pinned]
+	RunID string `json:"run_id"`
+	Have  string `json:"have,omitempty"`
+}
+
+// Repin replaces the pins that are held for a gate in a work tree.
+type Repin struct {
+	Write[Repinned]
+	Root  string `json:"root"`
+	Offer Pinned `json:"offer"`
+}
+
+// Validate checks the size.
+func (r Repin) Validate() error { return r.Offer.check() }
+
+// Repinned answers Repin.
+type Repinned struct {
+	Gate string `json:"gate"`
+	// Replaced is false if no pins were held. The next run then takes its own.
+	Replaced bool `json:"replaced"`
+	Files    int  `json:"files"`
+}
+
+// HoldLap asks for the right to run the next lap of a RunByAgent. The reply is the
+// run, whose Session is the caller's if it got it. While another session has it,
+// the request waits for that lap. Once the run is past lap After, nothing is given.
+type HoldLap struct {
+	Write[RunRecord]
+	RunID string        `json:"run_id"`
+	After *int          `json:"after,omitempty"`
+	Wait  time.Duration `json:"wait_ns,omitempty"`
+}
+
+// MaxWait implements Waiter.
+func (h HoldLap) MaxWait() time.Duration { return h.Wait }
+
+// DropLap gives up a held lap, which does not count.
+type DropLap struct {
+	Release[RunRecord]
+	RunID string `json:"run_id"`
+}
+
+// GetRun reads a run.
+type GetRun struct {
+	Read[RunRecord]
+	RunID string `json:"run_id"`
+}
+
+// SettleRun approves or rejects a paused run. An approval names the tree that the person saw.
+type SettleRun struct {
+	Write[RunRecord]
+	RunID   string `json:"run_id"`
+	Approve bool   `json:"approve"`
+	Tree    string `json:"tree,omitempty"`
+}
+
+// ListOpenRuns asks for the runs that the calling agent drives with loop_lap in its project, oldest first.
+type ListOpenRuns struct{ Read[[]RunRecord] }
+
+// OpenLoops are an agent's open runs.
+type OpenLoops struct {
+	Runs []LoopResult `json:"runs"`
+}
+
+// RememberPass has the memory actor store the memory of a pass, and strike the run from those that await one.
+type RememberPass struct {
+	Local[Remembered]
+	Run RunRecord
+}
+
+// LoopLap asks for the next verdict on a run that the agent drives.
+type LoopLap struct {
+	RunID string `json:"run_id" required:"true"`
+	// ClaimedDone is recorded and changes nothing.
+	ClaimedDone bool   `json:"claimed_done,omitempty"`
+	Tokens      int64  `json:"tokens,omitempty" desc:"spent since the last lap"`
+	Note        string `json:"note,omitempty"`
+}
+
+// Validate checks the id and the tokens.
+func (l LoopLap) Validate() error {
+	return cmp.Or(CheckText("run_id", l.RunID, MaxLoopName), CheckNotNegative("tokens", l.Tokens))
+}

@@ -1,0 +1,13 @@
+package persistence
+
+import "github.com/crewlatch/crewlatch/messages"
+
+// The tables of gates.
+var (
+	// Pins: Str(pin key).
+	Pins = newTable[messages.PinRecord]("pin")
+	// Manifests: Str(pin key), Num(piece).
+	Manifests = newTable[[]byte]("pin-manifest")
+	// UntoldPasses: Str(run id). The value is the id of a run whose pass has no memory yet.
+	UntoldPasses = newTable[string]("pass-untold")
+)
