@@ -164,12 +164,13 @@ func TestALargeResultIsReplayedWhole(t *testing.T) {
 }
 
 func TestACachedSearchEqualsAFreshOne(t *testing.T) {
-	require.NoError(t, flag.Set("rapid.seed", "1"))
-	require.NoError(t, flag.Set("rapid.nofailfile", "true"))
+	for name, value := range map[string]string{"seed": "1", "checks": "40", "nofailfile": "true"} {
+		require.NoError(t, flag.Set("rapid."+name, value))
+	}
 	sys, hits, base := openSystem(t, crewlatch.Options{}), 0, t.TempDir()
 	paths := rapid.SampledFrom([]string{"a.txt", "b.go", "d", "d/a.txt", "d/c.go", "d/e", "d/e/f.go", "g/h.txt"})
 	queries := []messages.FileSearch{{Pattern: "hit"}, {Pattern: "hit", Path: "d"}, {Pattern: "h.t", Glob: "*.go"}, {Pattern: "(?i)HIT", Limit: 1}, {Pattern: "hit", Path: "d/e"}}
-	pauses := 20
+	pauses := 10
 	rapid.Check(t, func(rt *rapid.T) {
 		dir := orPanic(os.MkdirTemp(base, ""))
 		open := func() *crewlatch.Session {

@@ -60,7 +60,7 @@ type line struct {
 // Log drops a log's colour codes and repeats. If it is then longer than
 // maxBytes, it keeps the start, the end and the lines around errors.
 func Log(content string, maxBytes int) string {
-	lines := withoutRepeats(cleanLines(content))
+	lines := withoutRepeats(byGoTest(cleanLines(content)))
 	whole := make([]string, len(lines))
 	for i, l := range lines {
 		whole[i] = l.text
@@ -106,6 +106,32 @@ func weigh(text string) weight {
 	default:
 		return plain
 	}
+}
+
+// byGoTest weighs what a test printed by how it ended, which `go test -v` says many lines later.
+func byGoTest(lines []line) []line {
+	printed, test := map[string][]int{}, ""
+	for i, l := range lines {
+		if l.weight != routine && l.weight != failure {
+			if strings.HasPrefix(l.text, "    ") && test != "" {
+				printed[test] = append(printed[test], i)
+			}
+			continue
+		}
+		switch words := strings.Fields(l.text); {
+		case len(words) == 3 && words[0] == "===":
+			test = words[2]
+		case len(words) > 2 && words[0] == "---":
+			for _, at := range printed[words[2]] {
+				if lines[at].weight = routine; words[1] == "FAIL:" {
+					lines[at].weight = failure
+				}
+			}
+			delete(printed, words[2])
+			test = ""
+		}
+	}
+	return lines
 }
 
 // withoutRepeats keeps one of a run of equal lines, and the two ends of a run that differs only in numbers.

@@ -106,8 +106,9 @@ type ignoreRule struct {
 	negated bool
 }
 
-// literalBraces makes plain text of what git does not read as a list.
-var literalBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`)
+// gitDialect makes plain text of braces, which git does not read as a list, and spells out the named classes.
+var gitDialect = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`,
+	"[:digit:]", "0-9", "[:lower:]", "a-z", "[:upper:]", "A-Z", "[:alpha:]", "a-zA-Z", "[:alnum:]", "a-zA-Z0-9", "[:xdigit:]", "a-fA-F0-9", "[:space:]", " \t", "[:blank:]", " \t")
 
 // readRules adds those of a file in dir. As in git, one that cannot be read has none.
 func (r *Reader) readRules(rules ignoreRules, dir, name string) ignoreRules {
@@ -126,7 +127,7 @@ func (r *Reader) readRules(rules ignoreRules, dir, name string) ignoreRules {
 		}
 		rule, valid := ignoreRule{skip: len(join(dir, ""))}, false
 		pattern, rule.negated = strings.CutPrefix(pattern, "!")
-		if rule.glob, valid = globs.New(literalBraces.Replace(pattern)); valid && !strings.HasPrefix(pattern, "./") {
+		if rule.glob, valid = globs.New(gitDialect.Replace(pattern)); valid && !strings.HasPrefix(pattern, "./") {
 			rules = append(rules, rule)
 		}
 	}

@@ -12,17 +12,23 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// maxClues bounds the passes over a file that are made to spare the regular expression.
-const maxClues = 16
+const (
+	// maxClues bounds the passes over a file that are made to spare the regular expression.
+	maxClues = 16
+	// goodClue is the length from which a clue beats any shape.
+	goodClue = 4
+)
 
 // matcher finds matching lines. Go's regular expressions are many times slower
 // than a search for plain text, so it tries only the lines that hold a clue.
 type matcher struct {
 	pattern *regexp.Regexp
-	// clues are texts of which every match holds one. With none, every line is tried.
+	// clues are texts of which every match holds one. With none, and no shape, every line is tried.
 	clues [][]byte
 	// folded says that the clues are in lower case, as far as they are ASCII, and the text must be made so.
 	folded bool
+	// shape is used instead of clues, or is nil.
+	shape *shape
 }
 
 func newMatcher(pattern string) (*matcher, error) {
@@ -35,6 +41,9 @@ func newMatcher(pattern string) (*matcher, error) {
 	clues := m.cluesOf(parsed)
 	if slices.ContainsFunc(clues, func(clue string) bool { return strings.Contains(clue, "\n") }) {
 		return nil, messages.Errorf(messages.InvalidInput, "pattern holds a line break, but lines are matched one at a time")
+	}
+	if s := shapeOf(parsed); shortest(clues) < goodClue && s.length > shortest(clues) {
+		return &matcher{pattern: compiled, shape: s}, nil
 	}
 	for _, clue := range clues {
 		if m.folded {
@@ -97,12 +106,13 @@ func (m *matcher) literalClue(re *syntax.Regexp) []string {
 }
 
 // rarity is higher for clues that fewer lines are likely to hold.
-func rarity(clues []string) int {
+func rarity(clues []string) int { return shortest(clues)*(maxClues+1) - len(clues) }
+
+func shortest(clues []string) int {
 	if len(clues) == 0 {
 		return 0
 	}
-	shortest := slices.MinFunc(clues, func(a, b string) int { return len(a) - len(b) })
-	return len(shortest)*(maxClues+1) - len(clues)
+	return len(slices.MinFunc(clues, func(a, b string) int { return len(a) - len(b) }))
 }
 
 func lowerASCII(to, text []byte) []byte {
@@ -122,34 +132,47 @@ var lowerCase = func() (table [256]byte) {
 	return table
 }()
 
-// lines calls found with the number of each matching line and the offset of the match in it, until found returns false.
-func (m *matcher) lines(text []byte, found func(line, column int) bool) {
-	haystack, clues := text, m.clues
+// candidates returns a function that gives an offset in the first line, from the one
+// that starts at an offset, that may match. It gives len(text) if there is none.
+func (m *matcher) candidates(text []byte) func(at int) int {
+	if m.shape != nil {
+		return func(at int) int { return past(text, at, m.shape.index(text[at:])) }
+	}
+	// The Kelvin sign and the long s are the only other characters that fold to ASCII.
+	if m.clues == nil || m.folded && (bytes.Contains(text, []byte("\u212a")) || bytes.Contains(text, []byte("\u017f"))) {
+		return func(at int) int { return at }
+	}
 	if m.folded {
-		// The Kelvin sign and the long s are the only other characters that fold to ASCII.
-		if haystack = lowerASCII(nil, text); bytes.Contains(text, []byte("\u212a")) || bytes.Contains(text, []byte("\u017f")) {
-			clues = nil
-		}
+		text = lowerASCII(nil, text)
 	}
 	var next [maxClues]int // where each clue stands next, once that is past at
-	for at, line := 0, 1; at < len(text); line++ {
-		if clues != nil {
-			nearest := len(text)
-			for i, clue := range clues {
-				if next[i] <= at {
-					next[i] = len(text)
-					if offset := bytes.Index(haystack[at:], clue); offset >= 0 {
-						next[i] = at + offset
-					}
-				}
-				nearest = min(nearest, next[i])
+	return func(at int) int {
+		for i, clue := range m.clues {
+			if next[i] <= at {
+				next[i] = past(text, at, bytes.Index(text[at:], clue))
 			}
-			if nearest == len(text) {
-				return
-			}
-			line += bytes.Count(text[at:nearest], []byte("\n"))
-			at += bytes.LastIndexByte(text[at:nearest], '\n') + 1
 		}
+		return slices.Min(next[:len(m.clues)])
+	}
+}
+
+func past(text []byte, at, offset int) int {
+	if offset < 0 {
+		return len(text)
+	}
+	return at + offset
+}
+
+// lines calls found with the number of each matching line and the offset of the match in it, until found returns false.
+func (m *matcher) lines(text []byte, found func(line, column int) bool) {
+	candidate := m.candidates(text)
+	for at, line := 0, 1; at < len(text); line++ {
+		nearest := candidate(at)
+		if nearest == len(text) {
+			return
+		}
+		line += bytes.Count(text[at:nearest], []byte("\n"))
+		at += bytes.LastIndexByte(text[at:nearest], '\n') + 1
 		content, _, _ := bytes.Cut(text[at:], []byte("\n"))
 		if m.pattern.Match(content) && !found(line, m.pattern.FindIndex(content)[0]) {
 			return

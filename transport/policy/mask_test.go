@@ -1,0 +1,62 @@
+package policy
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func policyOf(t *testing.T, file string) *Policy {
+	t.Helper()
+	project, err := settings.Decode[settings.Project](settings.ProjectFile, []byte(file))
+	require.NoError(t, err)
+	return New(project.Policy, messages.PolicyOptions{})
+}
+
+// The secrets are made up, and are put together here so that no scanner takes them for real.
+func TestMask(t *testing.T) {
+	fill := func(n int) string { return strings.Repeat("Q7", n/2) }
+	const begin, end = "-----BEGIN RSA PRIVATE" + " KEY-----", "-----END RSA PRIVATE" + " KEY-----"
+	p := policyOf(t, `policy.redact = ['password=(\S+)', 'act', '(?s)<<.*?>>']`)
+	for text, want := range map[string]string{
+		"id AKIA" + fill(16) + ".":                                        "id #.",
+		"aws_secret_access_key = " + fill(40):                             "aws_secret_access_key = #",
+		"https://x:ghp_" + fill(36) + "@forge":                            "https://x:#@forge",
+		"\x1b[1;31mglpat-" + fill(20) + "\x1b[0m":                         "\x1b[1;31m#\x1b[0m",
+		`"a\ngithub_pat_` + fill(82) + `"`:                                `"a\n#"`,
+		"AIza" + fill(34) + "x sk-ant-" + fill(90):                        "# #",
+		begin + "\n" + fill(64) + "\r\n" + fill(64) + "\nQQ==\n" + end:    begin + "\n#\r\n#\n#\n" + end,
+		`"` + begin + `\n` + fill(64) + `\n` + fill(8) + `\n` + end + `"`: `"` + begin + `\n#\n#\n` + end + `"`,
+		begin + "\n" + fill(70) + "\n" + fill(10):                         begin + "\n#\n#",
+		fill(64) + "\n" + fill(20) + "\n" + end:                           "#\n#\n" + end,
+		"password=hunter2 <<a\nb>> c":                                     "password=# #\n c",
+	} {
+		want = strings.ReplaceAll(want, "#", Redacted)
+		require.Equal(t, want, p.Mask(text))
+		require.Equal(t, want, p.Mask(want), "masking twice")
+	}
+	for _, code := range []string{
+		`if token == "" { secret := os.Getenv("AWS_SECRET_ACCESS_KEY") }`, `aws_secret_access_key = var.secret`, "task-" + fill(48), "ghp_xxx",
+		`const first, last = "` + begin + `", "` + end + `"`, "sha256 " + fill(64),
+		"-----BEGIN CERTIFICATE-----\n" + fill(64) + "\n-----END CERTIFICATE-----\n" + begin,
+	} {
+		require.Equal(t, code, p.Mask(code))
+	}
+}
+
+func TestMaskJSON(t *testing.T) {
+	p := policyOf(t, `policy.redact = ['x']`)
+	const data = `{"x":"x","n":1e400,"rows":[{"output":"\"x\\"},{"output":["a","x"]}]}`
+	masked, _ := p.MaskJSON([]byte(data), []string{"output"})
+	require.Equal(t, `{"x":"x","n":1e400,"rows":[{"output":"\"[redacted]\\"},{"output":["a","[redacted]"]}]}`, string(masked))
+}
+
+func TestATableProtects(t *testing.T) {
+	for file, want := range map[string]bool{"": false, `name = "x"`: false, "[policy]": true, "[policy.roles.a]": true} {
+		require.Equal(t, want, policyOf(t, file).Protected, file)
+	}
+}
