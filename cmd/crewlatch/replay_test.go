@@ -34,11 +34,10 @@ func keyedResult(t *testing.T, p *rig.Pending) replayedRun {
 	return result
 }
 
-func keyedFailure(t *testing.T, p *rig.Pending, code messages.Code) *messages.Error {
+func keyedFailure(t *testing.T, p *rig.Pending, code messages.Code) {
 	t.Helper()
 	_, err := rig.Result[replayedRun](p)
 	require.Equal(t, code, messages.CodeOf(err), err)
-	return messages.AsError(err)
 }
 
 func countedRuns(w *rig.World) int {
