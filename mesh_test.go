@@ -43,6 +43,8 @@ func ExampleSession_MeshInbox() {
 func meshInFakeTime(t *testing.T, test func(*testing.T, *crewlatch.System)) {
 	system := actors.NewSystem(slog.New(slog.DiscardHandler))
 	synctest.Test(t, func(t *testing.T) {
+		// A late message to a stopped actor starts a timer of protoactor's, which must end inside the bubble.
+		defer time.Sleep(time.Minute)
 		sys, err := crewlatch.Open(crewlatch.Options{ActorSystem: system})
 		require.NoError(t, err)
 		defer sys.Close()

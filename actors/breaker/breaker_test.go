@@ -17,6 +17,8 @@ func TestBreaker(t *testing.T) {
 	log := slog.New(slog.DiscardHandler)
 	system := actors.NewSystem(log)
 	synctest.Test(t, func(t *testing.T) {
+		// A late message to a stopped actor starts a timer of protoactor's, which must end inside the bubble.
+		defer time.Sleep(time.Minute)
 		supervisor := actors.NewSupervisor(system, "test", log, context.Canceled)
 		defer supervisor.Stop()
 		down := messages.Errorf(messages.HubUnreachable, "down")
@@ -51,7 +53,7 @@ func TestBreaker(t *testing.T) {
 		time.Sleep(55 * time.Second)
 		probe := hang(t.Context())
 		require.Equal(t, messages.CircuitOpen, send(nil).Code, "one probe at a time")
-		<-probe
+		require.Error(t, <-probe)
 		require.InDelta(t, 60, send(nil).RetryAfterS, 0.001, "a failed probe opens it again")
 
 		b.LinkBack()

@@ -20,6 +20,14 @@ var (
 	system   = actors.NewSystem(quietLog)
 )
 
+func inFakeTime(t *testing.T, test func(*testing.T)) {
+	synctest.Test(t, func(t *testing.T) {
+		// A late message to a stopped actor starts a timer of protoactor's, which must end inside the bubble.
+		t.Cleanup(func() { time.Sleep(time.Minute) })
+		test(t)
+	})
+}
+
 // client puts requests straight to a hub, with none of a session's checks and heartbeats.
 type client struct {
 	t      *testing.T
@@ -88,7 +96,7 @@ func (c client) send(to, text string) messages.Sent {
 }
 
 func TestTurnLocks(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
 		a := open(t, "").join("a")
 		hook := a.as("a")
 		acquire := func(c client, path, turn string) {
@@ -119,7 +127,7 @@ func TestTurnLocks(t *testing.T) {
 }
 
 func TestNewMailIsShownOnceAndStays(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
 		a := open(t, "").join("a")
 		hook, b := a.as("a"), a.join("b")
 		news := make(chan messages.UnreadNews)

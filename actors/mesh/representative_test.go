@@ -15,8 +15,8 @@ import (
 
 const rep = messages.DefaultRepresentative
 
-func (c client) bind(coordinator string) messages.Fence {
-	return messages.Fence{Fingerprint: ask(c, messages.BindRepresentative{Name: rep, Coordinator: coordinator, Rebind: true}).BindingFingerprint}
+func (c client) bind() messages.Fence {
+	return messages.Fence{Fingerprint: ask(c, messages.BindRepresentative{Name: rep, Coordinator: "lead", Rebind: true}).BindingFingerprint}
 }
 
 // owning joins a representative's session that holds the lease.
@@ -35,9 +35,9 @@ func relay(fence messages.Fence, id string) messages.PostRelay {
 }
 
 func TestLeasePassesOnAfterSilence(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
 		lead := open(t, "").join("lead")
-		first, fence := lead.owning(lead.bind("lead"))
+		first, fence := lead.owning(lead.bind())
 		reply := lead.send(rep, "reply")
 		ask(first, messages.ReadReplies{Fence: fence})
 		second, claim := lead.join(rep), messages.ClaimBinding{Fence: fence, Owner: "second"}
@@ -61,7 +61,7 @@ func TestLeasePassesOnAfterSilence(t *testing.T) {
 
 func TestHubRestrictsARepresentative(t *testing.T) {
 	lead := open(t, "").join("lead")
-	r, _ := lead.owning(lead.bind("lead"))
+	r, _ := lead.owning(lead.bind())
 	refused(r, messages.Remember{Content: "a fact"}, messages.InvalidInput)
 	refused(r, messages.UnbindRepresentative{Name: rep}, messages.InvalidInput)
 	refused(lead.as(rep), messages.ReadInbox{}, messages.Denied)
@@ -70,7 +70,7 @@ func TestHubRestrictsARepresentative(t *testing.T) {
 
 func TestLedgerKeepsTheLastSettledRequests(t *testing.T) {
 	lead := open(t, "").join("lead")
-	r, fence := lead.owning(lead.bind("lead"))
+	r, fence := lead.owning(lead.bind())
 	ask(r, relay(fence, "unresolved"))
 	for i := range messages.SettledRelays + 1 {
 		ask(r, relay(fence, fmt.Sprint(i)))
@@ -109,7 +109,7 @@ func TestUntrustedCheckpointStopsAllUntilReset(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			lead := open(t, dir).join("lead")
-			r, fence := lead.owning(lead.bind("lead"))
+			r, fence := lead.owning(lead.bind())
 			delivered, waiting := lead.send(rep, "delivered"), lead.send(rep, "waiting")
 			ask(r, messages.ReadReplies{Fence: fence})
 			ask(r, deliver(fence, delivered.ID))
@@ -122,7 +122,7 @@ func TestUntrustedCheckpointStopsAllUntilReset(t *testing.T) {
 			r = operator.join(rep)
 			require.Contains(t, ask(r, messages.DescribeRepresentative{Fence: fence}).Problem.Message, name)
 			refused(r, relay(fence, "id"), messages.CheckpointInvalid)
-			fence = operator.bind("lead")
+			fence = operator.bind()
 			refused(r, messages.ClaimBinding{Fence: fence, Owner: "a test"}, messages.CheckpointInvalid)
 			require.Equal(t, 2, ask(operator, messages.ResetCheckpoint{Name: rep}).Replies)
 			r, fence = operator.owning(fence)

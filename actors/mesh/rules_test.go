@@ -39,9 +39,9 @@ func (lt *lockTable) settle() (granted []*claim) {
 	return granted
 }
 
-func (lt *lockTable) ask(agent, path string) []*claim {
+func (lt *lockTable) ask(agent, path string) {
 	lt.queue = append(lt.queue, &claim{agent: agent, path: path})
-	return lt.settle()
+	lt.settle()
 }
 
 func TestLocksAreServedInOrderOfArrival(t *testing.T) {
