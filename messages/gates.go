@@ -268,6 +268,9 @@ type LoopLap struct {
 	ClaimedDone bool   `json:"claimed_done,omitempty"`
 	Tokens      int64  `json:"tokens,omitempty" desc:"spent since the last lap"`
 	Note        string `json:"note,omitempty"`
+	// After, which is no tool argument, makes a repeated request spend no lap: if the run
+	// is past this lap and the work tree is as its newest lap left it, that verdict is the reply.
+	After *int `json:"-"`
 }
 
 // Validate checks the id and the tokens.

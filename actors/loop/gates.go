@@ -26,6 +26,8 @@ type Gates struct {
 	shell    *shell.Shell
 	root     string
 	settings func() (*settings.Project, error)
+	// mask hides the secrets in a gate's output, before that is stored or shown.
+	mask func(string) string
 	// patience is how long a call waits for a lap.
 	patience time.Duration
 
@@ -43,8 +45,11 @@ type pinnedTree struct {
 }
 
 // NewGates returns the gates of the project at root.
-func NewGates(session GateSession, sh *shell.Shell, root string, read func() (*settings.Project, error)) *Gates {
-	return &Gates{session: session, shell: sh, root: root, settings: read, patience: messages.ShellPatience, laps: map[string]*pendingLap{}}
+func NewGates(session GateSession, sh *shell.Shell, root string, read func() (*settings.Project, error), mask func(string) string) *Gates {
+	return &Gates{
+		session: session, shell: sh, root: root, settings: read, mask: mask,
+		patience: messages.ShellPatience, laps: map[string]*pendingLap{},
+	}
 }
 
 // enter offers the hub pins of the gate as it is now. If the gate is wrong or

@@ -44,6 +44,7 @@ func (j *judge) judge(ctx context.Context, _ Turn) (Verdict, error) {
 	} else if err := j.try(ctx, tree, &verdict, before, fingerprint); err != nil {
 		return Verdict{}, err
 	}
+	verdict.finding.Output = j.gates.mask(verdict.finding.Output)
 	j.last = *verdict.finding
 	return verdict, nil
 }

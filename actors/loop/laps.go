@@ -139,7 +139,7 @@ func (g *Gates) forget(runID string, lap *pendingLap) {
 
 // makeLap runs the lap if the hub gives it to this session, and otherwise waits for the verdict of the one that has it.
 func (g *Gates) makeLap(ctx context.Context, req messages.LoopLap) (messages.LoopResult, error) {
-	for hold := (messages.HoldLap{RunID: req.RunID}); ; {
+	for hold := (messages.HoldLap{RunID: req.RunID, After: req.After}); ; {
 		run, err := actors.AskHub(ctx, g.session, hold)
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -149,8 +149,14 @@ func (g *Gates) makeLap(ctx context.Context, req messages.LoopLap) (messages.Loo
 			return messages.LoopResult{}, err
 		case err != nil:
 			return messages.LoopResult{}, err
-		case run.Status != messages.StatusRunning || hold.After != nil && run.Last.Lap > *hold.After:
+		case run.Status != messages.StatusRunning:
 			return resultOf(run), nil
+		case hold.After != nil && run.Last.Lap > *hold.After:
+			if joined := hold.Wait > 0; joined || g.unchanged(ctx, run) {
+				return resultOf(run), nil
+			}
+			hold.After = nil
+			continue
 		case run.Session == g.session.ID():
 			// The agent has had no turn before the first lap, so that one is not idle.
 			report := Report{ClaimedDone: req.ClaimedDone, Tokens: req.Tokens, Note: req.Note, Changed: run.Last.Lap == 0}
@@ -161,6 +167,17 @@ func (g *Gates) makeLap(ctx context.Context, req messages.LoopLap) (messages.Loo
 		}
 		hold.After, hold.Wait = new(run.Last.Lap), joinWait
 	}
+}
+
+// unchanged reports whether the work tree is known to be as the run's newest lap left it.
+func (g *Gates) unchanged(ctx context.Context, run messages.RunRecord) bool {
+	tree, err := g.take(ctx, run)
+	if err != nil {
+		return false
+	}
+	defer g.spare.Store(tree)
+	now, err := tree.Fingerprint(ctx)
+	return err == nil && now.Sum == run.Gate.Last.Tree
 }
 
 // Close gives up the laps under way. Their runs stay open.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,7 +52,7 @@ func TestASlowLapIsJoinedAndRunsOnce(t *testing.T) {
 		p := process{id, h, actors.NewSupervisor(system, id, log, messages.Errorf(messages.Cancelled, "closed"))}
 		sh, err := shell.New(p.supervisor, shell.Options{Dir: dir})
 		require.NoError(t, err)
-		gates := loop.NewGates(p, sh, dir, func() (*settings.Project, error) { return project, nil })
+		gates := loop.NewGates(p, sh, dir, func() (*settings.Project, error) { return project, nil }, strings.Clone)
 		gates.SetPatience(20 * time.Millisecond)
 		t.Cleanup(func() { gates.Close(); sh.Close(); p.supervisor.Stop() })
 		return gates
@@ -81,11 +82,16 @@ func TestASlowLapIsJoinedAndRunsOnce(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []any{1, false, "verdict"}, []any{r.Laps, r.LapPending, r.GateOutput})
 	}
+	repeated, err := hook.Lap(t.Context(), messages.LoopLap{RunID: first.RunID, After: new(0)}, quiet)
+	require.NoError(t, err)
+	require.Equal(t, []any{1, false}, []any{repeated.Laps, repeated.LapPending})
 	count, _ := os.ReadFile(filepath.Join(dir, "count"))
 	require.Equal(t, "x", string(count))
 
 	ctx, giveUp := context.WithCancel(t.Context())
 	ended := make(chan error)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "edit"), nil, 0o600))
+	lap.After = new(0) // The tree has changed, so this is no repeat.
 	go func() { _, err := session.Lap(ctx, lap, quiet); ended <- err }()
 	started(2)
 	giveUp()

@@ -123,7 +123,7 @@ func (r *runner) watchForEnd() {
 	id := r.turn.RunID
 	look := func(ctx context.Context) func() {
 		if run, err := actors.AskHub(ctx, r.session, messages.LoopShow{RunID: id, Limit: 1}); err == nil && run.Status != messages.StatusRunning {
-			r.self.Ref().Tell(cancelled{})
+			return func() { r.cancel(cancelled{}) }
 		}
 		return nil
 	}

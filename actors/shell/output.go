@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -16,6 +17,8 @@ const (
 	// A long output is shown as its first shownHead and last shownTail bytes.
 	shownHead = 3 << 10
 	shownTail = messages.PageBytes - shownHead
+	// lineReach is how far a cut moves to fall between lines, where it splits no word and no secret.
+	lineReach = 512
 )
 
 // output keeps the start of what a command wrote in a nameless file, and the end in memory. It is safe for concurrent use.
@@ -96,7 +99,7 @@ func (o *output) read(offset int64, n int) (data []byte, from int64) {
 	return data[:min(n, len(data))], offset
 }
 
-// text reads whole characters, and says from where to where.
+// text reads whole characters, up to the end of a line if one is near, and says from where to where.
 func (o *output) text(offset int64, n int, final bool) (text string, from, to int64) {
 	data, from := o.read(min(offset, o.total), n)
 	if from > 0 {
@@ -110,6 +113,11 @@ func (o *output) text(offset int64, n int, final bool) (text string, from, to in
 				data = data[:i]
 				break
 			}
+		}
+	}
+	if from+int64(len(data)) < o.total {
+		if i := bytes.LastIndexByte(data, '\n'); i >= 0 && len(data)-i <= lineReach {
+			data = data[:i+1]
 		}
 	}
 	return strings.ToValidUTF8(string(data), "\uFFFD"), from, from + int64(len(data))
@@ -129,8 +137,9 @@ func (o *output) show(r *messages.ShellResult, offset *int64) {
 		r.Output, _, r.NextOffset = o.text(0, messages.PageBytes, final)
 	default:
 		head, _, cut := o.text(0, shownHead, final)
-		tail, resumed, _ := o.text(o.total-shownTail, shownTail, final)
-		r.Output = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head, resumed-cut, tail)
+		before, tailAt := o.read(o.total-shownTail, lineReach)
+		tail, resumed, _ := o.text(tailAt+int64(bytes.IndexByte(before, '\n')+1), shownTail, final)
+		r.Output = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", strings.TrimSuffix(head, "\n"), resumed-cut, tail)
 		r.Truncated, r.NextOffset = true, cut
 	}
 	r.HasMore = r.NextOffset < o.total && (final || o.total-r.NextOffset >= utf8.UTFMax)

@@ -163,6 +163,11 @@ func TestGateThatEditsAProtectedFileDoesNotPass(t *testing.T) {
 	require.Equal(t, []any{0, []string{"check.sh"}}, []any{*r.ExitCode, r.Tampered})
 }
 
+func TestGateOutputIsMaskedBeforeItIsKept(t *testing.T) {
+	w := gateWorld(t, "echo ticket-1234", "[policy]\nredact = ['ticket-\\d+']\n")
+	require.Equal(t, "[redacted]\nFAIL: not fixed", loopJSON(t, w, 1, "gate", "check", "tests").GateOutput)
+}
+
 func TestGateWithARunnerCommand(t *testing.T) {
 	w := gateWorld(t, "", "")
 	putInProject(t, w, "../task.md", "\uFEFFFix it.\r\n")

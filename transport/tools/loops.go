@@ -6,6 +6,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors/loop"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/policy"
 	"github.com/crewlatch/crewlatch/transport/session"
 )
 
@@ -53,7 +54,13 @@ func GatesOf(s *session.Session) (*loop.Gates, error) {
 		if err != nil {
 			return nil, err
 		}
-		gates := loop.NewGates(s, sh, s.Project.Root, s.Project.Settings)
+		gates := loop.NewGates(s, sh, s.Project.Root, s.Project.Settings, func(text string) string {
+			rules, err := PolicyOf(s)
+			if err != nil { // The known formats are masked even under settings that cannot be read.
+				rules = policy.New(nil, s.Policy)
+			}
+			return rules.Mask(text)
+		})
 		s.OnClose(gates.Close)
 		return gates, nil
 	})
