@@ -41,7 +41,7 @@ var (
 var builtIn = map[string]conduct{
 	"loop_run": {masked: gateOutput, sourceFree: func(args any) bool {
 		run, ok := args.(messages.LoopRun)
-		return ok && run.GateQuery != ""
+		return ok && run.Gate == ""
 	}},
 	"loop_lap":  {masked: gateOutput},
 	"loop_show": {effect: noEffect, sourceFree: always, masked: gateOutput},

@@ -28,6 +28,9 @@ func path(ctx context.Context, call *Call) Result {
 }
 
 func validate(call *Call) error {
+	if call.Session.Restricted {
+		call.Key = "" // The hub keeps no keys for such a session, whose tools are safe to repeat.
+	}
 	args, key, err := call.Tool.decode(call.Args, call.Tool.added(call.Session.Restricted))
 	if err != nil {
 		return err

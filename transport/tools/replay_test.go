@@ -35,7 +35,10 @@ func inReplayWorld(t *testing.T, test func(*testing.T, *replayWorld)) {
 		w := &replayWorld{t: t, opts: session.Options{System: actors.NewSystem(log), Log: log, Agent: "a", Beside: true, Dir: found.Root, Project: found}}
 		w.hub, err = hub.Open(hub.Options{System: w.opts.System, Log: log})
 		require.NoError(t, err)
-		t.Cleanup(func() { require.NoError(t, w.hub.Close()) })
+		t.Cleanup(func() {
+			require.NoError(t, w.hub.Close())
+			time.Sleep(time.Minute) // Fake time, in which protoactor's dead-letter timer runs out.
+		})
 		test(t, w)
 	})
 }
@@ -252,5 +255,9 @@ func TestTheKeyArgument(t *testing.T) {
 		box.session.Restricted = true
 		require.NotContains(t, string(box.Schema(box.find("remember"))), keyArgument.name)
 		require.Contains(t, callKeyed(t.Context(), box, "", "remember", `{"content":"x","idempotency_key":"k"}`).Err.Message, "unknown argument")
+		for range 2 {
+			result := callKeyed(t.Context(), box, "k", "file_search", `{"pattern":"x"}`)
+			require.True(t, result.Err == nil && !result.Notes.Replayed)
+		}
 	})
 }
