@@ -2,7 +2,11 @@ LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # The race detector needs a C compiler. Without one the tests still run.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install demo test lint bench
+# A hub is replaced by a session with a higher semantic version.
+VERSION ?= $(shell sed -n 's/^var version = "\(.*\)"$$/\1/p' crewlatch.go)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build install demo test lint bench dist e2e
 
 build:
 	CGO_ENABLED=0 go build -o bin/crewlatch ./cmd/crewlatch
@@ -22,3 +26,17 @@ lint:
 
 bench:
 	go run ./bench $(ARGS)
+
+dist: build
+	rm -rf dist && mkdir -p dist/completions
+	for shell in bash zsh fish; do bin/crewlatch completion $$shell >dist/completions/crewlatch.$$shell || exit; done
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=crewlatch_$(VERSION)_$${os}_$$arch; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -o dist/$$name/crewlatch \
+			-ldflags '-s -w -X github.com/crewlatch/crewlatch.version=$(VERSION)' ./cmd/crewlatch && \
+		cp -R README.md docs dist/completions dist/$$name && tar -czf dist/$$name.tar.gz -C dist $$name && rm -r dist/$$name || exit; \
+	done
+	cd dist && rm -r completions && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz >SHA256SUMS
+
+e2e: dist
+	cmd/crewlatch/testdata/e2e/run $(ARGS)
