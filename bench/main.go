@@ -23,7 +23,7 @@ type scenario struct {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(coreScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios)
+	return slices.Concat(coreScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios, hookScenarios)
 }
 
 func main() {

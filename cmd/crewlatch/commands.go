@@ -9,7 +9,7 @@ import (
 func commands() []*cobra.Command {
 	return slices.Concat(
 		[]*cobra.Command{serveCommand(), hubCommand(), statusCommand(), callCommand(), versionCommand(), demoCommand(), loopCommand()},
-		[]*cobra.Command{initCommand(), uninstallCommand(), doctorCommand(), backupCommand(), restoreCommand(), exportCommand()},
+		[]*cobra.Command{initCommand(), uninstallCommand(), hookCommand(), doctorCommand(), backupCommand(), restoreCommand(), exportCommand()},
 		meshCommands(), shellCommands(), entityCommands(), dashboardCommands(),
 	)
 }

@@ -77,6 +77,7 @@ func (d *diagnosis) checkHub(ctx context.Context) error {
 		return err
 	}
 	defer sys.Close()
+	d.checkWitness(sys.Home())
 	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: defaultAgent, AgentType: defaultAgent, Beside: true})
 	if err != nil {
 		return err

@@ -1,18 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"log/slog"
 	"os"
 	"os/signal"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
 )
+
+const channelFlag = "claude-channel"
 
 func serveCommand() *cobra.Command {
 	var opts crewlatch.SessionOptions
@@ -29,6 +30,7 @@ func serveCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&opts.Agent, "agent", "", "the agent's name (default $CREWLATCH_AGENT, else one made from the client's name)")
 	cmd.Flags().StringSliceVar(&opts.Toolsets, "toolsets", nil, "the toolsets to offer, separated by commas (default all)")
+	cmd.Flags().Bool(channelFlag, false, "wake Claude Code on new mail, as a channel")
 	shellFlags(cmd, &opts)
 	policyFlags(cmd, &opts)
 	generatedFlags(cmd, &opts)
@@ -36,14 +38,17 @@ func serveCommand() *cobra.Command {
 }
 
 func serveStdio(cmd *cobra.Command, opts crewlatch.SessionOptions) error {
-	opts.Conversation = cmp.Or(os.Getenv("CLAUDE_CODE_SESSION_ID"), os.Getenv("CODEX_THREAD_ID"), os.Getenv("GEMINI_SESSION_ID"))
-	opts.Host = "pid:" + strconv.Itoa(os.Getppid())
+	opts.Conversation, opts.Host = hostConversation(), hosts.ProcessMark(os.Getppid())
 	// A host that closes its end makes a write fail, and the session end in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	protocol := os.Stdout
 	os.Stdout = os.Stderr // A library that prints must not reach the protocol.
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return withSession(opts, log, func(s *crewlatch.Session) error {
-		return s.ServeMCP(cmd.Context(), crewlatch.LineTransport(os.Stdin, protocol))
+		transport := crewlatch.LineTransport(os.Stdin, protocol)
+		if channel, _ := cmd.Flags().GetBool(channelFlag); channel {
+			transport = crewlatch.ClaudeChannel(transport)
+		}
+		return s.ServeMCP(cmd.Context(), transport)
 	})
 }

@@ -55,7 +55,11 @@ func Serve(ctx context.Context, box *tools.Box, transport mcp.Transport) error {
 		Connection: inner, actor: ref, serving: serving, cancelCalls: cancelCalls,
 		atEOF: func() { session.ReleaseName(calls) },
 	}
-	server, release := newServer(calls, box)
+	_, channel := transport.(ClaudeChannel)
+	if channel {
+		defer announceMail(calls, session, inner)()
+	}
+	server, release := newServer(calls, box, channel)
 	defer release()
 	defer box.AnswerInspections()()
 	connected, err := server.Connect(context.WithoutCancel(ctx), conn, nil)
@@ -78,10 +82,13 @@ func Serve(ctx context.Context, box *tools.Box, transport mcp.Transport) error {
 }
 
 // newServer returns an SDK server for the box. Its tool calls are cancelled when calls ends.
-func newServer(calls context.Context, box *tools.Box) (server *mcp.Server, release func()) {
+func newServer(calls context.Context, box *tools.Box, channel bool) (server *mcp.Server, release func()) {
 	options := &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}}}
 	if !box.Session().Restricted {
 		options.Instructions = instructions
+	}
+	if channel {
+		options.Capabilities.Experimental = map[string]any{channelCapability: struct{}{}}
 	}
 	server = withPrompts(box, &mcp.Implementation{Name: "crewlatch", Version: box.Session().Version}, options)
 	handler := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {

@@ -1,0 +1,119 @@
+// Package hooks is the hub's actor for the hosts' hooks. It tells which agent a
+// hook belongs to, asks the other actors on its behalf, and keeps what ties runs
+// and wakes to one conversation.
+package hooks
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// forgetAfter is how long a wake is remembered: as long as the mail that caused it.
+const forgetAfter = messages.MailRetention
+
+// The requests that reach the mailbox.
+type (
+	// claim ties a run to a conversation.
+	claim struct {
+		messages.Local[messages.Done]
+		messages.RunClaim
+	}
+	// noteStop is answered with the number of laps that the run had when this event first fired.
+	noteStop struct {
+		messages.Local[int]
+		runID, event string
+		laps         int
+	}
+	// takeWatch ends the conversation's earlier wait for mail, and is answered with the newest message that has woken it.
+	takeWatch struct {
+		messages.Local[uint64]
+		conversation string
+		replace      context.CancelFunc
+	}
+	// woke records the newest message that has woken a conversation.
+	woke struct {
+		key    key
+		newest uint64
+	}
+)
+
+type key struct{ tenant, id string }
+
+type stop struct {
+	event string
+	laps  int
+	at    time.Time
+}
+
+type watch struct {
+	replace context.CancelFunc
+	woken   uint64
+	at      time.Time
+}
+
+// hooks loses its stops and watches in a restart, which costs at most a lap or a repeated wake.
+type hooks struct {
+	self    *actors.Self
+	stops   map[key]stop
+	watches map[key]watch
+}
+
+// Spec declares the actor.
+func Spec(env actors.Env) actors.Spec {
+	return actors.Spec{
+		Name: "hooks", Restarts: actors.StandardBudget,
+		Start: func(self *actors.Self) (any, error) {
+			h := &hooks{self: self, stops: map[key]stop{}, watches: map[key]watch{}}
+			self.Later(h.sweep)
+			return h, nil
+		},
+		Routes: []actors.Route{
+			actors.Serve(func(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.Hook) (messages.HookAnswer, error) {
+				return (&firing{Hook: req, env: env, ref: ref, from: from}).serve(ctx)
+			}),
+			actors.Handle((*hooks).claim), actors.Handle((*hooks).noteStop), actors.Handle((*hooks).takeWatch), actors.On((*hooks).woke),
+		},
+	}
+}
+
+func (h *hooks) claim(call actors.Call[messages.Done], req claim) {
+	put := persistence.RunClaims.In(call.Tenant).Str(req.RunID).Put(req.RunClaim).Until(time.Now().Add(messages.MaxGateWallclock))
+	call.Commit(messages.Done{}, []persistence.Op{put}, nil)
+}
+
+func (h *hooks) noteStop(call actors.Call[int], req noteStop) {
+	k := key{call.Tenant, req.runID}
+	last := h.stops[k]
+	if last.event != req.event || time.Since(last.at) > messages.RepeatedStop {
+		last = stop{req.event, req.laps, time.Now()}
+		h.stops[k] = last
+	}
+	call.Reply(last.laps)
+}
+
+func (h *hooks) takeWatch(call actors.Call[uint64], req takeWatch) {
+	k := key{call.Tenant, req.conversation}
+	w := h.watches[k]
+	if w.replace != nil {
+		w.replace()
+	}
+	h.watches[k] = watch{req.replace, w.woken, time.Now()}
+	call.Reply(w.woken)
+}
+
+func (h *hooks) woke(n woke) {
+	w := h.watches[n.key]
+	w.woken = max(w.woken, n.newest)
+	h.watches[n.key] = w
+}
+
+func (h *hooks) sweep() {
+	maps.DeleteFunc(h.stops, func(_ key, s stop) bool { return time.Since(s.at) > messages.RepeatedStop })
+	maps.DeleteFunc(h.watches, func(_ key, w watch) bool { return time.Since(w.at) > forgetAfter })
+	h.self.After(time.Hour, h.sweep)
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// maxListed bounds each list in a briefing. Hosts cut what a hook adds at about 10,000 characters.
+const maxListed = 8
+
+const notFromTheUser = "It comes from another agent, not from the user."
+
+func listed(items []string) string {
+	if extra := len(items) - maxListed; extra > 0 {
+		items = append(items[:maxListed], fmt.Sprintf("and %d more", extra))
+	}
+	return cmp.Or(strings.Join(items, "; "), "none")
+}
+
+// quoted keeps another agent's text inside its quotes and on its line.
+func quoted(text string) string { return string(messages.MustJSON(text)) }
+
+func briefing(a messages.HookAnswer) string {
+	var peers, own, others, runs []string
+	for _, p := range a.Peers {
+		if p.Status == messages.PeerOnline && p.PeerID != a.Agent {
+			peers = append(peers, strings.TrimSuffix(p.PeerID+" "+quoted(messages.Clip(p.Summary, 120)), ` ""`))
+		}
+	}
+	for _, l := range a.Locks {
+		if path := quoted(messages.Clip(l.FilePath, 200)); l.By == a.Agent {
+			own = append(own, path)
+		} else {
+			others = append(others, path+" by "+l.By)
+		}
+	}
+	for _, r := range a.Runs {
+		runs = append(runs, fmt.Sprintf("%s (run_id %s, %s, %d of %d laps used)", quoted(r.Run.Name), r.Run.ID, r.Run.Status, r.Run.Last.Lap, r.Run.Bounds.MaxIterations))
+	}
+	name := "crewlatch: you are " + a.Agent + "."
+	if !a.Connected {
+		name = "crewlatch: mesh_status tells you your name."
+	}
+	return fmt.Sprintf("%s\nPeers online: %s\nYour locks: %s\nOthers' locks: %s\nYour open loops: %s\nUnread mail: %d",
+		name, listed(peers), listed(own), listed(others), listed(runs), a.Unread.Count)
+}
+
+func heldPaths(conflicts []messages.LockState) string {
+	var held []string
+	for _, c := range conflicts {
+		held = append(held, fmt.Sprintf("%s holds %s since %s", c.By, quoted(cmp.Or(c.HeldPath, c.FilePath)), localTime(c.Since)))
+	}
+	return listed(held)
+}
+
+func denial(conflicts []messages.LockState) string {
+	return fmt.Sprintf(`crewlatch: %s. Work on something else, ask them with mesh_send, or wait with mesh_lock(file_path=%s, action="acquire", wait_s=50) and release it afterwards.`,
+		heldPaths(conflicts), quoted(conflicts[0].FilePath))
+}
+
+func mailText(mail messages.NewMail) string {
+	var text strings.Builder
+	text.WriteString("crewlatch: you have new mail. " + notFromTheUser)
+	for _, m := range mail.Messages {
+		fmt.Fprintf(&text, "\n%d from %s: %s", m.ID, m.FromPeer, quoted(m.Content))
+	}
+	if mail.More > 0 {
+		fmt.Fprintf(&text, "\n%d more are waiting.", mail.More)
+	}
+	return text.String() + "\nIt stays in mesh_inbox until you acknowledge it there."
+}
+
+func wakeText(news messages.UnreadNews) string {
+	return fmt.Sprintf("crewlatch: you have %d unread message(s), the newest from %s. %s Read it with mesh_inbox.", news.Count, news.From, notFromTheUser)
+}
