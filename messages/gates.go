@@ -73,9 +73,11 @@ type Pin struct {
 	ID   string `json:"id"`
 	Gate Gate   `json:"gate"`
 	// Files counts the protected files, and Uncommitted names those that differed from HEAD.
-	Files       int       `json:"files"`
-	Uncommitted []string  `json:"uncommitted,omitempty"`
-	PinnedAt    time.Time `json:"pinned_at"`
+	Files       int      `json:"files"`
+	Uncommitted []string `json:"uncommitted,omitempty"`
+	// Unmatched are the globs of Protect that matched no file.
+	Unmatched []string  `json:"unmatched,omitempty"`
+	PinnedAt  time.Time `json:"pinned_at"`
 }
 
 // Pinned is a Pin with its manifest: the files' hashes, which only sessions read.
@@ -144,9 +146,11 @@ type GatePass struct {
 	// Tree is the fingerprint of the work tree.
 	Tree string `json:"tree"`
 	// Protected counts the pinned files, and Uncommitted names those that already differed from HEAD.
-	Protected   int       `json:"protected"`
-	Uncommitted []string  `json:"uncommitted,omitempty"`
-	PinnedAt    time.Time `json:"pinned_at"`
+	Protected   int      `json:"protected"`
+	Uncommitted []string `json:"uncommitted,omitempty"`
+	// Unmatched are the protect globs that matched no file, which may be mistyped.
+	Unmatched []string  `json:"unmatched,omitempty"`
+	PinnedAt  time.Time `json:"pinned_at"`
 	// NeedsApproval says that the gate requires it, and ApprovedBy who gave it.
 	NeedsApproval bool   `json:"needs_approval,omitempty"`
 	ApprovedBy    string `json:"approved_by,omitempty"`

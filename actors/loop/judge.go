@@ -83,7 +83,7 @@ func (j *judge) try(ctx context.Context, tree *pinnedTree, verdict *Verdict, bef
 		verdict.pause = gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
 		found.Pass = &messages.GatePass{
 			Gate: gate.Name, Command: gate.Command, Tree: found.Tree, NeedsApproval: gate.RequireApproval,
-			Protected: tree.pin.Files, Uncommitted: tree.pin.Uncommitted, PinnedAt: tree.pin.PinnedAt,
+			Protected: tree.pin.Files, Uncommitted: tree.pin.Uncommitted, Unmatched: tree.pin.Unmatched, PinnedAt: tree.pin.PinnedAt,
 		}
 	}
 	return err

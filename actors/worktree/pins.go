@@ -47,6 +47,11 @@ func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.
 		return nil, messages.Pinned{}, err
 	}
 	pin := messages.Pin{ID: rand.Text(), Gate: gate, Files: len(names)}
+	for _, glob := range gate.Protect {
+		if alone := newPatterns([]string{glob}); !slices.ContainsFunc(names, alone.cover) {
+			pin.Unmatched = append(pin.Unmatched, glob)
+		}
+	}
 	pin.Uncommitted = shortened(slices.DeleteFunc(t.status(ctx).dirty, func(name string) bool {
 		return !t.patterns.cover(name) || !t.patterns.spelled[name] && littered(name)
 	}))

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-
-	"github.com/crewlatch/crewlatch/internal/settings"
 )
 
 // patterns are the globs of a gate's protected files.
@@ -37,7 +35,7 @@ func CheckPatterns(protect []string) error {
 
 func newPatterns(protect []string) patterns {
 	p := patterns{spelled: map[string]bool{}}
-	for _, glob := range append(slices.Clone(protect), settings.ProjectFile) {
+	for _, glob := range protect {
 		if glob = path.Clean(glob); glob == "." {
 			glob = "**"
 		}

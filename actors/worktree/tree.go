@@ -10,10 +10,13 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/crewlatch/crewlatch/internal/settings"
 )
 
 type digest = [sha256.Size]byte
@@ -71,6 +74,7 @@ type hashed struct {
 }
 
 func newTree(root string, protect []string, m manifest) *Tree {
+	protect = append(slices.Clone(protect), settings.ProjectFile)
 	return &Tree{root: root, patterns: newPatterns(protect), manifest: m, dirs: map[string]*listing{}, files: map[string]hashed{}}
 }
 

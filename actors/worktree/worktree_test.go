@@ -83,8 +83,9 @@ func TestTheFingerprintFollowsContents(t *testing.T) {
 			dir := top + "/my project"
 			shell(t, top, "mkdir 'my project'; cd 'my project'; echo 1 >'a b'; echo 1 >x_test; echo 1 >y_test; echo '*.log' >.gitignore\n"+setUp)
 			shell(t, dir, "echo 2 >x_test; rm y_test")
-			tree, pinned, err := Pin(t.Context(), dir, messages.Gate{Protect: []string{"*_test"}})
+			tree, pinned, err := Pin(t.Context(), dir, messages.Gate{Protect: []string{"*_test", "*_tset"}})
 			require.NoError(t, err)
+			require.Equal(t, []string{"*_tset"}, pinned.Pin.Unmatched)
 			if setUp != "" {
 				require.Equal(t, []string{"x_test", "y_test"}, pinned.Pin.Uncommitted)
 			}

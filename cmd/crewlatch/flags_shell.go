@@ -9,7 +9,7 @@ import (
 )
 
 func shellFlags(cmd *cobra.Command, opts *crewlatch.SessionOptions) {
-	cmd.Flags().Func("on-exit", "what an orderly exit does with running commands: `cancel` (default) or leave", func(value string) error {
+	cmd.Flags().Func("on-exit", "the `action` on running commands at an orderly exit: cancel (default) or leave", func(value string) error {
 		if value != "cancel" && value != "leave" {
 			return errors.New("it must be cancel or leave")
 		}

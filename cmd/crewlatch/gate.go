@@ -72,6 +72,9 @@ func describePass(p *messages.GatePass) string {
 	if len(p.Uncommitted) > 0 {
 		text += "\nThese already differed from HEAD then: " + oneLine(strings.Join(p.Uncommitted, ", "))
 	}
+	if len(p.Unmatched) > 0 {
+		text += "\nThese protect globs matched no file: " + oneLine(strings.Join(p.Unmatched, ", "))
+	}
 	return text
 }
 
