@@ -1,3 +1,5 @@
 package hub
 
-var dashboardChildren = []child{}
+import "github.com/crewlatch/crewlatch/actors/overview"
+
+var dashboardChildren = []child{overview.Spec}
