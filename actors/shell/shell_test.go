@@ -131,7 +131,8 @@ func kill(h *helperLink) {
 
 const (
 	linger300 = `sh -c 'echo $$ >>pids; exec sleep 300'`
-	untilGo   = `until [ -e go ]; do sleep 0.01; done`
+	// untilGo gives up when its directory is removed, so a test that fails leaves nothing running.
+	untilGo = `until [ -e go ]; do [ -d "$PWD" ] || exit; sleep 0.01; done`
 )
 
 func TestCancelEndsEveryDescendant(t *testing.T) {

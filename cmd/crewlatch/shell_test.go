@@ -18,7 +18,8 @@ import (
 const (
 	// stubborn is a process that notes its pid and ignores TERM.
 	stubborn = `sh -c 'trap "" TERM; echo $$ >>pids; exec sleep 300'`
-	untilGo  = `until [ -e go ]; do sleep 0.01; done`
+	// untilGo gives up when its directory is removed, so a test that fails leaves nothing running.
+	untilGo = `until [ -e go ]; do [ -d "$PWD" ] || exit; sleep 0.01; done`
 )
 
 // shellWorld is a world without a hub, beside a process that must outlive the test.
