@@ -175,3 +175,24 @@ func TestReadAndDeliverAgainstAModel(t *testing.T) {
 	}
 	require.Len(t, seen, 6, seen)
 }
+
+func TestRepresentativeTakesAnIdempotencyKey(t *testing.T) {
+	meshInFakeTime(t, func(t *testing.T, sys *crewlatch.System) {
+		lead := meshAgent(t, sys, crewlatch.SessionOptions{Agent: "lead"})
+		_, err := lead.BindRepresentative(t.Context(), messages.BindRepresentative{Coordinator: "lead"})
+		require.NoError(t, err)
+		r, err := sys.NewRepresentative(t.Context(), "")
+		require.NoError(t, err)
+		keyed := crewlatch.WithIdempotencyKey(t.Context(), "a key")
+		for _, duplicate := range []bool{false, true} {
+			sent, err := r.Send(keyed, messages.RepresentativeSend{Kind: "question", Authorization: "user_authorized", Message: "Ready?"})
+			require.NoError(t, err)
+			require.Equal(t, duplicate, sent.Duplicate)
+		}
+		_, err = r.Read(keyed, messages.RepresentativeRead{})
+		require.NoError(t, err)
+		inbox, err := lead.MeshInbox(t.Context(), messages.ReadInbox{})
+		require.NoError(t, err)
+		require.Equal(t, 1, inbox.Count)
+	})
+}

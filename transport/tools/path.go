@@ -28,12 +28,13 @@ func path(ctx context.Context, call *Call) Result {
 }
 
 func validate(call *Call) error {
-	if call.Session.Restricted {
-		call.Key = "" // The hub keeps no keys for such a session, whose tools are safe to repeat.
-	}
 	args, key, err := call.Tool.decode(call.Args, call.Tool.added(call.Session.Restricted))
 	if err != nil {
 		return err
+	}
+	if call.Session.Restricted {
+		// The hub keeps no keys for such a session. Only its send is not safe to repeat, and that has a ledger.
+		args, call.Key = withRequestID(args, call.Key), ""
 	}
 	call.Args = args
 	if key != nil {

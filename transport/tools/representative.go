@@ -2,6 +2,8 @@ package tools
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/representative"
@@ -32,6 +34,17 @@ var RepresentativeTools = []*Tool{
 		Name: "representative_ack", Idempotent: true,
 		Description: "Tell the coordinator that a direct reply has arrived. It does not mark the reply delivered.",
 	}, (*representative.Process).Ack),
+}
+
+// withRequestID gives a representative's send that has no request id the one that stands for its idempotency key.
+func withRequestID(args any, key string) any {
+	send, ok := args.(messages.RepresentativeSend)
+	if !ok || key == "" || send.RequestID != "" {
+		return args
+	}
+	sum := sha256.Sum256([]byte(key))
+	send.RequestID = fmt.Sprintf("key-%x", sum[:12])
+	return send
 }
 
 func asRepresentative[A, R any](info Info, run func(*representative.Process, context.Context, A) (R, error)) *Tool {
