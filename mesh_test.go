@@ -89,6 +89,26 @@ func TestFullMailboxEvictsNothing(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestUnreadIsOnTheVeryNextResult(t *testing.T) {
+	meshInFakeTime(t, func(t *testing.T, sys *crewlatch.System) {
+		a, b := meshAgent(t, sys, crewlatch.SessionOptions{Agent: "a"}), meshAgent(t, sys, crewlatch.SessionOptions{Agent: "b"})
+		began, ack := time.Now(), ""
+		for range 40 {
+			for n := 1; n <= 3; n++ {
+				_, err := a.MeshSend(t.Context(), messages.Send{To: "b", Message: "m"})
+				require.NoError(t, err)
+				result, err := b.Call(t.Context(), "mesh_peers", nil)
+				require.NoError(t, err)
+				require.Contains(t, string(result), fmt.Sprintf(`"unread_mail":%d}`, n))
+			}
+			inbox, err := b.MeshInbox(t.Context(), messages.ReadInbox{AckThrough: ack})
+			require.NoError(t, err)
+			ack = inbox.AckThrough
+		}
+		require.Zero(t, time.Since(began), "a send has waited for a timer")
+	})
+}
+
 func TestLockLeaseRunsOut(t *testing.T) {
 	meshInFakeTime(t, func(t *testing.T, sys *crewlatch.System) {
 		script, b := meshAgent(t, sys, crewlatch.SessionOptions{Agent: "ci", Beside: true}), meshAgent(t, sys, crewlatch.SessionOptions{Agent: "b"})

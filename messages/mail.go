@@ -129,6 +129,14 @@ type UnreadMail struct {
 	Count int `json:"count"`
 	// Version orders the counts of one hub, which reach a session by several ways.
 	Version uint64 `json:"version"`
+	// Confirm says that a sender is waiting for the session's ConfirmUnread.
+	Confirm bool `json:"confirm,omitempty"`
+}
+
+// ConfirmUnread says that the caller's session has the UnreadMail of a version.
+type ConfirmUnread struct {
+	Read[Done]
+	Version uint64 `json:"version"`
 }
 
 // CountUnread asks for the count that a joining session starts with.

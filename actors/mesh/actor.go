@@ -7,6 +7,7 @@ package mesh
 import (
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -24,18 +25,18 @@ func Spec(env actors.Env) actors.Spec {
 		Name:     "mesh",
 		Restarts: actors.StandardBudget,
 		Start:    func(self *actors.Self) (any, error) { return start(self, env) },
-		Routes: []actors.Route{
-			route((*team).post), actors.Serve(r.inbox), route((*team).openWindow), route((*team).countUnread),
+		Routes: slices.Concat(sendRoutes((*team).post), sendRoutes((*team).postRelay), sendRoutes((*team).ackReply), []actors.Route{
+			actors.Serve(r.inbox), route((*team).openWindow), route((*team).countUnread), route((*team).confirmUnread),
 			actors.Serve(r.takeNewMail), route((*team).markNewMail), route((*team).awaitUnread), route((*team).endTurn),
 			route((*team).acquire), route((*team).release), route((*team).queryLock), route((*team).listLocks), route((*team).breakLock),
 			actors.Serve(r.events), route((*team).awaitEvent),
 			route((*team).bind), route((*team).unbind), actors.Serve(r.resetCheckpoint), route((*team).rewind),
 			route((*team).describeRepresentative), route((*team).claimBinding), route((*team).renewBinding),
-			route((*team).postRelay), route((*team).settleRelay), route((*team).ackReply), route((*team).deliverReplies),
+			route((*team).settleRelay), route((*team).deliverReplies),
 			actors.Serve(r.readReplies), route((*team).findReplies), route((*team).noteRead), actors.Serve(r.awaitReplies), route((*team).watchReplies),
 			actors.On(func(m *mesh, n messages.SessionChanged) { m.team(n.Tenant).sessionChanged(n) }),
 			actors.On(func(m *mesh, n messages.SessionEnded) { m.team(n.Caller.Tenant).sessionEnded(n) }),
-		},
+		}),
 	}
 }
 

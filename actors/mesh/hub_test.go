@@ -126,6 +126,23 @@ func TestTurnLocks(t *testing.T) {
 	})
 }
 
+func TestSendWaitsOnlyOnceForASilentRecipient(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		a := open(t, "").join("a")
+		b := a.join("b")
+		took := func() time.Duration {
+			began := time.Now()
+			a.send("b", "m")
+			return time.Since(began)
+		}
+		require.Equal(t, []time.Duration{250 * time.Millisecond, 0}, []time.Duration{took(), took()})
+		require.Equal(t, 2, ask(b, messages.ReadInbox{}).Count)
+		b.leave()
+		synctest.Wait()
+		require.Zero(t, took())
+	})
+}
+
 func TestNewMailIsShownOnceAndStays(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		a := open(t, "").join("a")

@@ -34,6 +34,8 @@ type mailbox struct {
 	counts     int
 	countsFrom time.Time
 	countDue   bool
+	// hearing is set while the session has a count to confirm.
+	hearing *hearing
 }
 
 func (t *team) box(agent string) *mailbox {
@@ -131,9 +133,12 @@ func (t *team) tellUnread(b *mailbox) {
 func (t *team) countUnread(call actors.Call[messages.UnreadMail], _ messages.CountUnread) {
 	b := t.box(call.Agent)
 	b.expire(time.Now())
-	// What an earlier session read and did not acknowledge is news to this one.
-	if t.holders[b.Agent] == call.Session && b.ShownTo != call.Session {
-		b.Shown = 0
+	if t.holders[b.Agent] == call.Session {
+		b.endHearing()
+		// What an earlier session read and did not acknowledge is news to this one.
+		if b.ShownTo != call.Session {
+			b.Shown = 0
+		}
 	}
 	call.Reply(t.unreadFor(b, call.Session))
 }

@@ -45,12 +45,12 @@ func (t *team) trimLedger(b *binding) (ops []persistence.Op) {
 	return ops
 }
 
-func (t *team) toCoordinator(b *binding, mail messages.Mail) (delivery, error) {
+func (t *team) toCoordinator(b *binding, hearings *[]*hearing, mail messages.Mail) (delivery, error) {
 	mail.FromPeer, mail.TargetType = b.Name, messages.TargetPeer
-	return t.deliver(mail, b.Coordinator, []string{b.Coordinator})
+	return t.deliver(mail, b.Coordinator, []string{b.Coordinator}, hearings)
 }
 
-func (t *team) postRelay(call actors.Call[messages.Relayed], req messages.PostRelay) {
+func (t *team) postRelay(call actors.Call[messages.Relayed], req messages.PostRelay, hearings *[]*hearing) {
 	b := owned(t, call, req.Fence)
 	if b == nil {
 		return
@@ -63,7 +63,7 @@ func (t *team) postRelay(call actors.Call[messages.Relayed], req messages.PostRe
 		}
 		return
 	}
-	d, err := t.toCoordinator(b, messages.Mail{
+	d, err := t.toCoordinator(b, hearings, messages.Mail{
 		Content: req.Message, Relay: &messages.Relay{Kind: req.Kind, Authorization: req.Authorization, RequestID: req.RequestID, Note: relayNote},
 	})
 	if err != nil {
@@ -91,7 +91,7 @@ func (t *team) settleRelay(call actors.Call[messages.Done], req messages.SettleR
 	call.Commit(messages.Done{}, append([]persistence.Op{put}, t.trimLedger(b)...), nil)
 }
 
-func (t *team) ackReply(call actors.Call[messages.ReplyAcked], req messages.AckReply) {
+func (t *team) ackReply(call actors.Call[messages.ReplyAcked], req messages.AckReply, hearings *[]*hearing) {
 	b := owned(t, call, req.Fence)
 	if b == nil {
 		return
@@ -104,7 +104,7 @@ func (t *team) ackReply(call actors.Call[messages.ReplyAcked], req messages.AckR
 	case slices.Contains(b.Acked, reply.ID):
 		call.ReplySettled(messages.ReplyAcked{EntryID: reply.ID, Duplicate: true})
 	default:
-		d, err := t.toCoordinator(b, messages.Mail{
+		d, err := t.toCoordinator(b, hearings, messages.Mail{
 			Content: fmt.Sprintf("Your message %d has arrived.", reply.ID), ReplyTo: &reply.ID, Relay: &messages.Relay{Kind: relayAck},
 		})
 		if err != nil {

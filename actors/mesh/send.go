@@ -13,7 +13,7 @@ import (
 // maxNamedFull bounds the names in Sent.MailboxFull.
 const maxNamedFull = 100
 
-func (t *team) post(call actors.Call[messages.Sent], req messages.PostMail) {
+func (t *team) post(call actors.Call[messages.Sent], req messages.PostMail, hearings *[]*hearing) {
 	targetType, recipients, err := t.resolve(call.Agent, req)
 	if err == nil && req.ReplyTo > t.last {
 		err = messages.Errorf(messages.InvalidInput, "reply_to %d is not the id of any message", req.ReplyTo)
@@ -26,7 +26,7 @@ func (t *team) post(call actors.Call[messages.Sent], req messages.PostMail) {
 	if req.ReplyTo != 0 {
 		mail.ReplyTo = &req.ReplyTo
 	}
-	d, err := t.deliver(mail, req.To, recipients)
+	d, err := t.deliver(mail, req.To, recipients, hearings)
 	if err != nil {
 		call.FailSettled(err)
 		return
@@ -42,7 +42,8 @@ type delivery struct {
 }
 
 // deliver puts a message in each of the recipients' mailboxes that has room. It fails, with no effect, if none has.
-func (t *team) deliver(mail messages.Mail, address string, recipients []string) (delivery, error) {
+// On its arrival, hearings gains what the sender should wait for.
+func (t *team) deliver(mail messages.Mail, address string, recipients []string, hearings *[]*hearing) (delivery, error) {
 	now := time.Now()
 	var d delivery
 	var boxes []*mailbox
@@ -95,7 +96,9 @@ func (t *team) deliver(mail messages.Mail, address string, recipients []string) 
 		t.published(mail.ID)
 		for _, b := range boxes {
 			b.wake()
-			t.tellUnread(b)
+			if h := t.tellArrival(b); h != nil {
+				*hearings = append(*hearings, h)
+			}
 		}
 	}
 	return d, nil

@@ -29,12 +29,23 @@ type unreadMail struct {
 }
 
 func (s *Session) watchUnread() {
-	On(s, s.NoteUnread)
+	On(s, func(count messages.UnreadMail) {
+		if s.NoteUnread(count); count.Confirm {
+			s.presence.keeper.Go(func() { s.confirmUnread(count.Version) })
+		}
+	})
 	On(s, func(w messages.Welcome) {
 		s.unread.mu.Lock()
 		defer s.unread.mu.Unlock()
 		s.unread.latest = w.Unread
 	})
+}
+
+func (s *Session) confirmUnread(version uint64) {
+	ctx, cancel := context.WithTimeout(s.presence.alive, messages.AskTimeout)
+	defer cancel()
+	envelope := messages.Envelope{Caller: messages.Caller{Agent: s.Agent(), Session: s.id}}
+	_, _ = s.Link.Ask(ctx, envelope, messages.ConfirmUnread{Version: version}) // The sender's wait ends by itself.
 }
 
 // NoteUnread takes a count from the hub, unless a newer one has overtaken it.
