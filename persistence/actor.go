@@ -104,7 +104,10 @@ func (w *writer) writeGroups() {
 
 // admit refuses the commits that the disk has no room for, and those that follow a refused one of the same writer.
 func (w *writer) admit(g *group) {
-	full := w.store.Room()
+	var full error
+	if w.store.disk != nil {
+		full = w.store.disk.room(false)
+	}
 	var refused map[uint64]error
 	for i, commit := range g.commits {
 		if g.errs[i] == nil {

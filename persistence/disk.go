@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"golang.org/x/sys/unix"
@@ -26,6 +27,8 @@ const (
 	// filled the disk, so that the hub can still restart and serve reads.
 	ballastBytes = 16 << 20
 	ballastFile  = "BALLAST"
+	// roomLasts is how long callers may go by a look that found room.
+	roomLasts = 10 * time.Millisecond
 )
 
 // disk guards the file system that holds the store.
@@ -36,6 +39,8 @@ type disk struct {
 	free   func(dir string) (int64, error)
 	// compaction is the room that a compaction of this store could need.
 	compaction atomic.Int64
+	// roomAt is when the last look found room for ordinary writes, or nil.
+	roomAt atomic.Pointer[time.Time]
 }
 
 func freeBytes(dir string) (int64, error) {
@@ -63,7 +68,18 @@ func (d *disk) room(essential bool) error {
 	if essential {
 		return d.roomToFlush()
 	}
-	return d.need(writeReserve + d.compaction.Load())
+	err := d.need(writeReserve + d.compaction.Load())
+	if err == nil {
+		d.roomAt.Store(new(time.Now()))
+	} else {
+		d.roomAt.Store(nil)
+	}
+	return err
+}
+
+func (d *disk) hadRoom() bool {
+	at := d.roomAt.Load()
+	return at != nil && time.Since(*at) < roomLasts
 }
 
 func (d *disk) roomToFlush() error {

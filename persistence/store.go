@@ -128,9 +128,10 @@ func (s *Store) upkeep() {
 	}
 }
 
-// Room returns storage_full while the disk is too full for ordinary writes.
+// Room returns storage_full while the disk is too full for ordinary writes. It
+// goes by a look of a moment ago that found room: the writer looks again itself.
 func (s *Store) Room() error {
-	if s.disk == nil {
+	if s.disk == nil || s.disk.hadRoom() {
 		return nil
 	}
 	return s.disk.room(false)
