@@ -31,7 +31,8 @@ type Supervisor struct {
 	// The rest belongs to the supervisor's own actor.
 	children map[string]child
 	spawned  int
-	closed   bool
+	// closed refuses new actors, and leaving says that all have been told to stop.
+	closed, leaving bool
 }
 
 type child struct {
@@ -115,9 +116,24 @@ func (s *Supervisor) Stop() {
 				c.ref.Stop()
 			}
 		}
-		s.system.Root.Stop(s.pid)
+		s.do(func(ctx actor.Context) {
+			s.leaving = true
+			s.leaveIfAlone(ctx)
+		})
 		<-s.done
 	})
+}
+
+// leaveIfAlone stops the supervisor once it has heard of every actor's end.
+// Sooner, protoactor would stop one again and log that from a goroutine of its own.
+func (s *Supervisor) leaveIfAlone(ctx actor.Context) {
+	for _, c := range s.children {
+		if c.ref != nil {
+			return
+		}
+	}
+	s.leaving = false
+	ctx.Stop(ctx.Self())
 }
 
 func (s *Supervisor) do(run func(actor.Context)) {
@@ -153,7 +169,9 @@ func (s supervisorActor) Receive(ctx actor.Context) {
 		defer close(msg.done)
 		msg.run(ctx)
 	case *actor.Terminated:
-		delete(s.children, msg.Who.Id)
+		if delete(s.children, msg.Who.Id); s.leaving {
+			s.leaveIfAlone(ctx)
+		}
 	case *actor.Stopped:
 		close(s.done)
 	}
