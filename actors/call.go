@@ -36,6 +36,7 @@ type result struct {
 
 // Receipt names the record that makes a write happen once.
 type Receipt struct {
+	// Key, Record and Expires are zero for a write that cannot be sent again.
 	Key     persistence.Key[messages.Receipt]
 	Record  messages.Receipt
 	Expires time.Time
@@ -45,20 +46,19 @@ type Receipt struct {
 	Keyed func(reply messages.RawJSON) persistence.Op
 }
 
-// Put returns the operation that stores the receipt with its reply.
-func (r *Receipt) Put(reply any) persistence.Op {
-	record := r.Record
-	record.Reply = messages.MustJSON(reply)
-	return r.Key.Put(record).Until(r.Expires)
-}
-
-// Ops returns all that must commit with the effect: the receipt, and the record of an idempotency key.
-func (r *Receipt) Ops(reply any) []persistence.Op {
-	if r.Keyed == nil {
-		return []persistence.Op{r.Put(reply)}
+// appendTo adds what must commit with the effect: the receipt, and the record of an idempotency key.
+func (r *Receipt) appendTo(ops []persistence.Op, reply any) []persistence.Op {
+	if r.Record.Operation == "" && r.Keyed == nil {
+		return ops
 	}
-	encoded := messages.RawJSON(messages.MustJSON(reply))
-	return []persistence.Op{r.Put(encoded), r.Keyed(encoded)}
+	record := r.Record
+	if record.Reply = messages.MustJSON(reply); record.Operation != "" {
+		ops = append(ops, r.Key.Put(record).Until(r.Expires))
+	}
+	if r.Keyed != nil {
+		ops = append(ops, r.Keyed(record.Reply))
+	}
+	return ops
 }
 
 // Context ends when the caller goes away.
@@ -88,7 +88,7 @@ func (c *call) FailSettled(err error) {
 func (c Call[R]) Commit(reply R, ops []persistence.Op, then func()) {
 	c.leavePark()
 	if c.Receipt != nil {
-		ops = append(ops, c.Receipt.Ops(reply)...)
+		ops = c.Receipt.appendTo(ops, reply)
 	}
 	c.Prepare(ops, func() {
 		defer c.Reply(reply)

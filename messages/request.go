@@ -113,6 +113,8 @@ type Envelope struct {
 	RequestID string `json:"request_id,omitempty"`
 	// Key is the idempotency key that a write commits with, or nil.
 	Key *KeyUse `json:"key,omitempty"`
+	// Once is set in place of a RequestID on a link that cannot lose a reply, and so never sends a write again.
+	Once bool `json:"-"`
 	// Wait is what is left of a Waiter's MaxWait.
 	Wait time.Duration `json:"wait_ns,omitempty"`
 }

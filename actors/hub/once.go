@@ -16,15 +16,15 @@ const maxRequestID = 128
 // writeOnce answers a write from its receipt if it has one. Otherwise it passes
 // the write on, with the receipt that the actor will commit beside the effect.
 func (h *Hub) writeOnce(ctx context.Context, from actors.Origin, envelope messages.Envelope, request messages.Message) (any, error) {
+	from.Receipt = &actors.Receipt{Essential: request.RequestKind() == messages.KindRelease}
+	if envelope.Once {
+		return h.write(ctx, from, envelope, request)
+	}
 	if err := messages.CheckText("the request id", envelope.RequestID, maxRequestID); err != nil {
 		return nil, err
 	}
-	from.Receipt = &actors.Receipt{
-		Key:       persistence.Receipts.In(from.Tenant).Str(envelope.RequestID),
-		Record:    messages.Receipt{Operation: messages.Name(request)},
-		Expires:   time.Now().Add(messages.ReceiptRetention),
-		Essential: request.RequestKind() == messages.KindRelease,
-	}
+	from.Receipt.Key = persistence.Receipts.In(from.Tenant).Str(envelope.RequestID)
+	from.Receipt.Record.Operation, from.Receipt.Expires = messages.Name(request), time.Now().Add(messages.ReceiptRetention)
 	leave, err := h.writes.enter(ctx, from.Receipt.Key)
 	if err != nil {
 		return nil, err
@@ -40,6 +40,10 @@ func (h *Hub) writeOnce(ctx context.Context, from actors.Origin, envelope messag
 	case found:
 		return stored.Reply, nil
 	}
+	return h.write(ctx, from, envelope, request)
+}
+
+func (h *Hub) write(ctx context.Context, from actors.Origin, envelope messages.Envelope, request messages.Message) (any, error) {
 	if use := keyUse(envelope, request); use != nil {
 		leave, err := h.holdKey(ctx, from, *use)
 		if err != nil {

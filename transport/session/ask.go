@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/link"
 )
 
 const (
@@ -27,7 +28,7 @@ func (s *Session) Ask(ctx context.Context, request messages.Message) (any, error
 func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
 	s.Introduce("")
 	began := time.Now()
-	if request.RequestKind().Writes() {
+	if _, envelope.Once = s.Link.(link.InProcess); !envelope.Once && request.RequestKind().Writes() {
 		envelope.RequestID = rand.Text()
 	}
 	var waitUntil time.Time
@@ -44,7 +45,7 @@ func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request m
 			attempted := time.Now()
 			var reply any
 			var timedOut bool
-			if reply, timedOut, err = s.attempt(ctx, envelope, request); messages.CodeOf(err) != messages.HubUnreachable {
+			if reply, timedOut, err = s.attempt(ctx, envelope, request); messages.CodeOf(err) != messages.HubUnreachable || envelope.Once {
 				return reply, err
 			}
 			if !timedOut && (!sent || envelope.Wait > 0 && time.Since(attempted) > time.Second) {
