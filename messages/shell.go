@@ -1,9 +1,10 @@
 package messages
 
 import (
-	"regexp"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Limits of commands.
@@ -130,11 +131,17 @@ func CheckCommand(name, command string) error {
 	return nil
 }
 
-var slotName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:-]{0,59}$`)
+// IsPlainName reports whether name is 1 to most letters, digits and _ . : -, and starts with none of the last three.
+func IsPlainName(name string, most int) bool {
+	odd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsNumber(r) && !strings.ContainsRune("_.:-", r)
+	}
+	return name != "" && utf8.RuneCountInString(name) <= most && !strings.ContainsFunc(name, odd) && !strings.ContainsAny(name[:1], ".:-")
+}
 
 // CheckSlot allows no slot, or a name that is safe as a directory's.
 func CheckSlot(name string) error {
-	if name != "" && !slotName.MatchString(name) {
+	if name != "" && !IsPlainName(name, 60) {
 		return Errorf(InvalidInput, "slot %q must be up to 60 letters, digits and _ . : -, starting with a letter or digit", Clip(name, 80))
 	}
 	return nil

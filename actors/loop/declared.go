@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +13,6 @@ import (
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
-
-var gateName = regexp.MustCompile(fmt.Sprintf(`^[\pL\pN_][\pL\pN_.:-]{0,%d}$`, messages.MaxGateName-1))
 
 // Names returns the names of the declared gates, in order. It has none if the settings cannot be read.
 func (g *Gates) Names() []string {
@@ -68,7 +65,7 @@ func gateOf(name string, written settings.Gate) (messages.Gate, error) {
 		Name: name, Command: written.Command, Protect: written.Protect, Slot: written.Slot,
 		AllowNew: written.AllowNew, RequireApproval: written.RequireApproval,
 	}
-	if !gateName.MatchString(name) {
+	if !messages.IsPlainName(name, messages.MaxGateName) {
 		return gate, fmt.Errorf("a gate's name is up to %d letters, digits and _ . : -", messages.MaxGateName)
 	}
 	if written.Timeout != "" {
