@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -22,12 +23,15 @@ import (
 type manifest struct {
 	Files  map[string]digest
 	Ignore ignoreRules
+	// Committed holds the protected files that git tracks although a rule ignores them, and their directories.
+	Committed map[string]bool
 }
 
 // Pin reads a gate's protected files as they are now.
 func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.Pinned, error) {
 	t := newTree(root, gate.Protect, manifest{Files: map[string]digest{}, Ignore: ignoreRules{}})
 	t.learn(".", ".git/info/exclude")
+	t.manifest.Committed = t.committedThoughIgnored(ctx)
 	t.learning = true
 	var names []string
 	err := t.walk(ctx, ".", func(l *listing) { names = append(names, l.protected...) })
@@ -56,6 +60,20 @@ func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.
 		return !t.patterns.cover(name) || !t.patterns.spelled[name] && littered(name)
 	}))
 	return t, messages.Pinned{Pin: pin, Manifest: encoded.Bytes()}, nil
+}
+
+func (t *Tree) committedThoughIgnored(ctx context.Context) map[string]bool {
+	paths := map[string]bool{}
+	listed, _ := git(ctx, t.root, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard") // Without git there are none.
+	for name := range strings.SplitSeq(listed, "\x00") {
+		if name == "" || littered(name) || !t.patterns.cover(name) {
+			continue
+		}
+		for ; name != "."; name = path.Dir(name) {
+			paths[name] = true
+		}
+	}
+	return paths
 }
 
 func littered(name string) bool {

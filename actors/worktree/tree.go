@@ -124,7 +124,7 @@ func (t *Tree) list(dir string) *listing {
 		switch protected := !isDir && (covered || t.patterns.match(name)); {
 		case !isDir && !protected:
 			l.others = append(l.others, entry.Name())
-		case !spelled && t.manifest.Ignore.ignore(name, isDir):
+		case !spelled && t.exempt(name, isDir):
 		case isDir:
 			l.dirs = append(l.dirs, name)
 		default:
@@ -134,6 +134,11 @@ func (t *Tree) list(dir string) *listing {
 	names.Sum(l.names[:0])
 	t.dirs[dir] = l
 	return l
+}
+
+// exempt reports whether the pinned ignore rules take a directory or a matching file out of protection.
+func (t *Tree) exempt(name string, isDir bool) bool {
+	return !t.manifest.Committed[name] && t.manifest.Ignore.ignore(name, isDir)
 }
 
 func (t *Tree) learn(dir, file string) {

@@ -107,3 +107,19 @@ func TestTheFingerprintFollowsContents(t *testing.T) {
 		})
 	}
 }
+
+func TestACommittedFileIsProtectedThoughIgnored(t *testing.T) {
+	if _, err := exec.LookPath("git"); err != nil {
+		t.Skip("there is no git")
+	}
+	dir := t.TempDir()
+	shell(t, dir, "mkdir -p a/build build; touch a/build/x_test.go build/y_test.go; echo build >.gitignore; git init -q; git add -f a; "+commit)
+	_, pinned, err := Pin(t.Context(), dir, messages.Gate{Protect: []string{"**/*_test.go"}})
+	require.NoError(t, err)
+	shell(t, dir, "rm a/build/x_test.go build/y_test.go")
+	tree, err := Open(dir, pinned)
+	require.NoError(t, err)
+	found, err := tree.Inspect(t.Context(), false)
+	require.NoError(t, err)
+	require.Equal(t, map[string]string{"a/build/x_test.go": "deleted"}, found.How)
+}
