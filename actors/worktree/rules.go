@@ -52,6 +52,14 @@ func (p patterns) match(name string) bool {
 		slices.ContainsFunc(p.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
 }
 
+// matchByName reports whether a glob matches that asks more of a file's name than its extension, as *_test.go does.
+func (p patterns) matchByName(name string) bool {
+	return slices.ContainsFunc(p.globs, func(glob string) bool {
+		stem := strings.TrimSuffix(path.Base(glob), path.Ext(glob))
+		return strings.Trim(stem, "*") != "" && doublestar.MatchUnvalidated(glob, name)
+	})
+}
+
 // cover reports whether a glob matches the path or a directory above it.
 func (p patterns) cover(name string) bool {
 	for ; name != "." && name != "/"; name = path.Dir(name) {

@@ -138,7 +138,12 @@ func (t *Tree) list(dir string) *listing {
 
 // exempt reports whether the pinned ignore rules take a directory or a matching file out of protection.
 func (t *Tree) exempt(name string, isDir bool) bool {
-	return !t.manifest.Committed[name] && t.manifest.Ignore.ignore(name, isDir)
+	if t.manifest.Committed[name] || !t.manifest.Ignore.ignore(name, isDir) {
+		return false
+	}
+	// A rule like coverage.* must not hide coverage.x_test.go. One for the whole directory or extension is meant for what a build writes.
+	anyOfItsKind := path.Join(path.Dir(name), "\x00"+path.Ext(name))
+	return isDir || !t.patterns.matchByName(name) || t.manifest.Ignore.ignore(anyOfItsKind, false)
 }
 
 func (t *Tree) learn(dir, file string) {

@@ -38,10 +38,11 @@ func warm(t *testing.T, tree *Tree) {
 
 func TestWhatCountsAsTampering(t *testing.T) {
 	const project = `mkdir -p a/b tests out/spec; echo 1 >a/b/x_test.go; echo 1 >tests/data; echo 1 >real; ln -s real link_test.go
-		echo 1 >out/spec/s; printf 'out/\r\n*.log\r\n!keep.log\r\n/gen/**\r\n' >.gitignore`
+		echo 1 >out/spec/s; printf 'out/\r\n*.log\r\n!keep.log\r\n/gen/**\r\ncoverage.*\r\n' >.gitignore`
 	for script, want := range map[string]map[string]string{
 		"echo 2 >a/code.go; touch a/b/x_test.go":                                 {},
 		"cp -p a/b/x_test.go t; echo 2 >a/b/x_test.go; touch -r t a/b/x_test.go": {"a/b/x_test.go": "changed"},
+		"touch a/coverage.x_test.go tests/coverage.out":                          {"a/coverage.x_test.go": "added"},
 		"echo 2 >real":                                       {"link_test.go": "changed"},
 		"rm tests/data; mkfifo tests/data":                   {"tests/data": "changed"},
 		"mv a/b a/c; ln -s c a/b":                            {"a/b/x_test.go": "deleted", "a/c/x_test.go": "added"},
