@@ -78,6 +78,8 @@ type Pin struct {
 	// Unmatched are the globs of Protect that matched no file.
 	Unmatched []string  `json:"unmatched,omitempty"`
 	PinnedAt  time.Time `json:"pinned_at"`
+	// Settings is the hash of the project's settings under which the work tree's other gates may be pinned meanwhile.
+	Settings string `json:"settings,omitempty"`
 }
 
 // Pinned is a Pin with its manifest: the files' hashes, which only sessions read.

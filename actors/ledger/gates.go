@@ -112,6 +112,12 @@ func (l *ledger) startGateRun(call actors.Call[messages.StartedRun], req message
 			call.FailSettled(messages.Errorf(messages.NotFound, "no pins are held for the gate %q", req.Gate))
 			return
 		}
+		if others := l.pinnedUnderOtherSettings(call.Tenant, req.Root, req.Offer.Pin); req.Gate != "" && len(others) > 0 {
+			call.FailSettled(messages.Errorf(messages.Denied,
+				"crewlatch.toml has changed since the gate %q was pinned. Put it back as it was. If the change is wanted, a person runs `crewlatch gate repin %s`",
+				l.pins[others[0]].Pin.Gate.Name, req.Gate))
+			return
+		}
 		if req.Gate == "" || req.Kind == messages.RunOnce {
 			key.key = run.ID
 		}

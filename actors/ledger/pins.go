@@ -93,14 +93,34 @@ func (l *ledger) needed(key pinKey) bool {
 	return false
 }
 
+// pinnedUnderOtherSettings returns the pins of a work tree that were taken under other settings than offer.
+// While there is one, a gate that was declared or rewritten since must not get pins of its own.
+func (l *ledger) pinnedUnderOtherSettings(tenant, root string, offer messages.Pin) (keys []pinKey) {
+	for key, held := range l.pins {
+		if key == (pinKey{tenant, sharedKey(root, held.Pin.Gate.Name)}) && held.Pin.Settings != offer.Settings && l.needed(key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 func (l *ledger) repin(call actors.Call[messages.Repinned], req messages.Repin) {
 	reply := messages.Repinned{Gate: req.Offer.Pin.Gate.Name, Files: req.Offer.Pin.Files}
 	key := pinKey{call.Tenant, sharedKey(req.Root, reply.Gate)}
-	if reply.Replaced = l.needed(key); !reply.Replaced {
+	var ops []persistence.Op
+	if reply.Replaced = l.needed(key); reply.Replaced {
+		ops = l.pin(key, req.Offer)
+	}
+	// The other gates keep their files' pins, and only stop holding up new ones.
+	for _, other := range l.pinnedUnderOtherSettings(call.Tenant, req.Root, req.Offer.Pin) {
+		l.pins[other].Pin.Settings = req.Offer.Pin.Settings
+		ops = append(ops, other.record().Put(l.pins[other].PinRecord))
+	}
+	if len(ops) == 0 {
 		call.ReplySettled(reply)
 		return
 	}
-	call.Commit(reply, l.pin(key, req.Offer), nil)
+	call.Commit(reply, ops, nil)
 }
 
 func (r requests) getPin(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.GetPin) (pinned messages.Pinned, err error) {

@@ -50,7 +50,7 @@ func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.
 	if err := errors.Join(gob.NewEncoder(packer).Encode(t.manifest), packer.Close()); err != nil {
 		return nil, messages.Pinned{}, err
 	}
-	pin := messages.Pin{ID: rand.Text(), Gate: gate, Files: len(names)}
+	pin := messages.Pin{ID: rand.Text(), Gate: gate, Files: len(names), Settings: fmt.Sprintf("%x", t.manifest.Files[settings.ProjectFile])}
 	for _, glob := range gate.Protect {
 		if alone := newPatterns([]string{glob}); !slices.ContainsFunc(names, alone.cover) {
 			pin.Unmatched = append(pin.Unmatched, glob)

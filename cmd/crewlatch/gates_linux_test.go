@@ -66,3 +66,20 @@ func TestGateApprovalAndRepinNeedAPerson(t *testing.T) {
 	require.Equal(t, messages.ReasonRejected, loopJSON(t, w, 0, "loop", "reject", startGate(t, s, "next").RunID).Reason)
 	require.Equal(t, 1, passes())
 }
+
+func TestGateDeclaredUnderHeldPinsNeedsAPerson(t *testing.T) {
+	w := gateWorld(t, "", "[gates.lint]\ncommand = \"true\"\n")
+	s := serve(t, w, "coder")
+	id := startGate(t, s, "fix").RunID
+	cli(t, w, 0, "gate", "check", "lint")
+	call[messages.Cancellation](t, s, "loop_cancel", messages.LoopCancel{RunID: id})
+
+	putInProject(t, w, "crewlatch.toml", "[gates.unit]\ncommand = \"true\"\n")
+	easy := messages.LoopRun{Name: "easy", Gate: "unit"}
+	_ = fails(t, s, "loop_run", easy, messages.Denied)
+	cli(t, w, 1, "gate", "check", "unit")
+	atTerminal(t, w, "y", "gate", "repin", "unit")
+	killHub(t, w)
+	require.True(t, call[messages.LoopResult](t, s, "loop_run", easy).Passed)
+	require.Equal(t, []string{"crewlatch.toml"}, startGate(t, s, "fix").Tampered)
+}
