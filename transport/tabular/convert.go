@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ const (
 	commaOrDay   = 1
 	undecided    = -1
 )
+
+// roundedBySpreadsheet is how a spreadsheet saves a number of twelve digits or more, of which it keeps six.
+var roundedBySpreadsheet = regexp.MustCompile(`^-?\d[.,]\d{1,5}E\+1[1-8]$`)
 
 // converter gives the cells of one column the type of its field.
 type converter struct {
@@ -156,6 +160,9 @@ func (c converter) convert(value cell, separator rune) (messages.RawJSON, error)
 		return nil, nil
 	}
 	meanings, shown := readings(c.Type, value), entity.Quote(value.text)
+	if c.Type == messages.FieldInteger && value.kind == typed && roundedBySpreadsheet.MatchString(value.text) {
+		return nil, messages.Errorf(messages.InvalidInput, "%s holds %s, which a spreadsheet has rounded; format the column as text and save it again", c.Name, shown)
+	}
 	if c.reading == undecided && meanings[0] != meanings[1] {
 		switch {
 		case c.Type == messages.FieldDatetime:

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	separators = ",\t;|"
+	// separators has the comma last: where two fit equally well, it is the likelier to be part of a value.
+	separators = "\t;|,"
 	// sampleRows is how many rows tell the separator and the header.
 	sampleRows = 50
 )
@@ -62,9 +63,14 @@ func (t *Table) readDelimited(data []byte) error {
 	if err := t.takeHeader(header, rows[:at]); err != nil {
 		return err
 	}
-	t.rows = rows[at+1:]
+	if t.rows = rows[at+1:]; t.separator == '|' && len(t.rows) > 0 && isRule(t.rows[0]) {
+		t.rows = t.rows[1:]
+	}
 	width, _ := header.extent()
 	for _, r := range t.rows {
+		if width > 1 && slices.EqualFunc(r.cells, header.cells, func(a, b cell) bool { return strings.Trim(a.text, "\ufeff\"") == b.text }) {
+			return bad("line %d repeats the header; delete it", r.line)
+		}
 		if reach, _ := r.extent(); reach > len(header.cells) || len(r.cells) < width {
 			return bad("line %d has %d cells, and the header on line %d has %d; a value with %q in it needs quotes",
 				r.line, len(r.cells), header.line, width, t.separator)
@@ -129,7 +135,9 @@ func findHeader(rows []row) int {
 	for i, r := range sample {
 		reach, filled := r.extent()
 		// A first row that names most columns is the header, even if the rows below it are too wide.
-		if (reach >= usual || i == 0 && reach > 2) && (2*filled > reach || filled == reach-1) {
+		// Two cells are a title only if something parts them from a table that is one wider.
+		namesMost := i == 0 && (reach > 2 || len(r.cells) == 2 && filled == 2 && usual == 3 && len(rows) > 1 && rows[1].line == r.line+1)
+		if (reach >= usual || namesMost) && (2*filled > reach || filled == reach-1) {
 			return i
 		}
 	}
@@ -154,6 +162,13 @@ func (t *Table) takeHeader(header row, above []row) error {
 		t.note("The header is on line %d; what stands above it is left out.", header.line)
 	}
 	return nil
+}
+
+// isRule reports whether a row is the line below the header of a Markdown table.
+func isRule(r row) bool {
+	return !slices.ContainsFunc(r.cells, func(c cell) bool {
+		return c.kind != absent && (len(c.text) < len("---") || strings.Trim(c.text, ":-") != "")
+	})
 }
 
 func isTotals(r row) bool {

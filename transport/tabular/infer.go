@@ -1,6 +1,7 @@
 package tabular
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -23,6 +24,9 @@ const (
 func (t *Table) Infer(name string) (fields []messages.EntityField, err error) {
 	if len(t.rows) == 0 {
 		return nil, bad("the file has no records to infer a declaration from")
+	}
+	if t.hidesRecords() {
+		return nil, bad("the file is one object, and it is not clear which part of it holds the records; save them as an array of objects, or put [ ] around it if it is one record")
 	}
 	filters := 0
 	for i, c := range t.columns {
@@ -48,7 +52,24 @@ func (t *Table) Infer(name string) (fields []messages.EntityField, err error) {
 	if len(fields) > messages.MaxEntityFields {
 		return nil, bad("the file has %d columns, and an entity at most %d fields; declare the ones that you need first", len(fields), messages.MaxEntityFields)
 	}
+	if err := t.widen(fields); err != nil {
+		return nil, err
+	}
 	return fields, entity.Check(name, fields)
+}
+
+// widen makes floats of the columns that look like integers, as 1,250 does, in a file with decimal commas.
+func (t *Table) widen(fields []messages.EntityField) error {
+	converters, err := t.converters(fields)
+	for column, c := range converters {
+		if c.Type != messages.FieldInteger || c.reading != commaOrDay || c.Name == entity.ID {
+			continue
+		}
+		if slices.ContainsFunc(t.rows, func(r row) bool { return strings.Contains(readings(c.Type, r.cell(column))[commaOrDay], ".") }) {
+			fields[slices.Index(fields, c.EntityField)] = messages.EntityField{Name: c.Name, Type: messages.FieldFloat}
+		}
+	}
+	return err
 }
 
 func (t *Table) inferType(column int) messages.FieldType {
@@ -93,6 +114,11 @@ func (t *Table) inferType(column int) messages.FieldType {
 func suggests(c cell, t messages.FieldType, isID bool) bool {
 	if c.kind == quoted && t != messages.FieldDatetime {
 		return false
+	}
+	if strings.Count(c.text, ".") == 3 {
+		if _, err := netip.ParseAddr(c.text); err == nil {
+			return false // 192.168.100.200 is no number with points between its thousands.
+		}
 	}
 	meanings := readings(t, c)
 	return slices.ContainsFunc(meanings[:], func(text string) bool {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/entity"
 	"github.com/crewlatch/crewlatch/messages"
@@ -36,6 +38,7 @@ func (t *Table) readJSON(data []byte) error {
 		token, err := r.Token()
 		switch {
 		case errors.Is(err, io.EOF) && !inArray:
+			t.bare = len(t.rows) == 1 && bytes.TrimSpace(data[start:end])[0] == '{'
 			return nil
 		case err != nil:
 			return r.malformed(err)
@@ -71,6 +74,16 @@ func unwrap(data []byte) (start, end int) {
 		return 0, len(data)
 	}
 	return start, end
+}
+
+// hidesRecords reports whether the file is one object without an id that holds only collections, or a list of objects somewhere.
+func (t *Table) hidesRecords() bool {
+	if !t.bare || slices.ContainsFunc(t.columns, func(c *column) bool { return c.name == entity.ID }) {
+		return false
+	}
+	cells := t.rows[0].cells
+	return !slices.ContainsFunc(cells, func(c cell) bool { return c.kind != nested }) ||
+		slices.ContainsFunc(cells, func(c cell) bool { return c.kind == nested && strings.Contains(c.text, "[{") })
 }
 
 func (r *jsonReader) lineHere() int {

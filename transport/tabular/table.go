@@ -32,6 +32,8 @@ type Table struct {
 	rows    []row
 	// separator is 0 for JSON.
 	separator rune
+	// bare is set for JSON that is one object, in no array.
+	bare bool
 }
 
 type column struct {
@@ -138,8 +140,9 @@ func (t *Table) decode(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, bad("the file's text cannot be decoded: %v", err)
 	}
-	if !bytes.Contains(data, []byte("\n")) {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	// The first line's end decides: a file whose lines end in \r can have \n in a cell.
+	if first, _, _ := bytes.Cut(data, []byte("\n")); bytes.Contains(bytes.TrimRight(first, "\r"), []byte("\r")) {
+		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
 	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
 }

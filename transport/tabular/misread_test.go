@@ -1,0 +1,50 @@
+package tabular
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func TestFilesThatAreEasyToMisread(t *testing.T) {
+	for name, c := range map[string]struct{ file, want string }{
+		"CR, with LF in a cell": {"name,note\rAl,\"a\nb\"\rBo,c\r", `[{"name":"Al","note":"a\nb"},{"name":"Bo","note":"c"}]`},
+		"CR, with LF last":      {"name,note\rAl,a\rBo,c\n", `[{"name":"Al","note":"a"},{"name":"Bo","note":"c"}]`},
+		"a comma in every line": {"name;price, net\nAl;1,5\nBo;2,5\n", `[{"name":"Al","price_net":1.5},{"name":"Bo","price_net":2.5}]`},
+		"Markdown":              {"| name | n |\n|:---|---:|\n| Al | 1 |\n", `[{"name":"Al","n":1}]`},
+		"three decimals":        {"kg;price\n1,250;1,5\n2,500;3\n", `[{"kg":1.25,"price":1.5},{"kg":2.5,"price":3}]`},
+		"addresses":             {"a,ip\nx,192.168.100.200\ny,10.100.200.101\n", `[{"a":"x","ip":"192.168.100.200"},{"a":"y","ip":"10.100.200.101"}]`},
+		"one record":            {`{"name":"Al","tags":["a"]}`, `[{"name":"Al","tags":"[\"a\"]"}]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := load(c.file, messages.ImportOptions{})
+			require.NoError(t, err)
+			require.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestFilesThatWouldLoseRecordsAreRefused(t *testing.T) {
+	for file, cause := range map[string]string{
+		"name,note\nAl,hello, you\nBo,bye, now\nCy,so, long\n": "line 2 has 3 cells",
+		"name,city\nAl,Rome\n\ufeffname,city\nBo,Oslo\n":       "line 3 repeats the header",
+		`{"name":{"0":"Al","1":"Bo"},"n":{"0":1,"1":2}}`:       "one object",
+		`{"ok":true,"data":{"items":[{"n":1},{"n":2}]}}`:       "one object",
+		`{"n":2,"users":[{"n":1}],"teams":[{"n":2}]}`:          "one object",
+	} {
+		t.Run(cause, func(t *testing.T) {
+			_, err := load(file, messages.ImportOptions{})
+			require.ErrorContains(t, err, cause)
+		})
+	}
+}
+
+func TestAnIntegerThatASpreadsheetRoundedIsRefused(t *testing.T) {
+	field := messages.EntityField{Name: "n", Type: messages.FieldInteger}
+	_, err := load("n,a\n1.23457E+15,x\n", messages.ImportOptions{}, field)
+	require.ErrorContains(t, err, "line 2: n holds \"1.23457E+15\", which a spreadsheet has rounded")
+	_, err = load("n,a\n1e+15,x\n1.5E+03,y\n", messages.ImportOptions{}, field)
+	require.NoError(t, err)
+}
