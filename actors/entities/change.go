@@ -105,11 +105,29 @@ func (c *change) declare(fields []messages.EntityField) error {
 	c.search = nil
 	return c.from.eachRow(c.snap, "", func(before row) (bool, error) {
 		after, err := c.to.newRow(before.id, before.values)
+		if err == nil {
+			err = keepsIntegers(fields, before, after)
+		}
 		if err != nil {
 			return false, within(fmt.Sprintf("the stored record %q does not fit this declaration", before.id), err)
 		}
 		return true, c.replace(before.id, before, after)
 	})
+}
+
+// keepsIntegers fails if a conversion to float has rounded an integer, which no later declaration could undo.
+func keepsIntegers(fields []messages.EntityField, before, after row) error {
+	for _, f := range fields {
+		if f.Type != messages.FieldFloat {
+			continue
+		}
+		was, _ := entity.Text(before.values[f.Name])
+		is, _ := entity.Text(after.values[f.Name])
+		if n, err := strconv.ParseInt(was, 10, 64); err == nil && strconv.FormatInt(n, 10) != is {
+			return messages.Errorf(messages.InvalidInput, "as a float its %s would change from %s to %s", f.Name, was, is)
+		}
+	}
+	return nil
 }
 
 // touch returns the stored row of an id that the change has not met before.

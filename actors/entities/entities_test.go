@@ -300,3 +300,11 @@ func TestQueriesAgreeWithAScan(t *testing.T) {
 		require.Equal(t, 2*len(model), f.cells())
 	})
 }
+
+func TestDeclaringAgainRoundsNoInteger(t *testing.T) {
+	f := newFixture(t)
+	ask(f, declaration("e", "small:integer", "big:integer"))
+	ask(f, putting(`{"id":"a","small":-9007199254740992,"big":9007199254740993}`))
+	ask(f, declaration("e", "small:float", "big:integer"))
+	f.refused(declaration("e", "big:float"), messages.InvalidInput, "big would change from 9007199254740993 to 9007199254740992")
+}
