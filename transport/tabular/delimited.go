@@ -76,10 +76,24 @@ func (t *Table) readDelimited(data []byte) error {
 				r.line, len(r.cells), header.line, width, t.separator)
 		}
 	}
+	t.noteJoinedLines()
 	if n := len(t.rows); n > 1 && isTotals(t.rows[n-1]) {
 		return bad("line %d looks like a row of totals; delete it, or move it up if it is a record", t.rows[n-1].line)
 	}
 	return nil
+}
+
+// noteJoinedLines warns of a TSV that was written without quoting, where two stray quotes make one value of several records.
+func (t *Table) noteJoinedLines() {
+	if t.separator != '\t' {
+		return
+	}
+	for _, r := range t.rows {
+		if slices.ContainsFunc(r.cells, func(c cell) bool { return strings.Contains(c.text, "\n") && strings.Contains(c.text, "\t") }) {
+			t.note("A quoted value that starts on line %d holds tabs and line ends. If those lines are records, remove the quote and import again.", r.line)
+			return
+		}
+	}
 }
 
 // split returns the rows that are not empty.
@@ -95,6 +109,9 @@ func split(data []byte, separator rune) (rows []row, err error) {
 		case errors.Is(err, csv.ErrBareQuote): // As in: 5" disk
 			line = fault.StartLine
 			record, _ = newCSV(data[start:r.InputOffset()], separator, true).Read()
+			if len(record) > 0 && strings.HasSuffix(record[len(record)-1], "\n") {
+				return nil, bad("line %d has a stray quote, and a quoted value that goes on past the line; put quotes around the value with the stray one, and double it", line)
+			}
 		case failed:
 			return nil, bad("line %d: a quoted value is not closed, or has a quote in it that is not doubled", fault.StartLine)
 		default:

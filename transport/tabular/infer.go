@@ -132,6 +132,8 @@ func suggests(c cell, t messages.FieldType, isID bool) bool {
 		switch {
 		case text[0] == '+' && digits(text[1:]) && len(text) > 7, len(unsigned) > 1 && unsigned[0] == '0' && digits(unsigned[1:2]):
 			return false // A phone number or a postal code.
+		case c.kind == typed && strings.Contains(c.text, "E") && digits(strings.Replace(c.text, "E", "", 1)):
+			return false // A code such as 12E3.
 		case t == messages.FieldInteger:
 			// 1.000 is read as the file's decimal mark decides, which is not known yet.
 			return digits(unsigned) && (meanings[0] == text || meanings[0] == "") || isID && strings.HasSuffix(text, ".0")

@@ -1,6 +1,7 @@
 package tabular
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,6 +17,7 @@ func TestFilesThatAreEasyToMisread(t *testing.T) {
 		"Markdown":              {"| name | n |\n|:---|---:|\n| Al | 1 |\n", `[{"name":"Al","n":1}]`},
 		"three decimals":        {"kg;price\n1,250;1,5\n2,500;3\n", `[{"kg":1.25,"price":1.5},{"kg":2.5,"price":3}]`},
 		"addresses":             {"a,ip\nx,192.168.100.200\ny,10.100.200.101\n", `[{"a":"x","ip":"192.168.100.200"},{"a":"y","ip":"10.100.200.101"}]`},
+		"codes":                 {"code,n\n12E3,1.5E3\n", `[{"code":"12E3","n":1500}]`},
 		"one record":            {`{"name":"Al","tags":["a"]}`, `[{"name":"Al","tags":"[\"a\"]"}]`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -31,6 +33,7 @@ func TestFilesThatWouldLoseRecordsAreRefused(t *testing.T) {
 		"name,note\nAl,hello, you\nBo,bye, now\nCy,so, long\n": "line 2 has 3 cells",
 		"name,city\nAl,Rome\n\ufeffname,city\nBo,Oslo\n":       "line 3 repeats the header",
 		`{"name":{"0":"Al","1":"Bo"},"n":{"0":1,"1":2}}`:       "one object",
+		"a,b\n5\" x,\"one\ntwo,three\"\n":                      "line 2 has a stray quote",
 		`{"ok":true,"data":{"items":[{"n":1},{"n":2}]}}`:       "one object",
 		`{"n":2,"users":[{"n":1}],"teams":[{"n":2}]}`:          "one object",
 	} {
@@ -47,4 +50,11 @@ func TestAnIntegerThatASpreadsheetRoundedIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "line 2: n holds \"1.23457E+15\", which a spreadsheet has rounded")
 	_, err = load("n,a\n1e+15,x\n1.5E+03,y\n", messages.ImportOptions{}, field)
 	require.NoError(t, err)
+}
+
+func TestLinesThatQuotesJoinInATSVAreNoted(t *testing.T) {
+	table, err := Read(strings.NewReader("id\ttext\n1\t\"Start\n2\tsize 5\"\n3\tx\n"), messages.ImportOptions{})
+	require.NoError(t, err)
+	require.Len(t, table.Notes, 1)
+	require.Contains(t, table.Notes[0], "starts on line 2")
 }
