@@ -220,7 +220,7 @@ func TestPolicyEditsApplyToTheNextCall(t *testing.T) {
 	keyedRead := func() *rig.Pending { return all.Begin("file_read", read, rig.Meta{IdempotencyKey: "read"}) }
 	keyedResult(t, keyedRead())
 
-	saveInProject(t, w, "crewlatch.toml", "[policy]\nredact = ['ACME-(\\d+)']\n[policy.roles.reviewer]\ndeny_tools = ['shell_run']\ndeny_paths = ['*.txt']\n")
+	saveInProject(t, w, "crewlatch.toml", "[policy]\nredact = ['ACME-(?P<secret>\\d+)']\n[policy.roles.reviewer]\ndeny_tools = ['shell_run']\ndeny_paths = ['*.txt']\n")
 	page, err := rig.Result[messages.RawJSON](keyedRead())
 	require.NoError(t, err)
 	require.Contains(t, string(page), `"content":"ticket ACME-[redacted] [redacted]\n"`)

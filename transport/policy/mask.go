@@ -45,7 +45,7 @@ var formats = []format{
 type span struct{ from, to int }
 
 // Mask replaces known secret formats and the matches of the project's patterns.
-// Of a pattern with groups, only the first is replaced. Every line stays a line.
+// Of a pattern with a group named secret, only that is replaced. Every line stays a line.
 func (p *Policy) Mask(text string) string {
 	spans := privateKeys(text)
 	for _, f := range formats {
@@ -55,7 +55,7 @@ func (p *Policy) Mask(text string) string {
 	}
 	for _, pattern := range p.redact {
 		for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
-			if s := secretOf(match); s.from < s.to && !withinRedacted(text, s) {
+			if s := secretOf(pattern, match); s.from < s.to && !withinRedacted(text, s) {
 				spans = append(spans, s)
 			}
 		}
@@ -81,9 +81,9 @@ func (p *Policy) Mask(text string) string {
 	return out.String()
 }
 
-func secretOf(match []int) span {
-	if len(match) > 2 && match[2] >= 0 {
-		return span{match[2], match[3]}
+func secretOf(pattern *regexp.Regexp, match []int) span {
+	if i := 2 * pattern.SubexpIndex("secret"); i > 0 && match[i] >= 0 {
+		return span{match[i], match[i+1]}
 	}
 	return span{match[0], match[1]}
 }

@@ -21,7 +21,7 @@ func policyOf(t *testing.T, file string) *Policy {
 func TestMask(t *testing.T) {
 	fill := func(n int) string { return strings.Repeat("Q7", n/2) }
 	const begin, end = "-----BEGIN RSA PRIVATE" + " KEY-----", "-----END RSA PRIVATE" + " KEY-----"
-	p := policyOf(t, `policy.redact = ['password=(\S+)', 'act', '(?s)<<.*?>>']`)
+	p := policyOf(t, `policy.redact = ['password=(?P<secret>\S+)', '(ACME|CORP)-\d+', 'act', '(?s)<<.*?>>']`)
 	for text, want := range map[string]string{
 		"id AKIA" + fill(16) + ".":                                        "id #.",
 		"aws_secret_access_key = " + fill(40):                             "aws_secret_access_key = #",
@@ -33,6 +33,7 @@ func TestMask(t *testing.T) {
 		`"` + begin + `\n` + fill(64) + `\n` + fill(8) + `\n` + end + `"`: `"` + begin + `\n#\n#\n` + end + `"`,
 		begin + "\n" + fill(70) + "\n" + fill(10):                         begin + "\n#\n#",
 		fill(64) + "\n" + fill(20) + "\n" + end:                           "#\n#\n" + end,
+		"key CORP-1234.":                                                  "key #.",
 		"password=hunter2 <<a\nb>> c":                                     "password=# #\n c",
 	} {
 		want = strings.ReplaceAll(want, "#", Redacted)
