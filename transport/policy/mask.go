@@ -25,7 +25,7 @@ func token(rest string, marks ...string) format {
 // formats go by a token's shape and never by a variable's name, which leaves code alone.
 var formats = []format{
 	token(`[A-Z0-9]{16}\b`, "AKIA", "ASIA"), // AWS
-	token(`["']?\s{0,8}[=:]\s{0,8}["']?([A-Za-z0-9/+=]{40,})`, "secret_access_key", "SECRET_ACCESS_KEY", "SecretAccessKey", "session_token", "SESSION_TOKEN", "SessionToken"),
+	token(`["']?\s{0,8}[=:]\s{0,8}["']?([A-Za-z0-9/+=]{40,})`, "secret_access_key", "SECRET_ACCESS_KEY", "SecretAccessKey", "secretAccessKey", "session_token", "SESSION_TOKEN", "SessionToken", "sessionToken"),
 	token(`[\w-]{35}`, "AIza"), // Google
 	token(`[\w.-]{28,}`, "ya29.", "GOCSPX-"),
 	token(`([A-Za-z0-9/+]{40,}=*)`, "AccountKey=", "SharedAccessKey="), // Azure
@@ -47,17 +47,10 @@ type span struct{ from, to int }
 // Mask replaces known secret formats and the matches of the project's patterns.
 // Of a pattern with a group named secret, only that is replaced. Every line stays a line.
 func (p *Policy) Mask(text string) string {
-	spans := privateKeys(text)
-	for _, f := range formats {
-		for _, mark := range f.marks {
-			spans = f.find(spans, text, mark)
-		}
-	}
-	for _, pattern := range p.redact {
-		for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
-			if s := secretOf(pattern, match); s.from < s.to && !withinRedacted(text, s) {
-				spans = append(spans, s)
-			}
+	spans := p.secrets(text)
+	if plain := plainOf(text); len(plain.cuts) > 0 {
+		for _, s := range p.secrets(plain.text) {
+			spans = append(spans, plain.original(s))
 		}
 	}
 	if len(spans) == 0 {
@@ -79,6 +72,23 @@ func (p *Policy) Mask(text string) string {
 	}
 	out.WriteString(text[done:])
 	return out.String()
+}
+
+func (p *Policy) secrets(text string) []span {
+	spans := privateKeys(text)
+	for _, f := range formats {
+		for _, mark := range f.marks {
+			spans = f.find(spans, text, mark)
+		}
+	}
+	for _, pattern := range p.redact {
+		for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
+			if s := secretOf(pattern, match); s.from < s.to && !withinRedacted(text, s) {
+				spans = append(spans, s)
+			}
+		}
+	}
+	return spans
 }
 
 func secretOf(pattern *regexp.Regexp, match []int) span {

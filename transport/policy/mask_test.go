@@ -21,7 +21,7 @@ func policyOf(t *testing.T, file string) *Policy {
 func TestMask(t *testing.T) {
 	fill := func(n int) string { return strings.Repeat("Q7", n/2) }
 	const begin, end = "-----BEGIN RSA PRIVATE" + " KEY-----", "-----END RSA PRIVATE" + " KEY-----"
-	p := policyOf(t, `policy.redact = ['password=(?P<secret>\S+)', '(ACME|CORP)-\d+', 'act', '(?s)<<.*?>>']`)
+	p := policyOf(t, `policy.redact = ['password=(?P<secret>\S+)', '(ACME|CORP)-\d+', '^pin \d+$', 'act', '(?s)<<.*?>>']`)
 	for text, want := range map[string]string{
 		"id AKIA" + fill(16) + ".":                                        "id #.",
 		"aws_secret_access_key = " + fill(40):                             "aws_secret_access_key = #",
@@ -33,6 +33,10 @@ func TestMask(t *testing.T) {
 		`"` + begin + `\n` + fill(64) + `\n` + fill(8) + `\n` + end + `"`: `"` + begin + `\n#\n#\n` + end + `"`,
 		begin + "\n" + fill(70) + "\n" + fill(10):                         begin + "\n#\n#",
 		fill(64) + "\n" + fill(20) + "\n" + end:                           "#\n#\n" + end,
+		"a\r\npin 1234\r\nb":                                              "a\r\n#\r\nb",
+		"\x1b[01;31m\x1b[Kghp_\x1b[m\x1b[K" + fill(36) + "\n":             "\x1b[01;31m\x1b[K#\n",
+		begin + `\n` + fill(30) + `\/x` + fill(32) + `\nQQ==\n` + end:     begin + `\n#\n#\n` + end,
+		`secretAccessKey: "` + fill(40) + `"`:                             `secretAccessKey: "#"`,
 		"key CORP-1234.":                                                  "key #.",
 		"password=hunter2 <<a\nb>> c":                                     "password=# #\n c",
 	} {
