@@ -65,3 +65,10 @@ func TestATableProtects(t *testing.T) {
 		require.Equal(t, want, policyOf(t, file).Protected, file)
 	}
 }
+
+func TestAnAbsoluteEntryDenies(t *testing.T) {
+	p := policyOf(t, `policy.deny_paths = ['/srv/App/keys/', '/srv/App2/a']`).At("/srv/App")
+	for name, want := range map[string]bool{"keys/k": true, "d/keys/k": false, "a": false} {
+		require.Equal(t, want, p.DeniesPath(name, false), name)
+	}
+}

@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -25,9 +26,11 @@ type Policy struct {
 	// Warning describes a likely mistake, or is empty.
 	Warning string
 
-	tools  []string
-	paths  []globs.Glob
-	redact []*regexp.Regexp
+	tools []string
+	// entries are deny_paths as written.
+	entries []settings.PathGlob
+	paths   []globs.Glob
+	redact  []*regexp.Regexp
 }
 
 // New joins a [policy] table, which may be nil, with a session's options.
@@ -44,8 +47,8 @@ func New(table *settings.Policy, opts messages.PolicyOptions) *Policy {
 	for _, entry := range slices.Concat(table.DenyTools, role.DenyTools) {
 		p.tools = append(p.tools, entry.Glob)
 	}
-	paths := slices.Concat(table.DenyPaths, role.DenyPaths)
-	for _, entry := range paths {
+	p.entries = slices.Concat(table.DenyPaths, role.DenyPaths)
+	for _, entry := range p.entries {
 		glob, _ := globs.New(fold(entry.Glob)) // The settings have checked it.
 		p.paths = append(p.paths, glob)
 	}
@@ -54,8 +57,21 @@ func New(table *settings.Policy, opts messages.PolicyOptions) *Policy {
 			p.redact = append(p.redact, entry.Regexp)
 		}
 	}
-	p.Version = fmt.Sprintf("%t %q %q %q", p.Protected, p.tools, paths, p.redact)
+	p.Version = fmt.Sprintf("%t %q %q %q", p.Protected, p.tools, p.entries, p.redact)
 	return p
+}
+
+// At returns the policy for the work tree at root, where an entry of deny_paths may be an absolute path.
+func (p *Policy) At(root string) *Policy {
+	rooted := *p
+	rooted.paths = slices.Clone(p.paths)
+	for _, entry := range p.entries {
+		if rest, inside := strings.CutPrefix(fold(entry.Glob), fold(root)+"/"); inside {
+			glob, _ := globs.New("/" + cmp.Or(rest, "*"))
+			rooted.paths = append(rooted.paths, glob)
+		}
+	}
+	return &rooted
 }
 
 // fold makes equal the spellings that some file systems take for one name.

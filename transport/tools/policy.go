@@ -27,7 +27,7 @@ func PolicyOf(s *session.Session) (*policy.Policy, error) {
 	})
 	compiled := last.Load()
 	if compiled == nil || compiled.from != project.Policy {
-		compiled = &compiledPolicy{project.Policy, policy.New(project.Policy, s.Policy)}
+		compiled = &compiledPolicy{project.Policy, policy.New(project.Policy, s.Policy).At(s.Project.Root)}
 		if last.Store(compiled); compiled.Warning != "" {
 			s.Log.Warn(compiled.Warning)
 		}
