@@ -92,6 +92,8 @@ type Source struct {
 	Sum   uint64     `json:"sum"`
 	// Rules marks a file of ignore rules, which is read whatever the policy says.
 	Rules bool `json:"rules,omitempty"`
+	// Listed are the entries of a directory that a tool was shown, a directory's with a final slash.
+	Listed []string `json:"listed,omitempty"`
 	// Stamp sums up attributes that any change to the source must change, or is 0. It holds on one machine only.
 	Stamp uint64 `json:"-"`
 }

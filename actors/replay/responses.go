@@ -25,6 +25,9 @@ func (r *Response) bytes() int {
 	n := len(r.ID) + len(r.Value)
 	for _, source := range r.Sources {
 		n += int(unsafe.Sizeof(source)) + len(source.Path) + len(source.Named)
+		for _, name := range source.Listed {
+			n += int(unsafe.Sizeof(name)) + len(name)
+		}
 	}
 	return n
 }

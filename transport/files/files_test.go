@@ -135,3 +135,13 @@ func TestARewriteWithTheSameSizeAndTimeIsAChange(t *testing.T) {
 	unchanged, _ = r.Unchanged(sources)
 	require.False(t, unchanged)
 }
+
+func TestAListingIsNotAllowedOnceAnEntryIsDenied(t *testing.T) {
+	reader := &Reader{Tree: treeOf(t, map[string]string{"d/a.pem": "x", "d/keys/k": "x"})}
+	_, err := reader.ReadDir("d")
+	require.NoError(t, err)
+	sources, _ := reader.Sources()
+	for glob, want := range map[string]bool{"*.pem": false, "keys/": false, "a.pem/": true, "k": true} {
+		require.Equal(t, want, treeOf(t, nil, settings.PathGlob{Glob: glob}).Allowed(sources), glob)
+	}
+}

@@ -95,6 +95,12 @@ func (r *Reader) ReadDir(name string) ([]Entry, error) {
 		return nil, err
 	}
 	source, entries, err := r.readDir(source)
+	for _, entry := range entries {
+		if entry.Type.IsDir() {
+			entry.Name += "/"
+		}
+		source.Listed = append(source.Listed, entry.Name)
+	}
 	r.note(source)
 	return entries, explain(name, err)
 }

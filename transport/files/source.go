@@ -178,7 +178,9 @@ func join(dir, name string) string {
 // Allowed reports whether the policy allows every source.
 func (t Tree) Allowed(sources []messages.Source) bool {
 	return !slices.ContainsFunc(sources, func(s messages.Source) bool {
-		return !s.Rules && t.Policy.DeniesPath(s.Path, s.Kind == messages.SourceDir)
+		return !s.Rules && t.Policy.DeniesPath(s.Path, s.Kind == messages.SourceDir) || slices.ContainsFunc(s.Listed, func(name string) bool {
+			return t.Policy.DeniesPath(strings.CutSuffix(join(s.Path, name), "/"))
+		})
 	})
 }
 
