@@ -23,6 +23,7 @@ func treeOf(t *testing.T, contents map[string]string, deny ...settings.PathGlob)
 	base, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
 	tree := Tree{base + "/tree", policy.New(&settings.Policy{PolicyRules: settings.PolicyRules{DenyPaths: deny}}, messages.PolicyOptions{})}
+	require.NoError(t, os.Mkdir(tree.Root, 0o700))
 	for name, content := range contents {
 		require.NoError(t, os.MkdirAll(filepath.Dir(tree.absolute(name)), 0o700))
 		require.NoError(t, os.WriteFile(tree.absolute(name), []byte(content), 0o600))
