@@ -47,10 +47,22 @@ func benchSend(l *lab) error {
 	if err != nil {
 		return err
 	}
-	l.report(latency("mesh_send", times[0], "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2))
+	l.report(latency("mesh_send to an agent with a backlog", times[0], "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2))
+
+	// While an agent has little unread mail, a send also waits for its session to have the new count.
+	var confirmed samples
+	var inbox messages.Inbox
+	for range l.size(1000) {
+		began := time.Now()
+		_, sendErr := rig.Call[messages.Sent](sender, "mesh_send", mailTo("reader"))
+		confirmed = append(confirmed, time.Since(began))
+		if inbox, err = rig.Call[messages.Inbox](reader, "mesh_inbox", messages.ReadInbox{AckThrough: inbox.AckThrough}); err != nil || sendErr != nil {
+			return errors.Join(err, sendErr)
+		}
+	}
+	l.report(latency("mesh_send to an agent that keeps up", confirmed, "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2))
 
 	var wakes, alone samples
-	var inbox messages.Inbox
 	for i := range l.size(1000) {
 		waiting := reader.Begin("mesh_inbox", messages.ReadInbox{AckThrough: inbox.AckThrough, WaitS: 60}, rig.Meta{})
 		// The first two of these give the reader time to acknowledge and come to rest in the hub.
