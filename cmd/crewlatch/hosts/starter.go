@@ -16,7 +16,7 @@ func guessGate(root string) (command string, protect []string) {
 	has := func(name string) bool { return exists(filepath.Join(root, name)) }
 	switch makefile, _ := os.ReadFile(filepath.Join(root, "Makefile")); {
 	case has("go.mod"):
-		return "go test ./...", []string{"**/*_test.go", "**/testdata/**"}
+		return "go test ./...", []string{"**/*_test.go", "**/testdata/**", "**/go.mod"} // A nested go.mod takes its packages out of ./...
 	case has("package.json"):
 		command = "npm test"
 		for _, manager := range [][2]string{{"pnpm-lock.yaml", "pnpm test"}, {"yarn.lock", "yarn test"}, {"bun.lock", "bun run test"}} {
