@@ -1,9 +1,11 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -39,7 +41,7 @@ func (f *firing) serve(ctx context.Context) (messages.HookAnswer, error) {
 	if err != nil {
 		return f.answer, err
 	}
-	f.from.Agent, f.from.Project, f.from.Session = f.who.agent, f.Origin.Project, ""
+	f.from.Agent, f.from.Project, f.from.Session = f.who.agent, cmp.Or(f.who.project, f.Origin.Project), ""
 	f.answer.Agent, f.answer.Connected = f.who.agent, f.who.connected
 	switch {
 	case f.Kind == messages.HookCommit:
@@ -71,6 +73,9 @@ func (f *firing) identify(snap persistence.Snapshot) error {
 			if !s.Beside {
 				var peer messages.PeerRecord
 				peer, _, peerErr = persistence.Peers.In(tenant).Str(s.Agent).Get(snap)
+				if s.Conversation == s.Host { // It stands in for the id where a host gives none.
+					s.Conversation = ""
+				}
 				sessions = append(sessions, candidate{s, peer.AgentType})
 			}
 			return peerErr == nil
@@ -93,6 +98,13 @@ func (f *firing) checkPaths(ctx context.Context) error {
 			return err
 		}
 		if state.Locked && state.By != f.who.agent {
+			if strings.HasSuffix(state.By, standInSuffix(f.Origin.Conversation)) {
+				// The conversation took this lock itself, before it had a session.
+				if err := f.endTurnOf(ctx, state.By); err != nil {
+					return err
+				}
+				continue
+			}
 			if f.answer.Conflicts = append(f.answer.Conflicts, state); len(f.answer.Conflicts) == maxConflicts {
 				break
 			}
@@ -120,8 +132,12 @@ func (f *firing) lockPaths(ctx context.Context) error {
 	return nil
 }
 
-func (f *firing) endTurn(ctx context.Context) error {
-	_, err := ask(ctx, f, messages.EndTurn{Turn: f.Origin.Conversation})
+func (f *firing) endTurn(ctx context.Context) error { return f.endTurnOf(ctx, f.who.agent) }
+
+func (f *firing) endTurnOf(ctx context.Context, agent string) error {
+	from := f.from
+	from.Agent = agent
+	_, err := f.env.Ask(ctx, from, messages.EndTurn{Turn: f.Origin.Conversation})
 	return err
 }
 

@@ -20,8 +20,16 @@ type identity struct {
 	// agent is empty where several could be meant. Acting as the wrong one would be worse than not acting.
 	agent     string
 	connected bool
-	// guessed says that nothing but the kind of host ties the session to the hook.
+	// project is its session's, wherever the agent has changed directory to.
+	project string
+	// guessed says that nothing but a name or the kind of host ties the session to the hook.
 	guessed bool
+}
+
+// standInSuffix ends the name under which a conversation acts while it has no session.
+func standInSuffix(conversation string) string {
+	sum := sha256.Sum256([]byte(conversation))
+	return fmt.Sprintf("-%x", sum[:3])
 }
 
 // identify finds the session of a hook's conversation. driven is the agent whose loop the conversation was seen to drive, if any.
@@ -38,7 +46,10 @@ func identify(o messages.HookOrigin, sessions []candidate, driven string) identi
 		return nil
 	}
 	named := func(agent string) identity {
-		return identity{agent: agent, connected: slices.ContainsFunc(sessions, func(c candidate) bool { return c.Agent == agent })}
+		if live := where(sessions, func(c candidate) bool { return c.Agent == agent }); len(live) > 0 {
+			return identity{agent: agent, connected: true, project: live[0].Project}
+		}
+		return identity{agent: agent}
 	}
 	if o.Agent != "" {
 		// Two conversations under one configured name are told apart by their suffix.
@@ -58,7 +69,9 @@ func identify(o messages.HookOrigin, sessions []candidate, driven string) identi
 	case len(found) == 1:
 		return named(found[0].Agent)
 	case o.Agent != "":
-		return named(o.Agent)
+		who := named(o.Agent)
+		who.guessed = slices.ContainsFunc(sessions, func(c candidate) bool { return c.Agent == o.Agent && c.Conversation != "" })
+		return who
 	case driven != "":
 		return named(driven)
 	case len(found) > 1 || o.Host == "" || o.Conversation == "":
@@ -69,10 +82,9 @@ func identify(o messages.HookOrigin, sessions []candidate, driven string) identi
 		return c.Conversation == "" && c.Project == o.Project && strings.Contains(strings.ToLower(c.agentType), o.Host)
 	}); len(found) {
 	case 0: // The conversation has hooks and no server.
-		sum := sha256.Sum256([]byte(o.Conversation))
-		return identity{agent: fmt.Sprintf("%s-%x", o.Host, sum[:3])}
+		return identity{agent: o.Host + standInSuffix(o.Conversation)}
 	case 1:
-		return identity{agent: found[0].Agent, connected: true, guessed: true}
+		return identity{agent: found[0].Agent, connected: true, project: o.Project, guessed: true}
 	default:
 		return identity{}
 	}

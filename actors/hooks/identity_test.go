@@ -21,15 +21,16 @@ func TestWhoAHookActsAs(t *testing.T) {
 		driven string
 		want   identity
 	}{
-		"by conversation":         {origin: messages.HookOrigin{Conversation: "c1"}, want: identity{"dev", true, false}},
-		"an inherited id":         {origin: messages.HookOrigin{Conversation: "c2", Processes: []string{"pid:9", "pid:2"}}, want: identity{"dev-2", true, false}},
-		"after /clear":            {origin: messages.HookOrigin{Conversation: "new", Processes: []string{"pid:1"}, Sole: true}, want: identity{"dev", true, false}},
-		"by process":              {origin: messages.HookOrigin{Conversation: "x", Processes: []string{"pid:5"}}, want: identity{"ide", true, false}},
-		"a name with a suffix":    {origin: messages.HookOrigin{Agent: "dev", Conversation: "c2"}, want: identity{"dev-2", true, false}},
+		"by conversation":         {origin: messages.HookOrigin{Conversation: "c1"}, want: identity{"dev", true, "p", false}},
+		"an inherited id":         {origin: messages.HookOrigin{Conversation: "c2", Processes: []string{"pid:9", "pid:2"}}, want: identity{"dev-2", true, "p", false}},
+		"after /clear":            {origin: messages.HookOrigin{Conversation: "new", Processes: []string{"pid:1"}, Sole: true}, want: identity{"dev", true, "p", false}},
+		"by process":              {origin: messages.HookOrigin{Conversation: "x", Processes: []string{"pid:5"}}, want: identity{"ide", true, "p", false}},
+		"a name with a suffix":    {origin: messages.HookOrigin{Agent: "dev", Conversation: "c2"}, want: identity{"dev-2", true, "p", false}},
 		"a name beats the id":     {origin: messages.HookOrigin{Agent: "named", Conversation: "c1"}, want: identity{agent: "named"}},
+		"a name, and another id":  {origin: messages.HookOrigin{Agent: "dev", Conversation: "x"}, want: identity{"dev", true, "p", true}},
 		"two in one process":      {origin: messages.HookOrigin{Host: "codex", Conversation: "x", Processes: []string{"pid:4"}}},
-		"two, and a run was seen": {origin: messages.HookOrigin{Host: "codex", Conversation: "x", Processes: []string{"pid:4"}}, driven: "thread-b", want: identity{"thread-b", true, false}},
-		"by kind of host":         {origin: messages.HookOrigin{Host: "cursor", Conversation: "x", Project: "p"}, want: identity{"ide", true, true}},
+		"two, and a run was seen": {origin: messages.HookOrigin{Host: "codex", Conversation: "x", Processes: []string{"pid:4"}}, driven: "thread-b", want: identity{"thread-b", true, "p", false}},
+		"by kind of host":         {origin: messages.HookOrigin{Host: "cursor", Conversation: "x", Project: "p"}, want: identity{"ide", true, "p", true}},
 		"another conversation":    {origin: messages.HookOrigin{Host: "claude", Conversation: "x", Processes: []string{"pid:1"}, Project: "p"}, want: identity{agent: "claude-2d7116"}},
 		"a person":                {origin: messages.HookOrigin{Processes: []string{"pid:9"}, Sole: true}},
 	} {

@@ -34,7 +34,7 @@ func (h hookRun) runLaps(ctx context.Context, a messages.HookAnswer) []byte {
 }
 
 func (h hookRun) lap(ctx context.Context, agent string, open messages.HookRun) (result messages.LoopResult, err error) {
-	s, err := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: h.event.Dir})
+	s, err := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: open.Run.Gate.Root})
 	if err != nil {
 		return result, err
 	}

@@ -76,6 +76,24 @@ func TestHooksLockEditsInEveryHostsShape(t *testing.T) {
 	assert.Equal(t, "a", holder("kept.go"), "a lock that the agent took itself outlasts the turn")
 }
 
+func TestAHookFindsASessionThatHasNoConversationID(t *testing.T) {
+	w := newWorld(t)
+	edit := func(name string) string {
+		return hookPayload(w, "thread", "PreToolUse", `,"turn_id":"1","tool_name":"apply_patch","tool_input":{"command":"*** Update File: `+name+`"}`)
+	}
+	heldBy := func(agent, name string) func() bool {
+		return func() bool {
+			assert.Empty(t, fireHook(t, w, edit(name)))
+			return strings.Contains(cli(t, w, 0, "call", "mesh_lock", fmt.Sprintf(`{"file_path":%q}`, w.Dir+"/"+name)).Stdout, `"by":"`+agent)
+		}
+	}
+	require.NoError(t, rig.Eventually(heldBy("codex-", "early.go")))
+	s := serve(t, w, "mine")
+	call[messages.LockState](t, s, "mesh_lock", messages.Lock{FilePath: w.Dir + "/own.go", Action: messages.LockAcquire})
+	require.NoError(t, rig.Eventually(heldBy(`mine"`, "early.go")), "the lock from before the server came passes to it")
+	require.NoError(t, rig.Eventually(heldBy(`mine"`, "own.go")))
+}
+
 func TestHooksLetThroughWhatTheyCannotJudge(t *testing.T) {
 	w := newWorld(t)
 	edit := hookPayload(w, "a", "PreToolUse", `,"tool_name":"Edit","tool_input":{"file_path":"x"}`)
@@ -103,7 +121,7 @@ func TestTheStopHookHoldsOnlyItsOwnConversation(t *testing.T) {
 	}
 	assert.Contains(t, hookSays(t, w, hookPayload(w, "a", "SessionStart", `,"source":"compact"`)), run.RunID)
 
-	stop := hookPayload(w, "a", "Stop", `,"last_assistant_message":"done"`)
+	stop := `{"session_id":"a","cwd":"/","hook_event_name":"Stop"}` // The agent has left the project's directory.
 	said := hookSays(t, w, stop)
 	assert.Contains(t, said, `{"decision":"block","reason":"crewlatch: loop \"green\" is not done`)
 	assert.Contains(t, said, "FAIL: not fixed")
