@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
@@ -21,15 +22,19 @@ type backupReport struct {
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "backup FILE", Short: "Save the whole store while the hub runs", Args: cobra.ExactArgs(1)}
 	asJSON := jsonFlag(cmd)
+	force := cmd.Flags().Bool("force", false, "replace FILE if it exists")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		records, err := saveBackup(cmd.Context(), args[0])
+		records, err := saveBackup(cmd.Context(), args[0], *force)
 		return report(*asJSON, backupReport{args[0], records}, err, func(r backupReport) error { return say("Saved %d records in %s.", r.Records, r.File) })
 	}
 	return cmd
 }
 
 // saveBackup replaces the file only with a backup that it has read back whole.
-func saveBackup(ctx context.Context, path string) (records int, err error) {
+func saveBackup(ctx context.Context, path string, replace bool) (records int, err error) {
+	if _, err := os.Lstat(path); err == nil && !replace {
+		return 0, messages.Errorf(messages.Denied, "%s exists; name another file, or pass --force to replace it", path)
+	}
 	sys, err := connect(nil)
 	if err != nil {
 		return 0, err

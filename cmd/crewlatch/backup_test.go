@@ -23,6 +23,7 @@ func TestBackupRestoreAndExport(t *testing.T) {
 	call[messages.Sent](t, a, "mesh_send", `{"to":"b","message":"in the backup"}`)
 	file := filepath.Join(w.Root, "saved")
 	cli(t, w, 0, "backup", file)
+	assert.Contains(t, cli(t, w, 1, "backup", file).Stderr, "--force")
 	call[messages.Remembered](t, a, "remember", `{"content":"kept too late"}`)
 
 	tables := map[string]int{}

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -18,6 +18,7 @@ import (
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/daemon"
 	"github.com/crewlatch/crewlatch/transport/project"
 )
 
@@ -143,10 +144,15 @@ func checkEntry(ctx context.Context, server hosts.Server, self string) (string, 
 	if err != nil {
 		return "", fmt.Errorf("its command %s cannot be found", server.Command)
 	}
-	named, namedErr := os.Stat(program)
-	ours, oursErr := os.Stat(self)
-	if namedErr != nil || oursErr != nil || !os.SameFile(named, ours) || !slices.Contains(server.Args[:min(len(server.Args), 2)], "serve") {
+	if resolved, _ := filepath.EvalSymlinks(program); resolved != self {
 		return "it runs " + program + ", which is not this binary and was not tried", nil
+	}
+	if line := strings.Join(server.Args, " ") + " "; !strings.HasPrefix(line, "serve ") && !strings.HasPrefix(line, "representative serve ") {
+		return "", fmt.Errorf("its arguments %q do not start a server", server.Args)
+	}
+	ours, _ := daemon.FindHome("")
+	if theirs, _ := daemon.FindHome(server.Env["CREWLATCH_HOME"]); theirs != ours {
+		return "", fmt.Errorf("it uses the data directory %s and this shell %s, so their agents do not meet", theirs, ours)
 	}
 	return handshakeWith(ctx, exec.Command(self, server.Args...))
 }

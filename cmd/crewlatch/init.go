@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,6 +72,9 @@ func prepareSetup(setup *hosts.Setup) error {
 	if err := errors.Join(scopeErr, homeErr, binaryErr); err != nil {
 		return err
 	}
+	if userDir, _ := filepath.EvalSymlinks(scope.UserDir); userDir == scope.Project && !setup.User {
+		return errors.New("this is your home directory, whose host settings apply to every project; pass --user for that, or run this in a project")
+	}
 	scope.User = setup.User
 	setup.Scope, setup.Traces, setup.Launch.Binary = scope, home.Path(tracesFile), binary
 	if found, err := exec.LookPath("crewlatch"); err == nil {
@@ -97,16 +101,21 @@ func currentScope() (hosts.Scope, error) {
 		return hosts.Scope{}, err
 	}
 	userDir, err := os.UserHomeDir()
-	return hosts.Scope{Project: found.Root, UserDir: userDir}, err
+	return hosts.Scope{Project: found.Root, UserDir: userDir, ClaudeDir: os.Getenv("CLAUDE_CONFIG_DIR"), CodexDir: os.Getenv("CODEX_HOME")}, err
 }
 
 // preCommitPath asks git, which knows about worktrees and core.hooksPath.
 func preCommitPath() (string, error) {
-	out, err := exec.Command("git", "rev-parse", "--git-path", "hooks/pre-commit").Output()
-	if err != nil {
-		return "", errors.New("--git-hook needs git and a git repository")
+	out, err := exec.Command("git", "rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-commit", "--git-common-dir", "--show-toplevel").Output()
+	paths := strings.Split(strings.TrimSuffix(string(out), "\n"), "\n")
+	if err != nil || len(paths) != 3 {
+		return "", errors.New("--git-hook needs git 2.31 or later, and a git repository")
 	}
-	return filepath.Abs(strings.TrimSuffix(string(out), "\n"))
+	hook := paths[0]
+	if !strings.HasPrefix(hook, paths[1]+"/") && !strings.HasPrefix(hook, paths[2]+"/") {
+		return "", fmt.Errorf("%s is outside this repository, and others may share it; have it run `crewlatch hook --pre-commit` yourself", hook)
+	}
+	return hook, nil
 }
 
 func initCommand() *cobra.Command {
@@ -122,6 +131,9 @@ func initCommand() *cobra.Command {
 		if *gitHook {
 			if setup.GitHook, err = preCommitPath(); err != nil {
 				return result, err
+			}
+			if info, err := os.Stat(setup.GitHook); err == nil && info.Mode()&0o100 == 0 {
+				return result, fmt.Errorf("%s is not executable, so git does not run it; make it so, or remove it", setup.GitHook)
 			}
 		}
 		setup.Starter = !setup.User

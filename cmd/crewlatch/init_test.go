@@ -25,6 +25,8 @@ func TestInitDoctorAndUninstall(t *testing.T) {
 	assert.Regexp(t, `skipped +\S+/.mcp.json +left alone: line 2`, cli(t, w, 1, "init", "--host", "claude", "--no-hooks").Stdout)
 	require.NoError(t, os.WriteFile(broken, []byte(`{"mcpServers":{"crewlatch":{"command":"/gone/crewlatch"}}}`), 0o600))
 	assert.Regexp(t, `FAILED +claude: its command /gone/crewlatch cannot be found`, cli(t, w, 1, "doctor").Stdout)
+	require.NoError(t, os.WriteFile(broken, []byte(`{"mcpServers":{"crewlatch":{"command":"`+binary+`","args":["backup","serve"]}}}`), 0o600))
+	assert.Contains(t, cli(t, w, 1, "doctor").Stdout, "do not start a server")
 	require.NoError(t, os.Remove(broken))
 
 	cli(t, w, 0, "uninstall")

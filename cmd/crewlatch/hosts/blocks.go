@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,7 +52,16 @@ func codexServers(data []byte) (map[string]Server, error) {
 	return config.Servers, err
 }
 
-// onlyOurTable reports whether a block holds no more than set-up wrote. Codex puts new tables before a closing comment.
+// cutCodexBlock is cutBlock with others' tables moved out of the block: Codex puts new ones before a closing comment.
+func cutCodexBlock(data []byte) (before, found, after []byte) {
+	before, found, after = cutBlock(data)
+	if at := regexp.MustCompile(`(?m)^\[`).FindAllIndex(found, 2); len(at) == 2 && !bytes.HasPrefix(found[at[1][0]:], []byte("[mcp_servers."+serverName+".")) {
+		return before, found[:at[1][0]], slices.Concat(found[at[1][0]:bytes.LastIndex(found, []byte(blockEnd))], after)
+	}
+	return before, found, after
+}
+
+// onlyOurTable reports whether a block holds no more than set-up wrote.
 func onlyOurTable(found []byte) bool {
 	var content struct {
 		Servers struct {
@@ -60,14 +71,19 @@ func onlyOurTable(found []byte) bool {
 	return toml.NewDecoder(bytes.NewReader(found)).DisallowUnknownFields().Decode(&content) == nil && content.Servers.Entry.plain()
 }
 
-func addCodexServer(want Server) edit {
+func addCodexServer(h Host, launch Launch) edit {
 	return func(data []byte, t *trace) ([]byte, error) {
 		servers, err := codexServers(data)
 		if err != nil {
 			return nil, err
 		}
-		before, found, after := cutBlock(data)
-		if _, there := servers[serverName]; there && !onlyOurTable(found) {
+		before, found, after := cutCodexBlock(data)
+		old, there := servers[serverName]
+		want := launch.server(h).keeping(old, launch)
+		if reflect.DeepEqual(old, want) {
+			return data, nil
+		}
+		if there && !onlyOurTable(found) {
 			t.remark = keptOwnEntry
 			return data, nil
 		}
@@ -91,7 +107,7 @@ func removeCodexServer(data []byte, t *trace) ([]byte, error) {
 	if _, err := codexServers(data); err != nil {
 		return nil, err
 	}
-	before, found, after := cutBlock(data)
+	before, found, after := cutCodexBlock(data)
 	// Keys right after the block would be left in the table above it.
 	untilNextTable, _, _ := bytes.Cut(after, []byte("["))
 	loose := toml.NewDecoder(bytes.NewReader(untilNextTable)).DisallowUnknownFields().Decode(&struct{}{}) != nil
@@ -100,7 +116,7 @@ func removeCodexServer(data []byte, t *trace) ([]byte, error) {
 		return data, nil
 	case !onlyOurTable(found) || loose:
 		t.remark = keptOwnEntry
-		return data, nil
+		return data, nil //nolint:nilerr // loose keys are no failure
 	case len(after) == 0:
 		return bytes.TrimSuffix(before, []byte(newlineOf(data))), nil
 	default:

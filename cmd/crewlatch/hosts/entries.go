@@ -56,6 +56,30 @@ func (l Launch) server(h Host) Server {
 	return s
 }
 
+// keeping returns s with the toolsets of an entry that is already there. They only ever gain the shell, when it is asked for.
+func (s Server) keeping(old Server, l Launch) Server {
+	if !old.plain() {
+		return s
+	}
+	s.Args = slices.Clone(old.Args)
+	if l.Shell && len(s.Args) == 3 {
+		if chosen := strings.Split(s.Args[2], ","); slices.Equal(chosen, l.WithoutShell) {
+			s.Args = s.Args[:1]
+		} else if !slices.Contains(chosen, "shell") {
+			s.Args[2] += ",shell"
+		}
+	}
+	return s
+}
+
+// command returns the command line of a hook in either layout.
+func (k hook) command() string {
+	if len(k.Hooks) == 1 {
+		return k.Hooks[0].Command
+	}
+	return k.Command
+}
+
 // plain reports whether an entry is as set-up writes it, with nothing of the user's in it.
 func (s Server) plain() bool {
 	args := slices.Equal(s.Args, []string{"serve"}) || len(s.Args) == 3 && s.Args[0] == "serve" && s.Args[1] == "--toolsets"
@@ -107,11 +131,8 @@ func (l Launch) hook(h Host, event hookEvent) hook {
 
 // ours reports whether an entry runs crewlatch's hook and nothing else, and whether it is the one that waits for mail.
 func (k hook) ours() (ours, wake bool) {
-	if len(k.Hooks) == 1 {
-		k = k.Hooks[0]
-	}
 	const word = `(?:[^\s';&|]|'[^']*'|\\')+`
-	command := regexp.MustCompile(`^(?:env CREWLATCH_HOME=` + word + ` )?(` + word + `) hook( --wake)?$`).FindStringSubmatch(k.Command)
+	command := regexp.MustCompile(`^(?:env CREWLATCH_HOME=` + word + ` )?(` + word + `) hook( --wake)?$`).FindStringSubmatch(k.command())
 	if command == nil {
 		return false, false
 	}

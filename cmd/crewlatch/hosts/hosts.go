@@ -131,6 +131,8 @@ type Scope struct {
 	Project, UserDir string
 	// User picks the user's settings over the project's.
 	User bool
+	// ClaudeDir and CodexDir are where those hosts have been told to keep the user's settings, if anywhere.
+	ClaudeDir, CodexDir string
 }
 
 // AllIn returns the hosts that have settings in this scope.
@@ -154,6 +156,10 @@ func (s Scope) path(p place) string {
 	switch {
 	case p.user == "":
 		return ""
+	case s.User && s.ClaudeDir != "" && strings.HasPrefix(p.user, ".claude"):
+		return filepath.Join(s.ClaudeDir, filepath.Base(p.user))
+	case s.User && s.CodexDir != "" && strings.HasPrefix(p.user, ".codex"):
+		return filepath.Join(s.CodexDir, filepath.Base(p.user))
 	case s.User || p.project == "":
 		return filepath.Join(s.UserDir, p.user)
 	default:

@@ -67,10 +67,12 @@ func (d *document) ownsServer(h Host, t *trace) bool {
 	return entry != nil && !extra && decode[Server](entry).plain() && !t.found(h.serversKey+"."+serverName)
 }
 
-func addJSONServer(h Host, want Server) edit {
+func addJSONServer(h Host, launch Launch) edit {
 	return jsonEdit(func(d *document, t *trace) error {
 		d.noteFound(t, h.serversKey, serverName)
-		if entry := d.find(h.serversKey, serverName); entry != nil {
+		entry := d.find(h.serversKey, serverName)
+		want := launch.server(h).keeping(decode[Server](entry), launch)
+		if entry != nil {
 			if reflect.DeepEqual(decode[Server](entry), want) {
 				return nil
 			}
@@ -125,8 +127,8 @@ func addHooks(h Host, launch Launch) edit {
 		for _, event := range h.events {
 			want, list := launch.hook(h, event), d.find("hooks", event.name)
 			if i := d.findHook(event); i >= 0 {
-				if reflect.DeepEqual(decode[hook](childrenOf(list)[i].value), want) {
-					continue
+				if decode[hook](childrenOf(list)[i].value).command() == want.command() {
+					continue // Its timeout and matcher may be the user's.
 				}
 				if err := d.remove(list, i); err != nil {
 					return err

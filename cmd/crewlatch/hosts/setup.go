@@ -40,9 +40,9 @@ func (s Setup) Install() ([]Change, error) {
 	var p plan
 	for _, h := range s.Hosts {
 		if h.usesTOML() {
-			p.add(s.path(h.servers), s.mode(), addCodexServer(s.Launch.server(h)))
+			p.add(s.path(h.servers), s.mode(), addCodexServer(h, s.Launch))
 		} else {
-			p.add(s.path(h.servers), s.mode(), addJSONServer(h, s.Launch.server(h)))
+			p.add(s.path(h.servers), s.mode(), addJSONServer(h, s.Launch))
 		}
 		if !s.NoHooks {
 			p.add(s.path(h.hooks), s.mode(), addHooks(h, s.Launch))
@@ -126,11 +126,17 @@ type Entry struct {
 	Err        error
 }
 
-// Entries finds crewlatch in the project's and the user's settings of every host.
+// Entries finds crewlatch in the project's and the user's settings of every host, and the hook files that do not parse.
 func (s Scope) Entries() (entries []Entry) {
 	for _, h := range All() {
-		paths := []string{Scope{s.Project, s.UserDir, false}.path(h.servers), Scope{s.Project, s.UserDir, true}.path(h.servers)}
-		for _, path := range slices.Compact(paths) {
+		project, user := s, s
+		project.User, user.User = false, true
+		for _, path := range slices.Compact([]string{project.path(h.hooks), user.path(h.hooks)}) {
+			if _, err := (Host{}).serverIn(path); err != nil && path != "" && h.hooks != h.servers {
+				entries = append(entries, Entry{Host: h.Name, Path: path, Err: err})
+			}
+		}
+		for _, path := range slices.Compact([]string{project.path(h.servers), user.path(h.servers)}) {
 			if server, err := h.serverIn(path); err != nil || server.Command != "" {
 				entries = append(entries, Entry{h.Name, path, server, err})
 			}

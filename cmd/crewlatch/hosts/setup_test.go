@@ -109,6 +109,24 @@ func TestWhatIsNotUnderstoodOrNotOursIsLeftAlone(t *testing.T) {
 	assert.Equal(t, before, contents(t, s.Project))
 }
 
+func TestASecondRunKeepsTheUsersEditsAndUninstallOthersTables(t *testing.T) {
+	s := newSetup(t, nil)
+	actions(t, s.Install)
+	for file, edits := range map[string][]string{
+		".mcp.json": {"memory,loops", "memory"}, ".claude/settings.json": {`"timeout": 10`, `"timeout": 25`},
+		".codex/config.toml": {"memory,loops", "memory", blockEnd, "[projects.x]\ntrust_level = 'trusted'\n" + blockEnd},
+	} {
+		text, err := os.ReadFile(filepath.Join(s.Project, file))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(s.Project, file), []byte(strings.NewReplacer(edits...).Replace(string(text))), 0o600))
+	}
+	edited := contents(t, s.Project)
+	actions(t, s.Install)
+	assert.Equal(t, edited, contents(t, s.Project))
+	actions(t, s.Uninstall)
+	assert.Equal(t, "-rw-r--r-- [projects.x]\ntrust_level = 'trusted'\n", contents(t, s.Project)[".codex/config.toml"])
+}
+
 func TestUninstallKeepsWhatWasAddedSinceAndFollowsLinks(t *testing.T) {
 	s := newSetup(t, map[string]string{"dotfiles/mcp.json": "{}"})
 	link := filepath.Join(s.Project, ".mcp.json")
