@@ -4,9 +4,6 @@ run:
 linters:
   enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
   settings:
-    errcheck:
-      # A test helper that has asserted the failure, and returns it for a closer look.
-      exclude-functions: [github.com/crewlatch/crewlatch/cmd/crewlatch.fails]
     misspell:
       ignore-rules: [cancelled]
     depguard:

@@ -2,5 +2,5 @@ package persistence
 
 import "github.com/crewlatch/crewlatch/messages"
 
-// RunClaims: Str(run id).
+// RunClaims has the key Str(run id).
 var RunClaims = newTable[messages.RunClaim]("run-claim")

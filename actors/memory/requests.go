@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -38,6 +39,9 @@ func (requests) rememberPass(ctx context.Context, ref *actors.Ref, from actors.O
 		Author: messages.GateAuthor, Project: run.Project, Tags: []string{messages.GateTagPrefix + run.Gate.Name},
 		Content: fmt.Sprintf("The gate %s passed. The gate passed in %s. Agent: %s. Tree: %s. Directory: %s",
 			run.Gate.Name, run.ID, run.Agent, run.Gate.Last.Tree, run.Gate.Root),
+	}
+	if pass := run.Gate.Last.Pass; pass != nil && len(pass.Uncommitted) > 0 {
+		record.Content += "\nProtected files that differed from HEAD: " + messages.Clip(strings.Join(pass.Uncommitted, ", "), maxExcerpt)
 	}
 	told := persistence.UntoldPasses.In(from.Tenant).Str(run.ID).Delete()
 	return actors.Ask(ctx, ref, from, add{analysed: analysed{record, text.Terms(record.Content)}, also: []persistence.Op{told}})

@@ -38,14 +38,14 @@ func TestLockLivesAndDiesWithItsHolder(t *testing.T) {
 	src := filepath.Join(w.Dir, "src")
 	require.NoError(t, os.MkdirAll(src+"/deep", 0o700))
 	require.NoError(t, os.Symlink("src/deep", w.Dir+"/link"))
-	fails(t, a, "mesh_lock", acquiring("src", 0), messages.InvalidInput)
+	_ = fails(t, a, "mesh_lock", acquiring("src", 0), messages.InvalidInput)
 	first := call[messages.LockState](t, a, "mesh_lock", acquiring(src+"/", 0))
 
 	var refusal messages.LockState
 	require.NoError(t, json.Unmarshal(fails(t, b, "mesh_lock", acquiring(w.Dir+"/link/../new.go", 0.05), messages.Locked).Details, &refusal))
 	require.Equal(t, messages.LockState{FilePath: src + "/new.go", Locked: true, By: "alice", Since: first.Since, HeldPath: src}, refusal)
-	fails(t, b, "mesh_lock", acquiring(w.Dir, 0), messages.Locked)
-	fails(t, b, "mesh_lock", releasing(src), messages.Denied)
+	_ = fails(t, b, "mesh_lock", acquiring(w.Dir, 0), messages.Locked)
+	_ = fails(t, b, "mesh_lock", releasing(src), messages.Denied)
 	require.Empty(t, lockHolder(t, b, src+"2"))
 
 	killHub(t, w)
@@ -78,7 +78,7 @@ func TestLockWaitersAndDeadlock(t *testing.T) {
 		return messages.CodeOf(err) == messages.Locked
 	}))
 	require.Contains(t, cli(t, w, 0, "locks", "--json").Stdout, `"waiting":[{"file_path":"/p","by":"bob"`)
-	fails(t, a, "mesh_lock", acquiring("/q", 100), messages.Deadlock)
+	_ = fails(t, a, "mesh_lock", acquiring("/q", 100), messages.Deadlock)
 	call[messages.LockState](t, a, "mesh_lock", acquiring("/p/y", 0))
 	for _, path := range []string{"/p/x", "/p/y"} {
 		require.True(t, *call[messages.LockState](t, a, "mesh_lock", releasing(path)).Released)
@@ -109,15 +109,15 @@ func TestSharedState(t *testing.T) {
 	a := serve(t, newWorld(t), "alice")
 	set := call[messages.StateResult](t, a, "mesh_state", `{"action":"set","key":"k","value":{"n":9007199254740993},"expected_revision":0}`)
 	require.Equal(t, uint64(1), set.Revision)
-	fails(t, a, "mesh_state", `{"action":"set","key":"k","value":"v","expected_revision":0}`, messages.StateConflict)
-	fails(t, a, "mesh_state", `{"key":"k","value":"v"}`, messages.InvalidInput)
+	_ = fails(t, a, "mesh_state", `{"action":"set","key":"k","value":"v","expected_revision":0}`, messages.StateConflict)
+	_ = fails(t, a, "mesh_state", `{"key":"k","value":"v"}`, messages.InvalidInput)
 	list := call[messages.StateResult](t, a, "mesh_state", nil)
 	require.Equal(t, []messages.StateEntry{set.StateEntry}, list.Entries)
 	require.Equal(t, `{"n":9007199254740993}`, string(list.Entries[0].Value))
 	require.True(t, *call[messages.StateResult](t, a, "mesh_state", `{"action":"delete","key":"k"}`).Deleted)
-	fails(t, a, "mesh_state", `{"key":"k"}`, messages.NotFound)
+	_ = fails(t, a, "mesh_state", `{"key":"k"}`, messages.NotFound)
 	call[messages.StateResult](t, a, "mesh_state", `{"action":"set","key":"k","value":"again"}`)
-	fails(t, a, "mesh_state", `{"action":"set","key":"k","value":"v","expected_revision":1}`, messages.StateConflict)
+	_ = fails(t, a, "mesh_state", `{"action":"set","key":"k","value":"v","expected_revision":1}`, messages.StateConflict)
 }
 
 // meshAnswer has the keys that the models below judge.

@@ -85,7 +85,7 @@ func TestMailComesAgainUntilAcknowledged(t *testing.T) {
 	_, signature, _ := strings.Cut(first.AckThrough, "-")
 	id := fmt.Sprint(second.Messages[0].ID)
 	for _, wrong := range []string{id, id + "-" + signature, readMail(t, a, "").AckThrough} {
-		fails(t, b, "mesh_inbox", messages.ReadInbox{AckThrough: wrong}, messages.InvalidInput)
+		_ = fails(t, b, "mesh_inbox", messages.ReadInbox{AckThrough: wrong}, messages.InvalidInput)
 	}
 	require.Empty(t, readMail(t, b, second.AckThrough).Messages)
 	killHub(t, w)
@@ -113,7 +113,7 @@ func TestMailAddresses(t *testing.T) {
 	require.Equal(t, []string{"inside"}, mailTexts(readMail(t, b, "")))
 	require.Equal(t, []string{"all", "inside", "own"}, mailTexts(readMail(t, c, "")))
 
-	fails(t, a, "mesh_send", messages.Send{To: "project:" + w.Dir + "x", Message: "m"}, messages.NotFound)
+	_ = fails(t, a, "mesh_send", messages.Send{To: "project:" + w.Dir + "x", Message: "m"}, messages.NotFound)
 	sendMail(t, a, "bob", strings.Repeat("é", 2048))
 	require.Contains(t, fails(t, a, "mesh_send", messages.Send{To: "bob", Message: strings.Repeat("é", 2048) + "x"}, messages.TooLarge).Message, "path")
 	for range messages.BreakerFailures {

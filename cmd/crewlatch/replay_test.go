@@ -226,8 +226,8 @@ func TestPolicyEditsApplyToTheNextCall(t *testing.T) {
 	require.Contains(t, string(page), `"content":"ticket ACME-[redacted] [redacted]\n"`)
 	require.Contains(t, string(page), `"replayed":true`)
 	require.Equal(t, "ticket ACME-[redacted] [redacted]\n", call[replayedRun](t, all, "shell_run", cat).Output)
-	fails(t, reviewer, "shell_run", cat, messages.Denied)
-	fails(t, reviewer, "file_read", read, messages.Denied)
+	_ = fails(t, reviewer, "shell_run", cat, messages.Denied)
+	_ = fails(t, reviewer, "file_read", read, messages.Denied)
 
 	for _, broken := range []string{"deny_paths = ['[']", "redact = ['(']", "deny_tool = []", "deny_paths = ["} {
 		saveInProject(t, w, "crewlatch.toml", "[policy]\n"+broken)
@@ -241,7 +241,7 @@ func TestTheAgentsCacheOutlivesTheHub(t *testing.T) {
 	s := serve(t, w, "a")
 	large, log := strings.Repeat("\"é\n", messages.MaxCacheValue/4), strings.Repeat("\x1b[32mcompiling\x1b[0m\r\n", 100_000)
 	call[messages.CacheStored](t, s, "cache_set", messages.CacheSet{Key: "large", Value: messages.MustJSON(large)})
-	fails(t, s, "cache_set", messages.CacheSet{Key: "large", Value: messages.MustJSON(large + "x")}, messages.TooLarge)
+	_ = fails(t, s, "cache_set", messages.CacheSet{Key: "large", Value: messages.MustJSON(large + "x")}, messages.TooLarge)
 	call[messages.CacheStored](t, s, "cache_set", `{"key":"n","value":{"n":9007199254740993}}`)
 	short := call[messages.Compressed](t, s, "compress", messages.Compress{Content: log})
 	require.Equal(t, "compiling [×100000]\n", short.Compressed)

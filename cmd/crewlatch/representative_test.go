@@ -57,7 +57,7 @@ func TestRepresentativeHasFiveToolsAndAStamp(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(w.Dir, "crewlatch.toml"), []byte("broken ="), 0o600))
 	r := represent(t, w)
 	require.Equal(t, messages.NotBound, bindingStatus(t, r).Problem.Code)
-	fails(t, r, "representative_read", nil, messages.NotBound)
+	_ = fails(t, r, "representative_read", nil, messages.NotBound)
 	require.NoError(t, os.Remove(filepath.Join(w.Dir, "crewlatch.toml")))
 	cli(t, w, 1, "representative", "bind", "--coordinator", "nobody")
 	cli(t, w, 1, "representative", "bind", "--coordinator", "representative")
@@ -77,15 +77,15 @@ func TestRepresentativeHasFiveToolsAndAStamp(t *testing.T) {
 		"mesh_send": `{"to":"lead","message":"m"}`, "representative_read": `{"limit":0}`,
 		"representative_send": `{"kind":"request","authorization":"model_advice","message":"m","to":"other"}`,
 	} {
-		fails(t, r, tool, args, messages.InvalidInput)
+		_ = fails(t, r, tool, args, messages.InvalidInput)
 	}
-	fails(t, r, "representative_send", `{"kind":"decision","authorization":"model_advice","message":"m"}`, messages.DecisionRequiresUserAuthorization)
-	fails(t, r, "representative_send", question("", strings.Repeat("x", 3001)), messages.TooLarge)
+	_ = fails(t, r, "representative_send", `{"kind":"decision","authorization":"model_advice","message":"m"}`, messages.DecisionRequiresUserAuthorization)
+	_ = fails(t, r, "representative_send", question("", strings.Repeat("x", 3001)), messages.TooLarge)
 	require.Equal(t, messages.Unowned, bindingStatus(t, r).Ownership.State)
 
 	sent := call[messages.Relayed](t, r, "representative_send", question("q1", "Ready?"))
-	fails(t, r, "representative_send", question("q1", "Other"), messages.RequestIDConflict)
-	fails(t, lead, "mesh_send", `{"to":"lead","message":"m","relay":{"kind":"decision"}}`, messages.InvalidInput)
+	_ = fails(t, r, "representative_send", question("q1", "Other"), messages.RequestIDConflict)
+	_ = fails(t, lead, "mesh_send", `{"to":"lead","message":"m","relay":{"kind":"decision"}}`, messages.InvalidInput)
 	inbox := readMail(t, lead, "")
 	require.Equal(t, sent.EntryID, inbox.Messages[0].ID)
 	stamp := inbox.Messages[0].Relay
@@ -94,7 +94,7 @@ func TestRepresentativeHasFiveToolsAndAStamp(t *testing.T) {
 
 	reply := call[messages.Sent](t, lead, "mesh_send", messages.Send{To: "representative", Message: "Yes", ReplyTo: sent.EntryID})
 	ack := messages.RepresentativeAck{EntryID: reply.ID}
-	fails(t, r, "representative_ack", ack, messages.UnknownEntry)
+	_ = fails(t, r, "representative_ack", ack, messages.UnknownEntry)
 	require.Equal(t, new("q1"), readReplies(t, r).Replies[0].InReplyTo)
 	require.False(t, call[messages.ReplyAcked](t, r, "representative_ack", ack).Duplicate)
 	require.True(t, call[messages.ReplyAcked](t, r, "representative_ack", ack).Duplicate)
@@ -115,7 +115,7 @@ func TestRepresentativeKilledBeforeDeliver(t *testing.T) {
 	require.Len(t, page.Replies, 2)
 	require.Contains(t, fails(t, second, "representative_read", nil, messages.OwnershipRequired).Message, fmt.Sprint("process ", first.Cmd.Process.Pid))
 	killHub(t, w)
-	fails(t, second, "representative_read", nil, messages.OwnershipRequired)
+	_ = fails(t, second, "representative_read", nil, messages.OwnershipRequired)
 
 	first.Kill()
 	require.NoError(t, rig.Eventually(func() bool { return bindingStatus(t, second).Ownership.State == messages.Unowned }))
@@ -152,8 +152,8 @@ func TestRebindUnderARunningRepresentative(t *testing.T) {
 	require.True(t, lines.Scan())
 	require.Contains(t, lines.Text(), "binding_mismatch")
 	require.EqualError(t, wait(), "exit status 1")
-	fails(t, old, "representative_send", question("q2", "Late"), messages.BindingMismatch)
-	fails(t, old, "representative_deliver", messages.RepresentativeDeliver{Through: two.ID}, messages.BindingMismatch)
+	_ = fails(t, old, "representative_send", question("q2", "Late"), messages.BindingMismatch)
+	_ = fails(t, old, "representative_deliver", messages.RepresentativeDeliver{Through: two.ID}, messages.BindingMismatch)
 	status := bindingStatus(t, old)
 	require.Equal(t, []string{bound.BindingFingerprint, rebound.BindingFingerprint}, []string{status.PinnedBindingFingerprint, status.BindingFingerprint})
 	require.Equal(t, messages.BindingMismatch, status.Problem.Code)
@@ -169,7 +169,7 @@ func TestRebindUnderARunningRepresentative(t *testing.T) {
 	require.Equal(t, messages.ReplyPage{Replies: []messages.Reply{}, IgnoredEntries: 1, BindingFingerprint: page.BindingFingerprint}, page)
 	require.False(t, call[messages.Relayed](t, changed, "representative_send", question("q1", "Ready?")).Duplicate)
 	cli(t, w, 0, "representative", "unbind")
-	fails(t, changed, "representative_read", nil, messages.BindingMismatch)
+	_ = fails(t, changed, "representative_read", nil, messages.BindingMismatch)
 }
 
 func TestRepresentativeNoticesAnotherHub(t *testing.T) {
@@ -187,7 +187,7 @@ func TestRepresentativeNoticesAnotherHub(t *testing.T) {
 	require.NoError(t, os.RemoveAll(w.Home))
 	w.Env = nil
 	require.NotEqual(t, first.TrustIdentity, bindTo(t, w, "cli").TrustIdentity)
-	fails(t, r, "representative_read", nil, messages.BindingMismatch)
+	_ = fails(t, r, "representative_read", nil, messages.BindingMismatch)
 }
 
 func TestPausedRepresentativeChangesNothing(t *testing.T) {
@@ -250,7 +250,7 @@ func TestDroppedAnswerToARepresentativeSend(t *testing.T) {
 	require.Equal(t, []string{lost.RequestID}, bindingStatus(t, r).UnresolvedRequests)
 	require.Equal(t, []string{lost.RequestID}, bindingStatus(t, observer).UnresolvedRequests)
 	dropping.Store(false)
-	fails(t, r, "representative_send", question(lost.RequestID, "Other"), messages.RequestIDConflict)
+	_ = fails(t, r, "representative_send", question(lost.RequestID, "Other"), messages.RequestIDConflict)
 
 	retried := call[messages.Relayed](t, r, "representative_send", question(lost.RequestID, "Ship it?"))
 	inbox := readMail(t, lead, "")

@@ -104,7 +104,7 @@ func TestShellJobsArePagedAndAnswerTheSame(t *testing.T) {
 	require.Equal(t, []any{messages.ShellCompleted, "second\n"}, []any{done.State, done.Output})
 	require.Equal(t, done, call[messages.ShellResult](t, s, "shell_job", messages.ShellJob{Action: "cancel", JobID: id, Offset: &running.NextOffset}))
 	require.Equal(t, id, call[messages.ShellJobs](t, s, "shell_job", `{"action":"list"}`).Jobs[0].JobID)
-	fails(t, s, "shell_job", `{"job_id":"job-none"}`, messages.NotFound)
+	_ = fails(t, s, "shell_job", `{"job_id":"job-none"}`, messages.NotFound)
 
 	pending := s.Begin("shell_run", messages.ShellRun{Command: stubborn}, rig.Meta{})
 	pids := wordsIn(t, w, "pids", 1)

@@ -116,7 +116,7 @@ func decodeMessage(data []byte) (jsonrpc.Message, error) {
 	case wire.Method != nil:
 		return &jsonrpc.Request{ID: id, Method: *wire.Method, Params: wire.Params}, nil
 	case wire.Error != nil:
-		return &jsonrpc.Response{ID: id, Error: wire.Error}, nil
+		return &jsonrpc.Response{ID: id, Error: wire.Error}, nil //nolint:nilerr // the error is the message
 	case wire.Result != nil:
 		return &jsonrpc.Response{ID: id, Result: wire.Result}, nil
 	default:
