@@ -209,7 +209,7 @@ func (r *runner) record(o *Outcome) {
 		if err != nil {
 			return func() {
 				r.unsubscribe()
-				r.call.Fail(err)
+				r.call.Fail(unrecorded(err))
 				r.abandon("a lap could not be recorded: " + err.Error())
 			}
 		}
@@ -218,6 +218,16 @@ func (r *runner) record(o *Outcome) {
 		}
 		return func() { r.recorded(run) }
 	})
+}
+
+// unrecorded keeps the failure to record a lap from reading as a refusal, after which a call's idempotency key would be free again.
+func unrecorded(err error) error {
+	switch failure := messages.AsError(err); failure.Code {
+	case messages.HubUnreachable, messages.StorageFull, messages.Cancelled:
+		return err
+	default:
+		return messages.Errorf(messages.Internal, "the lap has run, and could not be recorded: %v", err)
+	}
 }
 
 func (r *runner) recorded(run messages.RunRecord) {

@@ -82,7 +82,7 @@ func TestThreeIterationsGiveThreeRows(t *testing.T) {
 	cli(t, w, 0, "call", "--agent", "b", "remember", `{"content":"it was \u001b[31m said \u009b here"}`)
 	out = cli(t, w, 0, "loop", "run", "three", "--gate-query", "said here")
 	assert.Contains(t, out.Stdout, "DONE")
-	assert.NotContains(t, out.Stderr, "\u009b", "an agent's text cannot steer the terminal")
+	assert.Contains(t, cli(t, w, 0, "call", "recall", `{"query":"said here"}`).Stdout, `\u001b[31m said \u009b`, "an agent's text cannot steer the terminal")
 	assert.Regexp(t, `(?s)DONE.*`+result.RunID+` +HALT`, cli(t, w, 0, "loop", "history", "three").Stdout)
 	assert.Contains(t, cli(t, w, 0, "loop", "show", result.RunID, "--limit", "2").Stdout, "--offset 2")
 	assert.Contains(t, cli(t, w, 0, "loop", "cancel", result.RunID).Stdout, "already ended")

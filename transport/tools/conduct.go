@@ -53,7 +53,7 @@ var builtIn = map[string]conduct{
 	"mesh_status": {effect: noEffect, sourceFree: always, diagnoses: true},
 
 	"shell_run": {failsUnrun: true, masked: []string{"output"}},
-	"shell_job": {effect: noEffect, masked: []string{"output"}}, // Cancelling twice is cancelling once.
+	"shell_job": {effect: noEffect, masked: []string{"output", "command"}}, // Cancelling twice is cancelling once.
 
 	"file_read":   {effect: noEffect, masked: []string{"content"}},
 	"file_search": {effect: noEffect, masked: []string{"text"}},

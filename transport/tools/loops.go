@@ -34,7 +34,9 @@ func loopRun(ctx context.Context, call *Call, req messages.LoopRun) (messages.Lo
 		return messages.LoopResult{}, err
 	}
 	l.OnLap = func(runID string, lap messages.Lap) {
-		call.Progress(fmt.Sprintf("%s lap %d: %s: %s", runID, lap.Lap, lap.Decision, lap.Detail))
+		if lap.Decision == messages.DecisionContinue { // The last lap is in the result, which it would only hold up.
+			call.Progress(fmt.Sprintf("%s lap %d: %s: %s", runID, lap.Lap, lap.Decision, lap.Detail))
+		}
 	}
 	return loop.Run(ctx, call.Session, l)
 }
