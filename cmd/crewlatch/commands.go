@@ -1,15 +1,15 @@
 package main
 
-import (
-	"slices"
-
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func commands() []*cobra.Command {
-	return slices.Concat(
-		[]*cobra.Command{serveCommand(), hubCommand(), statusCommand(), callCommand(), versionCommand(), demoCommand(), loopCommand()},
-		[]*cobra.Command{initCommand(), uninstallCommand(), hookCommand(), doctorCommand(), backupCommand(), restoreCommand(), exportCommand()},
-		meshCommands(), shellCommands(), entityCommands(), dashboardCommands(),
-	)
+	return []*cobra.Command{
+		serveCommand(), hubCommand(), statusCommand(), callCommand(), versionCommand(), demoCommand(),
+		loopCommand(), gateCommand(), runCommand(),
+		peersCommand(), sendCommand(), inboxCommand(), locksCommand(), eventsCommand(), representativeCommand(),
+		group("entity", "Declare, import and export entities",
+			entityListCommand(), entityDeclareCommand(), entityDropCommand(), entityImportCommand(), entityExportCommand()),
+		initCommand(), uninstallCommand(), hookCommand(), doctorCommand(), dashboardCommand(),
+		backupCommand(), restoreCommand(), exportCommand(),
+	}
 }

@@ -12,7 +12,7 @@ import (
 // dashboardAgent is the name under which the page sends, cancels and breaks.
 const dashboardAgent = "dashboard"
 
-func dashboardCommands() []*cobra.Command {
+func dashboardCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "dashboard", Short: "Serve a live page of agents, loops, locks, jobs and mail on this machine", Args: cobra.NoArgs}
 	port := cmd.Flags().Uint16("port", 0, "the port on 127.0.0.1 (default any free one)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -20,7 +20,7 @@ func dashboardCommands() []*cobra.Command {
 			return s.ServeDashboard(cmd.Context(), crewlatch.DashboardOptions{Port: int(*port), Ready: announceDashboard})
 		})
 	}
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 // announceDashboard writes the URL that can approve to the controlling terminal
