@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strconv"
@@ -66,19 +65,4 @@ func processTable() []process {
 		}
 	}
 	return table
-}
-
-func inspect(pid int) (process, bool) {
-	// The fields of proc_pid_stat(5), counted from the one after the name, which may hold anything.
-	const state, parent, session, threads, start = 0, 1, 3, 17, 19
-	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
-	if len(fields) <= start {
-		return process{}, false
-	}
-	p := process{identity: identity{pid: pid}, zombie: fields[state] == "Z" && fields[threads] == "1"}
-	p.parent, _ = strconv.Atoi(fields[parent])
-	p.session, _ = strconv.Atoi(fields[session])
-	p.start, _ = strconv.ParseUint(fields[start], 10, 64)
-	return p, true
 }

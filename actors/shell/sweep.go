@@ -4,6 +4,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/crewlatch/crewlatch/internal/proc"
 )
 
 const (
@@ -27,6 +29,15 @@ type process struct {
 	identity
 	parent, session int
 	zombie          bool
+}
+
+func processOf(pid int, info proc.Info) process {
+	return process{identity: identity{pid: pid, start: info.Start}, parent: info.Parent, session: info.Session, zombie: info.Zombie}
+}
+
+func inspect(pid int) (process, bool) {
+	info, ok := proc.Inspect(pid)
+	return processOf(pid, info), ok
 }
 
 // signal reaches p and no other process. On Linux the handle is a pidfd, which

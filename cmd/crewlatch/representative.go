@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -75,12 +73,9 @@ func representativeServeCommand(name *string) *cobra.Command {
 	return &cobra.Command{
 		Use: "serve", Short: "Serve the representative's five tools over MCP on standard input and output", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// A host that closes its end makes a write fail, and the session end in order.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			protocol := os.Stdout
-			os.Stdout = os.Stderr // A library that prints must not reach the protocol.
+			transport := stdioTransport()
 			return withRepresentative(cmd.Context(), *name, func(r *crewlatch.Representative) error {
-				return r.ServeMCP(cmd.Context(), crewlatch.LineTransport(os.Stdin, protocol))
+				return r.ServeMCP(cmd.Context(), transport)
 			})
 		},
 	}

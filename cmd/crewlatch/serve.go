@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
@@ -37,15 +38,20 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-func serveStdio(cmd *cobra.Command, opts crewlatch.SessionOptions) error {
-	opts.Conversation, opts.Host = hostConversation(), hosts.ProcessMark(os.Getppid())
+// stdioTransport gives standard input and output over to the protocol.
+func stdioTransport() mcp.Transport {
 	// A host that closes its end makes a write fail, and the session end in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	protocol := os.Stdout
 	os.Stdout = os.Stderr // A library that prints must not reach the protocol.
+	return crewlatch.LineTransport(os.Stdin, protocol)
+}
+
+func serveStdio(cmd *cobra.Command, opts crewlatch.SessionOptions) error {
+	opts.Conversation, opts.Host = hostConversation(), hosts.ProcessMark(os.Getppid())
+	transport := stdioTransport()
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return withSession(opts, log, func(s *crewlatch.Session) error {
-		transport := crewlatch.LineTransport(os.Stdin, protocol)
 		if channel, _ := cmd.Flags().GetBool(channelFlag); channel {
 			transport = crewlatch.ClaudeChannel(transport)
 		}

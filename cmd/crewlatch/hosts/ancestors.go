@@ -4,6 +4,8 @@ import (
 	"os"
 	"slices"
 	"strconv"
+
+	"github.com/crewlatch/crewlatch/internal/proc"
 )
 
 const maxAncestors = 32
@@ -17,8 +19,8 @@ func ProcessMark(pid int) string { return "pid:" + strconv.Itoa(pid) }
 func Ancestors(all bool) (marks []string) {
 	for pid := os.Getppid(); pid > 1 && len(marks) < maxAncestors; {
 		marks = append(marks, ProcessMark(pid))
-		name, parent := describeProcess(pid)
-		if pid = parent; !all && !slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "fish", "env", "timeout"}, name) {
+		info, _ := proc.Inspect(pid)
+		if pid = info.Parent; !all && !slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "fish", "env", "timeout"}, info.Name) {
 			break
 		}
 	}
