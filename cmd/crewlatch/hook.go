@@ -16,6 +16,7 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/project"
 	"github.com/crewlatch/crewlatch/transport/tools"
@@ -115,7 +116,7 @@ type hookRun struct {
 // answer returns what to print. Nothing lets the action through, and leaves the host's own permission prompt in force.
 func (h hookRun) answer(ctx, quick context.Context) []byte {
 	a, err := h.sys.Hook(quick, h.request)
-	for h.event.Kind == messages.HookStart && !a.Connected && rest(quick, startRetry) {
+	for h.event.Kind == messages.HookStart && !a.Connected && pause.For(quick, startRetry) == nil {
 		if later, laterErr := h.sys.Hook(quick, h.request); laterErr == nil {
 			a, err = later, nil
 		}
@@ -136,16 +137,6 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 	}
 }
 
-// rest reports whether ctx has outlasted the pause.
-func rest(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // awaitMail waits only under an interactive Claude Code. Cursor reads the same
 // settings, and like `claude -p` would wait for this hook instead of leaving it in the background.
 func (h hookRun) awaitMail(ctx context.Context) error {
@@ -162,7 +153,7 @@ func (h hookRun) awaitMail(ctx context.Context) error {
 			reached = time.Now()
 		}
 		switch {
-		case err != nil && time.Since(reached) < maxHubOutage && rest(ctx, hookPatience):
+		case err != nil && time.Since(reached) < maxHubOutage && pause.For(ctx, hookPatience) == nil:
 		case a.Unread.Count > 0:
 			fmt.Fprintln(os.Stderr, wakeText(a.Unread))
 			return exitStatus(exitWake)

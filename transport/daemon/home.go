@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/crewlatch/crewlatch/internal/pause"
 )
 
 // Home is the absolute path of the data directory.
@@ -96,7 +98,7 @@ func (h Home) lock(ctx context.Context, name string) (*os.File, error) {
 			return f, nil
 		}
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = pause(ctx, lockRetry)
+			err = pause.For(ctx, lockRetry)
 		}
 		if err != nil {
 			_ = f.Close()
@@ -112,13 +114,4 @@ func (h Home) AwaitExit(ctx context.Context) error {
 		return err
 	}
 	return f.Close()
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

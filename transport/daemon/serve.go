@@ -14,6 +14,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/hub"
+	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/link"
 )
@@ -78,7 +79,7 @@ func Serve(ctx context.Context, opts Options) error {
 
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for pause(ctx, homeCheck) == nil && opts.Home.heldBy(lock) { //nolint:revive // the condition does the work
+		for pause.For(ctx, homeCheck) == nil && opts.Home.heldBy(lock) { //nolint:revive // the condition does the work
 		}
 		stop()
 	})

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/session"
 )
@@ -118,20 +119,11 @@ func (p *Process) lease(ctx context.Context) (messages.Fence, error) {
 
 // beat renews a lease until it is lost. It never claims one.
 func (p *Process) beat(fence messages.Fence, every time.Duration) {
-	for pause(p.alive, every) == nil {
+	for pause.For(p.alive, every) == nil {
 		_, err := p.session.Ask(p.alive, messages.RenewBinding{Fence: fence})
 		if code := messages.CodeOf(err); code == messages.OwnershipRequired || code == messages.BindingMismatch {
 			return
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return messages.AsError(ctx.Err())
 	}
 }
 
@@ -241,7 +233,9 @@ func (p *Process) Listen(ctx context.Context, fn func(messages.Reply) error) err
 			replies, err = actors.AskHub(ctx, p.session, messages.AwaitReplies{Fence: fence, After: after})
 		}
 		if err != nil && messages.AsError(err).Retryable {
-			err = pause(ctx, listenPause)
+			if err = pause.For(ctx, listenPause); err != nil {
+				err = messages.AsError(err)
+			}
 		}
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/link"
 )
@@ -58,10 +59,8 @@ func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request m
 		if time.Now().Add(retryPause).After(reachBy) {
 			return nil, unsettled(err, sent && request.RequestKind().Writes())
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-			return nil, messages.AsError(ctx.Err())
+		if err := pause.For(ctx, retryPause); err != nil {
+			return nil, messages.AsError(err)
 		}
 	}
 }
