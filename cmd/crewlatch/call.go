@@ -4,12 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/messages"
@@ -39,8 +36,7 @@ func callArguments(args []string) (arguments json.RawMessage, err error) {
 	}
 	data := []byte(args[0])
 	if args[0] == "-" {
-		text := transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop))
-		if data, err = io.ReadAll(io.LimitReader(text, messages.MaxLineBytes+1)); err != nil {
+		if data, err = readText(os.Stdin, messages.MaxLineBytes+1); err != nil {
 			return nil, err
 		}
 		if len(data) > messages.MaxLineBytes {

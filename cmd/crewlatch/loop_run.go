@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/messages"
@@ -92,7 +89,7 @@ func readTask(path string) (task string, err error) {
 		}
 		defer file.Close()
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxTaskBytes+1))
+	data, err := readText(file, maxTaskBytes+1)
 	switch {
 	case err != nil:
 		return "", err

@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/messages"
@@ -26,7 +23,7 @@ func sendCommand() *cobra.Command {
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Sent, error) {
 		req.To, req.Message = args[0], strings.Join(args[1:], " ")
 		if req.Message == "-" {
-			text, err := io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop)), messages.MaxLineBytes))
+			text, err := readText(os.Stdin, messages.MaxLineBytes)
 			if err != nil {
 				return messages.Sent{}, err
 			}

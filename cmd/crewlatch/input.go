@@ -1,0 +1,13 @@
+package main
+
+import (
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// readText reads up to most bytes of a user's text as UTF-8. A BOM is dropped, and UTF-16 that has one is converted.
+func readText(r io.Reader, most int64) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), most))
+}
