@@ -4,7 +4,6 @@ package hub
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"math"
 	"os"
 	"reflect"
@@ -97,9 +96,6 @@ func (h *Hub) register(ref *actors.Ref) {
 		}
 	}
 }
-
-// Operations returns the names of the requests that the link carries.
-func (h *Hub) Operations() []string { return slices.Sorted(maps.Keys(h.operations)) }
 
 // Decode reads the request of a named operation.
 func (h *Hub) Decode(operation string, data []byte) (messages.Message, error) {
