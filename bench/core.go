@@ -51,7 +51,7 @@ func benchStart(l *lab) error {
 			return err
 		}
 	}
-	l.report(latency("start to tools/list, hub up", ours, "a bare go-sdk server", bare.median(), 3))
+	l.report(latency("start to tools/list, hub up", ours, "a bare go-sdk server", bare.median(), 3).withGoal(2))
 
 	for i := range 20 {
 		if _, err := rig.Call[messages.Remembered](first, "remember", messages.Remember{Content: fmt.Sprint("fact ", i)}); err != nil {
@@ -176,7 +176,7 @@ func benchRecall(l *lab) error {
 	times, err := l.timeEach(l.size(1000), append(natural, common...)...)
 	if err == nil {
 		l.report(latency("recall among 100,000 memories", times[0], "among 10,000", times[1].median(), 3),
-			latency("the same with only the commonest words", times[2], "among 10,000", times[3].median(), 0))
+			latency("the same with only the commonest words", times[2], "among 10,000", times[3].median(), 0).withGoal(2))
 	}
 	return err
 }
@@ -187,24 +187,34 @@ func (l *lab) sessionWithMemories(n int) (*rig.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	sys, err := crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home, Binary: l.binary})
-	if err != nil {
+	if err := withAgent(w, "loader", func(s *crewlatch.Session) error { return l.fillMemories(s, n) }); err != nil {
 		return nil, err
+	}
+	return w.Serve("--agent", "reader")
+}
+
+// withAgent runs use in a session of this process on the world's hub, which it starts if need be.
+func withAgent(w *rig.World, agent string, use func(*crewlatch.Session) error) error {
+	sys, err := crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home, Binary: w.Binary})
+	if err != nil {
+		return err
 	}
 	defer sys.Close()
-	loader, err := sys.NewSession(crewlatch.SessionOptions{Agent: "loader", Dir: w.Dir})
+	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: agent, Dir: w.Dir})
 	if err != nil {
-		return nil, err
+		return err
 	}
+	return use(s)
+}
+
+func (l *lab) fillMemories(s *crewlatch.Session, n int) error {
 	texts, words := make([]string, n), newCorpus(2)
 	for i := range texts {
 		texts[i] = words.text(8 + i%25)
 	}
-	if _, err := l.rate(32, n, func(_, i int) error {
-		_, err := loader.Remember(l.ctx, messages.Remember{Content: texts[i]})
+	_, err := l.rate(32, n, func(_, i int) error {
+		_, err := s.Remember(l.ctx, messages.Remember{Content: texts[i]})
 		return err
-	}); err != nil {
-		return nil, err
-	}
-	return w.Serve("--agent", "reader")
+	})
+	return err
 }

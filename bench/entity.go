@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -19,8 +20,13 @@ func benchEntityFilter(l *lab) error {
 	sizes := []int{l.size(1_000_000), l.size(10_000)}
 	var filters []operation
 	for i, records := range sizes {
-		s, took, err := importOrders(l, records)
+		w, err := l.world()
 		if err != nil {
+			return err
+		}
+		s, serveErr := w.Serve("--agent", "reader")
+		took, importErr := importOrders(w, records)
+		if err := errors.Join(serveErr, importErr); err != nil {
 			return err
 		}
 		if i == 0 {
@@ -43,26 +49,18 @@ func benchEntityFilter(l *lab) error {
 }
 
 // importOrders spreads each customer's records over the whole table.
-func importOrders(l *lab, records int) (*rig.Session, time.Duration, error) {
-	w, err := l.world()
-	if err != nil {
-		return nil, 0, err
-	}
-	s, err := w.Serve("--agent", "reader")
-	if err != nil {
-		return nil, 0, err
-	}
+func importOrders(w *rig.World, records int) (time.Duration, error) {
 	var file strings.Builder
 	file.WriteString("id,customer,amount,note\n")
 	for i := range records {
 		fmt.Fprintf(&file, "%d,%d,%d.5,order number %d\n", i, i%(records/filterMatches), i%997, i)
 	}
 	if out := w.Run("", "entity", "declare", "order", "customer:integer:filterable", "amount:float", "note:string:searchable"); out.Code != 0 {
-		return nil, 0, fmt.Errorf("declaring: %s", out.Stderr)
+		return 0, fmt.Errorf("declaring: %s", out.Stderr)
 	}
 	began := time.Now()
 	if out := w.Run(file.String(), "entity", "import", "order", "-"); out.Code != 0 {
-		return nil, 0, fmt.Errorf("importing: %s", out.Stderr)
+		return 0, fmt.Errorf("importing: %s", out.Stderr)
 	}
-	return s, time.Since(began), nil
+	return time.Since(began), nil
 }

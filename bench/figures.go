@@ -21,6 +21,13 @@ type figure struct {
 	// AtMost and AtLeast are the target; nil is none.
 	AtMost  *float64 `json:"at_most,omitempty"`
 	AtLeast *float64 `json:"at_least,omitempty"`
+	// Goal is a tighter AtMost, or one where there is no target.
+	Goal *float64 `json:"goal,omitempty"`
+}
+
+func (f figure) withGoal(atMost float64) figure {
+	f.Goal = &atMost
+	return f
 }
 
 // samples are the durations of one operation.
@@ -50,13 +57,14 @@ func (f figure) judged() float64 {
 	return f.Value
 }
 
-func (f figure) verdict() string {
+// verdict is empty without a bound.
+func (f figure) verdict(atMost, atLeast *float64) string {
 	word := map[bool]string{true: "met", false: "MISSED"}
 	switch {
-	case f.AtMost != nil:
-		return fmt.Sprintf("≤ %v %s", *f.AtMost, word[f.judged() <= *f.AtMost])
-	case f.AtLeast != nil:
-		return fmt.Sprintf("≥ %v %s", *f.AtLeast, word[f.judged() >= *f.AtLeast])
+	case atMost != nil:
+		return fmt.Sprintf("≤ %v %s", *atMost, word[f.judged() <= *atMost])
+	case atLeast != nil:
+		return fmt.Sprintf("≥ %v %s", *atLeast, word[f.judged() >= *atLeast])
 	default:
 		return ""
 	}
@@ -73,7 +81,7 @@ func printFigures(figures []figure, asJSON bool) error {
 		return fmt.Sprintf("%.0f %s", v, unit)
 	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "FIGURE\tVALUE\tP99\tBASELINE\tRATIO\tTARGET")
+	fmt.Fprintln(w, "FIGURE\tVALUE\tP99\tBASELINE\tRATIO\tTARGET\tGOAL")
 	for _, f := range figures {
 		var p99, baseline, ratio string
 		if f.P99 > 0 {
@@ -82,7 +90,7 @@ func printFigures(figures []figure, asJSON bool) error {
 		if f.Baseline > 0 {
 			baseline, ratio = amount(f.Baseline, f.Unit)+", "+f.BaselineName, fmt.Sprintf("%.2f", f.judged())
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", f.Name, amount(f.Value, f.Unit), p99, baseline, ratio, f.verdict())
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", f.Name, amount(f.Value, f.Unit), p99, baseline, ratio, f.verdict(f.AtMost, f.AtLeast), f.verdict(f.Goal, nil))
 	}
 	return w.Flush()
 }

@@ -72,10 +72,12 @@ func (l *lab) embedded() (*crewlatch.System, error) {
 // operation is the i-th use of something that is measured.
 type operation func(i int) error
 
+func warmUpOf(n int) int { return n/10 + 1 }
+
 // timeEach times n uses of each operation, after a tenth as many to warm up.
 // The operations take turns in short bursts, so that a change in the machine's load touches them alike.
 func (l *lab) timeEach(n int, ops ...operation) ([]samples, error) {
-	all, warmUp, burst := make([]samples, len(ops)), n/10+1, max(n/20, 1)
+	all, warmUp, burst := make([]samples, len(ops)), warmUpOf(n), max(n/20, 1)
 	for first := 0; first < warmUp+n && l.ctx.Err() == nil; first += burst {
 		for o, op := range ops {
 			for i := first; i < min(first+burst, warmUp+n); i++ {

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -23,21 +24,22 @@ type scenario struct {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(coreScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios, hookScenarios)
+	return slices.Concat(coreScenarios, scaleScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios, hookScenarios)
 }
 
 func main() {
 	only := flag.String("run", "", "run only the scenarios whose name matches this regular expression")
 	quick := flag.Bool("quick", false, "use small sizes, to see that the scenarios work; the figures mean little")
 	asJSON := flag.Bool("json", false, "print the figures as JSON")
+	bin := flag.String("bin", "", "build the binaries in this directory and leave them there, for a profiler's symbols")
 	flag.Parse()
-	if err := run(*only, *quick, *asJSON); err != nil {
+	if err := run(*only, *bin, *quick, *asJSON); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(only string, quick, asJSON bool) error {
+func run(only, bin string, quick, asJSON bool) error {
 	selected, err := regexp.Compile(only)
 	if err != nil {
 		return err
@@ -49,7 +51,10 @@ func run(only string, quick, asJSON bool) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	l := &lab{ctx: ctx, quick: quick, dir: dir, binary: filepath.Join(dir, "crewlatch"), bare: filepath.Join(dir, "bare")}
+	if bin, err = filepath.Abs(cmp.Or(bin, dir)); err != nil {
+		return err
+	}
+	l := &lab{ctx: ctx, quick: quick, dir: dir, binary: filepath.Join(bin, "crewlatch"), bare: filepath.Join(bin, "bare")}
 	if err := errors.Join(rig.Build("cmd/crewlatch", l.binary), rig.Build("bench/bare", l.bare)); err != nil {
 		return err
 	}

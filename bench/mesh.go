@@ -47,7 +47,7 @@ func benchSend(l *lab) error {
 	if err != nil {
 		return err
 	}
-	l.report(latency("mesh_send to an agent with a backlog", times[0], "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2))
+	l.report(latency("mesh_send to an agent with a backlog", times[0], "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2).withGoal(1.5))
 
 	// While an agent has little unread mail, a send also waits for its session to have the new count.
 	var confirmed samples
@@ -60,7 +60,7 @@ func benchSend(l *lab) error {
 			return errors.Join(err, sendErr)
 		}
 	}
-	l.report(latency("mesh_send to an agent that keeps up", confirmed, "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2))
+	l.report(latency("mesh_send to an agent that keeps up", confirmed, "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2).withGoal(1.5))
 
 	var wakes, alone samples
 	for i := range l.size(1000) {

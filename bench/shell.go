@@ -53,7 +53,7 @@ func shellCall(l *lab) error {
 		return (&exec.Cmd{Path: shell[0], Args: shell, Env: env}).Run()
 	})
 	if err == nil {
-		l.report(latency(`shell_run("true")`, times[0], "a bare start of the shell", times[1].median(), 2))
+		l.report(latency(`shell_run("true")`, times[0], "a bare start of the shell", times[1].median(), 2).withGoal(1.3))
 	}
 	return err
 }
