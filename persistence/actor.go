@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/dgraph-io/badger/v4"
@@ -17,6 +18,8 @@ import (
 type writer struct {
 	store  *Store
 	groups chan *group // to writeGroups; holds at most the one group in progress
+	// observer may be nil.
+	observer func(Written)
 
 	queue   []*Commit
 	writing bool
@@ -93,9 +96,12 @@ func (w *writer) writeGroups() {
 			return
 		case g := <-w.groups:
 			w.admit(g)
+			began := time.Now()
 			if err := w.write(g); err != nil {
 				w.store.log.Error("a commit failed", "error", err)
 				g.fail(messages.Errorf(messages.Internal, "the store could not write: %v", err))
+			} else if w.observer != nil {
+				w.meter(g, time.Since(began))
 			}
 			g.root.Send(g.replyTo, g)
 		}
