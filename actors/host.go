@@ -245,6 +245,7 @@ func (h *host) newSelf() {
 
 func (h *host) build() {
 	if h.self.retired() {
+		h.ref.rebuilds.Add(1)
 		h.newSelf()
 	}
 	h.phase = building

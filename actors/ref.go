@@ -18,6 +18,8 @@ type Ref struct {
 	pid        *actor.PID
 	// admitted counts unanswered calls.
 	admitted atomic.Int64
+	// rebuilds counts the incarnations after the first.
+	rebuilds atomic.Int64
 	// done is closed when the actor and its work have ended; endErr is set before.
 	done   chan struct{}
 	endErr error

@@ -103,15 +103,40 @@ func (s *Supervisor) Start(spec Spec) (*Ref, error) {
 // Failed delivers the first failure of an actor that has spent its budget and is not temporary.
 func (s *Supervisor) Failed() <-chan error { return s.failed }
 
+// Load is how one actor fares.
+type Load struct {
+	Name string
+	// Waiting counts its unanswered requests.
+	Waiting int
+	// Restarts counts its rebuilds, after panics and failed commits.
+	Restarts int
+}
+
+// Loads returns the load of each actor but the persistence actor, in start order.
+func (s *Supervisor) Loads() (loads []Load) {
+	s.do(func(actor.Context) {
+		for _, c := range s.inStartOrder() {
+			if c.ref != nil {
+				loads = append(loads, Load{Name: c.spec.Name, Waiting: int(c.ref.admitted.Load()), Restarts: int(c.ref.rebuilds.Load())})
+			}
+		}
+	})
+	return loads
+}
+
+func (s *Supervisor) inStartOrder() []child {
+	return slices.SortedFunc(maps.Values(s.children), func(a, b child) int { return a.order - b.order })
+}
+
 // Stop stops the actors, newest first, and waits for them.
 func (s *Supervisor) Stop() {
 	s.once.Do(func() {
 		var children []child
 		s.do(func(actor.Context) {
 			s.closed = true
-			children = slices.SortedFunc(maps.Values(s.children), func(a, b child) int { return b.order - a.order })
+			children = s.inStartOrder()
 		})
-		for _, c := range children {
+		for _, c := range slices.Backward(children) {
 			if c.ref != nil {
 				c.ref.Stop()
 			}
