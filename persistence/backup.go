@@ -32,15 +32,20 @@ const maxBackupLine = 2 * (MaxValueBytes + MaxKeyBytes)
 // each visits every record under a prefix, in one snapshot. Badger's own Backup reads from several.
 func (s *Store) each(prefix string, visit func(key, value []byte, expiresAt uint64) error) error {
 	return s.View(func(snap Snapshot) error {
-		it := snap.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix)})
-		defer it.Close()
-		for it.Rewind(); it.Valid(); it.Next() {
-			item := it.Item()
-			if err := item.Value(func(value []byte) error { return visit(item.Key(), value, item.ExpiresAt()) }); err != nil {
-				return err
-			}
+		// An iterator ends at a bad block as if the table did.
+		if err := s.db.verifyTables(); err != nil {
+			return err
 		}
-		return nil
+		return snap.each(prefix, visit)
+	})
+}
+
+func (snap Snapshot) each(prefix string, visit func(key, value []byte, expiresAt uint64) error) error {
+	return Key[[]byte]{prefix}.each(snap, func(item *badger.Item) error {
+		if string(item.Key()) == anchorKey {
+			return nil
+		}
+		return snap.db.read(item, func(value []byte) error { return visit(item.Key(), value, item.ExpiresAt()) })
 	})
 }
 
@@ -120,6 +125,7 @@ func Restore(dir string, backup io.Reader, log *slog.Logger) (records int, err e
 	if err != nil {
 		return 0, err
 	}
+	anchorOnly := func(*badger.Txn) error { return nil }
 	batch := s.db.NewWriteBatch()
 	records, err = readBackup(backup, func(line backupLine) error {
 		if err := s.Room(); err != nil {
@@ -127,16 +133,11 @@ func Restore(dir string, backup io.Reader, log *slog.Logger) (records int, err e
 		}
 		return batch.SetEntry(&badger.Entry{Key: line.Key, Value: line.Value, ExpiresAt: line.ExpiresAt})
 	})
-	if err := errors.Join(err, batch.Flush(), s.Close()); err != nil {
+	if err := errors.Join(err, batch.Flush(), s.db.Update(anchorOnly), s.Close()); err != nil {
 		return 0, err
 	}
 	if err := os.Rename(staged, dir); err != nil {
 		return 0, fmt.Errorf("putting the restored store in place: %w", err)
 	}
 	return records, nil
-}
-
-// Verify checks every table file against its checksums.
-func (s *Store) Verify() error {
-	return s.View(func(Snapshot) error { return s.db.VerifyChecksum() })
 }

@@ -87,7 +87,7 @@ func (c Cells) Stage(change, stage uint64, edits []Edit) []Op {
 // Settle leaves each staged cell with only the value that is visible at version. It can be interrupted and run again.
 func (c Cells) Settle(snap Snapshot, version uint64, commit func([]Op) error) error {
 	return c.journal.each(snap, func(item *badger.Item) error {
-		entry, err := decode[[]byte](item)
+		entry, err := decode[[]byte](snap, item)
 		if err != nil {
 			return err
 		}

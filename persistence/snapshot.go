@@ -12,7 +12,10 @@ import (
 )
 
 // Snapshot is the store as it was at one moment.
-type Snapshot struct{ txn *badger.Txn }
+type Snapshot struct {
+	txn *badger.Txn
+	db  *database
+}
 
 // View runs read on a snapshot. It holds every commit that has been answered,
 // and does not wait for the commits that are queued.
@@ -22,7 +25,10 @@ func (s *Store) View(read func(Snapshot) error) error {
 	if s.closed {
 		return messages.Errorf(messages.HubUnreachable, "the hub has shut down")
 	}
-	return s.db.View(func(txn *badger.Txn) error { return read(Snapshot{txn}) })
+	if err := s.db.halted.Load(); err != nil {
+		return err
+	}
+	return s.db.View(func(txn *badger.Txn) error { return read(Snapshot{txn, s.db}) })
 }
 
 // Load reads one value from a snapshot of its own.
@@ -41,9 +47,9 @@ func (k Key[T]) Get(snap Snapshot) (value T, found bool, err error) {
 		return value, false, nil
 	}
 	if err != nil {
-		return value, false, damaged(err)
+		return value, false, fmt.Errorf("reading the store: %w", err)
 	}
-	value, err = decode[T](item)
+	value, err = decode[T](snap, item)
 	return value, err == nil, err
 }
 
@@ -67,7 +73,7 @@ func (k Key[T]) Scan(snap Snapshot, r Range[T], visit func(T) bool) error {
 		}
 	}
 	for it.Seek([]byte(from)); it.Valid(); it.Next() {
-		value, err := decode[T](it.Item())
+		value, err := decode[T](snap, it.Item())
 		if err != nil {
 			return err
 		}
@@ -108,10 +114,11 @@ func (t Table[T]) All(snap Snapshot, visit func(tenant string, value T)) error {
 
 // tenants finds each tenant with one seek past the one before.
 func (snap Snapshot) tenants() []string {
-	it := snap.txn.NewIterator(badger.IteratorOptions{})
+	// With all versions, the iterator does not step over old ones to read ahead.
+	it := snap.txn.NewIterator(badger.IteratorOptions{AllVersions: true})
 	defer it.Close()
 	var tenants []string
-	for it.Rewind(); it.Valid(); {
+	for it.Rewind(); it.Valid() && string(it.Item().Key()) != anchorKey; {
 		key := it.Item().KeyCopy(nil)
 		tenant, length := tenantOf(string(key))
 		tenants = append(tenants, tenant)
@@ -121,20 +128,14 @@ func (snap Snapshot) tenants() []string {
 	return tenants
 }
 
-func decode[T any](item *badger.Item) (value T, err error) {
-	err = item.Value(func(data []byte) error {
+func decode[T any](snap Snapshot, item *badger.Item) (value T, err error) {
+	err = snap.db.read(item, func(data []byte) error {
 		if raw, ok := any(&value).(*[]byte); ok {
 			*raw = bytes.Clone(data)
-			return nil
+		} else if err := json.Unmarshal(data, &value); err != nil {
+			return damage(snap.db.dir, fmt.Sprintf("a record cannot be read (%v)", err))
 		}
-		return json.Unmarshal(data, &value)
+		return nil
 	})
-	if err != nil {
-		return value, damaged(err)
-	}
-	return value, nil
-}
-
-func damaged(err error) error {
-	return fmt.Errorf("the store holds a record that cannot be read: %w", err)
+	return value, err
 }

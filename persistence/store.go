@@ -27,7 +27,7 @@ const (
 
 // Store is an open database.
 type Store struct {
-	db   *badger.DB
+	db   *database
 	disk *disk // nil in memory
 	log  *slog.Logger
 
@@ -65,30 +65,23 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 			}
 		}
 	}
-	db, err := badger.Open(badgerOptions(dir, log))
-	for attempt := 1; err != nil && attempt < maxOpenAttempts && strings.Contains(err.Error(), "Create a new file"); attempt++ {
-		// A crash left an empty log file. Each failed attempt repairs one.
-		db, err = badger.Open(badgerOptions(dir, log))
-	}
+	db, err := openDatabase(dir, s.disk, &s.open, log)
 	if err != nil {
-		if strings.Contains(err.Error(), "Cannot acquire directory lock") {
-			return nil, fmt.Errorf("the store in %s is open in another hub", dir)
-		}
-		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
+		return nil, err
 	}
 	s.db = db
 	s.writer = newWriter(s)
 	s.workers.Go(s.writer.writeGroups)
 	if s.disk != nil {
-		s.disk.measure(db)
+		s.disk.layBallast()
 		s.workers.Go(s.upkeep)
 	}
 	return s, nil
 }
 
-func badgerOptions(dir string, log *slog.Logger) badger.Options {
+func badgerOptions(dir string) badger.Options {
 	o := badger.DefaultOptions(dir).
-		WithLogger(badgerLog{log}).
+		WithLogger(nil).
 		WithMetricsEnabled(false).
 		WithDetectConflicts(false).
 		WithCompression(options.None).
@@ -108,7 +101,7 @@ func badgerOptions(dir string, log *slog.Logger) badger.Options {
 		WithChecksumVerificationMode(options.OnBlockRead)
 }
 
-// upkeep wins back the space of deleted and expired values.
+// upkeep looks for damage, and wins back the space of deleted and expired values.
 func (s *Store) upkeep() {
 	tick := time.NewTicker(upkeepInterval)
 	defer tick.Stop()
@@ -118,14 +111,24 @@ func (s *Store) upkeep() {
 			return
 		case <-tick.C:
 		}
-		s.disk.measure(s.db)
-		if s.Room() != nil {
-			continue
-		}
-		if err := s.db.RunValueLogGC(0.5); err != nil && !errors.Is(err, badger.ErrNoRewrite) {
-			s.log.Warn("collecting the value log", "error", err)
+		if err := s.View(s.tend); err != nil {
+			s.log.Warn("the store's upkeep failed", "error", err)
 		}
 	}
+}
+
+// tend runs inside a View, which keeps the database open.
+func (s *Store) tend(Snapshot) error {
+	if err := s.db.verifyTables(); err != nil {
+		return err
+	}
+	s.disk.layBallast()
+	if s.Room() == nil {
+		if err := s.db.RunValueLogGC(0.5); !errors.Is(err, badger.ErrNoRewrite) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Room returns storage_full while the disk is too full for ordinary writes. It
@@ -154,10 +157,18 @@ func (s *Store) Close() error {
 }
 
 // badgerLog passes on Badger's warnings and errors.
-type badgerLog struct{ log *slog.Logger }
+type badgerLog struct {
+	log *slog.Logger
+	db  *database
+}
 
 func (b badgerLog) Errorf(format string, args ...any) {
-	b.log.Error("badger: " + strings.TrimSpace(fmt.Sprintf(format, args...)))
+	text := strings.TrimSpace(fmt.Sprintf(format, args...))
+	b.log.Error("badger: " + text)
+	// Badger only logs a failed sync of the value log, and lets the commit succeed.
+	if strings.HasPrefix(format, "Error while curlf sync") {
+		b.db.haltUnsynced(text)
+	}
 }
 
 func (b badgerLog) Warningf(format string, args ...any) {

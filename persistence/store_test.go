@@ -26,22 +26,30 @@ func openStore(t *testing.T, dir string) (*Store, func(...Commit) []error) {
 	s, err := Open(dir, quietLog)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
+	return s, actorOf(s)()
+}
+
+// actorOf starts the persistence actor. Each call of connect gives one more sender.
+func actorOf(s *Store) (connect func() func(...Commit) []error) {
 	root := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quietLog })).Root
-	writer, ends := root.Spawn(actor.PropsFromProducer(s.Actor)), make(chan error, 100)
-	replyTo := root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
-		if done, ok := ctx.Message().(Committed); ok {
-			ends <- done.Err
+	writer := root.Spawn(actor.PropsFromProducer(s.Actor))
+	return func() func(...Commit) []error {
+		ends := make(chan error, 100)
+		replyTo := root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
+			if done, ok := ctx.Message().(Committed); ok {
+				ends <- done.Err
+			}
+		}))
+		return func(commits ...Commit) (errs []error) {
+			for _, c := range commits {
+				c.ReplyTo = replyTo
+				root.Send(writer, &c)
+			}
+			for range commits {
+				errs = append(errs, <-ends)
+			}
+			return errs
 		}
-	}))
-	return s, func(commits ...Commit) (errs []error) {
-		for _, c := range commits {
-			c.ReplyTo = replyTo
-			root.Send(writer, &c)
-		}
-		for range commits {
-			errs = append(errs, <-ends)
-		}
-		return errs
 	}
 }
 

@@ -1,0 +1,144 @@
+package persistence
+
+import (
+	"errors"
+	"log/slog"
+	"math"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// anchorKey is written by every transaction. A compaction may drop all else
+// that one wrote, and the store's newest version must never fall: inspect goes
+// by it. The key sorts after every tenant's, and is no record.
+const anchorKey = "\xff"
+
+// database is Badger, with the checks that it leaves to its user.
+type database struct {
+	*badger.DB
+	dir  string
+	log  *slog.Logger
+	disk *disk // nil in memory
+	// readers is held for reading by all but the writer while they use DB.
+	readers *sync.RWMutex
+	// cramped says that DB was opened without compactions.
+	cramped bool
+	mark    *mark // nil in memory
+	// halted is why the store neither reads nor writes any more, or nil.
+	halted atomic.Pointer[messages.Error]
+	before atomic.Pointer[func() error]
+}
+
+// openDatabase opens a store that is whole, and refuses one that is damaged.
+func openDatabase(dir string, disk *disk, readers *sync.RWMutex, log *slog.Logger) (*database, error) {
+	d := &database{dir: dir, log: log, disk: disk, readers: readers}
+	if dir != "" {
+		if err := inspect(dir, log); err != nil {
+			return nil, err
+		}
+		d.cramped = disk.need(flushReserve, true) != nil
+	}
+	err := d.open()
+	if err != nil {
+		return nil, err
+	}
+	if dir == "" {
+		return d, nil
+	}
+	if err = d.clearSuspicion(); err == nil {
+		d.mark, err = openMark(dir)
+	}
+	if err != nil {
+		_ = d.DB.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *database) open() error {
+	opts := badgerOptions(d.dir).WithLogger(badgerLog{d.log, d})
+	if d.cramped {
+		// Badger would start a compaction that is due, and die of the full disk at every start.
+		opts = opts.WithNumCompactors(0).WithNumLevelZeroTablesStall(math.MaxInt)
+	}
+	db, err := badger.Open(opts)
+	for attempt := 1; err != nil && attempt < maxOpenAttempts && strings.Contains(err.Error(), "Create a new file"); attempt++ {
+		// A crash left an empty log file. Each failed attempt repairs one.
+		db, err = badger.Open(opts)
+	}
+	if err != nil {
+		return openFailure(d.dir, err)
+	}
+	d.DB = db
+	return nil
+}
+
+// resumeCompactions opens Badger anew once there is room, at a moment when nobody reads.
+func (d *database) resumeCompactions() {
+	if d.halted.Load() != nil || d.disk.room(false) != nil || !d.readers.TryLock() {
+		return
+	}
+	defer d.readers.Unlock()
+	d.cramped = false
+	if err := errors.Join(d.DB.Close(), d.open()); err != nil {
+		d.halt(messages.AsError(err))
+	}
+}
+
+// Update stores one transaction and syncs it. Calls must not overlap.
+func (d *database) Update(fill func(*badger.Txn) error) error {
+	if before := d.before.Load(); before != nil {
+		if err := (*before)(); err != nil {
+			return err
+		}
+	}
+	if d.cramped {
+		d.resumeCompactions()
+	}
+	if err := d.halted.Load(); err != nil {
+		return err
+	}
+	txn := d.NewTransaction(true)
+	defer txn.Discard()
+	if err := fill(txn); err != nil {
+		return err
+	}
+	if err := txn.Set([]byte(anchorKey), nil); err != nil {
+		return err
+	}
+	if err := txn.Commit(); err != nil {
+		d.haltUnsynced(err)
+	}
+	if err := d.halted.Load(); err != nil {
+		return err
+	}
+	if d.mark != nil {
+		d.mark.set(txn.ReadTs() + 1)
+	}
+	return nil
+}
+
+// haltUnsynced stops the store after a failed sync. Badger would go on to show
+// the transaction to readers, although the disk may not have it.
+func (d *database) haltUnsynced(cause any) {
+	d.halt(messages.Errorf(messages.Internal, "the disk that holds %s failed a write (%v), which may or may not be stored; check the disk and start the hub again", d.dir, cause))
+}
+
+func (d *database) halt(why *messages.Error) { d.halted.CompareAndSwap(nil, why) }
+
+// Close closes Badger and the mark.
+func (d *database) Close() error {
+	if d.mark != nil {
+		defer d.mark.close()
+	}
+	return d.DB.Close()
+}
+
+// BeforeWrite has hook run before each transaction, which fails if hook does.
+// It is how the tests of the packages above hold a write back or lose it.
+func (s *Store) BeforeWrite(hook func() error) { s.db.before.Store(&hook) }
