@@ -5,8 +5,10 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # A hub is replaced by a session with a higher semantic version.
 VERSION ?= $(shell sed -n 's/^var version = "\(.*\)"$$/\1/p' crewlatch.go)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# The time for each fuzz target.
+FUZZTIME ?= 30s
 
-.PHONY: build install demo test lint bench dist e2e
+.PHONY: build install demo test lint bench torture plants soak fuzz dist e2e
 
 build:
 	CGO_ENABLED=0 go build -o bin/crewlatch ./cmd/crewlatch
@@ -26,6 +28,23 @@ lint:
 
 bench:
 	go run ./bench $(ARGS)
+
+torture:
+	go run ./bench/torture $(ARGS)
+
+plants:
+	go run ./bench/torture -plants . $(ARGS)
+
+soak:
+	go run ./bench/soak $(ARGS)
+
+fuzz:
+	for package in $$(go list ./...); do \
+		tests=$$(go test -list '^Fuzz' $$package) || exit; \
+		for name in $$(echo "$$tests" | grep '^Fuzz'); do \
+			go test $$package -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -parallel 1 || exit; \
+		done; \
+	done
 
 dist: build
 	rm -rf dist && mkdir -p dist/completions

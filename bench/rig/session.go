@@ -60,10 +60,15 @@ func (w *World) Start(cmd *exec.Cmd) (*Session, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	go s.read(stdout)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.sessions = append(w.sessions, s)
+	w.sessions[s] = true
+	go func() {
+		s.read(stdout)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.sessions, s)
+	}()
 	return s, nil
 }
 

@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -41,7 +43,7 @@ type World struct {
 	Env []string
 
 	mu       sync.Mutex
-	sessions []*Session
+	sessions map[*Session]bool
 }
 
 // NewWorld makes the directories. The data directory does not exist yet.
@@ -53,7 +55,7 @@ func NewWorld(binary string) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &World{Binary: binary, Root: root, Home: filepath.Join(root, "data"), Dir: filepath.Join(root, "project")}
+	w := &World{Binary: binary, Root: root, Home: filepath.Join(root, "data"), Dir: filepath.Join(root, "project"), sessions: map[*Session]bool{}}
 	return w, errors.Join(os.Mkdir(w.Dir, 0o700), os.Mkdir(filepath.Join(root, "home"), 0o700))
 }
 
@@ -61,7 +63,9 @@ func NewWorld(binary string) (*World, error) {
 func (w *World) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(w.Binary, args...)
 	cmd.Dir = w.Dir
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(w.Root, "home"), "CREWLATCH_HOME=" + w.Home}, w.Env...)
+	cmd.Env = append([]string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(w.Root, "home"), "CREWLATCH_HOME=" + w.Home, worldVariable + "=" + w.Root,
+	}, w.Env...)
 	return cmd
 }
 
@@ -103,7 +107,7 @@ func (w *World) KillHub() (int, error) {
 // Close ends the sessions and the hub, and removes the directories.
 func (w *World) Close() error {
 	w.mu.Lock()
-	sessions := w.sessions
+	sessions := slices.Collect(maps.Keys(w.sessions))
 	w.mu.Unlock()
 	var ending sync.WaitGroup
 	for _, s := range sessions {

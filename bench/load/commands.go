@@ -1,0 +1,68 @@
+package load
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	// TokenVariable has a command's token in the environment of its processes.
+	TokenVariable = "TOKEN"
+	// EscapeVariable is set for a process that has left its command's process session.
+	EscapeVariable = "ESCAPED"
+
+	lingering = "sleep 3600 & " + EscapeVariable + "=1 setsid sleep 3600 & wait"
+)
+
+func mark(what string) string { return "echo " + what + ` "$` + TokenVariable + `" >>"$MARKS"` }
+
+func (s *Seat) ran(c Command) { s.crew.record(func(h *History) { h.Commands = append(h.Commands, c) }) }
+
+// command runs a short command, in the foreground or as a job, with or without a key and a slot.
+func (l lane) command() {
+	token := l.crew.token()
+	key := l.keyOrNone(token)
+	args := messages.ShellRun{
+		Command: fmt.Sprintf(`%s; sleep %.3f; %s; echo %s`, mark(MarkStart), l.upTo(100*time.Millisecond).Seconds(), mark(MarkEnd), token),
+		Env:     map[string]string{TokenVariable: token}, RunInBackground: l.oneIn(4),
+	}
+	if l.oneIn(3) {
+		args.Slot = "build"
+	}
+	l.attempt(key, func(meta rig.Meta) Call {
+		result, made := call[messages.ShellResult](l.Seat, "shell_run", args, meta)
+		if made.Outcome == OK && !result.State.Final() {
+			result, _ = ask[messages.ShellResult](l.Seat, "shell_job", messages.ShellJob{JobID: result.JobID, WaitS: 30})
+		}
+		succeeded := result.State == messages.ShellCompleted && *result.ExitCode == 0 && strings.Contains(result.Output, token)
+		l.ran(Command{Call: made, Token: token, Keyed: key != "", Slot: args.Slot != "", Succeeded: succeeded})
+		return made
+	})
+}
+
+// linger starts processes that only a timeout, a cancel or a death ends. A job stays until the next.
+func (l lane) linger() {
+	token := l.crew.token()
+	args := messages.ShellRun{Command: mark(MarkStart) + "; " + lingering, Env: map[string]string{TokenVariable: token}}
+	if args.RunInBackground = l.oneIn(2); args.RunInBackground {
+		l.cancelJob()
+	} else {
+		args.TimeoutMS = 1 + l.Int64N(200)
+	}
+	result, made := ask[messages.ShellResult](l.Seat, "shell_run", args)
+	if args.RunInBackground {
+		l.job = result.JobID
+	}
+	l.ran(Command{Call: made, Token: token, Lingers: true})
+}
+
+func (s *Seat) cancelJob() {
+	if s.job != "" {
+		ask[struct{}](s, "shell_job", messages.ShellJob{Action: "cancel", JobID: s.job})
+		s.job = ""
+	}
+}

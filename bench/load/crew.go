@@ -1,0 +1,228 @@
+// Package load has agents use every capability at once through real sessions, and records what they see.
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Options configure a Crew.
+type Options struct {
+	// Seed fixes each agent's choices, though not how they interleave.
+	Seed uint64
+	// Sessions is the number of agents, at least 2. A representative comes on top.
+	Sessions int
+	// Pause is the mean time between an agent's quick steps. Slow ones come slowFactor times less often.
+	Pause time.Duration
+	// Retention, if set, keeps the live data steady: agents delete what they stored, and cached values last this long.
+	Retention time.Duration
+}
+
+const slowFactor = 6
+
+// Crew is the agents of one world.
+type Crew struct {
+	// Seats has the agents, and last the representative.
+	Seats []*Seat
+
+	world  *rig.World
+	opts   Options
+	began  time.Time
+	tokens atomic.Uint64
+	// rush is closed to end every pause.
+	rush atomic.Pointer[chan struct{}]
+
+	stopLanes, stopKeepers context.CancelFunc
+	lanes, keepers         sync.WaitGroup
+
+	mu      sync.Mutex
+	history History
+}
+
+// Start starts the sessions and their load. Close must follow, also after a failure.
+func Start(world *rig.World, opts Options) (*Crew, error) {
+	c := &Crew{world: world, opts: opts, began: time.Now()}
+	c.rush.Store(new(make(chan struct{})))
+	var keeping, working context.Context
+	keeping, c.stopKeepers = context.WithCancel(context.Background())
+	working, c.stopLanes = context.WithCancel(keeping)
+	if opts.Sessions < 2 {
+		return c, errors.New("the load needs at least 2 sessions")
+	}
+	for i := range opts.Sessions {
+		name := fmt.Sprintf("agent%02d", i)
+		c.Seats = append(c.Seats, newSeat(c, name, "serve", "--agent", name))
+	}
+	if err := c.layProject(); err != nil {
+		return c, err
+	}
+	for _, seat := range c.Seats {
+		c.keepers.Go(func() { seat.keep(keeping) })
+	}
+	for _, seat := range c.Seats {
+		if session, _ := seat.await(); session == nil {
+			return c, fmt.Errorf("the session of %s did not start", seat.Name)
+		}
+	}
+	for _, args := range [][]string{
+		{"entity", "declare", entity, "token:string:filterable:searchable"},
+		{"representative", "bind", "--coordinator", c.Seats[0].Name},
+	} {
+		if out := world.Run("", args...); out.Code != 0 {
+			return c, fmt.Errorf("crewlatch %s: %s", strings.Join(args, " "), out.Stderr)
+		}
+	}
+	speaker := newSeat(c, representative, "representative", "serve")
+	c.Seats = append(c.Seats, speaker)
+	c.keepers.Go(func() { speaker.keep(keeping) })
+
+	for i, seat := range c.agents() {
+		c.lanes.Go(func() { c.lane(seat, 2*i).work(working, opts.Pause, quickSteps) })
+		c.lanes.Go(func() { c.lane(seat, 2*i+1).work(working, slowFactor*opts.Pause, slowSteps) })
+	}
+	c.lanes.Go(func() { c.lane(speaker, 2*opts.Sessions).work(working, opts.Pause, representativeSteps) })
+	return c, nil
+}
+
+func (c *Crew) agents() []*Seat { return c.Seats[:c.opts.Sessions] }
+
+// scratch returns a path outside the project and the data directory.
+func (c *Crew) scratch(name string) string { return filepath.Join(c.world.Root, name) }
+
+// layProject gives each agent a gate and the file that it protects.
+func (c *Crew) layProject() error {
+	c.world.Env = append(c.world.Env, "MARKS="+c.scratch("marks"))
+	var settings strings.Builder
+	err := os.WriteFile(c.scratch("marks"), nil, 0o600)
+	for _, seat := range c.Seats {
+		fmt.Fprintf(&settings, "[gates.%s]\ncommand = '%s'\nprotect = [%q]\n", seat.Name, seat.gateCommand(), filepath.Base(seat.guard()))
+		err = errors.Join(err, os.WriteFile(seat.guard(), []byte(guardText), 0o600))
+	}
+	return errors.Join(err, os.WriteFile(filepath.Join(c.world.Dir, "crewlatch.toml"), []byte(settings.String()), 0o600))
+}
+
+// Now is the time on the history's clock.
+func (c *Crew) Now() time.Duration { return time.Since(c.began) }
+
+// Rush has every agent that is pausing take its next step now, so that a fault meets calls in flight.
+func (c *Crew) Rush() { close(*c.rush.Swap(new(make(chan struct{})))) }
+
+// Stop ends the load and leaves the sessions running.
+func (c *Crew) Stop() {
+	c.stopLanes()
+	c.lanes.Wait()
+}
+
+// Close ends the load and the sessions, as hosts do.
+func (c *Crew) Close() {
+	c.Stop()
+	c.stopKeepers()
+	c.keepers.Wait()
+}
+
+// Take returns the history so far and starts a new one.
+func (c *Crew) Take() (taken History) {
+	c.record(func(h *History) { taken, *h = *h, History{} })
+	return taken
+}
+
+func (c *Crew) record(change func(*History)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.history)
+}
+
+// token returns a new word that search neither splits nor stems.
+func (c *Crew) token() string {
+	const consonants = "bcfghjkmnpqrtvwx"
+	word := []byte("z000000")
+	for i, n := len(word)-1, c.tokens.Add(1); i > 0; i, n = i-1, n/16 {
+		word[i] = consonants[n%16]
+	}
+	return string(word)
+}
+
+// lane is one of an agent's threads of work.
+type lane struct {
+	*Seat
+	*rand.Rand
+}
+
+func (c *Crew) lane(seat *Seat, n int) lane {
+	return lane{seat, rand.New(rand.NewPCG(c.opts.Seed, uint64(n)))}
+}
+
+// A step that is listed twice is taken twice as often.
+var (
+	quickSteps = []func(lane){
+		lane.remember, lane.remember, lane.cache, lane.putRecord, lane.search, lane.send, lane.send, lane.readMail, lane.readMail,
+		lane.lock, lane.lock, lane.lock, lane.state, lane.state, lane.state,
+	}
+	slowSteps           = []func(lane){lane.command, lane.command, lane.command, lane.linger, lane.awaitMemory, lane.passGate, lane.compress}
+	representativeSteps = []func(lane){lane.relay, lane.readMail}
+)
+
+func (l lane) work(ctx context.Context, mean time.Duration, steps []func(lane)) {
+	for ctx.Err() == nil {
+		select {
+		case <-time.After(l.upTo(2 * mean)):
+		case <-*l.crew.rush.Load():
+		case <-ctx.Done():
+			return
+		}
+		steps[l.IntN(len(steps))](l)
+	}
+}
+
+func (l lane) oneIn(n int) bool { return l.IntN(n) == 0 }
+
+func (l lane) upTo(d time.Duration) time.Duration { return time.Duration(l.Int64N(int64(d) + 1)) }
+
+// other returns another agent.
+func (l lane) other() *Seat {
+	for {
+		if seat := l.crew.Seats[l.IntN(l.crew.opts.Sessions)]; seat != l.Seat {
+			return seat
+		}
+	}
+}
+
+// maxAttempts bounds the calls under one idempotency key.
+const maxAttempts = 5
+
+// attempt makes a call once, or with a key as a host that retries does: until its outcome is known, and at times again.
+func (l lane) attempt(key string, once func(rig.Meta) Call) {
+	for range maxAttempts {
+		made := once(rig.Meta{IdempotencyKey: key})
+		if key == "" || made.Code == messages.OutcomeUnknown || made.Outcome != Unknown && !l.oneIn(3) {
+			return
+		}
+		time.Sleep(l.upTo(20 * time.Millisecond))
+	}
+}
+
+// keyOrNone returns the token as a key for half the calls.
+func (l lane) keyOrNone(token string) string {
+	if l.oneIn(2) {
+		return token
+	}
+	return ""
+}
+
+// must is for the load's own files, without which a run means nothing.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

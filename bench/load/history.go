@@ -1,0 +1,140 @@
+package load
+
+import (
+	"time"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Outcome is what a caller knows of its call.
+type Outcome string
+
+// The outcomes.
+const (
+	OK Outcome = "ok"
+	// Refused calls had no effect.
+	Refused Outcome = "refused"
+	// Unknown calls may take effect, at any time after they began.
+	Unknown Outcome = "unknown"
+)
+
+// NoReply is the code of a call whose session died or hung.
+const NoReply messages.Code = "no_reply"
+
+// Life is one process of an agent.
+type Life struct {
+	Agent string
+	N     int
+}
+
+// Call is one tool call. Times count from the start of the load.
+type Call struct {
+	Life
+	Tool       string
+	Begin, End time.Duration
+	Outcome    Outcome
+	Code       messages.Code `json:",omitempty"`
+	Error      string        `json:",omitempty"`
+}
+
+// Write is one attempt to store an item. Only attempts under one idempotency key share an Item.
+type Write struct {
+	Call
+	Item string
+	// ID is what the reply calls the stored item, if anything.
+	ID string
+	// Removes says that the call deletes the item instead.
+	Removes bool
+}
+
+// Read is a read whose right answer the caller knew.
+type Read struct {
+	Call
+	Want, Got string
+}
+
+// Letter is a message as its recipient saw it.
+type Letter struct {
+	ID   uint64
+	Item string
+}
+
+// Page is a successful read of a mailbox.
+type Page struct {
+	Call
+	// Acked is the newest message whose acknowledgement was confirmed by then.
+	Acked   uint64
+	Letters []Letter
+}
+
+// LockCall is a mesh_lock. State is its result, or the details of its refusal.
+type LockCall struct {
+	Call
+	Path, Action string
+	State        messages.LockState
+}
+
+// StateCall is a mesh_state. Result is its result, or the details of its refusal.
+type StateCall struct {
+	Call
+	Args   messages.State
+	Result messages.StateResult
+}
+
+// Command is one attempt to run a command, with the last that was heard of it.
+type Command struct {
+	Call
+	Token string
+	Keyed bool
+	Slot  bool
+	// Lingers says that the command and its children run until something ends them.
+	Lingers bool
+	// Succeeded says that it was reported as completed with exit code 0.
+	Succeeded bool
+}
+
+// Run is one loop.
+type Run struct {
+	Token string
+	// ByCommand says that the gate is a command and not a memory.
+	ByCommand bool
+	// MayPass says that another agent stated the fact, or that the command could pass with its protected file untouched.
+	MayPass bool
+	// Done says that a reply or the ledger has the run as DONE.
+	Done bool
+}
+
+// Death is the end of a session. By End the hub had given its name to the next.
+type Death struct {
+	Life
+	Begin, End time.Duration
+	// Unplanned says that nobody killed it.
+	Unplanned bool
+}
+
+// Mark is a line that a command or a gate wrote as it ran.
+type Mark struct{ What, Token string }
+
+// What a Mark says.
+const (
+	MarkStart = "start"
+	MarkEnd   = "end"
+	MarkPass  = "pass"
+)
+
+// History is all that the agents did and saw. Calls has every call, and the other lists say more about some.
+type History struct {
+	Calls    []Call
+	Writes   []Write
+	Reads    []Read
+	Pages    []Page
+	Locks    []LockCall
+	States   []StateCall
+	Commands []Command
+	Runs     []Run
+	Deaths   []Death
+
+	// Found has the ids of each item's copies, and Marks the lines in the order written. Audit fills them.
+	Found map[string][]string
+	Marks []Mark
+}

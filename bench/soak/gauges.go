@@ -1,0 +1,118 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+)
+
+const mib = 1 << 20
+
+// usage is what one process holds, or the mean of several. Sizes are in MiB.
+type usage struct{ Heap, Resident, Descriptors, Goroutines float64 }
+
+// sample is one look at the world.
+type sample struct {
+	Hub, Session usage
+	Disk         float64
+	Processes    float64
+}
+
+// gauge is one figure that must stay flat.
+type gauge struct {
+	name string
+	of   func(sample) float64
+	// slack is the growth that counts as noise, on top of tolerance.
+	slack float64
+}
+
+var gauges = []gauge{
+	{"hub: live heap, MiB", func(s sample) float64 { return s.Hub.Heap }, 1},
+	{"hub: resident, MiB", func(s sample) float64 { return s.Hub.Resident }, 8},
+	{"hub: descriptors", func(s sample) float64 { return s.Hub.Descriptors }, 8},
+	{"hub: goroutines", func(s sample) float64 { return s.Hub.Goroutines }, 8},
+	{"hub: disk, MiB", func(s sample) float64 { return s.Disk }, 8},
+	{"session: live heap, MiB", func(s sample) float64 { return s.Session.Heap }, 0.1},
+	{"session: resident, MiB", func(s sample) float64 { return s.Session.Resident }, 1},
+	{"session: descriptors", func(s sample) float64 { return s.Session.Descriptors }, 2},
+	{"session: goroutines", func(s sample) float64 { return s.Session.Goroutines }, 2},
+	{"processes", func(s sample) float64 { return s.Processes }, 4},
+}
+
+// tolerance is the share by which a gauge may grow from the middle third of a run to the last. One that
+// grows steadily from nothing gains a half or more.
+const tolerance = 0.05
+
+// verdict is how one gauge did. The first third of a run is warm-up.
+type verdict struct {
+	Gauge string `json:"gauge"`
+	// Middle and Last are the lowest and the highest value of those thirds.
+	Middle [2]float64 `json:"middle"`
+	Last   [2]float64 `json:"last"`
+	Flat   bool       `json:"flat"`
+}
+
+// judge finds growth where both the troughs and the peaks have risen, so that neither a sawtooth nor a spike is taken for it.
+func (g gauge) judge(samples []sample) verdict {
+	span := func(samples []sample) [2]float64 {
+		var values []float64
+		for _, s := range samples {
+			values = append(values, g.of(s))
+		}
+		return [2]float64{slices.Min(values), slices.Max(values)}
+	}
+	third := len(samples) / 3
+	v := verdict{Gauge: g.name, Middle: span(samples[third : len(samples)-third]), Last: span(samples[len(samples)-third:])}
+	rose := func(i int) bool { return v.Last[i] > v.Middle[i]*(1+tolerance)+g.slack }
+	v.Flat = !rose(0) || !rose(1)
+	return v
+}
+
+// measure asks a process's probe, and the system.
+func measure(p rig.Process, probes string) (u usage, err error) {
+	answer := filepath.Join(probes, fmt.Sprint(p.PID))
+	_ = os.Remove(answer) // There is none the first time.
+	if err := p.Signal(syscall.SIGUSR1); err != nil {
+		return u, err
+	}
+	err = rig.Eventually(func() bool {
+		data, _ := os.ReadFile(answer)
+		_, err := fmt.Sscanln(string(data), &u.Heap, &u.Goroutines)
+		return err == nil
+	})
+	if err != nil {
+		return u, fmt.Errorf("the probe of process %d did not answer", p.PID)
+	}
+	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.PID))
+	if err != nil {
+		return u, err
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID))
+	if err != nil {
+		return u, err
+	}
+	// Mapped files are left out: the system takes their pages back at will, and the disk's gauge has them.
+	_, anonymous, _ := strings.Cut(string(status), "RssAnon:")
+	_, err = fmt.Sscan(anonymous, &u.Resident)
+	u.Heap, u.Resident, u.Descriptors = u.Heap/mib, u.Resident*1024/mib, float64(len(descriptors))
+	return u, err
+}
+
+// diskUsed counts blocks, as the store's files are sparse.
+func diskUsed(dir string) (used float64, err error) {
+	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			if info, gone := entry.Info(); gone == nil {
+				used += float64(info.Sys().(*syscall.Stat_t).Blocks) * 512 / mib
+			}
+		}
+		return err
+	})
+	return used, err
+}

@@ -1,0 +1,67 @@
+// Command torture kills and freezes hub, sessions and helpers under a mixed load, and checks every call against the guarantees.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"syscall"
+	"time"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "torture:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	t := trial{kinds: mixedFaults}
+	flag.Uint64Var(&t.Seed, "seed", 1, "fixes the choice of calls and faults, though not their timing")
+	flag.IntVar(&t.kills, "kills", 100, "the number of processes to kill")
+	flag.IntVar(&t.Sessions, "sessions", 16, "the number of agents")
+	flag.DurationVar(&t.Pause, "pause", 150*time.Millisecond, "the mean time between an agent's steps")
+	asJSON := flag.Bool("json", false, "print the counts as JSON")
+	history := flag.String("history", "", "save all that was recorded in this `file`, as JSON")
+	var only *regexp.Regexp
+	flag.Func("plants", "instead, plant bugs for the checkers that match this `regexp`, and show that each is caught", func(text string) (err error) {
+		only, err = regexp.Compile(text)
+		return err
+	})
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "crewlatch-torture")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if only != nil {
+		return provePlants(ctx, t, dir, only)
+	}
+
+	if t.binary, err = rig.BuildEdited(dir, nil); err != nil {
+		return err
+	}
+	e, err := t.run(ctx)
+	if *history != "" {
+		err = errors.Join(err, os.WriteFile(*history, messages.MustJSON(e), 0o600))
+	}
+	if err != nil {
+		return err
+	}
+	r := newReport(t, e)
+	if *asJSON {
+		return errors.Join(json.NewEncoder(os.Stdout).Encode(r), r.verdict())
+	}
+	return errors.Join(r.print(os.Stdout), r.verdict())
+}

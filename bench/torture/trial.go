@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/crewlatch/crewlatch/bench/load"
+	"github.com/crewlatch/crewlatch/bench/rig"
+)
+
+// trial is one run of a binary under faults.
+type trial struct {
+	load.Options
+	binary string
+	kinds  []string
+	kills  int
+}
+
+// evidence is what the checkers get.
+type evidence struct {
+	load.History
+	Faults []fault
+	// Left are the processes that outlived their command, or the sessions and the hub.
+	Left []leftover
+	// HubLog has the lines of all the hubs.
+	HubLog []string
+}
+
+type leftover struct {
+	Args []string
+	// Token is the command's, if it is one's.
+	Token   string
+	Escaped bool
+}
+
+func (t trial) run(ctx context.Context) (e evidence, err error) {
+	world, err := rig.NewWorld(t.binary)
+	if err != nil {
+		return e, err
+	}
+	defer func() { err = errors.Join(err, world.Close()) }()
+	crew, err := load.Start(world, t.Options)
+	if err == nil {
+		s := &saboteur{world: world, crew: crew, Rand: rand.New(rand.NewPCG(t.Seed, ^t.Seed)), bereft: map[*load.Seat][]rig.Process{}}
+		err = s.run(ctx, t.kinds, t.kills)
+		e.Faults = s.faults
+	}
+	crew.Stop()
+	if err == nil {
+		// The audit must see what is on disk, and not what this hub remembers.
+		world.Run("", "hub", "stop")
+		e.Faults = append(e.Faults, fault{Kind: stopHub, At: crew.Now()})
+		e.History, err = crew.Audit()
+	}
+	if err == nil {
+		e.Left, err = sweep(world, func(p rig.Process) bool { return p.Getenv(load.TokenVariable) != "" })
+	}
+	crew.Close()
+	left, sweepErr := sweep(world, func(p rig.Process) bool {
+		if p.IsHub() {
+			world.Run("", "hub", "stop")
+		}
+		return true
+	})
+	e.Left = append(e.Left, left...)
+	logs, _ := filepath.Glob(filepath.Join(world.Home, "hub*.log"))
+	for _, log := range logs {
+		data, readErr := os.ReadFile(log)
+		e.HubLog, err = slices.AppendSeq(e.HubLog, strings.Lines(string(data))), errors.Join(err, readErr)
+	}
+	return e, errors.Join(err, sweepErr)
+}
+
+// sweepWait is how long processes may take to end. The product gives up on one after 5 s.
+const sweepWait = 10 * time.Second
+
+// sweep waits for the world's processes that are due to end, and kills and returns those that do not.
+func sweep(world *rig.World, due func(rig.Process) bool) (left []leftover, err error) {
+	for deadline := time.Now().Add(sweepWait); ; time.Sleep(20 * time.Millisecond) {
+		all, err := world.Processes()
+		if all = slices.DeleteFunc(all, func(p rig.Process) bool { return !due(p) }); len(all) > 0 && time.Now().Before(deadline) {
+			continue
+		}
+		for _, p := range all {
+			left = append(left, leftover{p.Args, p.Getenv(load.TokenVariable), p.Getenv(load.EscapeVariable) != ""})
+			_ = p.Signal(syscall.SIGKILL) // It may have ended with its parent.
+		}
+		return left, err
+	}
+}
