@@ -130,7 +130,10 @@ type MemoryRecord struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
-// CheckGate asks whether a memory states Query, and holds the request for up to Wait until one does.
+// MaxWatches bounds one tenant's gates that wait for a memory.
+const MaxWatches = 65_536
+
+// CheckGate asks whether a memory states Query. If none does, the hub watches for one, and tells the session with WatchNews.
 type CheckGate struct {
 	Read[GateVerdict]
 	Query     string  `json:"query"`
@@ -139,12 +142,24 @@ type CheckGate struct {
 	Since     Since   `json:"since,omitempty"`
 	AllowSelf bool    `json:"allow_self,omitempty"`
 	// After skips the memories that an earlier verdict has Checked.
-	After uint64        `json:"after,omitempty"`
-	Wait  time.Duration `json:"wait_ns,omitempty"`
+	After uint64 `json:"after,omitempty"`
+	// Watch is the session's own id for the watch, which replaces any other with that id. It lasts For, at most MaxBlockingWait.
+	Watch uint64        `json:"watch,omitempty"`
+	For   time.Duration `json:"for_ns,omitempty"`
 }
 
-// MaxWait implements Waiter.
-func (c CheckGate) MaxWait() time.Duration { return c.Wait }
+// WatchNews is the event about a session's watches.
+type WatchNews struct {
+	Passes []WatchPass `json:"passes,omitempty"`
+	// Lost says that the hub has forgotten all watches.
+	Lost bool `json:"lost,omitempty"`
+}
+
+// WatchPass ends a watch.
+type WatchPass struct {
+	Watch    uint64    `json:"watch"`
+	Evidence *Evidence `json:"evidence"`
+}
 
 // Validate checks the limits. It names the fields as loop_run does.
 func (c CheckGate) Validate() error {

@@ -3,6 +3,8 @@ package loop
 import (
 	"context"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -10,50 +12,121 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// OnMemory returns the loop that a loop_run call describes: no runner, and a gate that waits for a memory.
-func OnMemory(hub actors.Hub, req messages.LoopRun) (Loop, error) {
-	if len(text.NewPhrase(req.Check().Query).Groups()) == 0 {
-		return Loop{}, text.ErrNoWords
+// Watcher runs the loops of one session that wait for a memory, and hands them the hub's news. It is safe for concurrent use.
+type Watcher struct {
+	session Session
+	lastID  atomic.Uint64
+	// gates maps a watch's id to its *memoryGate, once that has a runner.
+	gates sync.Map
+}
+
+// NewWatcher subscribes for as long as the session lasts.
+func NewWatcher(session Session) *Watcher {
+	w := &Watcher{session: session}
+	session.Subscribe(messages.Name(messages.Welcome{}), func(messages.Event) { w.renewAll() })
+	session.Subscribe(messages.Name(messages.WatchNews{}), func(event messages.Event) {
+		news, _ := messages.As[messages.WatchNews](event.Body) // Without it, the next lap finds the memory.
+		for _, pass := range news.Passes {
+			if g, waiting := w.gates.Load(pass.Watch); waiting {
+				g.(*memoryGate).pass(pass.Evidence)
+			}
+		}
+		if news.Lost {
+			w.renewAll()
+		}
+	})
+	return w
+}
+
+// renewAll makes up for news that was lost with a stream, and for watches that were lost with the hub's state. It costs no lap.
+func (w *Watcher) renewAll() {
+	for _, gate := range w.gates.Range {
+		g := gate.(*memoryGate)
+		g.self.Later(func() { g.self.Go(g.renew) })
 	}
-	g := &memoryGate{hub: hub, check: req.Check(), poll: req.Poll()}
+}
+
+// Run makes the run that a loop_run call describes: no runner, and a gate that waits for a memory.
+func (w *Watcher) Run(ctx context.Context, req *messages.LoopRun, onLap func(runID string, lap messages.Lap)) (*messages.LoopResult, error) {
+	g := &memoryGate{watcher: w}
+	r, err := g.prepare(req, onLap)
+	if err != nil {
+		return nil, err
+	}
+	defer w.gates.Delete(g.check.Watch)
+	result, err := r.run(ctx)
+	if err == nil && !result.Passed {
+		g.endWatch(ctx)
+	}
+	return result, err
+}
+
+// memoryGate leaves a watch in the hub with each lap. A memory that passes ends the rest, and is the next lap's verdict.
+type memoryGate struct {
+	watcher *Watcher
+	// check does not change once the run has begun.
+	check messages.CheckGate
+	poll  time.Duration
+	// self is the runner's.
+	self     *actors.Self
+	evidence atomic.Pointer[messages.Evidence]
+
+	// These belong to judge.
+	checked  uint64
+	nearMiss string
+}
+
+func (g *memoryGate) prepare(req *messages.LoopRun, onLap func(string, messages.Lap)) (*runner, error) {
+	g.check, g.poll = req.Check(), req.Poll()
+	if len(text.NewPhrase(g.check.Query).Groups()) == 0 {
+		return nil, text.ErrNoWords
+	}
 	if since, _ := req.GateSince.Time(time.Now()); !since.IsZero() {
 		// An age counts from the run's start, not from each lap.
 		g.check.Since = messages.Since(since.UTC().Format(time.RFC3339Nano))
 	}
-	return Loop{Name: req.Name, Bounds: req.Bounds(), Gate: g.judge, Rest: g.rest}, nil
+	g.check.Watch, g.check.For = g.watcher.lastID.Add(1), req.Bounds().MaxWallclock
+	return &runner{session: g.watcher.session, loop: Loop{Name: req.Name, Bounds: req.Bounds(), Gate: g.judge, OnLap: onLap, memory: g}}, nil
 }
 
-// memoryGate rests inside the hub: the hub holds its question until a memory
-// passes or the poll interval ends, and that answer is the next lap's verdict.
-type memoryGate struct {
-	hub   actors.Hub
-	check messages.CheckGate
-	poll  time.Duration
-
-	// answer is the hub's answer during the last rest, if there was one.
-	answer   *messages.GateVerdict
-	nearMiss string
+func (g *memoryGate) listen(self *actors.Self) {
+	g.self = self
+	g.watcher.gates.Store(g.check.Watch, g)
 }
 
-func (g *memoryGate) rest(ctx context.Context) {
-	check := g.check
-	check.Wait = g.poll
-	// After a failure the next lap asks again, and reports it if it lasts.
-	if answer, err := actors.AskHub(ctx, g.hub, check); err == nil {
-		g.answer = &answer
+func (g *memoryGate) pass(evidence *messages.Evidence) {
+	if evidence != nil && g.evidence.CompareAndSwap(nil, evidence) {
+		g.self.Ref().Tell(roused{})
 	}
 }
 
-func (g *memoryGate) judge(ctx context.Context, turn Turn) (Verdict, error) {
-	if g.answer == nil {
-		answer, err := actors.AskHub(ctx, g.hub, g.check)
-		if err != nil {
+// renew leaves a failure to the next lap, which asks again.
+func (g *memoryGate) renew(ctx context.Context) func() {
+	if answer, err := actors.AskHub(ctx, g.watcher.session, g.check); err == nil {
+		g.pass(answer.Evidence)
+	}
+	return nil
+}
+
+// endWatch frees the watch's place before its time is up.
+func (g *memoryGate) endWatch(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dropWait)
+	defer cancel()
+	check := g.check
+	check.After, check.For = g.checked, 0
+	_, _ = actors.AskHub(ctx, g.watcher.session, check)
+}
+
+func (g *memoryGate) judge(ctx context.Context, turn Turn) (_ Verdict, err error) {
+	answer := messages.GateVerdict{Evidence: g.evidence.Load()}
+	if answer.Evidence == nil {
+		check := g.check
+		check.After = g.checked
+		if answer, err = actors.AskHub(ctx, g.watcher.session, check); err != nil {
 			return Verdict{}, err
 		}
-		g.answer = &answer
+		g.checked = answer.Checked
 	}
-	answer := *g.answer
-	g.answer, g.check.After = nil, answer.Checked
 	if e := answer.Evidence; e != nil {
 		return Verdict{Passed: true, Evidence: e, Detail: fmt.Sprintf("memory %d by %s: %s", e.MemoryID, e.Author, e.Excerpt)}, nil
 	}

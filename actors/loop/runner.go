@@ -38,6 +38,8 @@ type Loop struct {
 
 	// entered is the run if the ledger has it already. Of a RunByAgent, only the lap that the session holds is made.
 	entered *messages.RunRecord
+	// memory is set if Gate waits for a memory. It then paces the laps.
+	memory *memoryGate
 }
 
 // errClosing is the error of a step that the session's end cut off. It counts as a cancellation.
@@ -54,13 +56,24 @@ type Session interface {
 // Run makes the run in an actor of its own and returns how it ended. When ctx
 // ends, the run is recorded and returned as killed.
 func Run(ctx context.Context, session Session, l Loop) (messages.LoopResult, error) {
-	ref, err := session.Supervisor().Start(actors.Spec{
-		Name: "loop", Temporary: true,
-		Start:  func(self *actors.Self) (any, error) { return &runner{self: self, session: session, loop: l}, nil },
-		Routes: runnerRoutes,
-	})
+	result, err := (&runner{session: session, loop: l}).run(ctx)
 	if err != nil {
 		return messages.LoopResult{}, err
+	}
+	return *result, nil
+}
+
+// run and its callers pass the result as a pointer: their frames are most of what a waiting loop costs.
+func (r *runner) run(ctx context.Context) (*messages.LoopResult, error) {
+	ref, err := r.session.Supervisor().Start(actors.Spec{
+		Name: "loop", Temporary: true, Routes: runnerRoutes,
+		Start: func(self *actors.Self) (any, error) {
+			r.self = self
+			return r, nil
+		},
+	})
+	if err != nil {
+		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { ref.Tell(cancelled{}) })()
 	return actors.Ask(context.WithoutCancel(ctx), ref, actors.Origin{}, drive{})
@@ -68,12 +81,14 @@ func Run(ctx context.Context, session Session, l Loop) (messages.LoopResult, err
 
 type (
 	drive struct {
-		messages.Local[messages.LoopResult]
+		messages.Local[*messages.LoopResult]
 	}
 	cancelled struct{}
+	// roused says that a memory gate has its evidence.
+	roused struct{}
 )
 
-var runnerRoutes = []actors.Route{actors.Handle((*runner).drive), actors.On((*runner).cancel)}
+var runnerRoutes = []actors.Route{actors.Handle((*runner).drive), actors.On((*runner).cancel), actors.On((*runner).rouse)}
 
 // runner is the actor of one run. It has no restarts: a runner or gate that
 // panics is that lap's error, and the ledger holds all that must last.
@@ -81,7 +96,7 @@ type runner struct {
 	self    *actors.Self
 	session Session
 	loop    Loop
-	call    actors.Call[messages.LoopResult]
+	call    actors.Call[*messages.LoopResult]
 
 	engine      Engine
 	turn        Turn
@@ -89,10 +104,15 @@ type runner struct {
 	finding     *messages.GateFinding
 	interrupt   context.CancelFunc
 	unsubscribe func()
+	// cancelNap is set between the laps of a memory gate.
+	cancelNap func()
 }
 
-func (r *runner) drive(call actors.Call[messages.LoopResult], _ drive) {
+func (r *runner) drive(call actors.Call[*messages.LoopResult], _ drive) {
 	r.call = call
+	if r.loop.memory != nil {
+		r.loop.memory.listen(r.self)
+	}
 	if run := r.loop.entered; run != nil {
 		r.engine.Bounds, r.engine.Started = run.Bounds, run.StartedAt
 		r.engine.Laps, r.engine.Tokens, r.engine.Unchanged = run.Last.Lap, run.Gate.Tokens, run.Gate.Unchanged
@@ -139,6 +159,26 @@ func (r *runner) cancel(cancelled) {
 	r.engine.Cancelled = true
 	if r.interrupt != nil {
 		r.interrupt()
+	}
+	r.rouse(roused{})
+}
+
+// nap waits for a memory gate's next lap, without a goroutine.
+func (r *runner) nap() {
+	gate := r.loop.memory
+	if gate.evidence.Load() != nil {
+		r.beginLap()
+		return
+	}
+	r.interrupt = nil
+	r.cancelNap = r.self.After(min(gate.poll, time.Until(r.engine.Deadline())), func() { r.rouse(roused{}) })
+}
+
+func (r *runner) rouse(roused) {
+	if r.cancelNap != nil {
+		r.cancelNap()
+		r.cancelNap = nil
+		r.beginLap()
 	}
 }
 
@@ -239,8 +279,10 @@ func (r *runner) recorded(run messages.RunRecord) {
 		if len(r.ledger) > 0 {
 			result.Ledger = r.ledger
 		}
-		r.call.Reply(result)
+		r.call.Reply(&result)
 		r.self.Stop()
+	case r.loop.memory != nil && !r.engine.Cancelled:
+		r.nap()
 	case r.loop.Rest == nil || r.engine.Cancelled:
 		r.beginLap()
 	default:

@@ -8,7 +8,7 @@ package memory
 import (
 	"context"
 	"math"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -35,13 +35,10 @@ type (
 		filter filter
 		most   int
 	}
-	// findCandidates waits, if the caller may, until there is a candidate.
+	// findCandidates also leaves the question's watch.
 	findCandidates struct {
 		messages.Local[candidates]
-		query  []string
-		groups [][]string
-		filter filter
-		after  uint64
+		asked *question
 	}
 	candidates struct {
 		hits    []text.Hit
@@ -49,29 +46,42 @@ type (
 	}
 )
 
+// question is a gate's, analysed. It does not change.
+type question struct {
+	messages.CheckGate
+	query  []string
+	groups [][]string
+	filter filter
+}
+
 const idCounter = "memory"
 
 // Spec declares the actor.
 func Spec(env actors.Env) actors.Spec {
-	r := requests{env.Store}
+	r, watched := requests{env.Store}, &sync.Map{}
 	return actors.Spec{
 		Name:     "memory",
 		Restarts: actors.StandardBudget,
 		Start: func(self *actors.Self) (any, error) {
-			return &memory{self: self, store: env.Store, tenants: map[string]*tenant{}}, nil
+			m := &memory{self: self, store: env.Store, announce: env.Announce, tenants: map[string]*tenant{}, watched: watched}
+			m.announceLoss()
+			return m, nil
 		},
 		Routes: []actors.Route{
 			actors.Serve(r.remember), actors.Serve(r.recall), actors.Serve(r.forget), actors.Serve(r.checkGate), actors.Serve(r.rememberPass),
 			actors.Handle((*memory).add), actors.Handle((*memory).remove),
-			actors.Handle((*memory).search), actors.Handle((*memory).findCandidates),
+			actors.Handle((*memory).search), actors.Handle((*memory).findCandidates), actors.On((*memory).passed),
 		},
 	}
 }
 
 type memory struct {
-	self    *actors.Self
-	store   *persistence.Store
-	tenants map[string]*tenant
+	self     *actors.Self
+	store    *persistence.Store
+	announce func(notice any)
+	tenants  map[string]*tenant
+	// watched has the name of each tenant that has had a watch. It outlives a restart.
+	watched *sync.Map
 }
 
 type tenant struct {
@@ -79,15 +89,10 @@ type tenant struct {
 	shelf    *shelf
 	deferred []func(*tenant)
 	lastID   uint64
-	// gates holds each waiting gate under the terms of one of its words, so that
+	watches  map[watchKey]*watch
+	// filed holds each watch under the terms of one of its words, so that
 	// a new memory wakes only gates that it shares a term with.
-	gates map[string]map[*waitingGate]struct{}
-}
-
-type waitingGate struct {
-	call  actors.Call[candidates]
-	query findCandidates
-	terms []string
+	filed map[string]map[*watch]struct{}
 }
 
 // with runs fn when the tenant's memories are indexed. That happens on first
@@ -95,7 +100,7 @@ type waitingGate struct {
 func (m *memory) with(name string, fn func(*tenant)) {
 	t := m.tenants[name]
 	if t == nil {
-		t = &tenant{gates: map[string]map[*waitingGate]struct{}{}}
+		t = &tenant{watches: map[watchKey]*watch{}, filed: map[string]map[*watch]struct{}{}}
 		m.tenants[name] = t
 		m.self.Go(func(ctx context.Context) func() {
 			shelf, lastID, err := load(ctx, m.store, name)
@@ -147,7 +152,7 @@ func (m *memory) add(call actors.Call[messages.Remembered], req add) {
 			persistence.Counters.In(call.Tenant).Str(idCounter).Put(t.lastID),
 		), func() {
 			t.shelf.add(req.analysed)
-			t.wake(req.analysed)
+			m.wake(call.Tenant, t, req.analysed)
 		})
 	})
 }
@@ -168,55 +173,10 @@ func (m *memory) search(call actors.Call[[]text.Hit], req search) {
 
 func (m *memory) findCandidates(call actors.Call[candidates], req findCandidates) {
 	m.with(call.Tenant, func(t *tenant) {
-		found := t.shelf.candidates(req)
-		if len(found.hits) > 0 || !call.MayWait() {
-			call.Reply(found)
+		if err := m.hold(t, call.Origin, req.asked); err != nil {
+			call.Fail(err)
 			return
 		}
-		req.after = found.checked
-		gate := t.hold(call, req)
-		call.Park(func() {
-			t.release(gate)
-			call.Reply(candidates{checked: max(t.shelf.newest(), req.after)})
-		})
+		call.Reply(t.shelf.candidates(req.asked))
 	})
-}
-
-// hold files a gate under the word that the fewest memories and other gates share.
-func (t *tenant) hold(call actors.Call[candidates], req findCandidates) *waitingGate {
-	crowd := func(terms []string) (n int) {
-		for _, term := range terms {
-			n += t.shelf.index.Count(term) + len(t.gates[term])
-		}
-		return n
-	}
-	gate := &waitingGate{call, req, slices.MinFunc(req.groups, func(a, b []string) int { return crowd(a) - crowd(b) })}
-	for _, term := range gate.terms {
-		if t.gates[term] == nil {
-			t.gates[term] = map[*waitingGate]struct{}{}
-		}
-		t.gates[term][gate] = struct{}{}
-	}
-	return gate
-}
-
-func (t *tenant) release(gate *waitingGate) {
-	for _, term := range gate.terms {
-		if delete(t.gates[term], gate); len(t.gates[term]) == 0 {
-			delete(t.gates, term)
-		}
-	}
-}
-
-// wake answers the gates for which a new memory is a candidate.
-func (t *tenant) wake(m analysed) {
-	doc := uint32(m.record.ID)
-	for _, term := range m.terms {
-		for gate := range t.gates[term] {
-			if t.shelf.passes(doc, gate.query.filter) && t.shelf.index.Holds(doc, gate.query.groups) {
-				t.release(gate)
-				gate.call.Reply(t.shelf.candidates(gate.query))
-			}
-		}
-	}
 }

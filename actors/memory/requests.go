@@ -89,30 +89,27 @@ func (r requests) recall(ctx context.Context, ref *actors.Ref, from actors.Origi
 // checkGate lets the actor propose memories that hold the query's words, and reads them here.
 func (r requests) checkGate(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.CheckGate) (messages.GateVerdict, error) {
 	phrase := text.NewPhrase(req.Query)
-	find := findCandidates{query: text.Query(req.Query), groups: phrase.Groups(), filter: filter{project: from.Project}}
-	if len(find.groups) == 0 {
+	q := &question{CheckGate: req, query: text.Query(req.Query), groups: phrase.Groups(), filter: filter{project: from.Project}}
+	if len(q.groups) == 0 {
 		return messages.GateVerdict{}, text.ErrNoWords
 	}
-	find.filter.since, _ = req.Since.Time(time.Now())
+	q.filter.since, _ = req.Since.Time(time.Now())
 	if req.Tag != "" {
-		find.filter.tags = []string{req.Tag}
+		q.filter.tags = []string{req.Tag}
 	}
-	verdict := messages.GateVerdict{Checked: req.After}
-	for {
-		find.after = verdict.Checked
-		found, err := actors.Ask(ctx, ref, from, find)
-		if err != nil {
-			return verdict, err
-		}
-		verdict.Checked = found.checked
-		err = r.read(from.Tenant, found.hits, func(record messages.MemoryRecord, score float64) bool {
-			judge(&verdict, req, phrase, from.Agent, record, rounded(score))
-			return verdict.Evidence == nil && ctx.Err() == nil
-		})
-		if err != nil || verdict.Evidence != nil || !from.MayWait() {
-			return verdict, err
-		}
+	found, err := actors.Ask(ctx, ref, from, findCandidates{asked: q})
+	if err != nil {
+		return messages.GateVerdict{}, err
 	}
+	verdict := messages.GateVerdict{Checked: found.checked}
+	err = r.read(from.Tenant, found.hits, func(record messages.MemoryRecord, score float64) bool {
+		judge(&verdict, req, phrase, from.Agent, record, rounded(score))
+		return verdict.Evidence == nil && ctx.Err() == nil
+	})
+	if verdict.Evidence != nil {
+		ref.Tell(passed{from.Tenant, watchKey{from.Session, req.Watch}})
+	}
+	return verdict, err
 }
 
 // judge enters one candidate in the verdict. Of the near misses, one that states the query says the most.

@@ -84,12 +84,12 @@ func (s *shelf) passes(doc uint32, f filter) bool {
 }
 
 // candidates returns the memories that might pass a gate, newest first.
-func (s *shelf) candidates(q findCandidates) candidates {
-	found := candidates{checked: max(s.newest(), q.after)}
-	if q.after >= s.newest() {
+func (s *shelf) candidates(q *question) candidates {
+	found := candidates{checked: max(s.newest(), q.After)}
+	if q.After >= s.newest() {
 		return found
 	}
-	for _, doc := range s.index.Holding(q.groups, uint32(q.after)) {
+	for _, doc := range s.index.Holding(q.groups, uint32(q.After)) {
 		if s.passes(doc, q.filter) {
 			found.hits = append(found.hits, text.Hit{Doc: doc, Score: s.index.Score(q.query, doc)})
 		}

@@ -47,6 +47,10 @@ func dispatch(ctx context.Context, call *Call) (Result, messages.Lineage) {
 	if !call.Tool.Cacheable {
 		return runAndRelease(ctx, call)
 	}
+	return serveCached(ctx, call)
+}
+
+func serveCached(ctx context.Context, call *Call) (Result, messages.Lineage) {
 	store, err := replayStoreOf(call.Session)
 	if err != nil {
 		return Failure(call.Refuse(err)), messages.Lineage{}

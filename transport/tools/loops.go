@@ -21,24 +21,26 @@ var loopTools = []*Tool{
 	forward[messages.LoopCancel](Info{Name: "loop_cancel", Destructive: true, Idempotent: true, Description: "Stop a run at once."}),
 }
 
-func loopRun(ctx context.Context, call *Call, req messages.LoopRun) (messages.LoopResult, error) {
+// loopRun keeps its frame small, since thousands may wait in it.
+func loopRun(ctx context.Context, call *Call, req messages.LoopRun) (*messages.LoopResult, error) {
 	if req.Gate != "" {
-		gates, err := GatesOf(call.Session)
-		if err != nil {
-			return messages.LoopResult{}, err
-		}
-		return gates.Start(ctx, req, call.Progress)
+		return startGateRun(ctx, call, &req)
 	}
-	l, err := loop.OnMemory(call.Session, req)
-	if err != nil {
-		return messages.LoopResult{}, err
-	}
-	l.OnLap = func(runID string, lap messages.Lap) {
+	watcher, _ := session.Part(call.Session, func(s *session.Session) (*loop.Watcher, error) { return loop.NewWatcher(s), nil })
+	return watcher.Run(ctx, &req, func(runID string, lap messages.Lap) {
 		if lap.Decision == messages.DecisionContinue { // The last lap is in the result, which it would only hold up.
 			call.Progress(fmt.Sprintf("%s lap %d: %s: %s", runID, lap.Lap, lap.Decision, lap.Detail))
 		}
+	})
+}
+
+func startGateRun(ctx context.Context, call *Call, req *messages.LoopRun) (*messages.LoopResult, error) {
+	gates, err := GatesOf(call.Session)
+	if err != nil {
+		return nil, err
 	}
-	return loop.Run(ctx, call.Session, l)
+	result, err := gates.Start(ctx, *req, call.Progress)
+	return &result, err
 }
 
 func loopLap(ctx context.Context, call *Call, req messages.LoopLap) (messages.LoopResult, error) {
