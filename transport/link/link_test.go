@@ -80,7 +80,7 @@ func TestFailuresKeepTheirCodes(t *testing.T) {
 		assert.Equal(t, messages.InvalidInput, code(t.Context(), messages.Envelope{}, messages.Remember{Content: "no request id"}))
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		defer cancel()
-		assert.Equal(t, messages.Cancelled, code(ctx, messages.Envelope{Wait: time.Hour}, messages.CheckGate{Query: "nobody says so"}))
+		assert.Equal(t, messages.Cancelled, code(ctx, messages.Envelope{Wait: time.Hour}, messages.ListEvents{After: new(uint64(1000))}))
 	})
 }
 
