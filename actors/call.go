@@ -44,10 +44,15 @@ type Receipt struct {
 	Essential bool
 	// Keyed returns the record of the write's idempotency key. It is nil without one.
 	Keyed func(reply messages.RawJSON) persistence.Op
+	// Audited returns the write's event for the audit log. It is nil for a write that has none.
+	Audited func(reply any) persistence.Op
 }
 
-// appendTo adds what must commit with the effect: the receipt, and the record of an idempotency key.
+// appendTo adds what must commit with the effect: the receipt, the record of an idempotency key, and the audit event.
 func (r *Receipt) appendTo(ops []persistence.Op, reply any) []persistence.Op {
+	if r.Audited != nil {
+		ops = append(ops, r.Audited(reply))
+	}
 	if r.Record.Operation == "" && r.Keyed == nil {
 		return ops
 	}

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"time"
 
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
@@ -12,6 +13,9 @@ type Env struct {
 	Store *persistence.Store
 	// Version is the hub's.
 	Version string
+	// Team returns nil unless the hub listens on TCP. Grace is how long a session whose link is lost keeps its place.
+	Team  func() *messages.TeamInfo
+	Grace time.Duration
 	// Announce tells a notice to each of the hub's actors that has an On route
 	// for its type. Any goroutine may call it.
 	Announce func(notice any)

@@ -82,10 +82,14 @@ type CheckpointReset struct {
 type PeerEnrolled struct {
 	Tenant string
 	Peer   PeerRecord
+	// Anew frees the name for the key that uses it next.
+	Anew bool
 }
 
 // RepresentativeRecord is a binding as it is stored.
 type RepresentativeRecord struct {
+	// Origin is a team hub's address when the binding was made with a key.
+	Origin      string `json:"origin,omitempty"`
 	Name        string `json:"name"`
 	Coordinator string `json:"coordinator"`
 	// Project and ProjectPath were the coordinator's at BoundAt.

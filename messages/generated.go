@@ -29,7 +29,7 @@ const (
 const (
 	// Unavailable says that the source of the generated tools gave no usable answer.
 	Unavailable Code = "unavailable"
-	// WitnessDivergence says that an outside server does not know a head of its audit chain that it once signed.
+	// WitnessDivergence says that a server does not know a head of its audit chain that it once signed.
 	WitnessDivergence Code = "witness_divergence"
 )
 

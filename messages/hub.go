@@ -24,6 +24,10 @@ type HubInfo struct {
 	UptimeS   float64   `json:"uptime_s"`
 	// StorageFull says that writes are being refused for lack of disk space.
 	StorageFull bool `json:"storage_full"`
+	// OnDemand says that the hub ends by itself when it is idle.
+	OnDemand bool `json:"on_demand,omitempty"`
+	// Team is nil unless the hub listens on TCP.
+	Team *TeamInfo `json:"team,omitempty"`
 }
 
 // StopHub asks the hub's process to shut down in order. It is a Read because

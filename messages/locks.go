@@ -10,9 +10,13 @@ import (
 // Limits of locks.
 const (
 	// MaxLockPath is in characters.
-	MaxLockPath    = 4096
+	MaxLockPath = 4096
+	// MaxLocks and MaxLockWaiters are for each machine.
 	MaxLocks       = 10_000
 	MaxLockWaiters = 1000
+	// A session that comes back within LostLockRetention is told of up to MaxLostLocks.
+	MaxLostLocks      = 100
+	LostLockRetention = 30 * 24 * time.Hour
 	// LockLease is the life of a lock that a command takes for an agent with no live session.
 	LockLease = 10 * time.Minute
 	// TurnLockIdle is how long a turn's lock outlasts its last acquire.
@@ -153,4 +157,15 @@ type LockRecord struct {
 	Session      string    `json:"session,omitempty"`
 	Turn         string    `json:"turn,omitempty"`
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
+	// Machine is the holder's Caller.Key.
+	Machine string `json:"machine,omitempty"`
 }
+
+// LostLock is a lock that has passed on while its holder was cut off.
+type LostLock struct {
+	FilePath     string `json:"file_path"`
+	FencingToken uint64 `json:"fencing_token"`
+}
+
+// ListLostLocks asks for the newest MaxLostLocks of the caller's session.
+type ListLostLocks struct{ Local[[]LostLock] }

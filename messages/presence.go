@@ -73,7 +73,14 @@ type Welcome struct {
 	Agent      string     `json:"agent"`
 	HubVersion string     `json:"hub_version"`
 	Unread     UnreadMail `json:"unread,omitzero"`
+	// Team says that other machines use the hub, so that no session may replace it.
+	Team bool `json:"team,omitempty"`
+	// Lost are the newest locks that the session has lost while it was cut off.
+	Lost []LostLock `json:"lost,omitempty"`
 }
+
+// Leave ends the caller's session without the grace that follows a lost link.
+type Leave struct{ Release[Done] }
 
 // ReleaseName frees the caller's name while its last calls finish.
 type ReleaseName struct{ Release[Done] }
@@ -90,6 +97,9 @@ type SessionRecord struct {
 	Host         string `json:"host,omitempty"`
 	// Restricted marks a representative's session, which is Beside and yet shows its agent as online.
 	Restricted bool `json:"restricted,omitempty"`
+	// Key is as in Caller, and Away says that such a session's link is lost and its grace is running.
+	Key  string `json:"key,omitempty"`
+	Away bool   `json:"away,omitempty"`
 }
 
 // PeerRecord is an agent that the hub has seen.
@@ -101,6 +111,8 @@ type PeerRecord struct {
 	Conversation string    `json:"conversation,omitempty"`
 	Summary      string    `json:"summary,omitempty"`
 	LastSeen     time.Time `json:"last_seen"`
+	// Owner is the key that the name belongs to, if any.
+	Owner string `json:"owner,omitempty"`
 }
 
 // SessionChanged tells the hub's actors that a session has joined or given up
@@ -119,6 +131,8 @@ type SessionEnded struct {
 	Caller Caller
 	// Left says that the session held its agent's name to the end.
 	Left bool
+	// CutOff says that it did not end itself, and may come back.
+	CutOff bool
 }
 
 // Notify asks the presence actor to put an event on a session's stream.

@@ -52,7 +52,7 @@ func (Fence) fenced() {}
 // OpenToRestricted reports whether the hub takes a request from a restricted session.
 func OpenToRestricted(request Message) bool {
 	switch request.(type) {
-	case interface{ fenced() }, DescribeHub, ReleaseName:
+	case interface{ fenced() }, DescribeHub, ReleaseName, Leave:
 		return true
 	default:
 		return false

@@ -99,8 +99,11 @@ const LocalTenant = "local"
 
 // Caller says on whose behalf a request is made.
 type Caller struct {
-	// Tenant is stamped by the hub's side of the link and never read from the wire.
-	Tenant  string `json:"-"`
+	// Tenant, Key and Role are stamped by the hub's side of the link and never read from the wire.
+	Tenant string `json:"-"`
+	// Key is the id of the caller's key, and stands for its machine. It is empty on the hub's own.
+	Key     string `json:"-"`
+	Role    Role   `json:"-"`
 	Agent   string `json:"agent,omitempty"`
 	Session string `json:"session,omitempty"`
 	Project string `json:"project,omitempty"`

@@ -27,8 +27,10 @@ var (
 	// Relays: Str(name), Num(entry id).
 	Relays = newTable[messages.RelayRecord]("representative-request")
 
-	// Locks: Str(path).
+	// Locks: Str(machine), Str(path).
 	Locks = newTable[messages.LockRecord]("lock")
+	// LostLocks: Str(session id), Num(fencing token).
+	LostLocks = newTable[messages.LostLock]("lock-lost")
 
 	// States: Str(key).
 	States = newTable[messages.StateEntry]("state")

@@ -42,7 +42,8 @@ type (
 	}
 )
 
-type key struct{ tenant, id string }
+// key names a run or a conversation, on one machine.
+type key struct{ tenant, machine, id string }
 
 type stop struct {
 	event string
@@ -87,7 +88,7 @@ func (h *hooks) claim(call actors.Call[messages.Done], req claim) {
 }
 
 func (h *hooks) noteStop(call actors.Call[int], req noteStop) {
-	k := key{call.Tenant, req.runID}
+	k := key{call.Tenant, call.Key, req.runID}
 	last := h.stops[k]
 	if last.event != req.event || time.Since(last.at) > messages.RepeatedStop {
 		last = stop{req.event, req.laps, time.Now()}
@@ -97,7 +98,7 @@ func (h *hooks) noteStop(call actors.Call[int], req noteStop) {
 }
 
 func (h *hooks) takeWatch(call actors.Call[uint64], req takeWatch) {
-	k := key{call.Tenant, req.conversation}
+	k := key{call.Tenant, call.Key, req.conversation}
 	w := h.watches[k]
 	if w.replace != nil {
 		w.replace()

@@ -70,7 +70,7 @@ func (f *firing) identify(snap persistence.Snapshot) error {
 	tenant := f.from.Tenant
 	err := errors.Join(
 		persistence.Sessions.In(tenant).Scan(snap, persistence.Range[messages.SessionRecord]{}, func(s messages.SessionRecord) bool {
-			if !s.Beside {
+			if !s.Beside && s.Key == f.from.Key {
 				var peer messages.PeerRecord
 				peer, _, peerErr = persistence.Peers.In(tenant).Str(s.Agent).Get(snap)
 				if s.Conversation == s.Host { // It stands in for the id where a host gives none.
@@ -88,7 +88,14 @@ func (f *firing) identify(snap persistence.Snapshot) error {
 		}),
 	)
 	f.who = identify(f.Origin, sessions, driven)
-	return errors.Join(err, peerErr)
+	if err = errors.Join(err, peerErr); err != nil || f.from.Key == "" || f.who.connected {
+		return err
+	}
+	peer, known, err := persistence.Peers.In(tenant).Str(f.who.agent).Get(snap)
+	if known && peer.Owner != f.from.Key {
+		f.who = identity{}
+	}
+	return err
 }
 
 func (f *firing) checkPaths(ctx context.Context) error {
@@ -215,7 +222,7 @@ func (f *firing) awaitMail(ctx context.Context) error {
 	}
 	if news.Newest > woken {
 		f.answer.Unread = news
-		f.ref.Tell(woke{key{f.from.Tenant, f.Origin.Conversation}, news.Newest})
+		f.ref.Tell(woke{key{f.from.Tenant, f.from.Key, f.Origin.Conversation}, news.Newest})
 	}
 	return err
 }

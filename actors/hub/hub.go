@@ -2,18 +2,22 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"math"
 	"os"
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/audit"
 	"github.com/crewlatch/crewlatch/actors/presence"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
@@ -28,6 +32,18 @@ type Options struct {
 	Version string
 	// Stop is called when a client asks the hub to stop. Nil denies that.
 	Stop func()
+	// OnDemand is as in messages.HubInfo.
+	OnDemand bool
+	// Team is nil unless the hub will be reached with keys.
+	Team *TeamOptions
+}
+
+// TeamOptions are what the TCP side of a hub gives it.
+type TeamOptions struct {
+	// Grace is messages.DefaultGrace unless set.
+	Grace time.Duration
+	// Revoked is told of each revocation before it is answered. It must not block.
+	Revoked func(keyID string)
 }
 
 // Hub is a running hub. It is safe for concurrent use.
@@ -44,10 +60,13 @@ type Hub struct {
 	writes     writesInFlight
 	// restricted maps the sessionKey of each restricted session to its open stream's *messages.Join.
 	restricted sync.Map
+	team       atomic.Pointer[messages.TeamInfo]
 	close      func() error
 }
 
-type sessionKey struct{ tenant, session string }
+type sessionKey struct{ tenant, key, session string }
+
+func sessionKeyOf(c messages.Caller) sessionKey { return sessionKey{c.Tenant, c.Key, c.Session} }
 
 // Open opens the store and starts the actors.
 func Open(opts Options) (*Hub, error) {
@@ -64,8 +83,12 @@ func Open(opts Options) (*Hub, error) {
 		h.supervisor.Stop()
 		return store.Close()
 	})
+	env := actors.Env{Store: store, Version: opts.Version, Team: h.team.Load, Grace: messages.DefaultGrace, Announce: h.announce, Ask: h.route}
+	if opts.Team != nil {
+		env.Grace = cmp.Or(opts.Team.Grace, env.Grace)
+		store.Observe(func(written persistence.Written) { h.announce(written) })
+	}
 	h.supervisor.StartStore(store)
-	env := actors.Env{Store: store, Version: opts.Version, Announce: h.announce, Ask: h.route}
 	var refs []*actors.Ref
 	for _, child := range slices.Concat([]func(actors.Env) actors.Spec{h.spec}, children) {
 		ref, err := h.supervisor.Spawn(child(env))
@@ -97,6 +120,12 @@ func (h *Hub) register(ref *actors.Ref) {
 	}
 }
 
+// Operations returns the names of the link's operations, sorted.
+func (h *Hub) Operations() []string { return slices.Sorted(maps.Keys(h.operations)) }
+
+// Advertise has the hub say how it is reached over TCP.
+func (h *Hub) Advertise(team messages.TeamInfo) { h.team.Store(&team) }
+
 // Decode reads the request of a named operation.
 func (h *Hub) Decode(operation string, data []byte) (messages.Message, error) {
 	route, ok := h.operations[operation]
@@ -109,7 +138,12 @@ func (h *Hub) Decode(operation string, data []byte) (messages.Message, error) {
 
 // Ask answers a request that came over the link.
 func (h *Hub) Ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
-	if _, restricted := h.restricted.Load(sessionKey{envelope.Caller.Tenant, envelope.Caller.Session}); restricted && !messages.OpenToRestricted(request) {
+	if envelope.Caller.Key != "" {
+		if err := h.authorize(&envelope.Caller, request); err != nil {
+			return nil, err
+		}
+	}
+	if _, restricted := h.restricted.Load(sessionKeyOf(envelope.Caller)); restricted && !messages.OpenToRestricted(request) {
 		return nil, messages.Errorf(messages.InvalidInput, "a representative's session cannot use %s", messages.Name(request))
 	}
 	if err := messages.Validate(request); err != nil {
@@ -122,7 +156,22 @@ func (h *Hub) Ask(ctx context.Context, envelope messages.Envelope, request messa
 	if request.RequestKind().Writes() {
 		return h.writeOnce(ctx, from, envelope, request)
 	}
+	if audit.Covers(request) {
+		return h.readAudited(ctx, from, request)
+	}
 	return h.route(ctx, from, request)
+}
+
+// AskOwn puts a request of the hub's own process to its actors, with none of the link's checks.
+func AskOwn[R any](ctx context.Context, h *Hub, by messages.Caller, request messages.Request[R]) (reply R, err error) {
+	if err := messages.Validate(request); err != nil {
+		return reply, err
+	}
+	answer, err := h.route(ctx, actors.Origin{Caller: by}, request)
+	if err != nil {
+		return reply, err
+	}
+	return messages.As[R](answer)
 }
 
 func (h *Hub) route(ctx context.Context, from actors.Origin, request messages.Message) (any, error) {
@@ -134,6 +183,9 @@ func (h *Hub) route(ctx context.Context, from actors.Origin, request messages.Me
 }
 
 func (h *Hub) announce(notice any) {
+	if revoked, ok := notice.(messages.KeyRevoked); ok && h.opts.Team != nil {
+		h.opts.Team.Revoked(revoked.ID)
+	}
 	for _, ref := range h.listeners[reflect.TypeOf(notice)] {
 		ref.Tell(notice)
 	}
@@ -144,11 +196,23 @@ func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messag
 	if err := join.Validate(); err != nil {
 		return err
 	}
+	switch join.Caller.Role {
+	case messages.RoleMetrics:
+		return messages.Errorf(messages.Denied, "a metrics key cannot open a session")
+	case messages.RoleRepresentative:
+		if !join.Restricted {
+			return messages.Errorf(messages.Denied, "this machine's key is a representative's, which is only for `crewlatch representative serve` and `listen`")
+		}
+	default:
+	}
 	if join.Restricted {
-		key := sessionKey{join.Caller.Tenant, join.Caller.Session}
+		join.Beside = true
+		key := sessionKeyOf(join.Caller)
 		h.restricted.Store(key, &join)
 		defer h.restricted.CompareAndDelete(key, &join)
 	}
+	ctx, cut := context.WithCancel(ctx)
+	defer cut()
 	return presence.Watch(ctx, h.presence, join, func(event messages.Event) {
 		if welcome, ok := event.Body.(messages.Welcome); ok {
 			from := actors.Origin{Caller: join.Caller}
@@ -156,6 +220,13 @@ func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messag
 			// The count is a hint, which no session is refused for the lack of.
 			unread, _ := h.route(ctx, from, messages.CountUnread{})
 			welcome.Unread, _ = unread.(messages.UnreadMail)
+			if from.Key != "" {
+				var err error
+				if welcome.Lost, err = AskOwn(ctx, h, from.Caller, messages.ListLostLocks{}); err != nil {
+					cut() // A session must not go on in the belief that it holds them. It joins again.
+					return
+				}
+			}
 			event.Body = welcome
 		}
 		deliver(event)
@@ -192,5 +263,6 @@ func (h *Hub) info() messages.HubInfo {
 	return messages.HubInfo{
 		PID: os.Getpid(), Version: h.opts.Version, StartedAt: messages.Stamp(h.started),
 		UptimeS: math.Round(time.Since(h.started).Seconds()*10) / 10, StorageFull: h.store.Room() != nil,
+		OnDemand: h.opts.OnDemand, Team: h.team.Load(),
 	}
 }

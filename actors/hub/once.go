@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/audit"
 	"github.com/crewlatch/crewlatch/actors/keys"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
@@ -56,9 +57,12 @@ func (h *Hub) write(ctx context.Context, from actors.Origin, envelope messages.E
 	}
 	if !from.Receipt.Essential {
 		// Refusing here spares the actor a failed commit, and the rebuild after it.
-		if err := h.store.Room(); err != nil {
+		if err := h.room(ctx, from, 1); err != nil {
 			return nil, err
 		}
+	}
+	if audit.Covers(request) {
+		return h.writeAudited(ctx, from, request)
 	}
 	return h.route(ctx, from, request)
 }

@@ -2,6 +2,8 @@ package hub
 
 import (
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/access"
+	"github.com/crewlatch/crewlatch/actors/audit"
 	"github.com/crewlatch/crewlatch/actors/cache"
 	"github.com/crewlatch/crewlatch/actors/entities"
 	"github.com/crewlatch/crewlatch/actors/hooks"
@@ -18,6 +20,8 @@ import (
 // persistence actor, and stop in reverse. Presence is last so that it stops
 // first, and no session is taken for dead because the hub is going away.
 var children = []func(actors.Env) actors.Spec{
+	access.Spec,
+	audit.Spec,
 	memory.Spec,
 	ledger.Spec,
 	hooks.Spec,

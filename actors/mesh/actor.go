@@ -27,8 +27,9 @@ func Spec(env actors.Env) actors.Spec {
 		Start:    func(self *actors.Self) (any, error) { return start(self, env) },
 		Routes: slices.Concat(sendRoutes((*team).post), sendRoutes((*team).postRelay), sendRoutes((*team).ackReply), []actors.Route{
 			actors.Serve(r.inbox), route((*team).openWindow), route((*team).countUnread), route((*team).confirmUnread),
-			actors.Serve(r.takeNewMail), route((*team).markNewMail), route((*team).awaitUnread), route((*team).endTurn),
-			route((*team).acquire), route((*team).release), route((*team).queryLock), route((*team).listLocks), route((*team).breakLock),
+			actors.Serve(r.takeNewMail), route((*team).markNewMail), route((*team).awaitUnread),
+			lockRoute((*machine).acquire), lockRoute((*machine).release), lockRoute((*machine).breakLock), lockRoute((*machine).endTurn),
+			lockRoute((*machine).queryLock), lockRoute((*machine).listLocks), actors.Serve(r.lostLocks),
 			actors.Serve(r.events), route((*team).awaitEvent),
 			route((*team).bind), route((*team).unbind), actors.Serve(r.resetCheckpoint), route((*team).rewind),
 			route((*team).describeRepresentative), route((*team).claimBinding), route((*team).renewBinding),
@@ -36,6 +37,7 @@ func Spec(env actors.Env) actors.Spec {
 			actors.Serve(r.readReplies), route((*team).findReplies), route((*team).noteRead), actors.Serve(r.awaitReplies), route((*team).watchReplies),
 			actors.On(func(m *mesh, n messages.SessionChanged) { m.team(n.Tenant).sessionChanged(n) }),
 			actors.On(func(m *mesh, n messages.SessionEnded) { m.team(n.Caller.Tenant).sessionEnded(n) }),
+			actors.On(func(m *mesh, n messages.KeyRevoked) { m.team(n.Tenant).disown(n.ID) }),
 		}),
 	}
 }
@@ -73,11 +75,7 @@ type team struct {
 	// lastBound is the latest bind time. No two are alike, since it is all that tells two generations of one selection apart.
 	lastBound time.Time
 
-	locks lockTable
-	// lockWaits has the call of each claim that is in the queue of locks.
-	lockWaits map[*claim]lockWait
-	// leases cancels the timer of each lock that has a lease.
-	leases map[string]func()
+	machines map[string]*machine
 }
 
 func (m *mesh) team(tenant string) *team {
@@ -85,8 +83,7 @@ func (m *mesh) team(tenant string) *team {
 	if t == nil {
 		t = &team{
 			mesh: m, tenant: tenant, directory: newDirectory(), followers: map[actors.Call[messages.Done]]uint64{},
-			boxes: map[string]*mailbox{}, locks: newLockTable(), lockWaits: map[*claim]lockWait{}, leases: map[string]func(){},
-			bindings: map[string]*binding{},
+			boxes: map[string]*mailbox{}, bindings: map[string]*binding{}, machines: map[string]*machine{},
 		}
 		m.teams[tenant] = t
 	}
@@ -102,7 +99,9 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 			persistence.MeshSequence.All(snap, func(tenant string, last uint64) { m.team(tenant).last, m.team(tenant).stored = last, last }),
 			persistence.Peers.All(snap, func(tenant string, p messages.PeerRecord) { m.team(tenant).peers[p.Agent] = p }),
 			persistence.Sessions.All(snap, func(tenant string, s messages.SessionRecord) { m.team(tenant).enter(s) }),
-			persistence.Locks.All(snap, func(tenant string, l messages.LockRecord) { m.team(tenant).locks.held[l.FilePath] = l }),
+			persistence.Locks.All(snap, func(tenant string, l messages.LockRecord) {
+				m.team(tenant).machine(l.Machine).locks.held[l.FilePath] = l
+			}),
 			persistence.Mailboxes.All(snap, func(tenant string, r messages.MailboxRecord) { m.team(tenant).box(r.Agent).MailboxRecord = r }),
 			persistence.Representatives.All(snap, func(tenant string, r messages.RepresentativeRecord) {
 				m.team(tenant).bindings[r.Name] = &binding{RepresentativeRecord: r}
@@ -118,7 +117,9 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 // begin does the part of a start that needs commits and timers.
 func (m *mesh) begin() {
 	for _, t := range m.teams {
-		t.resumeLocks()
+		for _, machine := range t.machines {
+			machine.resumeLocks()
+		}
 		t.enrolAll()
 	}
 	m.self.After(sweepInterval, m.sweep)
@@ -162,7 +163,7 @@ func (t *team) sessionEnded(n messages.SessionEnded) {
 	if n.Left {
 		t.log(messages.MeshEvent{Kind: messages.EventLeft, PeerID: n.Caller.Agent})
 	}
-	t.freeLocksOf(n.Caller.Session)
+	t.machine(n.Caller.Key).freeLocksOf(n.Caller.Session, n.CutOff)
 	if t.bindings[n.Caller.Agent] != nil {
 		t.box(n.Caller.Agent).wake()
 	}

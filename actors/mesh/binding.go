@@ -45,7 +45,7 @@ func later(a, b time.Time) time.Time {
 
 func (t *team) describe(r messages.RepresentativeRecord, outcome string) messages.RepresentativeBound {
 	d := messages.RepresentativeBound{
-		Outcome: outcome, HubOrigin: hubOrigin, TrustIdentity: digest("identity", t.secret, t.tenant), Project: digest(r.Project),
+		Outcome: outcome, HubOrigin: cmp.Or(r.Origin, hubOrigin), TrustIdentity: digest("identity", t.secret, t.tenant), Project: digest(r.Project),
 		Representative: r.Name, Coordinator: r.Coordinator, BoundAt: r.BoundAt, Generation: r.Generation,
 	}
 	d.BindingFingerprint = digest(d.HubOrigin, d.TrustIdentity, d.Project, d.Representative, d.Coordinator, d.BoundAt)
@@ -87,19 +87,22 @@ func (t *team) loadBindings(snap persistence.Snapshot) error {
 	return nil
 }
 
-// enrol makes a representative a known peer, in its coordinator's project.
-func (t *team) enrol(b *binding) {
+// enrol makes a representative a known peer, in its coordinator's project. anew frees its name for any key.
+func (t *team) enrol(b *binding, anew bool) {
 	peer := messages.PeerRecord{
 		Agent: b.Name, AgentType: messages.DefaultRepresentative, Project: b.Project, ProjectPath: b.ProjectPath,
 		Summary: "speaks for a person to " + b.Coordinator, LastSeen: b.BoundAt,
 	}
+	if !anew {
+		peer.Owner = t.peers[b.Name].Owner
+	}
 	t.peers[b.Name] = peer
-	t.env.Announce(messages.PeerEnrolled{Tenant: t.tenant, Peer: peer})
+	t.env.Announce(messages.PeerEnrolled{Tenant: t.tenant, Peer: peer, Anew: anew})
 }
 
 func (t *team) enrolAll() {
 	for _, b := range t.bindings {
-		t.enrol(b)
+		t.enrol(b, false)
 	}
 }
 
@@ -124,6 +127,17 @@ func (t *team) checkOrdinary(agent string) error {
 	return messages.Errorf(messages.Denied, "%s is a representative, whose mail passes only through `crewlatch representative serve`; act under another name", agent)
 }
 
+// checkBinder leaves a binding to the key of its coordinator.
+func (t *team) checkBinder(key, name string) error {
+	if b := t.bindings[name]; b != nil {
+		return t.checkOwner(key, b.Coordinator)
+	}
+	if t.peers[name].AgentType == messages.DefaultRepresentative {
+		return nil // It has started before it was bound.
+	}
+	return t.checkOwner(key, name)
+}
+
 func (t *team) checkSelection(req messages.BindRepresentative) error {
 	switch {
 	case t.bindings[req.Coordinator] != nil:
@@ -141,7 +155,7 @@ func (t *team) checkSelection(req messages.BindRepresentative) error {
 
 func (t *team) bind(call actors.Call[messages.RepresentativeBound], req messages.BindRepresentative) {
 	withSecret(t.mesh, call, func() {
-		if err := t.checkSelection(req); err != nil {
+		if err := cmp.Or(t.checkBinder(call.Key, req.Name), t.checkOwner(call.Key, req.Coordinator), t.checkSelection(req)); err != nil {
 			call.FailSettled(err)
 			return
 		}
@@ -176,6 +190,9 @@ func (t *team) startGeneration(call actors.Call[messages.RepresentativeBound], r
 	b.Name, b.Coordinator, b.Project, b.ProjectPath = req.Name, req.Coordinator, coordinator.Project, coordinator.ProjectPath
 	b.BoundAt, b.Generation, b.OwnerSession = t.lastBound, b.Generation+1, ""
 	b.TakeoverAfter = cmp.Or(req.TakeoverAfter, b.TakeoverAfter, messages.DefaultTakeover)
+	if team := t.env.Team(); team != nil && call.Key != "" {
+		b.Origin = "https://" + team.Address
+	}
 	bound := t.describe(b.RepresentativeRecord, outcome)
 	b.fingerprint, t.bindings[b.Name] = bound.BindingFingerprint, b
 	// A checkpoint that cannot be trusted is not made good by a rebind.
@@ -183,7 +200,7 @@ func (t *team) startGeneration(call actors.Call[messages.RepresentativeBound], r
 		ops = append(ops, t.storeCheckpoint(b))
 	}
 	call.Commit(bound, append(ops, t.storeBinding(b)), func() {
-		t.enrol(b)
+		t.enrol(b, outcome == messages.BindingRebound)
 		t.box(b.Name).wake()
 	})
 }
@@ -210,6 +227,10 @@ func (t *team) unbind(call actors.Call[messages.RepresentativeBound], req messag
 	b := t.bindings[req.Name]
 	if b == nil {
 		call.FailSettled(errNotBound(req.Name))
+		return
+	}
+	if err := t.checkBinder(call.Key, b.Name); err != nil {
+		call.FailSettled(err)
 		return
 	}
 	delete(t.bindings, b.Name)

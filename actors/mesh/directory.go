@@ -28,7 +28,7 @@ func newDirectory() directory {
 
 func (d directory) enter(s messages.SessionRecord) {
 	d.sessions[s.ID] = true
-	if !s.Beside {
+	if !s.Beside && !s.Away {
 		d.holders[s.Agent] = s.ID
 	} else if d.holders[s.Agent] == s.ID {
 		delete(d.holders, s.Agent)
@@ -50,6 +50,23 @@ func (d directory) forgetPeers(now time.Time) {
 	maps.DeleteFunc(d.peers, func(name string, p messages.PeerRecord) bool {
 		return d.holders[name] == "" && now.Sub(p.LastSeen) > messages.PeerRetention
 	})
+}
+
+func (d directory) disown(key string) {
+	for name, peer := range d.peers {
+		if peer.Owner == key {
+			peer.Owner = ""
+			d.peers[name] = peer
+		}
+	}
+}
+
+// checkOwner denies a key the name of another.
+func (d directory) checkOwner(key, name string) error {
+	if owner := d.peers[name].Owner; owner != "" && owner != key {
+		return messages.Errorf(messages.Denied, "the name %s belongs to another key; do this on that agent's machine", name)
+	}
+	return nil
 }
 
 func (d directory) checkPeer(name string) error {

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -12,12 +13,39 @@ import (
 )
 
 const (
-	sessionGone = "its session ended"
-	turnOver    = "its turn ended"
-	leaseOver   = "its lease ran out"
+	sessionGone   = "its session ended"
+	sessionCutOff = "its session was cut off"
+	turnOver      = "its turn ended"
+	leaseOver     = "its lease ran out"
 )
 
 var errSessionGone = messages.Errorf(messages.Cancelled, "the session has ended")
+
+// machine is the locks of one machine of a team. The same path is another file on each.
+type machine struct {
+	*team
+	// key is the messages.Caller.Key of its agents.
+	key   string
+	locks lockTable
+	// lockWaits has the call of each claim that is in the queue of locks.
+	lockWaits map[*claim]lockWait
+	// leases cancels the timer of each lock that has a lease.
+	leases map[string]func()
+}
+
+func (t *team) machine(key string) *machine {
+	m := t.machines[key]
+	if m == nil {
+		m = &machine{team: t, key: key, locks: newLockTable(), lockWaits: map[*claim]lockWait{}, leases: map[string]func(){}}
+		t.machines[key] = m
+	}
+	return m
+}
+
+// lockRoute hands a request to the caller's machine.
+func lockRoute[Q messages.Request[R], R any](fn func(*machine, actors.Call[R], Q)) actors.Route {
+	return route(func(t *team, call actors.Call[R], req Q) { fn(t.machine(call.Key), call, req) })
+}
 
 // lockWait is the call behind a claim.
 type lockWait struct {
@@ -34,8 +62,8 @@ func stateOf(path string, l messages.LockRecord) messages.LockState {
 }
 
 // lockState describes a path to an agent. Only a holder sees its fencing token.
-func (t *team) lockState(agent, path string) messages.LockState {
-	l, found := t.locks.find(agent, path)
+func (m *machine) lockState(agent, path string) messages.LockState {
+	l, found := m.locks.find(agent, path)
 	if !found {
 		return messages.LockState{FilePath: path}
 	}
@@ -46,14 +74,14 @@ func (t *team) lockState(agent, path string) messages.LockState {
 }
 
 // refusal says who stands in a claim's way.
-func (t *team) refusal(c *claim, code messages.Code) error {
-	state := t.lockState(c.agent, c.path)
+func (m *machine) refusal(c *claim, code messages.Code) error {
+	state := m.lockState(c.agent, c.path)
 	held := cmp.Or(state.HeldPath, c.path)
 	if code == messages.Deadlock {
 		return messages.Errorf(code, "%s holds %s, and waiting would never end: a holder is waiting for a lock of yours. Release yours first", state.By, held).With(state)
 	}
 	refused := messages.Errorf(code, "%s holds %s; pass wait_s to wait for it, or work on something else", state.By, held).With(state)
-	if first := t.locks.ahead(c); first != nil && (!state.Locked || state.By == c.agent) {
+	if first := m.locks.ahead(c); first != nil && (!state.Locked || state.By == c.agent) {
 		refused = messages.Errorf(code, "%s is waiting for %s and comes first; pass wait_s to get in line", first.agent, first.path).
 			With(messages.LockState{FilePath: c.path, By: first.agent, Since: first.since})
 	}
@@ -61,62 +89,62 @@ func (t *team) refusal(c *claim, code messages.Code) error {
 	return refused
 }
 
-func (t *team) acquire(call actors.Call[messages.LockState], req messages.AcquireLock) {
+func (m *machine) acquire(call actors.Call[messages.LockState], req messages.AcquireLock) {
 	c, wait := &claim{agent: call.Agent, path: req.Path, since: messages.Stamp(time.Now())}, lockWait{call, req}
 	switch {
-	case t.locks.grantable(c):
-		t.grant(c, wait)
+	case m.locks.grantable(c):
+		m.grant(c, wait)
 	case !call.MayWait():
-		call.FailSettled(t.refusal(c, messages.Locked))
-	case t.locks.deadlocks(c):
-		call.FailSettled(t.refusal(c, messages.Deadlock))
-	case len(t.locks.queue) >= messages.MaxLockWaiters:
+		call.FailSettled(m.refusal(c, messages.Locked))
+	case m.locks.deadlocks(c):
+		call.FailSettled(m.refusal(c, messages.Deadlock))
+	case len(m.locks.queue) >= messages.MaxLockWaiters:
 		call.Fail(messages.Errorf(messages.Overloaded, "%d calls are waiting for locks; try again shortly", messages.MaxLockWaiters))
 	default:
-		t.locks.queue, t.lockWaits[c] = append(t.locks.queue, c), wait
+		m.locks.queue, m.lockWaits[c] = append(m.locks.queue, c), wait
 		call.Park(func() {
-			t.refuseWait(c, t.refusal(c, messages.Locked))
-			t.serveWaiters()
+			m.refuseWait(c, m.refusal(c, messages.Locked))
+			m.serveWaiters()
 		})
 	}
-	t.serveWaiters()
+	m.serveWaiters()
 }
 
-func (t *team) endWait(c *claim) lockWait {
-	wait := t.lockWaits[c]
-	delete(t.lockWaits, c)
-	t.locks.withdraw(c)
+func (m *machine) endWait(c *claim) lockWait {
+	wait := m.lockWaits[c]
+	delete(m.lockWaits, c)
+	m.locks.withdraw(c)
 	return wait
 }
 
-func (t *team) refuseWait(c *claim, why error) { t.endWait(c).call.FailSettled(why) }
+func (m *machine) refuseWait(c *claim, why error) { m.endWait(c).call.FailSettled(why) }
 
 // serveWaiters ends the waits that can end. It follows every change to the table.
-func (t *team) serveWaiters() {
+func (m *machine) serveWaiters() {
 	for {
-		switch c, granted := t.locks.next(); {
+		switch c, granted := m.locks.next(); {
 		case c == nil:
 			return
 		case granted:
-			t.grant(c, t.endWait(c))
+			m.grant(c, m.endWait(c))
 		default:
-			t.refuseWait(c, t.refusal(c, messages.Deadlock))
+			m.refuseWait(c, m.refusal(c, messages.Deadlock))
 		}
 	}
 }
 
-func (t *team) grant(c *claim, wait lockWait) {
+func (m *machine) grant(c *claim, wait lockWait) {
 	call := wait.call
-	l, renewed := t.locks.held[c.path]
-	lasting, covered := t.locks.lasting(c)
+	l, renewed := m.locks.held[c.path]
+	lasting, covered := m.locks.lasting(c)
 	switch {
-	case call.Context().Err() != nil || wait.req.Turn == "" && !t.sessions[call.Session]:
+	case call.Context().Err() != nil || wait.req.Turn == "" && !m.sessions[call.Session]:
 		call.Fail(errSessionGone)
 		return
 	case wait.req.Turn != "" && covered:
 		call.ReplySettled(stateOf(c.path, lasting))
 		return
-	case !renewed && len(t.locks.held) >= messages.MaxLocks:
+	case !renewed && len(m.locks.held) >= messages.MaxLocks:
 		call.FailSettled(messages.Errorf(messages.Overloaded, "%d locks are held; release some, or lock their directory", messages.MaxLocks))
 		return
 	}
@@ -124,11 +152,11 @@ func (t *team) grant(c *claim, wait lockWait) {
 	var then func()
 	if !renewed {
 		var event messages.MeshEvent
-		event, ops = t.record(messages.MeshEvent{Kind: messages.EventLocked, PeerID: c.agent, Target: c.path})
-		l = messages.LockRecord{FilePath: c.path, By: c.agent, Since: event.At, FencingToken: event.ID}
-		then = func() { t.published(event.ID) }
+		event, ops = m.record(messages.MeshEvent{Kind: messages.EventLocked, PeerID: c.agent, Target: c.path})
+		l = messages.LockRecord{FilePath: c.path, By: c.agent, Since: event.At, FencingToken: event.ID, Machine: m.key}
+		then = func() { m.published(event.ID) }
 	}
-	l.Session, l.Turn, l.ExpiresAt = t.holders[c.agent], wait.req.Turn, time.Time{}
+	l.Session, l.Turn, l.ExpiresAt = m.holders[c.agent], wait.req.Turn, time.Time{}
 	switch {
 	case l.Turn != "":
 		l.ExpiresAt = messages.Stamp(time.Now().Add(messages.TurnLockIdle))
@@ -137,54 +165,54 @@ func (t *team) grant(c *claim, wait lockWait) {
 	case l.Session == "":
 		l.ExpiresAt = messages.Stamp(time.Now().Add(messages.LockLease))
 	}
-	t.locks.held[c.path] = l
-	t.watchLease(l)
-	call.Commit(stateOf(c.path, l), append(ops, persistence.Locks.In(t.tenant).Str(c.path).Put(l)), then)
+	m.locks.held[c.path] = l
+	m.watchLease(l)
+	call.Commit(stateOf(c.path, l), append(ops, persistence.Locks.In(m.tenant).Str(m.key).Str(c.path).Put(l)), then)
 }
 
-func (t *team) stopLease(path string) {
-	if cancel := t.leases[path]; cancel != nil {
+func (m *machine) stopLease(path string) {
+	if cancel := m.leases[path]; cancel != nil {
 		cancel()
-		delete(t.leases, path)
+		delete(m.leases, path)
 	}
 }
 
-func (t *team) watchLease(l messages.LockRecord) {
-	if t.stopLease(l.FilePath); !l.ExpiresAt.IsZero() {
-		t.leases[l.FilePath] = t.self.After(time.Until(l.ExpiresAt), func() {
-			t.log(t.unlock(l, leaseOver))
-			t.serveWaiters()
+func (m *machine) watchLease(l messages.LockRecord) {
+	if m.stopLease(l.FilePath); !l.ExpiresAt.IsZero() {
+		m.leases[l.FilePath] = m.self.After(time.Until(l.ExpiresAt), func() {
+			m.log(m.unlock(l, leaseOver))
+			m.serveWaiters()
 		})
 	}
 }
 
 // unlock takes a lock out of the table, and returns its event and the operation that deletes it.
-func (t *team) unlock(l messages.LockRecord, why string) (messages.MeshEvent, persistence.Op) {
-	delete(t.locks.held, l.FilePath)
-	t.stopLease(l.FilePath)
+func (m *machine) unlock(l messages.LockRecord, why string) (messages.MeshEvent, persistence.Op) {
+	delete(m.locks.held, l.FilePath)
+	m.stopLease(l.FilePath)
 	return messages.MeshEvent{Kind: messages.EventUnlocked, PeerID: l.By, Target: l.FilePath, Detail: why},
-		persistence.Locks.In(t.tenant).Str(l.FilePath).Delete()
+		persistence.Locks.In(m.tenant).Str(m.key).Str(l.FilePath).Delete()
 }
 
 // unlockFor frees a lock as the effect of a call. reply sees the table without it.
-func unlockFor[R any](t *team, call actors.Call[R], l messages.LockRecord, why string, reply func() R) {
-	event, deletion := t.unlock(l, why)
-	event, ops := t.record(event)
-	call.Commit(reply(), append(ops, deletion), func() { t.published(event.ID) })
-	t.serveWaiters()
+func unlockFor[R any](m *machine, call actors.Call[R], l messages.LockRecord, why string, reply func() R) {
+	event, deletion := m.unlock(l, why)
+	event, ops := m.record(event)
+	call.Commit(reply(), append(ops, deletion), func() { m.published(event.ID) })
+	m.serveWaiters()
 }
 
-func (t *team) release(call actors.Call[messages.LockState], req messages.ReleaseLock) {
+func (m *machine) release(call actors.Call[messages.LockState], req messages.ReleaseLock) {
 	after := func(released bool) messages.LockState {
-		state := t.lockState(call.Agent, req.Path)
+		state := m.lockState(call.Agent, req.Path)
 		state.Released = &released
 		return state
 	}
-	if l, found := t.locks.held[req.Path]; found && l.By == call.Agent {
-		unlockFor(t, call, l, "", func() messages.LockState { return after(true) })
+	if l, found := m.locks.held[req.Path]; found && l.By == call.Agent {
+		unlockFor(m, call, l, "", func() messages.LockState { return after(true) })
 		return
 	}
-	if state := t.lockState(call.Agent, req.Path); state.Locked && state.By != call.Agent {
+	if state := m.lockState(call.Agent, req.Path); state.Locked && state.By != call.Agent {
 		call.FailSettled(messages.Errorf(messages.Denied, "%s holds %s, and only the holder releases; a person can run `crewlatch locks break`",
 			state.By, cmp.Or(state.HeldPath, req.Path)).With(state))
 		return
@@ -192,61 +220,84 @@ func (t *team) release(call actors.Call[messages.LockState], req messages.Releas
 	call.ReplySettled(after(false))
 }
 
-func (t *team) breakLock(call actors.Call[messages.LockRecord], req messages.BreakLock) {
-	if l, found := t.locks.held[req.Path]; found {
-		unlockFor(t, call, l, "broken by "+call.Agent, func() messages.LockRecord { return l })
-	} else if near, found := t.locks.find("", req.Path); found {
+func (m *machine) breakLock(call actors.Call[messages.LockRecord], req messages.BreakLock) {
+	if l, found := m.locks.held[req.Path]; found {
+		unlockFor(m, call, l, "broken by "+call.Agent, func() messages.LockRecord { return l })
+	} else if near, found := m.locks.find("", req.Path); found {
 		call.FailSettled(messages.Errorf(messages.NotFound, "there is no lock on %s itself; %s holds %s", req.Path, near.By, near.FilePath))
 	} else {
 		call.FailSettled(messages.Errorf(messages.NotFound, "there is no lock on %s", req.Path))
 	}
 }
 
-func (t *team) queryLock(call actors.Call[messages.LockState], req messages.QueryLock) {
-	call.ReplySettled(t.lockState(call.Agent, req.Path))
+func (m *machine) queryLock(call actors.Call[messages.LockState], req messages.QueryLock) {
+	call.ReplySettled(m.lockState(call.Agent, req.Path))
 }
 
-func (t *team) listLocks(call actors.Call[messages.LockList], _ messages.ListLocks) {
-	locks := slices.AppendSeq([]messages.LockRecord{}, maps.Values(t.locks.held))
+func (m *machine) listLocks(call actors.Call[messages.LockList], _ messages.ListLocks) {
+	locks := slices.AppendSeq([]messages.LockRecord{}, maps.Values(m.locks.held))
 	slices.SortFunc(locks, func(a, b messages.LockRecord) int { return cmp.Compare(a.FilePath, b.FilePath) })
 	list := messages.LockList{Locks: locks, Count: len(locks)}
-	for _, c := range t.locks.queue {
+	for _, c := range m.locks.queue {
 		list.Waiting = append(list.Waiting, messages.LockWaiter{FilePath: c.path, By: c.agent, Since: c.since})
 	}
 	call.ReplySettled(list)
 }
 
-func (t *team) freeLocksOf(session string) {
-	for c, wait := range t.lockWaits {
+func (m *machine) freeLocksOf(session string, cutOff bool) {
+	for c, wait := range m.lockWaits {
 		if wait.call.Session == session {
-			t.refuseWait(c, errSessionGone)
+			m.refuseWait(c, errSessionGone)
 		}
 	}
-	for _, l := range t.locks.held {
+	for _, l := range m.locks.held {
 		if l.Session == session {
-			t.log(t.unlock(l, sessionGone))
+			m.orphan(l, cutOff)
 		}
 	}
-	t.serveWaiters()
+	m.serveWaiters()
 }
 
-func (t *team) endTurn(call actors.Call[messages.Done], req messages.EndTurn) {
-	for _, l := range t.locks.held {
+// orphan frees a lock whose session is gone. One that was cut off is told when it comes back.
+func (m *machine) orphan(l messages.LockRecord, cutOff bool) {
+	if !cutOff {
+		m.log(m.unlock(l, sessionGone))
+		return
+	}
+	event, deletion := m.unlock(l, sessionCutOff)
+	lost := persistence.LostLocks.In(m.tenant).Str(l.Session).Num(l.FencingToken).Put(messages.LostLock{FilePath: l.FilePath, FencingToken: l.FencingToken})
+	m.log(event, deletion, lost.Until(time.Now().Add(messages.LostLockRetention)))
+}
+
+func (r reader) lostLocks(ctx context.Context, ref *actors.Ref, from actors.Origin, _ messages.ListLostLocks) (lost []messages.LostLock, err error) {
+	// With no time to wait, this is answered when the actor's commits are on disk.
+	if _, err := actors.Ask(ctx, ref, actors.Origin{Caller: from.Caller}, awaitEvent{}); err != nil {
+		return nil, err
+	}
+	err = r.store.View(func(snap persistence.Snapshot) (err error) {
+		lost, _, err = persistence.LostLocks.In(from.Tenant).Str(from.Session).Page(snap, persistence.Range[messages.LostLock]{Reverse: true}, 0, messages.MaxLostLocks)
+		return err
+	})
+	return lost, err
+}
+
+func (m *machine) endTurn(call actors.Call[messages.Done], req messages.EndTurn) {
+	for _, l := range m.locks.held {
 		if l.By == call.Agent && l.Turn == req.Turn {
-			t.log(t.unlock(l, turnOver))
+			m.log(m.unlock(l, turnOver))
 		}
 	}
 	call.ReplySettled(messages.Done{})
-	t.serveWaiters()
+	m.serveWaiters()
 }
 
 // resumeLocks starts the leases again, and makes up for sessions that ended while the actor was down.
-func (t *team) resumeLocks() {
-	for _, l := range t.locks.held {
-		if l.Session != "" && !t.sessions[l.Session] {
-			t.log(t.unlock(l, sessionGone))
+func (m *machine) resumeLocks() {
+	for _, l := range m.locks.held {
+		if l.Session != "" && !m.sessions[l.Session] {
+			m.orphan(l, m.key != "")
 		} else {
-			t.watchLease(l)
+			m.watchLease(l)
 		}
 	}
 }

@@ -254,6 +254,10 @@ func (t *team) rewind(call actors.Call[messages.CheckpointReset], req rewind) {
 		call.FailSettled(errNotBound(req.name))
 		return
 	}
+	if err := t.checkBinder(call.Key, b.Name); err != nil {
+		call.FailSettled(err)
+		return
+	}
 	box := t.box(b.Name)
 	if box.merge(req.stored); len(req.stored) > 0 {
 		box.Acked = min(box.Acked, req.stored[0].id-1)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -34,10 +33,14 @@ func (r reader) recall(ctx context.Context, _ *actors.Ref, from actors.Origin, r
 func (r reader) overview(ctx context.Context, ref *actors.Ref, from actors.Origin, _ messages.GetOverview) (o messages.Overview, err error) {
 	// holders maps each agent that is online to its session.
 	holders := map[string]string{}
+	// near are those of the caller's machine. What the others run stays on theirs.
+	var near []string
 	if err := r.env.Store.View(func(snap persistence.Snapshot) error {
 		return persistence.Sessions.In(from.Tenant).Scan(snap, persistence.Range[messages.SessionRecord]{}, func(s messages.SessionRecord) bool {
-			if !s.Beside || s.Restricted {
-				holders[s.Agent] = s.ID
+			if (!s.Beside || s.Restricted) && !s.Away {
+				if holders[s.Agent] = s.ID; s.Key == from.Key {
+					near = append(near, s.ID)
+				}
 			}
 			return true
 		})
@@ -45,7 +48,7 @@ func (r reader) overview(ctx context.Context, ref *actors.Ref, from actors.Origi
 		return o, err
 	}
 	patient := actors.Origin{Caller: from.Caller, WaitUntil: time.Now().Add(reportWait)}
-	known, err := actors.Ask(ctx, ref, patient, gather{sessions: slices.Collect(maps.Values(holders))})
+	known, err := actors.Ask(ctx, ref, patient, gather{sessions: near})
 	if err != nil {
 		return o, err
 	}
@@ -58,7 +61,7 @@ func (r reader) overview(ctx context.Context, ref *actors.Ref, from actors.Origi
 			return err
 		}
 		ref.Tell(shortlisted{from.Tenant, runs})
-		return errors.Join(readAgents(snap, from.Tenant, holders, known.reports, &o), runs.read(snap, from.Tenant, &o), readMail(snap, from.Tenant, &o))
+		return errors.Join(readAgents(snap, from.Tenant, holders, known.reports, &o), runs.read(snap, from.Tenant, &o), readMail(snap, from.Caller, &o))
 	})
 	o.Now = messages.Stamp(time.Now())
 	return o, err
@@ -107,8 +110,9 @@ func readAgents(snap persistence.Snapshot, tenant string, holders map[string]str
 }
 
 // readMail merges the ends of the mailboxes. A shared message is in several, under one id.
-func readMail(snap persistence.Snapshot, tenant string, o *messages.Overview) error {
+func readMail(snap persistence.Snapshot, by messages.Caller, o *messages.Overview) error {
 	var boxes []messages.MailboxRecord
+	tenant := by.Tenant
 	err := persistence.Mailboxes.In(tenant).Scan(snap, persistence.Range[messages.MailboxRecord]{}, func(b messages.MailboxRecord) bool {
 		boxes = append(boxes, b)
 		return true
@@ -133,8 +137,23 @@ func readMail(snap persistence.Snapshot, tenant string, o *messages.Overview) er
 			text, _, failure := persistence.SharedMail.In(tenant).Num(m.ID).Get(snap)
 			o.Mail[i].Content, err = string(text), errors.Join(err, failure)
 		}
+		if by.Key != "" && !takesPart(snap, by, m) {
+			o.Mail[i].Content = "(between agents of other machines)"
+		}
 	}
 	return err
+}
+
+// takesPart reports whether the caller's key owns the name of a message's sender or of a recipient.
+func takesPart(snap persistence.Snapshot, by messages.Caller, m messages.MailOverview) bool {
+	names := []string{m.FromPeer}
+	for _, recipients := range m.To {
+		names = append(names, recipients...)
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		peer, _, err := persistence.Peers.In(by.Tenant).Str(name).Get(snap)
+		return err == nil && peer.Owner == by.Key
+	})
 }
 
 func stateOf(id uint64, box messages.MailboxRecord) messages.MailState {

@@ -3,11 +3,10 @@
 package presence
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -15,12 +14,8 @@ import (
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
-const (
-	// handoverWait is how long a conversation that restarts its server waits for the old one to give up the name.
-	handoverWait = 100 * time.Millisecond
-	// absenceCheck is the time between looks at the process of a session that has not rejoined.
-	absenceCheck = 100 * time.Millisecond
-)
+// handoverWait is how long a conversation that restarts its server waits for the old one to give up the name.
+const handoverWait = 100 * time.Millisecond
 
 // open is a watch stream. The call stays parked for as long as the stream lasts.
 type open struct {
@@ -55,8 +50,8 @@ func Spec(env actors.Env) actors.Spec {
 		Start:    func(self *actors.Self) (any, error) { return start(self, env) },
 		Routes: []actors.Route{
 			actors.Handle((*presence).open), actors.Handle((*presence).releaseName), actors.Handle((*presence).list),
-			actors.Handle((*presence).listPeers), actors.Handle((*presence).setSummary),
-			actors.On((*presence).notify), actors.On((*presence).enrol),
+			actors.Handle((*presence).listPeers), actors.Handle((*presence).setSummary), actors.Handle((*presence).leave),
+			actors.On((*presence).notify), actors.On((*presence).enrol), actors.On((*presence).keyRevoked),
 		},
 	}
 }
@@ -65,6 +60,8 @@ type presence struct {
 	self    *actors.Self
 	env     actors.Env
 	tenants map[string]*roster
+	// revoked has the ids of keys, since a stream may have been let in just before its key's end.
+	revoked map[string]bool
 }
 
 // roster is one tenant's sessions and peers.
@@ -82,6 +79,8 @@ type session struct {
 	stream *stream
 	// vacated run when the session gives up its name.
 	vacated []func()
+	// stopWaiting cancels the wait for a session that has no stream.
+	stopWaiting func()
 }
 
 type stream struct {
@@ -91,7 +90,7 @@ type stream struct {
 }
 
 func start(self *actors.Self, env actors.Env) (*presence, error) {
-	p := &presence{self: self, env: env, tenants: map[string]*roster{}}
+	p := &presence{self: self, env: env, tenants: map[string]*roster{}, revoked: map[string]bool{}}
 	return p, env.Store.View(func(snap persistence.Snapshot) error {
 		return errors.Join(
 			persistence.Peers.All(snap, func(tenant string, peer messages.PeerRecord) { p.roster(tenant).peers[peer.Agent] = peer }),
@@ -99,7 +98,12 @@ func start(self *actors.Self, env actors.Env) (*presence, error) {
 				r, s := p.roster(tenant), &session{SessionRecord: record}
 				r.enter(s)
 				// After a restart of this actor alone, the open streams are handed back before the timer fires.
-				self.Later(func() { self.After(0, func() { p.expect(r, s, time.Now().Add(messages.RejoinGrace)) }) })
+				self.Later(func() { self.After(0, func() { p.expect(r, s) }) })
+			}),
+			persistence.AccessKeys.All(snap, func(_ string, key messages.AccessKeyRecord) {
+				if !key.RevokedAt.IsZero() { // The hub may have died before this actor heard of it.
+					self.Ref().Tell(messages.KeyRevoked{Tenant: key.Tenant, ID: key.ID})
+				}
 			}),
 		)
 	})
@@ -115,40 +119,16 @@ func (p *presence) roster(tenant string) *roster {
 }
 
 func (r *roster) enter(s *session) {
-	r.sessions[s.ID] = s
+	r.sessions[s.ID], s.stopWaiting = s, func() {}
 	if !s.Beside {
 		r.holders[s.Agent] = s
-	}
-}
-
-// nameFor returns the name asked for if it is free, else the first free one
-// with a suffix. A free name that the same conversation had before comes first.
-func (r *roster) nameFor(join messages.Join) string {
-	var firstFree string
-	for n := 1; ; n++ {
-		name := join.Caller.Agent
-		if n > 1 {
-			name += "-" + strconv.Itoa(n)
-		}
-		peer, known := r.peers[name]
-		if r.holders[name] == nil {
-			if known && join.Conversation != "" && peer.Conversation == join.Conversation {
-				return name
-			}
-			if firstFree == "" {
-				firstFree = name
-			}
-			if !known || join.Conversation == "" {
-				return firstFree
-			}
-		}
 	}
 }
 
 func (p *presence) open(call actors.Call[messages.Done], req open) {
 	r := p.roster(call.Tenant)
 	holder := r.holders[req.join.Caller.Agent]
-	if holder == nil || req.join.Beside || r.sessions[call.Session] != nil || r.peers[holder.Agent].Conversation != req.join.Conversation {
+	if holder == nil || holder.cutOff() || req.join.Beside || r.sessions[call.Session] != nil || r.peers[holder.Agent].Conversation != req.join.Conversation {
 		p.admit(r, call, req)
 		return
 	}
@@ -165,20 +145,30 @@ func (p *presence) open(call actors.Call[messages.Done], req open) {
 }
 
 func (p *presence) admit(r *roster, call actors.Call[messages.Done], req open) {
+	if err := p.refuse(r, req.join); err != nil {
+		call.Fail(err)
+		return
+	}
 	s, event := r.sessions[call.Session], ""
+	arrives := s == nil || s.Away
 	if s == nil {
-		s = &session{SessionRecord: messages.SessionRecord{ID: call.Session, Agent: call.Agent, Project: call.Project, Beside: req.join.Beside}}
-		s.Restricted, s.Conversation, s.Host = req.join.Restricted, req.join.Conversation, req.join.Host
-		if !s.Beside {
-			s.Agent, event = r.nameFor(req.join), messages.EventJoined
+		s = &session{SessionRecord: messages.SessionRecord{
+			ID: call.Session, Agent: r.nameFor(req.join), Project: call.Project, Key: call.Key, Beside: req.join.Beside,
+			Restricted: req.join.Restricted, Conversation: req.join.Conversation, Host: req.join.Host,
+		}}
+		// Its key wants the name again, so a holder that is cut off has most likely died.
+		if holder := r.holders[s.Agent]; holder != nil && !s.Beside {
+			p.end(r, holder, true)
 		}
 		r.enter(s)
 	}
-	if s.stream != nil {
-		s.stream.call.Fail(messages.Errorf(messages.Cancelled, "the session has opened another stream"))
+	if arrives && !s.Beside {
+		event = messages.EventJoined
 	}
+	s.cut(messages.Errorf(messages.Cancelled, "the session has opened another stream"))
+	s.stopWaiting()
 	opened := &stream{call: call, events: req.events}
-	s.PID, s.stream = req.join.PID, opened
+	s.PID, s.stream, s.Away = req.join.PID, opened, false
 
 	peer, known := r.peers[s.Agent]
 	if !known || !s.Beside {
@@ -187,16 +177,17 @@ func (p *presence) admit(r *roster, call actors.Call[messages.Done], req open) {
 		}
 		peer.Agent, peer.AgentType, peer.Conversation = s.Agent, req.join.AgentType, req.join.Conversation
 		peer.Project, peer.ProjectPath = s.Project, req.join.ProjectPath
-		r.peers[s.Agent] = peer
 	}
-	call.Park(func() { p.end(r, s) })
+	peer.Owner = cmp.Or(peer.Owner, s.Key)
+	r.peers[s.Agent] = peer
+	call.Park(func() { p.streamLost(r, s) })
 	ops := []persistence.Op{r.sessionKey(s).Put(s.SessionRecord), r.touch(s.Agent)}
 	changed := r.changed(s, event)
 	call.Prepare(ops, func() {
 		p.env.Announce(changed)
 		if s.stream == opened {
 			opened.welcomed = true
-			p.push(r, s, messages.NewEvent(messages.Welcome{Agent: s.Agent, HubVersion: p.env.Version}))
+			p.push(r, s, messages.NewEvent(messages.Welcome{Agent: s.Agent, HubVersion: p.env.Version, Team: p.env.Team() != nil}))
 		}
 	})
 }
@@ -214,36 +205,24 @@ func (r *roster) touch(agent string) persistence.Op {
 	peer := r.peers[agent]
 	peer.Agent, peer.LastSeen = agent, messages.Stamp(time.Now())
 	r.peers[agent] = peer
-	return persistence.Peers.In(r.tenant).Str(agent).Put(peer).Until(peer.LastSeen.Add(messages.PeerRetention))
+	return r.store(peer)
 }
 
-// expect ends a session that has no stream, once its process is gone or the deadline has passed.
-func (p *presence) expect(r *roster, s *session, deadline time.Time) {
-	switch {
-	case s.stream != nil || r.sessions[s.ID] != s:
-	case s.PID == 0 || dead(s.PID) || time.Now().After(deadline):
-		p.end(r, s)
-	default:
-		p.self.After(absenceCheck, func() { p.expect(r, s, deadline) })
-	}
-}
-
-func (p *presence) end(r *roster, s *session) {
-	s.stream = nil
-	delete(r.sessions, s.ID)
-	left := !s.Beside
-	p.self.Commit([]persistence.Op{r.sessionKey(s).Delete(), r.touch(s.Agent)}, func() {
-		p.env.Announce(messages.SessionEnded{Caller: messages.Caller{Tenant: r.tenant, Agent: s.Agent, Session: s.ID, Project: s.Project}, Left: left})
-	})
-	r.vacate(s)
+func (r *roster) store(peer messages.PeerRecord) persistence.Op {
+	return persistence.Peers.In(r.tenant).Str(peer.Agent).Put(peer).Until(peer.LastSeen.Add(messages.PeerRetention))
 }
 
 func (r *roster) vacate(s *session) {
 	if r.holders[s.Agent] == s {
 		delete(r.holders, s.Agent)
 	}
+	s.Beside = true
+	s.wakeSuccessors()
+}
+
+func (s *session) wakeSuccessors() {
 	vacated := s.vacated
-	s.Beside, s.vacated = true, nil
+	s.vacated = nil
 	for _, fn := range vacated {
 		fn()
 	}
@@ -257,7 +236,7 @@ func (p *presence) releaseName(call actors.Call[messages.Done], _ messages.Relea
 		return
 	}
 	event := messages.EventLeft
-	if s.Beside {
+	if s.Beside || s.Away {
 		event = ""
 	}
 	s.Beside = true
@@ -268,7 +247,12 @@ func (p *presence) releaseName(call actors.Call[messages.Done], _ messages.Relea
 }
 
 func (p *presence) list(call actors.Call[messages.SessionList], _ messages.ListSessions) {
-	agents := slices.AppendSeq([]string{}, maps.Keys(p.roster(call.Tenant).holders))
+	agents := []string{}
+	for name, holder := range p.roster(call.Tenant).holders {
+		if !holder.Away {
+			agents = append(agents, name)
+		}
+	}
 	slices.Sort(agents)
 	call.ReplySettled(messages.SessionList{Agents: agents})
 }
@@ -292,8 +276,11 @@ func (p *presence) push(r *roster, s *session, event messages.Event) {
 	select {
 	case s.stream.events <- event:
 	default:
-		s.stream.call.Fail(messages.Errorf(messages.Overloaded, "the session has fallen %d events behind", messages.MaxQueuedEvents))
-		s.stream = nil
-		p.self.After(messages.RejoinGrace, func() { p.expect(r, s, time.Time{}) })
+		s.cut(messages.Errorf(messages.Overloaded, "the session has fallen %d events behind", messages.MaxQueuedEvents))
+		if s.Key != "" {
+			p.streamLost(r, s)
+			return
+		}
+		s.stopWaiting = p.self.After(messages.RejoinGrace, func() { p.end(r, s, false) })
 	}
 }

@@ -29,14 +29,14 @@ func (r *roster) shown(now time.Time) []messages.Peer {
 	peers := make([]messages.Peer, 0, len(r.peers))
 	represented := map[string]bool{}
 	for _, s := range r.sessions {
-		represented[s.Agent] = represented[s.Agent] || s.Restricted
+		represented[s.Agent] = represented[s.Agent] || s.Restricted && !s.Away
 	}
 	for name, record := range r.peers {
 		peer := messages.Peer{
 			PeerID: name, AgentType: record.AgentType, Summary: record.Summary, ProjectPath: record.ProjectPath,
 			Status: messages.PeerOffline, LastSeen: record.LastSeen,
 		}
-		if r.holders[name] != nil || represented[name] {
+		if holder := r.holders[name]; holder != nil && !holder.Away || represented[name] {
 			peer.Status, peer.LastSeen = messages.PeerOnline, now
 		}
 		if now.Sub(peer.LastSeen) > messages.PeerRetention {
@@ -54,6 +54,9 @@ func (r *roster) shown(now time.Time) []messages.Peer {
 
 func (p *presence) enrol(n messages.PeerEnrolled) {
 	r := p.roster(n.Tenant)
+	if n.Peer.Owner = r.peers[n.Peer.Agent].Owner; n.Anew {
+		n.Peer.Owner = ""
+	}
 	if n.Peer.LastSeen = r.peers[n.Peer.Agent].LastSeen; n.Peer != r.peers[n.Peer.Agent] {
 		r.peers[n.Peer.Agent] = n.Peer
 		p.self.Commit([]persistence.Op{r.touch(n.Peer.Agent)}, nil)

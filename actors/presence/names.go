@@ -1,0 +1,85 @@
+package presence
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// mayUse reports whether a caller may act under a known name. One that no key
+// owns may have mail waiting, so it is not for every role.
+func mayUse(by messages.Caller, peer messages.PeerRecord) bool {
+	if peer.Owner != "" || by.Key == "" {
+		return peer.Owner == by.Key
+	}
+	return by.Role == messages.RoleAgent || by.Role == messages.RoleRepresentative && peer.AgentType == messages.DefaultRepresentative
+}
+
+// nameFor returns the name asked for if it is free, else the first free one with a suffix.
+// A name that the same conversation had before comes first, and then one that the key owns.
+func (r *roster) nameFor(join messages.Join) string {
+	var firstFree, firstOwn string
+	for n := 1; ; n++ {
+		name := join.Caller.Agent
+		if n > 1 {
+			name += "-" + strconv.Itoa(n)
+		}
+		peer, known := r.peers[name]
+		switch holder := r.holders[name]; {
+		case holder != nil && !holder.cutOff() && !join.Beside:
+		case !known:
+			return cmp.Or(firstOwn, firstFree, name)
+		case !mayUse(join.Caller, peer):
+		case peer.Owner != join.Caller.Key:
+			firstFree = cmp.Or(firstFree, name)
+		case join.Beside || join.Conversation == "" || peer.Conversation == join.Conversation:
+			return name
+		default:
+			firstOwn = cmp.Or(firstOwn, name)
+		}
+	}
+}
+
+// refuse returns why a key may not open this stream, or nil.
+func (p *presence) refuse(r *roster, join messages.Join) error {
+	by := join.Caller
+	peer, known := r.peers[by.Agent]
+	switch s := r.sessions[by.Session]; {
+	case p.revoked[by.Key]:
+		return messages.ErrRevoked
+	case s != nil && s.Key != by.Key:
+		return messages.Errorf(messages.Denied, "the session belongs to another key")
+	case s == nil && join.Restricted && known && !mayUse(by, peer):
+		return messages.Errorf(messages.Denied, "the name %s belongs to another key; `crewlatch representative bind --rebind` frees it", by.Agent)
+	case s == nil && by.Key != "" && len(r.peers) >= messages.MaxTenantPeers && peer.Owner != by.Key:
+		return messages.Errorf(messages.Overloaded, "the tenant has %d names; one is forgotten after 30 days without use", len(r.peers))
+	}
+	return nil
+}
+
+// keyRevoked ends the key's sessions and frees its names.
+func (p *presence) keyRevoked(n messages.KeyRevoked) {
+	p.revoked[n.ID] = true
+	r := p.roster(n.Tenant)
+	for _, s := range r.sessions {
+		if s.Key == n.ID {
+			s.cut(messages.ErrRevoked)
+			p.end(r, s, false)
+		}
+	}
+	var ops []persistence.Op
+	for name, peer := range r.peers {
+		if peer.Owner == n.ID {
+			peer.Owner = ""
+			r.peers[name] = peer
+			ops = append(ops, r.store(peer))
+		}
+	}
+	const peersPerCommit = 100
+	for some := range slices.Chunk(ops, peersPerCommit) {
+		p.self.Commit(some, nil)
+	}
+}
