@@ -11,29 +11,34 @@ import (
 
 // Backup writes the whole store as it is at one moment, while the hub goes on.
 func (sys *System) Backup(ctx context.Context, w io.Writer) error {
-	return sys.dump(ctx, w, messages.DumpBackup)
+	return sys.dump(ctx, w, messages.DumpBackup, "")
 }
 
-// Export writes every record as one line of JSON.
+// Export writes every record of this machine's own agents as one line of JSON.
 func (sys *System) Export(ctx context.Context, w io.Writer) error {
-	return sys.dump(ctx, w, messages.DumpExport)
+	return sys.ExportTenant(ctx, w, messages.LocalTenant)
+}
+
+// ExportTenant is Export for a tenant of a team hub.
+func (sys *System) ExportTenant(ctx context.Context, w io.Writer, tenant string) error {
+	if tenant != messages.LocalTenant {
+		if _, err := sys.Keys(ctx, tenant); err != nil { // It names the tenants if there is no such one.
+			return err
+		}
+	}
+	return sys.dump(ctx, w, messages.DumpExport, tenant)
 }
 
 // CheckStore checks the store's files against their checksums.
 func (sys *System) CheckStore(ctx context.Context) error {
-	return sys.dump(ctx, io.Discard, messages.DumpCheck)
+	return sys.dump(ctx, io.Discard, messages.DumpCheck, "")
 }
 
-func (sys *System) dump(ctx context.Context, w io.Writer, what messages.Dump) error {
+func (sys *System) dump(ctx context.Context, w io.Writer, what messages.Dump, tenant string) error {
 	if embedded, ok := sys.link.(link.InProcess); ok {
-		return embedded.Hub.Dump(w, what, embedded.Tenant)
+		return embedded.Hub.Dump(w, what, tenant)
 	}
-	if sys.starter != nil {
-		if err := sys.starter.Start(ctx); err != nil {
-			return err
-		}
-	}
-	return sys.home.Dump(ctx, w, what)
+	return sys.operate(ctx, func() error { return sys.home.Dump(ctx, w, what, tenant) })
 }
 
 // Restore makes the store of a data directory that has none from a backup, and

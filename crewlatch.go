@@ -13,10 +13,12 @@ package crewlatch
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -26,6 +28,7 @@ import (
 	"github.com/crewlatch/crewlatch/transport/daemon"
 	"github.com/crewlatch/crewlatch/transport/link"
 	"github.com/crewlatch/crewlatch/transport/session"
+	"github.com/crewlatch/crewlatch/transport/team"
 )
 
 // version is a semantic version. A build may stamp another with -ldflags -X.
@@ -60,6 +63,9 @@ type ConnectOptions struct {
 type System struct {
 	link    link.Link
 	starter session.Starter
+	// own is the link to the hub of home. It is not link once home has joined a team hub, as member.
+	own    link.Link
+	member *messages.Member
 	// home is the machine's data directory; empty for an embedded hub.
 	home   daemon.Home
 	actors func() *actor.ActorSystem
@@ -104,23 +110,34 @@ func Open(opts Options) (*System, error) {
 	if err != nil {
 		return nil, err
 	}
-	sys.link = link.InProcess{Hub: h, Tenant: messages.LocalTenant}
+	sys.link = link.InProcess{Hub: h, Peer: link.Local}
+	sys.own = sys.link
 	return sys, nil
 }
 
-// Connect returns the way to the hub of a data directory. It dials when first used.
+// Connect returns the way to the hub of a data directory, or to the team hub that it has joined. It dials when first used.
 func Connect(opts ConnectOptions) (*System, error) {
 	home, err := daemon.FindHome(opts.Home)
 	if err != nil {
 		return nil, err
 	}
+	membership, err := team.Load(string(home))
+	if err != nil {
+		return nil, err
+	}
 	client := link.NewClient(home.Dial)
+	var remote *team.Client
 	sys := newSystem(opts.ActorSystem, opts.Logger, func() error {
-		client.Close()
+		if client.Close(); remote != nil {
+			remote.Close()
+		}
 		return nil
 	})
-	sys.link, sys.home = client, home
-	if opts.Binary != "" {
+	sys.link, sys.own, sys.home = client, client, home
+	if membership != nil {
+		remote = team.NewClient(*membership, string(home), sys.log)
+		sys.link, sys.member = remote, &membership.Member
+	} else if opts.Binary != "" {
 		sys.starter = daemon.Starter{Home: home, Binary: opts.Binary}
 	}
 	return sys, nil
@@ -129,14 +146,14 @@ func Connect(opts ConnectOptions) (*System, error) {
 // Close closes the sessions, and an embedded hub. It may be called more than once.
 func (sys *System) Close() error { return sys.close() }
 
-// askDirect puts a request that needs no session to the hub, once. It starts no hub.
-func askDirect[R any](ctx context.Context, sys *System, request messages.Request[R]) (R, error) {
-	bounded, cancel := context.WithTimeout(ctx, messages.ReachTimeout)
+// askDirect puts a request that needs no session to a hub, once. It starts no hub.
+func askDirect[R any](ctx context.Context, hub link.Link, patience time.Duration, request messages.Request[R]) (R, error) {
+	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	reply, err := sys.link.Ask(bounded, messages.Envelope{}, request)
+	reply, err := hub.Ask(bounded, messages.Envelope{RequestID: rand.Text()}, request)
 	if err != nil {
 		if ctx.Err() == nil && bounded.Err() != nil {
-			err = messages.Errorf(messages.HubUnreachable, "the hub has not answered in %s; its process may be stopped or hung", messages.ReachTimeout)
+			err = messages.Errorf(messages.HubUnreachable, "the hub has not answered in %s; its process may be stopped or hung", patience)
 		}
 		var none R
 		return none, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/mcpserver"
+	"github.com/crewlatch/crewlatch/transport/project"
 )
 
 // ClaudeChannel has Session.ServeMCP also announce new mail on the transport, as a Claude Code channel.
@@ -17,6 +18,9 @@ func ClaudeChannel(transport mcp.Transport) mcp.Transport {
 // Hook answers one run of a host's hook, as `crewlatch hook` asks it. It makes
 // one attempt, starts no hub, and waits for as long as ctx allows.
 func (sys *System) Hook(ctx context.Context, hook messages.Hook) (messages.HookAnswer, error) {
+	if sys.member != nil {
+		hook.Origin.Project = project.SharedID(hook.Origin.Project)
+	}
 	reply, err := sys.link.Ask(ctx, messages.Envelope{}, hook)
 	if err != nil {
 		return messages.HookAnswer{}, err

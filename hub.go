@@ -8,6 +8,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/daemon"
+	"github.com/crewlatch/crewlatch/transport/team"
 )
 
 // HubOptions configure RunHub.
@@ -20,7 +21,12 @@ type HubOptions struct {
 	IdleExit time.Duration
 	// Ready is called once the hub answers. It may be nil.
 	Ready func()
+	// Team has the hub serve other machines too. With the zero value nothing listens on TCP.
+	Team TeamOptions
 }
+
+// TeamOptions are the TCP side of a hub.
+type TeamOptions = team.Options
 
 // RunHub serves a data directory to the machine's sessions, as `crewlatch hub`
 // does, until ctx ends or a client stops it.
@@ -30,7 +36,7 @@ func RunHub(ctx context.Context, opts HubOptions) error {
 		return err
 	}
 	return daemon.Serve(ctx, daemon.Options{
-		Home: home, Log: orDiscard(opts.Logger), Version: version, IdleExit: opts.IdleExit, Ready: opts.Ready,
+		Home: home, Log: orDiscard(opts.Logger), Version: version, IdleExit: opts.IdleExit, Ready: opts.Ready, Team: opts.Team,
 	})
 }
 
@@ -46,18 +52,18 @@ func (sys *System) Home() string { return string(sys.home) }
 
 // Status asks the hub about itself. It starts none, and fails with hub_unreachable if none runs.
 func (sys *System) Status(ctx context.Context) (Status, error) {
-	info, err := askDirect(ctx, sys, messages.DescribeHub{})
-	if err != nil {
-		return Status{}, err
+	info, err := askDirect(ctx, sys.link, messages.ReachTimeout, messages.DescribeHub{})
+	if err != nil || sys.member != nil && !sys.member.Role.Allows(messages.ListSessions{}) {
+		return Status{Hub: info, Agents: []string{}}, err
 	}
-	sessions, err := askDirect(ctx, sys, messages.ListSessions{})
+	sessions, err := askDirect(ctx, sys.link, messages.ReachTimeout, messages.ListSessions{})
 	return Status{Hub: info, Agents: sessions.Agents}, err
 }
 
-// StopHub stops a connected system's hub in order, and returns when it has let
+// StopHub stops the hub of a connected system's data directory in order, and returns when it has let
 // go of its store. Sessions start another when a call needs it.
 func (sys *System) StopHub(ctx context.Context) (messages.HubInfo, error) {
-	info, err := askDirect(ctx, sys, messages.StopHub{})
+	info, err := askDirect(ctx, sys.own, messages.ReachTimeout, messages.StopHub{})
 	if err != nil {
 		return info, err
 	}

@@ -38,6 +38,10 @@ type SessionOptions struct {
 	Policy    messages.PolicyOptions
 	Generated messages.GeneratedOptions
 
+	// OnLostLock is told of each lock that passed on while the session was cut off
+	// from a team hub. It may be nil, and must not block.
+	OnLostLock func(messages.LostLock)
+
 	// restricted is set for a Representative.
 	restricted bool
 }
@@ -59,11 +63,14 @@ func (sys *System) NewSession(opts SessionOptions) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	if sys.member != nil {
+		found.ID = project.SharedID(found.ID)
+	}
 	inner, err := session.New(session.Options{
 		Link: sys.link, Starter: sys.starter, System: sys.actors(), Log: sys.log, Version: version,
 		Agent: opts.Agent, Beside: opts.Beside, AgentType: opts.AgentType, Conversation: opts.Conversation, Host: opts.Host,
 		Dir: dir, Project: found, Home: sys.Home(), Shell: opts.Shell, Policy: opts.Policy, Generated: opts.Generated,
-		Restricted: opts.restricted,
+		Restricted: opts.restricted, OnLostLock: opts.OnLostLock,
 	})
 	if err != nil {
 		return nil, err

@@ -73,14 +73,16 @@ func restoreCommand() *cobra.Command {
 }
 
 func exportCommand() *cobra.Command {
+	var tenant string
 	cmd := &cobra.Command{Use: "export", Short: "Print every record as JSON Lines", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		sys, err := connect(nil)
 		if err != nil {
 			return err
 		}
 		defer sys.Close()
-		return sys.Export(cmd.Context(), os.Stdout)
+		return sys.ExportTenant(cmd.Context(), os.Stdout, tenant)
 	}}
+	cmd.Flags().StringVar(&tenant, "tenant", messages.LocalTenant, "a tenant of a team hub")
 	jsonFlag(cmd) // The output is JSON either way.
 	return cmd
 }

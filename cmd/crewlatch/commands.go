@@ -11,5 +11,6 @@ func commands() []*cobra.Command {
 			entityListCommand(), entityDeclareCommand(), entityDropCommand(), entityImportCommand(), entityExportCommand()),
 		initCommand(), uninstallCommand(), hookCommand(), doctorCommand(), dashboardCommand(),
 		backupCommand(), restoreCommand(), exportCommand(),
+		tenantCommand(), inviteCommand(), joinCommand(), leaveCommand(), keyCommand(), auditCommand(),
 	}
 }

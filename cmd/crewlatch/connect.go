@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"slices"
@@ -70,4 +71,22 @@ func dataCommand[R any](cmd *cobra.Command, get func(context.Context, *crewlatch
 		result, err := get(ctx, s, args)
 		return report(*asJSON, result, err, show)
 	})
+}
+
+// systemCommand is dataCommand for a call that needs no session.
+func systemCommand[R any](cmd *cobra.Command, get func(context.Context, *crewlatch.System, []string) (R, error), show func(R) error) *cobra.Command {
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var result R
+		sys, err := connect(nil)
+		if err == nil {
+			defer sys.Close()
+			result, err = get(cmd.Context(), sys, args)
+		}
+		if _, usage := errors.AsType[usageError](err); usage {
+			return err
+		}
+		return report(*asJSON, result, err, show)
+	}
+	return cmd
 }

@@ -75,9 +75,14 @@ func doctorCommand() *cobra.Command {
 func (d *diagnosis) checkHub(ctx context.Context) error {
 	sys, err := connect(nil)
 	if err != nil {
-		return err
+		d.add("hub", "", err, "Mend the data directory as that says.")
+		return nil
 	}
 	defer sys.Close()
+	if m := sys.Member(); m != nil {
+		d.checkTeam(ctx, sys, *m)
+		return nil
+	}
 	d.checkWitness(sys.Home())
 	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: defaultAgent, AgentType: defaultAgent, Beside: true})
 	if err != nil {

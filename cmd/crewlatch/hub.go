@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"strconv"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/daemon"
 )
 
@@ -32,14 +34,31 @@ func hubCommand() *cobra.Command {
 			if detached {
 				return runDetached(cmd.Context(), opts)
 			}
+			if err := opts.Team.Validate(); err != nil {
+				return usageError{err}
+			}
 			opts.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
 			return crewlatch.RunHub(cmd.Context(), opts)
 		},
 	}
 	cmd.Flags().DurationVar(&opts.IdleExit, "idle-exit", 0, "exit after this long with no session and no request (default never)")
+	cmd.Flags().StringVar(&opts.Team.Listen, "listen", "", "also serve other machines, with TLS, at HOST:PORT")
+	cmd.Flags().StringVar(&opts.Team.Advertise, "advertise", "", "the HOST[:PORT] that invitations hold (default that of --listen, or this machine's name)")
+	cmd.Flags().StringVar(&opts.Team.CertFile, "tls-cert", "", "a PEM chain that ends with its CA (default one of the hub's own CA)")
+	cmd.Flags().StringVar(&opts.Team.KeyFile, "tls-key", "", "its private key")
+	cmd.Flags().DurationVar(&opts.Team.Heartbeat, "heartbeat", 0, "ping a link that is silent for this long (default "+messages.DefaultHeartbeat.String()+")")
+	cmd.Flags().DurationVar(&opts.Team.Grace, "grace", 0, "how long a session that is cut off keeps its locks (default "+messages.DefaultGrace.String()+")")
+	cmd.Flags().IntVar(&opts.Team.RateLimit, "rate-limit", 0, "the requests of one key in a second (default "+strconv.Itoa(messages.DefaultRateLimit)+")")
 	cmd.Flags().BoolVar(&detached, daemon.DetachedFlag, false, "")
 	cmd.Flags().Lookup(daemon.DetachedFlag).Hidden = true
-	cmd.AddCommand(hubStopCommand())
+	cmd.AddCommand(hubStopCommand(), systemCommand(&cobra.Command{Use: "ca", Short: "Print the CA of a team hub, for clients that use HTTP", Args: cobra.NoArgs},
+		func(ctx context.Context, sys *crewlatch.System, _ []string) (messages.TeamInfo, error) {
+			return sys.TeamInfo(ctx)
+		},
+		func(info messages.TeamInfo) error {
+			_, err := os.Stdout.WriteString(info.CA)
+			return err
+		}))
 	return cmd
 }
 

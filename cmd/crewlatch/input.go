@@ -7,7 +7,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// readText reads up to most bytes of a user's text as UTF-8. A BOM is dropped, and UTF-16 that has one is converted.
-func readText(r io.Reader, most int64) ([]byte, error) {
-	return io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), most))
+// asText gives up to most bytes of a user's text as UTF-8. A BOM is dropped, and UTF-16 that has one is converted.
+func asText(r io.Reader, most int64) io.Reader {
+	return io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), most)
 }
+
+func readText(r io.Reader, most int64) ([]byte, error) { return io.ReadAll(asText(r, most)) }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,6 +20,8 @@ type status struct {
 	Home    string    `json:"home"`
 	Hub     hubStatus `json:"hub"`
 	Agents  []string  `json:"agents"`
+	// Member is nil unless the hub is a team's.
+	Member *messages.Member `json:"member,omitempty"`
 }
 
 type hubStatus struct {
@@ -28,29 +31,27 @@ type hubStatus struct {
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the hub and the agents connected to it; starts no hub", Args: cobra.NoArgs}
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		sys, err := connect(nil)
-		if err != nil {
-			return err
-		}
-		defer sys.Close()
-		result := status{Version: crewlatch.Version(), Home: sys.Home(), Agents: []string{}}
-		found, err := sys.Status(cmd.Context())
+	return systemCommand(cmd, func(ctx context.Context, sys *crewlatch.System, _ []string) (status, error) {
+		result := status{Version: crewlatch.Version(), Home: sys.Home(), Member: sys.Member(), Agents: []string{}}
+		found, err := sys.Status(ctx)
 		if err == nil {
 			result.Hub, result.Agents = hubStatus{true, &found.Hub}, found.Agents
 		} else if errors.Is(err, daemon.ErrNoHub) {
 			err = nil
 		}
-		return report(*asJSON, result, err, showStatus)
-	}
-	return cmd
+		return result, err
+	}, showStatus)
 }
 
 func showStatus(s status) error {
 	hub := "not running; a session starts it"
 	if s.Hub.Running {
 		hub = fmt.Sprintf("running, pid %d, version %s, up %s", s.Hub.PID, s.Hub.Version, time.Duration(s.Hub.UptimeS)*time.Second)
+		if m := s.Member; m != nil {
+			hub += fmt.Sprintf("; at %s, joined to %s as %s with the key %s", m.Address, m.Tenant, m.Role, m.KeyID)
+		} else if team := s.Hub.Team; team != nil {
+			hub += fmt.Sprintf("; serves a team at %s, with the pin %s", team.Address, team.Pin)
+		}
 		if s.Hub.StorageFull {
 			hub += "; the disk is too full to write"
 		}

@@ -9,11 +9,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/hub"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/link"
 )
 
 const (
@@ -33,7 +35,7 @@ func withDumps(h *hub.Hub, others http.Handler) http.Handler {
 		w.Header().Set("Trailer", outcomeTrailer)
 		w.WriteHeader(http.StatusOK)
 		outcome := dumpOK
-		if err := h.Dump(impatient{w}, messages.Dump(r.PathValue("what")), cmp.Or(r.URL.Query().Get("tenant"), messages.LocalTenant)); err != nil {
+		if err := h.Dump(link.Impatient(w, dumpStall), messages.Dump(r.PathValue("what")), cmp.Or(r.URL.Query().Get("tenant"), messages.LocalTenant)); err != nil {
 			outcome = messages.Clip(err.Error(), 1000)
 		}
 		w.Header().Set(outcomeTrailer, outcome)
@@ -41,18 +43,9 @@ func withDumps(h *hub.Hub, others http.Handler) http.Handler {
 	return mux
 }
 
-type impatient struct{ http.ResponseWriter }
-
-func (w impatient) Write(p []byte) (int, error) {
-	if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(dumpStall)); err != nil {
-		return 0, err
-	}
-	return w.ResponseWriter.Write(p)
-}
-
 // Dump copies a dump of the running hub to w. It fails if the dump is not whole.
-func (h Home) Dump(ctx context.Context, w io.Writer, what messages.Dump) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://hub"+dumpPath+string(what), nil)
+func (h Home) Dump(ctx context.Context, w io.Writer, what messages.Dump, tenant string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://hub"+dumpPath+string(what)+"?tenant="+url.QueryEscape(tenant), nil)
 	if err != nil {
 		return err
 	}

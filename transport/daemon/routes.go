@@ -8,10 +8,10 @@ import (
 	"github.com/crewlatch/crewlatch/transport/retriever"
 )
 
-// routes is all that the hub serves over HTTP.
+// routes is what the hub serves both on its socket and to keys.
 func routes(h *hub.Hub) http.Handler {
 	mux := http.NewServeMux()
 	link.Mount(mux, h)
 	retriever.Mount(mux, h)
-	return mux
+	return retriever.Witnessed(h, mux)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/link"
+	"github.com/crewlatch/crewlatch/transport/team"
 )
 
 const (
@@ -42,36 +43,54 @@ type Options struct {
 	IdleExit time.Duration
 	// Ready is called once the socket answers. It may be nil.
 	Ready func()
+	Team  team.Options
 }
 
 // Serve runs the hub of a home until ctx ends, a client stops it, it falls idle, or the home is removed.
 func Serve(ctx context.Context, opts Options) error {
+	if err := opts.Team.Validate(); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	settings := hub.Options{
+		Dir: opts.Home.Path(storeDir), System: actors.NewSystem(opts.Log), Log: opts.Log, Version: opts.Version, Stop: stop, OnDemand: opts.IdleExit > 0,
+	}
+	var tcp *team.Server
+	endTurn := func() {}
+	if opts.Team.Listen != "" {
+		var err error
+		if endTurn, err = opts.Home.displace(ctx); err != nil {
+			return err
+		}
+		defer endTurn()
+	}
 	lock, err := opts.Home.claim(ctx)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	h, err := hub.Open(hub.Options{
-		Dir: opts.Home.Path(storeDir), System: actors.NewSystem(opts.Log), Log: opts.Log, Version: opts.Version, Stop: stop,
-	})
+	if opts.Team.Listen != "" {
+		if tcp, err = team.Listen(ctx, opts.Team, opts.Log); err != nil {
+			return err
+		}
+		defer tcp.Close()
+		settings.Team = tcp.HubOptions()
+	}
+	h, err := hub.Open(settings)
 	if err != nil {
 		return err
 	}
-	listener, err := opts.Home.listen(ctx)
+	traffic := &traffic{}
+	servers, err := listen(ctx, opts, h, tcp, traffic)
 	if err != nil {
 		return errors.Join(err, h.Close())
 	}
-	traffic := &traffic{next: withDumps(h, routes(h))}
-	server := &http.Server{
-		Handler: traffic, ReadHeaderTimeout: headerWait, ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return link.WithPeer(ctx, link.Peer{Tenant: messages.LocalTenant, PID: peerPID(conn)})
-		},
+	served := make(chan error, len(servers))
+	for server, listener := range servers {
+		go func() { served <- server.Serve(listener) }()
 	}
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	endTurn()
 	opts.Log.Info("the hub is running", "home", opts.Home, "pid", os.Getpid(), "version", opts.Version)
 	if opts.Ready != nil {
 		opts.Ready()
@@ -97,11 +116,56 @@ func Serve(ctx context.Context, opts Options) error {
 	err = errors.Join(err, h.Close())
 	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushWait)
 	defer cancel()
-	if server.Shutdown(flush) != nil {
-		_ = server.Close()
+	for server := range servers {
+		if server.Shutdown(flush) != nil {
+			_ = server.Close()
+		}
 	}
 	opts.Log.Info("the hub has stopped", "error", err)
 	return err
+}
+
+// listen returns the server of the socket, and with tcp that of the team, each with its listener.
+func listen(ctx context.Context, opts Options, h *hub.Hub, tcp *team.Server, traffic *traffic) (map[*http.Server]net.Listener, error) {
+	servers, shared := map[*http.Server]net.Listener{}, routes(h)
+	if tcp != nil {
+		server, listener, err := tcp.Prepare(ctx, h, traffic.count(shared))
+		if err != nil {
+			return nil, err
+		}
+		servers[server] = listener
+	}
+	socket, err := opts.Home.listen(ctx)
+	servers[&http.Server{
+		Handler: traffic.count(withDumps(h, shared)), ReadHeaderTimeout: headerWait, ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return link.WithPeer(ctx, link.Peer{Tenant: messages.LocalTenant, PID: peerPID(conn)})
+		},
+	}] = socket
+	return servers, err
+}
+
+// displace stops a hub that a session has started, which would otherwise keep a team hub
+// from starting for as long as it is used. No session starts another before endTurn.
+func (h Home) displace(ctx context.Context) (endTurn func(), err error) {
+	if err := h.Prepare(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, startWait)
+	defer cancel()
+	turn, err := h.lock(ctx, startLock)
+	if err != nil {
+		return nil, fmt.Errorf("waiting for a session that is starting a hub: %w", err)
+	}
+	client := link.NewClient(h.Dial)
+	defer client.Close()
+	reply, _ := client.Ask(ctx, messages.Envelope{}, messages.DescribeHub{})
+	// If this fails, the claim that follows says why.
+	if info, _ := messages.As[messages.HubInfo](reply); info.OnDemand && info.Team == nil {
+		_, _ = client.Ask(ctx, messages.Envelope{}, messages.StopHub{})
+		_ = h.AwaitExit(ctx)
+	}
+	return func() { _ = turn.Close() }, nil
 }
 
 // claim takes the hub's lock.
@@ -137,18 +201,19 @@ func (h Home) answers(ctx context.Context) bool {
 
 // traffic notes when the hub was last in use. A session's watch stream is a request in progress.
 type traffic struct {
-	next     http.Handler
 	active   atomic.Int64
 	finished atomic.Pointer[time.Time]
 }
 
-func (t *traffic) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	t.active.Add(1)
-	defer func() {
-		t.finished.Store(new(time.Now()))
-		t.active.Add(-1)
-	}()
-	t.next.ServeHTTP(w, r)
+func (t *traffic) count(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.active.Add(1)
+		defer func() {
+			t.finished.Store(new(time.Now()))
+			t.active.Add(-1)
+		}()
+		next.ServeHTTP(w, r)
+	})
 }
 
 // await returns when the hub should end: nil for an orderly end, else the failure.

@@ -23,17 +23,26 @@ const (
 // Client is the link over HTTP.
 type Client struct {
 	origin    string
-	transport *http.Transport
+	transport Transport
 }
+
+// Transport carries a client's requests.
+type Transport interface {
+	http.RoundTripper
+	CloseIdleConnections()
+}
+
+// NewClientOn returns a client of the hub at origin, such as "https://host:port".
+func NewClientOn(origin string, transport Transport) *Client { return &Client{origin, transport} }
 
 // NewClient returns a client whose connections come from dial.
 func NewClient(dial func(context.Context) (net.Conn, error)) *Client {
-	return &Client{origin: "http://hub", transport: &http.Transport{
+	return NewClientOn("http://hub", &http.Transport{
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 		MaxIdleConnsPerHost: maxIdleConnections,
 		IdleConnTimeout:     idleConnection,
 		DisableCompression:  true,
-	}}
+	})
 }
 
 // Close closes the connections that are not in use.
@@ -41,7 +50,12 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Ask implements Link.
 func (c *Client) Ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
-	body, err := c.post(ctx, askPath+url.PathEscape(messages.Name(request)), ask[messages.Message]{envelope, request})
+	return c.Post(ctx, askPath+url.PathEscape(messages.Name(request)), ask[messages.Message]{envelope, request})
+}
+
+// Post sends a value to a route that answers as the link does.
+func (c *Client) Post(ctx context.Context, path string, value any) (any, error) {
+	body, err := c.post(ctx, path, value)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func bothLinks(t *testing.T, test func(*testing.T, *hub.Hub, Link)) {
 	}
 	t.Run("in process", func(t *testing.T) {
 		h := open(t)
-		test(t, h, InProcess{h, messages.LocalTenant})
+		test(t, h, InProcess{h, Local})
 	})
 	t.Run("http", func(t *testing.T) {
 		h, mux := open(t), http.NewServeMux()

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,13 +11,6 @@ import (
 	"github.com/crewlatch/crewlatch/actors/hub"
 	"github.com/crewlatch/crewlatch/messages"
 )
-
-// Peer is what the hub knows about the other end of a connection.
-type Peer struct {
-	Tenant string
-	// PID is 0 where the process cannot be seen.
-	PID int
-}
 
 type peerKey struct{}
 
@@ -36,7 +30,7 @@ func Mount(mux *http.ServeMux, h *hub.Hub) {
 	mux.HandleFunc("POST "+askPath+"{operation}", func(w http.ResponseWriter, r *http.Request) {
 		reply, err := serveAsk(h, w, r)
 		if err != nil {
-			writeError(w, err)
+			WriteError(w, explain(r.Context(), err))
 			return
 		}
 		WriteJSON(w, http.StatusOK, reply)
@@ -53,24 +47,31 @@ func serveAsk(h *hub.Hub, w http.ResponseWriter, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return InProcess{h, peer.Tenant}.Ask(r.Context(), body.Envelope, request)
+	return InProcess{h, peer}.Ask(r.Context(), body.Envelope, request)
 }
 
 func serveWatch(h *hub.Hub, w http.ResponseWriter, r *http.Request) {
 	join, peer, err := readRequest[messages.Join](w, r)
 	if err != nil {
-		writeError(w, err)
+		WriteError(w, err)
 		return
 	}
-	join.PID = peer.PID
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	// A write fails only on a dead connection, which also ends the request's context and so the watch.
 	send := func(f frame[any]) {
 		_, _ = w.Write(append(messages.MustJSON(f), '\n'))
 		_ = http.NewResponseController(w).Flush()
 	}
-	err = InProcess{h, peer.Tenant}.Watch(r.Context(), join, func(e messages.Event) { send(frame[any]{Topic: e.Topic, Body: e.Body}) })
-	send(frame[any]{End: messages.AsError(err)})
+	err = InProcess{h, peer}.Watch(r.Context(), join, func(e messages.Event) { send(frame[any]{Topic: e.Topic, Body: e.Body}) })
+	send(frame[any]{End: explain(r.Context(), err)})
+}
+
+// explain gives the reason of a request that the hub's side has cut off, in place of "cancelled".
+func explain(ctx context.Context, err error) *messages.Error {
+	if reason, given := errors.AsType[*messages.Error](context.Cause(ctx)); given && messages.CodeOf(err) == messages.Cancelled {
+		return reason
+	}
+	return messages.AsError(err)
 }
 
 // readRequest reads the body to its end, after which net/http notices a client that goes away.
@@ -104,13 +105,12 @@ var statuses = map[messages.Code]int{
 	messages.Internal:       http.StatusInternalServerError,
 }
 
-func writeError(w http.ResponseWriter, err error) {
+// WriteError answers a request with a failure. A status in its details comes first.
+func WriteError(w http.ResponseWriter, err error) {
 	failure := messages.AsError(err)
-	status, ok := statuses[failure.Code]
-	if !ok {
-		status = http.StatusBadRequest
-	}
-	WriteJSON(w, status, failure)
+	var details messages.RetrieveFailure
+	_ = json.Unmarshal(failure.Details, &details) // Most have no details, or others.
+	WriteJSON(w, cmp.Or(details.Status, statuses[failure.Code], http.StatusBadRequest), failure)
 }
 
 // WriteJSON answers a request with a value.

@@ -191,12 +191,9 @@ func (c *Client) exchange(ctx context.Context, req request) (a answer, err error
 	}
 	defer response.Body.Close()
 	a.status, a.header = response.StatusCode, response.Header
-	if a.status == http.StatusConflict {
-		// The status says it all, and no fault in the body may hide it.
-		c.witness.saw(false, a.header.Get(currentHeader), &divergence{At: messages.Stamp(time.Now()), Head: head})
+	if c.witness.answer(head, response); a.status == http.StatusConflict {
 		return a, nil
 	}
-	c.witness.saw(a.status == http.StatusOK, a.header.Get(currentHeader), nil)
 	if a.body, err = io.ReadAll(io.LimitReader(response.Body, req.maxBytes+1)); a.status != http.StatusOK {
 		_ = json.Unmarshal(a.body, &a.failure) // A proxy's error page has only its status.
 	}
@@ -230,7 +227,7 @@ func (c *Client) refused(a answer) error {
 	cause := cmp.Or(c.quote(a.Error.Message), http.StatusText(a.status))
 	switch {
 	case a.status == http.StatusConflict:
-		cause = "it does not know a head of its audit chain that it gave out earlier, so it may have been rolled back or replaced. Tell its operator before you rely on its data"
+		cause = "it " + diverged
 	case a.status/100 == 3:
 		cause = "it redirects to " + c.quote(a.header.Get("Location")) + ", where the key does not follow; correct the tools URL"
 	}

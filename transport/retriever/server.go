@@ -6,7 +6,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"math"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"github.com/crewlatch/crewlatch/actors/hub"
 	"github.com/crewlatch/crewlatch/messages"
@@ -64,32 +67,49 @@ func serve(h *hub.Hub, read func(*http.Request) (messages.Message, error)) http.
 		if err != nil {
 			return nil, err
 		}
-		return link.InProcess{Hub: h, Tenant: peer.Tenant}.Ask(r.Context(), messages.Envelope{}, request)
+		return link.InProcess{Hub: h, Peer: peer}.Ask(r.Context(), messages.Envelope{}, request)
 	}
 	return http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply, err := answer(r)
 		if err != nil {
-			body := failureOf(messages.AsError(err))
-			link.WriteJSON(w, body.Error.Status, body)
+			Refuse(w, r, err)
 			return
 		}
 		link.WriteJSON(w, http.StatusOK, reply)
 	}), maxRequestBytes)
 }
 
+func serves(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, retrievePath) }
+
+// Refuse answers a request with a failure: in the API's shape on its routes, and elsewhere in the link's.
+func Refuse(w http.ResponseWriter, r *http.Request, err error) {
+	failure := messages.AsError(err)
+	if failure.RetryAfterS > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(failure.RetryAfterS))))
+	}
+	if !serves(r) {
+		link.WriteError(w, failure)
+		return
+	}
+	body := failureOf(failure)
+	link.WriteJSON(w, body.Error.Status, body)
+}
+
 var statuses = map[messages.Code]messages.RetrieveFailure{
 	messages.InvalidInput:   {Status: http.StatusBadRequest, Reason: "invalid_params"},
-	messages.Denied:         {Status: http.StatusUnauthorized},
+	messages.Denied:         {Status: http.StatusForbidden},
+	messages.TooLarge:       {Status: http.StatusRequestEntityTooLarge},
+	messages.StorageFull:    {Status: http.StatusInsufficientStorage},
 	messages.Overloaded:     {Status: http.StatusTooManyRequests},
 	messages.HubUnreachable: {Status: http.StatusServiceUnavailable},
 }
 
 func failureOf(err *messages.Error) (body failure) {
 	details := statuses[err.Code]
-	_ = json.Unmarshal(err.Details, &details) // Only the entities actor's refusals have any.
+	_ = json.Unmarshal(err.Details, &details) // Only some refusals have any.
 	body.Error.Status = cmp.Or(details.Status, http.StatusInternalServerError)
 	body.Error.Code, body.Error.Message = cmp.Or(details.Reason, string(err.Code)), err.Message
-	if err.Code == messages.Overloaded {
+	if err.Code == messages.Overloaded || err.RetryAfterS > 0 {
 		body.Error.RetryAfter = max(err.RetryAfterS, 1)
 	}
 	return body

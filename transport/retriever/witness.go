@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,8 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/crewlatch/crewlatch/internal/private"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -25,6 +25,8 @@ const (
 	currentHeader   = "X-Loopctl-Current-STH"
 
 	bootstrapConsumed = "witness_bootstrap_already_consumed"
+
+	diverged = "does not know a head of its audit chain that it gave out earlier, so it may have been rolled back or replaced. Tell its operator before you rely on its data"
 
 	// witnessDir, in the data directory, holds the heads.
 	witnessDir      = "witness"
@@ -96,43 +98,38 @@ func (w *witness) head() (head string, settled bool) {
 	return w.state.Head, w.state.Head != "" || w.answered
 }
 
+// answer notes the response to a request that was sent with head. Its status says it all, and no fault in the body may hide that.
+func (w *witness) answer(head string, response *http.Response) {
+	var met *divergence
+	if response.StatusCode == http.StatusConflict {
+		met = &divergence{At: messages.Stamp(time.Now()), Head: head}
+	}
+	w.saw(response.StatusCode == http.StatusOK, response.Header.Get(currentHeader), met)
+}
+
 // saw notes an answer: whether the request ran, and the server's current head if it gave one.
-func (w *witness) saw(ran bool, current string, diverged *divergence) {
+func (w *witness) saw(ran bool, current string, met *divergence) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.answered = w.answered || ran
 	if headPattern().MatchString(current) && current != w.state.Head {
 		w.state.Head = current
-	} else if diverged == nil {
+	} else if met == nil {
 		return
 	}
 	if w.path == "" {
 		return
 	}
-	if w.state.Divergence = diverged; diverged == nil {
+	if w.state.Divergence = met; met == nil {
 		w.state.Divergence = w.read().Divergence
 	}
-	dir := filepath.Dir(w.path)
-	err := os.MkdirAll(dir, 0o700)
+	err := os.MkdirAll(filepath.Dir(w.path), 0o700)
 	if err == nil {
-		err = replaceFile(w.path, dir, messages.MustJSON(w.state))
+		err = private.Replace(w.path, messages.MustJSON(w.state))
 	}
 	if err != nil {
 		w.log.Warn("the server's head is kept in memory only", "error", err)
 	}
-}
-
-// replaceFile does not take over the permissions of what it replaces, as renameio.WriteFile would.
-func replaceFile(path, dir string, data []byte) error {
-	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(dir))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	if _, err := file.Write(data); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
 }
 
 // read ignores a file that is a link, another user's or corrupt.

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// retryPause is the time between attempts at one request.
-	retryPause = 10 * time.Millisecond
+	// retryPause is the time between attempts at one request. Across a network it doubles up to maxRetryPause.
+	retryPause    = 10 * time.Millisecond
+	maxRetryPause = time.Second
 	// releaseWait bounds the farewell at EOF.
 	releaseWait = time.Second
 )
@@ -36,8 +37,13 @@ func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request m
 	if waiter, ok := request.(messages.Waiter); ok {
 		waitUntil = began.Add(waiter.MaxWait())
 	}
-	reachBy, sent := began.Add(messages.ReachTimeout), false
-	for {
+	reach, remote := s.reach(request), s.Remote()
+	reachBy, sent := began.Add(reach), false
+	for rest := retryPause; ; {
+		// A network comes back by itself, so a caller that means to wait goes on trying.
+		if remote && reachBy.Before(waitUntil) {
+			reachBy = waitUntil
+		}
 		standing, err := s.presence.await(ctx, reachBy)
 		// A hub too full to note the session still serves reads, and refuses writes itself.
 		if err == nil || messages.CodeOf(err) == messages.StorageFull {
@@ -50,17 +56,20 @@ func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request m
 				return reply, err
 			}
 			if !timedOut && (!sent || envelope.Wait > 0 && time.Since(attempted) > time.Second) {
-				reachBy = time.Now().Add(messages.ReachTimeout)
+				reachBy = time.Now().Add(reach)
 			}
 			sent = true
-		} else if messages.CodeOf(err) != messages.HubUnreachable || !sent && !comesBackBy(err, reachBy) {
+		} else if messages.CodeOf(err) != messages.HubUnreachable || !sent && !remote && !comesBackBy(err, reachBy) {
 			return nil, err
 		}
-		if time.Now().Add(retryPause).After(reachBy) {
+		if time.Now().Add(retryPause).After(reachBy) && (!remote || time.Now().After(waitUntil)) {
 			return nil, unsettled(err, sent && request.RequestKind().Writes())
 		}
-		if err := pause.For(ctx, retryPause); err != nil {
+		if err := pause.For(ctx, min(jitter(rest), time.Until(reachBy))); err != nil {
 			return nil, messages.AsError(err)
+		}
+		if remote {
+			rest = min(2*rest, maxRetryPause)
 		}
 	}
 }

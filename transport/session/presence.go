@@ -13,11 +13,22 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// The pause between attempts to join grows from the first of these to the second.
-const (
-	minRejoinPause = 5 * time.Millisecond
-	maxRejoinPause = time.Second
+// backoff is how the pause between attempts to join grows.
+type backoff struct{ first, most time.Duration }
+
+var (
+	localBackoff  = backoff{5 * time.Millisecond, time.Second}
+	remoteBackoff = backoff{100 * time.Millisecond, 5 * time.Second}
 )
+
+// jitter keeps the sessions that lost a hub together from coming back together.
+func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2+1) }
+
+// final holds for a refusal that no waiting mends. Only a call makes another attempt after it.
+func final(err error) bool {
+	code := messages.CodeOf(err)
+	return code == messages.TrustChanged || code == messages.Denied
+}
 
 // standing is the session's place in the hub at one moment. It is replaced, never changed.
 type standing struct {
@@ -79,13 +90,21 @@ var errOlderHub = errors.New("the hub is older than this session")
 func (p *presence) keep(join messages.Join) {
 	s := p.session
 	mayStart, mayReplace := true, s.Starter != nil
+	pauses := localBackoff
+	if s.Remote() {
+		pauses = remoteBackoff
+	}
 	for pause := time.Duration(0); p.alive.Err() == nil; {
+		again := time.After(jitter(pause))
+		if final(p.current().failure) {
+			again = nil
+		}
 		select {
 		case <-p.needed:
 			mayStart = true
 		case <-p.alive.Done():
 			return
-		case <-time.After(pause/2 + rand.N(pause/2+1)):
+		case <-again:
 		}
 		attempted := time.Now()
 		welcomed, err := p.watch(&join, mayReplace)
@@ -101,11 +120,11 @@ func (p *presence) keep(join messages.Join) {
 			pause = time.Millisecond
 			continue
 		}
-		pause = min(max(2*pause, minRejoinPause), maxRejoinPause)
+		pause = min(max(2*pause, pauses.first), pauses.most)
 		next := standing{agent: join.Caller.Agent, failure: err, attempted: attempted}
 		if welcomed {
 			// A hub that was stopped on purpose stays stopped until a call needs it.
-			mayStart, pause = !messages.IsHubStopped(err), minRejoinPause
+			mayStart, pause = !messages.IsHubStopped(err), pauses.first
 			next.attempted = time.Time{}
 		}
 		p.set(next)
@@ -120,7 +139,7 @@ func (p *presence) watch(join *messages.Join, mayReplace bool) (welcomed bool, e
 	err = p.session.Link.Watch(ctx, *join, func(event messages.Event) {
 		if event.Topic == messages.Name(messages.Welcome{}) {
 			welcome, err := messages.As[messages.Welcome](event.Body)
-			if err == nil && mayReplace && p.newerThan(welcome.HubVersion) {
+			if err == nil && mayReplace && !welcome.Team && p.newerThan(welcome.HubVersion) {
 				err = errOlderHub
 			}
 			if err != nil {
@@ -152,7 +171,7 @@ func (p *presence) retireOlderHub(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	if info, err := messages.As[messages.HubInfo](reply); err != nil || !p.newerThan(info.Version) {
+	if info, err := messages.As[messages.HubInfo](reply); err != nil || info.Team != nil || !p.newerThan(info.Version) {
 		return false
 	}
 	_, err = p.session.Link.Ask(ctx, messages.Envelope{}, messages.StopHub{})

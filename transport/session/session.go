@@ -56,6 +56,8 @@ type Options struct {
 	Shell     messages.ShellOptions
 	Policy    messages.PolicyOptions
 	Generated messages.GeneratedOptions
+	// OnLostLock may be nil, and must not block.
+	OnLostLock func(messages.LostLock)
 }
 
 // Session is safe for concurrent use.
@@ -66,6 +68,7 @@ type Session struct {
 	presence   presence
 	events     events
 	unread     unreadMail
+	lost       lostLocks
 
 	partsMu sync.Mutex
 	parts   map[reflect.Type]func() (any, error)
@@ -89,6 +92,7 @@ func New(opts Options) (*Session, error) {
 	}
 	s.presence.init(s)
 	s.watchUnread()
+	s.watchLostLocks()
 	s.close = sync.OnceFunc(func() {
 		s.partsMu.Lock()
 		closers := s.closers
@@ -97,7 +101,10 @@ func New(opts Options) (*Session, error) {
 			fn()
 		}
 		s.supervisor.Stop()
-		s.presence.leave()
+		joined := s.Joined()
+		if s.presence.leave(); joined {
+			s.sayGoodbye()
+		}
 	})
 	return s, nil
 }

@@ -82,7 +82,12 @@ func (b *Box) find(name string) *Tool {
 
 // Call runs a tool.
 func (b *Box) Call(ctx context.Context, req Request) (result Result) {
-	defer func() { result.Notes.UnreadMail = b.unread() }()
+	defer func() {
+		// A call that was cancelled gets no reply, and must not use up the news.
+		if result.Notes.UnreadMail = b.unread(); ctx.Err() == nil {
+			result.Notes.LostLocks = b.session.TakeLostLocks()
+		}
+	}()
 	tool := b.find(req.Tool)
 	if tool == nil {
 		var err error

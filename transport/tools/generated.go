@@ -71,22 +71,30 @@ func (t *toolSource) fetchFromHub(ctx context.Context) ([]messages.ToolSpec, err
 	return specs.Data, err
 }
 
+// checkWitness returns a divergence that a fetch in the background has met.
+func (t *toolSource) checkWitness(ctx context.Context) error {
+	if t.outside == nil && !t.session.Remote() {
+		return nil
+	}
+	return t.cache.CheckWitness(ctx)
+}
+
 func (t *toolSource) retrieve(ctx context.Context, req messages.Retrieve) (messages.Retrieved, error) {
+	if err := t.checkWitness(ctx); err != nil {
+		return messages.Retrieved{}, err
+	}
 	if t.outside == nil {
 		return actors.AskHub(ctx, t.session, req)
-	}
-	if err := t.cache.CheckWitness(ctx); err != nil {
-		return messages.Retrieved{}, err
 	}
 	return t.outside.Retrieve(ctx, req)
 }
 
 func (t *toolSource) entities(ctx context.Context) (messages.EntityList, error) {
+	if err := t.checkWitness(ctx); err != nil {
+		return messages.EntityList{}, err
+	}
 	if t.outside == nil {
 		return actors.AskHub(ctx, t.session, messages.ListEntities{})
-	}
-	if err := t.cache.CheckWitness(ctx); err != nil {
-		return messages.EntityList{}, err
 	}
 	specs, err := t.cache.Fetch(ctx)
 	return entitiesOf(specs), err

@@ -80,6 +80,9 @@ func addressedProject(s *session.Session, path string) (id, within string, err e
 	}
 	for _, mark := range []string{".git", settings.ProjectFile} {
 		if _, err := os.Stat(filepath.Join(found.Root, mark)); err == nil {
+			if s.Remote() {
+				return project.SharedID(found.ID), "", nil
+			}
 			return found.ID, "", nil
 		}
 	}

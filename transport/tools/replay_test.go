@@ -61,7 +61,7 @@ func (l *failingLink) Ask(ctx context.Context, envelope messages.Envelope, reque
 const neverCut = 1 << 40
 
 func (w *replayWorld) open(tenant string, extra ...*Tool) (*Box, *failingLink) {
-	l, opts := &failingLink{Link: link.InProcess{Hub: w.hub, Tenant: tenant}}, w.opts
+	l, opts := &failingLink{Link: link.InProcess{Hub: w.hub, Peer: link.Peer{Tenant: tenant}}}, w.opts
 	l.left.Store(neverCut)
 	opts.Link = l
 	s, err := session.New(opts)

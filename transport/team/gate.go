@@ -1,0 +1,177 @@
+package team
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/crewlatch/crewlatch/actors/hub"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/link"
+	"github.com/crewlatch/crewlatch/transport/retriever"
+)
+
+const (
+	// keyBudget bounds the bytes of one key's requests in flight. Each counts at least minWeight, so there are at most 8,192.
+	keyBudget = 256 << 20
+	minWeight = 32 << 10
+	// stallWait is how long a client may take over a request's body, or hold up a write.
+	stallWait = 30 * time.Second
+	// nowHeader is the hub's clock, in Unix microseconds, as it answers.
+	nowHeader = "Crewlatch-Now"
+)
+
+// gate lets in the requests that bear a key, within that key's limits.
+type gate struct {
+	perSecond int
+
+	mu sync.Mutex
+	// passes are by key id. That of a revoked key stays, so that a request which has just been authenticated finds it.
+	passes map[string]*pass
+}
+
+// pass is one key at the gate.
+type pass struct {
+	// hash and peer are set once the key has been authenticated. The gate's mutex guards them.
+	hash messages.SecretHash
+	peer link.Peer
+
+	valid  context.Context //nolint:containedctx // it is the key's lifetime
+	revoke context.CancelFunc
+	rate   *rate.Limiter
+	budget *semaphore.Weighted
+}
+
+func newGate(perSecond int) *gate { return &gate{perSecond: perSecond, passes: map[string]*pass{}} }
+
+// pass needs the mutex.
+func (g *gate) pass(id string) *pass {
+	p := g.passes[id]
+	if p == nil {
+		p = &pass{rate: rate.NewLimiter(rate.Limit(g.perSecond), 2*g.perSecond), budget: semaphore.NewWeighted(keyBudget)}
+		p.valid, p.revoke = context.WithCancel(context.Background())
+		g.passes[id] = p
+	}
+	return p
+}
+
+func (g *gate) revoke(id string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.pass(id).revoke()
+}
+
+func bearer(r *http.Request) (messages.SecretHash, error) {
+	kind, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if secret = strings.TrimSpace(secret); !strings.EqualFold(kind, "Bearer") || secret == "" {
+		return "", messages.Errorf(messages.Denied, "the hub serves nothing without a key; send it as Authorization: Bearer KEY")
+	}
+	return messages.HashSecret(secret), nil
+}
+
+func (g *gate) authenticate(r *http.Request, h *hub.Hub) (*pass, link.Peer, error) {
+	hash, err := bearer(r)
+	if err != nil {
+		return nil, link.Peer{}, err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	p := g.passes[hash.KeyID()]
+	if p == nil || p.hash != hash {
+		g.mu.Unlock()
+		key, err := hub.AskOwn(r.Context(), h, messages.Caller{}, messages.Authenticate{Hash: hash})
+		g.mu.Lock()
+		if err != nil {
+			return nil, link.Peer{}, err
+		}
+		p = g.pass(key.ID)
+		p.hash, p.peer = hash, link.Peer{Tenant: key.Tenant, Key: key.ID, Role: key.Role}
+	}
+	if p.valid.Err() != nil {
+		return nil, link.Peer{}, messages.ErrRevoked
+	}
+	return p, p.peer, nil
+}
+
+// enter takes a request's share of the key's limits, without waiting.
+func (p *pass) enter(bytes int64) (leave func(), err error) {
+	if bytes > messages.MaxLineBytes {
+		return nil, errTooLarge
+	}
+	if !p.rate.Allow() {
+		wait := time.Duration((1 - p.rate.Tokens()) / float64(p.rate.Limit()) * float64(time.Second))
+		return nil, messages.Errorf(messages.Overloaded, "this key has made more than %.0f requests a second", float64(p.rate.Limit())).RetryAfter(wait)
+	}
+	if bytes < 0 {
+		bytes = messages.MaxLineBytes
+	}
+	weight := max(bytes, minWeight)
+	if !p.budget.TryAcquire(weight) {
+		return nil, messages.Errorf(messages.Overloaded, "this key has %d requests or %d MiB in flight", keyBudget/minWeight, keyBudget>>20).RetryAfter(time.Second)
+	}
+	return func() { p.budget.Release(weight) }, nil
+}
+
+var errTooLarge = messages.Errorf(messages.TooLarge, "the request is larger than %d bytes", messages.MaxLineBytes)
+
+func (g *gate) admit(h *hub.Hub, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p, peer, err := g.authenticate(r, h)
+		if err != nil {
+			turnAway(w, r, err)
+			return
+		}
+		r.Context().Value(strangerKey{}).(*time.Timer).Stop()
+		header := w.Header()
+		w = link.BeforeHeader(link.Impatient(w, stallWait), func() { header.Set(nowHeader, strconv.FormatInt(time.Now().UnixMicro(), 10)) })
+		leave, err := p.enter(r.ContentLength)
+		if err == nil {
+			defer leave()
+			err = readBody(w, r)
+		}
+		if err != nil {
+			retriever.Refuse(w, r, err)
+			return
+		}
+		ctx, cut := context.WithCancelCause(link.WithPeer(r.Context(), peer))
+		defer cut(nil)
+		defer context.AfterFunc(p.valid, func() { cut(messages.ErrRevoked) })()
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+// turnAway answers a caller that has no key, and closes its connection.
+func turnAway(w http.ResponseWriter, r *http.Request, err error) {
+	w.Header().Set("Connection", "close")
+	if failure := *messages.AsError(err); failure.Code == messages.Denied {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		err = failure.With(messages.RetrieveFailure{Status: http.StatusUnauthorized})
+	}
+	retriever.Refuse(w, r, err)
+}
+
+// readBody takes in the whole body, so that no handler waits for a slow sender.
+func readBody(w http.ResponseWriter, r *http.Request) error {
+	control := http.NewResponseController(w)
+	if err := control.SetReadDeadline(time.Now().Add(stallWait)); err != nil {
+		return err
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, messages.MaxLineBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return errTooLarge
+	}
+	if err != nil {
+		return messages.Errorf(messages.HubUnreachable, "the request did not arrive whole: %v", err)
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return control.SetReadDeadline(time.Time{})
+}

@@ -1,0 +1,136 @@
+package team
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors/hub"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	// strangerWait is how long a connection may stay without having shown a key.
+	strangerWait = 10 * time.Second
+	// idleConnection exceeds a client's own limit, so that the client closes first.
+	idleConnection = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	// maxStreams leaves room on one connection for all the calls of a session. A client opens another for more.
+	maxStreams = 2 * messages.MaxCallsInFlight
+	// minTiming is the least heartbeat and grace.
+	minTiming = 100 * time.Millisecond
+)
+
+// Options are the TCP side of a hub.
+type Options struct {
+	// Listen is HOST:PORT. Empty has the hub serve its own machine alone.
+	Listen string
+	// Advertise is the HOST or HOST:PORT that invitations hold. Empty is Listen, with the machine's name where that has no host.
+	Advertise string
+	// CertFile, a chain that ends with its CA, and KeyFile are PEM. Empty uses the hub's own CA.
+	CertFile, KeyFile string
+	// Heartbeat, Grace and RateLimit are messages.DefaultHeartbeat, DefaultGrace and DefaultRateLimit unless set.
+	Heartbeat, Grace time.Duration
+	RateLimit        int
+}
+
+// Validate checks what can be checked without listening.
+func (o Options) Validate() error {
+	_, _, err := net.SplitHostPort(o.Listen)
+	switch {
+	case o == Options{}:
+		return nil
+	case o.Listen == "":
+		return messages.Errorf(messages.InvalidInput, "the settings of a team hub need an address to listen on")
+	case err != nil:
+		return messages.Errorf(messages.InvalidInput, "the address to listen on must be HOST:PORT or :PORT, not %q", o.Listen)
+	case (o.CertFile == "") != (o.KeyFile == ""):
+		return messages.Errorf(messages.InvalidInput, "a certificate and its key go together")
+	case cmp.Or(o.Heartbeat, minTiming) < minTiming || cmp.Or(o.Grace, minTiming) < minTiming:
+		return messages.Errorf(messages.InvalidInput, "the heartbeat and the grace must be at least %s", minTiming)
+	}
+	return messages.CheckNotNegative("the rate limit", o.RateLimit)
+}
+
+// Server is the listener of a team hub.
+type Server struct {
+	opts     Options
+	log      *slog.Logger
+	listener net.Listener
+	address  string
+	gate     *gate
+}
+
+// Listen takes the port. Connections wait until Serve.
+func Listen(ctx context.Context, opts Options, log *slog.Logger) (*Server, error) {
+	opts.Heartbeat, opts.Grace = cmp.Or(opts.Heartbeat, messages.DefaultHeartbeat), cmp.Or(opts.Grace, messages.DefaultGrace)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", opts.Listen)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{opts: opts, log: log, listener: listener, gate: newGate(cmp.Or(opts.RateLimit, messages.DefaultRateLimit))}
+	if s.address, err = advertised(opts, listener.Addr().(*net.TCPAddr)); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return s, nil
+}
+
+func advertised(opts Options, bound *net.TCPAddr) (address string, err error) {
+	host := opts.Advertise
+	if _, _, err := net.SplitHostPort(host); err == nil {
+		return host, checkAddress(host)
+	}
+	if host == "" {
+		if host, _, _ = net.SplitHostPort(opts.Listen); bound.IP.IsUnspecified() {
+			host, err = os.Hostname()
+		}
+	}
+	address = net.JoinHostPort(host, fmt.Sprint(bound.Port))
+	return address, cmp.Or(err, checkAddress(address))
+}
+
+// HubOptions returns what the hub must be opened with.
+func (s *Server) HubOptions() *hub.TeamOptions {
+	return &hub.TeamOptions{Grace: s.opts.Grace, Revoked: s.gate.revoke}
+}
+
+// Close gives up the port, if the server that Prepare has returned has not.
+func (s *Server) Close() { _ = s.listener.Close() }
+
+// Prepare returns the server of routes for callers with a key, and the listener to serve it on.
+func (s *Server) Prepare(ctx context.Context, h *hub.Hub, routes http.Handler) (*http.Server, net.Listener, error) {
+	host, _, _ := net.SplitHostPort(s.address)
+	id, err := newIdentity(ctx, h, s.opts, host, s.log)
+	if err != nil {
+		return nil, nil, err
+	}
+	info := messages.TeamInfo{Address: s.address, Pin: pinOf(id.ca), CA: string(certificatePEM(id.ca)), Heartbeat: s.opts.Heartbeat, Grace: s.opts.Grace}
+	h.Advertise(info)
+	s.log.Info("the hub listens", "listen", s.listener.Addr(), "address", info.Address, "pin", info.Pin)
+
+	mux := http.NewServeMux()
+	mux.Handle("/", s.gate.admit(h, routes))
+	mux.Handle("POST "+joinPath, serveJoin(h, info))
+	config := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: id.certificate, NextProtos: []string{"h2", "http/1.1"}}
+	server := &http.Server{
+		Handler: mux, TLSConfig: config, ReadHeaderTimeout: strangerWait, IdleTimeout: idleConnection, MaxHeaderBytes: maxHeaderBytes,
+		// Strangers' failed handshakes must not fill the log.
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: s.opts.Heartbeat, PingTimeout: s.opts.Heartbeat, WriteByteTimeout: stallWait},
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			raw := conn.(*tls.Conn).NetConn()
+			return context.WithValue(ctx, strangerKey{}, time.AfterFunc(strangerWait, func() { _ = raw.Close() }))
+		},
+	}
+	return server, tls.NewListener(s.listener, config), nil
+}
+
+// strangerKey has the *time.Timer that closes a connection unless it shows a key.
+type strangerKey struct{}
