@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/crewlatch/crewlatch/internal/cores"
 )
 
 const (
@@ -36,6 +38,9 @@ func Each(n int, do func(i int, buf *[]byte) bool) bool {
 				stopped.Store(true)
 			}
 		}
+	}
+	if n >= 2*perWorker {
+		defer cores.Widen()()
 	}
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), maxWorkers, n/perWorker) - 1 {

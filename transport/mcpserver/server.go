@@ -101,6 +101,7 @@ func newServer(calls context.Context, box *tools.Box, channel bool) (server *mcp
 	server.AddTool(dispatch, handler)
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			growStack(0)
 			introduce(ctx, box, request)
 			switch req := request.(type) {
 			case *mcp.ListToolsRequest:
@@ -175,4 +176,13 @@ func toolResult(result tools.Result) *mcp.CallToolResult {
 	return &mcp.CallToolResult{
 		Content: []mcp.Content{&mcp.TextContent{Text: string(object)}}, StructuredContent: messages.RawJSON(object), IsError: !ok,
 	}
+}
+
+// growStack makes room for a whole call. The SDK gives each request a new goroutine, whose
+// stack would otherwise be copied several times over, each time with more frames to adjust.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [12 << 10]byte
+	return room[i]
 }
