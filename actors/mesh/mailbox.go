@@ -17,6 +17,9 @@ const (
 	// A session hears of promptCounts changes a second at once, and of any more every countInterval.
 	promptCounts  = 64
 	countInterval = 20 * time.Millisecond
+	// A count above backlogCount says little more by growing, and is told every backlogInterval.
+	backlogCount    = 100
+	backlogInterval = 250 * time.Millisecond
 )
 
 // mailbox is one agent's mail, and who waits for it.
@@ -112,21 +115,30 @@ func (t *team) unreadFor(b *mailbox, session string) messages.UnreadMail {
 
 // tellUnread brings the count of the agent's session up to date.
 func (t *team) tellUnread(b *mailbox) {
-	session := t.holders[b.Agent]
-	if session == "" || b.countDue || b.told == len(t.unshown(b)) {
+	count := len(t.unshown(b))
+	if t.holders[b.Agent] == "" || b.countDue || b.told == count {
 		return
 	}
 	if now := time.Now(); now.Sub(b.countsFrom) > time.Second {
 		b.counts, b.countsFrom = 0, now
 	}
-	if b.counts++; b.counts <= promptCounts {
-		t.env.Announce(messages.Notify{Tenant: t.tenant, Session: session, Event: messages.NewEvent(t.unreadFor(b, session))})
+	tell := func() {
+		if session := t.holders[b.Agent]; session != "" && b.told != len(t.unshown(b)) {
+			t.env.Announce(messages.Notify{Tenant: t.tenant, Session: session, Event: messages.NewEvent(t.unreadFor(b, session))})
+		}
+	}
+	delay := countInterval
+	switch b.counts++; {
+	case b.told > backlogCount && count > b.told:
+		delay = backlogInterval
+	case b.counts <= promptCounts:
+		tell()
 		return
 	}
 	b.countDue = true
-	t.self.After(countInterval, func() {
-		b.countDue, b.counts = false, promptCounts-1
-		t.tellUnread(b)
+	t.self.After(delay, func() {
+		b.countDue = false
+		tell()
 	})
 }
 
