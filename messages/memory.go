@@ -2,6 +2,7 @@ package messages
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -146,6 +147,9 @@ type CheckGate struct {
 	// Watch is the session's own id for the watch, which replaces any other with that id. It lasts For, at most MaxBlockingWait.
 	Watch uint64        `json:"watch,omitempty"`
 	For   time.Duration `json:"for_ns,omitempty"`
+	// RunID and NextLap, if set, let the hub record the lap that passes, which spares the session a round trip.
+	RunID   string `json:"run_id,omitempty"`
+	NextLap int    `json:"next_lap,omitempty"`
 }
 
 // WatchNews is the event about a session's watches.
@@ -159,6 +163,8 @@ type WatchNews struct {
 type WatchPass struct {
 	Watch    uint64    `json:"watch"`
 	Evidence *Evidence `json:"evidence"`
+	// Recorded is the number of the lap with which the hub has ended the run as done, or 0.
+	Recorded int `json:"recorded,omitempty"`
 }
 
 // Validate checks the limits. It names the fields as loop_run does.
@@ -191,4 +197,9 @@ type Evidence struct {
 	CreatedAt time.Time `json:"created_at"`
 	// Excerpt is the clause that states the query.
 	Excerpt string `json:"excerpt"`
+}
+
+// Detail is the evidence as a lap shows it.
+func (e *Evidence) Detail() string {
+	return fmt.Sprintf("memory %d by %s: %s", e.MemoryID, e.Author, e.Excerpt)
 }

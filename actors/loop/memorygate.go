@@ -2,7 +2,6 @@ package loop
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +27,7 @@ func NewWatcher(session Session) *Watcher {
 		news, _ := messages.As[messages.WatchNews](event.Body) // Without it, the next lap finds the memory.
 		for _, pass := range news.Passes {
 			if g, waiting := w.gates.Load(pass.Watch); waiting {
-				g.(*memoryGate).pass(pass.Evidence)
+				g.(*memoryGate).pass(pass)
 			}
 		}
 		if news.Lost {
@@ -68,8 +67,8 @@ type memoryGate struct {
 	check messages.CheckGate
 	poll  time.Duration
 	// self is the runner's.
-	self     *actors.Self
-	evidence atomic.Pointer[messages.Evidence]
+	self   *actors.Self
+	passed atomic.Pointer[messages.WatchPass]
 
 	// These belong to judge.
 	checked  uint64
@@ -94,16 +93,22 @@ func (g *memoryGate) listen(self *actors.Self) {
 	g.watcher.gates.Store(g.check.Watch, g)
 }
 
-func (g *memoryGate) pass(evidence *messages.Evidence) {
-	if evidence != nil && g.evidence.CompareAndSwap(nil, evidence) {
+func (g *memoryGate) pass(pass messages.WatchPass) {
+	if pass.Evidence != nil && g.passed.CompareAndSwap(nil, &pass) {
 		g.self.Ref().Tell(roused{})
 	}
+}
+
+// recorded reports whether the hub has stored this outcome already.
+func (g *memoryGate) recorded(o *Outcome) bool {
+	pass := g.passed.Load()
+	return pass != nil && pass.Recorded == o.Lap.Lap && pass.Evidence == o.Evidence
 }
 
 // renew leaves a failure to the next lap, which asks again.
 func (g *memoryGate) renew(ctx context.Context) func() {
 	if answer, err := actors.AskHub(ctx, g.watcher.session, g.check); err == nil {
-		g.pass(answer.Evidence)
+		g.pass(messages.WatchPass{Evidence: answer.Evidence})
 	}
 	return nil
 }
@@ -118,17 +123,22 @@ func (g *memoryGate) endWatch(ctx context.Context) {
 }
 
 func (g *memoryGate) judge(ctx context.Context, turn Turn) (_ Verdict, err error) {
-	answer := messages.GateVerdict{Evidence: g.evidence.Load()}
-	if answer.Evidence == nil {
+	var answer messages.GateVerdict
+	if pass := g.passed.Load(); pass != nil {
+		answer.Evidence = pass.Evidence
+	} else {
 		check := g.check
-		check.After = g.checked
+		check.After, check.RunID, check.NextLap = g.checked, turn.RunID, turn.Lap+1
+		if deadline, bounded := ctx.Deadline(); bounded {
+			check.For = time.Until(deadline)
+		}
 		if answer, err = actors.AskHub(ctx, g.watcher.session, check); err != nil {
 			return Verdict{}, err
 		}
 		g.checked = answer.Checked
 	}
 	if e := answer.Evidence; e != nil {
-		return Verdict{Passed: true, Evidence: e, Detail: fmt.Sprintf("memory %d by %s: %s", e.MemoryID, e.Author, e.Excerpt)}, nil
+		return Verdict{Passed: true, Evidence: e, Detail: e.Detail()}, nil
 	}
 	verdict := Verdict{Detail: "no memory states it yet", Changed: answer.NearMiss != "" && turn.Lap > 1}
 	if answer.NearMiss != "" {

@@ -166,7 +166,7 @@ func (r *runner) cancel(cancelled) {
 // nap waits for a memory gate's next lap, without a goroutine.
 func (r *runner) nap() {
 	gate := r.loop.memory
-	if gate.evidence.Load() != nil {
+	if gate.passed.Load() != nil {
 		r.beginLap()
 		return
 	}
@@ -238,6 +238,10 @@ func step[T any](r *runner, part func(context.Context, Turn) (T, error), then fu
 // record makes a lap durable. Only then does the next begin.
 func (r *runner) record(o *Outcome) {
 	o.Lap.Detail = messages.Clip(o.Lap.Detail, messages.MaxLapDetail)
+	if r.loop.memory != nil && r.loop.memory.recorded(o) {
+		r.recorded(messages.RunRecord{ID: r.turn.RunID, Status: o.Status, Reason: o.Reason, Last: o.Lap, Evidence: o.Evidence})
+		return
+	}
 	var lap messages.Request[messages.RunRecord] = messages.RecordLap{
 		RunID: r.turn.RunID, Lap: o.Lap, Status: o.Status, Reason: o.Reason, Evidence: o.Evidence, Finding: r.finding, Unchanged: r.engine.Unchanged,
 	}

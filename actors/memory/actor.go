@@ -63,7 +63,7 @@ func Spec(env actors.Env) actors.Spec {
 		Name:     "memory",
 		Restarts: actors.StandardBudget,
 		Start: func(self *actors.Self) (any, error) {
-			m := &memory{self: self, store: env.Store, announce: env.Announce, tenants: map[string]*tenant{}, watched: watched}
+			m := &memory{self: self, env: env, tenants: map[string]*tenant{}, watched: watched}
 			m.announceLoss()
 			return m, nil
 		},
@@ -76,10 +76,9 @@ func Spec(env actors.Env) actors.Spec {
 }
 
 type memory struct {
-	self     *actors.Self
-	store    *persistence.Store
-	announce func(notice any)
-	tenants  map[string]*tenant
+	self    *actors.Self
+	env     actors.Env
+	tenants map[string]*tenant
 	// watched has the name of each tenant that has had a watch. It outlives a restart.
 	watched *sync.Map
 }
@@ -103,7 +102,7 @@ func (m *memory) with(name string, fn func(*tenant)) {
 		t = &tenant{watches: map[watchKey]*watch{}, filed: map[string]map[*watch]struct{}{}}
 		m.tenants[name] = t
 		m.self.Go(func(ctx context.Context) func() {
-			shelf, lastID, err := load(ctx, m.store, name)
+			shelf, lastID, err := load(ctx, m.env.Store, name)
 			return func() {
 				if err != nil {
 					panic(err)

@@ -3,6 +3,7 @@ package memory
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/text"
@@ -20,12 +21,13 @@ type watchKey struct {
 // watch is a gate that waits for a memory. It holds no request and no goroutine, only this record and a timer.
 type watch struct {
 	*question
-	key   watchKey
-	agent string
+	caller messages.Caller
 	// terms are those that it is filed under.
 	terms       []string
 	cancelTimer func()
 }
+
+func (w *watch) key() watchKey { return watchKey{w.caller.Session, w.Watch} }
 
 // passed ends the watch of a gate that has its evidence.
 type passed struct {
@@ -52,7 +54,7 @@ func (m *memory) hold(t *tenant, from actors.Origin, q *question) error {
 		}
 		return n
 	}
-	w := &watch{question: q, key: key, agent: from.Agent, terms: slices.MinFunc(q.groups, func(a, b []string) int { return crowd(a) - crowd(b) })}
+	w := &watch{question: q, caller: from.Caller, terms: slices.MinFunc(q.groups, func(a, b []string) int { return crowd(a) - crowd(b) })}
 	w.cancelTimer = m.self.After(min(q.For, messages.MaxBlockingWait), func() { t.release(w) })
 	t.watches[key] = w
 	for _, term := range w.terms {
@@ -67,11 +69,11 @@ func (m *memory) hold(t *tenant, from actors.Origin, q *question) error {
 
 // release does nothing for nil, or for a watch that has ended.
 func (t *tenant) release(w *watch) {
-	if w == nil || t.watches[w.key] != w {
+	if w == nil || t.watches[w.key()] != w {
 		return
 	}
 	w.cancelTimer()
-	delete(t.watches, w.key)
+	delete(t.watches, w.key())
 	for _, term := range w.terms {
 		if delete(t.filed[term], w); len(t.filed[term]) == 0 {
 			delete(t.filed, term)
@@ -92,32 +94,57 @@ func (m *memory) wake(tenantName string, t *tenant, added analysed) {
 	if len(scores) == 0 {
 		return
 	}
-	m.self.Go(func(context.Context) func() {
-		var ended []*watch
-		passes := map[string][]messages.WatchPass{}
+	m.self.Go(func(ctx context.Context) func() {
+		passes := map[*watch]*messages.WatchPass{}
+		var recording sync.WaitGroup
 		for w, score := range scores {
 			var verdict messages.GateVerdict
-			if judge(&verdict, w.CheckGate, text.NewPhrase(w.Query), w.agent, added.record, score); verdict.Evidence != nil {
-				ended = append(ended, w)
-				passes[w.key.session] = append(passes[w.key.session], messages.WatchPass{Watch: w.key.id, Evidence: verdict.Evidence})
+			if judge(&verdict, w.CheckGate, text.NewPhrase(w.Query), w.caller.Agent, added.record, score); verdict.Evidence != nil {
+				pass := &messages.WatchPass{Watch: w.Watch, Evidence: verdict.Evidence}
+				passes[w] = pass
+				recording.Go(func() { m.record(ctx, w, pass) })
 			}
 		}
-		for session, all := range passes {
-			for some := range slices.Chunk(all, maxPassesInEvent) {
-				m.announce(messages.Notify{Tenant: tenantName, Session: session, Event: messages.NewEvent(messages.WatchNews{Passes: some})})
-			}
-		}
+		recording.Wait()
+		m.tell(tenantName, passes)
 		return func() {
-			for _, w := range ended {
+			for w := range passes {
 				t.release(w)
 			}
 		}
 	})
 }
 
+// record ends the watch's run as done. The ledger takes only the next lap of a run that is open and the
+// session's own. In any other case the session makes the lap itself.
+func (m *memory) record(ctx context.Context, w *watch, pass *messages.WatchPass) {
+	if w.RunID == "" {
+		return
+	}
+	reply, _ := m.env.Ask(ctx, actors.Origin{Caller: w.caller, Receipt: &actors.Receipt{}}, messages.RecordLap{
+		RunID: w.RunID, Lap: messages.Lap{Lap: w.NextLap, Passed: true, Detail: pass.Evidence.Detail()},
+		Status: messages.StatusDone, Reason: messages.ReasonGatePassed, Evidence: pass.Evidence,
+	})
+	if run, ok := reply.(messages.RunRecord); ok && run.Evidence == pass.Evidence {
+		pass.Recorded = run.Last.Lap
+	}
+}
+
+func (m *memory) tell(tenant string, passes map[*watch]*messages.WatchPass) {
+	bySession := map[string][]messages.WatchPass{}
+	for w, pass := range passes {
+		bySession[w.caller.Session] = append(bySession[w.caller.Session], *pass)
+	}
+	for session, all := range bySession {
+		for some := range slices.Chunk(all, maxPassesInEvent) {
+			m.env.Announce(messages.Notify{Tenant: tenant, Session: session, Event: messages.NewEvent(messages.WatchNews{Passes: some})})
+		}
+	}
+}
+
 // announceLoss has the sessions ask again for the watches that earlier incarnations held.
 func (m *memory) announceLoss() {
 	for tenant := range m.watched.Range {
-		m.announce(messages.Notify{Tenant: tenant.(string), Event: messages.NewEvent(messages.WatchNews{Lost: true})})
+		m.env.Announce(messages.Notify{Tenant: tenant.(string), Event: messages.NewEvent(messages.WatchNews{Lost: true})})
 	}
 }
