@@ -24,6 +24,9 @@ type Spec struct {
 	Restarts Budget
 	// Temporary marks an actor that serves one job. Its failure is not passed up.
 	Temporary bool
+	// Inline has a sender that finds the actor idle run it, which spares starting a goroutine. It is for an actor
+	// whose handlers do next to nothing. Whoever sends to it must hold no lock that they take.
+	Inline bool
 	// MaxCalls bounds the unanswered requests; past it callers get overloaded. 0 is DefaultMaxCalls.
 	MaxCalls int
 }

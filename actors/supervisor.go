@@ -68,7 +68,7 @@ func NewSupervisor(system *actor.ActorSystem, name string, log *slog.Logger, clo
 // StartStore starts the persistence actor. It comes before any actor that commits, and stops last.
 func (s *Supervisor) StartStore(store *persistence.Store) {
 	s.do(func(ctx actor.Context) {
-		s.store = s.spawn(ctx, child{spec: Spec{Name: "persistence", Restarts: StandardBudget}}, store.Actor())
+		s.store = s.spawn(ctx, child{spec: Spec{Name: "persistence", Restarts: StandardBudget, Inline: true}}, store.Actor())
 	})
 }
 
@@ -170,8 +170,15 @@ func (s *Supervisor) do(run func(actor.Context)) {
 	}
 }
 
+// inline has the throughput of protoactor's default dispatcher.
+var inline = actor.NewSynchronizedDispatcher(300)
+
 func (s *Supervisor) spawn(ctx actor.Context, c child, a actor.Actor) *actor.PID {
-	pid := ctx.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return a }), c.spec.Name)
+	props := actor.PropsFromProducer(func() actor.Actor { return a })
+	if c.spec.Inline {
+		props.Configure(actor.WithDispatcher(inline))
+	}
+	pid := ctx.SpawnPrefix(props, c.spec.Name)
 	s.spawned++
 	c.order = s.spawned
 	s.children[pid.Id] = c

@@ -29,6 +29,7 @@ func Start(supervisor *actors.Supervisor, ping func(context.Context) error) (Bre
 	ref, err := supervisor.Start(actors.Spec{
 		Name:     "breaker",
 		Restarts: actors.StandardBudget,
+		Inline:   true,
 		Start:    func(self *actors.Self) (any, error) { return &guard{self: self, ping: ping}, nil },
 		Routes: []actors.Route{
 			actors.Handle((*guard).admit), actors.Handle((*guard).look), actors.On((*guard).report), actors.On((*guard).linkBack),

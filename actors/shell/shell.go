@@ -39,7 +39,7 @@ type Shell struct {
 func New(supervisor *actors.Supervisor, opts Options) (*Shell, error) {
 	jobs := &table{} // The jobs' processes outlive a restart of the actor, so its state does too.
 	ref, err := supervisor.Start(actors.Spec{
-		Name: "jobs", Restarts: actors.StandardBudget, Routes: tableRoutes,
+		Name: "jobs", Restarts: actors.StandardBudget, Inline: true, Routes: tableRoutes,
 		Start: func(*actors.Self) (any, error) { return jobs, nil },
 	})
 	return &Shell{opts: opts, supervisor: supervisor, table: ref, pool: pool{binary: opts.Helper, idle: make(chan *helperLink, maxIdleHelpers)}}, err
@@ -98,7 +98,7 @@ func (s *Shell) launch(session *shellSession) error {
 		return err
 	}
 	ref, err := s.supervisor.Start(actors.Spec{
-		Name: "shell-session", Temporary: true, Routes: sessionRoutes,
+		Name: "shell-session", Temporary: true, Inline: true, Routes: sessionRoutes,
 		Start: func(self *actors.Self) (any, error) {
 			session.self = self
 			return session, nil

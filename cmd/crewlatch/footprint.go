@@ -1,8 +1,36 @@
 package main
 
-import cmap "github.com/orcaman/concurrent-map"
+import (
+	"io/fs"
+	"os"
+	"syscall"
+
+	cmap "github.com/orcaman/concurrent-map"
+	"golang.org/x/sys/unix"
+
+	"github.com/crewlatch/crewlatch/internal/cores"
+)
 
 // protoactor's registry is 1,024 concurrent maps of SHARD_COUNT shards each. At
 // the default of 32 that is 32,768 maps to build in every session's start. The
 // setting is process-wide, so the binary makes it and the library does not.
 func init() { cmap.SHARD_COUNT = 1 }
+
+// leanInput returns standard input such that one thread reads, runs and answers a call: no thread blocks in a read, and
+// the process keeps to one core. A terminal, and a socket that is also the output, are shared and so left as they are.
+func leanInput(output *os.File) *os.File {
+	in, inErr := os.Stdin.Stat()
+	out, outErr := output.Stat()
+	if inErr != nil || outErr != nil || in.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 || os.SameFile(in, out) {
+		return os.Stdin
+	}
+	// A second descriptor, since the runtime decides once for each whether to poll it.
+	fd, err := unix.FcntlInt(uintptr(syscall.Stdin), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return os.Stdin
+	}
+	if syscall.SetNonblock(fd, true) == nil {
+		cores.Narrow()
+	}
+	return os.NewFile(uintptr(fd), os.Stdin.Name())
+}

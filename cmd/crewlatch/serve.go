@@ -44,7 +44,7 @@ func stdioTransport() mcp.Transport {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	protocol := os.Stdout
 	os.Stdout = os.Stderr // A library that prints must not reach the protocol.
-	return crewlatch.LineTransport(os.Stdin, protocol)
+	return crewlatch.LineTransport(leanInput(protocol), protocol)
 }
 
 func serveStdio(cmd *cobra.Command, opts crewlatch.SessionOptions) error {

@@ -57,7 +57,7 @@ type flight struct {
 }
 
 var transportSpec = actors.Spec{
-	Name: "transport", Restarts: actors.StandardBudget,
+	Name: "transport", Restarts: actors.StandardBudget, Inline: true,
 	Start: func(*actors.Self) (any, error) { return &transport{inFlight: map[jsonrpc.ID]*flight{}}, nil },
 	Routes: []actors.Route{
 		actors.Handle((*transport).admit), actors.Handle((*transport).answer), actors.Handle((*transport).drain),
