@@ -3,6 +3,7 @@ package memory
 import (
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/crewlatch/crewlatch/actors/text"
 	"github.com/crewlatch/crewlatch/messages"
@@ -11,17 +12,24 @@ import (
 // shelf is one tenant's memories as far as a search needs them. The contents stay on disk.
 type shelf struct {
 	index text.Index
-	// cards is indexed by memory id, which is also the document's number.
-	cards []card
-	// names keeps one copy of each project and tag.
-	names map[string]string
+	// drawers has the cards by memory id, which is also the document's number. An
+	// empty drawer is nil, so that forgotten memories give their space back.
+	drawers []*drawer
+	highest uint64
+}
+
+const drawerSize = 64
+
+type drawer struct {
+	cards   [drawerSize]card
+	present int
 }
 
 type card struct {
 	present bool
 	created int64 // Unix microseconds
-	project string
-	tags    []string
+	project unique.Handle[string]
+	tags    []unique.Handle[string]
 }
 
 // filter is what a caller can see and has asked for.
@@ -37,50 +45,57 @@ type analysed struct {
 	terms  []string
 }
 
-func newShelf() *shelf { return &shelf{names: map[string]string{}} }
+func newShelf() *shelf { return &shelf{} }
 
 // newest returns the highest id that the shelf has seen.
-func (s *shelf) newest() uint64 { return uint64(max(len(s.cards), 1) - 1) }
+func (s *shelf) newest() uint64 { return s.highest }
 
 // add does nothing if the memory is there already.
 func (s *shelf) add(m analysed) {
 	id := m.record.ID
-	if missing := int(id) + 1 - len(s.cards); missing > 0 {
-		s.cards = append(s.cards, make([]card, missing)...)
+	if missing := int(id/drawerSize) + 1 - len(s.drawers); missing > 0 {
+		s.drawers = append(s.drawers, make([]*drawer, missing)...)
 	}
-	if s.cards[id].present {
+	if s.drawers[id/drawerSize] == nil {
+		s.drawers[id/drawerSize] = &drawer{}
+	}
+	d := s.drawers[id/drawerSize]
+	if d.cards[id%drawerSize].present {
 		return
 	}
-	c := card{present: true, created: m.record.CreatedAt.UnixMicro(), project: s.shared(m.record.Project)}
+	c := card{present: true, created: m.record.CreatedAt.UnixMicro(), project: unique.Make(m.record.Project)}
 	for _, tag := range m.record.Tags {
-		c.tags = append(c.tags, s.shared(tag))
+		c.tags = append(c.tags, unique.Make(tag))
 	}
-	s.cards[id] = c
+	d.cards[id%drawerSize], s.highest = c, max(s.highest, id)
+	d.present++
 	s.index.Add(uint32(id), m.terms)
 }
 
 // remove does nothing if the memory is not there.
 func (s *shelf) remove(m analysed) {
-	if id := m.record.ID; id < uint64(len(s.cards)) && s.cards[id].present {
-		s.cards[id] = card{}
+	id := m.record.ID
+	if id > s.highest || s.highest == 0 {
+		return
+	}
+	if d := s.drawers[id/drawerSize]; d != nil && d.cards[id%drawerSize].present {
+		d.cards[id%drawerSize] = card{}
+		if d.present--; d.present == 0 {
+			s.drawers[id/drawerSize] = nil
+		}
 		s.index.Remove(uint32(id), m.terms)
 	}
 }
 
-func (s *shelf) shared(name string) string {
-	if known, ok := s.names[name]; ok {
-		return known
-	}
-	s.names[name] = name
-	return name
-}
-
+// passes takes a document that is in the index.
 func (s *shelf) passes(doc uint32, f filter) bool {
-	c := &s.cards[doc]
-	if c.project != "" && c.project != f.project || c.created < f.since.UnixMicro() {
+	c := &s.drawers[doc/drawerSize].cards[doc%drawerSize]
+	if project := c.project.Value(); project != "" && project != f.project || c.created < f.since.UnixMicro() {
 		return false
 	}
-	return !slices.ContainsFunc(f.tags, func(tag string) bool { return !slices.Contains(c.tags, tag) })
+	return !slices.ContainsFunc(f.tags, func(tag string) bool {
+		return !slices.ContainsFunc(c.tags, func(has unique.Handle[string]) bool { return has.Value() == tag })
+	})
 }
 
 // candidates returns the memories that might pass a gate, newest first.
