@@ -105,14 +105,14 @@ func (l *ledger) startGateRun(call actors.Call[messages.StartedRun], req message
 		return
 	}
 	run := newRun(call.Caller, req.Name, req.Bounds)
-	key := pinKey{call.Tenant, sharedKey(req.Root, req.Gate)}
+	key := sharedKey(call.Caller, req.Root, req.Gate)
 	var ops []persistence.Op
 	if !l.needed(key) {
 		if req.Offer == nil {
 			call.FailSettled(messages.Errorf(messages.NotFound, "no pins are held for the gate %q", req.Gate))
 			return
 		}
-		if others := l.pinnedUnderOtherSettings(call.Tenant, req.Root, req.Offer.Pin); req.Gate != "" && len(others) > 0 {
+		if others := l.pinnedUnderOtherSettings(call.Caller, req.Root, req.Offer.Pin); req.Gate != "" && len(others) > 0 {
 			call.FailSettled(messages.Errorf(messages.Denied,
 				"crewlatch.toml has changed since the gate %q was pinned. Put it back as it was. If the change is wanted, a person runs `crewlatch gate repin %s`",
 				l.pins[others[0]].Pin.Gate.Name, req.Gate))

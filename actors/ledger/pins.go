@@ -18,8 +18,10 @@ const (
 
 type pinKey struct{ tenant, key string }
 
-// sharedKey leaves out the project, whose name an edit of the settings would change.
-func sharedKey(root, gate string) string { return root + "\x00" + gate }
+// sharedKey names a gate in a work tree of the caller's machine. It leaves out the project, whose name an edit of the settings would change.
+func sharedKey(by messages.Caller, root, gate string) pinKey {
+	return pinKey{by.Tenant, by.Key + "\x00" + root + "\x00" + gate}
+}
 
 type heldPin struct {
 	messages.PinRecord
@@ -95,9 +97,9 @@ func (l *ledger) needed(key pinKey) bool {
 
 // pinnedUnderOtherSettings returns the pins of a work tree that were taken under other settings than offer.
 // While there is one, a gate that was declared or rewritten since must not get pins of its own.
-func (l *ledger) pinnedUnderOtherSettings(tenant, root string, offer messages.Pin) (keys []pinKey) {
+func (l *ledger) pinnedUnderOtherSettings(by messages.Caller, root string, offer messages.Pin) (keys []pinKey) {
 	for key, held := range l.pins {
-		if key == (pinKey{tenant, sharedKey(root, held.Pin.Gate.Name)}) && held.Pin.Settings != offer.Settings && l.needed(key) {
+		if key == sharedKey(by, root, held.Pin.Gate.Name) && held.Pin.Settings != offer.Settings && l.needed(key) {
 			keys = append(keys, key)
 		}
 	}
@@ -106,13 +108,13 @@ func (l *ledger) pinnedUnderOtherSettings(tenant, root string, offer messages.Pi
 
 func (l *ledger) repin(call actors.Call[messages.Repinned], req messages.Repin) {
 	reply := messages.Repinned{Gate: req.Offer.Pin.Gate.Name, Files: req.Offer.Pin.Files}
-	key := pinKey{call.Tenant, sharedKey(req.Root, reply.Gate)}
+	key := sharedKey(call.Caller, req.Root, reply.Gate)
 	var ops []persistence.Op
 	if reply.Replaced = l.needed(key); reply.Replaced {
 		ops = l.pin(key, req.Offer)
 	}
 	// The other gates keep their files' pins, and only stop holding up new ones.
-	for _, other := range l.pinnedUnderOtherSettings(call.Tenant, req.Root, req.Offer.Pin) {
+	for _, other := range l.pinnedUnderOtherSettings(call.Caller, req.Root, req.Offer.Pin) {
 		l.pins[other].Pin.Settings = req.Offer.Pin.Settings
 		ops = append(ops, other.record().Put(l.pins[other].PinRecord))
 	}

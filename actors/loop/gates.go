@@ -123,7 +123,7 @@ func (g *Gates) Open(ctx context.Context) (messages.OpenLoops, error) {
 	runs, err := actors.AskHub(ctx, g.session, messages.ListOpenRuns{})
 	open := messages.OpenLoops{Runs: make([]messages.LoopResult, len(runs))}
 	for i, run := range runs {
-		open.Runs[i] = resultOf(run)
+		open.Runs[i] = resultOf(run, g.session.HubNow(ctx))
 		open.Runs[i].LapPending = run.Session != ""
 	}
 	return open, err
@@ -142,7 +142,7 @@ func (g *Gates) Settle(ctx context.Context, runID string, approve bool) (message
 	if err != nil {
 		return messages.LoopResult{}, err
 	}
-	return resultOf(run), nil
+	return resultOf(run, g.session.HubNow(ctx)), nil
 }
 
 // untamperedTree returns no fingerprint if a protected file has changed, which git may have been told to overlook.

@@ -36,7 +36,7 @@ func (g *Gates) Start(ctx context.Context, req messages.LoopRun, progress func(s
 	if err != nil {
 		return messages.LoopResult{}, err
 	}
-	result := resultOf(started.Run)
+	result := resultOf(started.Run, g.session.HubNow(ctx))
 	if started.Run.Last.Lap == 0 || started.Run.Session != "" {
 		result, err = g.Lap(ctx, messages.LoopLap{RunID: started.Run.ID}, progress)
 	} else if lap := g.uncollected(started.Run.ID); lap != nil {
@@ -81,10 +81,10 @@ func (g *Gates) Lap(ctx context.Context, req messages.LoopLap, progress func(str
 func (g *Gates) pending(ctx context.Context, runID string) (messages.LoopResult, error) {
 	run, err := actors.AskHub(ctx, g.session, messages.GetRun{RunID: runID})
 	if err != nil || run.Status != messages.StatusRunning {
-		return resultOf(run), err
+		return resultOf(run, g.session.HubNow(ctx)), err
 	}
 	run.Gate = &messages.GateRun{Name: run.Gate.Name, Tokens: run.Gate.Tokens, Unchanged: run.Gate.Unchanged}
-	result := resultOf(run)
+	result := resultOf(run, g.session.HubNow(ctx))
 	result.Ledger, result.LapPending, result.Next = result.Ledger[:0], true, "The gate is still running. Change nothing, and call loop_lap for its verdict."
 	return result, nil
 }
@@ -150,10 +150,10 @@ func (g *Gates) makeLap(ctx context.Context, req messages.LoopLap) (messages.Loo
 		case err != nil:
 			return messages.LoopResult{}, err
 		case run.Status != messages.StatusRunning:
-			return resultOf(run), nil
+			return resultOf(run, g.session.HubNow(ctx)), nil
 		case hold.After != nil && run.Last.Lap > *hold.After:
 			if joined := hold.Wait > 0; joined || g.unchanged(ctx, run) {
-				return resultOf(run), nil
+				return resultOf(run, g.session.HubNow(ctx)), nil
 			}
 			hold.After = nil
 			continue

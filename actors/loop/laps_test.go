@@ -30,6 +30,7 @@ type process struct {
 func (p process) ID() string                                    { return p.id }
 func (p process) Supervisor() *actors.Supervisor                { return p.supervisor }
 func (p process) Subscribe(string, func(messages.Event)) func() { return func() {} }
+func (p process) HubNow(context.Context) time.Time              { return time.Now() }
 
 func (p process) Ask(ctx context.Context, request messages.Message) (any, error) {
 	envelope := messages.Envelope{RequestID: rand.Text(), Caller: messages.Caller{Tenant: messages.LocalTenant, Agent: "coder", Session: p.id}}

@@ -48,7 +48,7 @@ func (w *Watcher) renewAll() {
 // Run makes the run that a loop_run call describes: no runner, and a gate that waits for a memory.
 func (w *Watcher) Run(ctx context.Context, req *messages.LoopRun, onLap func(runID string, lap messages.Lap)) (*messages.LoopResult, error) {
 	g := &memoryGate{watcher: w}
-	r, err := g.prepare(req, onLap)
+	r, err := g.prepare(ctx, req, onLap)
 	if err != nil {
 		return nil, err
 	}
@@ -75,12 +75,12 @@ type memoryGate struct {
 	nearMiss string
 }
 
-func (g *memoryGate) prepare(req *messages.LoopRun, onLap func(string, messages.Lap)) (*runner, error) {
+func (g *memoryGate) prepare(ctx context.Context, req *messages.LoopRun, onLap func(string, messages.Lap)) (*runner, error) {
 	g.check, g.poll = req.Check(), req.Poll()
 	if len(text.NewPhrase(g.check.Query).Groups()) == 0 {
 		return nil, text.ErrNoWords
 	}
-	if since, _ := req.GateSince.Time(time.Now()); !since.IsZero() {
+	if since, _ := req.GateSince.Time(g.watcher.session.HubNow(ctx)); !since.IsZero() {
 		// An age counts from the run's start, not from each lap.
 		g.check.Since = messages.Since(since.UTC().Format(time.RFC3339Nano))
 	}

@@ -49,6 +49,8 @@ var errClosing = errors.New("the session is ending")
 type Session interface {
 	actors.Hub
 	Supervisor() *actors.Supervisor
+	// HubNow returns the time by the hub's clock, which stored times are compared with. It may block.
+	HubNow(ctx context.Context) time.Time
 	// Subscribe passes the hub's events for a topic to fn, until cancel is called.
 	Subscribe(topic string, fn func(messages.Event)) (cancel func())
 }
@@ -56,7 +58,12 @@ type Session interface {
 // Run makes the run in an actor of its own and returns how it ended. When ctx
 // ends, the run is recorded and returned as killed.
 func Run(ctx context.Context, session Session, l Loop) (messages.LoopResult, error) {
-	result, err := (&runner{session: session, loop: l}).run(ctx)
+	r := &runner{session: session, loop: l}
+	if l.entered != nil {
+		age := session.HubNow(ctx).Sub(l.entered.StartedAt)
+		r.engine.Started = time.Now().Add(-age)
+	}
+	result, err := r.run(ctx)
 	if err != nil {
 		return messages.LoopResult{}, err
 	}
@@ -114,7 +121,7 @@ func (r *runner) drive(call actors.Call[*messages.LoopResult], _ drive) {
 		r.loop.memory.listen(r.self)
 	}
 	if run := r.loop.entered; run != nil {
-		r.engine.Bounds, r.engine.Started = run.Bounds, run.StartedAt
+		r.engine.Bounds = run.Bounds
 		r.engine.Laps, r.engine.Tokens, r.engine.Unchanged = run.Last.Lap, run.Gate.Tokens, run.Gate.Unchanged
 		r.turn.RunID = run.ID
 		r.watchForEnd()
@@ -275,7 +282,7 @@ func unrecorded(err error) error {
 }
 
 func (r *runner) recorded(run messages.RunRecord) {
-	result := resultOf(run)
+	result := resultOf(run, run.StartedAt.Add(time.Since(r.engine.Started)))
 	r.ledger = append(r.ledger, result.Ledger...)
 	switch {
 	case run.Status != messages.StatusRunning || run.ByAgent():
