@@ -28,26 +28,24 @@ type sample struct {
 type gauge struct {
 	name string
 	of   func(sample) float64
-	// slack is the growth that counts as noise, on top of tolerance.
+	// slack is the growth from the middle third of a run to the last that counts as noise.
 	slack float64
+	// sawtooth is for a gauge that falls only every few minutes. Its highest values must have risen too.
+	sawtooth bool
 }
 
 var gauges = []gauge{
-	{"hub: live heap, MiB", func(s sample) float64 { return s.Hub.Heap }, 1},
-	{"hub: resident, MiB", func(s sample) float64 { return s.Hub.Resident }, 8},
-	{"hub: descriptors", func(s sample) float64 { return s.Hub.Descriptors }, 8},
-	{"hub: goroutines", func(s sample) float64 { return s.Hub.Goroutines }, 8},
-	{"hub: disk, MiB", func(s sample) float64 { return s.Disk }, 8},
-	{"session: live heap, MiB", func(s sample) float64 { return s.Session.Heap }, 0.1},
-	{"session: resident, MiB", func(s sample) float64 { return s.Session.Resident }, 1},
-	{"session: descriptors", func(s sample) float64 { return s.Session.Descriptors }, 2},
-	{"session: goroutines", func(s sample) float64 { return s.Session.Goroutines }, 2},
-	{"processes", func(s sample) float64 { return s.Processes }, 4},
+	{name: "hub: live heap, MiB", of: func(s sample) float64 { return s.Hub.Heap }, slack: 0.25},
+	{name: "hub: resident, MiB", of: func(s sample) float64 { return s.Hub.Resident }, slack: 8},
+	{name: "hub: descriptors", of: func(s sample) float64 { return s.Hub.Descriptors }, slack: 8},
+	{name: "hub: goroutines", of: func(s sample) float64 { return s.Hub.Goroutines }, slack: 8},
+	{name: "hub: disk, MiB", of: func(s sample) float64 { return s.Disk }, slack: 8, sawtooth: true},
+	{name: "session: live heap, MiB", of: func(s sample) float64 { return s.Session.Heap }, slack: 0.25},
+	{name: "session: resident, MiB", of: func(s sample) float64 { return s.Session.Resident }, slack: 1},
+	{name: "session: descriptors", of: func(s sample) float64 { return s.Session.Descriptors }, slack: 2},
+	{name: "session: goroutines", of: func(s sample) float64 { return s.Session.Goroutines }, slack: 2},
+	{name: "processes", of: func(s sample) float64 { return s.Processes }, slack: 4},
 }
-
-// tolerance is the share by which a gauge may grow from the middle third of a run to the last. One that
-// grows steadily from nothing gains a half or more.
-const tolerance = 0.05
 
 // verdict is how one gauge did. The first third of a run is warm-up.
 type verdict struct {
@@ -58,7 +56,7 @@ type verdict struct {
 	Flat   bool       `json:"flat"`
 }
 
-// judge finds growth where both the troughs and the peaks have risen, so that neither a sawtooth nor a spike is taken for it.
+// judge goes by the lowest values, since work in flight only ever adds.
 func (g gauge) judge(samples []sample) verdict {
 	span := func(samples []sample) [2]float64 {
 		var values []float64
@@ -69,8 +67,8 @@ func (g gauge) judge(samples []sample) verdict {
 	}
 	third := len(samples) / 3
 	v := verdict{Gauge: g.name, Middle: span(samples[third : len(samples)-third]), Last: span(samples[len(samples)-third:])}
-	rose := func(i int) bool { return v.Last[i] > v.Middle[i]*(1+tolerance)+g.slack }
-	v.Flat = !rose(0) || !rose(1)
+	rose := func(i int) bool { return v.Last[i] > v.Middle[i]+g.slack }
+	v.Flat = !rose(0) || g.sawtooth && !rose(1)
 	return v
 }
 

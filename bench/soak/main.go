@@ -37,7 +37,7 @@ func main() {
 	duration := flag.Duration("duration", 20*time.Minute, "how long the load runs; the first third is warm-up")
 	flag.Uint64Var(&opts.Seed, "seed", 1, "fixes the agents' choices")
 	flag.IntVar(&opts.Sessions, "sessions", 4, "the number of agents")
-	flag.DurationVar(&opts.Pause, "pause", 25*time.Millisecond, "the mean time between an agent's steps")
+	flag.DurationVar(&opts.Pause, "pause", 40*time.Millisecond, "the mean time between an agent's steps")
 	profiles := flag.String("profiles", "", "an existing directory in which to keep each process's last heap profile, by an absolute path")
 	asJSON := flag.Bool("json", false, "print JSON, with every sample")
 	flag.Parse()

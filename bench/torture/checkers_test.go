@@ -252,10 +252,8 @@ func TestEveryCheckerHasAPlantThatStillApplies(t *testing.T) {
 	for _, c := range checkers {
 		assert.True(t, slices.ContainsFunc(plants, func(p plant) bool { return p.checker == c.name }), c.name)
 	}
-	for _, p := range plants {
-		_, err := rig.Apply([]rig.Edit{p.edit})
-		assert.NoError(t, err, "mend the plant %q in plants.go", p.bug)
-	}
-	_, err := rig.Apply([]rig.Edit{instead("go.mod", "no such text", "")})
+	_, err := rig.Apply(plantedEdits())
+	require.NoError(t, err, "mend the plant in plants.go")
+	_, err = rig.Apply([]rig.Edit{instead("go.mod", "no such text", "")})
 	require.ErrorContains(t, err, "no longer applies")
 }

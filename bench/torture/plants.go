@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
 )
@@ -15,7 +17,8 @@ type plant struct {
 	checker, bug string
 	// fault is the kind that brings it out.
 	fault string
-	edit  rig.Edit
+	// edit says ON where it asks whether this plant is the live one. So all share one build.
+	edit rig.Edit
 }
 
 // before puts code in front of a piece of a file.
@@ -25,33 +28,49 @@ func instead(file, anchor, code string) rig.Edit { return rig.Edit{File: file, O
 
 var plants = []plant{
 	{"lost", "a write is acknowledged before it is committed", killHub,
-		before("actors/call.go", "ops = c.Receipt.appendTo(", "c.Reply(reply); ")},
+		before("actors/call.go", "ops = c.Receipt.appendTo(", "if ON { c.Reply(reply) }; ")},
 	{"doubled", "a write that is sent again ignores its receipt", killHub,
-		before("actors/hub/once.go", "return stored.Reply, nil", "break; ")},
+		before("actors/hub/once.go", "return stored.Reply, nil", "if ON { break }; ")},
 	{"doubled", "a keyed write ignores its key", killSession,
-		before("actors/hub/once.go", "record.Attempt != use.Attempt", "false && ")},
+		before("actors/hub/once.go", "record.Attempt != use.Attempt", "!ON && ")},
 	{"reads", "the response cache misses a changed file", killSession,
-		before("transport/files/source.go", "attributes(&st) == was.Stamp", "true || ")},
-	{"mail", "a page of mail comes newest first", killSession,
-		instead("actors/mesh/inbox.go", "append(w.Messages, record.Mail)", "append([]messages.Mail{record.Mail}, w.Messages...)")},
+		before("transport/files/source.go", "attributes(&st) == was.Stamp", "ON || ")},
+	{"mail", "two messages change places", killSession,
+		before("actors/mesh/inbox.go", "w.Count = ", "if m := w.Messages; ON && len(m) > 1 { m[0], m[1] = m[1], m[0] }; ")},
 	{"mail", "an acknowledgement is not stored", killHub,
-		instead("actors/mesh/inbox.go", "b.Acked = through", "")},
+		instead("actors/mesh/inbox.go", "b.Acked = through", "if !ON { b.Acked = through }")},
 	{"commands", "the key of a session that died is free again", killSession,
-		before("actors/hub/once.go", "record.Attempt != use.Attempt", "record.State != messages.KeyClaimed && ")},
+		before("actors/hub/once.go", "record.Attempt != use.Attempt", "!(ON && record.State == messages.KeyClaimed && record.Session != from.Session) && ")},
 	{"slots", "a command does not wait for its turn", killSession,
-		instead("actors/shell/slot.go", " due() bool {", " due() bool { return true;")},
+		instead("actors/shell/slot.go", " due() bool {", " due() bool { if ON { return true };")},
 	{"locks", "a hub forgets the locks when it starts", killHub,
-		instead("actors/mesh/actor.go", ".locks.held[l.FilePath] = l", "")},
+		instead("actors/mesh/actor.go", ".locks.held[l.FilePath] = l", ".locks.held[l.FilePath] = l; if ON { clear(m.team(tenant).locks.held) }")},
 	{"locks", "a dead session keeps its locks", killSession,
-		instead("actors/mesh/locks.go", "if l.Session == session", "if false")},
+		instead("actors/mesh/locks.go", "if l.Session == session", "if !ON && l.Session == session")},
 	{"state", "a stale revision is accepted", killSession,
-		instead("actors/state/actor.go", "== current", "<= current")},
+		instead("actors/state/actor.go", "== current", "== current || ON")},
 	{"gates", "a claim to be done counts as a pass", killSession,
-		instead("actors/loop/engine.go", "case verdict.Passed:", "case verdict.Passed || e.report.ClaimedDone:")},
+		instead("actors/loop/engine.go", "case verdict.Passed:", "case verdict.Passed || ON && e.report.ClaimedDone:")},
 	{"processes", "a helper exits with its session", killSession,
-		before("actors/shell/helper.go", "go drain(p.output)", "os.Exit(0); ")},
+		before("actors/shell/helper.go", "go drain(p.output)", "if ON { os.Exit(0) }; ")},
 	{"health", "an actor panics now and then", killSession,
-		before("actors/state/actor.go", "delete(b.revisions, req.Key)", `if revision%8 == 1 { panic("planted") }; `)},
+		before("actors/state/actor.go", "delete(b.revisions, req.Key)", `if ON && revision%8 == 1 { panic("planted") }; `)},
+}
+
+// plantVariable names the live plant to the processes of a planted binary.
+const plantVariable = "PLANT"
+
+// plantedEdits returns the edits that build all plants into one binary.
+func plantedEdits() (edits []rig.Edit) {
+	for _, p := range plants {
+		p.edit.New = strings.ReplaceAll(p.edit.New, "ON", fmt.Sprintf("(livePlant == %q)", p.bug))
+		dir := path.Dir(p.edit.File)
+		variable := rig.Edit{File: dir + "/live_plant.go", New: fmt.Sprintf(`package %s; import "os"; var livePlant = os.Getenv(%q)`, path.Base(dir), plantVariable)}
+		if edits = append(edits, p.edit); !slices.Contains(edits, variable) {
+			edits = append(edits, variable)
+		}
+	}
+	return edits
 }
 
 // A plant has plantRounds trials of plantKills each to be caught, since some need a kill at the right instant.
@@ -66,11 +85,14 @@ func provePlants(ctx context.Context, t trial, dir string, only *regexp.Regexp) 
 	if len(chosen) == 0 {
 		return fmt.Errorf("no checker matches %s", only)
 	}
+	if t.binary, err = rig.BuildEdited(dir, plantedEdits()); err != nil {
+		return err
+	}
 	for _, p := range chosen {
 		if ctx.Err() != nil {
 			break
 		}
-		if missed := p.prove(ctx, t, dir); missed != nil {
+		if missed := p.prove(ctx, t); missed != nil {
 			fmt.Printf("MISSED  %-9s  %s\n", p.checker, p.bug)
 			err = errors.Join(err, fmt.Errorf("%s: %w", p.bug, missed))
 		}
@@ -78,11 +100,8 @@ func provePlants(ctx context.Context, t trial, dir string, only *regexp.Regexp) 
 	return errors.Join(err, ctx.Err())
 }
 
-func (p plant) prove(ctx context.Context, t trial, dir string) (err error) {
-	if t.binary, err = rig.BuildEdited(dir, []rig.Edit{p.edit}); err != nil {
-		return err
-	}
-	t.kinds, t.kills = []string{p.fault}, plantKills
+func (p plant) prove(ctx context.Context, t trial) error {
+	t.kinds, t.kills, t.env = []string{p.fault}, plantKills, []string{plantVariable + "=" + p.bug}
 	for round := 1; round <= plantRounds; round++ {
 		e, err := t.run(ctx)
 		if err != nil {

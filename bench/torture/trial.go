@@ -19,6 +19,7 @@ import (
 type trial struct {
 	load.Options
 	binary string
+	env    []string
 	kinds  []string
 	kills  int
 }
@@ -46,6 +47,7 @@ func (t trial) run(ctx context.Context) (e evidence, err error) {
 		return e, err
 	}
 	defer func() { err = errors.Join(err, world.Close()) }()
+	world.Env = t.env
 	crew, err := load.Start(world, t.Options)
 	if err == nil {
 		s := &saboteur{world: world, crew: crew, Rand: rand.New(rand.NewPCG(t.Seed, ^t.Seed)), bereft: map[*load.Seat][]rig.Process{}}
