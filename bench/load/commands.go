@@ -26,13 +26,11 @@ func (s *Seat) ran(c Command) { s.crew.record(func(h *History) { h.Commands = ap
 func (l lane) command() {
 	token := l.crew.token()
 	key := l.keyOrNone(token)
-	args := messages.ShellRun{
-		Command: fmt.Sprintf(`%s; sleep %.3f; %s; echo %s`, mark(MarkStart), l.upTo(100*time.Millisecond).Seconds(), mark(MarkEnd), token),
-		Env:     map[string]string{TokenVariable: token}, RunInBackground: l.oneIn(4),
-	}
+	args, length := messages.ShellRun{Env: map[string]string{TokenVariable: token}, RunInBackground: l.oneIn(4)}, l.upTo(time.Second)
 	if l.oneIn(3) {
-		args.Slot = "build"
+		args.Slot, length = "build", length/10
 	}
+	args.Command = fmt.Sprintf(`%s; sleep %.3f; %s; echo %s`, mark(MarkStart), length.Seconds(), mark(MarkEnd), token)
 	l.attempt(key, func(meta rig.Meta) Call {
 		result, made := call[messages.ShellResult](l.Seat, "shell_run", args, meta)
 		if made.Outcome == OK && !result.State.Final() {

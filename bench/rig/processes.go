@@ -75,13 +75,13 @@ func (p Process) Reaped() bool {
 	return !ok || now.Start != p.Start
 }
 
-// Signal reaches p, and never a later process with its id.
+// Signal reaches p, and never a later process with its id. It fails if p has ended.
 func (p Process) Signal(signal syscall.Signal) error {
 	handle, err := os.FindProcess(p.PID)
 	if err != nil {
 		return err
 	}
-	if p.Reaped() {
+	if now, ok := proc.Inspect(p.PID); !ok || now.Start != p.Start || now.Zombie {
 		return errors.Join(os.ErrProcessDone, handle.Release())
 	}
 	return errors.Join(handle.Signal(signal), handle.Release())

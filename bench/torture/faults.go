@@ -15,9 +15,11 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// The kinds of fault. Only the first three count as kills.
+// The kinds of fault.
 const (
 	killHub       = "hub killed"
+	killStarting  = "hub killed as it started"
+	killStopping  = "hub killed as it stopped"
 	killSession   = "session killed"
 	killHelper    = "helper killed"
 	stopHub       = "hub stopped in order"
@@ -26,17 +28,22 @@ const (
 	freezeHelper  = "helper frozen"
 )
 
+var hubKills = []string{killHub, killStarting, killStopping}
+
 // mixedFaults lists a kind once for each time in twenty that it is drawn.
 var mixedFaults = slices.Concat(
-	slices.Repeat([]string{killHub, killSession, killHelper}, 4), slices.Repeat([]string{killSession}, 3),
-	[]string{stopHub, freezeHub, freezeSession, freezeSession, freezeHelper},
+	slices.Repeat([]string{killSession}, 7), slices.Repeat([]string{killHelper}, 4),
+	[]string{killHub, killHub, killStarting, killStopping, stopHub, freezeHub, freezeSession, freezeSession, freezeHelper},
 )
 
 const (
 	// meanGap is the mean time between faults.
-	meanGap = 300 * time.Millisecond
-	// A fault follows a rush of calls by up to maxAim.
-	maxAim = 15 * time.Millisecond
+	meanGap = 350 * time.Millisecond
+	// A fault follows a rush of calls by up to maxAim, halved up to aimHalvings times: calls differ that much in length.
+	maxAim      = 100 * time.Millisecond
+	aimHalvings = 6
+	// successorWait is how long to look for the hub that follows a killed one.
+	successorWait = time.Second
 	// One freeze in longFreezeOdds outlasts the time that a call waits for the hub. The others last up to shortFreeze.
 	shortFreeze    = time.Second
 	longFreeze     = messages.ReachTimeout + time.Second
@@ -94,77 +101,133 @@ func (s *saboteur) run(ctx context.Context, kinds []string, kills int) error {
 
 func (s *saboteur) upTo(d time.Duration) time.Duration { return time.Duration(s.Int64N(int64(d))) }
 
-// strike does nothing if there is no fit target just now.
-func (s *saboteur) strike(ctx context.Context, kind string) error {
+func (s *saboteur) aim() { time.Sleep(s.upTo(maxAim >> s.IntN(aimHalvings+1))) }
+
+// look returns the world's processes, and notes a new hub.
+func (s *saboteur) look() ([]rig.Process, error) {
 	all, err := s.world.Processes()
-	if err != nil {
-		return err
-	}
 	for _, p := range all {
 		if p.IsHub() && p.Start > s.hub.Start {
 			s.hub, s.hubSeen = p, time.Now()
 		}
 	}
-	seat := s.crew.Seats[s.IntN(len(s.crew.Seats))]
-	session, life := seat.PID()
-	s.bereft[seat] = slices.DeleteFunc(s.bereft[seat], rig.Process.Reaped)
-	young := time.Since(s.hubSeen) < grownUp
-	targets := slices.DeleteFunc(all, func(p rig.Process) bool {
-		switch kind {
-		case killHub, stopHub, freezeHub:
-			life = load.Life{}
-			return p.PID != s.hub.PID || kind == killHub && young && s.youngDeaths >= maxYoungDeaths
-		case killSession, freezeSession:
-			return p.PID != session || kind == killSession && len(s.bereft[seat]) > 0
-		default:
-			return !p.IsHelper() || p.Parent != session
-		}
-	})
-	if len(targets) == 0 {
+	return all, err
+}
+
+// strike does nothing if there is no fit target just now.
+func (s *saboteur) strike(ctx context.Context, kind string) error {
+	all, err := s.look()
+	switch {
+	case err != nil:
+		return err
+	case kind == stopHub || kind == freezeHub || slices.Contains(hubKills, kind):
+		return s.strikeHub(ctx, kind)
+	default:
+		s.strikeSeat(ctx, kind, all)
 		return nil
 	}
-	target := targets[s.IntN(len(targets))]
+}
 
+func (s *saboteur) strikeHub(ctx context.Context, kind string) error {
+	if s.hub.Reaped() || slices.Contains(hubKills, kind) && s.young() && s.youngDeaths >= maxYoungDeaths {
+		return nil
+	}
 	s.crew.Rush()
-	time.Sleep(s.upTo(maxAim))
-	var hit bool
+	s.aim()
 	switch kind {
-	case killHub:
-		hit = target.Signal(syscall.SIGKILL) == nil
-		if s.youngDeaths++; !young {
-			s.youngDeaths = 0
-		}
-	case killSession:
-		hit = seat.Kill()
-	case killHelper:
-		hit = target.Signal(syscall.SIGKILL) == nil
-		s.bereft[seat] = append(s.bereft[seat], target)
+	case freezeHub:
+		s.freeze(ctx, s.hub, fault{Kind: kind})
 	case stopHub:
 		s.world.Run("", "hub", "stop")
-		hit = true
+		s.note(fault{Kind: kind})
+	case killStopping:
+		_ = s.hub.Signal(syscall.SIGTERM) // If it is gone, so is the kill.
+		s.aim()
+		if !s.killHub(kind) {
+			s.note(fault{Kind: stopHub})
+		}
 	default:
-		hit = s.freeze(ctx, target)
-	}
-	if hit {
-		s.faults = append(s.faults, fault{kind, s.crew.Now(), life})
-	}
-	if hit && (kind == killHub || kind == killSession || kind == killHelper) {
-		s.kills++
+		killed := s.hub.PID
+		s.killHub(killHub)
+		for deadline := time.Now().Add(successorWait); kind == killStarting && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			if _, err := s.look(); err != nil {
+				return err
+			}
+			if s.hub.PID != killed {
+				s.aim()
+				s.killHub(kind)
+				break
+			}
+		}
 	}
 	return nil
 }
 
-func (s *saboteur) freeze(ctx context.Context, p rig.Process) bool {
+func (s *saboteur) young() bool { return time.Since(s.hubSeen) < grownUp }
+
+func (s *saboteur) killHub(kind string) bool {
+	if s.youngDeaths++; !s.young() {
+		s.youngDeaths = 0
+	}
+	return s.kill(s.hub, fault{Kind: kind})
+}
+
+func (s *saboteur) strikeSeat(ctx context.Context, kind string, all []rig.Process) {
+	seat := s.crew.Seats[s.IntN(len(s.crew.Seats))]
+	session, life := seat.PID()
+	s.bereft[seat] = slices.DeleteFunc(s.bereft[seat], rig.Process.Reaped)
+	targets := slices.DeleteFunc(all, func(p rig.Process) bool {
+		if kind == killHelper || kind == freezeHelper {
+			return !p.IsHelper() || p.Parent != session
+		}
+		return p.PID != session || kind == killSession && len(s.bereft[seat]) > 0
+	})
+	if len(targets) == 0 {
+		return
+	}
+	target, f := targets[s.IntN(len(targets))], fault{Kind: kind, Life: life}
+	s.crew.Rush()
+	s.aim()
+	switch kind {
+	case killSession:
+		if seat.Kill() {
+			s.kills++
+			s.note(f)
+		}
+	case killHelper:
+		s.kill(target, f)
+		s.bereft[seat] = append(s.bereft[seat], target)
+	default:
+		s.freeze(ctx, target, f)
+	}
+}
+
+func (s *saboteur) note(f fault) {
+	f.At = s.crew.Now()
+	s.faults = append(s.faults, f)
+}
+
+// kill reports false if the process has ended already.
+func (s *saboteur) kill(p rig.Process, f fault) bool {
+	if p.Signal(syscall.SIGKILL) != nil {
+		return false
+	}
+	s.kills++
+	s.note(f)
+	return true
+}
+
+func (s *saboteur) freeze(ctx context.Context, p rig.Process, f fault) {
 	length := s.upTo(shortFreeze)
 	if s.IntN(longFreezeOdds) == 0 {
 		length = longFreeze
 	}
 	if p.Signal(syscall.SIGSTOP) != nil {
-		return false
+		return
 	}
+	s.note(f)
 	s.frozen.Go(func() {
 		_ = pause.For(ctx, length)
 		_ = p.Signal(syscall.SIGCONT) // It may have been killed meanwhile.
 	})
-	return true
 }
