@@ -259,7 +259,7 @@ func checkHealth(e evidence, f *finding) {
 	for _, line := range e.HubLog {
 		if strings.Contains(line, "the hub is running") {
 			hubs++
-		} else if strings.Contains(line, "level=ERROR") {
+		} else if strings.Contains(line, "level=ERROR") && !strings.Contains(line, "a hub is already running") { // It gave way to a frozen one.
 			f.violated("the hub logged %q", messages.Clip(line, 600))
 		}
 	}

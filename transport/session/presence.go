@@ -122,6 +122,9 @@ func (p *presence) keep(join messages.Join) {
 		}
 		pause = min(max(2*pause, pauses.first), pauses.most)
 		next := standing{agent: join.Caller.Agent, failure: err, attempted: attempted}
+		if !mayStart && s.Starter != nil {
+			next.attempted = time.Time{} // It is no answer to a call, which may start a hub.
+		}
 		if welcomed {
 			// A hub that was stopped on purpose stays stopped until a call needs it.
 			mayStart, pause = !messages.IsHubStopped(err), pauses.first
