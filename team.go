@@ -8,6 +8,7 @@ import (
 	"github.com/crewlatch/crewlatch/actors/audit"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/daemon"
+	"github.com/crewlatch/crewlatch/transport/retriever"
 	"github.com/crewlatch/crewlatch/transport/team"
 )
 
@@ -156,7 +157,13 @@ func (sys *System) Audit(ctx context.Context, req messages.ReadAudit) (messages.
 }
 
 // VerifyAudit checks every link and signature of a log; tenant is as in Audit.
-// A member also checks that the log holds the last head that its machine has seen.
+// A member also checks that the log holds every head that its machine has seen.
 func (sys *System) VerifyAudit(ctx context.Context, tenant string) (messages.AuditVerified, error) {
+	for _, met := range retriever.Divergences(sys.Home()) {
+		if sys.member != nil && met.Server == "https://"+sys.member.Address {
+			return messages.AuditVerified{}, messages.Errorf(messages.WitnessDivergence,
+				"at %s the hub did not know a head that it had given out. Ask its operator; to accept its state, delete %s", met.At.Format(time.RFC3339), met.File)
+		}
+	}
 	return audit.Verify(ctx, tenant, sys.Audit)
 }

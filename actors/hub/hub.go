@@ -6,8 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"math"
-	"os"
 	"reflect"
 	"slices"
 	"sync"
@@ -44,6 +42,16 @@ type TeamOptions struct {
 	Grace time.Duration
 	// Revoked is told of each revocation before it is answered. It must not block.
 	Revoked func(keyID string)
+	// Meter may be nil.
+	Meter Meter
+}
+
+// Meter is told what a hub does. No method may block.
+type Meter interface {
+	// Answered is a request of the link. waited says that it asked to be held.
+	Answered(operation string, code messages.Code, took time.Duration, waited bool)
+	// Committed is a transaction.
+	Committed(commits int, took time.Duration)
 }
 
 // Hub is a running hub. It is safe for concurrent use.
@@ -86,7 +94,11 @@ func Open(opts Options) (*Hub, error) {
 	env := actors.Env{Store: store, Version: opts.Version, Team: h.team.Load, Grace: messages.DefaultGrace, Announce: h.announce, Ask: h.route}
 	if opts.Team != nil {
 		env.Grace = cmp.Or(opts.Team.Grace, env.Grace)
-		store.Observe(func(written persistence.Written) { h.announce(written) })
+		store.Observe(func(written persistence.Written) {
+			if h.announce(written); opts.Team.Meter != nil {
+				opts.Team.Meter.Committed(written.Commits, written.Took)
+			}
+		})
 	}
 	h.supervisor.StartStore(store)
 	var refs []*actors.Ref
@@ -138,6 +150,16 @@ func (h *Hub) Decode(operation string, data []byte) (messages.Message, error) {
 
 // Ask answers a request that came over the link.
 func (h *Hub) Ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
+	if h.opts.Team == nil || h.opts.Team.Meter == nil {
+		return h.ask(ctx, envelope, request)
+	}
+	began := time.Now()
+	reply, err := h.ask(ctx, envelope, request)
+	h.opts.Team.Meter.Answered(messages.Name(request), messages.CodeOf(err), time.Since(began), envelope.Wait > 0)
+	return reply, err
+}
+
+func (h *Hub) ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
 	if envelope.Caller.Key != "" {
 		if err := h.authorize(&envelope.Caller, request); err != nil {
 			return nil, err
@@ -238,31 +260,3 @@ func (h *Hub) Failed() <-chan error { return h.supervisor.Failed() }
 
 // Close answers what is in flight, stops the actors and closes the store.
 func (h *Hub) Close() error { return h.close() }
-
-// spec serves the requests about the hub itself.
-func (h *Hub) spec(actors.Env) actors.Spec {
-	return actors.Spec{
-		Name:  "info",
-		Start: func(*actors.Self) (any, error) { return h, nil },
-		Routes: []actors.Route{
-			actors.Serve(func(context.Context, *actors.Ref, actors.Origin, messages.DescribeHub) (messages.HubInfo, error) {
-				return h.info(), nil
-			}),
-			actors.Serve(func(context.Context, *actors.Ref, actors.Origin, messages.StopHub) (messages.HubInfo, error) {
-				if h.opts.Stop == nil {
-					return messages.HubInfo{}, messages.Errorf(messages.Denied, "this hub is embedded in another program and stops with it")
-				}
-				h.opts.Stop()
-				return h.info(), nil
-			}),
-		},
-	}
-}
-
-func (h *Hub) info() messages.HubInfo {
-	return messages.HubInfo{
-		PID: os.Getpid(), Version: h.opts.Version, StartedAt: messages.Stamp(h.started),
-		UptimeS: math.Round(time.Since(h.started).Seconds()*10) / 10, StorageFull: h.store.Room() != nil,
-		OnDemand: h.opts.OnDemand, Team: h.team.Load(),
-	}
-}

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -17,6 +14,7 @@ import (
 	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/link"
+	"github.com/crewlatch/crewlatch/transport/metrics"
 	"github.com/crewlatch/crewlatch/transport/team"
 )
 
@@ -56,7 +54,7 @@ func Serve(ctx context.Context, opts Options) error {
 	settings := hub.Options{
 		Dir: opts.Home.Path(storeDir), System: actors.NewSystem(opts.Log), Log: opts.Log, Version: opts.Version, Stop: stop, OnDemand: opts.IdleExit > 0,
 	}
-	var tcp *team.Server
+	var f front
 	endTurn := func() {}
 	if opts.Team.Listen != "" {
 		var err error
@@ -71,23 +69,22 @@ func Serve(ctx context.Context, opts Options) error {
 	}
 	defer lock.Close()
 	if opts.Team.Listen != "" {
-		if tcp, err = team.Listen(ctx, opts.Team, opts.Log); err != nil {
+		if f.tcp, err = team.Listen(ctx, opts.Team, opts.Log); err != nil {
 			return err
 		}
-		defer tcp.Close()
-		settings.Team = tcp.HubOptions()
+		defer f.tcp.Close()
+		f.meter = metrics.New()
+		settings.Team = f.tcp.HubOptions(f.meter)
 	}
 	h, err := hub.Open(settings)
 	if err != nil {
 		return err
 	}
-	traffic := &traffic{}
-	servers, err := listen(ctx, opts, h, tcp, traffic)
-	if err != nil {
+	if err := f.listen(ctx, opts, settings, h); err != nil {
 		return errors.Join(err, h.Close())
 	}
-	served := make(chan error, len(servers))
-	for server, listener := range servers {
+	served := make(chan error, len(f.servers))
+	for server, listener := range f.servers {
 		go func() { served <- server.Serve(listener) }()
 	}
 	endTurn()
@@ -102,7 +99,7 @@ func Serve(ctx context.Context, opts Options) error {
 		}
 		stop()
 	})
-	err = traffic.await(ctx, opts.IdleExit, h.Failed(), served)
+	err = f.await(ctx, opts.IdleExit, h.Failed(), served)
 	stop()
 	watching.Wait()
 	if opts.Home.heldBy(lock) { // Otherwise these are another hub's files.
@@ -111,38 +108,21 @@ func Serve(ctx context.Context, opts Options) error {
 			_ = os.Remove(opts.Home.Path(startsFile)) // An orderly end counts for no back-off.
 		}
 	}
+	if f.mcp != nil {
+		f.mcp.Close()
+	}
 	// The actors stop while the connections are still open: every caller is
 	// answered, and no session is taken for dead.
 	err = errors.Join(err, h.Close())
 	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushWait)
 	defer cancel()
-	for server := range servers {
+	for server := range f.servers {
 		if server.Shutdown(flush) != nil {
 			_ = server.Close()
 		}
 	}
 	opts.Log.Info("the hub has stopped", "error", err)
 	return err
-}
-
-// listen returns the server of the socket, and with tcp that of the team, each with its listener.
-func listen(ctx context.Context, opts Options, h *hub.Hub, tcp *team.Server, traffic *traffic) (map[*http.Server]net.Listener, error) {
-	servers, shared := map[*http.Server]net.Listener{}, routes(h)
-	if tcp != nil {
-		server, listener, err := tcp.Prepare(ctx, h, traffic.count(shared))
-		if err != nil {
-			return nil, err
-		}
-		servers[server] = listener
-	}
-	socket, err := opts.Home.listen(ctx)
-	servers[&http.Server{
-		Handler: traffic.count(withDumps(h, shared)), ReadHeaderTimeout: headerWait, ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return link.WithPeer(ctx, link.Peer{Tenant: messages.LocalTenant, PID: peerPID(conn)})
-		},
-	}] = socket
-	return servers, err
 }
 
 // displace stops a hub that a session has started, which would otherwise keep a team hub
@@ -197,49 +177,4 @@ func (h Home) answers(ctx context.Context) bool {
 		_ = conn.Close()
 	}
 	return err == nil
-}
-
-// traffic notes when the hub was last in use. A session's watch stream is a request in progress.
-type traffic struct {
-	active   atomic.Int64
-	finished atomic.Pointer[time.Time]
-}
-
-func (t *traffic) count(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		t.active.Add(1)
-		defer func() {
-			t.finished.Store(new(time.Now()))
-			t.active.Add(-1)
-		}()
-		next.ServeHTTP(w, r)
-	})
-}
-
-// await returns when the hub should end: nil for an orderly end, else the failure.
-func (t *traffic) await(ctx context.Context, idleExit time.Duration, failed, served <-chan error) error {
-	var check <-chan time.Time
-	for wait := idleExit; ; {
-		if idleExit > 0 {
-			check = time.After(wait)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case err := <-failed:
-			return err
-		case err := <-served:
-			return err
-		case <-check:
-		}
-		if wait = idleExit; t.active.Load() == 0 {
-			last := t.finished.Load()
-			if last == nil {
-				return nil
-			}
-			if wait -= time.Since(*last); wait <= 0 {
-				return nil
-			}
-		}
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/crewlatch/crewlatch/internal/datadir"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -22,7 +23,7 @@ var ErrNoHub = messages.Errorf(messages.HubUnreachable, "no hub is running; star
 
 // Dial connects to the hub's socket. A failure says what to do about it.
 func (h Home) Dial(ctx context.Context) (conn net.Conn, err error) {
-	if _, err = h.stat(); err == nil {
+	if _, err = datadir.Stat(string(h)); err == nil {
 		err = h.withSocketPath(func(path string) (err error) {
 			conn, err = new(net.Dialer).DialContext(ctx, "unix", path)
 			return err

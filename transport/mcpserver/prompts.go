@@ -37,6 +37,9 @@ const loopPromptText = `Work on this task until the gate %q passes:
 // withPrompts builds the server from options, with the box's prompts and their completion.
 func withPrompts(box *tools.Box, impl *mcp.Implementation, options *mcp.ServerOptions) *mcp.Server {
 	if !box.Has("loop_lap") {
+		if !box.Session().Restricted { // The SDK answers prompts/list either way, and what is answered must be declared.
+			options.Capabilities.Prompts = &mcp.PromptCapabilities{}
+		}
 		return mcp.NewServer(impl, options)
 	}
 	options.CompletionHandler = func(_ context.Context, req *mcp.CompleteRequest) (*mcp.CompleteResult, error) {

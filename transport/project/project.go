@@ -27,6 +27,7 @@ type Project struct {
 	// settings, else the path of the repository's main work tree, else Root.
 	ID string
 	// Root is the directory of the settings file, else the top of the work tree, else the directory itself.
+	// It is empty for a project that has no files on this machine, and so no settings.
 	Root string
 
 	parsed atomic.Pointer[parsed]
@@ -65,7 +66,7 @@ func Find(dir string) (*Project, error) {
 	p.ID = cmp.Or(mainTree, p.Root)
 	data, _ := readSmall(p.SettingsPath()) // Settings reports a file that cannot be read.
 	if name := settings.ProjectName(data); name != "" {
-		p.ID = "name:" + messages.Clip(name, maxName)
+		p.ID = byName(name)
 	}
 	return p, nil
 }
@@ -121,6 +122,9 @@ func (p *Project) SettingsPath() string { return filepath.Join(p.Root, settings.
 // Settings returns the settings as the file has them now. It reads the file
 // each time, and parses it when it has changed. The result must not be modified.
 func (p *Project) Settings() (*settings.Project, error) {
+	if p.Root == "" {
+		return &settings.Project{}, nil
+	}
 	data, err := readSmall(p.SettingsPath())
 	if err != nil {
 		return nil, err

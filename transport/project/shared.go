@@ -28,10 +28,21 @@ func SharedID(id string) string {
 	git.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "GIT_") })
 	remote, err := git.Output()
 	if place := remotePlace(strings.TrimSpace(string(remote))); err == nil && place != "" {
-		return "git:" + messages.Clip(place, maxName)
+		return byRemote(place)
 	}
 	return id
 }
+
+// Named returns the id of the project with this remote, or else this name.
+func Named(text string) string {
+	if place := remotePlace(text); place != "" {
+		return byRemote(place)
+	}
+	return byName(text)
+}
+
+func byName(name string) string    { return "name:" + messages.Clip(name, maxName) }
+func byRemote(place string) string { return "git:" + messages.Clip(place, maxName) }
 
 // remotePlace returns the host and path of a remote, the same over SSH and HTTPS and without credentials. A local path has none.
 func remotePlace(remote string) string {

@@ -90,3 +90,6 @@ func (s *Session) TakeLostLocks() []messages.LostLock {
 	s.lost.untold = nil
 	return untold
 }
+
+// Hosted reports whether the session lives in a team hub's process, whose files and commands it must not touch.
+func (s *Session) Hosted() bool { return s.Project.Root == "" }

@@ -123,10 +123,11 @@ func (p *pass) enter(bytes int64) (leave func(), err error) {
 
 var errTooLarge = messages.Errorf(messages.TooLarge, "the request is larger than %d bytes", messages.MaxLineBytes)
 
-func (g *gate) admit(h *hub.Hub, next http.Handler) http.Handler {
+func (g *gate) admit(h *hub.Hub, next http.Handler, refused func(messages.Code)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, peer, err := g.authenticate(r, h)
 		if err != nil {
+			refused(messages.CodeOf(err))
 			turnAway(w, r, err)
 			return
 		}
@@ -139,6 +140,7 @@ func (g *gate) admit(h *hub.Hub, next http.Handler) http.Handler {
 			err = readBody(w, r)
 		}
 		if err != nil {
+			refused(messages.CodeOf(err))
 			retriever.Refuse(w, r, err)
 			return
 		}

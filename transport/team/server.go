@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/hub"
@@ -97,15 +98,19 @@ func advertised(opts Options, bound *net.TCPAddr) (address string, err error) {
 }
 
 // HubOptions returns what the hub must be opened with.
-func (s *Server) HubOptions() *hub.TeamOptions {
-	return &hub.TeamOptions{Grace: s.opts.Grace, Revoked: s.gate.revoke}
+func (s *Server) HubOptions(meter hub.Meter) *hub.TeamOptions {
+	return &hub.TeamOptions{Grace: s.opts.Grace, Revoked: s.gate.revoke, Meter: meter}
 }
+
+// Origin returns the start of the hub's URLs, as a browser writes it.
+func (s *Server) Origin() string { return "https://" + strings.TrimSuffix(s.address, ":443") }
 
 // Close gives up the port, if the server that Prepare has returned has not.
 func (s *Server) Close() { _ = s.listener.Close() }
 
 // Prepare returns the server of routes for callers with a key, and the listener to serve it on.
-func (s *Server) Prepare(ctx context.Context, h *hub.Hub, routes http.Handler) (*http.Server, net.Listener, error) {
+// refused is told of each request that does not get to routes.
+func (s *Server) Prepare(ctx context.Context, h *hub.Hub, routes http.Handler, refused func(messages.Code)) (*http.Server, net.Listener, error) {
 	host, _, _ := net.SplitHostPort(s.address)
 	id, err := newIdentity(ctx, h, s.opts, host, s.log)
 	if err != nil {
@@ -116,7 +121,7 @@ func (s *Server) Prepare(ctx context.Context, h *hub.Hub, routes http.Handler) (
 	s.log.Info("the hub listens", "listen", s.listener.Addr(), "address", info.Address, "pin", info.Pin)
 
 	mux := http.NewServeMux()
-	mux.Handle("/", s.gate.admit(h, routes))
+	mux.Handle("/", s.gate.admit(h, routes, refused))
 	mux.Handle("POST "+joinPath, serveJoin(h, info))
 	config := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: id.certificate, NextProtos: []string{"h2", "http/1.1"}}
 	server := &http.Server{

@@ -64,7 +64,14 @@ func meshSend(ctx context.Context, call *Call, req messages.Send) (sent messages
 
 // addressedProject returns the Project and Within of a messages.PostMail. A relative path starts at the session's directory.
 func addressedProject(s *session.Session, path string) (id, within string, err error) {
-	if !filepath.IsAbs(path) {
+	switch {
+	case s.Hosted() && filepath.IsAbs(path):
+		return filepath.Clean(path), filepath.Clean(path), nil
+	case s.Hosted() && path == ".":
+		return s.Project.ID, "", nil
+	case s.Hosted():
+		return project.Named(path), "", nil
+	case !filepath.IsAbs(path):
 		path = s.Dir + "/" + path
 	}
 	if path, err = realpath.Of(path); err != nil {
@@ -108,9 +115,12 @@ func LockPath(path string) (messages.LockPath, error) {
 }
 
 func meshLock(ctx context.Context, call *Call, req messages.Lock) (messages.LockState, error) {
-	path, err := LockPath(req.FilePath)
-	if err != nil {
-		return messages.LockState{}, err
+	path := messages.LockPath{Path: filepath.Clean(req.FilePath)}
+	if !call.Session.Hosted() {
+		var err error
+		if path, err = LockPath(req.FilePath); err != nil {
+			return messages.LockState{}, err
+		}
 	}
 	switch s := call.Session; req.Action {
 	case messages.LockAcquire:

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/shell"
+	"github.com/crewlatch/crewlatch/internal/datadir"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/daemon"
 	"github.com/crewlatch/crewlatch/transport/session"
 )
 
@@ -28,13 +28,16 @@ var shellTools = []*Tool{
 
 // ShellOf returns a session's commands, whether or not it offers the shell toolset.
 func ShellOf(s *session.Session) (*shell.Shell, error) {
+	if s.Hosted() {
+		return nil, errHosted
+	}
 	return session.Part(s, func(s *session.Session) (*shell.Shell, error) {
 		sh, err := shell.New(s.Supervisor(), shell.Options{ShellOptions: s.Shell, Dir: s.Dir, Home: func() (string, error) {
-			home, err := daemon.FindHome(s.Home)
+			home, err := datadir.Find(s.Home)
 			if err != nil {
 				return "", err
 			}
-			return string(home), home.Prepare()
+			return home, datadir.Prepare(home)
 		}})
 		if err == nil {
 			s.OnClose(sh.Close)

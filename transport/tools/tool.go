@@ -43,7 +43,9 @@ type Tool struct {
 	arguments reflect.Type
 	// schema replaces the one derived from arguments, for a generated tool.
 	schema messages.RawJSON
-	run    func(context.Context, *Call) (any, error)
+	// unlisted is an argument that the schema leaves out.
+	unlisted string
+	run      func(context.Context, *Call) (any, error)
 	// forwards marks a tool whose result is the hub's reply, and foreign one of an embedding program.
 	forwards, foreign bool
 }
@@ -123,7 +125,8 @@ func (t *Tool) schemaWith(added []field) messages.RawJSON {
 	if t.schema != nil {
 		return t.schema
 	}
-	return messages.MustJSON(objectSchema(slices.Concat(fieldsOf(t.arguments), added), 0))
+	fields := slices.DeleteFunc(slices.Concat(fieldsOf(t.arguments), added), func(f field) bool { return f.name == t.unlisted })
+	return messages.MustJSON(objectSchema(fields, 0))
 }
 
 // decode reads arguments given as JSON, or takes those given as the tool's own type. The key is nil unless it is added and given.
