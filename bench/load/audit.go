@@ -38,9 +38,6 @@ func (c *Crew) Audit() (History, error) {
 			items = append(items, w.Item)
 		}
 	}
-	for _, run := range h.Runs {
-		items = append(items, item(kindVerdict, run.Token))
-	}
 	slices.Sort(items)
 	err := c.findAll(slices.Compact(items), h.Found)
 	for i, run := range h.Runs {

@@ -55,7 +55,7 @@ func (l lane) linger() {
 	if args.RunInBackground {
 		l.job = result.JobID
 	}
-	l.ran(Command{Call: made, Token: token, Lingers: true})
+	l.ran(Command{Call: made, Token: token, Lingers: true, MayLackHelper: made.Outcome == Unknown || result.Notice == messages.NoticeNoHelper})
 }
 
 func (s *Seat) cancelJob() {

@@ -50,29 +50,38 @@ type Crew struct {
 	history History
 }
 
-// Start starts the sessions and their load. Close must follow, also after a failure.
+// Start starts the sessions and their load.
 func Start(world *rig.World, opts Options) (*Crew, error) {
 	c := &Crew{world: world, opts: opts, began: time.Now()}
+	if err := c.start(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Crew) start() error {
+	world, opts := c.world, c.opts
 	c.rush.Store(new(make(chan struct{})))
 	var keeping, working context.Context
 	keeping, c.stopKeepers = context.WithCancel(context.Background())
 	working, c.stopLanes = context.WithCancel(keeping)
 	if opts.Sessions < 2 {
-		return c, errors.New("the load needs at least 2 sessions")
+		return errors.New("the load needs at least 2 sessions")
 	}
 	for i := range opts.Sessions {
 		name := fmt.Sprintf("agent%02d", i)
 		c.Seats = append(c.Seats, newSeat(c, name, "serve", "--agent", name))
 	}
 	if err := c.layProject(); err != nil {
-		return c, err
+		return err
 	}
 	for _, seat := range c.Seats {
 		c.keepers.Go(func() { seat.keep(keeping) })
 	}
 	for _, seat := range c.Seats {
 		if session, _ := seat.await(); session == nil {
-			return c, fmt.Errorf("the session of %s did not start", seat.Name)
+			return fmt.Errorf("the session of %s did not start", seat.Name)
 		}
 	}
 	for _, args := range [][]string{
@@ -80,7 +89,7 @@ func Start(world *rig.World, opts Options) (*Crew, error) {
 		{"representative", "bind", "--coordinator", c.Seats[0].Name},
 	} {
 		if out := world.Run("", args...); out.Code != 0 {
-			return c, fmt.Errorf("crewlatch %s: %s", strings.Join(args, " "), out.Stderr)
+			return fmt.Errorf("crewlatch %s: %s", strings.Join(args, " "), out.Stderr)
 		}
 	}
 	speaker := newSeat(c, representative, "representative", "serve")
@@ -92,7 +101,7 @@ func Start(world *rig.World, opts Options) (*Crew, error) {
 		c.lanes.Go(func() { c.lane(seat, 2*i+1).work(working, slowFactor*opts.Pause, slowSteps) })
 	}
 	c.lanes.Go(func() { c.lane(speaker, 2*opts.Sessions).work(working, opts.Pause, representativeSteps) })
-	return c, nil
+	return nil
 }
 
 func (c *Crew) agents() []*Seat { return c.Seats[:c.opts.Sessions] }

@@ -89,6 +89,8 @@ type Command struct {
 	Slot  bool
 	// Lingers says that the command and its children run until something ends them.
 	Lingers bool
+	// MayLackHelper says that the session ran it by itself, or died before it could say.
+	MayLackHelper bool
 	// Succeeded says that it was reported as completed with exit code 0.
 	Succeeded bool
 }

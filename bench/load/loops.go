@@ -28,9 +28,11 @@ func (s *Seat) looped(run Run, first Call, last messages.LoopResult) {
 		first.Outcome = Unknown // A run that fails later has still been opened.
 	}
 	s.wrote(Write{Call: first, Item: item(kindRun, run.Token)})
-	if run.Done = last.Status == messages.StatusDone; run.Done {
-		s.wrote(Write{Call: first, Item: item(kindVerdict, run.Token), ID: last.RunID})
+	verdict := Write{Call: first, Item: item(kindVerdict, run.Token), ID: last.RunID}
+	if run.Done = last.Status == messages.StatusDone; !run.Done {
+		verdict.Outcome = Unknown // The ledger may have a pass whose reply was lost.
 	}
+	s.wrote(verdict)
 	s.crew.record(func(h *History) { h.Runs = append(h.Runs, run) })
 }
 

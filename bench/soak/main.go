@@ -67,10 +67,10 @@ func soak(ctx context.Context, opts load.Options, duration time.Duration, probes
 	}
 	world.Env = append(world.Env, probeVariable+"="+probes)
 	crew, err := load.Start(world, opts)
-	defer crew.Close()
 	if err != nil {
 		return r, err
 	}
+	defer crew.Close()
 	// The last agent's sessions come and go, to show what the hub keeps of them. The others must last.
 	passing := crew.Seats[opts.Sessions-1]
 	watched, err := lasting(world, crew.Seats[:opts.Sessions-1])

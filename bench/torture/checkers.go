@@ -212,7 +212,8 @@ func checkGates(e evidence, f *finding) {
 	}
 }
 
-// checkProcesses allows one kind of leftover: a process that called setsid, when a helper of its session was killed. See docs/shell.md.
+// checkProcesses allows the leftovers that docs/shell.md names for a session whose helper
+// is killed: a process that called setsid, and a command that then ran without a helper.
 func checkProcesses(e evidence, f *finding) {
 	marks, commands := countMarks(e), map[string]load.Command{}
 	for _, c := range e.Commands {
@@ -222,7 +223,7 @@ func checkProcesses(e evidence, f *finding) {
 	}
 	for _, left := range e.Left {
 		c := commands[left.Token]
-		if !left.Escaped || !slices.ContainsFunc(e.Faults, func(x fault) bool { return x.Kind == killHelper && x.Life == c.Life && x.At > c.Begin }) {
+		if !left.Escaped && !c.MayLackHelper || !slices.ContainsFunc(e.Faults, func(x fault) bool { return x.Kind == killHelper && x.Life == c.Life && x.At > c.Begin }) {
 			f.violated("%q is left, of %+v", left.Args, c)
 		}
 	}

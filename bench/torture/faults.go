@@ -138,8 +138,7 @@ func (s *saboteur) strikeHub(ctx context.Context, kind string) error {
 	case freezeHub:
 		s.freeze(ctx, s.hub, fault{Kind: kind})
 	case stopHub:
-		s.world.Run("", "hub", "stop")
-		s.note(fault{Kind: kind})
+		s.stopHub()
 	case killStopping:
 		_ = s.hub.Signal(syscall.SIGTERM) // If it is gone, so is the kill.
 		s.aim()
@@ -161,6 +160,11 @@ func (s *saboteur) strikeHub(ctx context.Context, kind string) error {
 		}
 	}
 	return nil
+}
+
+func (s *saboteur) stopHub() {
+	s.world.Run("", "hub", "stop") // It fails if the hub is frozen, which may then stop later.
+	s.note(fault{Kind: stopHub})
 }
 
 func (s *saboteur) young() bool { return time.Since(s.hubSeen) < grownUp }

@@ -49,16 +49,14 @@ func (t trial) run(ctx context.Context) (e evidence, err error) {
 	defer func() { err = errors.Join(err, world.Close()) }()
 	world.Env = t.env
 	crew, err := load.Start(world, t.Options)
-	if err == nil {
-		s := &saboteur{world: world, crew: crew, Rand: rand.New(rand.NewPCG(t.Seed, ^t.Seed)), bereft: map[*load.Seat][]rig.Process{}}
-		err = s.run(ctx, t.kinds, t.kills)
-		e.Faults = s.faults
+	if err != nil {
+		return e, err
 	}
+	s := &saboteur{world: world, crew: crew, Rand: rand.New(rand.NewPCG(t.Seed, ^t.Seed)), bereft: map[*load.Seat][]rig.Process{}}
+	err = s.run(ctx, t.kinds, t.kills)
 	crew.Stop()
-	if err == nil {
-		// The audit must see what is on disk, and not what this hub remembers.
-		world.Run("", "hub", "stop")
-		e.Faults = append(e.Faults, fault{Kind: stopHub, At: crew.Now()})
+	s.stopHub() // The audit must see what is on disk, and not what this hub remembers.
+	if e.Faults = s.faults; err == nil {
 		e.History, err = crew.Audit()
 	}
 	if err == nil {
