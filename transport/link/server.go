@@ -66,9 +66,9 @@ func serveWatch(h *hub.Hub, w http.ResponseWriter, r *http.Request) {
 	send(frame[any]{End: explain(r.Context(), err)})
 }
 
-// explain gives the reason of a request that the hub's side has cut off, in place of "cancelled".
+// explain gives the reason of a request that the hub's side has cut off, in place of whatever ended its wait.
 func explain(ctx context.Context, err error) *messages.Error {
-	if reason, given := errors.AsType[*messages.Error](context.Cause(ctx)); given && messages.CodeOf(err) == messages.Cancelled {
+	if reason, given := errors.AsType[*messages.Error](context.Cause(ctx)); given {
 		return reason
 	}
 	return messages.AsError(err)

@@ -1,6 +1,8 @@
 package team
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -12,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -45,7 +48,7 @@ type identity struct {
 }
 
 func newIdentity(ctx context.Context, h *hub.Hub, opts Options, host string, log *slog.Logger) (*identity, error) {
-	id := &identity{log: log, host: host, every: fileRenewal, issue: func() (tls.Certificate, error) { return tls.LoadX509KeyPair(opts.CertFile, opts.KeyFile) }}
+	id := &identity{log: log, host: host, every: fileRenewal, issue: func() (tls.Certificate, error) { return loadPair(opts.CertFile, opts.KeyFile) }}
 	if opts.CertFile == "" {
 		ca, err := ownCA(ctx, h)
 		if err != nil {
@@ -58,6 +61,18 @@ func newIdentity(ctx context.Context, h *hub.Hub, opts Options, host string, log
 	}
 	return id, nil
 }
+
+// loadPair is tls.LoadX509KeyPair for files that may start with a BOM, which would hide their first block.
+func loadPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := os.ReadFile(certFile)
+	key, keyErr := os.ReadFile(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(bytes.TrimPrefix(cert, bom), bytes.TrimPrefix(key, bom))
+}
+
+var bom = []byte("\ufeff")
 
 // renew takes only a certificate that the machines which have joined will accept. The first one decides the CA: the last of its chain.
 func (id *identity) renew() error {

@@ -43,7 +43,7 @@ func load(path string) (*Membership, error) {
 	}
 	var m Membership
 	if err == nil {
-		err = cmp.Or(json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &m), m.check())
+		err = cmp.Or(json.Unmarshal(bytes.TrimPrefix(data, bom), &m), m.check())
 	}
 	if err != nil {
 		return nil, messages.Errorf(messages.Denied, "%s cannot be used: %s. Correct it, or run `crewlatch leave`", path, messages.AsError(err).Message)
