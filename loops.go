@@ -34,7 +34,11 @@ func (s *Session) Drive(ctx context.Context, l Loop) (messages.LoopResult, error
 // LoopRun runs the first lap on the declared req.Gate, after which LoopLap runs the others.
 // Without one it waits until a memory states req.GateQuery, and returns the run as killed when ctx ends.
 func (s *Session) LoopRun(ctx context.Context, req messages.LoopRun) (messages.LoopResult, error) {
-	return call[messages.LoopResult](ctx, s, "loop_run", req)
+	result, err := call[*messages.LoopResult](ctx, s, "loop_run", req) // A pointer keeps a waiting caller's stack small.
+	if err != nil {
+		return messages.LoopResult{}, err
+	}
+	return *result, nil
 }
 
 // LoopHistory lists the runs of a name, newest first.

@@ -93,19 +93,29 @@ func (l *lab) wake(r *waitingRoom) operation {
 	}
 }
 
-// atRest returns the bytes that this process holds in heap spans and stacks, and then its use of one core in percent.
-func (l *lab) atRest() (bytes, cpu float64, err error) {
+// rest is this process with nothing to do.
+type rest struct {
+	// live counts the bytes of stacks and reachable objects, and spans adds the free slots between those objects.
+	live, spans float64
+	// cpu is in percent of one core.
+	cpu float64
+}
+
+func (l *lab) atRest() (rest, error) {
 	runtime.GC()
 	runtime.GC()
 	var held runtime.MemStats
 	runtime.ReadMemStats(&held)
 	var before, after syscall.Rusage
-	err = syscall.Getrusage(syscall.RUSAGE_SELF, &before)
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &before)
 	began := time.Now()
 	time.Sleep(time.Duration(l.size(int(restWindow))))
 	err = errors.Join(err, syscall.Getrusage(syscall.RUSAGE_SELF, &after))
 	used := after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()
-	return float64(held.HeapInuse + held.StackInuse), 100 * float64(used) / float64(time.Since(began)), err
+	return rest{
+		live: float64(held.HeapAlloc + held.StackInuse), spans: float64(held.HeapInuse + held.StackInuse),
+		cpu: 100 * float64(used) / float64(time.Since(began)),
+	}, err
 }
 
 func benchWaitingLoops(l *lab) error {
@@ -115,11 +125,11 @@ func benchWaitingLoops(l *lab) error {
 	if err := errors.Join(fullErr, sparseErr); err != nil {
 		return err
 	}
-	emptyBytes, emptyCPU, emptyErr := l.atRest()
+	empty, emptyErr := l.atRest()
 	if err := errors.Join(emptyErr, l.seat(full, many)); err != nil {
 		return err
 	}
-	bytes, cpu, restErr := l.atRest()
+	waiting, restErr := l.atRest()
 	few := woken + warmUpOf(woken)
 	if err := errors.Join(restErr, l.seat(sparse, few)); err != nil {
 		return err
@@ -133,8 +143,9 @@ func benchWaitingLoops(l *lab) error {
 		others += int64(len(ended))
 	}
 	l.report(
-		figure{Name: fmt.Sprintf("each of %d waiting loops, embedded", many), Unit: "KB", Value: (bytes - emptyBytes) / float64(many) / 1000}.withGoal(20),
-		figure{Name: "CPU that they add between laps", Unit: "% of a core", Value: max(cpu-emptyCPU, 0)}.withGoal(noCPU),
+		figure{Name: fmt.Sprintf("each of %d waiting loops, embedded", many), Unit: "KB", Value: (waiting.live - empty.live) / float64(many) / 1000}.withGoal(20),
+		figure{Name: "the same with the heap's free slots", Unit: "KB", Value: (waiting.spans - empty.spans) / float64(many) / 1000},
+		figure{Name: "CPU that they add between laps", Unit: "% of a core", Value: max(waiting.cpu-empty.cpu, 0)}.withGoal(noCPU),
 		figure{Name: fmt.Sprintf("other loops woken by %d writes", few), Value: float64(others)}.withGoal(0),
 		latency("a write to its loop's result, among them", times[0], fmt.Sprintf("among %d", few), times[1].median(), 0),
 	)

@@ -30,13 +30,10 @@ func MustJSON(v any) []byte {
 }
 
 // As returns v as a T. A value that crossed the link or came from the store is
-// a json.RawMessage; one that stayed in the process is a T or a *T already.
+// a json.RawMessage; one that stayed in the process is a T already.
 func As[T any](v any) (T, error) {
 	if typed, ok := v.(T); ok {
 		return typed, nil
-	}
-	if typed, ok := v.(*T); ok && typed != nil {
-		return *typed, nil
 	}
 	var typed T
 	raw, ok := v.(json.RawMessage)
