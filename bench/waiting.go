@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -103,7 +104,7 @@ type rest struct {
 
 func (l *lab) atRest() (rest, error) {
 	runtime.GC()
-	runtime.GC()
+	debug.FreeOSMemory() // Else the runtime does it during the window.
 	var held runtime.MemStats
 	runtime.ReadMemStats(&held)
 	var before, after syscall.Rusage
