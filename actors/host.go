@@ -32,6 +32,8 @@ type (
 		quiet
 		route  *Route
 		notice any
+		// again is set on its second delivery, which is the last.
+		again bool
 	}
 	continuation struct {
 		quiet
@@ -54,6 +56,9 @@ type logged struct{ error }
 type pendingCommit struct {
 	owner *call
 	then  []func()
+	// notices go to the next incarnation if the commit fails: the one that
+	// caused it, and those that followed, so that they keep their order.
+	notices []*told
 }
 
 type phase int
@@ -86,6 +91,8 @@ type host struct {
 	current *call
 	// backlog holds notices and continuations that came while there was no running incarnation.
 	backlog []any
+	// undone holds the notices of failed commits. They go before the backlog.
+	undone  []any
 	commits []*pendingCommit
 	timers  map[*time.Timer]bool
 	workers sync.WaitGroup
@@ -171,7 +178,12 @@ func (h *host) deliver(msg any) {
 	}
 	switch msg := msg.(type) {
 	case *told:
+		earlier := len(h.commits)
 		msg.route.notice(h.state, msg.notice)
+		if len(h.commits) > 0 && !msg.again {
+			commit := h.commits[min(earlier, len(h.commits)-1)]
+			commit.notices = append(commit.notices, msg)
+		}
 	case *continuation:
 		if msg.self == h.self {
 			msg.fn()
@@ -190,6 +202,10 @@ func (h *host) committed(err error) {
 	if err != nil {
 		if commit.owner != nil {
 			commit.owner.Fail(err)
+		}
+		for _, notice := range commit.notices {
+			notice.again = true
+			h.undone = append(h.undone, notice)
 		}
 		if h.phase == running {
 			h.self.Log().Warn("rebuilding after a failed commit", "actor", h.ref.spec.Name, "error", err)
@@ -279,6 +295,7 @@ func (h *host) run(msg *built) {
 		panic(logged{fmt.Errorf("starting %s: %w", h.ref.spec.Name, msg.err)})
 	}
 	h.phase, h.state = running, msg.state
+	h.backlog, h.undone = append(h.undone, h.backlog...), nil
 	for len(h.backlog) > 0 {
 		next := h.backlog[0]
 		h.backlog = h.backlog[1:]

@@ -114,6 +114,7 @@ func TestAPanicFailsOnlyItsOwnRequest(t *testing.T) {
 	value, err = parked()
 	require.NoError(t, err)
 	assert.EqualValues(t, 2, value, "the parked call went to the new incarnation")
+	<-f.arrived // That was its second arrival.
 	f.park(t.Context(), Origin{})
 	assert.Equal(t, []Load{{Name: "counter", Waiting: 1, Restarts: 1}}, f.supervisor.Loads())
 }

@@ -1,0 +1,135 @@
+package hub
+
+import (
+	"bytes"
+	"fmt"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	m "github.com/crewlatch/crewlatch/messages"
+)
+
+// step is one write, or one change in who is there.
+type step struct {
+	name string
+	run  func(*trial)
+}
+
+func write(agent string, request m.Message) step {
+	return step{m.Name(request), func(tr *trial) { tr.send(agent, nil, request) }}
+}
+
+func joins(agent string) step { return step{agent + " joins", func(tr *trial) { tr.join(agent) }} }
+
+func startRun(agent, name string) step {
+	return step{"StartRun", func(tr *trial) {
+		tr.ids.Store(name, do(tr, agent, m.StartRun{Name: name, Bounds: m.Bounds{MaxIterations: 5, MaxWallclock: time.Hour}}).ID)
+	}}
+}
+
+func post(from, to, text string) step {
+	return write(from, m.PostMail{Send: m.Send{To: to, Message: text}})
+}
+
+// script uses every actor that commits. Three requests stay parked across several steps.
+func script() []step {
+	path, use := m.LockPath{Path: "/p/a.go"}, m.KeyUse{Key: "k", Fingerprint: "f", Attempt: "1", State: m.KeyClaimed}
+	done := use
+	done.State = m.KeyDone
+	var lock func() m.LockState
+	var verdict func() m.GateVerdict
+	var news func() m.UnreadNews
+	many := make([]m.Record, 20)
+	for i := range many {
+		many[i] = m.Record{"id": m.MustJSON(fmt.Sprint("n", i)), "text": m.MustJSON("imported")}
+	}
+	return []step{
+		joins("ann"), joins("bob"), joins("cy"),
+		write("ann", m.SetSummary{Summary: "at work"}),
+		write("ann", m.Remember{Content: "the first note"}),
+		{"Remember, with requests parked", func(tr *trial) {
+			verdict = parked(tr, "bob", m.CheckGate{Query: "the build is green", Wait: time.Hour})
+			news = parked(tr, "cy", m.AwaitUnread{Wait: time.Hour})
+			do(tr, "ann", m.Remember{Content: "the second note"})
+		}},
+		write("ann", m.Forget{ID: 1}),
+		{"AcquireLock, with another in line", func(tr *trial) {
+			do(tr, "cy", m.AcquireLock{LockPath: path})
+			lock = parked(tr, "bob", m.AcquireLock{LockPath: path, Wait: 5 * time.Minute})
+		}},
+		{"Remember, which passes a gate", func(tr *trial) {
+			do(tr, "ann", m.Remember{Content: "the build is green"})
+			assert.NotNil(tr, verdict().Evidence)
+		}},
+		{"PostMail, which wakes a reader", func(tr *trial) {
+			post("ann", "cy", "wake up").run(tr)
+			assert.NotZero(tr, news())
+		}},
+		post("ann", "bob", "one"), post("cy", "broadcast", "two"),
+		{"ReadInbox, which acknowledges", func(tr *trial) {
+			do(tr, "bob", m.ReadInbox{AckThrough: do(tr, "bob", m.ReadInbox{}).AckThrough})
+		}},
+		post("ann", "bob", "three"),
+		write("ann", m.SetState{State: m.State{Action: "set", Key: "x", Value: m.RawJSON(`1`)}}),
+		write("ann", m.DeleteState{State: m.State{Action: "delete", Key: "x"}}),
+		write("ann", m.SetState{State: m.State{Action: "set", Key: "x", Value: m.RawJSON(`2`)}}),
+		startRun("ann", "passes"), startRun("cy", "orphan"),
+		{"Hook, which claims a run", func(tr *trial) {
+			do(tr, "ann", m.Hook{Kind: m.HookTool, RunID: tr.id("passes"), Origin: m.HookOrigin{Conversation: "ann"}})
+		}},
+		{"RecordLap", func(tr *trial) {
+			do(tr, "ann", m.RecordLap{RunID: tr.id("passes"), Lap: m.Lap{Lap: 1, Decision: m.DecisionDone, Passed: true}, Status: m.StatusDone})
+		}},
+		{"cy dies with a lock and a run", func(tr *trial) {
+			tr.leave["cy"]()
+			assert.True(tr, lock().Locked)
+		}},
+		write("bob", m.ReleaseLock{LockPath: path}),
+		write("ann", m.AcquireLock{LockPath: path}),
+		{"ClaimKey", func(tr *trial) { tr.send("ann", &use, m.ClaimKey{}) }},
+		write("ann", m.SettleKey{Use: done, Outcome: m.Outcome{Value: m.RawJSON(`"ran"`)}}),
+		write("ann", m.CacheSet{Key: "c", Value: m.RawJSON(`"kept"`), TTLSeconds: 3600}),
+		{"RecordCompression", func(tr *trial) {
+			tr.ids.Store("original", do(tr, "ann", m.RecordCompression{Original: bytes.Repeat([]byte("x"), 100), BytesSaved: 1}).ID)
+		}},
+		write("ann", m.EntityDeclare{Name: "note", Fields: []m.EntityField{{Name: "id", Type: m.FieldString}, {Name: "text", Type: m.FieldString, Searchable: true}}}),
+		write("ann", m.EntityPut{Entity: "note", Records: []m.Record{{"id": m.RawJSON(`"a"`), "text": m.RawJSON(`"put"`)}}}),
+		write("ann", m.UploadRecords{Upload: "u", Records: m.MustJSON(many)}),
+		write("ann", m.ImportRecords{Entity: "note", Upload: "u", Parts: 1}),
+		write("ann", m.BindRepresentative{Name: m.DefaultRepresentative, Coordinator: "ann"}),
+		write("ann", m.UnbindRepresentative{Name: m.DefaultRepresentative}),
+		write("bob", m.ReleaseName{}),
+	}
+}
+
+// parked starts a request that waits, and returns the function that takes its reply.
+func parked[R any](tr *trial, agent string, request m.Request[R]) func() R {
+	reply := make(chan R, 1)
+	go func() {
+		answer := do(tr, agent, request)
+		tr.events.Add(1)
+		reply <- answer
+	}()
+	time.Sleep(time.Millisecond)
+	return func() R { return <-reply }
+}
+
+type probe struct {
+	agent   string
+	request m.Message
+}
+
+// probes are reads that change nothing that another of them shows.
+func (tr *trial) probes() []probe {
+	probes := []probe{{"bob", m.AwaitUnread{}}, {"cy", m.AwaitUnread{}}}
+	for _, request := range []m.Message{
+		m.ListSessions{}, m.ListPeers{}, m.ListLocks{}, m.ListEvents{After: new(uint64)}, m.ListOpenRuns{}, m.ListEntities{},
+		m.Recall{Query: "note"}, m.Recall{Query: "green build"}, m.GetState{State: m.State{Action: "get", Key: "x"}},
+		m.LoopHistory{Name: "passes"}, m.LoopHistory{Name: "orphan"}, m.ReadKey{Key: "k"}, m.CacheGet{Key: "c"},
+		m.ExportRecords{Entity: "note", After: "n7"}, m.ReadOriginal{ID: tr.id("original")},
+	} {
+		probes = append(probes, probe{"ann", request})
+	}
+	return probes
+}
