@@ -167,7 +167,7 @@ func (c converter) convert(value cell, separator rune) (messages.RawJSON, error)
 		switch {
 		case c.Type == messages.FieldDatetime:
 			return nil, messages.Errorf(messages.InvalidInput, "%s holds %s, where the day or the month may come first; say which with --date-order dmy or mdy", c.Name, shown)
-		case separator == ';' || strings.Contains(value.text, ","): // Without semicolons, 1.234 is what programs mean by it.
+		case separator != 0 && separator != ',' || strings.Contains(value.text, ","): // In JSON and between commas, 1.234 is what programs mean by it.
 			return nil, messages.Errorf(messages.InvalidInput, "%s holds %s, which may be %s or %s; say which with --decimal point or comma", c.Name, shown, meanings[0], meanings[1])
 		}
 	}

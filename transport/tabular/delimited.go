@@ -60,6 +60,9 @@ func (t *Table) readDelimited(data []byte) error {
 	}
 	at := findHeader(rows)
 	header := rows[at]
+	if err := t.checkTitle(rows, at, data); err != nil {
+		return err
+	}
 	if err := t.takeHeader(header, rows[:at]); err != nil {
 		return err
 	}
@@ -67,6 +70,9 @@ func (t *Table) readDelimited(data []byte) error {
 		t.rows = t.rows[1:]
 	}
 	width, _ := header.extent()
+	if err := t.checkFooter(width); err != nil {
+		return err
+	}
 	for _, r := range t.rows {
 		if width > 1 && slices.EqualFunc(r.cells, header.cells, func(a, b cell) bool { return strings.Trim(a.text, "\ufeff\"") == b.text }) {
 			return bad("line %d repeats the header; delete it", r.line)
@@ -176,7 +182,7 @@ func (t *Table) takeHeader(header row, above []row) error {
 		}
 	}
 	if len(above) > 0 {
-		t.note("The header is on line %d; what stands above it is left out.", header.line)
+		t.note("The header is on line %d; what stands above it is left out, from %q on.", header.line, messages.Clip(above[0].cells[0].text, 60))
 	}
 	return nil
 }
@@ -186,17 +192,4 @@ func isRule(r row) bool {
 	return !slices.ContainsFunc(r.cells, func(c cell) bool {
 		return c.kind != absent && (len(c.text) < len("---") || strings.Trim(c.text, ":-") != "")
 	})
-}
-
-func isTotals(r row) bool {
-	labels := 0
-	for _, c := range r.cells {
-		switch word := strings.ToLower(strings.TrimSuffix(c.text, ":")); {
-		case slices.Contains([]string{"total", "totals", "grand total", "sum"}, word):
-			labels++
-		case c.kind != absent && number(c.text, '.') == "" && number(c.text, ',') == "":
-			return false
-		}
-	}
-	return labels == 1 && len(r.cells) > 1
 }

@@ -18,6 +18,12 @@ func TestFilesThatAreEasyToMisread(t *testing.T) {
 		"three decimals":        {"kg;price\n1,250;1,5\n2,500;3\n", `[{"kg":1.25,"price":1.5},{"kg":2.5,"price":3}]`},
 		"addresses":             {"a,ip\nx,192.168.100.200\ny,10.100.200.101\n", `[{"a":"x","ip":"192.168.100.200"},{"a":"y","ip":"10.100.200.101"}]`},
 		"codes":                 {"code,n\n12E3,1.5E3\n", `[{"code":"12E3","n":1500}]`},
+		"a title":               {"Customers\nName,City\nAl,Rome\n", `[{"name":"Al","city":"Rome"}]`},
+		"a title, and spaces":   {"orders\nName, n\nAl, 1\n", `[{"name":"Al","n":1}]`},
+		"one column, quoted":    {"name\n\"Smith, John\"\n\"Doe, Jane\"\n", `[{"name":"Smith, John"},{"name":"Doe, Jane"}]`},
+		"a sparse last record":  {"name,n\nAl,1\nBo Li,\n", `[{"name":"Al","n":1},{"name":"Bo Li"}]`},
+		"German TSV":            {"n\tprice\n1.234\t1,5\n", `[{"n":1234,"price":1.5}]`},
+		"English TSV":           {"n\tprice\n1.234\t1.5\n", `[{"n":1.234,"price":1.5}]`},
 		"one record":            {`{"name":"Al","tags":["a"]}`, `[{"name":"Al","tags":"[\"a\"]"}]`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -34,6 +40,15 @@ func TestFilesThatWouldLoseRecordsAreRefused(t *testing.T) {
 		"name,city\nAl,Rome\n\ufeffname,city\nBo,Oslo\n":       "line 3 repeats the header",
 		`{"name":{"0":"Al","1":"Bo"},"n":{"0":1,"1":2}}`:       "one object",
 		"a,b\n5\" x,\"one\ntwo,three\"\n":                      "line 2 has a stray quote",
+		"Name\nSmith, John\nDoe, Jane\n":                       `line 1 names one column, "Name"`,
+		"name\nSmith,John\nDoe,Jane\n":                         `line 1 names one column, "name"`,
+		"price\n1,5\n2,5\n":                                    `line 1 names one column, "price"`,
+		"note\nplain\nhello, you\nbye, now\nso, long\n":        `line 1 names one column, "note"`,
+		"name,n\nAl,1\nBo,2\nExported by the billing tool,\n":  "line 4 looks like a remark",
+		"name,n\nAl,1\nBo,2\n,\nConfidential,\n":               "line 5 looks like a remark",
+		"id,name\n1,Al\nEnd,\n":                                "line 3 looks like a remark",
+		"name,n\nAl Li,1\nSource: sales,\nDraft,\n":            "line 3 looks like a remark",
+		"name\tn\nAl\t1.234\nBo\t12\n":                         "may be 1.234 or 1234; say which with --decimal",
 		`{"ok":true,"data":{"items":[{"n":1},{"n":2}]}}`:       "one object",
 		`{"n":2,"users":[{"n":1}],"teams":[{"n":2}]}`:          "one object",
 	} {
