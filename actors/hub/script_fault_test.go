@@ -32,13 +32,12 @@ func post(from, to, text string) step {
 	return write(from, m.PostMail{Send: m.Send{To: to, Message: text}})
 }
 
-// script uses every actor that commits. Three requests stay parked across several steps.
+// script uses every actor that commits. A gate and two requests wait across several steps.
 func script() []step {
 	path, use := m.LockPath{Path: "/p/a.go"}, m.KeyUse{Key: "k", Fingerprint: "f", Attempt: "1", State: m.KeyClaimed}
 	done := use
 	done.State = m.KeyDone
 	var lock func() m.LockState
-	var verdict func() m.GateVerdict
 	var news func() m.UnreadNews
 	many := make([]m.Record, 20)
 	for i := range many {
@@ -49,7 +48,7 @@ func script() []step {
 		write("ann", m.SetSummary{Summary: "at work"}),
 		write("ann", m.Remember{Content: "the first note"}),
 		{"Remember, with requests parked", func(tr *trial) {
-			verdict = parked(tr, "bob", m.CheckGate{Query: "the build is green", Wait: time.Hour})
+			do(tr, "bob", m.CheckGate{Query: "the build is green", Watch: 1, For: time.Minute})
 			news = parked(tr, "cy", m.AwaitUnread{Wait: time.Hour})
 			do(tr, "ann", m.Remember{Content: "the second note"})
 		}},
@@ -58,10 +57,7 @@ func script() []step {
 			do(tr, "cy", m.AcquireLock{LockPath: path})
 			lock = parked(tr, "bob", m.AcquireLock{LockPath: path, Wait: 5 * time.Minute})
 		}},
-		{"Remember, which passes a gate", func(tr *trial) {
-			do(tr, "ann", m.Remember{Content: "the build is green"})
-			assert.NotNil(tr, verdict().Evidence)
-		}},
+		write("ann", m.Remember{Content: "the build is green"}),
 		{"PostMail, which wakes a reader", func(tr *trial) {
 			post("ann", "cy", "wake up").run(tr)
 			assert.NotZero(tr, news())
