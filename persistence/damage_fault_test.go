@@ -21,7 +21,7 @@ const wayToRestore = "crewlatch restore FILE"
 // image is the files of a store. Of a log it keeps only the first zeros after the entries.
 type image map[string][]byte
 
-func imageOf(t *testing.T, dir string) image {
+func imageOf(t testing.TB, dir string) image {
 	entries, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	im := image{}

@@ -123,8 +123,16 @@ func (s *Store) tend(Snapshot) error {
 		return err
 	}
 	s.disk.layBallast()
-	if s.Room() == nil {
-		if err := s.db.RunValueLogGC(0.5); !errors.Is(err, badger.ErrNoRewrite) {
+	for s.Room() == nil {
+		select {
+		case <-s.quit:
+			return nil
+		default:
+		}
+		// Each round rewrites one file.
+		if err := s.db.RunValueLogGC(0.5); errors.Is(err, badger.ErrNoRewrite) {
+			break
+		} else if err != nil {
 			return err
 		}
 	}
