@@ -45,6 +45,12 @@ func findSeparator(data []byte) rune {
 }
 
 func (t *Table) readDelimited(data []byte) error {
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; len(line) > maxLineBytes {
+			return bad("line %d has %d bytes, and a record at most %d", number, len(line), messages.MaxRecordBytes)
+		}
+	}
 	first, _, _ := bytes.Cut(data, []byte("\n"))
 	if named, ok := strings.CutPrefix(strings.Trim(string(first), "\"\r"), "sep="); ok && len(named) == 1 && strings.Contains(separators, named) {
 		t.separator, data = rune(named[0]), data[len(first):]

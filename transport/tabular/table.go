@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,6 +21,8 @@ import (
 const (
 	maxFileBytes = 512 << 20
 	maxColumns   = 1000
+	// maxLineBytes bounds a line of a table, whose cells cost many times their text. No record is that long.
+	maxLineBytes = 4 * messages.MaxRecordBytes
 )
 
 // Table is a file that has been split into rows, whose values have no types yet.
@@ -87,12 +90,18 @@ func Read(r io.Reader, opts messages.ImportOptions) (*Table, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
+	tooLarge := messages.Errorf(messages.TooLarge, "the file is larger than %d MiB; import it in parts", maxFileBytes>>20)
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
+			return nil, tooLarge
+		}
+	}
 	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
 	if err != nil {
 		return nil, bad("the file cannot be read: %v", err)
 	}
 	if len(data) > maxFileBytes {
-		return nil, messages.Errorf(messages.TooLarge, "the file is larger than %d MiB; import it in parts", maxFileBytes>>20)
+		return nil, tooLarge
 	}
 	t := &Table{opts: opts}
 	if data, err = t.decode(data); err != nil {
