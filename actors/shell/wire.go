@@ -141,7 +141,7 @@ func programOf(f frame) (program, error) {
 	}
 	texts := strings.Split(string(f.body[fixed:len(f.body)-1]), "\x00")
 	envAt := 2 + int(binary.BigEndian.Uint32(f.body[2:]))
-	if envAt > len(texts) {
+	if envAt > len(texts) || max(f.body[0], f.body[1]) > 1 || f.body[len(f.body)-1] != 0 {
 		return program{}, errors.New("the program is malformed")
 	}
 	p := program{path: texts[0], dir: texts[1], args: texts[2:envAt], env: texts[envAt:], streams: [3]*os.File(f.files)}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -72,8 +73,8 @@ func parseLine(line []byte) parsed {
 	}
 	if line[0] == '[' {
 		parts = nil
-		if json.Unmarshal(line, &parts) != nil || len(parts) == 0 || len(parts) > messages.MaxCallsInFlight {
-			reason := fmt.Sprintf("a batch must hold 1 to %d messages", messages.MaxCallsInFlight)
+		if messages.HasMoreValues(line, messages.MaxValues) || json.Unmarshal(line, &parts) != nil || len(parts) == 0 || len(parts) > messages.MaxCallsInFlight {
+			reason := fmt.Sprintf("a batch must hold 1 to %d messages, with at most %d values", messages.MaxCallsInFlight, messages.MaxValues)
 			return parsed{refusals: [][]byte{refusal(nil, jsonrpc.CodeInvalidRequest, reason)}}
 		}
 		p.batch = true
@@ -130,7 +131,7 @@ func idOf(data []byte) json.RawMessage {
 		ID json.RawMessage `json:"id"`
 	}
 	_ = json.Unmarshal(data, &head) // What is not an object has no id.
-	if len(head.ID) == 0 || !bytes.ContainsAny(head.ID[:1], `"-0123456789`) {
+	if len(head.ID) == 0 || !bytes.ContainsAny(head.ID[:1], `"-0123456789`) || !utf8.Valid(head.ID) {
 		return nil
 	}
 	return head.ID

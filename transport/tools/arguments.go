@@ -29,13 +29,23 @@ func decodeArguments(raw []byte, target reflect.Value, taken ...field) error {
 	if isAbsent(raw) {
 		raw = []byte("{}")
 	}
+	if err := checkValues(raw); err != nil {
+		return err
+	}
 	return decodeValue(bytes.TrimSpace(raw), target.Elem(), "", taken...)
+}
+
+func checkValues(raw []byte) error {
+	if messages.HasMoreValues(raw, messages.MaxValues) {
+		return messages.Errorf(messages.TooLarge, "the arguments hold more than %d values; send them in parts", messages.MaxValues)
+	}
+	return nil
 }
 
 // takeKey removes keyArgument from the arguments. The key is nil if they have none.
 func takeKey(raw []byte) (rest []byte, key *string, err error) {
 	var members map[string]json.RawMessage
-	if !bytes.Contains(raw, []byte(keyArgument.name)) || json.Unmarshal(unwrap(bytes.TrimSpace(raw), '{'), &members) != nil {
+	if !bytes.Contains(raw, []byte(keyArgument.name)) || checkValues(raw) != nil || json.Unmarshal(unwrap(bytes.TrimSpace(raw), '{'), &members) != nil {
 		return raw, nil, nil //nolint:nilerr // decodeArguments says what is wrong with them
 	}
 	if given := members[keyArgument.name]; !isAbsent(given) {
@@ -82,7 +92,7 @@ func decodeValue(raw []byte, v reflect.Value, path string, taken ...field) error
 func unwrap(raw []byte, opening byte) []byte {
 	var text string
 	if raw[0] == '"' && json.Unmarshal(raw, &text) == nil {
-		if inner := bytes.TrimSpace([]byte(text)); len(inner) > 0 && inner[0] == opening && json.Valid(inner) {
+		if inner := bytes.TrimSpace([]byte(text)); len(inner) > 0 && inner[0] == opening && checkValues(inner) == nil && json.Valid(inner) {
 			return inner
 		}
 	}
@@ -199,8 +209,13 @@ func wholeNumber(text string) *big.Int {
 	if len(text) > maxNumberText || strings.Trim(text, "0123456789+-.eE") != "" {
 		return nil
 	}
-	if f, err := strconv.ParseFloat(text, 64); err != nil || f == 0 && strings.ContainsAny(text, "eE") {
+	if f, err := strconv.ParseFloat(text, 64); err != nil {
 		return nil // An extreme exponent would cost much memory below.
+	} else if f == 0 {
+		if mantissa, _, _ := strings.Cut(strings.ToLower(text), "e"); strings.Trim(mantissa, "0+-.") != "" {
+			return nil
+		}
+		return new(big.Int)
 	}
 	if n, ok := new(big.Rat).SetString(text); ok && n.IsInt() {
 		return n.Num()

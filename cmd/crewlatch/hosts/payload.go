@@ -146,7 +146,7 @@ func (p payload) editedPaths() (paths []string) {
 		}
 		for line := range strings.Lines(strings.Join(words, "\n")) {
 			for _, header := range []string{"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "} {
-				if path, ok := strings.CutPrefix(line, header); ok {
+				if path, ok := strings.CutPrefix(line, header); ok && strings.TrimSpace(path) != "" {
 					paths = append(paths, strings.TrimSpace(path))
 				}
 			}
