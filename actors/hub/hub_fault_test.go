@@ -43,7 +43,7 @@ func TestNothingLeavesTheHubBeforeItsSync(t *testing.T) {
 		})
 		for _, s := range script() {
 			time.Sleep(stepPause)
-			before, probes, events := tr.views(), tr.probes(), tr.events.Load()
+			before, looks, events := tr.views(), tr.looks(), tr.events.Load()
 			release.Store(new(make(chan struct{})))
 			done := make(chan struct{})
 			go func() {
@@ -59,8 +59,8 @@ func TestNothingLeavesTheHubBeforeItsSync(t *testing.T) {
 			}
 
 			// A read may wait for the sync too. One that is answered shows the state before.
-			answers := make(chan [2]string, len(probes))
-			for i, p := range probes {
+			answers := make(chan [2]string, len(looks))
+			for i, p := range looks {
 				go func() { answers <- [2]string{before[i], tr.view(p.agent, p.request)} }()
 			}
 			synctest.Wait()
@@ -73,7 +73,7 @@ func TestNothingLeavesTheHubBeforeItsSync(t *testing.T) {
 
 			close(*release.Load())
 			<-done
-			for range len(probes) - early {
+			for range len(looks) - early {
 				<-answers
 			}
 			synctest.Wait()

@@ -3,6 +3,7 @@ package hub
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -95,6 +96,11 @@ func script() []step {
 		write("ann", m.ImportRecords{Entity: "note", Upload: "u", Parts: 1}),
 		write("ann", m.BindRepresentative{Name: m.DefaultRepresentative, Coordinator: "ann"}),
 		write("ann", m.UnbindRepresentative{Name: m.DefaultRepresentative}),
+		write("ann", m.CreateTenant{Name: "acme"}),
+		{"CreateKey", func(tr *trial) {
+			tr.ids.Store("key", do(tr, "ann", m.CreateKey{Grant: m.Grant{Tenant: "acme", Role: m.RoleAgent}, Hash: m.SecretHash(strings.Repeat("a", 64))}).ID)
+		}},
+		{"RevokeKey", func(tr *trial) { do(tr, "ann", m.RevokeKey{ID: tr.id("key")}) }},
 		write("bob", m.ReleaseName{}),
 	}
 }
@@ -111,21 +117,22 @@ func parked[R any](tr *trial, agent string, request m.Request[R]) func() R {
 	return func() R { return <-reply }
 }
 
-type probe struct {
+type look struct {
 	agent   string
 	request m.Message
 }
 
-// probes are reads that change nothing that another of them shows.
-func (tr *trial) probes() []probe {
-	probes := []probe{{"bob", m.AwaitUnread{}}, {"cy", m.AwaitUnread{}}}
+// looks are reads that change nothing that another of them shows.
+func (tr *trial) looks() []look {
+	looks := []look{{"bob", m.AwaitUnread{}}, {"cy", m.AwaitUnread{}}}
 	for _, request := range []m.Message{
 		m.ListSessions{}, m.ListPeers{}, m.ListLocks{}, m.ListEvents{After: new(uint64)}, m.ListOpenRuns{}, m.ListEntities{},
 		m.Recall{Query: "note"}, m.Recall{Query: "green build"}, m.GetState{State: m.State{Action: "get", Key: "x"}},
 		m.LoopHistory{Name: "passes"}, m.LoopHistory{Name: "orphan"}, m.ReadKey{Key: "k"}, m.CacheGet{Key: "c"},
-		m.ExportRecords{Entity: "note", After: "n7"}, m.ReadOriginal{ID: tr.id("original")},
+		m.ListKeys{Tenant: "acme"}, m.ReadAudit{Tenant: "acme"}, m.ReadAudit{Tenant: m.LocalTenant},
+		m.ReadOriginal{ID: tr.id("original")},
 	} {
-		probes = append(probes, probe{"ann", request})
+		looks = append(looks, look{"ann", request})
 	}
-	return probes
+	return looks
 }

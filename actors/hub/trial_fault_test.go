@@ -151,6 +151,13 @@ func (tr *trial) view(agent string, request messages.Message) string {
 	if list, ok := reply.(messages.PeerList); ok { // Their order goes by time.
 		slices.SortFunc(list.Peers, func(a, b messages.Peer) int { return strings.Compare(a.PeerID, b.PeerID) })
 	}
+	if page, ok := reply.(messages.AuditPage); ok { // So do the hashes.
+		var actions []string
+		for _, entry := range page.Entries {
+			actions = append(actions, entry.Action)
+		}
+		reply = actions
+	}
 	text := fmt.Sprintf("%s of %s: %s %v", messages.Name(request), agent, messages.MustJSON(reply), err)
 	for name, id := range tr.ids.Range {
 		text = strings.ReplaceAll(text, id.(string), name.(string))
@@ -160,7 +167,7 @@ func (tr *trial) view(agent string, request messages.Message) string {
 
 // views returns all that agents can see.
 func (tr *trial) views() (views []string) {
-	for _, p := range tr.probes() {
+	for _, p := range tr.looks() {
 		views = append(views, tr.view(p.agent, p.request))
 	}
 	return views
