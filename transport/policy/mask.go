@@ -39,6 +39,8 @@ var formats = []format{
 	token(`(?:(?:ant|proj|svcacct|admin)-[\w-]{32,}|[A-Za-z0-9]{40,})`, "sk-"),
 	token(`[A-Za-z0-9]{34,}`, "npm_", "hf_"),
 	token(`[\w-]{50,}`, "pypi-AgE"),
+	token(`[a-f0-9]{48}`, "clk_"), // a team hub's keys and invitations
+	token(`[^\s/]{1,300}/[a-f0-9]{64}/([a-f0-9]{48})`, "crewlatch://"),
 }
 
 // span is the bytes from one offset up to another.
