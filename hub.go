@@ -69,7 +69,11 @@ func (sys *System) StopHub(ctx context.Context) (messages.HubInfo, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, messages.AskTimeout)
 	defer cancel()
-	if err := sys.home.AwaitExit(ctx); err != nil {
+	succeeded := func(ctx context.Context) bool {
+		now, err := askDirect(ctx, sys.own, messages.ReachTimeout, messages.DescribeHub{})
+		return err == nil && !now.StartedAt.Equal(info.StartedAt)
+	}
+	if err := sys.home.AwaitHandover(ctx, succeeded); err != nil {
 		return info, fmt.Errorf("waiting for the hub (pid %d) to stop: %w", info.PID, err)
 	}
 	return info, nil

@@ -20,7 +20,7 @@ import (
 
 const (
 	// takeoverWait lets a hub that has just been killed or stopped let go of the home.
-	takeoverWait = 2 * time.Second
+	takeoverWait = flushWait + 2*time.Second
 	// flushWait is how long the last replies may take to leave at shutdown.
 	flushWait = 2 * time.Second
 	// homeCheck is the time between looks at whether the home is still there.
@@ -85,6 +85,7 @@ func Serve(ctx context.Context, opts Options) error {
 	}
 	served := make(chan error, len(f.servers))
 	for server, listener := range f.servers {
+		dropUnusedAtShutdown(server)
 		go func() { served <- server.Serve(listener) }()
 	}
 	endTurn()
