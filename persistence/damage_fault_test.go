@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/stretchr/testify/assert"
@@ -227,7 +226,7 @@ func TestAStoreWhoseRecordsWereAllCompactedAwayIsNotDamaged(t *testing.T) {
 		s, err := Open(dir, quietLog)
 		require.NoError(t, err)
 		if round < 3 {
-			require.NoError(t, s.db.Update(func(txn *badger.Txn) error { return apply(txn, notes.In("t").Put("old").Until(time.Unix(1, 0))) }))
+			require.NoError(t, s.db.Update(func(txn *badger.Txn) error { return apply(txn, notes.In("t").Put("old")) }))
 		} else {
 			require.NoError(t, s.db.DropPrefix([]byte(notes.In("t").bytes)))
 		}
