@@ -8,6 +8,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors/shell"
 	"github.com/crewlatch/crewlatch/actors/worktree"
+	"github.com/crewlatch/crewlatch/internal/cores"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -25,6 +26,7 @@ func (g *Gates) judgeOf(run messages.RunRecord) *judge {
 
 // judge measures progress from the tree as the last gate left it, so that what a gate writes is none.
 func (j *judge) judge(ctx context.Context, _ Turn) (Verdict, error) {
+	defer cores.Widen()() // Walking a large tree keeps the collector busy.
 	tree, err := j.gates.take(ctx, j.run)
 	if err != nil {
 		return Verdict{}, err

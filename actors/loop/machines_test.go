@@ -43,7 +43,7 @@ func (m machine) join(t *testing.T) {
 	}()
 	select {
 	case <-welcomed:
-		t.Cleanup(func() { <-ended })
+		t.Cleanup(func() { assert.Error(t, <-ended) })
 	case err := <-ended:
 		require.NoError(t, err)
 	}
