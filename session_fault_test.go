@@ -116,6 +116,7 @@ func TestAPanicInAnyActorOfASessionFailsAtMostItsOwnCall(t *testing.T) {
 			}
 			loop := <-b.loop
 			assert.Equal(t, name == "loop", loop.IsError, loop.StructuredContent)
+			assert.Eventually(t, func() bool { return b.runStatus(t) != messages.StatusRunning }, 20*time.Second, time.Millisecond, "no run is left open")
 		})
 	}
 }

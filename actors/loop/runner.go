@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -83,7 +84,20 @@ func (r *runner) run(ctx context.Context) (*messages.LoopResult, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { ref.Tell(cancelled{}) })()
-	return actors.Ask(context.WithoutCancel(ctx), ref, actors.Origin{}, drive{})
+	result, err := actors.Ask(context.WithoutCancel(ctx), ref, actors.Origin{}, drive{})
+	if messages.CodeOf(err) == messages.Internal && !r.abandoning.Load() {
+		r.closeAfterPanic(ctx, ref)
+	}
+	return result, err
+}
+
+// closeAfterPanic ends the run of an actor that no longer can.
+func (r *runner) closeAfterPanic(ctx context.Context, ref *actors.Ref) {
+	if ref.Stop(); r.unsubscribe != nil {
+		r.unsubscribe()
+		// If this fails too, the run ends with the session.
+		_, _ = actors.AskHub(context.WithoutCancel(ctx), r.session, messages.AbandonRun{RunID: r.turn.RunID, Detail: "the loop failed; the log has the details"})
+	}
 }
 
 type (
@@ -111,6 +125,8 @@ type runner struct {
 	finding     *messages.GateFinding
 	interrupt   context.CancelFunc
 	unsubscribe func()
+	// abandoning says that the actor itself closes a run whose call has failed.
+	abandoning atomic.Bool
 	// cancelNap is set between the laps of a memory gate.
 	cancelNap func()
 }
@@ -260,6 +276,7 @@ func (r *runner) record(o *Outcome) {
 		if err != nil {
 			return func() {
 				r.unsubscribe()
+				r.abandoning.Store(true)
 				r.call.Fail(unrecorded(err))
 				r.abandon("a lap could not be recorded: " + err.Error())
 			}
