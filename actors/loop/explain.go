@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/crewlatch/crewlatch/internal/terminal"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -21,9 +22,6 @@ const (
 )
 
 var (
-	escapeSequence = regexp.MustCompile("\x1b(\\[[0-?]*[ -/]*[@-~]|\\][^\x07\x1b]*(\x07|\x1b\\\\))")
-	// success is a line that a test tool prints for what went well, whatever the test is called.
-	success      = regexp.MustCompile(`^\s*(ok\s|=== (RUN|PAUSE|CONT|NAME)|--- (PASS|SKIP)|PASS\b|\?\s.*no test files|[✓✔√])|\b(PASSED|\.\.\. ok)\b`)
 	failureWords = []string{"fail", "error", "panic", "assert", "exception", "traceback", "fatal", "expected", "undefined", "not ok", "data race", "✗", "✕", "✖", "●"}
 	// diagnostic is how compilers and linters name a place.
 	diagnostic = regexp.MustCompile(`^\S+\.\w+:\d+:\d+`)
@@ -46,12 +44,8 @@ func (l *lines) flush(take func(string)) {
 	if len(l.partial) == 0 {
 		return
 	}
-	line := strings.TrimRight(string(l.partial), "\r\n")
+	line := terminal.Shown(string(l.partial))
 	l.partial = l.partial[:0]
-	line = line[strings.LastIndexByte(line, '\r')+1:] // What a progress bar left standing.
-	if strings.Contains(line, "\x1b") {
-		line = escapeSequence.ReplaceAllString(line, "")
-	}
 	take(strings.ToValidUTF8(line, "\uFFFD"))
 }
 
@@ -104,11 +98,11 @@ func (e *explainer) take(text string) {
 func tellsOfFailure(line string) bool {
 	lower := strings.ToLower(line)
 	suspect := slices.ContainsFunc(failureWords, func(word string) bool { return strings.Contains(lower, word) })
-	return (suspect || strings.Contains(line, ":") && diagnostic.MatchString(line)) && !success.MatchString(line)
+	return (suspect || strings.Contains(line, ":") && diagnostic.MatchString(line)) && !terminal.Routine(line)
 }
 
 func (e *explainer) keep(line numbered) {
-	if (len(e.kept) == 0 || e.kept[len(e.kept)-1].n < line.n) && !success.MatchString(line.text) {
+	if (len(e.kept) == 0 || e.kept[len(e.kept)-1].n < line.n) && !terminal.Routine(line.text) {
 		e.kept, e.keptBytes = append(e.kept, line), e.keptBytes+len(line.text)+1
 	}
 }

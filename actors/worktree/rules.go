@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/crewlatch/crewlatch/internal/globs"
 )
 
 // patterns are the globs of a gate's protected files.
@@ -73,53 +75,20 @@ func (p patterns) cover(name string) bool {
 // litter is what tools leave beside tests, whether or not a project ignores it.
 var litter = []string{".git", "node_modules", "__pycache__", ".pytest_cache", ".DS_Store"}
 
-// ignoreRule is a line of a gitignore file. Its fields are part of the manifest's format.
-type ignoreRule struct {
-	// Glob is matched against the path below the file's directory if Anchored, else against the last name.
-	Glob                       string
-	Anchored, DirOnly, Negated bool
-}
-
-func parseIgnore(text string) (rules []ignoreRule) {
-	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
-		line = strings.TrimRight(line, " \r\n")
-		if line == "" || line[0] == '#' {
-			continue
-		}
-		var rule ignoreRule
-		line, rule.Negated = strings.CutPrefix(line, "!")
-		line, rule.DirOnly = strings.CutSuffix(line, "/")
-		rule.Anchored = strings.Contains(line, "/")
-		rule.Glob = strings.NewReplacer("{", `\{`, "}", `\}`).Replace(strings.TrimPrefix(line, "/"))
-		if strings.HasSuffix(rule.Glob, "/**") { // To git that is what is inside, not the directory too.
-			rule.Glob += "/*"
-		}
-		if doublestar.ValidatePattern(rule.Glob) {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
-}
-
 // ignoreRules are the rules by the directory that holds them, "." for the root.
-type ignoreRules map[string][]ignoreRule
+type ignoreRules map[string]globs.Ignore
 
 // ignore lets the nearest file's last matching line decide.
 func (r ignoreRules) ignore(name string, isDir bool) bool {
-	base := path.Base(name)
-	if slices.Contains(litter, base) {
+	if slices.Contains(litter, path.Base(name)) {
 		return true
 	}
 	for dir := name; dir != "."; {
-		dir = path.Dir(dir)
-		for _, rule := range slices.Backward(r[dir]) {
-			subject := base
-			if rule.Anchored {
-				subject = strings.TrimPrefix(name, dir+"/")
-			}
-			if (isDir || !rule.DirOnly) && doublestar.MatchUnvalidated(rule.Glob, subject) {
-				return !rule.Negated
-			}
+		if dir = path.Dir(dir); r[dir] == nil {
+			continue
+		}
+		if ignored, decided := r[dir].Decide(strings.TrimPrefix(name, dir+"/"), isDir); decided {
+			return ignored
 		}
 	}
 	return false

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/crewlatch/crewlatch/internal/globs"
 	"github.com/crewlatch/crewlatch/internal/settings"
 )
 
@@ -149,7 +150,7 @@ func (t *Tree) exempt(name string, isDir bool) bool {
 func (t *Tree) learn(dir, file string) {
 	if info, err := os.Stat(t.abs(file)); err == nil && info.Mode().IsRegular() {
 		text, _ := os.ReadFile(t.abs(file))
-		t.manifest.Ignore[dir] = append(t.manifest.Ignore[dir], parseIgnore(string(text))...)
+		t.manifest.Ignore[dir] = append(t.manifest.Ignore[dir], globs.ParseIgnore(string(text))...)
 	}
 }
 

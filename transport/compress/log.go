@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/crewlatch/crewlatch/internal/terminal"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -27,9 +28,6 @@ const (
 )
 
 var (
-	escapes = lazy(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78M])`)
-	// routineLine is a test runner's word that a test began or passed, whatever the test is called.
-	routineLine = lazy(`^\s*(?:=== (?:RUN|PAUSE|CONT|NAME)|--- (?:PASS|SKIP)|ok\s|PASS\b|# Subtest|[✓✔√] |\?\s+\S+\s+\[no test files\]|test .* \.\.\. ok$|\S+::.* PASSED)`)
 	failureLine = lazy(`\b(?:FAIL|FAILED|FATAL|ERROR|PANIC|Traceback|DATA RACE)\b|ERR!|^\s*(?:panic:|fatal\b|not ok |npm error |E   |[✖✗✕●] )|(?:[Ee]rror|Exception)(?: ?\[?\w*\d\]?)?:|level=(?:error|fatal)|"level": ?"(?:error|fatal)"`)
 	placeLine   = lazy(`^\s*\S+\.\w+:\d+(?::\d+)?: `)
 
@@ -82,11 +80,7 @@ func cleanLines(content string) []line {
 	}
 	var lines []line
 	for text := range strings.Lines(strings.TrimPrefix(content, "\ufeff")) {
-		if strings.Contains(text, "\x1b") {
-			text = escapes().ReplaceAllString(text, "")
-		}
-		text = strings.TrimRight(text, "\r\n")
-		text = text[strings.LastIndexByte(text, '\r')+1:]
+		text = terminal.Shown(text)
 		lines = append(lines, line{text, weigh(text)})
 	}
 	return lines
@@ -97,7 +91,7 @@ func weigh(text string) weight {
 	lower := strings.ToLower(text)
 	holds := func(word string) bool { return strings.Contains(lower, word) }
 	switch {
-	case routineLine().MatchString(text):
+	case terminal.Routine(text):
 		return routine
 	case slices.ContainsFunc(alarms, holds) && failureLine().MatchString(text):
 		return failure

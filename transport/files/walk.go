@@ -96,19 +96,14 @@ func (r *Reader) Text(file Found, buf *[]byte) (text []byte, err error) {
 	return asText(*buf), explain(file.Path, err)
 }
 
-// ignoreRules are in order of precedence, lowest first.
-type ignoreRules []ignoreRule
+// ignoreRules are the ignore files that bear on a directory, in order of precedence, lowest first.
+type ignoreRules []rulesAt
 
-type ignoreRule struct {
+type rulesAt struct {
 	// skip is the length of the directory's path in those of its files.
-	skip    int
-	glob    globs.Glob
-	negated bool
+	skip int
+	globs.Ignore
 }
-
-// gitDialect makes plain text of braces, which git does not read as a list, and spells out the named classes.
-var gitDialect = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`,
-	"[:digit:]", "0-9", "[:lower:]", "a-z", "[:upper:]", "A-Z", "[:alpha:]", "a-zA-Z", "[:alnum:]", "a-zA-Z0-9", "[:xdigit:]", "a-fA-F0-9", "[:space:]", " \t", "[:blank:]", " \t")
 
 // readRules adds those of a file in dir. As in git, one that cannot be read has none.
 func (r *Reader) readRules(rules ignoreRules, dir, name string) ignoreRules {
@@ -116,28 +111,13 @@ func (r *Reader) readRules(rules ignoreRules, dir, name string) ignoreRules {
 	if r.note(source); err != nil {
 		return rules
 	}
-	rules = slices.Clip(rules)
-	for line := range strings.SplitSeq(string(asText(data)), "\n") {
-		pattern := strings.TrimRight(line, " ")
-		if strings.HasSuffix(pattern, `\`) && pattern != line {
-			pattern += " "
-		}
-		if pattern == "" || pattern[0] == '#' {
-			continue
-		}
-		rule, valid := ignoreRule{skip: len(join(dir, ""))}, false
-		pattern, rule.negated = strings.CutPrefix(pattern, "!")
-		if rule.glob, valid = globs.New(gitDialect.Replace(pattern)); valid && !strings.HasPrefix(pattern, "./") {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
+	return append(slices.Clip(rules), rulesAt{len(join(dir, "")), globs.ParseIgnore(string(asText(data)))})
 }
 
 func (rules ignoreRules) ignore(path string, isDir bool) bool {
-	for _, rule := range slices.Backward(rules) {
-		if rule.glob.Match(path[rule.skip:], isDir) {
-			return !rule.negated
+	for _, file := range slices.Backward(rules) {
+		if ignored, decided := file.Decide(path[file.skip:], isDir); decided {
+			return ignored
 		}
 	}
 	return false
