@@ -1,0 +1,193 @@
+package main
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+	"github.com/crewlatch/crewlatch/transport/daemon"
+	"github.com/crewlatch/crewlatch/transport/link"
+	"github.com/crewlatch/crewlatch/transport/retriever"
+)
+
+var makeStore = flag.Bool("make-store", false, "make the archive of the current store format, if there is none")
+
+const (
+	storedSettings = "name = \"shop\"\n[gates.ok]\ncommand = \"true\"\n[gates.red]\ncommand = \"false\"\nprotect = [\"*_test.sh\"]\n"
+	keyedCommand   = `{"command":"echo once","cwd":"/","idempotency_key":"once"}`
+)
+
+// largeValue is stored in parts.
+var largeValue = strings.Repeat("large ", 100_000)
+
+// TestMakeStore has the binary fill a store until it has a record in every table.
+func TestMakeStore(t *testing.T) {
+	if !*makeStore {
+		t.Skip("it is run by hand, once for each format")
+	}
+	w := newWorld(t)
+	w.Env = []string{"CREWLATCH_AUTOSTART=0"}
+	for name, text := range map[string]string{"crewlatch.toml": storedSettings, "sum_test.sh": "true\n", ".gitignore": "*.log\n"} {
+		require.NoError(t, os.WriteFile(filepath.Join(w.Dir, name), []byte(text), 0o600))
+	}
+	address := listening(t, w, "127.0.0.1:0", "--grace", "100ms")
+	sys := value[*crewlatch.System](t)(crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home}))
+	defer sys.Close()
+	fillLocally(t, w, sys)
+	fillTeam(t, w, sys, address)
+
+	// Some records live only between two commits, so the backup is taken under load until it has them too.
+	ctx, stop := context.WithCancel(t.Context())
+	var load sync.WaitGroup
+	for _, work := range fleetingWork(w) {
+		load.Go(func() {
+			for ctx.Err() == nil {
+				work(ctx)
+			}
+		})
+	}
+	var backup bytes.Buffer
+	var missing []string
+	err := rig.Eventually(func() bool {
+		backup.Reset()
+		require.NoError(t, sys.Backup(t.Context(), &backup))
+		missing = emptyTables(t, backup.Bytes())
+		return len(missing) == 0
+	})
+	made := time.Now()
+	stop()
+	load.Wait()
+	require.NoError(t, err, "%v", missing)
+
+	packed := machine(t, w)
+	require.NoError(t, os.Mkdir(packed.Home, 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(packed.Home, backupFile), backup.Bytes(), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(packed.Home, madeFile), []byte(made.UTC().Format(time.RFC3339Nano)), 0o600))
+	cli(t, packed, 0, "restore", filepath.Join(packed.Home, backupFile))
+	for _, bulk := range []string{"hub.lock", "store/BALLAST"} {
+		require.NoError(t, os.RemoveAll(filepath.Join(packed.Home, bulk)))
+	}
+	file := value[*os.File](t)(os.OpenFile(filepath.Join(releaseDir, fmt.Sprintf("format-%d.zip", persistence.Format)), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644))
+	archive := zip.NewWriter(file)
+	require.NoError(t, archive.AddFS(os.DirFS(packed.Home)))
+	require.NoError(t, archive.Close())
+	require.NoError(t, file.Close())
+}
+
+func fillLocally(t *testing.T, w *rig.World, sys *crewlatch.System) {
+	a, b := serve(t, w, "a"), serve(t, w, "b")
+	do := func(s *rig.Session, tool string, args any) { call[messages.RawJSON](t, s, tool, args) }
+	do(b, "remember", `{"content":"The parser is merged","tags":["parser"]}`)
+	do(a, "loop_run", `{"name":"wait","gate_query":"parser merged"}`)
+	do(a, "loop_run", `{"name":"green","gate":"ok"}`)
+	open := call[messages.LoopResult](t, a, "loop_run", `{"name":"red","gate":"red"}`)
+	value[messages.HookAnswer](t)(sys.Hook(t.Context(), messages.Hook{Kind: messages.HookTool, RunID: open.RunID, Origin: messages.HookOrigin{Conversation: "c"}}))
+	do(b, "mesh_summary", `{"summary":"reviewing"}`)
+	do(b, "mesh_send", `{"to":"a","message":"direct"}`)
+	do(b, "mesh_send", `{"to":"broadcast","message":"to all"}`)
+	do(b, "mesh_lock", `{"file_path":"/held","action":"acquire"}`)
+	cli(t, w, 0, "call", "mesh_lock", `{"file_path":"/leased","action":"acquire"}`)
+	for _, args := range []string{`{"action":"set","key":"phase","value":"review"}`, `{"action":"set","key":"gone","value":1}`, `{"action":"delete","key":"gone"}`} {
+		do(b, "mesh_state", args)
+	}
+	do(a, "cache_set", messages.CacheSet{Key: "large", Value: messages.MustJSON(largeValue)})
+	do(a, "compress", messages.Compress{Content: strings.Repeat("step 1 ok\nstep 2 ok\n", 40_000), MaxBytes: 1000})
+	value[messages.RawJSON](t)(rig.Result[messages.RawJSON](a.Begin("cache_get", `{"key":"large"}`, rig.Meta{IdempotencyKey: "large"})))
+	do(a, "shell_run", keyedCommand)
+	do(a, "entity_declare", `{"name":"bug","fields":[{"name":"title","type":"string","searchable":true},{"name":"severity","type":"integer","filterable":true}]}`)
+	do(a, "entity_put", `{"entity":"bug","records":[{"title":"crash on start","severity":9007199254740993}]}`)
+	do(a, "entity_declare", `{"name":"busy","fields":[{"name":"n","type":"integer"}]}`)
+	cli(t, w, 0, "representative", "bind", "--coordinator", "b")
+	representative := value[*crewlatch.Representative](t)(sys.NewRepresentative(t.Context(), ""))
+	value[messages.Relayed](t)(representative.Send(t.Context(), messages.RepresentativeSend{Kind: "question", Authorization: "model_advice", Message: "ready?"}))
+	do(b, "mesh_send", `{"to":"representative","message":"not yet"}`)
+	require.NoError(t, rig.Eventually(func() bool { return strings.Contains(cli(t, w, 0, "export").Stdout, `"cache-counts"`) }))
+	a.Close()
+}
+
+func fillTeam(t *testing.T, w *rig.World, sys *crewlatch.System, address string) {
+	cli(t, w, 0, "tenant", "create", "acme")
+	remote := serve(t, joinedThrough(t, w, address, address), "remote")
+	call[messages.LockState](t, remote, "mesh_lock", `{"file_path":"/lost","action":"acquire"}`)
+	remote.Kill()
+	newKey := func() crewlatch.NewKey {
+		return value[crewlatch.NewKey](t)(sys.CreateKey(t.Context(), messages.Grant{Tenant: "acme"}))
+	}
+	cli(t, w, 0, "key", "revoke", newKey().ID)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(cli(t, w, 0, "hub", "ca").Stdout))
+	client := value[*retriever.Client](t)(retriever.NewClient(retriever.ClientOptions{
+		GeneratedOptions: messages.GeneratedOptions{URL: "https://" + address, Key: newKey().Secret}, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}},
+	}))
+	defer client.Close()
+	value[[]messages.ToolSpec](t)(client.Specs(t.Context()))
+	require.NoError(t, rig.Eventually(func() bool { return strings.Contains(cli(t, w, 0, "export", "--tenant", "acme").Stdout, `"lock-lost"`) }))
+}
+
+// fleetingWork returns what leaves a staged import, an event without its entry, and a pass without its memory. Failures only make it take longer.
+func fleetingWork(w *rig.World) (work []func(context.Context)) {
+	hub := link.NewClient(daemon.Home(w.Home).Dial)
+	ask := func(ctx context.Context, request messages.Message) any {
+		reply, _ := hub.Ask(ctx, messages.Envelope{Caller: messages.Caller{Agent: "load", Session: "load", Project: "load"}, RequestID: rand.Text()}, request)
+		return reply
+	}
+	rows := make([]messages.Record, 2*persistence.MaxEdits)
+	for i := range rows {
+		rows[i] = messages.Record{"id": messages.MustJSON(fmt.Sprint(i))}
+	}
+	work = append(work, func(ctx context.Context) {
+		// The last record fails the import, whose stages are then cleared away.
+		ask(ctx, messages.UploadRecords{Upload: "rows", Records: messages.MustJSON(append(rows, messages.Record{"n": messages.RawJSON(`"none"`)}))})
+		ask(ctx, messages.ImportRecords{Entity: "staged", Fields: []messages.EntityField{{Name: "n", Type: messages.FieldInteger}}, Upload: "rows", Parts: 1})
+	})
+	for range 3 {
+		work = append(work, func(ctx context.Context) {
+			ask(ctx, messages.EntityPut{Entity: "busy", Records: rows[:1]})
+		}, func(ctx context.Context) {
+			started, _ := messages.As[messages.StartedRun](ask(ctx, messages.StartGateRun{
+				Name: "load", Bounds: messages.Bounds{MaxIterations: 1, MaxWallclock: time.Hour}, Kind: messages.RunByCommand, Gate: "load", Root: "/load", Offer: &messages.Pinned{},
+			}))
+			ask(ctx, messages.RecordLap{RunID: started.Run.ID, Lap: messages.Lap{Lap: 1, Passed: true}, Status: messages.StatusDone, Finding: &messages.GateFinding{Pass: &messages.GatePass{}}})
+		})
+	}
+	return work
+}
+
+// emptyTables returns those that the source declares and the backup has no record of.
+func emptyTables(t *testing.T, backup []byte) (names []string) {
+	for _, file := range value[[]string](t)(filepath.Glob("../../persistence/tables*.go")) {
+		for _, match := range regexp.MustCompile(`newTable\[.*\]\("(.*)"\)`).FindAllSubmatch(value[[]byte](t)(os.ReadFile(file)), -1) {
+			names = append(names, string(match[1]))
+		}
+	}
+	require.NotEmpty(t, names)
+	for line := range bytes.Lines(unzipped(t, backup)) {
+		var record struct{ K []byte }
+		require.NoError(t, json.Unmarshal(line, &record))
+		if parts := strings.Split(string(record.K), "\x00\x01"); len(parts) > 1 {
+			names = slices.DeleteFunc(names, func(name string) bool { return name == parts[1] })
+		}
+	}
+	return names
+}
