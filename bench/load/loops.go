@@ -92,6 +92,17 @@ func (l lane) passGate() {
 		}
 	}
 	l.looped(run, first, result)
+	if l.crew.opts.Retention != 0 {
+		l.forgetPasses()
+	}
+}
+
+// forgetPasses deletes the memories that the passes of the agent's gate have left.
+func (s *Seat) forgetPasses() {
+	passes, _ := ask[messages.Recalled](s, "recall", messages.Recall{Query: "gate " + s.Name, Tags: []string{"gate:" + s.Name}})
+	for _, pass := range passes.Results {
+		s.forget(fmt.Sprint(pass.ID))
+	}
 }
 
 // findRuns returns the runs of a name: all, or only those that are DONE.

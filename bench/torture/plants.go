@@ -44,7 +44,7 @@ var plants = []plant{
 	{"slots", "a command does not wait for its turn", killSession,
 		instead("actors/shell/slot.go", " due() bool {", " due() bool { if ON { return true };")},
 	{"locks", "a hub forgets the locks when it starts", killHub,
-		instead("actors/mesh/actor.go", ".locks.held[l.FilePath] = l", ".locks.held[l.FilePath] = l; if ON { clear(m.team(tenant).locks.held) }")},
+		instead("actors/mesh/actor.go", "persistence.Locks.All(snap, ", "func(load func(string, messages.LockRecord)) error { if ON { return nil }; return persistence.Locks.All(snap, load) }(")},
 	{"locks", "a dead session keeps its locks", killSession,
 		instead("actors/mesh/locks.go", "if l.Session == session", "if !ON && l.Session == session")},
 	{"state", "a stale revision is accepted", killSession,
