@@ -55,9 +55,13 @@ func (sys *System) operate(ctx context.Context, run func() error) error {
 	}
 	err := run()
 	if sys.member != nil && errors.Is(err, daemon.ErrNoHub) {
-		return messages.Errorf(messages.Denied, "this is for a hub's operator, and no hub runs in %s; run it on the machine of the team hub, %s", sys.home, sys.member.Address)
+		return sys.errNotOperator()
 	}
 	return err
+}
+
+func (sys *System) errNotOperator() error {
+	return messages.Errorf(messages.Denied, "this is for a hub's operator, and no hub runs in %s; run it on the machine of the team hub, %s", sys.home, sys.member.Address)
 }
 
 func askOwn[R any](ctx context.Context, sys *System, request messages.Request[R]) (reply R, err error) {
@@ -95,6 +99,8 @@ func (sys *System) TeamInfo(ctx context.Context) (messages.TeamInfo, error) {
 		return *info.Team, nil
 	case err != nil && !errors.Is(err, daemon.ErrNoHub):
 		return messages.TeamInfo{}, err
+	case err != nil && sys.member != nil:
+		return messages.TeamInfo{}, sys.errNotOperator()
 	default:
 		return messages.TeamInfo{}, messages.Errorf(messages.Denied, "no team hub runs in this data directory; start one with `crewlatch hub --listen ADDR`")
 	}

@@ -3,6 +3,7 @@ package crewlatch_test
 import (
 	"bytes"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -111,4 +112,20 @@ func TestARestoredHubIsTrustedAndFoundOut(t *testing.T) {
 		assert.False(t, failsWith(t, messages.TrustChanged, "another CA", errorOf(a.MeshSend(ctx, messages.Send{To: "a", Message: "hi"}))).Retryable)
 	}
 	assert.NoFileExists(t, filepath.Join(sys.Home(), "hub.lock"))
+}
+
+func TestAHubThatIsRestoredAtAnotherAddressIsFoundOut(t *testing.T) {
+	h, ctx := startTeamHub(t, t.TempDir(), crewlatch.TeamOptions{}, "acme"), t.Context()
+	sys := h.machine("acme", "")
+	var backup bytes.Buffer
+	require.NoError(t, h.operator.Backup(ctx, &backup))
+	orPanic(joinedAgent(t, sys, "a", t.TempDir()).EntityDeclare(ctx, declareBugs))
+
+	restored, file := t.TempDir(), filepath.Join(sys.Home(), "team.json")
+	orPanic(crewlatch.Restore(ctx, restored, &backup))
+	moved := startTeamHub(t, restored, crewlatch.TeamOptions{})
+	require.NoError(t, os.WriteFile(file, bytes.Replace(orPanic(os.ReadFile(file)), []byte(h.info.Address), []byte(moved.info.Address), 1), 0o600))
+	sys = connectTo(t, sys.Home())
+	failsWith(t, messages.WitnessDivergence, "rolled back", errorOf(sys.Audit(ctx, messages.ReadAudit{})))
+	failsWith(t, messages.WitnessDivergence, "delete", errorOf(sys.VerifyAudit(ctx, "")))
 }

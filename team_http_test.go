@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -63,4 +64,23 @@ func TestMCPOverHTTPHasTheHubsToolsAndNoneOfItsMachine(t *testing.T) {
 		require.NoError(t, rig.Eventually(func() bool { return !slices.Contains(orPanic(sys.Status(ctx)).Agents, name) }))
 	}
 	assert.NoFileExists(t, "ran")
+}
+
+func TestRevokingAKeyEndsTheCallsThatOutliveItsRequests(t *testing.T) {
+	h := startTeamHub(t, t.TempDir(), crewlatch.TeamOptions{}, "acme")
+	key, scraper := h.key("acme", ""), h.key("acme", messages.RoleMetrics).Secret
+	waiting := func(calls string) func() bool {
+		return func() bool {
+			return strings.Contains(h.request(scraper, "GET /metrics", "").body, `crewlatch_actor_queue_depth{actor="mesh"} `+calls+"\n")
+		}
+	}
+	web, ended := h.overHTTP(key.Secret, "agent=web", "2025-11-25"), make(chan error, 1)
+	callOver(t, web, "mesh_inbox", `{}`)
+	go func() {
+		ended <- errorOf(web.CallTool(t.Context(), &mcp.CallToolParams{Name: "mesh_inbox", Arguments: messages.RawJSON(`{"wait_s":120}`)}))
+	}()
+	require.NoError(t, rig.Eventually(waiting("1")))
+	orPanic(h.operator.RevokeKey(t.Context(), key.ID))
+	require.NoError(t, rig.Eventually(waiting("0")))
+	<-ended
 }

@@ -175,7 +175,7 @@ func TestMachinesShareMailAndMemoryAndKeepTheirLocksAndNames(t *testing.T) {
 	impostor := joinedAgent(t, two, "a", otherDir)
 	assert.Equal(t, "a-2", impostor.Agent())
 	assert.Empty(t, orPanic(impostor.MeshInbox(ctx, messages.ReadInbox{})).Messages)
-	assert.Empty(t, orPanic(two.Hook(ctx, messages.Hook{Kind: messages.HookTool, Origin: messages.HookOrigin{Agent: "near"}})).Agent)
+	assert.Equal(t, "near-2", orPanic(two.Hook(ctx, messages.Hook{Kind: messages.HookTool, Origin: messages.HookOrigin{Agent: "near"}})).Agent)
 	assert.Equal(t, "near", orPanic(one.Hook(ctx, messages.Hook{Kind: messages.HookTool, Origin: messages.HookOrigin{Agent: "near"}})).Agent)
 	failsWith(t, messages.Denied, "another key", errorOf(b.BindRepresentative(ctx, messages.BindRepresentative{Coordinator: "near"})))
 	failsWith(t, messages.Denied, "another key", errorOf(b.BindRepresentative(ctx, messages.BindRepresentative{Name: "a", Coordinator: "b"})))

@@ -148,7 +148,7 @@ func steps(p planted, tenant string) []step {
 	return []step{
 		{m.Recall{Query: "build"}, "ar", "", true},
 		{m.RecallIn{Project: "name:shop", Query: "build"}, "ar", "", true},
-		{m.CheckGate{Query: "build passed"}, "ar", "", true},
+		{m.CheckGate{Query: "build passed"}, "a", "", true},
 		{m.LoopHistory{Name: "ship"}, "ar", "", true},
 		{m.LoopShow{RunID: p.run}, "ar", m.NotFound, true},
 		{m.GetRun{RunID: p.run}, "ar", m.NotFound, true},

@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"cmp"
 	"strings"
 	"time"
 	"unicode"
@@ -17,6 +18,8 @@ const (
 	// MaxQueuedEvents bounds the events waiting for one session. Past it the
 	// stream is cut, and the session joins again and catches up.
 	MaxQueuedEvents = 256
+	// maxCallerText bounds each text with which a session describes itself, in bytes. The longest is a path.
+	maxCallerText = 4096
 )
 
 // Join opens a session's watch stream. The open stream is the session's presence.
@@ -45,7 +48,19 @@ func (j Join) Validate() error {
 	}
 	// A session that rejoins asks for the name it was given, suffix included.
 	const suffixRoom = 8
-	return checkAgentName(j.Caller.Agent, MaxAgentName+suffixRoom)
+	return cmp.Or(checkAgentName(j.Caller.Agent, MaxAgentName+suffixRoom), CheckProject(j.Caller.Project),
+		checkCallerText("project's path", j.ProjectPath), checkCallerText("conversation", j.Conversation),
+		checkCallerText("host", j.Host), checkCallerText("agent's type", j.AgentType))
+}
+
+// CheckProject bounds the id of a caller's project, which goes into records and their keys.
+func CheckProject(id string) error { return checkCallerText("project", id) }
+
+func checkCallerText(name, text string) error {
+	if len(text) > maxCallerText {
+		return Errorf(TooLarge, "the %s has %d bytes; the limit is %d", name, len(text), maxCallerText)
+	}
+	return nil
 }
 
 // CheckAgentName allows letters, digits and - _ . @, so that a name is safe to

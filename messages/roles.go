@@ -31,11 +31,11 @@ func (r Role) Allows(request Message) bool {
 		return r == RoleAgent || r == RoleReader || r == RoleRepresentative
 	case interface{ fenced() }:
 		return r == RoleAgent || r == RoleRepresentative
-	case Recall, RecallIn, CheckGate, LoopHistory, LoopShow, GetRun, ListOpenRuns,
+	case Recall, RecallIn, LoopHistory, LoopShow, GetRun, ListOpenRuns,
 		ListPeers, ListSessions, ListEvents, ReadInbox, TakeNewMail, AwaitUnread, QueryLock, ListLocks, GetState,
 		ListToolSpecs, Retrieve, ListEntities, ExportRecords, CacheGet, ReadOriginal, CacheStats, GetOverview, ReadAudit:
 		return r == RoleAgent || r == RoleReader
-	case Remember, Forget, StartRun, RecordLap, AbandonRun, LoopCancel, StartGateRun, GetPin, Repin, HoldLap, DropLap, SettleRun,
+	case Remember, Forget, CheckGate, StartRun, RecordLap, AbandonRun, LoopCancel, StartGateRun, GetPin, Repin, HoldLap, DropLap, SettleRun,
 		SetSummary, PostMail, AcquireLock, ReleaseLock, BreakLock, EndTurn, SetState, DeleteState, Hook,
 		BindRepresentative, UnbindRepresentative, ResetCheckpoint,
 		EntityDeclare, EntityPut, EntityDrop, UploadRecords, ImportRecords,

@@ -41,8 +41,12 @@ type (
 		// ifUsed spares the fetch in a session that has never listed.
 		ifUsed bool
 	}
-	checkWitness struct{ messages.Local[messages.Done] }
-	outdated     struct{ certainly bool }
+	checkWitness struct {
+		messages.Local[messages.Done]
+		// patient waits for the fetch that is under way.
+		patient bool
+	}
+	outdated struct{ certainly bool }
 )
 
 // Start starts the actor. It fetches nothing until it is asked or told to.
@@ -83,6 +87,12 @@ func (c Cache) CatchUp(ctx context.Context) {
 // CheckWitness returns, once, a divergence that a fetch has met with no call waiting for it.
 func (c Cache) CheckWitness(ctx context.Context) error {
 	_, err := actors.Ask(ctx, c.ref, actors.Origin{}, checkWitness{})
+	return err
+}
+
+// AwaitWitness is CheckWitness after the fetch that is under way, if there is one.
+func (c Cache) AwaitWitness(ctx context.Context) error {
+	_, err := actors.Ask(ctx, c.ref, actors.Origin{}, checkWitness{patient: true})
 	return err
 }
 
@@ -232,7 +242,15 @@ func (c *cache) refresh(call actors.Call[[]messages.ToolSpec], req refresh) {
 
 func (c *cache) used() bool { return c.shown || c.known || c.fetching }
 
-func (c *cache) checkWitness(call actors.Call[messages.Done], _ checkWitness) {
+func (c *cache) checkWitness(call actors.Call[messages.Done], req checkWitness) {
+	if req.patient && c.fetching {
+		c.share(func() { c.checkWitness(call, checkWitness{}) })
+		return
+	}
+	if err := call.Context().Err(); err != nil { // The divergence stays for a caller that can be told.
+		call.Fail(messages.AsError(err))
+		return
+	}
 	if err := c.takeDivergence(); err != nil {
 		call.Fail(err)
 		return

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -91,11 +92,29 @@ func (f *firing) identify(snap persistence.Snapshot) error {
 	if err = errors.Join(err, peerErr); err != nil || f.from.Key == "" || f.who.connected {
 		return err
 	}
-	peer, known, err := persistence.Peers.In(tenant).Str(f.who.agent).Get(snap)
-	if known && peer.Owner != f.from.Key {
+	switch name, err := f.ownName(snap, f.who.agent); {
+	case err != nil || name == f.who.agent:
+		return err
+	case f.Origin.Agent == "":
 		f.who = identity{}
+	default:
+		origin := f.Origin
+		origin.Agent = name
+		f.who = identify(origin, sessions, driven)
 	}
-	return err
+	return nil
+}
+
+// ownName returns a name with the suffix that the caller's key needs, as its sessions and commands get it: the first
+// that the key owns, else the first that nobody has used.
+func (f *firing) ownName(snap persistence.Snapshot, wanted string) (string, error) {
+	for n, name := 2, wanted; ; n++ {
+		peer, known, err := persistence.Peers.In(f.from.Tenant).Str(name).Get(snap)
+		if err != nil || !known || peer.Owner == f.from.Key {
+			return name, err
+		}
+		name = wanted + "-" + strconv.Itoa(n)
+	}
 }
 
 func (f *firing) checkPaths(ctx context.Context) error {

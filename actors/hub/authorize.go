@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/messages"
@@ -20,8 +21,14 @@ func (h *Hub) authorize(by *messages.Caller, request messages.Message) error {
 		by.Agent, by.Session = "", ""
 		return nil
 	}
+	if err := messages.CheckProject(by.Project); err != nil {
+		return err
+	}
+	by.Session = messages.Clip(by.Session, 128)
+	// A gate's watch tells its session and records that session's lap. With none it would reach every session, and any run that is between laps.
+	_, watches := request.(messages.CheckGate)
 	return h.store.View(func(snap persistence.Snapshot) error {
-		session, joined, err := persistence.Sessions.In(by.Tenant).Str(messages.Clip(by.Session, 128)).Get(snap)
+		session, joined, err := persistence.Sessions.In(by.Tenant).Str(by.Session).Get(snap)
 		switch {
 		case err != nil:
 			return err
@@ -30,7 +37,7 @@ func (h *Hub) authorize(by *messages.Caller, request messages.Message) error {
 		case joined:
 			by.Agent = session.Agent
 			return nil
-		case request.RequestKind().Writes():
+		case request.RequestKind().Writes() || watches:
 			if err := h.store.Room(); err != nil {
 				return err // It is why the session could not join.
 			}
@@ -40,8 +47,19 @@ func (h *Hub) authorize(by *messages.Caller, request messages.Message) error {
 		if known && peer.Owner != by.Key {
 			return messages.Errorf(messages.Denied, "the name %s does not belong to this key", by.Agent)
 		}
+		if !known {
+			by.Agent = "" // Another key may take the name while the request waits.
+		}
 		return err
 	})
+}
+
+// longestWait is how long a key's request may be held, whatever its envelope says.
+func longestWait(request messages.Message) time.Duration {
+	if waiter, ok := request.(messages.Waiter); ok {
+		return min(waiter.MaxWait(), max(messages.MaxMeshWait, messages.MaxBlockingWait))
+	}
+	return 0
 }
 
 // room fails if the disk is full, or a key's tenant stores more than share times its quota.

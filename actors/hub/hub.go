@@ -164,6 +164,7 @@ func (h *Hub) ask(ctx context.Context, envelope messages.Envelope, request messa
 		if err := h.authorize(&envelope.Caller, request); err != nil {
 			return nil, err
 		}
+		envelope.Wait = min(envelope.Wait, longestWait(request))
 	}
 	if _, restricted := h.restricted.Load(sessionKeyOf(envelope.Caller)); restricted && !messages.OpenToRestricted(request) {
 		return nil, messages.Errorf(messages.InvalidInput, "a representative's session cannot use %s", messages.Name(request))

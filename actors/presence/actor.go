@@ -71,6 +71,8 @@ type roster struct {
 	// holders maps a name to the session that holds it.
 	holders map[string]*session
 	peers   map[string]messages.PeerRecord
+	// swept is when the peers past their retention were last forgotten.
+	swept time.Time
 }
 
 type session struct {

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
+
+// sweepInterval is the least time between two looks, by a session that joins, for names past their retention.
+const sweepInterval = time.Hour
 
 // mayUse reports whether a caller may act under a known name. One that no key
 // owns may have mail waiting, so it is not for every role.
@@ -43,8 +47,12 @@ func (r *roster) nameFor(join messages.Join) string {
 	}
 }
 
-// refuse returns why a key may not open this stream, or nil.
+// refuse returns why a key may not open this stream, or nil. It first frees the names that have gone unused.
 func (p *presence) refuse(r *roster, join messages.Join) error {
+	if now := time.Now(); now.Sub(r.swept) > sweepInterval {
+		r.swept = now
+		r.shown(now)
+	}
 	by := join.Caller
 	peer, known := r.peers[by.Agent]
 	switch s := r.sessions[by.Session]; {

@@ -74,7 +74,7 @@ func Serve(ctx context.Context, opts Options) error {
 		}
 		defer f.tcp.Close()
 		f.meter = metrics.New()
-		settings.Team = f.tcp.HubOptions(f.meter)
+		settings.Team = f.tcp.HubOptions(f.meter, func(key string) { f.mcp.Revoke(key) }) // f.mcp is set before any request is served.
 	}
 	h, err := hub.Open(settings)
 	if err != nil {

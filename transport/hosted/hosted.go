@@ -5,9 +5,7 @@ package hosted
 import (
 	"cmp"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -68,6 +66,7 @@ type agent struct {
 	// The handler's mutex guards the rest. stateless says that a client may come back although no MCP session is open.
 	requests  int
 	stateless bool
+	ended     bool
 	idle      *time.Timer
 }
 
@@ -157,7 +156,7 @@ func (h *Handler) open(peer link.Peer, who identity, calls *semaphore.Weighted) 
 func (h *Handler) leave(key string, who identity, a *agent) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if a.requests--; a.requests > 0 || h.keys == nil {
+	if a.requests--; a.requests > 0 || a.ended {
 		return
 	}
 	if !a.stateless && !a.mcp.HasSessions() {
@@ -168,7 +167,7 @@ func (h *Handler) leave(key string, who identity, a *agent) {
 	idle = time.AfterFunc(idleAgent, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if a.idle == idle && h.keys != nil {
+		if a.idle == idle && !a.ended {
 			h.end(key, who, a)
 		}
 	})
@@ -180,7 +179,7 @@ func (h *Handler) end(key string, who identity, a *agent) {
 	if delete(h.keys[key].agents, who); len(h.keys[key].agents) == 0 {
 		delete(h.keys, key)
 	}
-	if a.idle != nil {
+	if a.ended = true; a.idle != nil {
 		a.idle.Stop()
 	}
 	h.closing.Go(func() {
@@ -189,13 +188,27 @@ func (h *Handler) end(key string, who identity, a *agent) {
 	})
 }
 
+// Revoke ends a key's agents, and so the calls that have outlived their requests. It does not wait for them.
+func (h *Handler) Revoke(key string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.endAll(key)
+}
+
+// endAll needs the mutex.
+func (h *Handler) endAll(key string) {
+	if use := h.keys[key]; use != nil {
+		for who, a := range use.agents {
+			h.end(key, who, a)
+		}
+	}
+}
+
 // Close ends the sessions, which needs the hub still open.
 func (h *Handler) Close() {
 	h.mu.Lock()
-	for _, key := range slices.Collect(maps.Keys(h.keys)) {
-		for who, a := range h.keys[key].agents {
-			h.end(key, who, a)
-		}
+	for key := range h.keys {
+		h.endAll(key)
 	}
 	h.keys = nil
 	h.mu.Unlock()

@@ -66,9 +66,12 @@ func checkWitness(r *http.Request, h *hub.Hub, by messages.Caller) error {
 // Witness is the client's side for a team hub, whose link carries the same header.
 type Witness struct{ w *witness }
 
-// NewWitness keeps the head of a server and key in a data directory.
+// NewWitness keeps the head of a key in a data directory. The address plays no
+// part in that, since a hub that is restored often comes back under another.
 func NewWitness(opts ClientOptions) Witness {
-	return Witness{newWitness(opts.Home, opts.URL, opts.Key, opts.Log)}
+	w := newWitness(opts.Home, "", opts.Key, opts.Log)
+	w.state.Server = opts.URL
+	return Witness{w}
 }
 
 // Send sends r with the last known head, and notes the answer's.

@@ -97,9 +97,12 @@ func advertised(opts Options, bound *net.TCPAddr) (address string, err error) {
 	return address, cmp.Or(err, checkAddress(address))
 }
 
-// HubOptions returns what the hub must be opened with.
-func (s *Server) HubOptions(meter hub.Meter) *hub.TeamOptions {
-	return &hub.TeamOptions{Grace: s.opts.Grace, Revoked: s.gate.revoke, Meter: meter}
+// HubOptions returns what the hub must be opened with. revoked is told of a key once the gate has shut it out, and must not block.
+func (s *Server) HubOptions(meter hub.Meter, revoked func(keyID string)) *hub.TeamOptions {
+	return &hub.TeamOptions{Grace: s.opts.Grace, Meter: meter, Revoked: func(id string) {
+		s.gate.revoke(id)
+		revoked(id)
+	}}
 }
 
 // Origin returns the start of the hub's URLs, as a browser writes it.

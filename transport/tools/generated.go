@@ -79,12 +79,24 @@ func (t *toolSource) checkWitness(ctx context.Context) error {
 	return t.cache.CheckWitness(ctx)
 }
 
+// askWitnessed checks again after a team hub's answer. A fetch, such as the one that follows each reconnection,
+// may have met a divergence meanwhile, and so have sent this request off with the hub's new head.
+func askWitnessed[R any](ctx context.Context, t *toolSource, request messages.Request[R]) (none R, err error) {
+	reply, err := actors.AskHub(ctx, t.session, request)
+	if err == nil && t.session.Remote() {
+		if err := t.cache.AwaitWitness(ctx); err != nil {
+			return none, err
+		}
+	}
+	return reply, err
+}
+
 func (t *toolSource) retrieve(ctx context.Context, req messages.Retrieve) (messages.Retrieved, error) {
 	if err := t.checkWitness(ctx); err != nil {
 		return messages.Retrieved{}, err
 	}
 	if t.outside == nil {
-		return actors.AskHub(ctx, t.session, req)
+		return askWitnessed(ctx, t, req)
 	}
 	return t.outside.Retrieve(ctx, req)
 }
@@ -94,7 +106,7 @@ func (t *toolSource) entities(ctx context.Context) (messages.EntityList, error) 
 		return messages.EntityList{}, err
 	}
 	if t.outside == nil {
-		return actors.AskHub(ctx, t.session, messages.ListEntities{})
+		return askWitnessed(ctx, t, messages.ListEntities{})
 	}
 	specs, err := t.cache.Fetch(ctx)
 	return entitiesOf(specs), err
