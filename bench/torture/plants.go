@@ -54,7 +54,7 @@ var plants = []plant{
 	{"processes", "a helper exits with its session", killSession,
 		before("actors/shell/helper.go", "go drain(p.output)", "if ON { os.Exit(0) }; ")},
 	{"health", "an actor panics now and then", killSession,
-		before("actors/state/actor.go", "delete(b.revisions, req.Key)", `if ON && revision%8 == 1 { panic("planted") }; `)},
+		before("actors/state/actor.go", "delete(b.revisions, req.Key)", `if ON && revision%2 == 1 { panic("planted") }; `)},
 }
 
 // plantVariable names the live plant to the processes of a planted binary.
