@@ -145,7 +145,7 @@ func benchWaitingLoops(l *lab) error {
 	}
 	l.report(
 		figure{Name: fmt.Sprintf("each of %d waiting loops, embedded", many), Unit: "KB", Value: (waiting.live - empty.live) / float64(many) / 1000}.withGoal(20),
-		figure{Name: "the same with the heap's free slots", Unit: "KB", Value: (waiting.spans - empty.spans) / float64(many) / 1000},
+		figure{Name: "the same with the heap's free slots", Unit: "KB", Value: (waiting.spans - empty.spans) / float64(many) / 1000}.withGoal(20),
 		figure{Name: "CPU that they add between laps", Unit: "% of a core", Value: max(waiting.cpu-empty.cpu, 0)}.withGoal(noCPU),
 		figure{Name: fmt.Sprintf("other loops woken by %d writes", few), Value: float64(others)}.withGoal(0),
 		latency("a write to its loop's result, among them", times[0], fmt.Sprintf("among %d", few), times[1].median(), 0),
