@@ -74,10 +74,12 @@ func TestRevokingAKeyEndsTheCallsThatOutliveItsRequests(t *testing.T) {
 			return strings.Contains(h.request(scraper, "GET /metrics", "").body, `crewlatch_actor_queue_depth{actor="mesh"} `+calls+"\n")
 		}
 	}
-	web, ended := h.overHTTP(key.Secret, "agent=web", "2025-11-25"), make(chan error, 1)
+	web, ended := h.overHTTP(key.Secret, "agent=web", "2025-11-25"), make(chan struct{})
 	callOver(t, web, "mesh_inbox", `{}`)
 	go func() {
-		ended <- errorOf(web.CallTool(t.Context(), &mcp.CallToolParams{Name: "mesh_inbox", Arguments: messages.RawJSON(`{"wait_s":120}`)}))
+		defer close(ended)
+		// How the call ends depends on whether its stream or its session goes first.
+		_, _ = web.CallTool(t.Context(), &mcp.CallToolParams{Name: "mesh_inbox", Arguments: messages.RawJSON(`{"wait_s":120}`)})
 	}()
 	require.NoError(t, rig.Eventually(waiting("1")))
 	orPanic(h.operator.RevokeKey(t.Context(), key.ID))

@@ -133,11 +133,11 @@ func joinedAgent(t *testing.T, sys *crewlatch.System, name, dir string) *crewlat
 	return s
 }
 
-func failsWith(t *testing.T, code messages.Code, text string, err error) *messages.Error {
+func failsWith(t *testing.T, code messages.Code, text string, err error) messages.Error {
 	t.Helper()
 	require.Equal(t, code, messages.CodeOf(err), "%v", err)
 	require.ErrorContains(t, err, text)
-	return messages.AsError(err)
+	return *messages.AsError(err)
 }
 
 func errorOf[T any](_ T, err error) error { return err }

@@ -113,7 +113,7 @@ func plant(h *teamHub, tenant string) (p planted) {
 	must(a, m.AcquireLock{LockPath: m.LockPath{Path: "/turn"}, Turn: "turn"})
 	must(a, m.SetState{State: m.State{Key: "k", Value: text}})
 	must(a, m.CacheSet{Key: "k", Value: text})
-	p.original = string(must(a, m.RecordCompression{Original: text, BytesSaved: 1}).ID)
+	p.original = must(a, m.RecordCompression{Original: text, BytesSaved: 1}).ID
 	must(a, m.SettleKey{Use: m.KeyUse{Key: "k", Attempt: "first", State: m.KeyDone}, Outcome: m.Outcome{Value: text}})
 	fields := append([]m.EntityField{{Name: canary, Type: m.FieldString, Filterable: true}}, declareBugs.Fields...)
 	must(a, m.EntityDeclare{Name: "bug", Fields: fields})
@@ -254,10 +254,10 @@ func toolSteps(p planted) map[string]string {
 	}
 }
 
-// stored returns a tenant's records, but for the tables that looking at them changes.
-func (h *teamHub) stored(tenant string, but ...string) []string {
+// storedByFirst returns the first tenant's records, but for the tables that looking at them changes.
+func (h *teamHub) storedByFirst(but ...string) []string {
 	var export bytes.Buffer
-	require.NoError(h.t, h.operator.ExportTenant(h.t.Context(), &export, tenant))
+	require.NoError(h.t, h.operator.ExportTenant(h.t.Context(), &export, "first"))
 	return slices.DeleteFunc(strings.Split(export.String(), "\n"), func(line string) bool {
 		return slices.ContainsFunc(append(but, "cache-counts"), func(table string) bool { return strings.HasPrefix(line, `{"table":"`+table) })
 	})
@@ -318,7 +318,7 @@ func TestEveryOperationAndToolKeepsToItsTenantAndRole(t *testing.T) {
 	})
 
 	t.Run("a second tenant finds and changes nothing", func(t *testing.T) {
-		before, stranger := h.stored("first"), h.walker("second", m.RoleAgent, "a")
+		before, stranger := h.storedByFirst(), h.walker("second", m.RoleAgent, "a")
 		asRepresentative := stranger.join("representative", true)
 		failsWith(t, m.Denied, "own tenant", errorOf(stranger.Ask(ctx, m.ReadAudit{Tenant: "first"})))
 		for _, s := range all {
@@ -336,7 +336,7 @@ func TestEveryOperationAndToolKeepsToItsTenantAndRole(t *testing.T) {
 		for _, role := range []m.Role{m.RoleAgent, m.RoleRepresentative} {
 			assert.NotContains(t, strings.Join(h.walkTools(p, "third", role, map[m.Role]string{m.RoleAgent: "a", m.RoleRepresentative: "representative"}[role]), "\n"), canary)
 		}
-		assert.Equal(t, before, h.stored("first"))
+		assert.Equal(t, before, h.storedByFirst())
 	})
 
 	t.Run("another key of the tenant cannot speak for a name or a session", func(t *testing.T) {
@@ -377,9 +377,9 @@ func TestEveryOperationAndToolKeepsToItsTenantAndRole(t *testing.T) {
 
 	t.Run("no tool lets a reader or a representative change anything", func(t *testing.T) {
 		presence := []string{"session", "peer", "mesh-event", "mesh-sequence", "audit", "mailbox"}
-		before := h.stored("first", presence...)
+		before := h.storedByFirst(presence...)
 		assert.Contains(t, strings.Join(h.walkTools(p, "first", m.RoleReader, "reader"), "\n"), canary)
 		assert.NotContains(t, strings.Join(h.walkTools(p, "first", m.RoleRepresentative, "envoy"), "\n"), canary)
-		assert.Equal(t, before, h.stored("first", presence...))
+		assert.Equal(t, before, h.storedByFirst(presence...))
 	})
 }
