@@ -45,7 +45,7 @@ func (snap Snapshot) each(prefix string, visit func(key, value []byte, expiresAt
 		if string(item.Key()) == anchorKey {
 			return nil
 		}
-		return snap.db.read(item, func(value []byte) error { return visit(item.Key(), value, item.ExpiresAt()) })
+		return snap.read(item, func(value []byte) error { return visit(item.Key(), value, item.ExpiresAt()) })
 	})
 }
 

@@ -1,6 +1,8 @@
 package persistence
 
 import (
+	"errors"
+
 	"github.com/dgraph-io/badger/v4"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -12,11 +14,27 @@ func damage(dir, what string) *messages.Error {
 		"the store in %s is damaged: %s. Stop the hub, move that directory away, and run `crewlatch restore FILE` with a backup; with no backup, the hub then starts empty", dir, what)
 }
 
-// read passes an item's value to use. For a value that fails its checksum Badger passes an empty one and no error.
-func (d *database) read(item *badger.Item, use func([]byte) error) error {
+var errNoValue = errors.New("a record's value is missing from the value log (*.vlog) or not as it was written")
+
+// read passes an item's value to use. Upkeep may have moved it since the item was found, so a missing one is looked up once more.
+func (snap Snapshot) read(item *badger.Item, use func([]byte) error) error {
+	err := readValue(item, use)
+	if errors.Is(err, errNoValue) {
+		if item, err = snap.txn.Get(item.Key()); err == nil {
+			err = readValue(item, use)
+		}
+	}
+	if errors.Is(err, errNoValue) {
+		return damage(snap.db.dir, err.Error())
+	}
+	return err
+}
+
+// readValue returns errNoValue where Badger passes an empty value and no error: for one that is gone or fails its checksum.
+func readValue(item *badger.Item, use func([]byte) error) error {
 	return item.Value(func(value []byte) error {
 		if len(value) == 0 && item.ValueSize() > 0 {
-			return damage(d.dir, "a record's value is missing from the value log (*.vlog) or not as it was written")
+			return errNoValue
 		}
 		return use(value)
 	})

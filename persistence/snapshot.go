@@ -49,7 +49,9 @@ func (k Key[T]) Get(snap Snapshot) (value T, found bool, err error) {
 	if err != nil {
 		return value, false, fmt.Errorf("reading the store: %w", err)
 	}
-	value, err = decode[T](snap, item)
+	if value, err = decode[T](snap, item); errors.Is(err, badger.ErrKeyNotFound) {
+		return value, false, nil // It expired, and upkeep took its value, just now.
+	}
 	return value, err == nil, err
 }
 
@@ -129,7 +131,7 @@ func (snap Snapshot) tenants() []string {
 }
 
 func decode[T any](snap Snapshot, item *badger.Item) (value T, err error) {
-	err = snap.db.read(item, func(data []byte) error {
+	err = snap.read(item, func(data []byte) error {
 		if raw, ok := any(&value).(*[]byte); ok {
 			*raw = bytes.Clone(data)
 		} else if err := json.Unmarshal(data, &value); err != nil {
