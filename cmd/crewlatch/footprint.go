@@ -18,19 +18,22 @@ func init() { cmap.SHARD_COUNT = 1 }
 
 // leanInput returns standard input such that one thread reads, runs and answers a call: no thread blocks in a read, and
 // the process keeps to one core. A terminal, and a socket that is also the output, are shared and so left as they are.
-func leanInput(output *os.File) *os.File {
+// restore undoes the mode, which would otherwise fail the reads of the next program on the same pipe.
+func leanInput(output *os.File) (input *os.File, restore func()) {
+	restore = func() {}
 	in, inErr := os.Stdin.Stat()
 	out, outErr := output.Stat()
 	if inErr != nil || outErr != nil || in.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 || os.SameFile(in, out) {
-		return os.Stdin
+		return os.Stdin, restore
 	}
 	// A second descriptor, since the runtime decides once for each whether to poll it.
 	fd, err := unix.FcntlInt(uintptr(syscall.Stdin), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		return os.Stdin
+		return os.Stdin, restore
 	}
-	if syscall.SetNonblock(fd, true) == nil {
+	if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err == nil && syscall.SetNonblock(fd, true) == nil {
 		cores.Narrow()
+		restore = func() { _ = syscall.SetNonblock(syscall.Stdin, flags&unix.O_NONBLOCK != 0) }
 	}
-	return os.NewFile(uintptr(fd), os.Stdin.Name())
+	return os.NewFile(uintptr(fd), os.Stdin.Name()), restore
 }

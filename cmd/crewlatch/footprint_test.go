@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 // Node gives a server a socket for each stream, and socat one for both.
@@ -45,5 +46,28 @@ func TestServeSpeaksOverSockets(t *testing.T) {
 		}
 		require.NoError(t, requests.Close())
 		assert.NoError(t, cmd.Wait())
+	}
+}
+
+// In `(crewlatch serve; cat)`, cat reads the same pipe, and fails if that was left non-blocking.
+func TestServeLeavesItsInputAsItFoundIt(t *testing.T) {
+	w := newWorld(t)
+	for _, nonblocking := range []bool{false, true} {
+		stdin, requests, err := os.Pipe()
+		require.NoError(t, err)
+		fd := stdin.Fd()
+		require.NoError(t, requests.Close())
+		require.NoError(t, syscall.SetNonblock(int(fd), nonblocking))
+		cmd := w.Command("serve")
+		// Unlike a file from os.Pipe, this one keeps its mode when it is handed to a child.
+		shared, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0)
+		require.NoError(t, err)
+		input := os.NewFile(uintptr(shared), "input")
+		cmd.Stdin = input
+		require.NoError(t, cmd.Run())
+		flags, err := unix.FcntlInt(fd, unix.F_GETFL, 0)
+		require.NoError(t, err)
+		assert.Equal(t, nonblocking, flags&unix.O_NONBLOCK != 0)
+		_, _ = stdin.Close(), input.Close()
 	}
 }

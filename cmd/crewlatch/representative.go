@@ -73,7 +73,8 @@ func representativeServeCommand(name *string) *cobra.Command {
 	return &cobra.Command{
 		Use: "serve", Short: "Serve the representative's five tools over MCP on standard input and output", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			transport := stdioTransport()
+			transport, release := stdioTransport()
+			defer release()
 			return withRepresentative(cmd.Context(), *name, func(r *crewlatch.Representative) error {
 				return r.ServeMCP(cmd.Context(), transport)
 			})

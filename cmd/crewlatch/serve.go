@@ -38,18 +38,20 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-// stdioTransport gives standard input and output over to the protocol.
-func stdioTransport() mcp.Transport {
+// stdioTransport gives standard input and output over to the protocol, until release is called.
+func stdioTransport() (transport mcp.Transport, release func()) {
 	// A host that closes its end makes a write fail, and the session end in order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	protocol := os.Stdout
 	os.Stdout = os.Stderr // A library that prints must not reach the protocol.
-	return crewlatch.LineTransport(leanInput(protocol), protocol)
+	input, release := leanInput(protocol)
+	return crewlatch.LineTransport(input, protocol), release
 }
 
 func serveStdio(cmd *cobra.Command, opts crewlatch.SessionOptions) error {
 	opts.Conversation, opts.Host = hostConversation(), hosts.ProcessMark(os.Getppid())
-	transport := stdioTransport()
+	transport, release := stdioTransport()
+	defer release()
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return withSession(opts, log, func(s *crewlatch.Session) error {
 		if channel, _ := cmd.Flags().GetBool(channelFlag); channel {
