@@ -30,7 +30,7 @@ var edits = []rig.Edit{
 	{File: "cmd/crewlatch/soak_probe.go", New: probeSource},
 }
 
-// probeSource answers SIGUSR1 with a file that has the live heap and the goroutines, and leaves a heap profile beside it.
+// probeSource answers SIGUSR1 with a file that has the live heap and the goroutines, and can leave a heap profile beside it.
 const probeSource = `package main
 
 import (
@@ -43,7 +43,11 @@ import (
 )
 
 func init() {
-	runtime.MemProfileRate = 16 << 10
+	// The profiler's own records grow with each new stack that it sees.
+	profiling := os.Getenv("` + profileVariable + `") != ""
+	if runtime.MemProfileRate = 0; profiling {
+		runtime.MemProfileRate = 16 << 10
+	}
 	asked := make(chan os.Signal, 1)
 	signal.Notify(asked, syscall.SIGUSR1)
 	go func() {
@@ -54,7 +58,8 @@ func init() {
 			runtime.ReadMemStats(&stats)
 			goroutines := runtime.NumGoroutine()
 			path := fmt.Sprintf("%s/%d", os.Getenv("` + probeVariable + `"), os.Getpid())
-			if profile, err := os.Create(path + ".heap"); err == nil {
+			if profiling {
+				profile, _ := os.Create(path + ".heap")
 				pprof.WriteHeapProfile(profile)
 				profile.Close()
 			}
@@ -64,5 +69,5 @@ func init() {
 }
 `
 
-// probeVariable names the directory of the probe's answers.
-const probeVariable = "SOAK_PROBE"
+// probeVariable names the directory of the probe's answers, and profileVariable has it profile.
+const probeVariable, profileVariable = "SOAK_PROBE", "SOAK_PROFILE"

@@ -62,6 +62,7 @@ func soak(ctx context.Context, opts load.Options, duration time.Duration, probes
 	if world.Binary, err = rig.BuildEdited(world.Root, edits); err != nil {
 		return r, err
 	}
+	world.Env = append(world.Env, profileVariable+"="+probes)
 	if probes == "" {
 		probes = world.Root
 	}
