@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -139,5 +140,9 @@ func Restore(dir string, backup io.Reader, log *slog.Logger) (records int, err e
 	if err := os.Rename(staged, dir); err != nil {
 		return 0, fmt.Errorf("putting the restored store in place: %w", err)
 	}
-	return records, nil
+	parent, err := os.Open(filepath.Dir(dir))
+	if err != nil {
+		return 0, err
+	}
+	return records, errors.Join(parent.Sync(), parent.Close())
 }

@@ -141,7 +141,7 @@ func TestAHolderThatIsCutOffLosesItsLockAndIsTold(t *testing.T) {
 		_, err := rig.Result[messages.Sent](send)
 		require.Equal(t, messages.HubUnreachable, messages.CodeOf(err))
 	}
-	fails(t, old, "mesh_send", `{"to":"next","message":"refused"}`, messages.CircuitOpen)
+	_ = fails(t, old, "mesh_send", `{"to":"next","message":"refused"}`, messages.CircuitOpen)
 
 	network.fresh.Store(int32(none))
 	var lost []messages.LostLock
