@@ -97,6 +97,9 @@ func (l *lab) timeHubStart(w *rig.World) (start, recall time.Duration, err error
 	_, inboxErr := s.MeshInbox(l.ctx, messages.ReadInbox{})
 	_, entitiesErr := s.Entities(l.ctx)
 	start = time.Since(began)
+	if s.Agent() != "reader" {
+		return 0, 0, fmt.Errorf("the reader has joined as %s, so its start includes a wait for the name", s.Agent())
+	}
 	_, recallErr := s.Recall(l.ctx, messages.Recall{Query: "w1 w2"})
 	return start, time.Since(began) - start, errors.Join(inboxErr, entitiesErr, recallErr)
 }

@@ -14,7 +14,7 @@ const (
 	// retryPause is the time between attempts at one request. Across a network it doubles up to maxRetryPause.
 	retryPause    = 10 * time.Millisecond
 	maxRetryPause = time.Second
-	// releaseWait bounds the farewell at EOF.
+	// releaseWait bounds each farewell, at EOF and at Close.
 	releaseWait = time.Second
 )
 
@@ -112,6 +112,19 @@ func (s *Session) Join(ctx context.Context) error {
 
 // Joined reports whether the session's stream is open.
 func (s *Session) Joined() bool { return s.presence.current().joined }
+
+// sayGoodbye waits until the hub has stored the session's end. Otherwise its name and locks would stay for a grace:
+// always if it has a key, and on this machine if the hub restarts at once while this process lives on.
+func (s *Session) sayGoodbye() {
+	if direct, ok := s.Link.(link.InProcess); ok && direct.Key == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), releaseWait)
+	defer cancel()
+	if _, err := s.Link.Ask(ctx, messages.Envelope{Caller: messages.Caller{Session: s.id}, RequestID: rand.Text()}, messages.Leave{}); err != nil {
+		s.Log.Debug("the hub has not confirmed the session's end", "error", err)
+	}
+}
 
 // ReleaseName frees the agent's name for another session, while this one finishes its calls under it.
 func (s *Session) ReleaseName(ctx context.Context) {

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"crypto/rand"
 	"sync"
 	"time"
 
@@ -36,18 +35,6 @@ func (s *Session) reach(request messages.Message) time.Duration {
 		}
 	}
 	return messages.ReachTimeout
-}
-
-// sayGoodbye spares a session with a key the grace, during which its locks would stay.
-func (s *Session) sayGoodbye() {
-	if direct, ok := s.Link.(link.InProcess); !s.Remote() && (!ok || direct.Key == "") {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), releaseWait)
-	defer cancel()
-	if _, err := s.Link.Ask(ctx, messages.Envelope{Caller: messages.Caller{Session: s.id}, RequestID: rand.Text()}, messages.Leave{}); err != nil {
-		s.Log.Debug("the session ends when its grace does", "error", err)
-	}
 }
 
 // lostLocks are those that the agent has not been told of.
