@@ -52,15 +52,18 @@ func benchSend(l *lab) error {
 	// While an agent has little unread mail, a send also waits for its session to have the new count.
 	var confirmed samples
 	var inbox messages.Inbox
-	for range l.size(1000) {
+	sendAndRead := func(int) (err error) {
 		began := time.Now()
 		_, sendErr := rig.Call[messages.Sent](sender, "mesh_send", mailTo("reader"))
 		confirmed = append(confirmed, time.Since(began))
-		if inbox, err = rig.Call[messages.Inbox](reader, "mesh_inbox", messages.ReadInbox{AckThrough: inbox.AckThrough}); err != nil || sendErr != nil {
-			return errors.Join(err, sendErr)
-		}
+		inbox, err = rig.Call[messages.Inbox](reader, "mesh_inbox", messages.ReadInbox{AckThrough: inbox.AckThrough})
+		return errors.Join(sendErr, err)
 	}
-	l.report(latency("mesh_send to an agent that keeps up", confirmed, "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2).withGoal(1.5))
+	n := l.size(1000)
+	if times, err = l.timeEach(n, sendAndRead, floor.call, floor.commit); err != nil {
+		return err
+	}
+	l.report(latency("mesh_send to an agent that keeps up", confirmed[warmUpOf(n):], "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2).withGoal(1.5))
 
 	var wakes, alone samples
 	for i := range l.size(1000) {
