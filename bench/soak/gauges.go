@@ -20,7 +20,7 @@ type usage struct{ Heap, Resident, Descriptors, Goroutines float64 }
 // sample is one look at the world.
 type sample struct {
 	Hub, Session usage
-	Disk         float64
+	Disk, Tables float64
 	Processes    float64
 }
 
@@ -40,6 +40,8 @@ var gauges = []gauge{
 	{name: "hub: descriptors", of: func(s sample) float64 { return s.Hub.Descriptors }, slack: 8},
 	{name: "hub: goroutines", of: func(s sample) float64 { return s.Hub.Goroutines }, slack: 8},
 	{name: "hub: disk, MiB", of: func(s sample) float64 { return s.Disk }, slack: 8, sawtooth: true},
+	// The logs' sawtooth hides a slow growth of the records. The tables' lowest size, after a compaction, shows it.
+	{name: "hub: tables, MiB", of: func(s sample) float64 { return s.Tables }, slack: 1},
 	{name: "session: live heap, MiB", of: func(s sample) float64 { return s.Session.Heap }, slack: 0.25},
 	{name: "session: resident, MiB", of: func(s sample) float64 { return s.Session.Resident }, slack: 1},
 	{name: "session: descriptors", of: func(s sample) float64 { return s.Session.Descriptors }, slack: 2},
@@ -102,15 +104,18 @@ func measure(p rig.Process, probes string) (u usage, err error) {
 	return u, err
 }
 
-// diskUsed counts blocks, as the store's files are sparse.
-func diskUsed(dir string) (used float64, err error) {
+// diskUsed returns what a directory takes, and the part of it in Badger's tables. It counts blocks, as the store's files are sparse.
+func diskUsed(dir string) (used, tables float64, err error) {
 	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil {
 			if info, gone := entry.Info(); gone == nil {
-				used += float64(info.Sys().(*syscall.Stat_t).Blocks) * 512 / mib
+				size := float64(info.Sys().(*syscall.Stat_t).Blocks) * 512 / mib
+				if used += size; filepath.Ext(entry.Name()) == ".sst" {
+					tables += size
+				}
 			}
 		}
 		return err
 	})
-	return used, err
+	return used, tables, err
 }

@@ -142,7 +142,7 @@ func takeSample(world *rig.World, watched []rig.Process, probes string) (s sampl
 		return s, err
 	}
 	s.Processes = float64(len(all))
-	s.Disk, err = diskUsed(world.Home)
+	s.Disk, s.Tables, err = diskUsed(world.Home)
 	return s, err
 }
 
