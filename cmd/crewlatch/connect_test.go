@@ -18,7 +18,9 @@ func TestAClosedSessionIsGoneThoughItsHubDiesAtOnce(t *testing.T) {
 		s := value[*crewlatch.Session](t)(sys.NewSession(crewlatch.SessionOptions{Agent: "a", Dir: w.Dir}))
 		require.NoError(t, s.Join(t.Context()))
 		require.Equal(t, "a", s.Agent())
+		// killHub would look for the process only after Close, which gives the hub time to catch up.
 		hub := w.HubPID()
+		require.Positive(t, hub)
 		s.Close()
 		require.NoError(t, syscall.Kill(hub, syscall.SIGKILL))
 	}
