@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/tabular"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/session"
-	"github.com/crewlatch/crewlatch/transport/tabular"
 )
 
 // EntityDeclare makes an entity, or changes it and keeps its records. Every session of the tenant gets its tools.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/crewlatch/crewlatch/actors/loop"
+	"github.com/crewlatch/crewlatch/actors/session/loop"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )

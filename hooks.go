@@ -5,9 +5,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/mcpserver"
-	"github.com/crewlatch/crewlatch/transport/project"
 )
 
 // ClaudeChannel has Session.ServeMCP also announce new mail on the transport, as a Claude Code channel.

@@ -3,7 +3,7 @@ package crewlatch
 import (
 	"context"
 
-	"github.com/crewlatch/crewlatch/actors/loop"
+	"github.com/crewlatch/crewlatch/actors/session/loop"
 	"github.com/crewlatch/crewlatch/messages"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/mcpserver"
-	"github.com/crewlatch/crewlatch/transport/project"
 	"github.com/crewlatch/crewlatch/transport/session"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )

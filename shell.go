@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/crewlatch/crewlatch/actors/shell"
+	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/crewlatch/crewlatch/actors/audit"
+	"github.com/crewlatch/crewlatch/actors/hub/audit"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/daemon"
 	"github.com/crewlatch/crewlatch/transport/retriever"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/crewlatch/crewlatch/internal/files"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/files"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 

@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/audit"
+	"github.com/crewlatch/crewlatch/actors/hub/audit"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )

@@ -15,8 +15,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/audit"
-	"github.com/crewlatch/crewlatch/actors/presence"
+	"github.com/crewlatch/crewlatch/actors/hub/audit"
+	"github.com/crewlatch/crewlatch/actors/hub/presence"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )

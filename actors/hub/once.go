@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/audit"
-	"github.com/crewlatch/crewlatch/actors/keys"
+	"github.com/crewlatch/crewlatch/actors/hub/audit"
+	"github.com/crewlatch/crewlatch/actors/hub/idempotency"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -52,7 +52,7 @@ func (h *Hub) write(ctx context.Context, from actors.Origin, envelope messages.E
 		}
 		defer leave()
 		if envelope.Key != nil {
-			from.Receipt.Keyed = keys.Record(from.Caller, *use, messages.Name(request))
+			from.Receipt.Keyed = idempotency.Record(from.Caller, *use, messages.Name(request))
 		}
 	}
 	if !from.Receipt.Essential {
@@ -80,7 +80,7 @@ func (h *Hub) holdKey(ctx context.Context, from actors.Origin, use messages.KeyU
 	if err := use.Validate(); err != nil {
 		return nil, err
 	}
-	at := keys.At(from.Caller, use.Key)
+	at := idempotency.At(from.Caller, use.Key)
 	if leave, err = h.writes.enter(ctx, at); err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/audit"
+	"github.com/crewlatch/crewlatch/actors/hub/audit"
 	"github.com/crewlatch/crewlatch/messages"
 )
 

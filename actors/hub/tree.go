@@ -2,18 +2,18 @@ package hub
 
 import (
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/access"
-	"github.com/crewlatch/crewlatch/actors/audit"
-	"github.com/crewlatch/crewlatch/actors/cache"
-	"github.com/crewlatch/crewlatch/actors/entities"
-	"github.com/crewlatch/crewlatch/actors/hooks"
-	"github.com/crewlatch/crewlatch/actors/keys"
-	"github.com/crewlatch/crewlatch/actors/ledger"
-	"github.com/crewlatch/crewlatch/actors/memory"
-	"github.com/crewlatch/crewlatch/actors/mesh"
-	"github.com/crewlatch/crewlatch/actors/overview"
-	"github.com/crewlatch/crewlatch/actors/presence"
-	"github.com/crewlatch/crewlatch/actors/state"
+	"github.com/crewlatch/crewlatch/actors/hub/access"
+	"github.com/crewlatch/crewlatch/actors/hub/audit"
+	"github.com/crewlatch/crewlatch/actors/hub/cache"
+	"github.com/crewlatch/crewlatch/actors/hub/entities"
+	"github.com/crewlatch/crewlatch/actors/hub/hooks"
+	"github.com/crewlatch/crewlatch/actors/hub/idempotency"
+	"github.com/crewlatch/crewlatch/actors/hub/ledger"
+	"github.com/crewlatch/crewlatch/actors/hub/memory"
+	"github.com/crewlatch/crewlatch/actors/hub/mesh"
+	"github.com/crewlatch/crewlatch/actors/hub/overview"
+	"github.com/crewlatch/crewlatch/actors/hub/presence"
+	"github.com/crewlatch/crewlatch/actors/hub/state"
 )
 
 // children are the hub's actors. They start in this order, after the
@@ -27,7 +27,7 @@ var children = []func(actors.Env) actors.Spec{
 	hooks.Spec,
 	mesh.Spec,
 	state.Spec,
-	keys.Spec,
+	idempotency.Spec,
 	cache.CountsSpec, // before cache, which saves the counts as it stops
 	cache.Spec,
 	entities.Spec,

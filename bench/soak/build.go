@@ -25,8 +25,8 @@ var edits = []rig.Edit{
 	shortened("messages/loops.go", "LedgerRetention", "60"),
 	shortened("messages/gates.go", "PinRetention", "60"),
 	shortened("messages/audit.go", "AuditRetention   ", "60"),
-	shortened("actors/mesh/mailbox.go", "recordRefresh", "30"),
-	shortened("actors/mesh/actor.go", "sweepInterval", "10"),
+	shortened("actors/hub/mesh/mailbox.go", "recordRefresh", "30"),
+	shortened("actors/hub/mesh/actor.go", "sweepInterval", "10"),
 	shortened("persistence/store.go", "upkeepInterval", "10"),
 	{File: "cmd/crewlatch/soak_probe.go", New: probeSource},
 }

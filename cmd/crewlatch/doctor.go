@@ -17,9 +17,9 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/daemon"
-	"github.com/crewlatch/crewlatch/transport/project"
 )
 
 const handshakeWait = 15 * time.Second

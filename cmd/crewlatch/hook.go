@@ -17,8 +17,8 @@ import (
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
 	"github.com/crewlatch/crewlatch/internal/pause"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/project"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 

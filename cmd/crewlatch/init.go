@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/transport/daemon"
-	"github.com/crewlatch/crewlatch/transport/project"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/shell"
+	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )

@@ -1,9 +1,9 @@
 package dashboard
 
 import (
+	"github.com/crewlatch/crewlatch/internal/policy"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/policy"
-	"github.com/crewlatch/crewlatch/transport/project"
 )
 
 // maskGates masks secrets in what gates ran and printed, by the policy of each run's own project.

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/crewlatch/crewlatch/actors/hub"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/link"
 	"github.com/crewlatch/crewlatch/transport/mcpserver"
-	"github.com/crewlatch/crewlatch/transport/project"
 	"github.com/crewlatch/crewlatch/transport/session"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )

@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/generated"
+	"github.com/crewlatch/crewlatch/actors/session/toolcache"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -39,7 +39,7 @@ type scripted struct {
 
 	transport *http.Transport
 	client    *Client
-	cache     generated.Cache
+	cache     toolcache.Cache
 	changes   atomic.Int64
 }
 
@@ -113,7 +113,7 @@ func onFakeTime(t *testing.T, test func(*testing.T, *scripted)) {
 		log := slog.New(slog.NewTextHandler(&s.log, nil))
 		supervisor := actors.NewSupervisor(actors.NewSystem(log), "test", log, context.Canceled)
 		var err error
-		s.cache, err = generated.Start(supervisor, generated.Options{
+		s.cache, err = toolcache.Start(supervisor, toolcache.Options{
 			Fetch: s.client.Specs, Changed: func() { s.changes.Add(1) },
 			Taken: func(name string) bool { return name == "recall" || name == "cr_mine" },
 		})

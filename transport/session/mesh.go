@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/crewlatch/crewlatch/actors/breaker"
+	"github.com/crewlatch/crewlatch/actors/session/breaker"
 	"github.com/crewlatch/crewlatch/messages"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/link"
-	"github.com/crewlatch/crewlatch/transport/project"
 )
 
 // maxAgentType is in bytes.

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/compress"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/compress"
 )
 
 var cacheTools = []*Tool{

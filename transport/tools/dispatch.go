@@ -8,7 +8,7 @@ import (
 	"encoding/json"
 	"maps"
 
-	"github.com/crewlatch/crewlatch/actors/replay"
+	"github.com/crewlatch/crewlatch/actors/session/replay"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/session"
 )

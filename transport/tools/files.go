@@ -3,8 +3,8 @@ package tools
 import (
 	"context"
 
+	"github.com/crewlatch/crewlatch/internal/search"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/search"
 )
 
 var fileTools = []*Tool{

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/generated"
+	"github.com/crewlatch/crewlatch/actors/session/toolcache"
 	"github.com/crewlatch/crewlatch/internal/entity"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/retriever"
@@ -23,7 +23,7 @@ type toolSource struct {
 	session *session.Session
 	// outside is nil where the hub is the source.
 	outside *retriever.Client
-	cache   generated.Cache
+	cache   toolcache.Cache
 	// box has the names that no generated tool may take.
 	box atomic.Pointer[Box]
 	// listeners has a *func() for each OnListChanged.
@@ -34,7 +34,7 @@ func sourceOf(s *session.Session) (*toolSource, error) { return session.Part(s, 
 
 func newToolSource(s *session.Session) (t *toolSource, err error) {
 	t = &toolSource{session: s}
-	opts := generated.Options{
+	opts := toolcache.Options{
 		Fetch: t.fetchFromHub,
 		Taken: func(name string) bool { b := t.box.Load(); return b != nil && b.Has(name) },
 		Changed: func() {
@@ -51,7 +51,7 @@ func newToolSource(s *session.Session) (t *toolSource, err error) {
 		opts.Fetch = t.outside.Specs
 		s.OnClose(t.outside.Close)
 	}
-	if t.cache, err = generated.Start(s.Supervisor(), opts); err != nil {
+	if t.cache, err = toolcache.Start(s.Supervisor(), opts); err != nil {
 		return nil, err
 	}
 	if t.outside == nil {

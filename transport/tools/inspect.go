@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/crewlatch/crewlatch/actors/breaker"
-	"github.com/crewlatch/crewlatch/actors/shell"
+	"github.com/crewlatch/crewlatch/actors/session/breaker"
+	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/session"
 )

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/crewlatch/crewlatch/actors/loop"
+	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/policy"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/policy"
 	"github.com/crewlatch/crewlatch/transport/session"
 )
 

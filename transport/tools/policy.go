@@ -3,10 +3,10 @@ package tools
 import (
 	"sync/atomic"
 
+	"github.com/crewlatch/crewlatch/internal/files"
+	"github.com/crewlatch/crewlatch/internal/policy"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/files"
-	"github.com/crewlatch/crewlatch/transport/policy"
 	"github.com/crewlatch/crewlatch/transport/session"
 )
 

@@ -6,8 +6,8 @@ import (
 	"crypto/rand"
 
 	"github.com/crewlatch/crewlatch/actors"
-	"github.com/crewlatch/crewlatch/actors/replay"
-	"github.com/crewlatch/crewlatch/actors/shell"
+	"github.com/crewlatch/crewlatch/actors/session/replay"
+	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/session"
 )

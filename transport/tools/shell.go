@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/crewlatch/crewlatch/actors/shell"
+	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/datadir"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/session"

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/files"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/transport/files"
 	"github.com/crewlatch/crewlatch/transport/session"
 )
 
