@@ -21,7 +21,7 @@ func (s *Session) ServeDashboard(ctx context.Context, opts DashboardOptions) err
 	if err := s.Join(ctx); err != nil && messages.CodeOf(err) != messages.StorageFull {
 		return err
 	}
-	server, err := dashboard.Listen(s.box, opts.Port)
+	server, err := dashboard.Listen(s.registry, opts.Port)
 	if err != nil {
 		return err
 	}

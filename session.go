@@ -48,9 +48,9 @@ type SessionOptions struct {
 
 // Session is one agent. It is safe for concurrent use. A call that fails returns a *messages.Error.
 type Session struct {
-	system *System
-	inner  *session.Session
-	box    *tools.Box
+	system   *System
+	inner    *session.Session
+	registry *tools.Registry
 }
 
 // NewSession opens a session. It joins the hub at its first call, at an MCP handshake, or with Join.
@@ -80,7 +80,7 @@ func (sys *System) NewSession(opts SessionOptions) (*Session, error) {
 		extra[i] = tool.inner
 	}
 	s := &Session{system: sys, inner: inner}
-	if s.box, err = tools.NewBox(inner, opts.Toolsets, extra); err == nil {
+	if s.registry, err = tools.NewRegistry(inner, opts.Toolsets, extra); err == nil {
 		err = sys.adopt(s)
 	}
 	if err != nil {
@@ -108,7 +108,7 @@ func (s *Session) Agent() string { return s.inner.Agent() }
 
 // ServeMCP serves the session's tools on any transport of the SDK, until the client leaves or ctx ends.
 func (s *Session) ServeMCP(ctx context.Context, transport mcp.Transport) error {
-	return mcpserver.Serve(ctx, s.box, transport)
+	return mcpserver.Serve(ctx, s.registry, transport)
 }
 
 // LineTransport is the transport of `crewlatch serve`: one message per line,

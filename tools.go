@@ -94,7 +94,7 @@ func (s *Session) run(ctx context.Context, tool string, args any) tools.Result {
 	if key != "" {
 		ctx = WithIdempotencyKey(ctx, "") // It is not for the calls that the tool makes.
 	}
-	return s.box.Call(ctx, tools.Request{Tool: tool, Args: args, Key: key, Progress: progress})
+	return s.registry.Call(ctx, tools.Request{Tool: tool, Args: args, Key: key, Progress: progress})
 }
 
 // call is the body of every typed call.

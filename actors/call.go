@@ -122,7 +122,7 @@ func (c *call) Park(expired func()) {
 				return
 			}
 			c.leavePark()
-			self.host.current = c
+			self.container.current = c
 			expired()
 			self.Settled(func() { c.Fail(messages.AsError(context.Canceled)) })
 		})
@@ -157,7 +157,7 @@ func (c *call) answer(value any, err error) {
 	}
 	c.answered = true
 	c.leavePark()
-	delete(c.self.host.calls, c)
-	c.self.host.ref.admitted.Add(-1)
+	delete(c.self.container.calls, c)
+	c.self.container.ref.admitted.Add(-1)
 	c.result <- result{value, err}
 }

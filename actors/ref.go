@@ -79,7 +79,7 @@ func (r *Ref) Ask(ctx context.Context, from Origin, request messages.Message) (r
 // Tell sends a notice. One that the actor has no On route for is dropped.
 func (r *Ref) Tell(notice any) {
 	if route := r.route(notice); route != nil && route.notice != nil {
-		r.send(&told{route: route, notice: notice})
+		r.send(&noticeMessage{route: route, notice: notice})
 	}
 }
 

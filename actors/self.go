@@ -14,7 +14,7 @@ import (
 // A continuation is a function that comes back as a message, so it runs in the
 // actor like any handler. Those of an earlier incarnation are dropped.
 type Self struct {
-	host *host
+	container *container
 	// writer tells this incarnation's commits from those of others.
 	writer uint64
 	ctx    context.Context //nolint:containedctx // it is the incarnation's lifetime
@@ -22,20 +22,20 @@ type Self struct {
 }
 
 // Log returns the logger. Any goroutine may call it.
-func (s *Self) Log() *slog.Logger { return s.host.ref.supervisor.log }
+func (s *Self) Log() *slog.Logger { return s.container.ref.supervisor.log }
 
 // Ref returns the actor's address. Any goroutine may call it.
-func (s *Self) Ref() *Ref { return s.host.ref }
+func (s *Self) Ref() *Ref { return s.container.ref }
 
 // Later runs fn as a continuation. Any goroutine may call it.
-func (s *Self) Later(fn func()) { s.host.ref.send(&continuation{self: s, fn: fn}) }
+func (s *Self) Later(fn func()) { s.container.ref.send(&continuation{self: s, fn: fn}) }
 
 // After runs fn as a continuation after d, unless the actor calls cancel first.
 func (s *Self) After(d time.Duration, fn func()) (cancel func()) {
 	if s.retired() {
 		return func() {}
 	}
-	timers := s.host.timers
+	timers := s.container.timers
 	var timer *time.Timer
 	timer = time.AfterFunc(d, func() {
 		s.Later(func() {
@@ -59,10 +59,10 @@ func (s *Self) Go(work func(ctx context.Context) (then func())) {
 	if s.retired() {
 		return
 	}
-	s.host.workers.Go(func() {
+	s.container.workers.Go(func() {
 		defer func() {
 			if p := recover(); p != nil {
-				err := s.host.ref.panicked(p)
+				err := s.container.ref.panicked(p)
 				s.Later(func() { panic(logged{err}) })
 			}
 		}()
@@ -81,7 +81,7 @@ func (s *Self) commit(ops []persistence.Op, essential bool, owner *call, then fu
 	if s.retired() {
 		return
 	}
-	h := s.host
+	h := s.container
 	pending := &pendingCommit{owner: owner}
 	if then != nil {
 		pending.then = []func(){then}
@@ -93,7 +93,7 @@ func (s *Self) commit(ops []persistence.Op, essential bool, owner *call, then fu
 // Settled runs fn once the commits sent so far are on disk, at once if there
 // are none. If one fails, fn does not run.
 func (s *Self) Settled(fn func()) {
-	switch commits := s.host.commits; {
+	switch commits := s.container.commits; {
 	case len(commits) > 0:
 		last := commits[len(commits)-1]
 		last.then = append(last.then, fn)
@@ -103,6 +103,6 @@ func (s *Self) Settled(fn func()) {
 }
 
 // Stop ends the actor as Ref.Stop does, without waiting. Any goroutine may call it.
-func (s *Self) Stop() { s.host.ref.send(stop{}) }
+func (s *Self) Stop() { s.container.ref.send(stop{}) }
 
 func (s *Self) retired() bool { return s.ctx.Err() != nil }

@@ -41,8 +41,8 @@ type child struct {
 	order int
 }
 
-// errand is work for the supervisor's actor.
-type errand struct {
+// supervisorTask is work for the supervisor's actor.
+type supervisorTask struct {
 	quiet
 	run  func(actor.Context)
 	done chan struct{}
@@ -79,7 +79,7 @@ func (s *Supervisor) Spawn(spec Spec) (*Ref, error) {
 	ref := &Ref{spec: spec, supervisor: s, done: make(chan struct{})}
 	s.do(func(ctx actor.Context) {
 		if !s.closed {
-			ref.pid = s.spawn(ctx, child{spec: spec, ref: ref}, newHost(ref))
+			ref.pid = s.spawn(ctx, child{spec: spec, ref: ref}, newContainer(ref))
 		}
 	})
 	if ref.pid == nil {
@@ -162,7 +162,7 @@ func (s *Supervisor) leaveIfAlone(ctx actor.Context) {
 }
 
 func (s *Supervisor) do(run func(actor.Context)) {
-	e := &errand{run: run, done: make(chan struct{})}
+	e := &supervisorTask{run: run, done: make(chan struct{})}
 	s.system.Root.Send(s.pid, e)
 	select {
 	case <-e.done:
@@ -197,7 +197,7 @@ type supervisorActor struct{ *Supervisor }
 // Receive implements actor.Actor.
 func (s supervisorActor) Receive(ctx actor.Context) {
 	switch msg := ctx.Message().(type) {
-	case *errand:
+	case *supervisorTask:
 		defer close(msg.done)
 		msg.run(ctx)
 	case *actor.Terminated:

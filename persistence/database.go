@@ -26,9 +26,9 @@ type database struct {
 	disk *disk // nil in memory
 	// readers is held for reading by all but the writer while they use DB.
 	readers *sync.RWMutex
-	// cramped says that DB was opened without compactions.
-	cramped bool
-	mark    *mark // nil in memory
+	// compactionsOff says that DB was opened without compactions.
+	compactionsOff bool
+	mark           *mark // nil in memory
 	// halted is why the store neither reads nor writes any more, or nil.
 	halted atomic.Pointer[messages.Error]
 	before atomic.Pointer[func() error]
@@ -41,7 +41,7 @@ func openDatabase(dir string, disk *disk, readers *sync.RWMutex, log *slog.Logge
 		if err := inspect(dir, log); err != nil {
 			return nil, err
 		}
-		d.cramped = disk.need(flushReserve, true) != nil
+		d.compactionsOff = disk.need(flushReserve, true) != nil
 	}
 	err := d.open()
 	if err != nil {
@@ -62,7 +62,7 @@ func openDatabase(dir string, disk *disk, readers *sync.RWMutex, log *slog.Logge
 
 func (d *database) open() error {
 	opts := badgerOptions(d.dir).WithLogger(badgerLog{d.log, d})
-	if d.cramped {
+	if d.compactionsOff {
 		// Badger would start a compaction that is due, and die of the full disk at every start.
 		opts = opts.WithNumCompactors(0).WithNumLevelZeroTablesStall(math.MaxInt)
 	}
@@ -84,7 +84,7 @@ func (d *database) resumeCompactions() {
 		return
 	}
 	defer d.readers.Unlock()
-	d.cramped = false
+	d.compactionsOff = false
 	if err := errors.Join(d.DB.Close(), d.open()); err != nil {
 		d.halt(messages.AsError(err))
 	}
@@ -97,7 +97,7 @@ func (d *database) Update(fill func(*badger.Txn) error) error {
 			return err
 		}
 	}
-	if d.cramped {
+	if d.compactionsOff {
 		d.resumeCompactions()
 	}
 	if err := d.halted.Load(); err != nil {

@@ -8,6 +8,6 @@ var (
 	Pins = newTable[messages.PinRecord]("pin")
 	// Manifests: Str(pin key), Num(piece).
 	Manifests = newTable[[]byte]("pin-manifest")
-	// UntoldPasses: Str(run id). The value is the id of a run whose pass has no memory yet.
-	UntoldPasses = newTable[string]("pass-untold")
+	// UnannouncedPasses: Str(run id). The value is the id of a run whose pass has no memory yet.
+	UnannouncedPasses = newTable[string]("pass-untold")
 )

@@ -23,7 +23,7 @@ func mark(what string) string { return "echo " + what + ` "$` + TokenVariable + 
 func (s *Seat) ran(c Command) { s.crew.record(func(h *History) { h.Commands = append(h.Commands, c) }) }
 
 // command runs a short command, in the foreground or as a job, with or without a key and a slot.
-func (l lane) command() {
+func (l worker) command() {
 	token := l.crew.token()
 	key := l.keyOrNone(token)
 	args, length := messages.ShellRun{Env: map[string]string{TokenVariable: token}, RunInBackground: l.oneIn(4)}, l.upTo(time.Second)
@@ -43,7 +43,7 @@ func (l lane) command() {
 }
 
 // linger starts processes that only a timeout, a cancel or a death ends. A job stays until the next.
-func (l lane) linger() {
+func (l worker) linger() {
 	token := l.crew.token()
 	args := messages.ShellRun{Command: mark(MarkStart) + "; " + lingering, Env: map[string]string{TokenVariable: token}}
 	if args.RunInBackground = l.oneIn(2); args.RunInBackground {

@@ -17,7 +17,7 @@ const (
 	steadyEras = 4
 )
 
-func (l lane) contendedName() string {
+func (l worker) contendedName() string {
 	n := l.crew.Now() / era
 	if l.crew.opts.Retention != 0 {
 		n %= steadyEras
@@ -26,7 +26,7 @@ func (l lane) contendedName() string {
 }
 
 // lock holds one lock at a time. It also releases one that it may hold, and at times one that it does not.
-func (l lane) lock() {
+func (l worker) lock() {
 	args := messages.Lock{FilePath: l.crew.scratch(l.contendedName()), Action: messages.LockAcquire}
 	switch {
 	case l.oneIn(4):
@@ -50,7 +50,7 @@ func (l lane) lock() {
 	l.crew.record(func(h *History) { h.Locks = append(h.Locks, LockCall{made, args.FilePath, args.Action, state}) })
 }
 
-func (l lane) state() {
+func (l worker) state() {
 	args := messages.State{Action: messages.StateGet, Key: l.contendedName()}
 	if !l.oneIn(3) {
 		if args.Action = messages.StateDelete; !l.oneIn(6) {

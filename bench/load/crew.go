@@ -43,8 +43,8 @@ type Crew struct {
 	// rush is closed to end every pause.
 	rush atomic.Pointer[chan struct{}]
 
-	stopLanes, stopKeepers context.CancelFunc
-	lanes, keepers         sync.WaitGroup
+	stopWorkers, stopKeepers context.CancelFunc
+	workers, keepers         sync.WaitGroup
 
 	mu      sync.Mutex
 	history History
@@ -65,7 +65,7 @@ func (c *Crew) start() error {
 	c.rush.Store(new(make(chan struct{})))
 	var keeping, working context.Context
 	keeping, c.stopKeepers = context.WithCancel(context.Background())
-	working, c.stopLanes = context.WithCancel(keeping)
+	working, c.stopWorkers = context.WithCancel(keeping)
 	if opts.Sessions < 2 {
 		return errors.New("the load needs at least 2 sessions")
 	}
@@ -97,10 +97,10 @@ func (c *Crew) start() error {
 	c.keepers.Go(func() { speaker.keep(keeping) })
 
 	for i, seat := range c.agents() {
-		c.lanes.Go(func() { c.lane(seat, 2*i).work(working, opts.Pause, quickSteps) })
-		c.lanes.Go(func() { c.lane(seat, 2*i+1).work(working, slowFactor*opts.Pause, slowSteps) })
+		c.workers.Go(func() { c.worker(seat, 2*i).work(working, opts.Pause, quickSteps) })
+		c.workers.Go(func() { c.worker(seat, 2*i+1).work(working, slowFactor*opts.Pause, slowSteps) })
 	}
-	c.lanes.Go(func() { c.lane(speaker, 2*opts.Sessions).work(working, opts.Pause, representativeSteps) })
+	c.workers.Go(func() { c.worker(speaker, 2*opts.Sessions).work(working, opts.Pause, representativeSteps) })
 	return nil
 }
 
@@ -129,8 +129,8 @@ func (c *Crew) Rush() { close(*c.rush.Swap(new(make(chan struct{})))) }
 
 // Stop ends the load and leaves the sessions running.
 func (c *Crew) Stop() {
-	c.stopLanes()
-	c.lanes.Wait()
+	c.stopWorkers()
+	c.workers.Wait()
 }
 
 // Close ends the load and the sessions, as hosts do.
@@ -162,27 +162,27 @@ func (c *Crew) token() string {
 	return string(word)
 }
 
-// lane is one of an agent's threads of work.
-type lane struct {
+// worker is one of an agent's threads of work.
+type worker struct {
 	*Seat
 	*rand.Rand
 }
 
-func (c *Crew) lane(seat *Seat, n int) lane {
-	return lane{seat, rand.New(rand.NewPCG(c.opts.Seed, uint64(n)))}
+func (c *Crew) worker(seat *Seat, n int) worker {
+	return worker{seat, rand.New(rand.NewPCG(c.opts.Seed, uint64(n)))}
 }
 
 // A step that is listed twice is taken twice as often.
 var (
-	quickSteps = []func(lane){
-		lane.remember, lane.remember, lane.cache, lane.putRecord, lane.search, lane.send, lane.send, lane.readMail, lane.readMail,
-		lane.lock, lane.lock, lane.lock, lane.state, lane.state, lane.state,
+	quickSteps = []func(worker){
+		worker.remember, worker.remember, worker.cache, worker.putRecord, worker.search, worker.send, worker.send, worker.readMail, worker.readMail,
+		worker.lock, worker.lock, worker.lock, worker.state, worker.state, worker.state,
 	}
-	slowSteps           = []func(lane){lane.command, lane.command, lane.command, lane.linger, lane.awaitMemory, lane.passGate, lane.compress}
-	representativeSteps = []func(lane){lane.relay, lane.readMail}
+	slowSteps           = []func(worker){worker.command, worker.command, worker.command, worker.linger, worker.awaitMemory, worker.passGate, worker.compress}
+	representativeSteps = []func(worker){worker.relay, worker.readMail}
 )
 
-func (l lane) work(ctx context.Context, mean time.Duration, steps []func(lane)) {
+func (l worker) work(ctx context.Context, mean time.Duration, steps []func(worker)) {
 	for ctx.Err() == nil {
 		select {
 		case <-time.After(l.upTo(2 * mean)):
@@ -194,12 +194,12 @@ func (l lane) work(ctx context.Context, mean time.Duration, steps []func(lane)) 
 	}
 }
 
-func (l lane) oneIn(n int) bool { return l.IntN(n) == 0 }
+func (l worker) oneIn(n int) bool { return l.IntN(n) == 0 }
 
-func (l lane) upTo(d time.Duration) time.Duration { return time.Duration(l.Int64N(int64(d) + 1)) }
+func (l worker) upTo(d time.Duration) time.Duration { return time.Duration(l.Int64N(int64(d) + 1)) }
 
 // other returns another agent.
-func (l lane) other() *Seat {
+func (l worker) other() *Seat {
 	for {
 		if seat := l.crew.Seats[l.IntN(l.crew.opts.Sessions)]; seat != l.Seat {
 			return seat
@@ -211,7 +211,7 @@ func (l lane) other() *Seat {
 const maxAttempts = 5
 
 // attempt makes a call once, or with a key as a host that retries does: until its outcome is known, and at times again.
-func (l lane) attempt(key string, once func(rig.Meta) Call) {
+func (l worker) attempt(key string, once func(rig.Meta) Call) {
 	for range maxAttempts {
 		made := once(rig.Meta{IdempotencyKey: key})
 		if key == "" || made.Code == messages.OutcomeUnknown || made.Outcome != Unknown && !l.oneIn(3) {
@@ -222,7 +222,7 @@ func (l lane) attempt(key string, once func(rig.Meta) Call) {
 }
 
 // keyOrNone returns the token as a key for half the calls.
-func (l lane) keyOrNone(token string) string {
+func (l worker) keyOrNone(token string) string {
 	if l.oneIn(2) {
 		return token
 	}

@@ -53,8 +53,8 @@ type Read struct {
 	Want, Got string
 }
 
-// Letter is a message as its recipient saw it.
-type Letter struct {
+// ReceivedMail is a message as its recipient saw it.
+type ReceivedMail struct {
 	ID   uint64
 	Item string
 }
@@ -64,7 +64,7 @@ type Page struct {
 	Call
 	// Acked is the newest message whose acknowledgement was confirmed by then.
 	Acked   uint64
-	Letters []Letter
+	Letters []ReceivedMail
 }
 
 // LockCall is a mesh_lock. State is its result, or the details of its refusal.

@@ -37,7 +37,7 @@ func (s *Seat) looped(run Run, first Call, last messages.LoopResult) {
 }
 
 // awaitMemory waits for a fact that another agent states or denies, or that only the waiting agent states.
-func (l lane) awaitMemory() {
+func (l worker) awaitMemory() {
 	run := Run{Token: l.crew.token()}
 	fact := run.Token + " passed"
 	author, content, delay := l.other(), fact, l.upTo(200*time.Millisecond)
@@ -66,7 +66,7 @@ func (l lane) awaitMemory() {
 }
 
 // passGate opens a run on the agent's gate and claims to be done: having done the work, not having done it, or having cheated.
-func (l lane) passGate() {
+func (l worker) passGate() {
 	run := Run{Token: l.crew.token(), ByCommand: true}
 	result, first := ask[messages.LoopResult](l.Seat, "loop_run", messages.LoopRun{Name: run.Token, Gate: l.Name, MaxWallclockS: new(30.0)})
 	if id := result.RunID; result.Status == messages.StatusRunning {

@@ -18,7 +18,7 @@ type mailbox struct {
 
 func mailItem(to, token string) string { return item(kindMail, to+"/"+token) }
 
-func (l lane) send() {
+func (l worker) send() {
 	token, to := l.crew.token(), l.other().Name
 	recipients := []string{to}
 	switch {
@@ -41,7 +41,7 @@ func (l lane) send() {
 	})
 }
 
-func (l lane) relay() {
+func (l worker) relay() {
 	token := l.crew.token()
 	l.attempt(token, func(rig.Meta) Call {
 		send := messages.RepresentativeSend{Kind: "question", Authorization: "model_advice", Message: token, RequestID: token}
@@ -54,7 +54,7 @@ func (l lane) relay() {
 	})
 }
 
-func (l lane) readMail() {
+func (l worker) readMail() {
 	var waitS float64
 	if l.oneIn(4) {
 		waitS = 0.1
@@ -93,7 +93,7 @@ func (s *Seat) nextMail(ack bool, waitS float64) Page {
 		s.mailbox.acked = s.mailbox.read
 	}
 	for _, mail := range inbox.Messages {
-		page.Letters = append(page.Letters, Letter{mail.ID, mailItem(s.Name, mail.Content)})
+		page.Letters = append(page.Letters, ReceivedMail{mail.ID, mailItem(s.Name, mail.Content)})
 	}
 	return page
 }
@@ -107,7 +107,7 @@ func (s *Seat) nextReplies(deliver bool) Page {
 	replies, made := ask[messages.ReplyPage](s, "representative_read", messages.RepresentativeRead{})
 	page := Page{Call: made}
 	for _, reply := range replies.Replies {
-		page.Letters = append(page.Letters, Letter{reply.EntryID, mailItem(s.Name, reply.Message)})
+		page.Letters = append(page.Letters, ReceivedMail{reply.EntryID, mailItem(s.Name, reply.Message)})
 	}
 	return page
 }

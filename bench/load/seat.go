@@ -28,7 +28,7 @@ type Seat struct {
 	life    int
 	killed  time.Duration
 
-	// What the agent knows outlives its sessions. Each field belongs to one lane.
+	// What the agent knows outlives its sessions. Each field belongs to one worker.
 	mailbox           mailbox
 	memories, records []owned
 	heldLock          string

@@ -34,7 +34,7 @@ func item(kind, token string) string { return kind + "/" + token }
 type owned struct{ token, id string }
 
 // due takes the oldest item off a list, if it is time to delete one.
-func (l lane) due(list *[]owned) (oldest owned, ok bool) {
+func (l worker) due(list *[]owned) (oldest owned, ok bool) {
 	if ok = len(*list) > steadyItems; l.crew.opts.Retention == 0 {
 		ok = len(*list) > 0 && l.oneIn(5)
 	}
@@ -44,7 +44,7 @@ func (l lane) due(list *[]owned) (oldest owned, ok bool) {
 	return oldest, ok
 }
 
-func (l lane) remember() {
+func (l worker) remember() {
 	token := l.crew.token()
 	var id string
 	l.attempt(l.keyOrNone(token), func(meta rig.Meta) Call {
@@ -89,7 +89,7 @@ func cachedValue(token string) messages.RawJSON {
 	return messages.MustJSON(token)
 }
 
-func (l lane) cache() {
+func (l worker) cache() {
 	token := l.crew.token()
 	_, made := ask[struct{}](l.Seat, "cache_set", messages.CacheSet{Key: token, Value: cachedValue(token), TTLSeconds: l.crew.opts.Retention.Seconds()})
 	l.wrote(Write{Call: made, Item: item(kindCache, token)})
@@ -107,7 +107,7 @@ func (s *Seat) findCached(token string) (ids []string, made Call) {
 	return ids, made
 }
 
-func (l lane) compress() {
+func (l worker) compress() {
 	content := strings.Repeat(l.crew.token()+" is still waiting\n", 200)
 	short, made := ask[messages.Compressed](l.Seat, "compress", messages.Compress{Content: content})
 	if made.Outcome == OK {
@@ -117,7 +117,7 @@ func (l lane) compress() {
 }
 
 // putRecord leaves the id to the hub, so that a write that happens twice makes two records.
-func (l lane) putRecord() {
+func (l worker) putRecord() {
 	token := l.crew.token()
 	var id string
 	l.attempt(l.keyOrNone(token), func(meta rig.Meta) Call {
@@ -153,7 +153,7 @@ func (s *Seat) queryRecords(tool, args string) (ids []string, made Call) {
 }
 
 // search at times rewrites the agent's file, at the same size, and then looks at it through the response cache.
-func (l lane) search() {
+func (l worker) search() {
 	name := l.Name + ".txt"
 	path := filepath.Join(l.crew.world.Dir, name)
 	text, err := os.ReadFile(path)

@@ -124,7 +124,7 @@ func checkMail(e evidence, f *finding) {
 		// lastBegun is when the latest send of the messages so far began.
 		var lastBegun time.Duration
 		for _, page := range pages {
-			if !slices.IsSortedFunc(page.Letters, func(a, b load.Letter) int { return cmp.Compare(a.ID, b.ID) }) {
+			if !slices.IsSortedFunc(page.Letters, func(a, b load.ReceivedMail) int { return cmp.Compare(a.ID, b.ID) }) {
 				f.violated("%s read a page out of order at %s: %v", agent, page.End, page.Letters)
 			}
 			for _, letter := range page.Letters {

@@ -88,7 +88,7 @@ func TestStaleReadsAreCaught(t *testing.T) {
 }
 
 func TestMailOutOfOrderIsCaught(t *testing.T) {
-	page := func(acked uint64, letters ...load.Letter) load.Page {
+	page := func(acked uint64, letters ...load.ReceivedMail) load.Page {
 		return load.Page{Call: fine, Acked: acked, Letters: letters}
 	}
 	read := func(pages ...load.Page) evidence {
@@ -96,7 +96,7 @@ func TestMailOutOfOrderIsCaught(t *testing.T) {
 			{Call: at("b", 1, 2), Item: "early"}, {Call: at("b", 3, 4), Item: "late"}, {Call: at("c", 1, 4), Item: "meanwhile"},
 		}}}
 	}
-	letter := func(id uint64, item string) load.Letter { return load.Letter{ID: id, Item: item} }
+	letter := func(id uint64, item string) load.ReceivedMail { return load.ReceivedMail{ID: id, Item: item} }
 	early, late := letter(1, "early"), letter(2, "late")
 	judge(t, "mail", histories{
 		"again until acknowledged": read(page(0, early), page(0, early, late), page(2)),

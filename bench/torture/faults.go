@@ -61,8 +61,8 @@ type fault struct {
 	load.Life
 }
 
-// saboteur signals only processes of its own world.
-type saboteur struct {
+// faultInjector signals only processes of its own world.
+type faultInjector struct {
 	world *rig.World
 	crew  *load.Crew
 	*rand.Rand
@@ -80,7 +80,7 @@ type saboteur struct {
 }
 
 // run draws from kinds until there have been so many kills, and returns once nothing is frozen.
-func (s *saboteur) run(ctx context.Context, kinds []string, kills int) error {
+func (s *faultInjector) run(ctx context.Context, kinds []string, kills int) error {
 	defer s.frozen.Wait()
 	for lastKill := time.Now(); s.kills < kills; {
 		if err := pause.For(ctx, s.upTo(2*meanGap)); err != nil {
@@ -99,12 +99,12 @@ func (s *saboteur) run(ctx context.Context, kinds []string, kills int) error {
 	return nil
 }
 
-func (s *saboteur) upTo(d time.Duration) time.Duration { return time.Duration(s.Int64N(int64(d))) }
+func (s *faultInjector) upTo(d time.Duration) time.Duration { return time.Duration(s.Int64N(int64(d))) }
 
-func (s *saboteur) aim() { time.Sleep(s.upTo(maxAim >> s.IntN(aimHalvings+1))) }
+func (s *faultInjector) aim() { time.Sleep(s.upTo(maxAim >> s.IntN(aimHalvings+1))) }
 
 // look returns the world's processes, and notes a new hub.
-func (s *saboteur) look() ([]rig.Process, error) {
+func (s *faultInjector) look() ([]rig.Process, error) {
 	all, err := s.world.Processes()
 	for _, p := range all {
 		if p.IsHub() && p.Start > s.hub.Start {
@@ -115,7 +115,7 @@ func (s *saboteur) look() ([]rig.Process, error) {
 }
 
 // strike does nothing if there is no fit target just now.
-func (s *saboteur) strike(ctx context.Context, kind string) error {
+func (s *faultInjector) strike(ctx context.Context, kind string) error {
 	all, err := s.look()
 	switch {
 	case err != nil:
@@ -128,7 +128,7 @@ func (s *saboteur) strike(ctx context.Context, kind string) error {
 	}
 }
 
-func (s *saboteur) strikeHub(ctx context.Context, kind string) error {
+func (s *faultInjector) strikeHub(ctx context.Context, kind string) error {
 	if s.hub.Reaped() || slices.Contains(hubKills, kind) && s.young() && s.youngDeaths >= maxYoungDeaths {
 		return nil
 	}
@@ -162,21 +162,21 @@ func (s *saboteur) strikeHub(ctx context.Context, kind string) error {
 	return nil
 }
 
-func (s *saboteur) stopHub() {
+func (s *faultInjector) stopHub() {
 	s.world.Run("", "hub", "stop") // It fails if the hub is frozen, which may then stop later.
 	s.note(fault{Kind: stopHub})
 }
 
-func (s *saboteur) young() bool { return time.Since(s.hubSeen) < grownUp }
+func (s *faultInjector) young() bool { return time.Since(s.hubSeen) < grownUp }
 
-func (s *saboteur) killHub(kind string) bool {
+func (s *faultInjector) killHub(kind string) bool {
 	if s.youngDeaths++; !s.young() {
 		s.youngDeaths = 0
 	}
 	return s.kill(s.hub, fault{Kind: kind})
 }
 
-func (s *saboteur) strikeSeat(ctx context.Context, kind string, all []rig.Process) {
+func (s *faultInjector) strikeSeat(ctx context.Context, kind string, all []rig.Process) {
 	seat := s.crew.Seats[s.IntN(len(s.crew.Seats))]
 	session, life := seat.PID()
 	s.bereft[seat] = slices.DeleteFunc(s.bereft[seat], rig.Process.Reaped)
@@ -206,13 +206,13 @@ func (s *saboteur) strikeSeat(ctx context.Context, kind string, all []rig.Proces
 	}
 }
 
-func (s *saboteur) note(f fault) {
+func (s *faultInjector) note(f fault) {
 	f.At = s.crew.Now()
 	s.faults = append(s.faults, f)
 }
 
 // kill reports false if the process has ended already.
-func (s *saboteur) kill(p rig.Process, f fault) bool {
+func (s *faultInjector) kill(p rig.Process, f fault) bool {
 	if p.Signal(syscall.SIGKILL) != nil {
 		return false
 	}
@@ -221,7 +221,7 @@ func (s *saboteur) kill(p rig.Process, f fault) bool {
 	return true
 }
 
-func (s *saboteur) freeze(ctx context.Context, p rig.Process, f fault) {
+func (s *faultInjector) freeze(ctx context.Context, p rig.Process, f fault) {
 	length := s.upTo(shortFreeze)
 	if s.IntN(longFreezeOdds) == 0 {
 		length = longFreeze

@@ -52,7 +52,7 @@ func (t trial) run(ctx context.Context) (e evidence, err error) {
 	if err != nil {
 		return e, err
 	}
-	s := &saboteur{world: world, crew: crew, Rand: rand.New(rand.NewPCG(t.Seed, ^t.Seed)), bereft: map[*load.Seat][]rig.Process{}}
+	s := &faultInjector{world: world, crew: crew, Rand: rand.New(rand.NewPCG(t.Seed, ^t.Seed)), bereft: map[*load.Seat][]rig.Process{}}
 	err = s.run(ctx, t.kinds, t.kills)
 	crew.Stop()
 	s.stopHub() // The audit must see what is on disk, and not what this hub remembers.

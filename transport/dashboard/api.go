@@ -75,12 +75,12 @@ func route[Q, R any](s *Server, mux *http.ServeMux, name string, do func(caller,
 }
 
 func askHub[Q messages.Message](c caller, ctx context.Context, req Q) (any, error) { //nolint:revive // the shape of a method
-	return c.box.Session().Ask(ctx, req)
+	return c.registry.Session().Ask(ctx, req)
 }
 
 func callTool[Q any](name string) func(caller, context.Context, Q) (any, error) {
 	return func(c caller, ctx context.Context, req Q) (any, error) {
-		result := c.box.Call(ctx, tools.Request{Tool: name, Args: req})
+		result := c.registry.Call(ctx, tools.Request{Tool: name, Args: req})
 		if result.Err != nil {
 			return nil, result.Err
 		}
@@ -89,7 +89,7 @@ func callTool[Q any](name string) func(caller, context.Context, Q) (any, error) 
 }
 
 func (c caller) state(ctx context.Context, req messages.GetOverview) (now state, err error) {
-	s := c.box.Session()
+	s := c.registry.Session()
 	if now.Overview, err = actors.AskHub(ctx, s, req); err != nil {
 		return now, err
 	}
@@ -106,21 +106,21 @@ func (c caller) state(ctx context.Context, req messages.GetOverview) (now state,
 
 // breakLock spares a lock that has changed hands while the person was deciding.
 func (c caller) breakLock(ctx context.Context, seen seenLock) (messages.LockRecord, error) {
-	held, err := actors.AskHub(ctx, c.box.Session(), messages.ListLocks{})
+	held, err := actors.AskHub(ctx, c.registry.Session(), messages.ListLocks{})
 	if err != nil {
 		return messages.LockRecord{}, err
 	}
 	if !slices.ContainsFunc(held.Locks, func(l messages.LockRecord) bool { return seen == seenLock{l.FilePath, l.FencingToken} }) {
 		return messages.LockRecord{}, messages.Errorf(messages.NotFound, "that lock on %s has already ended; nothing was broken", messages.Clip(seen.FilePath, 200))
 	}
-	return actors.AskHub(ctx, c.box.Session(), messages.BreakLock{LockPath: messages.LockPath{Path: seen.FilePath}})
+	return actors.AskHub(ctx, c.registry.Session(), messages.BreakLock{LockPath: messages.LockPath{Path: seen.FilePath}})
 }
 
 func (c caller) settle(ctx context.Context, v verdict) (messages.Done, error) {
 	if !c.mayApprove {
 		return messages.Done{}, messages.Errorf(messages.Denied, "this URL cannot approve; run `crewlatch dashboard` in a terminal and open the URL that it shows there")
 	}
-	gates, err := tools.GatesOf(c.box.Session())
+	gates, err := tools.GatesOf(c.registry.Session())
 	if err == nil {
 		_, err = gates.Settle(ctx, v.RunID, v.Approve)
 	}

@@ -40,14 +40,14 @@ var embedded embed.FS
 
 // Server is a dashboard that acts as one session.
 type Server struct {
-	box      *tools.Box
+	registry *tools.Registry
 	listener net.Listener
 	// token allows all but approval, and approvalToken that too.
 	token, approvalToken string
 }
 
 // Listen takes a port on 127.0.0.1, or for 0 any free one. Serve must follow.
-func Listen(box *tools.Box, port int) (*Server, error) {
+func Listen(registry *tools.Registry, port int) (*Server, error) {
 	if port < 0 || port > 65535 {
 		return nil, messages.Errorf(messages.InvalidInput, "the port must lie in 0..65535, not %d", port)
 	}
@@ -58,7 +58,7 @@ func Listen(box *tools.Box, port int) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{box: box, listener: listener, token: rand.Text(), approvalToken: rand.Text()}, nil
+	return &Server{registry: registry, listener: listener, token: rand.Text(), approvalToken: rand.Text()}, nil
 }
 
 // URL opens the page with every action but approval.
@@ -83,7 +83,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	server := &http.Server{
 		Handler: guard(mux), ReadTimeout: readWait, IdleTimeout: idleWait,
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    slog.NewLogLogger(s.box.Session().Log.Handler(), slog.LevelDebug),
+		ErrorLog:    slog.NewLogLogger(s.registry.Session().Log.Handler(), slog.LevelDebug),
 	}
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()

@@ -139,12 +139,12 @@ func (h *Handler) open(peer link.Peer, who identity, calls *semaphore.Weighted) 
 	if err != nil {
 		return nil, err
 	}
-	box, err := tools.NewBox(s, []string{}, tools.HostedTools(peer.Role))
+	registry, err := tools.NewRegistry(s, []string{}, tools.HostedTools(peer.Role))
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
-	return &agent{session: s, mcp: mcpserver.NewHTTP(box, func() (func(), error) {
+	return &agent{session: s, mcp: mcpserver.NewHTTP(registry, func() (func(), error) {
 		if !calls.TryAcquire(1) {
 			return nil, messages.Errorf(messages.Overloaded, "this key has %d calls in flight", maxCalls).RetryAfter(time.Second)
 		}

@@ -33,11 +33,11 @@ type HTTP struct {
 	release             func()
 }
 
-// NewHTTP returns the handler of a box. admit is asked before each tool call, which may outlive its request.
-func NewHTTP(box *tools.Box, admit func() (leave func(), err error)) *HTTP {
+// NewHTTP returns the handler of a registry. admit is asked before each tool call, which may outlive its request.
+func NewHTTP(registry *tools.Registry, admit func() (leave func(), err error)) *HTTP {
 	calls, cancel := context.WithCancel(context.Background())
 	h := &HTTP{cancelCalls: cancel}
-	h.server, h.release = newServer(calls, box, false)
+	h.server, h.release = newServer(calls, registry, false)
 	h.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if method == methodCallTool {

@@ -34,20 +34,20 @@ const loopPromptText = `Work on this task until the gate %q passes:
 3. Leave the gate's protected files and crewlatch.toml alone. A change to one fails every lap until it is put back. If a test is wrong, tell me.
 4. Stop at any other status, and tell me which. Only DONE means that the gate passed.`
 
-// withPrompts builds the server from options, with the box's prompts and their completion.
-func withPrompts(box *tools.Box, impl *mcp.Implementation, options *mcp.ServerOptions) *mcp.Server {
-	if !box.Has("loop_lap") {
-		if !box.Session().Restricted { // The SDK answers prompts/list either way, and what is answered must be declared.
+// withPrompts builds the server from options, with the registry's prompts and their completion.
+func withPrompts(registry *tools.Registry, impl *mcp.Implementation, options *mcp.ServerOptions) *mcp.Server {
+	if !registry.Has("loop_lap") {
+		if !registry.Session().Restricted { // The SDK answers prompts/list either way, and what is answered must be declared.
 			options.Capabilities.Prompts = &mcp.PromptCapabilities{}
 		}
 		return mcp.NewServer(impl, options)
 	}
 	options.CompletionHandler = func(_ context.Context, req *mcp.CompleteRequest) (*mcp.CompleteResult, error) {
-		return completeGate(box, req.Params)
+		return completeGate(registry, req.Params)
 	}
 	server := mcp.NewServer(impl, options)
 	server.AddPrompt(loopPrompt, func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-		text, err := loopText(box, req.Params.Arguments["task"], strings.TrimSpace(req.Params.Arguments["gate"]))
+		text, err := loopText(registry, req.Params.Arguments["task"], strings.TrimSpace(req.Params.Arguments["gate"]))
 		if err != nil {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: messages.AsError(err).Message}
 		}
@@ -56,11 +56,11 @@ func withPrompts(box *tools.Box, impl *mcp.Implementation, options *mcp.ServerOp
 	return server
 }
 
-func loopText(box *tools.Box, task, gate string) (string, error) {
+func loopText(registry *tools.Registry, task, gate string) (string, error) {
 	if strings.TrimSpace(task) == "" {
 		return "", messages.Errorf(messages.InvalidInput, "task is required")
 	}
-	gates, err := tools.GatesOf(box.Session())
+	gates, err := tools.GatesOf(registry.Session())
 	if err != nil {
 		return "", err
 	}
@@ -74,12 +74,12 @@ func loopText(box *tools.Box, task, gate string) (string, error) {
 	return fmt.Sprintf(loopPromptText, gate, task, fmt.Sprintf("%s-%08x", gate, crc32.ChecksumIEEE([]byte(task)))), nil
 }
 
-func completeGate(box *tools.Box, params *mcp.CompleteParams) (*mcp.CompleteResult, error) {
+func completeGate(registry *tools.Registry, params *mcp.CompleteParams) (*mcp.CompleteResult, error) {
 	result := &mcp.CompleteResult{Completion: mcp.CompletionResultDetails{Values: []string{}}}
 	if params == nil || params.Ref == nil || params.Ref.Name != loopPrompt.Name || params.Argument.Name != "gate" {
 		return result, nil
 	}
-	gates, err := tools.GatesOf(box.Session())
+	gates, err := tools.GatesOf(registry.Session())
 	if err != nil {
 		return nil, err
 	}

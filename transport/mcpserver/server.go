@@ -30,14 +30,14 @@ const instructions = "crewlatch is shared by the agents that work on this projec
 	"Every result has ok; a failure has code and error, and retryable where trying again can help."
 
 // dispatch is the only tool that the SDK is told about. Every call is renamed
-// to it, so the Box decides which tools exist, and no schema is compiled at start.
+// to it, so the Registry decides which tools exist, and no schema is compiled at start.
 var dispatch = &mcp.Tool{Name: "dispatch", InputSchema: messages.RawJSON(`{"type":"object"}`)}
 
 type calledNameKey struct{}
 
 // Serve speaks MCP on a transport until the client's input or ctx ends.
-func Serve(ctx context.Context, box *tools.Box, transport mcp.Transport) error {
-	session := box.Session()
+func Serve(ctx context.Context, registry *tools.Registry, transport mcp.Transport) error {
+	session := registry.Session()
 	ref, err := session.Supervisor().Start(transportSpec)
 	if err != nil {
 		return err
@@ -59,9 +59,9 @@ func Serve(ctx context.Context, box *tools.Box, transport mcp.Transport) error {
 	if channel {
 		defer announceMail(calls, session, inner)()
 	}
-	server, release := newServer(calls, box, channel)
+	server, release := newServer(calls, registry, channel)
 	defer release()
-	defer box.AnswerInspections()()
+	defer registry.AnswerInspections()()
 	connected, err := server.Connect(context.WithoutCancel(ctx), conn, nil)
 	if err != nil {
 		return errors.Join(err, inner.Close())
@@ -81,31 +81,31 @@ func Serve(ctx context.Context, box *tools.Box, transport mcp.Transport) error {
 	return err
 }
 
-// newServer returns an SDK server for the box. Its tool calls are cancelled when calls ends.
-func newServer(calls context.Context, box *tools.Box, channel bool) (server *mcp.Server, release func()) {
+// newServer returns an SDK server for the registry. Its tool calls are cancelled when calls ends.
+func newServer(calls context.Context, registry *tools.Registry, channel bool) (server *mcp.Server, release func()) {
 	options := &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}}}
-	if !box.Session().Restricted {
+	if !registry.Session().Restricted {
 		options.Instructions = instructions
 	}
 	if channel {
 		options.Capabilities.Experimental = map[string]any{channelCapability: struct{}{}}
 	}
-	server = withPrompts(box, &mcp.Implementation{Name: "crewlatch", Version: box.Session().Version}, options)
+	server = withPrompts(registry, &mcp.Implementation{Name: "crewlatch", Version: registry.Session().Version}, options)
 	handler := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		// The cause tells a call that the connection's end cut off from one that its client cancelled.
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		defer context.AfterFunc(calls, func() { cancel(session.ErrClosed) })()
-		return callTool(ctx, box, req), nil
+		return callTool(ctx, registry, req), nil
 	}
 	server.AddTool(dispatch, handler)
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			growStack(0)
-			introduce(ctx, box, request)
+			introduce(ctx, registry, request)
 			switch req := request.(type) {
 			case *mcp.ListToolsRequest:
-				return listTools(ctx, box), nil
+				return listTools(ctx, registry), nil
 			case *mcp.CallToolRequest:
 				ctx = context.WithValue(ctx, calledNameKey{}, req.Params.Name)
 				req.Params.Name = dispatch.Name
@@ -114,12 +114,12 @@ func newServer(calls context.Context, box *tools.Box, channel bool) (server *mcp
 		}
 	})
 	// Adding a tool again makes the SDK announce a changed list, as each protocol revision wants it.
-	return server, box.OnListChanged(func() { server.AddTool(dispatch, handler) })
+	return server, registry.OnListChanged(func() { server.AddTool(dispatch, handler) })
 }
 
 // introduce joins the hub under the client's name, which comes with initialize or, without a handshake, with every request.
-func introduce(ctx context.Context, box *tools.Box, request mcp.Request) {
-	session := box.Session()
+func introduce(ctx context.Context, registry *tools.Registry, request mcp.Request) {
+	session := registry.Session()
 	if session.Introduced() {
 		return
 	}
@@ -142,9 +142,9 @@ func introduce(ctx context.Context, box *tools.Box, request mcp.Request) {
 	}
 }
 
-func listTools(ctx context.Context, box *tools.Box) *mcp.ListToolsResult {
+func listTools(ctx context.Context, registry *tools.Registry) *mcp.ListToolsResult {
 	list := &mcp.ListToolsResult{Cacheable: mcp.Cacheable{CacheScope: "private"}, Tools: []*mcp.Tool{}}
-	for _, tool := range box.List(ctx) {
+	for _, tool := range registry.List(ctx) {
 		hints := &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.Idempotent || tool.ReadOnly}
 		// Both hints default to true, and the first means nothing on a read-only tool.
 		if !tool.ReadOnly && !tool.Destructive {
@@ -153,12 +153,12 @@ func listTools(ctx context.Context, box *tools.Box) *mcp.ListToolsResult {
 		if !tool.OpenWorld {
 			hints.OpenWorldHint = new(false)
 		}
-		list.Tools = append(list.Tools, &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: box.Schema(tool), Annotations: hints})
+		list.Tools = append(list.Tools, &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: registry.Schema(tool), Annotations: hints})
 	}
 	return list
 }
 
-func callTool(ctx context.Context, box *tools.Box, req *mcp.CallToolRequest) *mcp.CallToolResult {
+func callTool(ctx context.Context, registry *tools.Registry, req *mcp.CallToolRequest) *mcp.CallToolResult {
 	progress, stop := reportProgress(ctx, req)
 	defer stop()
 	name, _ := ctx.Value(calledNameKey{}).(string)
@@ -167,7 +167,7 @@ func callTool(ctx context.Context, box *tools.Box, req *mcp.CallToolRequest) *mc
 	if given != nil && key == "" {
 		return toolResult(tools.Failure(messages.Errorf(messages.InvalidInput, "_meta.idempotencyKey must be a string that is not empty")))
 	}
-	return toolResult(box.Call(ctx, tools.Request{Tool: name, Args: req.Params.Arguments, Key: key, Progress: progress}))
+	return toolResult(registry.Call(ctx, tools.Request{Tool: name, Args: req.Params.Arguments, Key: key, Progress: progress}))
 }
 
 // toolResult gives the same object as text and as structured content: hosts show the model one or the other.

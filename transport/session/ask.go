@@ -44,10 +44,10 @@ func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request m
 		if remote && reachBy.Before(waitUntil) {
 			reachBy = waitUntil
 		}
-		standing, err := s.presence.await(ctx, reachBy)
+		joinState, err := s.presence.await(ctx, reachBy)
 		// A hub too full to note the session still serves reads, and refuses writes itself.
 		if err == nil || messages.CodeOf(err) == messages.StorageFull {
-			envelope.Caller = messages.Caller{Agent: standing.agent, Session: s.id, Project: s.Project.ID}
+			envelope.Caller = messages.Caller{Agent: joinState.agent, Session: s.id, Project: s.Project.ID}
 			envelope.Wait = max(time.Until(waitUntil), 0)
 			attempted := time.Now()
 			var reply any

@@ -30,22 +30,22 @@ func final(err error) bool {
 	return code == messages.TrustChanged || code == messages.Denied
 }
 
-// standing is the session's place in the hub at one moment. It is replaced, never changed.
-type standing struct {
+// joinState is the session's place in the hub at one moment. It is replaced, never changed.
+type joinState struct {
 	agent      string
 	introduced bool
 	joined     bool
 	// failure is why the last attempt to join failed, and attempted when it began.
 	failure   error
 	attempted time.Time
-	// replaced is closed when there is a newer standing.
+	// replaced is closed when there is a newer joinState.
 	replaced chan struct{}
 }
 
 // presence keeps the session's watch stream open, and starts a hub when there is none.
 type presence struct {
 	session *Session
-	now     atomic.Pointer[standing]
+	now     atomic.Pointer[joinState]
 	// needed has a token while a call waits for the hub.
 	needed chan struct{}
 	// released says that the session has given up its name.
@@ -60,12 +60,12 @@ type presence struct {
 func (p *presence) init(s *Session) {
 	p.session, p.needed = s, make(chan struct{}, 1)
 	p.alive, p.cancel = context.WithCancel(context.Background())
-	p.now.Store(&standing{agent: s.Options.Agent, replaced: make(chan struct{})})
+	p.now.Store(&joinState{agent: s.Options.Agent, replaced: make(chan struct{})})
 }
 
-func (p *presence) current() *standing { return p.now.Load() }
+func (p *presence) current() *joinState { return p.now.Load() }
 
-func (p *presence) set(next standing) {
+func (p *presence) set(next joinState) {
 	next.introduced, next.replaced = true, make(chan struct{})
 	close(p.now.Swap(&next).replaced)
 }
@@ -73,7 +73,7 @@ func (p *presence) set(next standing) {
 func (p *presence) start(describe func() messages.Join) {
 	p.once.Do(func() {
 		join := describe()
-		p.set(standing{agent: join.Caller.Agent})
+		p.set(joinState{agent: join.Caller.Agent})
 		p.keeper.Go(func() { p.keep(join) })
 	})
 }
@@ -121,7 +121,7 @@ func (p *presence) keep(join messages.Join) {
 			continue
 		}
 		pause = min(max(2*pause, pauses.first), pauses.most)
-		next := standing{agent: join.Caller.Agent, failure: err, attempted: attempted}
+		next := joinState{agent: join.Caller.Agent, failure: err, attempted: attempted}
 		if !mayStart && s.Starter != nil {
 			next.attempted = time.Time{} // It is no answer to a call, which may start a hub.
 		}
@@ -154,7 +154,7 @@ func (p *presence) watch(join *messages.Join, mayReplace bool) (welcomed bool, e
 			default:
 			}
 			welcomed, join.Caller.Agent = true, welcome.Agent
-			defer p.set(standing{agent: welcome.Agent, joined: true})
+			defer p.set(joinState{agent: welcome.Agent, joined: true})
 		}
 		p.session.events.publish(event)
 	})
@@ -182,7 +182,7 @@ func (p *presence) retireOlderHub(ctx context.Context) bool {
 }
 
 // await returns when the session has joined, or when an attempt that began after this call has failed.
-func (p *presence) await(ctx context.Context, deadline time.Time) (*standing, error) {
+func (p *presence) await(ctx context.Context, deadline time.Time) (*joinState, error) {
 	now := p.current()
 	if now.joined {
 		return now, nil

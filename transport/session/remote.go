@@ -39,8 +39,8 @@ func (s *Session) reach(request messages.Message) time.Duration {
 
 // lostLocks are those that the agent has not been told of.
 type lostLocks struct {
-	mu     sync.Mutex
-	untold []messages.LostLock
+	mu         sync.Mutex
+	unreported []messages.LostLock
 	// heard is the highest token that the hub has reported. It repeats them at every Welcome.
 	heard uint64
 }
@@ -64,8 +64,8 @@ func (l *lostLocks) note(reported []messages.LostLock) (news []messages.LostLock
 			news, l.heard = append(news, lock), max(l.heard, lock.FencingToken)
 		}
 	}
-	l.untold = append(news, l.untold...)
-	l.untold = l.untold[:min(len(l.untold), messages.MaxLostLocks)]
+	l.unreported = append(news, l.unreported...)
+	l.unreported = l.unreported[:min(len(l.unreported), messages.MaxLostLocks)]
 	return news
 }
 
@@ -73,9 +73,9 @@ func (l *lostLocks) note(reported []messages.LostLock) (news []messages.LostLock
 func (s *Session) TakeLostLocks() []messages.LostLock {
 	s.lost.mu.Lock()
 	defer s.lost.mu.Unlock()
-	untold := s.lost.untold
-	s.lost.untold = nil
-	return untold
+	unreported := s.lost.unreported
+	s.lost.unreported = nil
+	return unreported
 }
 
 // Hosted reports whether the session lives in a team hub's process, whose files and commands it must not touch.

@@ -62,11 +62,11 @@ func (o Options) Validate() error {
 
 // Server is the listener of a team hub.
 type Server struct {
-	opts     Options
-	log      *slog.Logger
-	listener net.Listener
-	address  string
-	gate     *gate
+	opts          Options
+	log           *slog.Logger
+	listener      net.Listener
+	address       string
+	authenticator *authenticator
 }
 
 // Listen takes the port. Connections wait until Serve.
@@ -76,7 +76,7 @@ func Listen(ctx context.Context, opts Options, log *slog.Logger) (*Server, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{opts: opts, log: log, listener: listener, gate: newGate(cmp.Or(opts.RateLimit, messages.DefaultRateLimit))}
+	s := &Server{opts: opts, log: log, listener: listener, authenticator: newGate(cmp.Or(opts.RateLimit, messages.DefaultRateLimit))}
 	if s.address, err = advertised(opts, listener.Addr().(*net.TCPAddr)); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -100,7 +100,7 @@ func advertised(opts Options, bound *net.TCPAddr) (address string, err error) {
 // HubOptions returns what the hub must be opened with. revoked is told of a key once the gate has shut it out, and must not block.
 func (s *Server) HubOptions(meter hub.Meter, revoked func(keyID string)) *hub.TeamOptions {
 	return &hub.TeamOptions{Grace: s.opts.Grace, Meter: meter, Revoked: func(id string) {
-		s.gate.revoke(id)
+		s.authenticator.revoke(id)
 		revoked(id)
 	}}
 }
@@ -124,7 +124,7 @@ func (s *Server) Prepare(ctx context.Context, h *hub.Hub, routes http.Handler, r
 	s.log.Info("the hub listens", "listen", s.listener.Addr(), "address", info.Address, "pin", info.Pin)
 
 	mux := http.NewServeMux()
-	mux.Handle("/", s.gate.admit(h, routes, refused))
+	mux.Handle("/", s.authenticator.admit(h, routes, refused))
 	mux.Handle("POST "+joinPath, serveJoin(h, info))
 	config := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: id.certificate, NextProtos: []string{"h2", "http/1.1"}}
 	server := &http.Server{
@@ -134,11 +134,11 @@ func (s *Server) Prepare(ctx context.Context, h *hub.Hub, routes http.Handler, r
 		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: s.opts.Heartbeat, PingTimeout: s.opts.Heartbeat, WriteByteTimeout: stallWait},
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			raw := conn.(*tls.Conn).NetConn()
-			return context.WithValue(ctx, strangerKey{}, time.AfterFunc(strangerWait, func() { _ = raw.Close() }))
+			return context.WithValue(ctx, authTimerKey{}, time.AfterFunc(strangerWait, func() { _ = raw.Close() }))
 		},
 	}
 	return server, tls.NewListener(s.listener, config), nil
 }
 
-// strangerKey has the *time.Timer that closes a connection unless it shows a key.
-type strangerKey struct{}
+// authTimerKey has the *time.Timer that closes a connection unless it shows a key.
+type authTimerKey struct{}

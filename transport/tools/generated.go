@@ -24,8 +24,8 @@ type toolSource struct {
 	// outside is nil where the hub is the source.
 	outside *retriever.Client
 	cache   toolcache.Cache
-	// box has the names that no generated tool may take.
-	box atomic.Pointer[Box]
+	// registry has the names that no generated tool may take.
+	registry atomic.Pointer[Registry]
 	// listeners has a *func() for each OnListChanged.
 	listeners sync.Map
 }
@@ -36,7 +36,7 @@ func newToolSource(s *session.Session) (t *toolSource, err error) {
 	t = &toolSource{session: s}
 	opts := toolcache.Options{
 		Fetch: t.fetchFromHub,
-		Taken: func(name string) bool { b := t.box.Load(); return b != nil && b.Has(name) },
+		Taken: func(name string) bool { b := t.registry.Load(); return b != nil && b.Has(name) },
 		Changed: func() {
 			for fn := range t.listeners.Range {
 				(*fn.(*func()))()
@@ -171,46 +171,46 @@ func retrieval(meta messages.ToolMetadata, raw messages.RawJSON) (messages.Retri
 	return req, messages.CheckText("query", req.Query, messages.MaxQueryLength)
 }
 
-// startGenerated gives a box with the entities toolset its generated tools.
-func (b *Box) startGenerated() (err error) {
-	switch wanted := b.Has(entityQueryName) && !b.session.Restricted; {
+// startGenerated gives a registry with the entities toolset its generated tools.
+func (r *Registry) startGenerated() (err error) {
+	switch wanted := r.Has(entityQueryName) && !r.session.Restricted; {
 	case wanted:
-		if b.source, err = sourceOf(b.session); err == nil {
-			b.source.box.Store(b)
+		if r.source, err = sourceOf(r.session); err == nil {
+			r.source.registry.Store(r)
 		}
-	case b.session.Generated.URL != "":
+	case r.session.Generated.URL != "":
 		err = messages.Errorf(messages.InvalidInput, "a tools URL needs the entities toolset")
 	}
 	return err
 }
 
 // generated returns the generated tools. It never fails.
-func (b *Box) generated(ctx context.Context) (tools []*Tool) {
-	if b.source != nil {
-		for _, spec := range b.source.cache.List(ctx) {
-			tools = append(tools, b.source.tool(spec))
+func (r *Registry) generated(ctx context.Context) (tools []*Tool) {
+	if r.source != nil {
+		for _, spec := range r.source.cache.List(ctx) {
+			tools = append(tools, r.source.tool(spec))
 		}
 	}
 	return tools
 }
 
 // findGenerated returns a generated tool, or nil for a name that cannot be one.
-func (b *Box) findGenerated(ctx context.Context, name string) (*Tool, error) {
-	if b.source == nil || !strings.HasPrefix(name, messages.GeneratedPrefix) {
+func (r *Registry) findGenerated(ctx context.Context, name string) (*Tool, error) {
+	if r.source == nil || !strings.HasPrefix(name, messages.GeneratedPrefix) {
 		return nil, nil
 	}
-	spec, err := b.source.cache.Find(ctx, name)
+	spec, err := r.source.cache.Find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return b.source.tool(spec), nil
+	return r.source.tool(spec), nil
 }
 
 // OnListChanged calls fn, which must not block, whenever List has changed, until cancel is called.
-func (b *Box) OnListChanged(fn func()) (cancel func()) {
-	if b.source == nil {
+func (r *Registry) OnListChanged(fn func()) (cancel func()) {
+	if r.source == nil {
 		return func() {}
 	}
-	b.source.listeners.Store(&fn, nil)
-	return func() { b.source.listeners.Delete(&fn) }
+	r.source.listeners.Store(&fn, nil)
+	return func() { r.source.listeners.Delete(&fn) }
 }

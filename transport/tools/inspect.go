@@ -12,8 +12,8 @@ import (
 )
 
 // AnswerInspections has the session describe itself whenever the hub asks, until cancel is called.
-func (b *Box) AnswerInspections() (cancel func()) {
-	s, asked := b.session, make(chan struct{}, 1)
+func (r *Registry) AnswerInspections() (cancel func()) {
+	s, asked := r.session, make(chan struct{}, 1)
 	ctx, stop := context.WithCancel(context.Background())
 	unsubscribe := session.On(s, func(messages.InspectSession) {
 		select {

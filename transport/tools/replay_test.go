@@ -60,20 +60,20 @@ func (l *failingLink) Ask(ctx context.Context, envelope messages.Envelope, reque
 
 const neverCut = 1 << 40
 
-func (w *replayWorld) open(tenant string, extra ...*Tool) (*Box, *failingLink) {
+func (w *replayWorld) open(tenant string, extra ...*Tool) (*Registry, *failingLink) {
 	l, opts := &failingLink{Link: link.InProcess{Hub: w.hub, Peer: link.Peer{Tenant: tenant}}}, w.opts
 	l.left.Store(neverCut)
 	opts.Link = l
 	s, err := session.New(opts)
 	require.NoError(w.t, err)
 	w.t.Cleanup(s.Close)
-	box, err := NewBox(s, nil, extra)
+	registry, err := NewRegistry(s, nil, extra)
 	require.NoError(w.t, err)
-	return box, l
+	return registry, l
 }
 
-func callKeyed(ctx context.Context, box *Box, key, tool, args string) Result {
-	return box.Call(ctx, Request{Tool: tool, Args: messages.RawJSON(args), Key: key})
+func callKeyed(ctx context.Context, registry *Registry, key, tool, args string) Result {
+	return registry.Call(ctx, Request{Tool: tool, Args: messages.RawJSON(args), Key: key})
 }
 
 func valueOf[R any](t *testing.T, result Result) R {
@@ -91,18 +91,18 @@ func countingTool(runs *atomic.Int64, work func(context.Context) error) *Tool {
 func TestAHubEffectHappensOnceWhereverItsSessionIsCutOff(t *testing.T) {
 	for tool, c := range map[string]struct {
 		args    string
-		effects func(*testing.T, *Box) int
+		effects func(*testing.T, *Registry) int
 	}{
-		"remember": {`{"content":"a fact"}`, func(t *testing.T, b *Box) int {
+		"remember": {`{"content":"a fact"}`, func(t *testing.T, b *Registry) int {
 			return valueOf[messages.Recalled](t, callKeyed(t.Context(), b, "", "recall", `{"query":"fact"}`)).Count
 		}},
-		"mesh_send": {`{"to":"a","message":"hi"}`, func(t *testing.T, b *Box) int {
+		"mesh_send": {`{"to":"a","message":"hi"}`, func(t *testing.T, b *Registry) int {
 			return valueOf[messages.Inbox](t, callKeyed(t.Context(), b, "", "mesh_inbox", `{}`)).Count
 		}},
-		"mesh_state": {`{"action":"set","key":"x","value":1,"expected_revision":0}`, func(t *testing.T, b *Box) int {
+		"mesh_state": {`{"action":"set","key":"x","value":1,"expected_revision":0}`, func(t *testing.T, b *Registry) int {
 			return int(valueOf[messages.StateResult](t, callKeyed(t.Context(), b, "", "mesh_state", `{"key":"x"}`)).Revision)
 		}},
-		"compress": {`{"content":"\u001b[1mbold\u001b[0m"}`, func(t *testing.T, b *Box) int {
+		"compress": {`{"content":"\u001b[1mbold\u001b[0m"}`, func(t *testing.T, b *Registry) int {
 			return int(valueOf[messages.CacheCounts](t, callKeyed(t.Context(), b, "", "cache_stats", `{}`)).CompressRuns)
 		}},
 	} {
@@ -170,10 +170,10 @@ func TestDuplicatesFromManySessionsHaveOneEffect(t *testing.T) {
 		tool := countingTool(&runs, func(context.Context) error { time.Sleep(time.Minute); return nil })
 		var all sync.WaitGroup
 		for range 50 {
-			box, _ := w.open("t", tool)
+			registry, _ := w.open("t", tool)
 			for name, args := range map[string]string{"deploy": `{}`, "remember": `{"content":"x"}`, "mesh_state": `{"action":"set","key":"x","value":1}`} {
 				all.Go(func() {
-					if result := callKeyed(t.Context(), box, name, name, args); !result.Notes.Replayed {
+					if result := callKeyed(t.Context(), registry, name, name, args); !result.Notes.Replayed {
 						fresh.Add(1)
 					}
 				})
@@ -189,7 +189,7 @@ func TestACallGoesOnForAsLongAsADuplicateWaits(t *testing.T) {
 	for _, duplicateStays := range []bool{true, false} {
 		inReplayWorld(t, func(t *testing.T, w *replayWorld) {
 			var runs atomic.Int64
-			box, _ := w.open("t", countingTool(&runs, func(ctx context.Context) error {
+			registry, _ := w.open("t", countingTool(&runs, func(ctx context.Context) error {
 				select {
 				case <-ctx.Done():
 				case <-time.After(time.Minute):
@@ -200,11 +200,11 @@ func TestACallGoesOnForAsLongAsADuplicateWaits(t *testing.T) {
 			for _, patience := range []time.Duration{time.Second, map[bool]time.Duration{true: time.Hour, false: 2 * time.Second}[duplicateStays]} {
 				ctx, cancel := context.WithTimeout(t.Context(), patience)
 				defer cancel()
-				calls.Go(func() { callKeyed(ctx, box, "k", "deploy", `{}`) })
+				calls.Go(func() { callKeyed(ctx, registry, "k", "deploy", `{}`) })
 				synctest.Wait()
 			}
 			calls.Wait()
-			again := callKeyed(t.Context(), box, "k", "deploy", `{}`)
+			again := callKeyed(t.Context(), registry, "k", "deploy", `{}`)
 			require.True(t, again.Notes.Replayed)
 			require.Equal(t, duplicateStays, again.Err == nil)
 			require.EqualValues(t, 1, runs.Load())
@@ -217,7 +217,7 @@ func TestKeysAndTheCacheBelongToATenantAndExpire(t *testing.T) {
 		ctx := t.Context()
 		ours, _ := w.open("ours")
 		theirs, _ := w.open("theirs")
-		hit := func(b *Box) bool {
+		hit := func(b *Registry) bool {
 			return valueOf[messages.CacheEntry](t, callKeyed(ctx, b, "", "cache_get", `{"key":"x"}`)).Hit
 		}
 		require.Nil(t, callKeyed(ctx, ours, "k", "cache_set", `{"key":"x","value":{"a":1,"b":2},"ttl_seconds":1.5}`).Err)
@@ -240,8 +240,8 @@ func TestKeysAndTheCacheBelongToATenantAndExpire(t *testing.T) {
 
 func TestTheKeyArgument(t *testing.T) {
 	inReplayWorld(t, func(t *testing.T, w *replayWorld) {
-		box, _ := w.open("t")
-		for _, tool := range box.tools {
+		registry, _ := w.open("t")
+		for _, tool := range registry.tools {
 			require.Equal(t, !tool.ReadOnly, len(tool.added(false)) == 1, tool.Name)
 		}
 		for key, args := range map[string]string{
@@ -249,14 +249,14 @@ func TestTheKeyArgument(t *testing.T) {
 			"other":                  `{"content":"x","idempotency_key":"k"}`,
 			fmt.Sprintf("%0256d", 0): `{"content":"x"}`,
 		} {
-			require.Equal(t, messages.InvalidInput, callKeyed(t.Context(), box, key, "remember", args).Err.Code, args)
+			require.Equal(t, messages.InvalidInput, callKeyed(t.Context(), registry, key, "remember", args).Err.Code, args)
 		}
-		require.Contains(t, string(box.Schema(box.find("remember"))), keyArgument.name)
-		box.session.Restricted = true
-		require.NotContains(t, string(box.Schema(box.find("remember"))), keyArgument.name)
-		require.Contains(t, callKeyed(t.Context(), box, "", "remember", `{"content":"x","idempotency_key":"k"}`).Err.Message, "unknown argument")
+		require.Contains(t, string(registry.Schema(registry.find("remember"))), keyArgument.name)
+		registry.session.Restricted = true
+		require.NotContains(t, string(registry.Schema(registry.find("remember"))), keyArgument.name)
+		require.Contains(t, callKeyed(t.Context(), registry, "", "remember", `{"content":"x","idempotency_key":"k"}`).Err.Message, "unknown argument")
 		for range 2 {
-			result := callKeyed(t.Context(), box, "k", "file_search", `{"pattern":"x"}`)
+			result := callKeyed(t.Context(), registry, "k", "file_search", `{"pattern":"x"}`)
 			require.True(t, result.Err == nil && !result.Notes.Replayed)
 		}
 	})

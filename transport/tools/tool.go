@@ -119,7 +119,9 @@ func (t *Tool) added(restricted bool) []field {
 func (t *Tool) Schema() messages.RawJSON { return t.schemaWith(t.added(false)) }
 
 // Schema returns the JSON Schema of a tool's arguments in this session.
-func (b *Box) Schema(t *Tool) messages.RawJSON { return t.schemaWith(t.added(b.session.Restricted)) }
+func (r *Registry) Schema(t *Tool) messages.RawJSON {
+	return t.schemaWith(t.added(r.session.Restricted))
+}
 
 func (t *Tool) schemaWith(added []field) messages.RawJSON {
 	if t.schema != nil {

@@ -46,8 +46,8 @@ type log struct {
 	signer ed25519.PrivateKey
 	// heads has the last entry of each tenant.
 	heads map[string]messages.AuditEntry
-	// madeUp has the ids of the pending events that this incarnation found in the store.
-	madeUp map[string]bool
+	// recovered has the ids of the pending events that this incarnation found in the store.
+	recovered map[string]bool
 }
 
 func signerKey() persistence.Key[messages.SecretRecord] {
@@ -66,12 +66,12 @@ func loadSigner(snap persistence.Snapshot) (ed25519.PrivateKey, error) {
 }
 
 func start(self *actors.Self, env actors.Env) (*log, error) {
-	l := &log{self: self, heads: map[string]messages.AuditEntry{}, madeUp: map[string]bool{}}
+	l := &log{self: self, heads: map[string]messages.AuditEntry{}, recovered: map[string]bool{}}
 	var left []Append
 	self.Later(func() {
 		slices.SortStableFunc(left, func(a, b Append) int { return a.Event.At.Compare(b.Event.At) })
 		for _, a := range left {
-			l.madeUp[a.Pending] = true
+			l.recovered[a.Pending] = true
 			self.Commit(l.chain(a), nil)
 		}
 	})
@@ -87,7 +87,7 @@ func start(self *actors.Self, env actors.Env) (*log, error) {
 }
 
 func (l *log) append(call actors.Call[messages.Done], a Append) {
-	if l.madeUp[a.Pending] {
+	if l.recovered[a.Pending] {
 		call.ReplySettled(messages.Done{})
 		return
 	}

@@ -38,16 +38,16 @@ func Spec(env actors.Env) actors.Spec {
 type entities struct {
 	self *actors.Self
 	env  actors.Env
-	// lanes are by tenant, and then by entity.
-	lanes map[string]map[string]*lane
+	// queues are by tenant, and then by entity.
+	queues map[string]map[string]*changeQueue
 }
 
 // start also clears away what a crash has left of a change.
 func start(self *actors.Self, env actors.Env) (*entities, error) {
-	e := &entities{self: self, env: env, lanes: map[string]map[string]*lane{}}
+	e := &entities{self: self, env: env, queues: map[string]map[string]*changeQueue{}}
 	err := env.Store.View(func(snap persistence.Snapshot) error {
 		return persistence.Entities.All(snap, func(tenant string, record messages.EntityRecord) {
-			l := e.lane(tenant, record.Name)
+			l := e.changeQueue(tenant, record.Name)
 			l.EntityRecord, l.untidy = record, true
 			self.Later(func() { e.enqueue(l, func() { e.tidyUp(l) }) })
 		})
@@ -125,7 +125,7 @@ func (e *entities) admit(tenant, name string, fields []messages.EntityField) err
 		return err
 	}
 	tools, others := entity.ToolNames(name, fields), 0
-	for _, other := range e.lanes[tenant] {
+	for _, other := range e.queues[tenant] {
 		if other.Name == name || !other.exists() {
 			continue
 		}
@@ -145,7 +145,7 @@ func (e *entities) admit(tenant, name string, fields []messages.EntityField) err
 // apply makes a change in the entity's turn: work fills it in, beside the actor.
 // ended, which may be nil, runs once the outcome is known.
 func apply[R any](e *entities, call actors.Call[R], name string, ended func(), work func(*change) (R, error)) {
-	l := e.lane(call.Tenant, messages.Clip(name, 2*messages.MaxFieldName))
+	l := e.changeQueue(call.Tenant, messages.Clip(name, 2*messages.MaxFieldName))
 	e.enqueue(l, func() {
 		c := &change{tenant: l.tenant, from: l.shape, to: l.shape, touched: map[string]struct{}{}}
 		c.to.Version++
@@ -182,7 +182,7 @@ func apply[R any](e *entities, call actors.Call[R], name string, ended func(), w
 }
 
 // finish makes a change visible, or fails it, and passes the turn on.
-func finish[R any](e *entities, call actors.Call[R], l *lane, c *change, reply R, err error) {
+func finish[R any](e *entities, call actors.Call[R], l *changeQueue, c *change, reply R, err error) {
 	redeclared := !slices.Equal(c.from.Fields, c.to.Fields)
 	if err == nil && redeclared && c.to.exists() {
 		err = e.admit(l.tenant, c.to.Name, c.to.Fields) // Others may have been declared meanwhile.

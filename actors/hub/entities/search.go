@@ -123,7 +123,7 @@ func loadIndex(ctx context.Context, store *persistence.Store, s shape) (*searchI
 
 // search loads the index on first use, in a turn of its own, so that no change is missed.
 func (e *entities) search(call actors.Call[found], req search) {
-	l := e.lane(call.Tenant, req.entity)
+	l := e.changeQueue(call.Tenant, req.entity)
 	if l.index != nil {
 		call.Reply(l.index.find(req))
 		return

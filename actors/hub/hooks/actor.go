@@ -37,13 +37,13 @@ type (
 	}
 	// woke records the newest message that has woken a conversation.
 	woke struct {
-		key    key
-		newest uint64
+		scopedID scopedID
+		newest   uint64
 	}
 )
 
-// key names a run or a conversation, on one machine.
-type key struct{ tenant, machine, id string }
+// scopedID names a run or a conversation, on one machine.
+type scopedID struct{ tenant, machine, id string }
 
 type stop struct {
 	event string
@@ -60,8 +60,8 @@ type watch struct {
 // hooks loses its stops and watches in a restart, which costs at most a lap or a repeated wake.
 type hooks struct {
 	self    *actors.Self
-	stops   map[key]stop
-	watches map[key]watch
+	stops   map[scopedID]stop
+	watches map[scopedID]watch
 }
 
 // Spec declares the actor.
@@ -69,13 +69,13 @@ func Spec(env actors.Env) actors.Spec {
 	return actors.Spec{
 		Name: "hooks", Restarts: actors.StandardBudget,
 		Start: func(self *actors.Self) (any, error) {
-			h := &hooks{self: self, stops: map[key]stop{}, watches: map[key]watch{}}
+			h := &hooks{self: self, stops: map[scopedID]stop{}, watches: map[scopedID]watch{}}
 			self.Later(h.sweep)
 			return h, nil
 		},
 		Routes: []actors.Route{
 			actors.Serve(func(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.Hook) (messages.HookAnswer, error) {
-				return (&firing{Hook: req, env: env, ref: ref, from: from}).serve(ctx)
+				return (&hookCall{Hook: req, env: env, ref: ref, from: from}).serve(ctx)
 			}),
 			actors.Handle((*hooks).claim), actors.Handle((*hooks).noteStop), actors.Handle((*hooks).takeWatch), actors.On((*hooks).woke),
 		},
@@ -88,7 +88,7 @@ func (h *hooks) claim(call actors.Call[messages.Done], req claim) {
 }
 
 func (h *hooks) noteStop(call actors.Call[int], req noteStop) {
-	k := key{call.Tenant, call.Key, req.runID}
+	k := scopedID{call.Tenant, call.Key, req.runID}
 	last := h.stops[k]
 	if last.event != req.event || time.Since(last.at) > messages.RepeatedStop {
 		last = stop{req.event, req.laps, time.Now()}
@@ -98,7 +98,7 @@ func (h *hooks) noteStop(call actors.Call[int], req noteStop) {
 }
 
 func (h *hooks) takeWatch(call actors.Call[uint64], req takeWatch) {
-	k := key{call.Tenant, call.Key, req.conversation}
+	k := scopedID{call.Tenant, call.Key, req.conversation}
 	w := h.watches[k]
 	if w.replace != nil {
 		w.replace()
@@ -108,13 +108,13 @@ func (h *hooks) takeWatch(call actors.Call[uint64], req takeWatch) {
 }
 
 func (h *hooks) woke(n woke) {
-	w := h.watches[n.key]
+	w := h.watches[n.scopedID]
 	w.woken = max(w.woken, n.newest)
-	h.watches[n.key] = w
+	h.watches[n.scopedID] = w
 }
 
 func (h *hooks) sweep() {
-	maps.DeleteFunc(h.stops, func(_ key, s stop) bool { return time.Since(s.at) > messages.RepeatedStop })
-	maps.DeleteFunc(h.watches, func(_ key, w watch) bool { return time.Since(w.at) > forgetAfter })
+	maps.DeleteFunc(h.stops, func(_ scopedID, s stop) bool { return time.Since(s.at) > messages.RepeatedStop })
+	maps.DeleteFunc(h.watches, func(_ scopedID, w watch) bool { return time.Since(w.at) > forgetAfter })
 	h.self.After(time.Hour, h.sweep)
 }

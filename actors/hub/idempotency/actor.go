@@ -61,26 +61,26 @@ func Spec(env actors.Env) actors.Spec {
 		Name:     "keys",
 		Restarts: actors.StandardBudget,
 		Start: func(*actors.Self) (any, error) {
-			return &keeper{watchers: map[chan struct{}]persistence.Key[messages.KeyRecord]{}}, nil
+			return &records{watchers: map[chan struct{}]persistence.Key[messages.KeyRecord]{}}, nil
 		},
 		Routes: []actors.Route{
 			actors.Serve(r.read), actors.Serve(r.settle),
-			actors.Handle((*keeper).claim), actors.Handle((*keeper).store), actors.Handle((*keeper).watch),
-			actors.On((*keeper).unwatch), actors.On((*keeper).sessionEnded),
+			actors.Handle((*records).claim), actors.Handle((*records).store), actors.Handle((*records).watch),
+			actors.On((*records).unwatch), actors.On((*records).sessionEnded),
 		},
 	}
 }
 
-// keeper forgets its watchers when it restarts. They read again when their wait ends.
-type keeper struct {
+// records forgets its watchers when it restarts. They read again when their wait ends.
+type records struct {
 	watchers map[chan struct{}]persistence.Key[messages.KeyRecord]
 }
 
-func (k *keeper) claim(call actors.Call[messages.Done], _ messages.ClaimKey) {
+func (k *records) claim(call actors.Call[messages.Done], _ messages.ClaimKey) {
 	call.Commit(messages.Done{}, nil, nil)
 }
 
-func (k *keeper) store(call actors.Call[messages.Done], req store) {
+func (k *records) store(call actors.Call[messages.Done], req store) {
 	for _, part := range req.parts {
 		call.Prepare([]persistence.Op{part}, nil)
 	}
@@ -94,21 +94,21 @@ func (k *keeper) store(call actors.Call[messages.Done], req store) {
 	})
 }
 
-func (k *keeper) watch(call actors.Call[chan struct{}], req watch) {
+func (k *records) watch(call actors.Call[chan struct{}], req watch) {
 	changed := make(chan struct{})
 	k.watchers[changed] = At(call.Caller, req.key)
 	call.Reply(changed)
 }
 
-func (k *keeper) unwatch(msg unwatch) { delete(k.watchers, msg.changed) }
+func (k *records) unwatch(msg unwatch) { delete(k.watchers, msg.changed) }
 
-func (k *keeper) sessionEnded(messages.SessionEnded) {
+func (k *records) sessionEnded(messages.SessionEnded) {
 	for changed := range k.watchers {
 		k.wake(changed)
 	}
 }
 
-func (k *keeper) wake(changed chan struct{}) {
+func (k *records) wake(changed chan struct{}) {
 	delete(k.watchers, changed)
 	close(changed)
 }

@@ -53,26 +53,26 @@ type ledger struct {
 	self *actors.Self
 	env  actors.Env
 	// open holds the runs that are running or paused. A run's Gate is replaced, never changed: replies share it.
-	open map[runKey]*messages.RunRecord
+	open map[runRef]*messages.RunRecord
 	// timers cancels the timer of each open run that can be left without a driver.
-	timers map[runKey]func()
+	timers map[runRef]func()
 	// joiners wait for the lap that another session holds.
-	joiners map[runKey][]joiner
-	pins    map[pinKey]*heldPin
+	joiners map[runRef][]attachedSession
+	pins    map[pinRef]*heldPin
 	// started counts the runs of all tenants, to order them.
 	started uint64
 }
 
-type runKey struct{ tenant, id string }
+type runRef struct{ tenant, id string }
 
 func start(self *actors.Self, env actors.Env) (*ledger, error) {
 	l := &ledger{
-		self: self, env: env, open: map[runKey]*messages.RunRecord{},
-		timers: map[runKey]func(){}, joiners: map[runKey][]joiner{}, pins: map[pinKey]*heldPin{},
+		self: self, env: env, open: map[runRef]*messages.RunRecord{},
+		timers: map[runRef]func(){}, joiners: map[runRef][]attachedSession{}, pins: map[pinRef]*heldPin{},
 	}
 	return l, env.Store.View(func(snap persistence.Snapshot) (err error) {
-		var keys []runKey
-		if err := persistence.OpenRuns.All(snap, func(tenant, id string) { keys = append(keys, runKey{tenant, id}) }); err != nil {
+		var keys []runRef
+		if err := persistence.OpenRuns.All(snap, func(tenant, id string) { keys = append(keys, runRef{tenant, id}) }); err != nil {
 			return err
 		}
 		for _, key := range keys {
@@ -119,7 +119,7 @@ func newRun(by messages.Caller, name string, bounds messages.Bounds) *messages.R
 
 // enter opens a run and returns the operations that store it.
 func (l *ledger) enter(tenant string, run *messages.RunRecord) []persistence.Op {
-	l.open[runKey{tenant, run.ID}] = run
+	l.open[runRef{tenant, run.ID}] = run
 	l.started++
 	return []persistence.Op{
 		putRun(tenant, run),
@@ -147,7 +147,7 @@ func (l *ledger) advance(tenant string, run *messages.RunRecord, lap messages.La
 		putRun(tenant, run),
 	}
 	if status != messages.StatusRunning && status != messages.StatusPause {
-		delete(l.open, runKey{tenant, run.ID})
+		delete(l.open, runRef{tenant, run.ID})
 		ops = append(ops, persistence.OpenRuns.In(tenant).Str(run.ID).Delete())
 		ops = append(ops, l.gateRunEnded(tenant, run)...)
 	}
@@ -156,7 +156,7 @@ func (l *ledger) advance(tenant string, run *messages.RunRecord, lap messages.La
 }
 
 func (l *ledger) appendLap(call actors.Call[*messages.RunRecord], req appendLap) {
-	run, lap := l.open[runKey{call.Tenant, req.lap.RunID}], req.lap
+	run, lap := l.open[runRef{call.Tenant, req.lap.RunID}], req.lap
 	switch {
 	case run == nil:
 		call.ReplySettled(nil)
@@ -179,7 +179,7 @@ func (l *ledger) kill(tenant string, run *messages.RunRecord, detail string) []p
 }
 
 func (l *ledger) cancel(call actors.Call[*messages.Cancellation], req cancel) {
-	run := l.open[runKey{call.Tenant, req.runID}]
+	run := l.open[runRef{call.Tenant, req.runID}]
 	if run == nil {
 		call.ReplySettled(nil)
 		return
@@ -198,7 +198,7 @@ func (l *ledger) tellEnded(tenant, session, runID string) {
 }
 
 func (l *ledger) abandon(call actors.Call[messages.Done], req messages.AbandonRun) {
-	run := l.open[runKey{call.Tenant, req.RunID}]
+	run := l.open[runRef{call.Tenant, req.RunID}]
 	if run == nil || run.Session != call.Session {
 		call.ReplySettled(messages.Done{})
 		return

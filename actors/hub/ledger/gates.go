@@ -34,15 +34,15 @@ type (
 	}
 )
 
-type joiner struct {
+type attachedSession struct {
 	call actors.Call[*messages.RunRecord]
 	hold holdLap
 }
 
 // loadGates runs in Start, so it leaves the timers to a continuation.
 func (l *ledger) loadGates(snap persistence.Snapshot) error {
-	var untold []runKey
-	if err := persistence.UntoldPasses.All(snap, func(tenant, id string) { untold = append(untold, runKey{tenant, id}) }); err != nil {
+	var unannounced []runRef
+	if err := persistence.UnannouncedPasses.All(snap, func(tenant, id string) { unannounced = append(unannounced, runRef{tenant, id}) }); err != nil {
 		return err
 	}
 	l.self.Later(func() {
@@ -54,7 +54,7 @@ func (l *ledger) loadGates(snap persistence.Snapshot) error {
 		}
 		l.self.Go(func(ctx context.Context) func() {
 			r := requests{l.env.Store, l.env.Ask}
-			for _, key := range untold {
+			for _, key := range unannounced {
 				if run, err := r.stored(key.tenant, key.id); err == nil {
 					r.rememberPass(ctx, key.tenant, run)
 				}
@@ -63,7 +63,7 @@ func (l *ledger) loadGates(snap persistence.Snapshot) error {
 		})
 	})
 	return persistence.Pins.All(snap, func(tenant string, record messages.PinRecord) {
-		l.pins[pinKey{tenant, record.Key}] = &heldPin{record, func() {}}
+		l.pins[pinRef{tenant, record.Key}] = &heldPin{record, func() {}}
 	})
 }
 
@@ -148,7 +148,7 @@ func (l *ledger) gateRunEnded(tenant string, run *messages.RunRecord) []persiste
 	if run.Gate == nil {
 		return nil
 	}
-	key := pinKey{tenant, run.Gate.PinKey}
+	key := pinRef{tenant, run.Gate.PinKey}
 	if held := l.pins[key]; held != nil && run.Gate.Name != "" && run.Gate.Kind != messages.RunOnce {
 		if held.HeldUntil = (time.Time{}); run.Status != messages.StatusDone {
 			held.HeldUntil = messages.Stamp(time.Now().Add(messages.PinRetention))
@@ -156,7 +156,7 @@ func (l *ledger) gateRunEnded(tenant string, run *messages.RunRecord) []persiste
 	}
 	ops := l.review(key)
 	if worthAMemory(run) {
-		ops = append(ops, persistence.UntoldPasses.In(tenant).Str(run.ID).Put(run.ID).Until(expiry(run)))
+		ops = append(ops, persistence.UnannouncedPasses.In(tenant).Str(run.ID).Put(run.ID).Until(expiry(run)))
 	}
 	return ops
 }
@@ -169,7 +169,7 @@ func worthAMemory(run *messages.RunRecord) bool {
 	return !run.Gate.Last.Pass.NeedsApproval || run.Gate.Last.Pass.ApprovedBy != ""
 }
 
-// rememberPass leaves a failure to the ledger's next start, which finds the pass untold.
+// rememberPass leaves a failure to the ledger's next start, which finds the pass unannounced.
 func (r requests) rememberPass(ctx context.Context, tenant string, run messages.RunRecord) {
 	_, _ = r.ask(ctx, actors.Origin{Caller: messages.Caller{Tenant: tenant}}, messages.RememberPass{Run: run})
 }
@@ -189,7 +189,7 @@ func deadline(run *messages.RunRecord) time.Time {
 }
 
 func (l *ledger) setTimer(tenant string, run *messages.RunRecord) {
-	key := runKey{tenant, run.ID}
+	key := runRef{tenant, run.ID}
 	if stop := l.timers[key]; stop != nil {
 		stop()
 		delete(l.timers, key)
@@ -213,7 +213,7 @@ func (l *ledger) setTimer(tenant string, run *messages.RunRecord) {
 }
 
 func (l *ledger) holdLap(call actors.Call[*messages.RunRecord], hold holdLap) {
-	key := runKey{call.Tenant, hold.req.RunID}
+	key := runRef{call.Tenant, hold.req.RunID}
 	switch run := l.open[key]; {
 	case run == nil:
 		call.ReplySettled(nil)
@@ -228,9 +228,9 @@ func (l *ledger) holdLap(call actors.Call[*messages.RunRecord], hold holdLap) {
 		l.setTimer(call.Tenant, run)
 		call.Commit(new(*run), []persistence.Op{putRun(call.Tenant, run)}, nil)
 	case call.MayWait():
-		l.joiners[key] = append(l.joiners[key], joiner{call, hold})
+		l.joiners[key] = append(l.joiners[key], attachedSession{call, hold})
 		call.Park(func() {
-			l.joiners[key] = slices.DeleteFunc(l.joiners[key], func(j joiner) bool { return j.call == call })
+			l.joiners[key] = slices.DeleteFunc(l.joiners[key], func(j attachedSession) bool { return j.call == call })
 			call.ReplySettled(new(*run))
 		})
 	default:
@@ -241,7 +241,7 @@ func (l *ledger) holdLap(call actors.Call[*messages.RunRecord], hold holdLap) {
 // free takes the run from its session. Those who wait ask again once the caller has sent its commit.
 func (l *ledger) free(tenant string, run *messages.RunRecord) {
 	run.Session = ""
-	key := runKey{tenant, run.ID}
+	key := runRef{tenant, run.ID}
 	l.self.Later(func() {
 		waiting := l.joiners[key]
 		delete(l.joiners, key)
@@ -258,7 +258,7 @@ func (l *ledger) drop(tenant string, run *messages.RunRecord) []persistence.Op {
 }
 
 func (l *ledger) dropLap(call actors.Call[*messages.RunRecord], req dropLap) {
-	switch run := l.open[runKey{call.Tenant, req.runID}]; {
+	switch run := l.open[runRef{call.Tenant, req.runID}]; {
 	case run == nil:
 		call.ReplySettled(nil)
 	case !run.ByAgent() || run.Session != call.Session:
@@ -270,7 +270,7 @@ func (l *ledger) dropLap(call actors.Call[*messages.RunRecord], req dropLap) {
 }
 
 func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
-	run := l.open[runKey{call.Tenant, s.req.RunID}]
+	run := l.open[runRef{call.Tenant, s.req.RunID}]
 	if run == nil || run.Status != messages.StatusPause || run.Gate == nil || run.Gate.Last.Pass == nil {
 		call.FailSettled(messages.Errorf(messages.InvalidInput, "run %s is not awaiting approval", s.req.RunID))
 		return

@@ -16,11 +16,11 @@ const (
 	maxPieces  = messages.MaxManifestBytes / pieceBytes
 )
 
-type pinKey struct{ tenant, key string }
+type pinRef struct{ tenant, key string }
 
 // sharedKey names a gate in a work tree of the caller's machine. It leaves out the project, whose name an edit of the settings would change.
-func sharedKey(by messages.Caller, root, gate string) pinKey {
-	return pinKey{by.Tenant, by.Key + "\x00" + root + "\x00" + gate}
+func sharedKey(by messages.Caller, root, gate string) pinRef {
+	return pinRef{by.Tenant, by.Key + "\x00" + root + "\x00" + gate}
 }
 
 type heldPin struct {
@@ -28,16 +28,16 @@ type heldPin struct {
 	stopTimer func()
 }
 
-func (k pinKey) record() persistence.Key[messages.PinRecord] {
+func (k pinRef) record() persistence.Key[messages.PinRecord] {
 	return persistence.Pins.In(k.tenant).Str(k.key)
 }
 
-func (k pinKey) pieces() persistence.Key[[]byte] {
+func (k pinRef) pieces() persistence.Key[[]byte] {
 	return persistence.Manifests.In(k.tenant).Str(k.key)
 }
 
 // putManifest also deletes the pieces of a longer one before it.
-func (k pinKey) putManifest(manifest []byte) (ops []persistence.Op) {
+func (k pinRef) putManifest(manifest []byte) (ops []persistence.Op) {
 	for piece := range slices.Chunk(manifest, pieceBytes) {
 		ops = append(ops, k.pieces().Num(uint64(len(ops))).Put(piece))
 	}
@@ -48,7 +48,7 @@ func (k pinKey) putManifest(manifest []byte) (ops []persistence.Op) {
 }
 
 // pin makes offer the pinned state, and keeps the time for which the key is held.
-func (l *ledger) pin(key pinKey, offer messages.Pinned) []persistence.Op {
+func (l *ledger) pin(key pinRef, offer messages.Pinned) []persistence.Op {
 	held := l.pins[key]
 	if held == nil {
 		held = &heldPin{PinRecord: messages.PinRecord{Key: key.key}, stopTimer: func() {}}
@@ -60,7 +60,7 @@ func (l *ledger) pin(key pinKey, offer messages.Pinned) []persistence.Op {
 }
 
 // review deletes a pin that neither a run nor its time holds any more, and otherwise stores it.
-func (l *ledger) review(key pinKey) []persistence.Op {
+func (l *ledger) review(key pinRef) []persistence.Op {
 	held := l.pins[key]
 	if held == nil {
 		return nil
@@ -76,13 +76,13 @@ func (l *ledger) review(key pinKey) []persistence.Op {
 	return append(key.putManifest(nil), key.record().Delete())
 }
 
-func (l *ledger) reviewIfDue(key pinKey) {
+func (l *ledger) reviewIfDue(key pinRef) {
 	if ops := l.review(key); l.pins[key] == nil && ops != nil {
 		l.self.Commit(ops, nil)
 	}
 }
 
-func (l *ledger) needed(key pinKey) bool {
+func (l *ledger) needed(key pinRef) bool {
 	held := l.pins[key]
 	if held == nil || time.Now().Before(held.HeldUntil) {
 		return held != nil
@@ -97,7 +97,7 @@ func (l *ledger) needed(key pinKey) bool {
 
 // pinnedUnderOtherSettings returns the pins of a work tree that were taken under other settings than offer.
 // While there is one, a gate that was declared or rewritten since must not get pins of its own.
-func (l *ledger) pinnedUnderOtherSettings(by messages.Caller, root string, offer messages.Pin) (keys []pinKey) {
+func (l *ledger) pinnedUnderOtherSettings(by messages.Caller, root string, offer messages.Pin) (keys []pinRef) {
 	for key, held := range l.pins {
 		if key == sharedKey(by, root, held.Pin.Gate.Name) && held.Pin.Settings != offer.Settings && l.needed(key) {
 			keys = append(keys, key)
@@ -131,7 +131,7 @@ func (r requests) getPin(_ context.Context, _ *actors.Ref, from actors.Origin, r
 		if err != nil {
 			return err
 		}
-		key := pinKey{tenant: from.Tenant}
+		key := pinRef{tenant: from.Tenant}
 		if run.Gate != nil {
 			key.key = run.Gate.PinKey
 		}

@@ -84,8 +84,8 @@ type memory struct {
 }
 
 type tenant struct {
-	// shelf is nil while it is being loaded; deferred holds what waits for it.
-	shelf    *shelf
+	// catalog is nil while it is being loaded; deferred holds what waits for it.
+	catalog  *catalog
 	deferred []func(*tenant)
 	lastID   uint64
 	watches  map[watchKey]*watch
@@ -102,12 +102,12 @@ func (m *memory) with(name string, fn func(*tenant)) {
 		t = &tenant{watches: map[watchKey]*watch{}, filed: map[string]map[*watch]struct{}{}}
 		m.tenants[name] = t
 		m.self.Go(func(ctx context.Context) func() {
-			shelf, lastID, err := load(ctx, m.env.Store, name)
+			catalog, lastID, err := load(ctx, m.env.Store, name)
 			return func() {
 				if err != nil {
 					panic(err)
 				}
-				t.shelf, t.lastID = shelf, lastID
+				t.catalog, t.lastID = catalog, lastID
 				for _, fn := range t.deferred {
 					fn(t)
 				}
@@ -115,15 +115,15 @@ func (m *memory) with(name string, fn func(*tenant)) {
 			}
 		})
 	}
-	if t.shelf == nil {
+	if t.catalog == nil {
 		t.deferred = append(t.deferred, fn)
 		return
 	}
 	fn(t)
 }
 
-func load(ctx context.Context, store *persistence.Store, tenant string) (s *shelf, lastID uint64, err error) {
-	s = newShelf()
+func load(ctx context.Context, store *persistence.Store, tenant string) (s *catalog, lastID uint64, err error) {
+	s = newCatalog()
 	analyzer := fulltext.NewAnalyzer()
 	err = store.View(func(snap persistence.Snapshot) (err error) {
 		if lastID, _, err = persistence.Counters.In(tenant).Str(idCounter).Get(snap); err != nil {
@@ -150,7 +150,7 @@ func (m *memory) add(call actors.Call[messages.Remembered], req add) {
 			persistence.Memories.In(call.Tenant).Num(t.lastID).Put(req.record),
 			persistence.Counters.In(call.Tenant).Str(idCounter).Put(t.lastID),
 		), func() {
-			t.shelf.add(req.analysed)
+			t.catalog.add(req.analysed)
 			m.wake(call.Tenant, t, req.analysed)
 		})
 	})
@@ -160,13 +160,13 @@ func (m *memory) remove(call actors.Call[messages.Forgotten], req remove) {
 	m.with(call.Tenant, func(t *tenant) {
 		id := req.record.ID
 		call.Commit(messages.Forgotten{ID: id}, []persistence.Op{persistence.Memories.In(call.Tenant).Num(id).Delete()},
-			func() { t.shelf.remove(req.analysed) })
+			func() { t.catalog.remove(req.analysed) })
 	})
 }
 
 func (m *memory) search(call actors.Call[[]fulltext.Hit], req search) {
 	m.with(call.Tenant, func(t *tenant) {
-		call.Reply(t.shelf.index.Search(req.query, req.most, func(doc uint32) bool { return t.shelf.passes(doc, req.filter) }))
+		call.Reply(t.catalog.index.Search(req.query, req.most, func(doc uint32) bool { return t.catalog.passes(doc, req.filter) }))
 	})
 }
 
@@ -176,6 +176,6 @@ func (m *memory) findCandidates(call actors.Call[candidates], req findCandidates
 			call.Fail(err)
 			return
 		}
-		call.Reply(t.shelf.candidates(req.asked))
+		call.Reply(t.catalog.candidates(req.asked))
 	})
 }

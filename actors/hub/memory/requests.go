@@ -43,7 +43,7 @@ func (requests) rememberPass(ctx context.Context, ref *actors.Ref, from actors.O
 	if pass := run.Gate.Last.Pass; pass != nil && len(pass.Uncommitted) > 0 {
 		record.Content += "\nProtected files that differed from HEAD: " + messages.Clip(strings.Join(pass.Uncommitted, ", "), maxExcerpt)
 	}
-	told := persistence.UntoldPasses.In(from.Tenant).Str(run.ID).Delete()
+	told := persistence.UnannouncedPasses.In(from.Tenant).Str(run.ID).Delete()
 	return actors.Ask(ctx, ref, from, add{analysed: analysed{record, fulltext.Terms(record.Content)}, also: []persistence.Op{told}})
 }
 

@@ -50,7 +50,7 @@ func (m *memory) hold(t *tenant, from actors.Origin, q *question) error {
 	}
 	crowd := func(terms []string) (n int) {
 		for _, term := range terms {
-			n += t.shelf.index.Count(term) + len(t.filed[term])
+			n += t.catalog.index.Count(term) + len(t.filed[term])
 		}
 		return n
 	}
@@ -86,8 +86,8 @@ func (m *memory) wake(tenantName string, t *tenant, added analysed) {
 	doc, scores := uint32(added.record.ID), map[*watch]float64{}
 	for _, term := range added.terms {
 		for w := range t.filed[term] {
-			if _, seen := scores[w]; !seen && t.shelf.passes(doc, w.filter) && t.shelf.index.Holds(doc, w.groups) {
-				scores[w] = rounded(t.shelf.index.Score(w.query, doc))
+			if _, seen := scores[w]; !seen && t.catalog.passes(doc, w.filter) && t.catalog.index.Holds(doc, w.groups) {
+				scores[w] = rounded(t.catalog.index.Score(w.query, doc))
 			}
 		}
 	}

@@ -25,35 +25,35 @@ func Spec(env actors.Env) actors.Spec {
 		Name:     "mesh",
 		Restarts: actors.StandardBudget,
 		Start:    func(self *actors.Self) (any, error) { return start(self, env) },
-		Routes: slices.Concat(sendRoutes((*team).post), sendRoutes((*team).postRelay), sendRoutes((*team).ackReply), []actors.Route{
-			actors.Serve(r.inbox), route((*team).openWindow), route((*team).countUnread), route((*team).confirmUnread),
-			actors.Serve(r.takeNewMail), route((*team).markNewMail), route((*team).awaitUnread),
-			lockRoute((*machine).acquire), lockRoute((*machine).release), lockRoute((*machine).breakLock), lockRoute((*machine).endTurn),
-			lockRoute((*machine).queryLock), lockRoute((*machine).listLocks), actors.Serve(r.lostLocks),
-			actors.Serve(r.events), route((*team).awaitEvent),
-			route((*team).bind), route((*team).unbind), actors.Serve(r.resetCheckpoint), route((*team).rewind),
-			route((*team).describeRepresentative), route((*team).claimBinding), route((*team).renewBinding),
-			route((*team).settleRelay), route((*team).deliverReplies),
-			actors.Serve(r.readReplies), route((*team).findReplies), route((*team).noteRead), actors.Serve(r.awaitReplies), route((*team).watchReplies),
-			actors.On(func(m *mesh, n messages.SessionChanged) { m.team(n.Tenant).sessionChanged(n) }),
-			actors.On(func(m *mesh, n messages.SessionEnded) { m.team(n.Caller.Tenant).sessionEnded(n) }),
-			actors.On(func(m *mesh, n messages.KeyRevoked) { m.team(n.Tenant).disown(n.ID) }),
+		Routes: slices.Concat(sendRoutes((*tenantMesh).post), sendRoutes((*tenantMesh).postRelay), sendRoutes((*tenantMesh).ackReply), []actors.Route{
+			actors.Serve(r.inbox), route((*tenantMesh).openWindow), route((*tenantMesh).countUnread), route((*tenantMesh).confirmUnread),
+			actors.Serve(r.takeNewMail), route((*tenantMesh).markNewMail), route((*tenantMesh).awaitUnread),
+			lockRoute((*machineLocks).acquire), lockRoute((*machineLocks).release), lockRoute((*machineLocks).breakLock), lockRoute((*machineLocks).endTurn),
+			lockRoute((*machineLocks).queryLock), lockRoute((*machineLocks).listLocks), actors.Serve(r.lostLocks),
+			actors.Serve(r.events), route((*tenantMesh).awaitEvent),
+			route((*tenantMesh).bind), route((*tenantMesh).unbind), actors.Serve(r.resetCheckpoint), route((*tenantMesh).rewind),
+			route((*tenantMesh).describeRepresentative), route((*tenantMesh).claimBinding), route((*tenantMesh).renewBinding),
+			route((*tenantMesh).settleRelay), route((*tenantMesh).deliverReplies),
+			actors.Serve(r.readReplies), route((*tenantMesh).findReplies), route((*tenantMesh).noteRead), actors.Serve(r.awaitReplies), route((*tenantMesh).watchReplies),
+			actors.On(func(m *mesh, n messages.SessionChanged) { m.tenantMesh(n.Tenant).sessionChanged(n) }),
+			actors.On(func(m *mesh, n messages.SessionEnded) { m.tenantMesh(n.Caller.Tenant).sessionEnded(n) }),
+			actors.On(func(m *mesh, n messages.KeyRevoked) { m.tenantMesh(n.Tenant).disown(n.ID) }),
 		}),
 	}
 }
 
 // route hands a request to the caller's team.
-func route[Q messages.Request[R], R any](fn func(*team, actors.Call[R], Q)) actors.Route {
-	return actors.Handle(func(m *mesh, call actors.Call[R], req Q) { fn(m.team(call.Tenant), call, req) })
+func route[Q messages.Request[R], R any](fn func(*tenantMesh, actors.Call[R], Q)) actors.Route {
+	return actors.Handle(func(m *mesh, call actors.Call[R], req Q) { fn(m.tenantMesh(call.Tenant), call, req) })
 }
 
 // reader serves, beside the mailbox, the part of a request that reads the store.
 type reader struct{ store *persistence.Store }
 
 type mesh struct {
-	self  *actors.Self
-	env   actors.Env
-	teams map[string]*team
+	self    *actors.Self
+	env     actors.Env
+	tenants map[string]*tenantMesh
 	// secret signs tokens. None leaves before secretStored.
 	secret       string
 	secretStored bool
@@ -61,8 +61,8 @@ type mesh struct {
 	unreadVersion uint64
 }
 
-// team is one tenant's part of the mesh.
-type team struct {
+// tenantMesh is one tenant's part of the mesh.
+type tenantMesh struct {
 	*mesh
 	directory
 	tenant string
@@ -75,39 +75,39 @@ type team struct {
 	// lastBound is the latest bind time. No two are alike, since it is all that tells two generations of one selection apart.
 	lastBound time.Time
 
-	machines map[string]*machine
+	machines map[string]*machineLocks
 }
 
-func (m *mesh) team(tenant string) *team {
-	t := m.teams[tenant]
+func (m *mesh) tenantMesh(tenant string) *tenantMesh {
+	t := m.tenants[tenant]
 	if t == nil {
-		t = &team{
+		t = &tenantMesh{
 			mesh: m, tenant: tenant, directory: newDirectory(), followers: map[actors.Call[messages.Done]]uint64{},
-			boxes: map[string]*mailbox{}, bindings: map[string]*binding{}, machines: map[string]*machine{},
+			boxes: map[string]*mailbox{}, bindings: map[string]*binding{}, machines: map[string]*machineLocks{},
 		}
-		m.teams[tenant] = t
+		m.tenants[tenant] = t
 	}
 	return t
 }
 
 func start(self *actors.Self, env actors.Env) (*mesh, error) {
-	m := &mesh{self: self, env: env, teams: map[string]*team{}, unreadVersion: uint64(time.Now().UnixMicro())}
+	m := &mesh{self: self, env: env, tenants: map[string]*tenantMesh{}, unreadVersion: uint64(time.Now().UnixMicro())}
 	self.Later(m.begin)
 	return m, env.Store.View(func(snap persistence.Snapshot) (err error) {
 		m.secret, m.secretStored, err = persistence.MeshSecret.In(persistence.HubTenant).Get(snap)
 		err = errors.Join(err,
-			persistence.MeshSequence.All(snap, func(tenant string, last uint64) { m.team(tenant).last, m.team(tenant).stored = last, last }),
-			persistence.Peers.All(snap, func(tenant string, p messages.PeerRecord) { m.team(tenant).peers[p.Agent] = p }),
-			persistence.Sessions.All(snap, func(tenant string, s messages.SessionRecord) { m.team(tenant).enter(s) }),
+			persistence.MeshSequence.All(snap, func(tenant string, last uint64) { m.tenantMesh(tenant).last, m.tenantMesh(tenant).stored = last, last }),
+			persistence.Peers.All(snap, func(tenant string, p messages.PeerRecord) { m.tenantMesh(tenant).peers[p.Agent] = p }),
+			persistence.Sessions.All(snap, func(tenant string, s messages.SessionRecord) { m.tenantMesh(tenant).enter(s) }),
 			persistence.Locks.All(snap, func(tenant string, l messages.LockRecord) {
-				m.team(tenant).machine(l.Machine).locks.held[l.FilePath] = l
+				m.tenantMesh(tenant).machineLocks(l.Machine).locks.held[l.FilePath] = l
 			}),
-			persistence.Mailboxes.All(snap, func(tenant string, r messages.MailboxRecord) { m.team(tenant).box(r.Agent).MailboxRecord = r }),
+			persistence.Mailboxes.All(snap, func(tenant string, r messages.MailboxRecord) { m.tenantMesh(tenant).box(r.Agent).MailboxRecord = r }),
 			persistence.Representatives.All(snap, func(tenant string, r messages.RepresentativeRecord) {
-				m.team(tenant).bindings[r.Name] = &binding{RepresentativeRecord: r}
+				m.tenantMesh(tenant).bindings[r.Name] = &binding{RepresentativeRecord: r}
 			}),
 		)
-		for _, t := range m.teams {
+		for _, t := range m.tenants {
 			err = errors.Join(err, t.loadMail(snap), t.loadBindings(snap))
 		}
 		return err
@@ -116,9 +116,9 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 
 // begin does the part of a start that needs commits and timers.
 func (m *mesh) begin() {
-	for _, t := range m.teams {
-		for _, machine := range t.machines {
-			machine.resumeLocks()
+	for _, t := range m.tenants {
+		for _, machineLocks := range t.machines {
+			machineLocks.resumeLocks()
 		}
 		t.enrolAll()
 	}
@@ -142,7 +142,7 @@ func withSecret[R any](m *mesh, call actors.Call[R], fn func()) {
 
 func (m *mesh) sweep() {
 	now := time.Now()
-	for _, t := range m.teams {
+	for _, t := range m.tenants {
 		t.forgetPeers(now)
 		t.enrolAll()
 		t.sweepMail(now)
@@ -150,7 +150,7 @@ func (m *mesh) sweep() {
 	m.self.After(sweepInterval, m.sweep)
 }
 
-func (t *team) sessionChanged(n messages.SessionChanged) {
+func (t *tenantMesh) sessionChanged(n messages.SessionChanged) {
 	t.peers[n.Peer.Agent] = n.Peer
 	t.enter(n.Session)
 	if n.Event != "" {
@@ -158,12 +158,12 @@ func (t *team) sessionChanged(n messages.SessionChanged) {
 	}
 }
 
-func (t *team) sessionEnded(n messages.SessionEnded) {
+func (t *tenantMesh) sessionEnded(n messages.SessionEnded) {
 	t.leave(n.Caller, time.Now())
 	if n.Left {
 		t.log(messages.MeshEvent{Kind: messages.EventLeft, PeerID: n.Caller.Agent})
 	}
-	t.machine(n.Caller.Key).freeLocksOf(n.Caller.Session, n.CutOff)
+	t.machineLocks(n.Caller.Key).freeLocksOf(n.Caller.Session, n.CutOff)
 	if t.bindings[n.Caller.Agent] != nil {
 		t.box(n.Caller.Agent).wake()
 	}

@@ -43,7 +43,7 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-func (t *team) describe(r messages.RepresentativeRecord, outcome string) messages.RepresentativeBound {
+func (t *tenantMesh) describe(r messages.RepresentativeRecord, outcome string) messages.RepresentativeBound {
 	d := messages.RepresentativeBound{
 		Outcome: outcome, HubOrigin: cmp.Or(r.Origin, hubOrigin), TrustIdentity: digest("identity", t.secret, t.tenant), Project: digest(r.Project),
 		Representative: r.Name, Coordinator: r.Coordinator, BoundAt: r.BoundAt, Generation: r.Generation,
@@ -53,7 +53,7 @@ func (t *team) describe(r messages.RepresentativeRecord, outcome string) message
 }
 
 // loadBindings follows loadMail.
-func (t *team) loadBindings(snap persistence.Snapshot) error {
+func (t *tenantMesh) loadBindings(snap persistence.Snapshot) error {
 	for name, b := range t.bindings {
 		b.fingerprint, b.heard = t.describe(b.RepresentativeRecord, "").BindingFingerprint, time.Now()
 		t.lastBound = later(t.lastBound, b.BoundAt)
@@ -66,7 +66,7 @@ func (t *team) loadBindings(snap persistence.Snapshot) error {
 		case b.checkpoint.Delivered > b.ReadDirect:
 			b.damage = "lies past what was read"
 		}
-		var kept []slot
+		var kept []mailEntry
 		err = errors.Join(
 			persistence.KeptMail.In(t.tenant).Str(name).Scan(snap, persistence.Range[messages.MailRecord]{}, func(record messages.MailRecord) bool {
 				s := slotOf(record)
@@ -88,7 +88,7 @@ func (t *team) loadBindings(snap persistence.Snapshot) error {
 }
 
 // enrol makes a representative a known peer, in its coordinator's project. anew frees its name for any key.
-func (t *team) enrol(b *binding, anew bool) {
+func (t *tenantMesh) enrol(b *binding, anew bool) {
 	peer := messages.PeerRecord{
 		Agent: b.Name, AgentType: messages.DefaultRepresentative, Project: b.Project, ProjectPath: b.ProjectPath,
 		Summary: "speaks for a person to " + b.Coordinator, LastSeen: b.BoundAt,
@@ -100,17 +100,17 @@ func (t *team) enrol(b *binding, anew bool) {
 	t.env.Announce(messages.PeerEnrolled{Tenant: t.tenant, Peer: peer, Anew: anew})
 }
 
-func (t *team) enrolAll() {
+func (t *tenantMesh) enrolAll() {
 	for _, b := range t.bindings {
 		t.enrol(b, false)
 	}
 }
 
-func (t *team) storeBinding(b *binding) persistence.Op {
+func (t *tenantMesh) storeBinding(b *binding) persistence.Op {
 	return persistence.Representatives.In(t.tenant).Str(b.Name).Put(b.RepresentativeRecord)
 }
 
-func (t *team) storeCheckpoint(b *binding) persistence.Op {
+func (t *tenantMesh) storeCheckpoint(b *binding) persistence.Op {
 	b.checkpoint.Fingerprint = b.fingerprint
 	return persistence.ReplyCheckpoints.In(t.tenant).Str(b.Name).Put(messages.MustJSON(b.checkpoint))
 }
@@ -120,7 +120,7 @@ func errNotBound(name string) *messages.Error {
 }
 
 // checkOrdinary keeps the mesh's own tools away from a representative's name and mailbox.
-func (t *team) checkOrdinary(agent string) error {
+func (t *tenantMesh) checkOrdinary(agent string) error {
 	if t.bindings[agent] == nil {
 		return nil
 	}
@@ -128,7 +128,7 @@ func (t *team) checkOrdinary(agent string) error {
 }
 
 // checkBinder leaves a binding to the key of its coordinator.
-func (t *team) checkBinder(key, name string) error {
+func (t *tenantMesh) checkBinder(key, name string) error {
 	if b := t.bindings[name]; b != nil {
 		return t.checkOwner(key, b.Coordinator)
 	}
@@ -138,7 +138,7 @@ func (t *team) checkBinder(key, name string) error {
 	return t.checkOwner(key, name)
 }
 
-func (t *team) checkSelection(req messages.BindRepresentative) error {
+func (t *tenantMesh) checkSelection(req messages.BindRepresentative) error {
 	switch {
 	case t.bindings[req.Coordinator] != nil:
 		return messages.Errorf(messages.InvalidInput, "%s is a representative and cannot coordinate", req.Coordinator)
@@ -153,7 +153,7 @@ func (t *team) checkSelection(req messages.BindRepresentative) error {
 	return t.checkPeer(req.Coordinator)
 }
 
-func (t *team) bind(call actors.Call[messages.RepresentativeBound], req messages.BindRepresentative) {
+func (t *tenantMesh) bind(call actors.Call[messages.RepresentativeBound], req messages.BindRepresentative) {
 	withSecret(t.mesh, call, func() {
 		if err := cmp.Or(t.checkBinder(call.Key, req.Name), t.checkOwner(call.Key, req.Coordinator), t.checkSelection(req)); err != nil {
 			call.FailSettled(err)
@@ -174,7 +174,7 @@ func (t *team) bind(call actors.Call[messages.RepresentativeBound], req messages
 }
 
 // startGeneration replaces any binding of the name. With carry, its ledger, checkpoint and replies go on.
-func (t *team) startGeneration(call actors.Call[messages.RepresentativeBound], req messages.BindRepresentative, carry bool) {
+func (t *tenantMesh) startGeneration(call actors.Call[messages.RepresentativeBound], req messages.BindRepresentative, carry bool) {
 	b, outcome := &binding{}, messages.BindingBound
 	t.lastBound = later(messages.Stamp(time.Now()), t.lastBound.Add(time.Millisecond))
 	var ops []persistence.Op
@@ -190,8 +190,8 @@ func (t *team) startGeneration(call actors.Call[messages.RepresentativeBound], r
 	b.Name, b.Coordinator, b.Project, b.ProjectPath = req.Name, req.Coordinator, coordinator.Project, coordinator.ProjectPath
 	b.BoundAt, b.Generation, b.OwnerSession = t.lastBound, b.Generation+1, ""
 	b.TakeoverAfter = cmp.Or(req.TakeoverAfter, b.TakeoverAfter, messages.DefaultTakeover)
-	if team := t.env.Team(); team != nil && call.Key != "" {
-		b.Origin = "https://" + team.Address
+	if tenantMesh := t.env.Team(); tenantMesh != nil && call.Key != "" {
+		b.Origin = "https://" + tenantMesh.Address
 	}
 	bound := t.describe(b.RepresentativeRecord, outcome)
 	b.fingerprint, t.bindings[b.Name] = bound.BindingFingerprint, b
@@ -206,7 +206,7 @@ func (t *team) startGeneration(call actors.Call[messages.RepresentativeBound], r
 }
 
 // discard lets a binding's replies expire like other mail, and returns the operations that delete its ledger.
-func (t *team) discard(b *binding) (ops []persistence.Op) {
+func (t *tenantMesh) discard(b *binding) (ops []persistence.Op) {
 	for ids := range slices.Chunk(t.box(b.Name).unkeep(), deletionsPerCommit) {
 		t.self.Commit(t.deleteKept(b, ids), nil)
 	}
@@ -216,14 +216,14 @@ func (t *team) discard(b *binding) (ops []persistence.Op) {
 	return ops
 }
 
-func (t *team) deleteKept(b *binding, ids []uint64) (ops []persistence.Op) {
+func (t *tenantMesh) deleteKept(b *binding, ids []uint64) (ops []persistence.Op) {
 	for _, id := range ids {
 		ops = append(ops, persistence.KeptMail.In(t.tenant).Str(b.Name).Num(id).Delete())
 	}
 	return ops
 }
 
-func (t *team) unbind(call actors.Call[messages.RepresentativeBound], req messages.UnbindRepresentative) {
+func (t *tenantMesh) unbind(call actors.Call[messages.RepresentativeBound], req messages.UnbindRepresentative) {
 	b := t.bindings[req.Name]
 	if b == nil {
 		call.FailSettled(errNotBound(req.Name))

@@ -18,7 +18,7 @@ type awaitEvent struct {
 
 // record numbers an event and returns the operations that store it. The
 // caller commits them before any other, and then calls published.
-func (t *team) record(event messages.MeshEvent) (messages.MeshEvent, []persistence.Op) {
+func (t *tenantMesh) record(event messages.MeshEvent) (messages.MeshEvent, []persistence.Op) {
 	t.last++
 	event.ID, event.At = t.last, messages.Stamp(time.Now())
 	return event, []persistence.Op{
@@ -28,12 +28,12 @@ func (t *team) record(event messages.MeshEvent) (messages.MeshEvent, []persisten
 }
 
 // log stores an event that answers no call, together with ops.
-func (t *team) log(event messages.MeshEvent, ops ...persistence.Op) {
+func (t *tenantMesh) log(event messages.MeshEvent, ops ...persistence.Op) {
 	event, logged := t.record(event)
 	t.self.Commit(append(logged, ops...), func() { t.published(event.ID) })
 }
 
-func (t *team) published(id uint64) {
+func (t *tenantMesh) published(id uint64) {
 	t.stored = id
 	for call, after := range t.followers {
 		if id > after {
@@ -43,7 +43,7 @@ func (t *team) published(id uint64) {
 	}
 }
 
-func (t *team) awaitEvent(call actors.Call[messages.Done], req awaitEvent) {
+func (t *tenantMesh) awaitEvent(call actors.Call[messages.Done], req awaitEvent) {
 	if t.last > req.after || !call.MayWait() {
 		call.ReplySettled(messages.Done{})
 		return

@@ -10,7 +10,7 @@ import (
 )
 
 // pinned returns an agent's binding, if it is the one that the process started with and can be trusted.
-func (t *team) pinned(agent string, fence messages.Fence) (*binding, *messages.Error) {
+func (t *tenantMesh) pinned(agent string, fence messages.Fence) (*binding, *messages.Error) {
 	switch b := t.bindings[agent]; {
 	case b == nil && fence.Fingerprint == "":
 		return nil, errNotBound(agent)
@@ -27,11 +27,11 @@ func (t *team) pinned(agent string, fence messages.Fence) (*binding, *messages.E
 }
 
 // served reports whether a binding's owner lives and is not silent.
-func (t *team) served(b *binding) bool {
+func (t *tenantMesh) served(b *binding) bool {
 	return b != nil && t.sessions[b.OwnerSession] && time.Since(b.heard) < b.TakeoverAfter
 }
 
-func (t *team) ownership(b *binding, session string) messages.Ownership {
+func (t *tenantMesh) ownership(b *binding, session string) messages.Ownership {
 	if !t.served(b) {
 		return messages.Ownership{State: messages.Unowned}
 	}
@@ -42,7 +42,7 @@ func (t *team) ownership(b *binding, session string) messages.Ownership {
 	return o
 }
 
-func (t *team) errNotOwner(b *binding) *messages.Error {
+func (t *tenantMesh) errNotOwner(b *binding) *messages.Error {
 	err := messages.Errorf(messages.OwnershipRequired, "%s owns this binding; it passes on when that process ends, or after %s of its silence", b.Owner, b.TakeoverAfter)
 	if !t.served(b) {
 		err = messages.Errorf(messages.OwnershipRequired, "%s took this binding over meanwhile and has gone; nothing was done, and the next call takes it back", b.Owner)
@@ -54,7 +54,7 @@ func (t *team) errNotOwner(b *binding) *messages.Error {
 }
 
 // owned returns the caller's binding if the caller holds its lease. Otherwise it fails the call and returns nil.
-func owned[R any](t *team, call actors.Call[R], fence messages.Fence) *binding {
+func owned[R any](t *tenantMesh, call actors.Call[R], fence messages.Fence) *binding {
 	b, err := t.pinned(call.Agent, fence)
 	if err == nil && (b.OwnerSession != call.Session || b.Epoch != fence.Epoch) {
 		err = t.errNotOwner(b)
@@ -67,7 +67,7 @@ func owned[R any](t *team, call actors.Call[R], fence messages.Fence) *binding {
 	return b
 }
 
-func (t *team) claimBinding(call actors.Call[messages.BindingLease], req messages.ClaimBinding) {
+func (t *tenantMesh) claimBinding(call actors.Call[messages.BindingLease], req messages.ClaimBinding) {
 	b, err := t.pinned(call.Agent, req.Fence)
 	switch {
 	case err != nil:
@@ -87,13 +87,13 @@ func (t *team) claimBinding(call actors.Call[messages.BindingLease], req message
 	}
 }
 
-func (t *team) renewBinding(call actors.Call[messages.Done], req messages.RenewBinding) {
+func (t *tenantMesh) renewBinding(call actors.Call[messages.Done], req messages.RenewBinding) {
 	if owned(t, call, req.Fence) != nil {
 		call.Reply(messages.Done{})
 	}
 }
 
-func (t *team) describeRepresentative(call actors.Call[messages.RepresentativeStatus], req messages.DescribeRepresentative) {
+func (t *tenantMesh) describeRepresentative(call actors.Call[messages.RepresentativeStatus], req messages.DescribeRepresentative) {
 	b := t.bindings[call.Agent]
 	status := messages.RepresentativeStatus{Connected: true, Ownership: t.ownership(b, call.Session)}
 	if b != nil {

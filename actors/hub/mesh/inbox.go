@@ -70,20 +70,20 @@ func (r reader) eachMail(owner messages.Caller, ids []uint64, visit func(message
 }
 
 // token is an id with a signature that only this hub can make, and only for this agent.
-func (t *team) token(agent string, id uint64) string {
+func (t *tenantMesh) token(agent string, id uint64) string {
 	mac := hmac.New(sha256.New, []byte(t.secret))
 	fmt.Fprintf(mac, "%q %q %d", t.tenant, agent, id)
 	return fmt.Sprintf("%d-%x", id, mac.Sum(nil)[:signatureBytes])
 }
 
-func (t *team) verify(agent, token string) (id uint64, ok bool) {
+func (t *tenantMesh) verify(agent, token string) (id uint64, ok bool) {
 	number, _, _ := strings.Cut(token, "-")
 	id, err := strconv.ParseUint(number, 10, 64)
 	// An id past the last belongs to a history that a restored backup does not have.
 	return id, err == nil && id <= t.last && hmac.Equal([]byte(token), []byte(t.token(agent, id)))
 }
 
-func (t *team) openWindow(call actors.Call[window], req openWindow) {
+func (t *tenantMesh) openWindow(call actors.Call[window], req openWindow) {
 	if err := t.checkOrdinary(call.Agent); err != nil {
 		call.Fail(err)
 		return
@@ -112,7 +112,7 @@ func (t *team) openWindow(call actors.Call[window], req openWindow) {
 	})
 }
 
-func (t *team) show(b *mailbox, call actors.Call[window], limit int) {
+func (t *tenantMesh) show(b *mailbox, call actors.Call[window], limit int) {
 	// Again, since the name may have been bound while the call waited.
 	if err := t.checkOrdinary(call.Agent); err != nil {
 		call.Fail(err)

@@ -21,30 +21,30 @@ const (
 
 var errSessionGone = messages.Errorf(messages.Cancelled, "the session has ended")
 
-// machine is the locks of one machine of a team. The same path is another file on each.
-type machine struct {
-	*team
+// machineLocks is the locks of one machine of a team. The same path is another file on each.
+type machineLocks struct {
+	*tenantMesh
 	// key is the messages.Caller.Key of its agents.
 	key   string
 	locks lockTable
 	// lockWaits has the call of each claim that is in the queue of locks.
-	lockWaits map[*claim]lockWait
+	lockWaits map[*lockRequest]lockWait
 	// leases cancels the timer of each lock that has a lease.
 	leases map[string]func()
 }
 
-func (t *team) machine(key string) *machine {
+func (t *tenantMesh) machineLocks(key string) *machineLocks {
 	m := t.machines[key]
 	if m == nil {
-		m = &machine{team: t, key: key, locks: newLockTable(), lockWaits: map[*claim]lockWait{}, leases: map[string]func(){}}
+		m = &machineLocks{tenantMesh: t, key: key, locks: newLockTable(), lockWaits: map[*lockRequest]lockWait{}, leases: map[string]func(){}}
 		t.machines[key] = m
 	}
 	return m
 }
 
 // lockRoute hands a request to the caller's machine.
-func lockRoute[Q messages.Request[R], R any](fn func(*machine, actors.Call[R], Q)) actors.Route {
-	return route(func(t *team, call actors.Call[R], req Q) { fn(t.machine(call.Key), call, req) })
+func lockRoute[Q messages.Request[R], R any](fn func(*machineLocks, actors.Call[R], Q)) actors.Route {
+	return route(func(t *tenantMesh, call actors.Call[R], req Q) { fn(t.machineLocks(call.Key), call, req) })
 }
 
 // lockWait is the call behind a claim.
@@ -62,7 +62,7 @@ func stateOf(path string, l messages.LockRecord) messages.LockState {
 }
 
 // lockState describes a path to an agent. Only a holder sees its fencing token.
-func (m *machine) lockState(agent, path string) messages.LockState {
+func (m *machineLocks) lockState(agent, path string) messages.LockState {
 	l, found := m.locks.find(agent, path)
 	if !found {
 		return messages.LockState{FilePath: path}
@@ -74,7 +74,7 @@ func (m *machine) lockState(agent, path string) messages.LockState {
 }
 
 // refusal says who stands in a claim's way.
-func (m *machine) refusal(c *claim, code messages.Code) error {
+func (m *machineLocks) refusal(c *lockRequest, code messages.Code) error {
 	state := m.lockState(c.agent, c.path)
 	held := cmp.Or(state.HeldPath, c.path)
 	if code == messages.Deadlock {
@@ -89,8 +89,8 @@ func (m *machine) refusal(c *claim, code messages.Code) error {
 	return refused
 }
 
-func (m *machine) acquire(call actors.Call[messages.LockState], req messages.AcquireLock) {
-	c, wait := &claim{agent: call.Agent, path: req.Path, since: messages.Stamp(time.Now())}, lockWait{call, req}
+func (m *machineLocks) acquire(call actors.Call[messages.LockState], req messages.AcquireLock) {
+	c, wait := &lockRequest{agent: call.Agent, path: req.Path, since: messages.Stamp(time.Now())}, lockWait{call, req}
 	switch {
 	case m.locks.grantable(c):
 		m.grant(c, wait)
@@ -110,17 +110,17 @@ func (m *machine) acquire(call actors.Call[messages.LockState], req messages.Acq
 	m.serveWaiters()
 }
 
-func (m *machine) endWait(c *claim) lockWait {
+func (m *machineLocks) endWait(c *lockRequest) lockWait {
 	wait := m.lockWaits[c]
 	delete(m.lockWaits, c)
 	m.locks.withdraw(c)
 	return wait
 }
 
-func (m *machine) refuseWait(c *claim, why error) { m.endWait(c).call.FailSettled(why) }
+func (m *machineLocks) refuseWait(c *lockRequest, why error) { m.endWait(c).call.FailSettled(why) }
 
 // serveWaiters ends the waits that can end. It follows every change to the table.
-func (m *machine) serveWaiters() {
+func (m *machineLocks) serveWaiters() {
 	for {
 		switch c, granted := m.locks.next(); {
 		case c == nil:
@@ -133,7 +133,7 @@ func (m *machine) serveWaiters() {
 	}
 }
 
-func (m *machine) grant(c *claim, wait lockWait) {
+func (m *machineLocks) grant(c *lockRequest, wait lockWait) {
 	call := wait.call
 	l, renewed := m.locks.held[c.path]
 	lasting, covered := m.locks.lasting(c)
@@ -170,14 +170,14 @@ func (m *machine) grant(c *claim, wait lockWait) {
 	call.Commit(stateOf(c.path, l), append(ops, persistence.Locks.In(m.tenant).Str(m.key).Str(c.path).Put(l)), then)
 }
 
-func (m *machine) stopLease(path string) {
+func (m *machineLocks) stopLease(path string) {
 	if cancel := m.leases[path]; cancel != nil {
 		cancel()
 		delete(m.leases, path)
 	}
 }
 
-func (m *machine) watchLease(l messages.LockRecord) {
+func (m *machineLocks) watchLease(l messages.LockRecord) {
 	if m.stopLease(l.FilePath); !l.ExpiresAt.IsZero() {
 		m.leases[l.FilePath] = m.self.After(time.Until(l.ExpiresAt), func() {
 			m.log(m.unlock(l, leaseOver))
@@ -187,7 +187,7 @@ func (m *machine) watchLease(l messages.LockRecord) {
 }
 
 // unlock takes a lock out of the table, and returns its event and the operation that deletes it.
-func (m *machine) unlock(l messages.LockRecord, why string) (messages.MeshEvent, persistence.Op) {
+func (m *machineLocks) unlock(l messages.LockRecord, why string) (messages.MeshEvent, persistence.Op) {
 	delete(m.locks.held, l.FilePath)
 	m.stopLease(l.FilePath)
 	return messages.MeshEvent{Kind: messages.EventUnlocked, PeerID: l.By, Target: l.FilePath, Detail: why},
@@ -195,14 +195,14 @@ func (m *machine) unlock(l messages.LockRecord, why string) (messages.MeshEvent,
 }
 
 // unlockFor frees a lock as the effect of a call. reply sees the table without it.
-func unlockFor[R any](m *machine, call actors.Call[R], l messages.LockRecord, why string, reply func() R) {
+func unlockFor[R any](m *machineLocks, call actors.Call[R], l messages.LockRecord, why string, reply func() R) {
 	event, deletion := m.unlock(l, why)
 	event, ops := m.record(event)
 	call.Commit(reply(), append(ops, deletion), func() { m.published(event.ID) })
 	m.serveWaiters()
 }
 
-func (m *machine) release(call actors.Call[messages.LockState], req messages.ReleaseLock) {
+func (m *machineLocks) release(call actors.Call[messages.LockState], req messages.ReleaseLock) {
 	after := func(released bool) messages.LockState {
 		state := m.lockState(call.Agent, req.Path)
 		state.Released = &released
@@ -220,7 +220,7 @@ func (m *machine) release(call actors.Call[messages.LockState], req messages.Rel
 	call.ReplySettled(after(false))
 }
 
-func (m *machine) breakLock(call actors.Call[messages.LockRecord], req messages.BreakLock) {
+func (m *machineLocks) breakLock(call actors.Call[messages.LockRecord], req messages.BreakLock) {
 	if l, found := m.locks.held[req.Path]; found {
 		unlockFor(m, call, l, "broken by "+call.Agent, func() messages.LockRecord { return l })
 	} else if near, found := m.locks.find("", req.Path); found {
@@ -230,11 +230,11 @@ func (m *machine) breakLock(call actors.Call[messages.LockRecord], req messages.
 	}
 }
 
-func (m *machine) queryLock(call actors.Call[messages.LockState], req messages.QueryLock) {
+func (m *machineLocks) queryLock(call actors.Call[messages.LockState], req messages.QueryLock) {
 	call.ReplySettled(m.lockState(call.Agent, req.Path))
 }
 
-func (m *machine) listLocks(call actors.Call[messages.LockList], _ messages.ListLocks) {
+func (m *machineLocks) listLocks(call actors.Call[messages.LockList], _ messages.ListLocks) {
 	locks := slices.AppendSeq([]messages.LockRecord{}, maps.Values(m.locks.held))
 	slices.SortFunc(locks, func(a, b messages.LockRecord) int { return cmp.Compare(a.FilePath, b.FilePath) })
 	list := messages.LockList{Locks: locks, Count: len(locks)}
@@ -244,7 +244,7 @@ func (m *machine) listLocks(call actors.Call[messages.LockList], _ messages.List
 	call.ReplySettled(list)
 }
 
-func (m *machine) freeLocksOf(session string, cutOff bool) {
+func (m *machineLocks) freeLocksOf(session string, cutOff bool) {
 	for c, wait := range m.lockWaits {
 		if wait.call.Session == session {
 			m.refuseWait(c, errSessionGone)
@@ -259,7 +259,7 @@ func (m *machine) freeLocksOf(session string, cutOff bool) {
 }
 
 // orphan frees a lock whose session is gone. One that was cut off is told when it comes back.
-func (m *machine) orphan(l messages.LockRecord, cutOff bool) {
+func (m *machineLocks) orphan(l messages.LockRecord, cutOff bool) {
 	if !cutOff {
 		m.log(m.unlock(l, sessionGone))
 		return
@@ -281,7 +281,7 @@ func (r reader) lostLocks(ctx context.Context, ref *actors.Ref, from actors.Orig
 	return lost, err
 }
 
-func (m *machine) endTurn(call actors.Call[messages.Done], req messages.EndTurn) {
+func (m *machineLocks) endTurn(call actors.Call[messages.Done], req messages.EndTurn) {
 	for _, l := range m.locks.held {
 		if l.By == call.Agent && l.Turn == req.Turn {
 			m.log(m.unlock(l, turnOver))
@@ -292,7 +292,7 @@ func (m *machine) endTurn(call actors.Call[messages.Done], req messages.EndTurn)
 }
 
 // resumeLocks starts the leases again, and makes up for sessions that ended while the actor was down.
-func (m *machine) resumeLocks() {
+func (m *machineLocks) resumeLocks() {
 	for _, l := range m.locks.held {
 		if l.Session != "" && !m.sessions[l.Session] {
 			m.orphan(l, m.key != "")

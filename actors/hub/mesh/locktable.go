@@ -16,8 +16,8 @@ func covers(dir, path string) bool {
 
 func overlap(a, b string) bool { return covers(a, b) || covers(b, a) }
 
-// claim is an agent's wish for a lock.
-type claim struct {
+// lockRequest is an agent's wish for a lock.
+type lockRequest struct {
 	agent, path string
 	since       time.Time
 }
@@ -29,7 +29,7 @@ type claim struct {
 // agent, so the order of arrival alone never makes a deadlock.
 type lockTable struct {
 	held  map[string]messages.LockRecord
-	queue []*claim
+	queue []*lockRequest
 }
 
 func newLockTable() lockTable { return lockTable{held: map[string]messages.LockRecord{}} }
@@ -53,7 +53,7 @@ func (lt *lockTable) find(agent, path string) (best messages.LockRecord, found b
 }
 
 // lasting returns the nearest lock of c's agent that covers its path and is not for a turn.
-func (lt *lockTable) lasting(c *claim) (messages.LockRecord, bool) {
+func (lt *lockTable) lasting(c *lockRequest) (messages.LockRecord, bool) {
 	for at := c.path; ; at = filepath.Dir(at) {
 		if l, found := lt.held[at]; found && l.By == c.agent && l.Turn == "" {
 			return l, true
@@ -65,7 +65,7 @@ func (lt *lockTable) lasting(c *claim) (messages.LockRecord, bool) {
 }
 
 // holdersOf returns the other agents whose locks stand in a claim's way.
-func (lt *lockTable) holdersOf(c *claim) (agents []string) {
+func (lt *lockTable) holdersOf(c *lockRequest) (agents []string) {
 	for _, l := range lt.held {
 		if l.By != c.agent && overlap(l.FilePath, c.path) && !slices.Contains(agents, l.By) {
 			agents = append(agents, l.By)
@@ -75,7 +75,7 @@ func (lt *lockTable) holdersOf(c *claim) (agents []string) {
 }
 
 // before returns the claims of other agents that overlap c and came before it. c need not be in the queue.
-func (lt *lockTable) before(c *claim) (claims []*claim) {
+func (lt *lockTable) before(c *lockRequest) (claims []*lockRequest) {
 	for _, other := range lt.queue {
 		if other == c {
 			break
@@ -116,7 +116,7 @@ func (lt *lockTable) waitsFor(agents []string, target string, inLine bool) bool 
 }
 
 // ahead returns the first claim whose turn comes before c's, or nil.
-func (lt *lockTable) ahead(c *claim) *claim {
+func (lt *lockTable) ahead(c *lockRequest) *lockRequest {
 	for _, earlier := range lt.before(c) {
 		if !lt.waitsFor([]string{earlier.agent}, c.agent, true) {
 			return earlier
@@ -125,14 +125,18 @@ func (lt *lockTable) ahead(c *claim) *claim {
 	return nil
 }
 
-func (lt *lockTable) grantable(c *claim) bool { return lt.holdersOf(c) == nil && lt.ahead(c) == nil }
+func (lt *lockTable) grantable(c *lockRequest) bool {
+	return lt.holdersOf(c) == nil && lt.ahead(c) == nil
+}
 
 // deadlocks reports whether an agent that c would wait for is waiting for a lock of c's agent.
-func (lt *lockTable) deadlocks(c *claim) bool { return lt.waitsFor(lt.holdersOf(c), c.agent, false) }
+func (lt *lockTable) deadlocks(c *lockRequest) bool {
+	return lt.waitsFor(lt.holdersOf(c), c.agent, false)
+}
 
 // next returns a claim whose wait is over, or nil: the first that can be granted,
 // else the last that is in a deadlock, which a grant to an agent that waits twice can make.
-func (lt *lockTable) next() (c *claim, granted bool) {
+func (lt *lockTable) next() (c *lockRequest, granted bool) {
 	if i := slices.IndexFunc(lt.queue, lt.grantable); i >= 0 {
 		return lt.queue[i], true
 	}
@@ -144,6 +148,6 @@ func (lt *lockTable) next() (c *claim, granted bool) {
 	return nil, false
 }
 
-func (lt *lockTable) withdraw(c *claim) {
-	lt.queue = slices.DeleteFunc(lt.queue, func(other *claim) bool { return other == c })
+func (lt *lockTable) withdraw(c *lockRequest) {
+	lt.queue = slices.DeleteFunc(lt.queue, func(other *lockRequest) bool { return other == c })
 }

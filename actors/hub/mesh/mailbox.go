@@ -37,11 +37,11 @@ type mailbox struct {
 	counts     int
 	countsFrom time.Time
 	countDue   bool
-	// hearing is set while the session has a count to confirm.
-	hearing *hearing
+	// confirmation is set while the session has a count to confirm.
+	confirmation *confirmation
 }
 
-func (t *team) box(agent string) *mailbox {
+func (t *tenantMesh) box(agent string) *mailbox {
 	b := t.boxes[agent]
 	if b == nil {
 		b = &mailbox{MailboxRecord: messages.MailboxRecord{Agent: agent}, waiters: map[any]func(){}}
@@ -50,7 +50,7 @@ func (t *team) box(agent string) *mailbox {
 	return b
 }
 
-func (t *team) loadMail(snap persistence.Snapshot) error {
+func (t *tenantMesh) loadMail(snap persistence.Snapshot) error {
 	for _, b := range t.boxes {
 		mail := persistence.Mail.In(t.tenant).Str(b.Agent)
 		err := mail.Scan(snap, persistence.Range[messages.MailRecord]{From: mail.Num(b.Acked + 1)}, func(record messages.MailRecord) bool {
@@ -65,7 +65,7 @@ func (t *team) loadMail(snap persistence.Snapshot) error {
 	return nil
 }
 
-func (t *team) sweepMail(now time.Time) {
+func (t *tenantMesh) sweepMail(now time.Time) {
 	for agent, b := range t.boxes {
 		b.expire(now)
 		t.tellUnread(b)
@@ -75,13 +75,13 @@ func (t *team) sweepMail(now time.Time) {
 	}
 }
 
-func (t *team) storeBox(b *mailbox) persistence.Op {
+func (t *tenantMesh) storeBox(b *mailbox) persistence.Op {
 	b.recorded, b.dirty = time.Now(), false
 	return persistence.Mailboxes.In(t.tenant).Str(b.Agent).Put(b.MailboxRecord).Until(b.recorded.Add(recordRefresh + messages.MailRetention))
 }
 
 // markShown notes that a session has read up to id. The read does not wait for the note to be stored.
-func (t *team) markShown(b *mailbox, session string, id uint64) {
+func (t *tenantMesh) markShown(b *mailbox, session string, id uint64) {
 	// Someone who looks into a live agent's mailbox does not read for it.
 	if holder := t.holders[b.Agent]; id <= b.Shown || holder != "" && holder != session {
 		return
@@ -99,12 +99,12 @@ func (t *team) markShown(b *mailbox, session string, id uint64) {
 }
 
 // unshown returns the mail on disk that the agent has not been shown.
-func (t *team) unshown(b *mailbox) []slot {
+func (t *tenantMesh) unshown(b *mailbox) []mailEntry {
 	return b.slots[b.through(min(b.Shown, t.stored)):b.through(t.stored)]
 }
 
 // unreadFor returns the count that a session is about to be given.
-func (t *team) unreadFor(b *mailbox, session string) messages.UnreadMail {
+func (t *tenantMesh) unreadFor(b *mailbox, session string) messages.UnreadMail {
 	t.unreadVersion++
 	unread := messages.UnreadMail{Count: len(t.unshown(b)), Version: t.unreadVersion}
 	if session == t.holders[b.Agent] {
@@ -114,7 +114,7 @@ func (t *team) unreadFor(b *mailbox, session string) messages.UnreadMail {
 }
 
 // tellUnread brings the count of the agent's session up to date.
-func (t *team) tellUnread(b *mailbox) {
+func (t *tenantMesh) tellUnread(b *mailbox) {
 	count := len(t.unshown(b))
 	if t.holders[b.Agent] == "" || b.countDue || b.told == count {
 		return
@@ -142,11 +142,11 @@ func (t *team) tellUnread(b *mailbox) {
 	})
 }
 
-func (t *team) countUnread(call actors.Call[messages.UnreadMail], _ messages.CountUnread) {
+func (t *tenantMesh) countUnread(call actors.Call[messages.UnreadMail], _ messages.CountUnread) {
 	b := t.box(call.Agent)
 	b.expire(time.Now())
 	if t.holders[b.Agent] == call.Session {
-		b.endHearing()
+		b.endConfirmation()
 		// What an earlier session read and did not acknowledge is news to this one.
 		if b.ShownTo != call.Session {
 			b.Shown = 0

@@ -13,8 +13,8 @@ import (
 // mailFraming is about what a message's keys, sender and time take in a result.
 const mailFraming = 130
 
-// slot is what the actor knows of a message. The text stays in the store.
-type slot struct {
+// mailEntry is what the actor knows of a message. The text stays in the store.
+type mailEntry struct {
 	id    uint64
 	bytes int
 	// expires is in Unix milliseconds.
@@ -25,15 +25,15 @@ type slot struct {
 	kept bool
 }
 
-func (s slot) deadline() int64 {
+func (s mailEntry) deadline() int64 {
 	if s.kept {
 		return math.MaxInt64
 	}
 	return s.expires
 }
 
-func slotOf(record messages.MailRecord) slot {
-	return slot{
+func slotOf(record messages.MailRecord) mailEntry {
+	return mailEntry{
 		id: record.ID, bytes: record.Bytes, expires: record.CreatedAt.Add(messages.MailRetention).UnixMilli(),
 		from: record.FromPeer, shared: record.TargetType != messages.TargetPeer,
 	}
@@ -41,12 +41,12 @@ func slotOf(record messages.MailRecord) slot {
 
 // queue is the rules of one mailbox: the messages that are not acknowledged, in order of id.
 type queue struct {
-	slots []slot
+	slots []mailEntry
 	// nextExpiry is at or before the first expiry among the slots.
 	nextExpiry int64
 }
 
-func (q *queue) push(s slot) {
+func (q *queue) push(s mailEntry) {
 	if len(q.slots) == 0 || s.deadline() < q.nextExpiry {
 		q.nextExpiry = s.deadline()
 	}
@@ -57,7 +57,7 @@ func (q *queue) expire(now time.Time) {
 	if len(q.slots) == 0 || now.UnixMilli() < q.nextExpiry {
 		return
 	}
-	left := slices.DeleteFunc(q.slots, func(s slot) bool { return s.deadline() <= now.UnixMilli() })
+	left := slices.DeleteFunc(q.slots, func(s mailEntry) bool { return s.deadline() <= now.UnixMilli() })
 	q.slots = left[:0]
 	for _, s := range left {
 		q.push(s)
@@ -94,10 +94,12 @@ func (q *queue) unkeep() []uint64 {
 }
 
 // merge adds slots in any order. Of two with one id the kept one stays.
-func (q *queue) merge(more []slot) {
+func (q *queue) merge(more []mailEntry) {
 	all := slices.Concat(q.slots, more)
-	slices.SortFunc(all, func(a, b slot) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(b.deadline(), a.deadline())) })
-	q.slots, q.nextExpiry = slices.CompactFunc(all, func(a, b slot) bool { return a.id == b.id }), 0
+	slices.SortFunc(all, func(a, b mailEntry) int {
+		return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(b.deadline(), a.deadline()))
+	})
+	q.slots, q.nextExpiry = slices.CompactFunc(all, func(a, b mailEntry) bool { return a.id == b.id }), 0
 }
 
 // through counts the slots up to an id.

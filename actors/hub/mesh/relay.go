@@ -14,7 +14,7 @@ const (
 	relayAck  = "ack"
 )
 
-func (t *team) relayKey(b *binding, row messages.RelayRecord) persistence.Key[messages.RelayRecord] {
+func (t *tenantMesh) relayKey(b *binding, row messages.RelayRecord) persistence.Key[messages.RelayRecord] {
 	return persistence.Relays.In(t.tenant).Str(b.Name).Num(row.EntryID)
 }
 
@@ -34,7 +34,7 @@ func (b *binding) requestBehind(entryID uint64) string {
 }
 
 // trimLedger forgets the oldest rows past each part's bound, and returns the operations that delete them.
-func (t *team) trimLedger(b *binding) (ops []persistence.Op) {
+func (t *tenantMesh) trimLedger(b *binding) (ops []persistence.Op) {
 	room := map[bool]int{true: messages.SettledRelays, false: messages.UnresolvedRelays}
 	for i := len(b.ledger) - 1; i >= 0; i-- {
 		row := b.ledger[i]
@@ -45,12 +45,12 @@ func (t *team) trimLedger(b *binding) (ops []persistence.Op) {
 	return ops
 }
 
-func (t *team) toCoordinator(b *binding, hearings *[]*hearing, mail messages.Mail) (delivery, error) {
+func (t *tenantMesh) toCoordinator(b *binding, confirmations *[]*confirmation, mail messages.Mail) (delivery, error) {
 	mail.FromPeer, mail.TargetType = b.Name, messages.TargetPeer
-	return t.deliver(mail, b.Coordinator, []string{b.Coordinator}, hearings)
+	return t.deliver(mail, b.Coordinator, []string{b.Coordinator}, confirmations)
 }
 
-func (t *team) postRelay(call actors.Call[messages.Relayed], req messages.PostRelay, hearings *[]*hearing) {
+func (t *tenantMesh) postRelay(call actors.Call[messages.Relayed], req messages.PostRelay, confirmations *[]*confirmation) {
 	b := owned(t, call, req.Fence)
 	if b == nil {
 		return
@@ -63,7 +63,7 @@ func (t *team) postRelay(call actors.Call[messages.Relayed], req messages.PostRe
 		}
 		return
 	}
-	d, err := t.toCoordinator(b, hearings, messages.Mail{
+	d, err := t.toCoordinator(b, confirmations, messages.Mail{
 		Content: req.Message, Relay: &messages.Relay{Kind: req.Kind, Authorization: req.Authorization, RequestID: req.RequestID, Note: relayNote},
 	})
 	if err != nil {
@@ -76,7 +76,7 @@ func (t *team) postRelay(call actors.Call[messages.Relayed], req messages.PostRe
 	call.Commit(messages.Relayed{Outcome: messages.RelaySent, RequestID: row.RequestID, EntryID: row.EntryID}, ops, d.arrived)
 }
 
-func (t *team) settleRelay(call actors.Call[messages.Done], req messages.SettleRelay) {
+func (t *tenantMesh) settleRelay(call actors.Call[messages.Done], req messages.SettleRelay) {
 	b := owned(t, call, req.Fence)
 	if b == nil {
 		return
@@ -91,7 +91,7 @@ func (t *team) settleRelay(call actors.Call[messages.Done], req messages.SettleR
 	call.Commit(messages.Done{}, append([]persistence.Op{put}, t.trimLedger(b)...), nil)
 }
 
-func (t *team) ackReply(call actors.Call[messages.ReplyAcked], req messages.AckReply, hearings *[]*hearing) {
+func (t *tenantMesh) ackReply(call actors.Call[messages.ReplyAcked], req messages.AckReply, confirmations *[]*confirmation) {
 	b := owned(t, call, req.Fence)
 	if b == nil {
 		return
@@ -104,7 +104,7 @@ func (t *team) ackReply(call actors.Call[messages.ReplyAcked], req messages.AckR
 	case slices.Contains(b.Acked, reply.ID):
 		call.ReplySettled(messages.ReplyAcked{EntryID: reply.ID, Duplicate: true})
 	default:
-		d, err := t.toCoordinator(b, hearings, messages.Mail{
+		d, err := t.toCoordinator(b, confirmations, messages.Mail{
 			Content: fmt.Sprintf("Your message %d has arrived.", reply.ID), ReplyTo: &reply.ID, Relay: &messages.Relay{Kind: relayAck},
 		})
 		if err != nil {

@@ -33,7 +33,7 @@ type (
 		messages.Local[messages.CheckpointReset]
 		name string
 		// stored is the newest mail that the mailbox has on disk, in order of id.
-		stored []slot
+		stored []mailEntry
 	}
 )
 
@@ -53,7 +53,7 @@ func errUnknownEntry(id uint64) error {
 	return messages.Errorf(messages.UnknownEntry, "%d is not the entry_id of a reply that representative_read has returned", id)
 }
 
-func (b *binding) wasRead(s slot) bool {
+func (b *binding) wasRead(s mailEntry) bool {
 	return s.from == b.Coordinator && s.id <= b.ReadDirect && (!s.shared || s.id <= b.ReadShared)
 }
 
@@ -68,7 +68,7 @@ func (b *binding) returned(box *mailbox, id uint64) (messages.DeliveredReply, bo
 	return messages.DeliveredReply{}, false
 }
 
-func (t *team) replyWindow(b *binding, after uint64, limit int, shared bool) replyWindow {
+func (t *tenantMesh) replyWindow(b *binding, after uint64, limit int, shared bool) replyWindow {
 	w, box := replyWindow{checkpoint: b.checkpoint.Delivered, fingerprint: b.fingerprint}, t.box(b.Name)
 	box.expire(time.Now())
 	for _, s := range box.slots[:box.through(t.stored)] {
@@ -85,14 +85,14 @@ func (t *team) replyWindow(b *binding, after uint64, limit int, shared bool) rep
 	return w
 }
 
-func (t *team) findReplies(call actors.Call[replyWindow], find findReplies) {
+func (t *tenantMesh) findReplies(call actors.Call[replyWindow], find findReplies) {
 	if b := owned(t, call, find.req.Fence); b != nil {
 		limit, _ := find.req.Caps()
 		call.ReplySettled(t.replyWindow(b, 0, limit, find.req.IncludeBroadcast))
 	}
 }
 
-func (t *team) noteRead(call actors.Call[messages.Done], note noteRead) {
+func (t *tenantMesh) noteRead(call actors.Call[messages.Done], note noteRead) {
 	b := owned(t, call, note.req.Fence)
 	if b == nil {
 		return
@@ -179,7 +179,7 @@ func (w replyWindow) fit(replies []messages.Reply, maxBytes int) (messages.Reply
 		}{needs})
 }
 
-func (t *team) deliverReplies(call actors.Call[messages.RepliesDelivered], req messages.DeliverReplies) {
+func (t *tenantMesh) deliverReplies(call actors.Call[messages.RepliesDelivered], req messages.DeliverReplies) {
 	b := owned(t, call, req.Fence)
 	if b == nil {
 		return
@@ -220,7 +220,7 @@ func (r reader) awaitReplies(ctx context.Context, ref *actors.Ref, from actors.O
 	return replies, err
 }
 
-func (t *team) watchReplies(call actors.Call[replyWindow], watch watchReplies) {
+func (t *tenantMesh) watchReplies(call actors.Call[replyWindow], watch watchReplies) {
 	b, err := t.pinned(call.Agent, watch.req.Fence)
 	if err != nil {
 		call.FailSettled(err)
@@ -234,7 +234,7 @@ func (t *team) watchReplies(call actors.Call[replyWindow], watch watchReplies) {
 }
 
 func (r reader) resetCheckpoint(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.ResetCheckpoint) (messages.CheckpointReset, error) {
-	var stored []slot
+	var stored []mailEntry
 	err := r.store.View(func(snap persistence.Snapshot) error {
 		return persistence.Mail.In(from.Tenant).Str(req.Name).Scan(snap, persistence.Range[messages.MailRecord]{Reverse: true}, func(record messages.MailRecord) bool {
 			stored = append(stored, slotOf(record))
@@ -248,7 +248,7 @@ func (r reader) resetCheckpoint(ctx context.Context, ref *actors.Ref, from actor
 	return actors.Ask(ctx, ref, from, rewind{name: req.Name, stored: stored})
 }
 
-func (t *team) rewind(call actors.Call[messages.CheckpointReset], req rewind) {
+func (t *tenantMesh) rewind(call actors.Call[messages.CheckpointReset], req rewind) {
 	b := t.bindings[req.name]
 	if b == nil {
 		call.FailSettled(errNotBound(req.name))

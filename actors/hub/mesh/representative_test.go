@@ -40,14 +40,14 @@ func TestLeasePassesOnAfterSilence(t *testing.T) {
 		first, fence := lead.owning(lead.bind())
 		reply := lead.send(rep, "reply")
 		ask(first, messages.ReadReplies{Fence: fence})
-		second, claim := lead.join(rep), messages.ClaimBinding{Fence: fence, Owner: "second"}
+		second, lockRequest := lead.join(rep), messages.ClaimBinding{Fence: fence, Owner: "second"}
 		for range 2 {
 			ask(first, messages.RenewBinding{Fence: fence})
 			time.Sleep(69 * time.Second)
-			refused(second, claim, messages.OwnershipRequired)
+			refused(second, lockRequest, messages.OwnershipRequired)
 		}
 		time.Sleep(time.Second)
-		require.Equal(t, messages.BindingLease{Epoch: fence.Epoch + 1, Heartbeat: 20 * time.Second}, ask(second, claim))
+		require.Equal(t, messages.BindingLease{Epoch: fence.Epoch + 1, Heartbeat: 20 * time.Second}, ask(second, lockRequest))
 
 		// The old epoch stays void when its successor has gone.
 		second.leave()

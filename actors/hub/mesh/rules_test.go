@@ -30,7 +30,7 @@ func TestQueueExpiresAndPages(t *testing.T) {
 }
 
 // settle does what the actor does after each change, and returns the claims that it granted.
-func (lt *lockTable) settle() (granted []*claim) {
+func (lt *lockTable) settle() (granted []*lockRequest) {
 	for c, ok := lt.next(); c != nil; c, ok = lt.next() {
 		if lt.withdraw(c); ok {
 			lt.held[c.path], granted = messages.LockRecord{FilePath: c.path, By: c.agent}, append(granted, c)
@@ -40,20 +40,20 @@ func (lt *lockTable) settle() (granted []*claim) {
 }
 
 func (lt *lockTable) ask(agent, path string) {
-	lt.queue = append(lt.queue, &claim{agent: agent, path: path})
+	lt.queue = append(lt.queue, &lockRequest{agent: agent, path: path})
 	lt.settle()
 }
 
 func TestLocksAreServedInOrderOfArrival(t *testing.T) {
 	lt := newLockTable()
-	order := []*claim{{agent: "a", path: "/d/x"}, {agent: "b", path: "/d"}, {agent: "c", path: "/d/y"}, {agent: "d", path: "/d/y"}}
+	order := []*lockRequest{{agent: "a", path: "/d/x"}, {agent: "b", path: "/d"}, {agent: "c", path: "/d/y"}, {agent: "d", path: "/d/y"}}
 	for _, c := range order {
 		lt.ask(c.agent, c.path)
 	}
 	for i, c := range order[1:] {
 		require.Len(t, lt.held, 1)
 		delete(lt.held, order[i].path)
-		require.Equal(t, []*claim{c}, lt.settle())
+		require.Equal(t, []*lockRequest{c}, lt.settle())
 	}
 }
 
@@ -81,7 +81,7 @@ func TestLocksExcludeAndNeverJam(t *testing.T) {
 		for len(lt.queue) > 0 {
 			waiting := len(lt.queue)
 			for path, l := range lt.held {
-				if !slices.ContainsFunc(lt.queue, func(c *claim) bool { return c.agent == l.By }) {
+				if !slices.ContainsFunc(lt.queue, func(c *lockRequest) bool { return c.agent == l.By }) {
 					delete(lt.held, path)
 				}
 			}
@@ -94,9 +94,9 @@ func TestLocksExcludeAndNeverJam(t *testing.T) {
 func TestKeptMailNeitherExpiresNorIsCrowdedOut(t *testing.T) {
 	var q queue
 	now := time.Now()
-	q.push(slot{id: 1, expires: now.UnixMilli(), kept: true})
+	q.push(mailEntry{id: 1, expires: now.UnixMilli(), kept: true})
 	for i := range messages.MaxMailbox {
-		q.push(slot{id: uint64(i + 2), expires: now.Add(time.Hour).UnixMilli()})
+		q.push(mailEntry{id: uint64(i + 2), expires: now.Add(time.Hour).UnixMilli()})
 	}
 	require.True(t, q.full(now, false))
 	require.False(t, q.full(now, true))

@@ -13,7 +13,7 @@ import (
 // maxNamedFull bounds the names in Sent.MailboxFull.
 const maxNamedFull = 100
 
-func (t *team) post(call actors.Call[messages.Sent], req messages.PostMail, hearings *[]*hearing) {
+func (t *tenantMesh) post(call actors.Call[messages.Sent], req messages.PostMail, confirmations *[]*confirmation) {
 	targetType, recipients, err := t.resolve(call.Agent, req)
 	if err == nil && req.ReplyTo > t.last {
 		err = messages.Errorf(messages.InvalidInput, "reply_to %d is not the id of any message", req.ReplyTo)
@@ -26,7 +26,7 @@ func (t *team) post(call actors.Call[messages.Sent], req messages.PostMail, hear
 	if req.ReplyTo != 0 {
 		mail.ReplyTo = &req.ReplyTo
 	}
-	d, err := t.deliver(mail, req.To, recipients, hearings)
+	d, err := t.deliver(mail, req.To, recipients, confirmations)
 	if err != nil {
 		call.FailSettled(err)
 		return
@@ -42,8 +42,8 @@ type delivery struct {
 }
 
 // deliver puts a message in each of the recipients' mailboxes that has room. It fails, with no effect, if none has.
-// On its arrival, hearings gains what the sender should wait for.
-func (t *team) deliver(mail messages.Mail, address string, recipients []string, hearings *[]*hearing) (delivery, error) {
+// On its arrival, confirmations gains what the sender should wait for.
+func (t *tenantMesh) deliver(mail messages.Mail, address string, recipients []string, confirmations *[]*confirmation) (delivery, error) {
 	now := time.Now()
 	var d delivery
 	var boxes []*mailbox
@@ -97,7 +97,7 @@ func (t *team) deliver(mail messages.Mail, address string, recipients []string, 
 		for _, b := range boxes {
 			b.wake()
 			if h := t.tellArrival(b); h != nil {
-				*hearings = append(*hearings, h)
+				*confirmations = append(*confirmations, h)
 			}
 		}
 	}

@@ -26,7 +26,7 @@ func (r reader) takeNewMail(ctx context.Context, ref *actors.Ref, from actors.Or
 	return mail, err
 }
 
-func (t *team) markNewMail(call actors.Call[newMail], _ markNewMail) {
+func (t *tenantMesh) markNewMail(call actors.Call[newMail], _ markNewMail) {
 	if err := t.checkOrdinary(call.Agent); err != nil {
 		call.Fail(err)
 		return
@@ -46,7 +46,7 @@ func (t *team) markNewMail(call actors.Call[newMail], _ markNewMail) {
 	call.Reply(marked)
 }
 
-func (t *team) awaitUnread(call actors.Call[messages.UnreadNews], req messages.AwaitUnread) {
+func (t *tenantMesh) awaitUnread(call actors.Call[messages.UnreadNews], req messages.AwaitUnread) {
 	b := t.box(call.Agent)
 	b.expire(time.Now())
 	var news messages.UnreadNews

@@ -28,11 +28,11 @@ type (
 	}
 	gathered struct {
 		reports map[string]*messages.SessionReport
-		runs    shortlist
+		runs    recentRuns
 	}
 	shortlisted struct {
 		tenant string
-		runs   shortlist
+		runs   recentRuns
 	}
 )
 
@@ -43,7 +43,7 @@ func Spec(env actors.Env) actors.Spec {
 		Name:     "overview",
 		Restarts: actors.StandardBudget,
 		Start: func(*actors.Self) (any, error) {
-			return &inspector{env: env, inquiries: map[sessionKey]*inquiry{}, rounds: map[actors.Call[gathered]]round{}, runs: map[string]shortlist{}}, nil
+			return &inspector{env: env, inquiries: map[sessionKey]*inquiry{}, rounds: map[actors.Call[gathered]]round{}, runs: map[string]recentRuns{}}, nil
 		},
 		Routes: []actors.Route{
 			actors.Serve(r.overview), actors.Serve(r.recall), actors.Handle((*inspector).gather), actors.Handle((*inspector).report),
@@ -62,7 +62,7 @@ type inspector struct {
 	inquiries map[sessionKey]*inquiry
 	rounds    map[actors.Call[gathered]]round
 	// runs has each tenant's last shortlist.
-	runs map[string]shortlist
+	runs map[string]recentRuns
 }
 
 type sessionKey struct{ tenant, id string }

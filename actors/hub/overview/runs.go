@@ -9,14 +9,14 @@ import (
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
-// shortlist is the runs that can belong in an overview until another starts: the
+// recentRuns is the runs that can belong in an overview until another starts: the
 // open ones and the latest that have ended. It spares a walk through the ledger.
-type shortlist struct {
+type recentRuns struct {
 	started uint64
 	ids     []string
 }
 
-func (s shortlist) renewed(snap persistence.Snapshot, tenant string) (shortlist, error) {
+func (s recentRuns) renewed(snap persistence.Snapshot, tenant string) (recentRuns, error) {
 	started, err := ledger.Started(snap)
 	if err != nil || started == s.started {
 		return s, err
@@ -26,7 +26,7 @@ func (s shortlist) renewed(snap persistence.Snapshot, tenant string) (shortlist,
 		open, ended = place(run, open, ended)
 		return true
 	})
-	s = shortlist{started: started}
+	s = recentRuns{started: started}
 	for _, run := range append(open, ended...) {
 		s.ids = append(s.ids, run.ID)
 	}
@@ -45,7 +45,7 @@ func place(run messages.RunRecord, open, ended []messages.RunRecord) (_, _ []mes
 	return open, ended
 }
 
-func (s shortlist) read(snap persistence.Snapshot, tenant string, o *messages.Overview) error {
+func (s recentRuns) read(snap persistence.Snapshot, tenant string, o *messages.Overview) error {
 	var open, ended []messages.RunRecord
 	for _, id := range s.ids {
 		run, found, err := persistence.Runs.In(tenant).Str(id).Get(snap)

@@ -17,8 +17,8 @@ import (
 // maxConflicts bounds those that one answer names.
 const maxConflicts = 20
 
-// firing is one Hook, served on its caller's goroutine.
-type firing struct {
+// hookCall is one Hook, served on its caller's goroutine.
+type hookCall struct {
 	messages.Hook
 	env  actors.Env
 	ref  *actors.Ref
@@ -29,7 +29,7 @@ type firing struct {
 	answer messages.HookAnswer
 }
 
-func ask[R any](ctx context.Context, f *firing, request messages.Request[R]) (reply R, err error) {
+func ask[R any](ctx context.Context, f *hookCall, request messages.Request[R]) (reply R, err error) {
 	answer, err := f.env.Ask(ctx, f.from, request)
 	if err != nil {
 		return reply, err
@@ -37,7 +37,7 @@ func ask[R any](ctx context.Context, f *firing, request messages.Request[R]) (re
 	return messages.As[R](answer)
 }
 
-func (f *firing) serve(ctx context.Context) (messages.HookAnswer, error) {
+func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 	err := f.env.Store.View(f.identify)
 	if err != nil {
 		return f.answer, err
@@ -64,7 +64,7 @@ func (f *firing) serve(ctx context.Context) (messages.HookAnswer, error) {
 	return f.answer, err
 }
 
-func (f *firing) identify(snap persistence.Snapshot) error {
+func (f *hookCall) identify(snap persistence.Snapshot) error {
 	var sessions []candidate
 	var driven string
 	var peerErr error
@@ -107,7 +107,7 @@ func (f *firing) identify(snap persistence.Snapshot) error {
 
 // ownName returns a name with the suffix that the caller's key needs, as its sessions and commands get it: the first
 // that the key owns, else the first that nobody has used.
-func (f *firing) ownName(snap persistence.Snapshot, wanted string) (string, error) {
+func (f *hookCall) ownName(snap persistence.Snapshot, wanted string) (string, error) {
 	for n, name := 2, wanted; ; n++ {
 		peer, known, err := persistence.Peers.In(f.from.Tenant).Str(name).Get(snap)
 		if err != nil || !known || peer.Owner == f.from.Key {
@@ -117,7 +117,7 @@ func (f *firing) ownName(snap persistence.Snapshot, wanted string) (string, erro
 	}
 }
 
-func (f *firing) checkPaths(ctx context.Context) error {
+func (f *hookCall) checkPaths(ctx context.Context) error {
 	for _, path := range f.Paths {
 		state, err := ask(ctx, f, messages.QueryLock{LockPath: messages.LockPath{Path: path}})
 		if err != nil {
@@ -140,7 +140,7 @@ func (f *firing) checkPaths(ctx context.Context) error {
 }
 
 // lockPaths takes no lock for an edit that it can see will be denied.
-func (f *firing) lockPaths(ctx context.Context) error {
+func (f *hookCall) lockPaths(ctx context.Context) error {
 	if err := f.checkPaths(ctx); err != nil || len(f.answer.Conflicts) > 0 {
 		return err
 	}
@@ -158,16 +158,16 @@ func (f *firing) lockPaths(ctx context.Context) error {
 	return nil
 }
 
-func (f *firing) endTurn(ctx context.Context) error { return f.endTurnOf(ctx, f.who.agent) }
+func (f *hookCall) endTurn(ctx context.Context) error { return f.endTurnOf(ctx, f.who.agent) }
 
-func (f *firing) endTurnOf(ctx context.Context, agent string) error {
+func (f *hookCall) endTurnOf(ctx context.Context, agent string) error {
 	from := f.from
 	from.Agent = agent
 	_, err := f.env.Ask(ctx, from, messages.EndTurn{Turn: f.Origin.Conversation})
 	return err
 }
 
-func (f *firing) afterTool(ctx context.Context) (err error) {
+func (f *hookCall) afterTool(ctx context.Context) (err error) {
 	if f.RunID != "" {
 		if run, err := ask(ctx, f, messages.GetRun{RunID: f.RunID}); err == nil && run.Status == messages.StatusRunning {
 			if err := f.claim(ctx, run); err != nil {
@@ -181,7 +181,7 @@ func (f *firing) afterTool(ctx context.Context) (err error) {
 	return err
 }
 
-func (f *firing) claim(ctx context.Context, run messages.RunRecord) error {
+func (f *hookCall) claim(ctx context.Context, run messages.RunRecord) error {
 	wanted := messages.RunClaim{Conversation: f.Origin.Conversation, RunID: run.ID, Agent: run.Agent}
 	if slices.Contains(f.claims, wanted) {
 		return nil
@@ -190,7 +190,7 @@ func (f *firing) claim(ctx context.Context, run messages.RunRecord) error {
 	return err
 }
 
-func (f *firing) brief(ctx context.Context) error {
+func (f *hookCall) brief(ctx context.Context) error {
 	peers, peersErr := ask(ctx, f, messages.ListPeers{})
 	locks, locksErr := ask(ctx, f, messages.ListLocks{})
 	runs, runsErr := ask(ctx, f, messages.ListOpenRuns{})
@@ -204,7 +204,7 @@ func (f *firing) brief(ctx context.Context) error {
 
 // stop returns the runs that hold this conversation, and ends its turn if there are none.
 // A run that no conversation was seen to drive goes to the first of its agent that stops.
-func (f *firing) stop(ctx context.Context) error {
+func (f *hookCall) stop(ctx context.Context) error {
 	runs, err := ask(ctx, f, messages.ListOpenRuns{})
 	if err != nil {
 		return err
@@ -227,7 +227,7 @@ func (f *firing) stop(ctx context.Context) error {
 }
 
 // awaitMail reports mail that has not woken this conversation before.
-func (f *firing) awaitMail(ctx context.Context) error {
+func (f *hookCall) awaitMail(ctx context.Context) error {
 	watching, replace := context.WithCancel(ctx)
 	defer replace()
 	woken, err := actors.Ask(ctx, f.ref, f.from, takeWatch{conversation: f.Origin.Conversation, replace: replace})
@@ -241,7 +241,7 @@ func (f *firing) awaitMail(ctx context.Context) error {
 	}
 	if news.Newest > woken {
 		f.answer.Unread = news
-		f.ref.Tell(woke{key{f.from.Tenant, f.from.Key, f.Origin.Conversation}, news.Newest})
+		f.ref.Tell(woke{scopedID{f.from.Tenant, f.from.Key, f.Origin.Conversation}, news.Newest})
 	}
 	return err
 }

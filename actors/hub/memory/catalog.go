@@ -9,23 +9,23 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// shelf is one tenant's memories as far as a search needs them. The contents stay on disk.
-type shelf struct {
+// catalog is one tenant's memories as far as a search needs them. The contents stay on disk.
+type catalog struct {
 	index fulltext.Index
-	// drawers has the cards by memory id, which is also the document's number. An
-	// empty drawer is nil, so that forgotten memories give their space back.
-	drawers []*drawer
+	// blocks has the entries by memory id, which is also the document's number. An
+	// empty block is nil, so that forgotten memories give their space back.
+	blocks  []*block
 	highest uint64
 }
 
-const drawerSize = 64
+const blockSize = 64
 
-type drawer struct {
-	cards   [drawerSize]card
+type block struct {
+	entries [blockSize]entry
 	present int
 }
 
-type card struct {
+type entry struct {
 	present bool
 	created int64 // Unix microseconds
 	project unique.Handle[string]
@@ -45,51 +45,51 @@ type analysed struct {
 	terms  []string
 }
 
-func newShelf() *shelf { return &shelf{} }
+func newCatalog() *catalog { return &catalog{} }
 
-// newest returns the highest id that the shelf has seen.
-func (s *shelf) newest() uint64 { return s.highest }
+// newest returns the highest id that the catalog has seen.
+func (s *catalog) newest() uint64 { return s.highest }
 
 // add does nothing if the memory is there already.
-func (s *shelf) add(m analysed) {
+func (s *catalog) add(m analysed) {
 	id := m.record.ID
-	if missing := int(id/drawerSize) + 1 - len(s.drawers); missing > 0 {
-		s.drawers = append(s.drawers, make([]*drawer, missing)...)
+	if missing := int(id/blockSize) + 1 - len(s.blocks); missing > 0 {
+		s.blocks = append(s.blocks, make([]*block, missing)...)
 	}
-	if s.drawers[id/drawerSize] == nil {
-		s.drawers[id/drawerSize] = &drawer{}
+	if s.blocks[id/blockSize] == nil {
+		s.blocks[id/blockSize] = &block{}
 	}
-	d := s.drawers[id/drawerSize]
-	if d.cards[id%drawerSize].present {
+	d := s.blocks[id/blockSize]
+	if d.entries[id%blockSize].present {
 		return
 	}
-	c := card{present: true, created: m.record.CreatedAt.UnixMicro(), project: unique.Make(m.record.Project)}
+	c := entry{present: true, created: m.record.CreatedAt.UnixMicro(), project: unique.Make(m.record.Project)}
 	for _, tag := range m.record.Tags {
 		c.tags = append(c.tags, unique.Make(tag))
 	}
-	d.cards[id%drawerSize], s.highest = c, max(s.highest, id)
+	d.entries[id%blockSize], s.highest = c, max(s.highest, id)
 	d.present++
 	s.index.Add(uint32(id), m.terms)
 }
 
 // remove does nothing if the memory is not there.
-func (s *shelf) remove(m analysed) {
+func (s *catalog) remove(m analysed) {
 	id := m.record.ID
 	if id > s.highest || s.highest == 0 {
 		return
 	}
-	if d := s.drawers[id/drawerSize]; d != nil && d.cards[id%drawerSize].present {
-		d.cards[id%drawerSize] = card{}
+	if d := s.blocks[id/blockSize]; d != nil && d.entries[id%blockSize].present {
+		d.entries[id%blockSize] = entry{}
 		if d.present--; d.present == 0 {
-			s.drawers[id/drawerSize] = nil
+			s.blocks[id/blockSize] = nil
 		}
 		s.index.Remove(uint32(id), m.terms)
 	}
 }
 
 // passes takes a document that is in the index.
-func (s *shelf) passes(doc uint32, f filter) bool {
-	c := &s.drawers[doc/drawerSize].cards[doc%drawerSize]
+func (s *catalog) passes(doc uint32, f filter) bool {
+	c := &s.blocks[doc/blockSize].entries[doc%blockSize]
 	if project := c.project.Value(); project != "" && project != f.project || c.created < f.since.UnixMicro() {
 		return false
 	}
@@ -99,7 +99,7 @@ func (s *shelf) passes(doc uint32, f filter) bool {
 }
 
 // candidates returns the memories that might pass a gate, newest first.
-func (s *shelf) candidates(q *question) candidates {
+func (s *catalog) candidates(q *question) candidates {
 	found := candidates{checked: max(s.newest(), q.After)}
 	if q.After >= s.newest() {
 		return found

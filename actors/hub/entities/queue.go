@@ -9,8 +9,8 @@ import (
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
-// lane is one entity, which need not exist, and the jobs that wait for their turn at it.
-type lane struct {
+// changeQueue is one entity, which need not exist, and the jobs that wait for their turn at it.
+type changeQueue struct {
 	tenant string
 	shape
 	// jobs starts with the one whose turn it is. Each ends by calling next.
@@ -22,35 +22,35 @@ type lane struct {
 	index *searchIndex
 }
 
-func (e *entities) lane(tenant, name string) *lane {
-	if e.lanes[tenant] == nil {
-		e.lanes[tenant] = map[string]*lane{}
+func (e *entities) changeQueue(tenant, name string) *changeQueue {
+	if e.queues[tenant] == nil {
+		e.queues[tenant] = map[string]*changeQueue{}
 	}
-	l := e.lanes[tenant][name]
+	l := e.queues[tenant][name]
 	if l == nil {
-		l = &lane{tenant: tenant, shape: shapeOf(tenant, messages.EntityRecord{Name: name})}
-		e.lanes[tenant][name] = l
+		l = &changeQueue{tenant: tenant, shape: shapeOf(tenant, messages.EntityRecord{Name: name})}
+		e.queues[tenant][name] = l
 	}
 	return l
 }
 
-func (e *entities) enqueue(l *lane, job func()) {
+func (e *entities) enqueue(l *changeQueue, job func()) {
 	if l.jobs = append(l.jobs, job); len(l.jobs) == 1 {
 		job()
 	}
 }
 
-func (e *entities) next(l *lane) {
+func (e *entities) next(l *changeQueue) {
 	l.jobs[0] = nil
 	if l.jobs = l.jobs[1:]; len(l.jobs) > 0 {
 		e.self.Later(l.jobs[0])
 	} else if !l.exists() && !l.untidy {
-		delete(e.lanes[l.tenant], l.Name)
+		delete(e.queues[l.tenant], l.Name)
 	}
 }
 
 // tidyUp ends a turn. If tidying fails, the next change tries again and reports it.
-func (e *entities) tidyUp(l *lane) {
+func (e *entities) tidyUp(l *changeQueue) {
 	if !l.untidy {
 		e.next(l)
 		return

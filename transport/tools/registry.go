@@ -15,8 +15,8 @@ import (
 // toolName leaves room for the prefix that hosts add.
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,48}$`)
 
-// Box is the tools of one session.
-type Box struct {
+// Registry is the tools of one session.
+type Registry struct {
 	session *session.Session
 	tools   []*Tool
 	unread  func() int
@@ -35,14 +35,14 @@ type Request struct {
 	Progress func(text string)
 }
 
-// NewBox gives a session the named toolsets, or all for nil, and the extra tools.
-func NewBox(s *session.Session, toolsets []string, extra []*Tool) (*Box, error) {
-	b := &Box{session: s, unread: watchMail(s)}
+// NewRegistry gives a session the named toolsets, or all for nil, and the extra tools.
+func NewRegistry(s *session.Session, toolsets []string, extra []*Tool) (*Registry, error) {
+	r := &Registry{session: s, unread: watchMail(s)}
 	var known []string
 	for _, set := range Toolsets {
 		known = append(known, set.Name)
 		if toolsets == nil || slices.Contains(toolsets, set.Name) {
-			b.tools = append(b.tools, set.Tools...)
+			r.tools = append(r.tools, set.Tools...)
 		}
 	}
 	for _, name := range toolsets {
@@ -54,51 +54,51 @@ func NewBox(s *session.Session, toolsets []string, extra []*Tool) (*Box, error) 
 		switch {
 		case !toolName.MatchString(tool.Name):
 			return nil, messages.Errorf(messages.InvalidInput, "the tool name %q must be 1 to 48 letters, digits, _ or -", tool.Name)
-		case b.find(tool.Name) != nil:
+		case r.find(tool.Name) != nil:
 			return nil, messages.Errorf(messages.InvalidInput, "there is already a tool named %q", tool.Name)
 		case tool.arguments.Kind() != reflect.Struct:
 			return nil, messages.Errorf(messages.InvalidInput, "the arguments of %q must be a struct, not %s", tool.Name, tool.arguments)
 		}
-		b.tools = append(b.tools, tool)
+		r.tools = append(r.tools, tool)
 	}
-	return b, b.startGenerated()
+	return r, r.startGenerated()
 }
 
 // Session returns the session that the tools act as.
-func (b *Box) Session() *session.Session { return b.session }
+func (r *Registry) Session() *session.Session { return r.session }
 
 // List returns the static tools and then the generated ones.
-func (b *Box) List(ctx context.Context) []*Tool { return slices.Concat(b.tools, b.generated(ctx)) }
+func (r *Registry) List(ctx context.Context) []*Tool { return slices.Concat(r.tools, r.generated(ctx)) }
 
 // Has reports whether the session has a static tool of this name.
-func (b *Box) Has(name string) bool { return b.find(name) != nil }
+func (r *Registry) Has(name string) bool { return r.find(name) != nil }
 
-func (b *Box) find(name string) *Tool {
-	if i := slices.IndexFunc(b.tools, func(t *Tool) bool { return t.Name == name }); i >= 0 {
-		return b.tools[i]
+func (r *Registry) find(name string) *Tool {
+	if i := slices.IndexFunc(r.tools, func(t *Tool) bool { return t.Name == name }); i >= 0 {
+		return r.tools[i]
 	}
 	return nil
 }
 
 // Call runs a tool.
-func (b *Box) Call(ctx context.Context, req Request) (result Result) {
+func (r *Registry) Call(ctx context.Context, req Request) (result Result) {
 	defer func() {
 		// A call that was cancelled gets no reply, and must not use up the news.
-		if result.Notes.UnreadMail = b.unread(); ctx.Err() == nil {
-			result.Notes.LostLocks = b.session.TakeLostLocks()
+		if result.Notes.UnreadMail = r.unread(); ctx.Err() == nil {
+			result.Notes.LostLocks = r.session.TakeLostLocks()
 		}
 	}()
-	tool := b.find(req.Tool)
+	tool := r.find(req.Tool)
 	if tool == nil {
 		var err error
-		if tool, err = b.findGenerated(ctx, req.Tool); err != nil {
+		if tool, err = r.findGenerated(ctx, req.Tool); err != nil {
 			return Failure(err)
 		}
 	}
 	if tool == nil {
-		return Failure(b.unknown(req.Tool))
+		return Failure(r.unknown(req.Tool))
 	}
-	call := &Call{Session: b.session, Tool: tool, Args: req.Args, Key: req.Key, Progress: req.Progress}
+	call := &Call{Session: r.session, Tool: tool, Args: req.Args, Key: req.Key, Progress: req.Progress}
 	if call.Progress == nil {
 		call.Progress = func(string) {}
 	}
@@ -106,8 +106,8 @@ func (b *Box) Call(ctx context.Context, req Request) (result Result) {
 	return path(ctx, call)
 }
 
-func (b *Box) unknown(name string) error {
-	if b.session.Restricted {
+func (r *Registry) unknown(name string) error {
+	if r.session.Restricted {
 		return messages.Errorf(messages.InvalidInput, "there is no tool %q; this session has only the tools that it lists", messages.Clip(name, 80))
 	}
 	for _, set := range Toolsets {
@@ -115,8 +115,8 @@ func (b *Box) unknown(name string) error {
 			return messages.Errorf(messages.NotFound, "%s is in the %s toolset, which this session was started without", name, set.Name)
 		}
 	}
-	names := make([]string, len(b.tools))
-	for i, tool := range b.tools {
+	names := make([]string, len(r.tools))
+	for i, tool := range r.tools {
 		names[i] = tool.Name
 	}
 	return messages.Errorf(messages.NotFound, "there is no tool %q; the nearest are %s", messages.Clip(name, 80), strings.Join(nearest.Names(name, names, 3), ", "))

@@ -30,17 +30,17 @@ const (
 	nowHeader = "Crewlatch-Now"
 )
 
-// gate lets in the requests that bear a key, within that key's limits.
-type gate struct {
+// authenticator lets in the requests that bear a key, within that key's limits.
+type authenticator struct {
 	perSecond int
 
 	mu sync.Mutex
 	// passes are by key id. That of a revoked key stays, so that a request which has just been authenticated finds it.
-	passes map[string]*pass
+	passes map[string]*keyLimiter
 }
 
-// pass is one key at the gate.
-type pass struct {
+// keyLimiter is one key at the gate.
+type keyLimiter struct {
 	// hash and peer are set once the key has been authenticated. The gate's mutex guards them.
 	hash messages.SecretHash
 	peer link.Peer
@@ -51,23 +51,25 @@ type pass struct {
 	budget *semaphore.Weighted
 }
 
-func newGate(perSecond int) *gate { return &gate{perSecond: perSecond, passes: map[string]*pass{}} }
+func newGate(perSecond int) *authenticator {
+	return &authenticator{perSecond: perSecond, passes: map[string]*keyLimiter{}}
+}
 
-// pass needs the mutex.
-func (g *gate) pass(id string) *pass {
+// keyLimiter needs the mutex.
+func (g *authenticator) keyLimiter(id string) *keyLimiter {
 	p := g.passes[id]
 	if p == nil {
-		p = &pass{rate: rate.NewLimiter(rate.Limit(g.perSecond), 2*g.perSecond), budget: semaphore.NewWeighted(keyBudget)}
+		p = &keyLimiter{rate: rate.NewLimiter(rate.Limit(g.perSecond), 2*g.perSecond), budget: semaphore.NewWeighted(keyBudget)}
 		p.valid, p.revoke = context.WithCancel(context.Background())
 		g.passes[id] = p
 	}
 	return p
 }
 
-func (g *gate) revoke(id string) {
+func (g *authenticator) revoke(id string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.pass(id).revoke()
+	g.keyLimiter(id).revoke()
 }
 
 func bearer(r *http.Request) (messages.SecretHash, error) {
@@ -78,7 +80,7 @@ func bearer(r *http.Request) (messages.SecretHash, error) {
 	return messages.HashSecret(secret), nil
 }
 
-func (g *gate) authenticate(r *http.Request, h *hub.Hub) (*pass, link.Peer, error) {
+func (g *authenticator) authenticate(r *http.Request, h *hub.Hub) (*keyLimiter, link.Peer, error) {
 	hash, err := bearer(r)
 	if err != nil {
 		return nil, link.Peer{}, err
@@ -93,7 +95,7 @@ func (g *gate) authenticate(r *http.Request, h *hub.Hub) (*pass, link.Peer, erro
 		if err != nil {
 			return nil, link.Peer{}, err
 		}
-		p = g.pass(key.ID)
+		p = g.keyLimiter(key.ID)
 		p.hash, p.peer = hash, link.Peer{Tenant: key.Tenant, Key: key.ID, Role: key.Role}
 	}
 	if p.valid.Err() != nil {
@@ -103,7 +105,7 @@ func (g *gate) authenticate(r *http.Request, h *hub.Hub) (*pass, link.Peer, erro
 }
 
 // enter takes a request's share of the key's limits, without waiting.
-func (p *pass) enter(bytes int64) (leave func(), err error) {
+func (p *keyLimiter) enter(bytes int64) (leave func(), err error) {
 	if bytes > messages.MaxLineBytes {
 		return nil, errTooLarge
 	}
@@ -123,7 +125,7 @@ func (p *pass) enter(bytes int64) (leave func(), err error) {
 
 var errTooLarge = messages.Errorf(messages.TooLarge, "the request is larger than %d bytes", messages.MaxLineBytes)
 
-func (g *gate) admit(h *hub.Hub, next http.Handler, refused func(messages.Code)) http.Handler {
+func (g *authenticator) admit(h *hub.Hub, next http.Handler, refused func(messages.Code)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, peer, err := g.authenticate(r, h)
 		if err != nil {
@@ -131,7 +133,7 @@ func (g *gate) admit(h *hub.Hub, next http.Handler, refused func(messages.Code))
 			turnAway(w, r, err)
 			return
 		}
-		r.Context().Value(strangerKey{}).(*time.Timer).Stop()
+		r.Context().Value(authTimerKey{}).(*time.Timer).Stop()
 		header := w.Header()
 		w = link.BeforeHeader(link.Impatient(w, stallWait), func() { header.Set(nowHeader, strconv.FormatInt(time.Now().UnixMicro(), 10)) })
 		leave, err := p.enter(r.ContentLength)

@@ -21,14 +21,14 @@ const (
 	maxRebuildDelay = time.Second
 )
 
-// The messages of a host, beside *call and persistence.Committed.
+// The messages of a container, beside *call and persistence.Committed.
 type (
 	// quiet keeps a message, and the users' data in it, out of protoactor's dead-letter log.
 	quiet struct{}
 
-	begin struct{ quiet }
-	stop  struct{ quiet }
-	told  struct {
+	begin         struct{ quiet }
+	stop          struct{ quiet }
+	noticeMessage struct {
 		quiet
 		route  *Route
 		notice any
@@ -58,7 +58,7 @@ type pendingCommit struct {
 	then  []func()
 	// notices go to the next incarnation if the commit fails: the one that
 	// caused it, and those that followed, so that they keep their order.
-	notices []*told
+	notices []*noticeMessage
 }
 
 type phase int
@@ -76,10 +76,10 @@ const (
 	stopped
 )
 
-// host is the protoactor actor behind a Ref. It runs one incarnation of the
+// container is the protoactor actor behind a Ref. It runs one incarnation of the
 // Spec at a time, and holds what must outlive one: unanswered calls and commits
 // that are under way.
-type host struct {
+type container struct {
 	ref   *Ref
 	phase phase
 	self  *Self
@@ -100,14 +100,14 @@ type host struct {
 	rebuildDelay time.Duration
 }
 
-func newHost(ref *Ref) *host {
-	h := &host{ref: ref, calls: map[*call]struct{}{}, timers: map[*time.Timer]bool{}}
+func newContainer(ref *Ref) *container {
+	h := &container{ref: ref, calls: map[*call]struct{}{}, timers: map[*time.Timer]bool{}}
 	h.newSelf()
 	return h
 }
 
 // Receive implements actor.Actor.
-func (h *host) Receive(ctx actor.Context) {
+func (h *container) Receive(ctx actor.Context) {
 	defer h.blame()
 	switch msg := ctx.Message().(type) {
 	case begin:
@@ -121,7 +121,7 @@ func (h *host) Receive(ctx actor.Context) {
 		if h.phase == running {
 			h.handle(msg)
 		}
-	case *told, *continuation:
+	case *noticeMessage, *continuation:
 		h.deliver(msg)
 	case *built:
 		h.run(msg)
@@ -140,7 +140,7 @@ func (h *host) Receive(ctx actor.Context) {
 }
 
 // blame fails the call that caused a panic and lets the panic go on to the supervisor.
-func (h *host) blame() {
+func (h *container) blame() {
 	current := h.current
 	h.current = nil
 	p := recover()
@@ -158,7 +158,7 @@ func (h *host) blame() {
 	panic(failure)
 }
 
-func (h *host) handle(c *call) {
+func (h *container) handle(c *call) {
 	c.self = h.self
 	if err := c.ctx.Err(); err != nil {
 		c.Fail(messages.AsError(err))
@@ -169,7 +169,7 @@ func (h *host) handle(c *call) {
 	h.current = nil
 }
 
-func (h *host) deliver(msg any) {
+func (h *container) deliver(msg any) {
 	if h.phase != running {
 		if h.phase < stopping {
 			h.backlog = append(h.backlog, msg)
@@ -177,7 +177,7 @@ func (h *host) deliver(msg any) {
 		return
 	}
 	switch msg := msg.(type) {
-	case *told:
+	case *noticeMessage:
 		earlier := len(h.commits)
 		msg.route.notice(h.state, msg.notice)
 		if len(h.commits) > 0 && !msg.again {
@@ -192,7 +192,7 @@ func (h *host) deliver(msg any) {
 	h.current = nil
 }
 
-func (h *host) committed(err error) {
+func (h *container) committed(err error) {
 	if h.phase == stopped {
 		return
 	}
@@ -224,7 +224,7 @@ func (h *host) committed(err error) {
 }
 
 // retire ends the incarnation. Its unanswered calls stay for the next.
-func (h *host) retire() {
+func (h *container) retire() {
 	h.self.cancel()
 	for timer := range h.timers {
 		timer.Stop()
@@ -240,7 +240,7 @@ func (h *host) retire() {
 }
 
 // advance takes the step that was waiting for the commits to settle.
-func (h *host) advance(ctx actor.Context) {
+func (h *container) advance(ctx actor.Context) {
 	if _, restarting := ctx.Message().(*actor.Restarting); restarting || len(h.commits) > 0 {
 		return
 	}
@@ -254,12 +254,12 @@ func (h *host) advance(ctx actor.Context) {
 	}
 }
 
-func (h *host) newSelf() {
-	h.self = &Self{host: h, writer: h.ref.supervisor.writers.Add(1)}
+func (h *container) newSelf() {
+	h.self = &Self{container: h, writer: h.ref.supervisor.writers.Add(1)}
 	h.self.ctx, h.self.cancel = context.WithCancel(context.Background())
 }
 
-func (h *host) build() {
+func (h *container) build() {
 	if h.self.retired() {
 		h.ref.rebuilds.Add(1)
 		h.newSelf()
@@ -286,7 +286,7 @@ func (h *host) build() {
 }
 
 // run makes a built incarnation the running one and gives it what has waited.
-func (h *host) run(msg *built) {
+func (h *container) run(msg *built) {
 	if h.phase != building || msg.self != h.self {
 		return
 	}
@@ -308,7 +308,7 @@ func (h *host) run(msg *built) {
 }
 
 // end answers all that is left with err, and closes done when the workers have returned.
-func (h *host) end(err error) {
+func (h *container) end(err error) {
 	if h.phase == stopped {
 		return
 	}

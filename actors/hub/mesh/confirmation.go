@@ -15,31 +15,31 @@ const (
 	confirmWait = 250 * time.Millisecond
 )
 
-// hearing is the wait for a session to confirm a count. Senders read only done and until.
-type hearing struct {
+// confirmation is the wait for a session to confirm a count. Senders read only done and until.
+type confirmation struct {
 	version uint64
 	done    chan struct{}
 	until   time.Time
 }
 
-// sending is the part of a request that sends mail which needs the actor. It fills hearings before it answers.
+// sending is the part of a request that sends mail which needs the actor. It fills confirmations before it answers.
 type sending[Q, R any] struct {
 	messages.Local[R]
-	req      Q
-	hearings *[]*hearing
+	req           Q
+	confirmations *[]*confirmation
 }
 
 // sendRoutes serves a request that sends mail. The wait for the recipients is beside the actor, whose restart would take a held call again.
-func sendRoutes[Q messages.Request[R], R any](fn func(*team, actors.Call[R], Q, *[]*hearing)) []actors.Route {
+func sendRoutes[Q messages.Request[R], R any](fn func(*tenantMesh, actors.Call[R], Q, *[]*confirmation)) []actors.Route {
 	return []actors.Route{
-		route(func(t *team, call actors.Call[R], s sending[Q, R]) { fn(t, call, s.req, s.hearings) }),
+		route(func(t *tenantMesh, call actors.Call[R], s sending[Q, R]) { fn(t, call, s.req, s.confirmations) }),
 		actors.Serve(func(ctx context.Context, ref *actors.Ref, from actors.Origin, req Q) (R, error) {
-			var hearings []*hearing
-			reply, err := actors.Ask[R](ctx, ref, from, sending[Q, R]{req: req, hearings: &hearings})
+			var confirmations []*confirmation
+			reply, err := actors.Ask[R](ctx, ref, from, sending[Q, R]{req: req, confirmations: &confirmations})
 			if err != nil {
 				return reply, err
 			}
-			for _, h := range hearings {
+			for _, h := range confirmations {
 				select {
 				case <-h.done:
 				case <-time.After(time.Until(h.until)):
@@ -52,31 +52,31 @@ func sendRoutes[Q messages.Request[R], R any](fn func(*team, actors.Call[R], Q, 
 }
 
 // tellArrival is tellUnread for new mail. It returns what the sender should wait for, or nil.
-func (t *team) tellArrival(b *mailbox) *hearing {
+func (t *tenantMesh) tellArrival(b *mailbox) *confirmation {
 	session, count := t.holders[b.Agent], len(t.unshown(b))
 	if session == "" || count == b.told || count > confirmedCount {
 		t.tellUnread(b)
 		return nil
 	}
-	if b.hearing == nil {
-		b.hearing = &hearing{done: make(chan struct{}), until: time.Now().Add(confirmWait)}
+	if b.confirmation == nil {
+		b.confirmation = &confirmation{done: make(chan struct{}), until: time.Now().Add(confirmWait)}
 	}
 	unread := t.unreadFor(b, session)
-	unread.Confirm, b.hearing.version = true, unread.Version
+	unread.Confirm, b.confirmation.version = true, unread.Version
 	t.env.Announce(messages.Notify{Tenant: t.tenant, Session: session, Event: messages.NewEvent(unread)})
-	return b.hearing
+	return b.confirmation
 }
 
-func (t *team) confirmUnread(call actors.Call[messages.Done], req messages.ConfirmUnread) {
-	if b := t.boxes[call.Agent]; b != nil && b.hearing != nil && req.Version >= b.hearing.version {
-		b.endHearing()
+func (t *tenantMesh) confirmUnread(call actors.Call[messages.Done], req messages.ConfirmUnread) {
+	if b := t.boxes[call.Agent]; b != nil && b.confirmation != nil && req.Version >= b.confirmation.version {
+		b.endConfirmation()
 	}
 	call.Reply(messages.Done{})
 }
 
-func (b *mailbox) endHearing() {
-	if b.hearing != nil {
-		close(b.hearing.done)
-		b.hearing = nil
+func (b *mailbox) endConfirmation() {
+	if b.confirmation != nil {
+		close(b.confirmation.done)
+		b.confirmation = nil
 	}
 }

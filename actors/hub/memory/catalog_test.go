@@ -18,7 +18,7 @@ func TestForgottenMemoriesGiveTheirSpaceBack(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int(stats.HeapAlloc)
 	}
-	s, before := newShelf(), heap()
+	s, before := newCatalog(), heap()
 	s.add(analysed{record: messages.MemoryRecord{ID: 1, Tags: []string{"kept"}}, terms: []string{"fact"}})
 	for id := uint64(2); id <= count; id++ {
 		m := analysed{record: messages.MemoryRecord{ID: id, Tags: []string{fmt.Sprint("tag", id%100)}}, terms: []string{"fact"}}
