@@ -6,11 +6,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/crewlatch/crewlatch/internal/git"
 )
 
 const (
@@ -33,20 +33,15 @@ type status struct {
 	dirty []string
 }
 
-func git(ctx context.Context, dir string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks"}, args...)...)
-	cmd.Dir, cmd.WaitDelay = dir, time.Second
-	out, err := cmd.Output()
-	return string(out), err
-}
+func (t *Tree) repo() git.Repo { return git.Repo{Dir: t.root} }
 
 func (t *Tree) status(ctx context.Context) status {
 	if t.tracked == nil {
 		t.tracked = new(true)
 		if _, err := os.Lstat(t.abs(".git")); err != nil {
-			prefix, err := git(ctx, t.root, "rev-parse", "--show-prefix")
-			_, notIgnored := git(ctx, t.root, "check-ignore", "-q", ".")
-			t.prefix, t.tracked = strings.TrimSuffix(prefix, "\n"), new(err == nil && notIgnored != nil)
+			prefix, err := t.repo().Line(ctx, "rev-parse", "--show-prefix")
+			_, notIgnored := t.repo().Run(ctx, "check-ignore", "-q", ".")
+			t.prefix, t.tracked = prefix, new(err == nil && notIgnored != nil)
 		}
 		if ctx.Err() != nil {
 			t.tracked = nil
@@ -61,7 +56,7 @@ func (t *Tree) status(ctx context.Context) status {
 
 // gitStatus reads the porcelain v2 format of git-status(1). prefix is dir's path in its repository.
 func gitStatus(ctx context.Context, dir, prefix string) (s status) {
-	out, err := git(ctx, dir, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all", "--", ".")
+	out, err := git.Repo{Dir: dir}.Run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all", "--", ".")
 	if err != nil {
 		return status{}
 	}

@@ -64,9 +64,9 @@ func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.
 
 func (t *Tree) committedThoughIgnored(ctx context.Context) map[string]bool {
 	paths := map[string]bool{}
-	listed, _ := git(ctx, t.root, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard") // Without git there are none.
-	for name := range strings.SplitSeq(listed, "\x00") {
-		if name == "" || littered(name) || !t.patterns.cover(name) {
+	listed, _ := t.repo().Fields(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard") // Without git there are none.
+	for _, name := range listed {
+		if littered(name) || !t.patterns.cover(name) {
 			continue
 		}
 		for ; name != "."; name = path.Dir(name) {
