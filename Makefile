@@ -24,6 +24,7 @@ test:
 
 lint:
 	go vet ./...
+	go vet -tags failpoints,soak ./cmd/crewlatch ./internal/failpoint
 	$(LINT) run ./...
 
 bench:

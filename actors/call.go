@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -93,6 +94,9 @@ func (c *call) FailSettled(err error) {
 func (c Call[R]) Commit(reply R, ops []persistence.Op, then func()) {
 	c.leavePark()
 	if c.Receipt != nil {
+		if failpoint.On(failpoint.EarlyReply) {
+			c.Reply(reply)
+		}
 		ops = c.Receipt.appendTo(ops, reply)
 	}
 	c.Prepare(ops, func() {

@@ -10,7 +10,7 @@ import (
 
 // Limits of the audit log.
 const (
-	AuditRetention    = 400 * 24 * time.Hour
+	AuditRetention    = min(400*24*time.Hour, maxRetention)
 	DefaultAuditLimit = 50
 	MaxAuditLimit     = 2000
 )

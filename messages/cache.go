@@ -20,7 +20,7 @@ const (
 	MinCompressed     = 64
 	DefaultCompressed = 8 << 10
 	// OriginalRetention is how long RetrieveOriginal has an original.
-	OriginalRetention = 30 * 24 * time.Hour
+	OriginalRetention = min(30*24*time.Hour, maxRetention)
 )
 
 // CacheSet stores a value for all agents of the tenant.

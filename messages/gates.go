@@ -16,7 +16,7 @@ const (
 	MaxGateWallclock     = 24 * time.Hour
 	DefaultNoProgress    = 3
 	// PinRetention is how long pins outlive a run that did not pass.
-	PinRetention = 4 * time.Hour
+	PinRetention = min(4*time.Hour, maxRetention)
 	// ApprovalWindow is how long a pass waits for a person.
 	ApprovalWindow = 7 * 24 * time.Hour
 	// MaxProtectedFiles bounds what one gate pins, and MaxManifestBytes their compressed list.

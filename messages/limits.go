@@ -18,5 +18,5 @@ const (
 	// AskTimeout is how long the hub may take over a request, beyond any wait that it asks for.
 	AskTimeout = 30 * time.Second
 	// ReceiptRetention is how long the hub remembers a request id. It exceeds the longest retry.
-	ReceiptRetention = time.Hour
+	ReceiptRetention = min(time.Hour, maxRetention)
 )

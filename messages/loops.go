@@ -25,7 +25,7 @@ const (
 	MaxShowLimit        = 1000
 
 	// LedgerRetention is counted from a run's start.
-	LedgerRetention = 90 * 24 * time.Hour
+	LedgerRetention = min(90*24*time.Hour, maxRetention)
 )
 
 // Status is where a run stands.

@@ -12,7 +12,7 @@ const (
 	MaxMailbox = 10_000
 	// MaxRecipients bounds the peers that one shared message reaches, so that it fits one commit.
 	MaxRecipients = 1500
-	MailRetention = 48 * time.Hour
+	MailRetention = min(48*time.Hour, maxRetention)
 
 	DefaultInboxLimit = 20
 	MaxInboxLimit     = 200

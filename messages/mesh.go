@@ -13,7 +13,7 @@ const (
 	// MaxSummary is in characters.
 	MaxSummary = 1000
 
-	MeshEventRetention = 7 * 24 * time.Hour
+	MeshEventRetention = min(7*24*time.Hour, maxRetention)
 	DefaultEventLimit  = 50
 	MaxEventLimit      = 1000
 )

@@ -14,7 +14,7 @@ const (
 	// RejoinGrace is how long a restarted hub keeps the place of a session whose process still lives.
 	RejoinGrace = 30 * time.Second
 	// PeerRetention is how long the hub remembers an agent that it has not seen.
-	PeerRetention = 30 * 24 * time.Hour
+	PeerRetention = min(30*24*time.Hour, maxRetention)
 	// MaxQueuedEvents bounds the events waiting for one session. Past it the
 	// stream is cut, and the session joins again and catches up.
 	MaxQueuedEvents = 256

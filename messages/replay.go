@@ -7,7 +7,7 @@ const (
 	// MaxIdempotencyKey is in characters.
 	MaxIdempotencyKey = 255
 	// KeyRetention is how long a key lasts after its record was last written.
-	KeyRetention = 24 * time.Hour
+	KeyRetention = min(24*time.Hour, maxRetention)
 	// MaxOutcomeBytes bounds a stored result together with its sources.
 	MaxOutcomeBytes = 12 << 20
 	// MaxSources bounds the files and directories of one lineage. With more it is unknown.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/crewlatch/crewlatch/messages"
 )
 
 const (
@@ -21,8 +23,8 @@ const (
 	inlineValueBytes = 64 << 10
 	// maxOpenAttempts exceeds the number of log files that one crash can leave empty.
 	maxOpenAttempts = 8
-	// upkeepInterval is the time between attempts to win back space.
-	upkeepInterval = 10 * time.Minute
+	// upkeepInterval is the time between attempts to win back space. It follows the shortest retention.
+	upkeepInterval = messages.ReceiptRetention / 6
 )
 
 // Store is an open database.

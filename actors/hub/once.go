@@ -8,6 +8,7 @@ import (
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/hub/audit"
 	"github.com/crewlatch/crewlatch/actors/hub/idempotency"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -38,7 +39,7 @@ func (h *Hub) writeOnce(ctx context.Context, from actors.Origin, envelope messag
 		return nil, err
 	case found && stored.Operation != from.Receipt.Record.Operation:
 		return nil, messages.Errorf(messages.InvalidInput, "request id %s was used for %s", envelope.RequestID, stored.Operation)
-	case found:
+	case found && !failpoint.On(failpoint.IgnoreReceipt):
 		return stored.Reply, nil
 	}
 	return h.write(ctx, from, envelope, request)
@@ -85,6 +86,9 @@ func (h *Hub) holdKey(ctx context.Context, from actors.Origin, use messages.KeyU
 		return nil, err
 	}
 	record, found, err := at.Load(h.store)
+	if failpoint.On(failpoint.IgnoreKey) || failpoint.On(failpoint.FreeDeadKey) && record.State == messages.KeyClaimed && record.Session != from.Session {
+		found = false
+	}
 	if err == nil && found && record.Attempt != use.Attempt {
 		err = messages.Errorf(messages.KeyTaken, "the idempotency key has been used")
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"text/tabwriter"
@@ -20,6 +21,11 @@ import (
 )
 
 const (
+	// retention is how long a binary built with the tag "soak" keeps what a user's keeps for hours or days.
+	retention = time.Minute
+	// That binary has a probe. probeVariable names the directory of its answers, and profileVariable has it profile.
+	probeVariable, profileVariable = "SOAK_PROBE", "SOAK_PROFILE"
+
 	looks = 60
 	// maxUnknown is the share of calls whose outcome may be unknown. One session is killed at every look.
 	maxUnknown = 0.01
@@ -59,7 +65,8 @@ func soak(ctx context.Context, opts load.Options, duration time.Duration, probes
 		return r, err
 	}
 	defer func() { err = errors.Join(err, world.Close()) }()
-	if world.Binary, err = rig.BuildEdited(world.Root, edits); err != nil {
+	world.Binary = filepath.Join(world.Root, "crewlatch")
+	if err := rig.Build("cmd/crewlatch", world.Binary, "-tags", "soak"); err != nil {
 		return r, err
 	}
 	world.Env = append(world.Env, profileVariable+"="+probes)

@@ -4,15 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
-	"github.com/crewlatch/crewlatch/bench/rig"
 )
-
-func TestTheShortRetentionsStillApply(t *testing.T) {
-	_, err := rig.Apply(edits)
-	require.NoError(t, err)
-}
 
 func TestGrowthIsToldFromNoise(t *testing.T) {
 	flat := func(sawtooth bool, at func(i int) int) bool {

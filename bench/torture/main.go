@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"syscall"
 	"time"
@@ -45,11 +46,12 @@ func run() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	t.binary = filepath.Join(dir, "crewlatch")
 	if only != nil {
-		return provePlants(ctx, t, dir, only)
+		return provePlants(ctx, t, only)
 	}
 
-	if t.binary, err = rig.BuildEdited(dir, nil); err != nil {
+	if err := rig.Build("cmd/crewlatch", t.binary); err != nil {
 		return err
 	}
 	e, err := t.run(ctx)

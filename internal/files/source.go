@@ -13,6 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -223,7 +224,7 @@ func (t Tree) check(was messages.Source, buf *[]byte) (same bool, stamp uint64) 
 		return false, 0
 	case was.Kind == messages.SourceUnread:
 		return attributes(&st) == was.Sum, 0
-	case attributes(&st) == was.Stamp:
+	case attributes(&st) == was.Stamp || failpoint.On(failpoint.MissChangedFile):
 		return true, was.Stamp
 	case was.Kind == messages.SourceDir:
 		now, _, err = t.readDir(was)

@@ -11,12 +11,13 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
 // sweepInterval is the time between looks for what has expired unasked.
-const sweepInterval = time.Minute
+const sweepInterval = min(time.Minute, messages.MailRetention/6)
 
 // Spec declares the actor.
 func Spec(env actors.Env) actors.Spec {
@@ -100,7 +101,9 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 			persistence.Peers.All(snap, func(tenant string, p messages.PeerRecord) { m.tenantMesh(tenant).peers[p.Agent] = p }),
 			persistence.Sessions.All(snap, func(tenant string, s messages.SessionRecord) { m.tenantMesh(tenant).enter(s) }),
 			persistence.Locks.All(snap, func(tenant string, l messages.LockRecord) {
-				m.tenantMesh(tenant).machineLocks(l.Machine).locks.held[l.FilePath] = l
+				if !failpoint.On(failpoint.ForgetLocks) {
+					m.tenantMesh(tenant).machineLocks(l.Machine).locks.held[l.FilePath] = l
+				}
 			}),
 			persistence.Mailboxes.All(snap, func(tenant string, r messages.MailboxRecord) { m.tenantMesh(tenant).box(r.Agent).MailboxRecord = r }),
 			persistence.Representatives.All(snap, func(tenant string, r messages.RepresentativeRecord) {

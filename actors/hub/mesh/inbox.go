@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -37,6 +38,9 @@ func (r reader) inbox(ctx context.Context, ref *actors.Ref, from actors.Origin, 
 	}
 	w.Messages = make([]messages.Mail, 0, len(w.ids))
 	err = r.eachMail(from.Caller, w.ids, func(record messages.MailRecord) { w.Messages = append(w.Messages, record.Mail) })
+	if m := w.Messages; failpoint.On(failpoint.SwapMail) && len(m) > 1 {
+		m[0], m[1] = m[1], m[0]
+	}
 	w.Count = len(w.Messages)
 	return w.InboxPage, err
 }
@@ -103,7 +107,9 @@ func (t *tenantMesh) openWindow(call actors.Call[window], req openWindow) {
 			show()
 		default:
 			b.drop(through)
-			b.Acked = through
+			if !failpoint.On(failpoint.DropAck) {
+				b.Acked = through
+			}
 			call.Prepare([]persistence.Op{t.storeBox(b)}, func() {
 				show()
 				t.tellUnread(b)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -251,7 +252,7 @@ func (m *machineLocks) freeLocksOf(session string, cutOff bool) {
 		}
 	}
 	for _, l := range m.locks.held {
-		if l.Session == session {
+		if l.Session == session && !failpoint.On(failpoint.KeepDeadLocks) {
 			m.orphan(l, cutOff)
 		}
 	}

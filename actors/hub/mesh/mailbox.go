@@ -11,7 +11,7 @@ import (
 const (
 	// A rebuild finds mail through its mailbox's record. So a send rewrites a record
 	// that is older than recordRefresh, and the record outlives the mail by that much.
-	recordRefresh = 24 * time.Hour
+	recordRefresh = messages.MailRetention / 2
 	// shownDelay is how long what an agent has been shown may stay off the disk.
 	shownDelay = time.Second
 	// A session hears of promptCounts changes a second at once, and of any more every countInterval.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -53,7 +54,7 @@ func (all boards) of(tenant string) *board {
 
 func (b *board) checkRevision(req messages.State) error {
 	current := b.revisions[req.Key]
-	if req.ExpectedRevision == nil || *req.ExpectedRevision == current {
+	if req.ExpectedRevision == nil || *req.ExpectedRevision == current || failpoint.On(failpoint.AcceptStale) {
 		return nil
 	}
 	return messages.Errorf(messages.StateConflict, "%q is at revision %d, not %d (0 means that it does not exist); get it and decide again",
@@ -88,6 +89,9 @@ func (all boards) delete(call actors.Call[messages.StateResult], req messages.De
 		return
 	}
 	revision, exists := b.revisions[req.Key]
+	if failpoint.On(failpoint.PanicInActor) && revision%2 == 1 {
+		panic(failpoint.PanicInActor)
+	}
 	delete(b.revisions, req.Key)
 	b.floor = max(b.floor, revision)
 	call.Commit(messages.StateResult{StateEntry: messages.StateEntry{Key: req.Key}, Deleted: &exists}, []persistence.Op{

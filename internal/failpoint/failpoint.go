@@ -1,0 +1,32 @@
+// Package failpoint switches on the bugs that prove the fault tests' checkers.
+//
+// Only a binary built with the tag "failpoints" has them. In any other, On is
+// always false, and the compiler drops the code behind it.
+package failpoint
+
+// Tag is the build tag, and Variable names the live failpoint to a process that was built with it.
+const (
+	Tag      = "failpoints"
+	Variable = "CREWLATCH_FAILPOINT"
+)
+
+// Name is a planted bug.
+type Name string
+
+// The failpoints. Each value says what goes wrong.
+const (
+	EarlyReply       Name = "a write is acknowledged before it is committed"
+	IgnoreReceipt    Name = "a write that is sent again ignores its receipt"
+	IgnoreKey        Name = "a keyed write ignores its key"
+	FreeDeadKey      Name = "the key of a session that died is free again"
+	MissChangedFile  Name = "the response cache misses a changed file"
+	SwapMail         Name = "two messages change places"
+	DropAck          Name = "an acknowledgement is not stored"
+	SkipSlotQueue    Name = "a command does not wait for its turn"
+	ForgetLocks      Name = "a hub forgets the locks when it starts"
+	KeepDeadLocks    Name = "a dead session keeps its locks"
+	AcceptStale      Name = "a stale revision is accepted"
+	TrustDoneClaim   Name = "a claim to be done counts as a pass"
+	HelperExitsEarly Name = "a helper exits with its session"
+	PanicInActor     Name = "an actor panics now and then"
+)
