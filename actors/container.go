@@ -312,6 +312,7 @@ func (h *container) end(err error) {
 	if h.phase == stopped {
 		return
 	}
+	failed := h.phase < stopping
 	h.retire()
 	h.phase, h.ref.endErr = stopped, err
 	for c := range h.calls {
@@ -319,6 +320,9 @@ func (h *container) end(err error) {
 	}
 	go func() {
 		h.workers.Wait()
+		if ended := h.ref.spec.Ended; ended != nil {
+			ended(failed)
+		}
 		close(h.ref.done)
 	}()
 }

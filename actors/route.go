@@ -24,6 +24,9 @@ type Spec struct {
 	Restarts Budget
 	// Temporary marks an actor that serves one job. Its failure is not passed up.
 	Temporary bool
+	// Ended, which may be nil, is the actor's last act. It runs once its handlers and work have returned, and
+	// before Done is closed, so it may block. failed says that the actor spent its restart budget.
+	Ended func(failed bool)
 	// Inline has a sender that finds the actor idle run it, which spares starting a goroutine. It is for an actor
 	// whose handlers do next to nothing. Whoever sends to it must hold no lock that they take.
 	Inline bool
