@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -21,9 +20,9 @@ const (
 	lineReach = 512
 )
 
-// output keeps the start of what a command wrote in a nameless file, and the end in memory. It is safe for concurrent use.
+// output is what a command had written at one moment: the start in a nameless file, and the end in memory.
+// A copy stays valid while the original is written to, since no byte that it covers is ever overwritten.
 type output struct {
-	mu    sync.Mutex
 	total int64
 	tail  []byte
 	// head holds the first bytes once the tail no longer does. It serves even if no file can be written.
@@ -34,8 +33,6 @@ type output struct {
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	o.tail = append(o.tail, p...)
 	switch {
 	case o.head == nil && len(o.tail) > tailBytes:
@@ -49,9 +46,7 @@ func (o *output) Write(p []byte) (int, error) {
 		o.keep(p)
 	}
 	o.total += int64(len(p))
-	if extra := len(o.tail) - tailBytes; extra > 0 {
-		o.tail = o.tail[:copy(o.tail, o.tail[extra:])]
-	}
+	o.tail = o.tail[max(len(o.tail)-tailBytes, 0):]
 	return len(p), nil
 }
 
@@ -62,20 +57,14 @@ func (o *output) keep(p []byte) {
 	}
 }
 
-// seal gives back spare memory once nothing more will be written, and returns the bytes kept.
-func (o *output) seal() int64 {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.tail = append([]byte(nil), o.tail...)
-	return max(o.filed, int64(len(o.tail)))
-}
+// seal gives back spare memory once nothing more will be written.
+func (o *output) seal() { o.tail = bytes.Clone(o.tail) }
 
-func (o *output) close() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	closeAll(o.file)
-	o.file, o.filed = nil, 0
-}
+// kept returns the bytes that the output holds on to.
+func (o *output) kept() int64 { return max(o.filed, int64(len(o.tail))) }
+
+// close frees the file. Every copy then has only the head and the tail.
+func (o *output) close() { closeAll(o.file) }
 
 // read returns up to n bytes from offset or, if that is no longer kept, from the next byte that is.
 func (o *output) read(offset int64, n int) (data []byte, from int64) {
@@ -85,19 +74,24 @@ func (o *output) read(offset int64, n int) (data []byte, from int64) {
 		data = o.tail[offset-tailAt:]
 	case offset+utf8.UTFMax < o.filed:
 		data = make([]byte, min(int64(n), o.filed-offset))
-		got, _ := o.file.ReadAt(data, offset)
-		data = data[:got]
+		if _, err := o.file.ReadAt(data, offset); err != nil {
+			return o.withoutFile().read(offset, n)
+		}
 	case offset+utf8.UTFMax < int64(len(o.head)):
 		data = o.head[offset:]
 	case o.filed >= tailAt: // The few last bytes of the file.
 		data = make([]byte, tailAt-offset)
-		_, _ = o.file.ReadAt(data, offset)
+		if _, err := o.file.ReadAt(data, offset); err != nil {
+			return o.withoutFile().read(offset, n)
+		}
 		data = append(data, o.tail...)
 	default:
 		data, offset = o.tail, tailAt
 	}
 	return data[:min(n, len(data))], offset
 }
+
+func (o *output) withoutFile() *output { return &output{total: o.total, tail: o.tail, head: o.head} }
 
 // text reads whole characters, up to the end of a line if one is near, and says from where to where.
 func (o *output) text(offset int64, n int, final bool) (text string, from, to int64) {
@@ -125,8 +119,6 @@ func (o *output) text(offset int64, n int, final bool) (text string, from, to in
 
 // show fills in the page at offset or, for nil, the whole output or its head and tail.
 func (o *output) show(r *messages.ShellResult, offset *int64) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	final := r.State.Final()
 	switch {
 	case offset != nil:

@@ -51,7 +51,8 @@ func TestPastTheCapTheStartAndTheEndAreKept(t *testing.T) {
 		_, _ = o.Write(chunk)
 	}
 	_, _ = o.Write([]byte("end\xff"))
-	require.EqualValues(t, messages.KeptOutputBytes, o.seal())
+	o.seal()
+	require.EqualValues(t, messages.KeptOutputBytes, o.kept())
 	require.Less(t, cap(o.tail), 2*tailBytes)
 	r := messages.ShellResult{State: messages.ShellCompleted}
 	o.show(&r, nil)
@@ -59,4 +60,19 @@ func TestPastTheCapTheStartAndTheEndAreKept(t *testing.T) {
 	o.show(&r, new(int64(messages.KeptOutputBytes)))
 	require.True(t, r.Truncated)
 	require.Equal(t, o.total-tailBytes+messages.PageBytes, r.NextOffset)
+}
+
+func TestACopyOfTheOutputStaysAsItWas(t *testing.T) {
+	var o output
+	_, _ = o.Write([]byte("first\n"))
+	early := o
+	for range 3 {
+		_, _ = o.Write(bytes.Repeat([]byte("later\n"), tailBytes/4))
+	}
+	r := messages.ShellResult{State: messages.ShellCompleted}
+	early.show(&r, nil)
+	require.Equal(t, "first\n", r.Output)
+	o.close()
+	o.show(&r, nil)
+	require.True(t, strings.HasPrefix(r.Output, "first\nlater\n"), "the head serves once the file is gone")
 }

@@ -40,7 +40,15 @@ func New(supervisor *actors.Supervisor, opts Options) (*Shell, error) {
 	jobs := &table{} // The jobs' processes outlive a restart of the actor, so its state does too.
 	ref, err := supervisor.Start(actors.Spec{
 		Name: "jobs", Restarts: actors.StandardBudget, Inline: true, Routes: tableRoutes,
-		Start: func(*actors.Self) (any, error) { return jobs, nil },
+		Start: func(self *actors.Self) (any, error) {
+			jobs.discard = func(o output) {
+				self.Go(func(context.Context) func() {
+					o.close()
+					return nil
+				})
+			}
+			return jobs, nil
+		},
 	})
 	return &Shell{opts: opts, supervisor: supervisor, table: ref, pool: pool{binary: opts.Helper, idle: make(chan *helperLink, maxIdleHelpers)}}, err
 }
@@ -51,34 +59,23 @@ func ask[R any](s *Shell, request messages.Request[R]) (R, error) {
 
 // Start returns once the command runs, waits for its slot, or has ended. With an error, nothing ran.
 func (s *Shell) Start(ctx context.Context, c Command) (*Job, error) {
-	session := &shellSession{shell: s, command: c}
+	work := &commandWork{pool: &s.pool, command: c}
 	var err error
-	if session.program, err = c.program(s.opts.Dir); err != nil {
+	if work.program, err = c.program(s.opts.Dir); err != nil {
 		return nil, err
 	}
-	if session.ticket, err = s.queue(c.Slot); err != nil {
+	if work.ticket, err = s.queue(c.Slot); err != nil {
 		return nil, err
 	}
-	job := &Job{
-		id: "job-" + strings.ToLower(rand.Text()[:12]), slot: c.Slot, private: c.Private,
-		label:   strings.Clone(messages.Clip(cmp.Or(c.Script, strings.Join(c.Args, " ")), maxListedCommand)),
-		settled: make(chan struct{}), done: make(chan struct{}),
-	}
-	job.standing.Store(&standing{ending: ending{state: messages.ShellQueued}})
-	session.job = job
-	session.ctx, job.interrupt = context.WithCancelCause(context.Background())
-	if err := s.launch(session); err != nil {
-		if session.ticket != nil {
-			closeAll(session.ticket.file)
-		}
+	job, err := s.launch(work)
+	if err != nil {
 		return nil, err
 	}
-	select {
-	case <-job.settled:
-	case <-job.done:
-	case <-ctx.Done():
+	now, err := actors.Ask(ctx, job.actor, actors.Origin{}, awaitStart{})
+	if err != nil {
+		now = job.status()
 	}
-	return job, job.Err()
+	return job, now.err
 }
 
 func (s *Shell) queue(slot string) (*ticket, error) {
@@ -92,35 +89,31 @@ func (s *Shell) queue(slot string) (*ticket, error) {
 	return takeTicket(home, slot)
 }
 
-func (s *Shell) launch(session *shellSession) error {
-	job := session.job
-	if _, err := ask(s, admit{job: job}); err != nil {
-		return err
+func (s *Shell) launch(work *commandWork) (job *Job, err error) {
+	c := work.command
+	job = &Job{
+		id: "job-" + strings.ToLower(rand.Text()[:12]), slot: c.Slot, private: c.Private, table: s.table, done: make(chan struct{}),
+		label: strings.Clone(messages.Clip(cmp.Or(c.Script, strings.Join(c.Args, " ")), maxListedCommand)),
 	}
-	ref, err := s.supervisor.Start(actors.Spec{
-		Name: "shell-session", Temporary: true, Inline: true, Routes: sessionRoutes,
+	session := &shellSession{job: job, work: work, timeout: c.Timeout, status: status{ending: ending{state: messages.ShellQueued}}}
+	job.actor, err = s.supervisor.Spawn(actors.Spec{
+		Name: "shell-session", Temporary: true, Inline: true, Routes: sessionRoutes, Ended: session.ended,
 		Start: func(self *actors.Self) (any, error) {
 			session.self = self
 			return session, nil
 		},
 	})
 	if err != nil {
-		s.ended(job)
-		return err
+		session.ended(false) // No actor came to own it.
+		return nil, err
 	}
-	ref.Tell(launch{})
-	go func() { // An actor that fails has its command ended as it stops, but cannot say so itself.
-		if <-ref.Done(); !closed(job.done) {
-			job.standing.Store(&standing{ending: lost("")})
-			s.ended(job)
-		}
-	}()
-	return nil
-}
-
-func (s *Shell) ended(job *Job) {
-	s.table.Tell(jobEnded{job})
-	close(job.done)
+	if _, err := ask(s, admit{job: job}); err != nil {
+		job.actor.Stop()
+		return nil, err
+	}
+	job.actor.Tell(launch{})
+	job.actor.Begin()
+	return job, nil
 }
 
 // Run runs a command to its end. When ctx ends, the command is cancelled.
@@ -149,7 +142,7 @@ func (s *Shell) List(offset int64) (messages.ShellJobs, error) {
 	jobs = jobs[min(offset, int64(len(jobs))):]
 	page := messages.ShellJobs{Jobs: []messages.ShellJobSummary{}, Count: min(len(jobs), listPage), HasMore: len(jobs) > listPage}
 	for _, job := range jobs[:page.Count] {
-		page.Jobs = append(page.Jobs, job.summary())
+		page.Jobs = append(page.Jobs, job.summary(job.status()))
 	}
 	if page.HasMore {
 		page.NextOffset = offset + listPage
@@ -162,13 +155,13 @@ func (s *Shell) Close() {
 	jobs, _ := ask(s, shut{})
 	for _, job := range jobs {
 		if s.opts.LeaveRunning && !job.private {
-			job.interrupt(errLeft)
+			job.actor.Tell(interrupt{errLeft})
 		}
-		job.interrupt(context.Canceled)
+		job.actor.Tell(interrupt{context.Canceled})
 	}
 	for _, job := range jobs {
 		<-job.done
-		job.output.close()
+		job.final.output.close()
 	}
 	s.pool.close()
 }

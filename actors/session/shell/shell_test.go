@@ -290,10 +290,10 @@ func TestSlotsAreCountedAndServedInOrder(t *testing.T) {
 	var queued []*Job
 	for i := range 5 {
 		queued = append(queued, b.start(Command{Script: fmt.Sprintf("echo %d >>order", i), Slot: "build"}))
-		require.Equal(t, messages.ShellQueued, queued[i].summary().State)
+		require.Equal(t, messages.ShellQueued, queued[i].status().state)
 	}
 	queued[1].Cancel()
-	require.Equal(t, messages.ShellRunning, holders[1].summary().State)
+	require.Equal(t, messages.ShellRunning, holders[1].status().state)
 	holders[1].Cancel()
 	require.Equal(t, []string{"0", "2", "3", "4"}, b.lines("order", 4))
 }
@@ -302,8 +302,10 @@ func TestQuickCommandsDoNotPushOutAJob(t *testing.T) {
 	var jobs table
 	add := func(background bool) *Job {
 		j := &Job{}
-		j.background.Store(background)
-		jobs.ended(jobEnded{j})
+		if jobs.unfinished = append(jobs.unfinished, entry{Job: j}); background {
+			jobs.detached(jobDetached{j})
+		}
+		jobs.ended(jobEnded{job: j})
 		return j
 	}
 	job, oldest := add(true), add(false)

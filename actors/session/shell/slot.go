@@ -6,11 +6,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
@@ -20,8 +23,8 @@ const (
 	slotsDir = "slots"
 	// heldSlots is the variable that tells a command which slots it runs in, so that it does not queue behind itself.
 	heldSlots = "CREWLATCH_HELD_SLOTS"
-	// slotPoll is the time between looks at the tickets ahead. flock can wait for neither a deadline nor one of several files.
-	slotPoll = 20 * time.Millisecond
+	// ticketRetry is the pause after a ticket could not be looked at, as when the process has no descriptor to spare.
+	ticketRetry = 100 * time.Millisecond
 	// queuePatience bounds the wait for a queue's own lock, which is held for microseconds.
 	queuePatience = 10 * time.Second
 )
@@ -144,15 +147,31 @@ func (t *ticket) counts(number int) bool {
 	return false
 }
 
-// await returns when the ticket is due or ctx ends.
+// await returns when the ticket is due or ctx ends. It can only become due when one of the nearest tickets ahead ends.
 func (t *ticket) await(ctx context.Context) {
-	tick := time.NewTicker(slotPoll)
-	defer tick.Stop()
-	for !t.due() {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
+	for ctx.Err() == nil && !t.due() {
+		cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}
+		for _, number := range t.ahead[len(t.ahead)-t.size:] {
+			cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ticketEnd(t.path(number)))})
 		}
+		reflect.Select(cases)
 	}
+}
+
+// ticketWaits has the waits for one ticket share a thread. flock cannot be cancelled, so each lasts until its ticket ends.
+var ticketWaits singleflight.Group
+
+// ticketEnd delivers once the ticket at path no longer counts, or could not be looked at.
+func ticketEnd(path string) <-chan singleflight.Result {
+	return ticketWaits.DoChan(path, func() (any, error) {
+		other, err := os.Open(path)
+		if err == nil {
+			defer unlock(other)
+			err = syscall.Flock(descriptor(other), syscall.LOCK_SH)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			time.Sleep(ticketRetry)
+		}
+		return nil, err
+	})
 }

@@ -13,8 +13,12 @@ type (
 		messages.Local[messages.Done]
 		job *Job
 	}
-	jobEnded struct{ job *Job }
-	find     struct {
+	jobEnded struct {
+		job    *Job
+		output output
+	}
+	jobDetached struct{ job *Job }
+	find        struct {
 		messages.Local[*Job]
 		id string
 	}
@@ -25,22 +29,24 @@ type (
 )
 
 var tableRoutes = []actors.Route{
-	actors.Handle((*table).admit), actors.On((*table).ended), actors.Handle((*table).find),
+	actors.Handle((*table).admit), actors.On((*table).ended), actors.On((*table).detached), actors.Handle((*table).find),
 	actors.Handle((*table).list), actors.Handle((*table).shut),
 }
 
 // table is the actor that knows a session's jobs.
 type table struct {
 	// Both are oldest first.
-	unfinished []*Job
-	finished   []finishedJob
-	keptBytes  int64
-	closed     bool
+	unfinished, finished []entry
+	keptBytes            int64
+	closed               bool
+	// discard closes an output's file outside the mailbox.
+	discard func(output)
 }
 
-type finishedJob struct {
+type entry struct {
 	*Job
-	kept       int64
+	// output is set once the job has ended.
+	output     output
 	background bool
 }
 
@@ -51,20 +57,24 @@ func (t *table) admit(call actors.Call[messages.Done], req admit) {
 	case len(t.unfinished) >= messages.MaxShellJobs:
 		call.Fail(messages.Errorf(messages.Overloaded, "this session has %d unfinished commands; wait for some or cancel them with shell_job", len(t.unfinished)))
 	default:
-		t.unfinished = append(t.unfinished, req.job)
+		t.unfinished = append(t.unfinished, entry{Job: req.job})
 		call.Reply(messages.Done{})
 	}
 }
 
 // ended makes room among jobs of the same kind, so that quick commands do not push out a job that nobody has read yet.
 func (t *table) ended(e jobEnded) {
-	t.unfinished = slices.DeleteFunc(t.unfinished, func(j *Job) bool { return j == e.job })
-	if e.job.private {
-		e.job.output.close()
+	at := slices.IndexFunc(t.unfinished, func(j entry) bool { return j.Job == e.job })
+	if at < 0 {
+		return // It was not admitted.
+	}
+	latest := t.unfinished[at]
+	latest.output, t.unfinished = e.output, slices.Delete(t.unfinished, at, at+1)
+	if latest.private {
+		t.free(latest)
 		return
 	}
-	latest := finishedJob{Job: e.job, kept: e.job.output.seal(), background: e.job.background.Load()}
-	t.finished, t.keptBytes = append(t.finished, latest), t.keptBytes+latest.kept
+	t.finished, t.keptBytes = append(t.finished, latest), t.keptBytes+latest.output.kept()
 	alike, oldest := 0, 0
 	for i, j := range slices.Backward(t.finished) {
 		if j.background == latest.background {
@@ -75,22 +85,35 @@ func (t *table) ended(e jobEnded) {
 		t.forget(oldest)
 	}
 	for t.keptBytes > messages.KeptSessionOutputBytes {
-		t.forget(slices.IndexFunc(t.finished, func(j finishedJob) bool { return j.kept > tailBytes }))
+		t.forget(slices.IndexFunc(t.finished, func(j entry) bool { return j.output.kept() > tailBytes }))
+	}
+}
+
+func (t *table) detached(e jobDetached) {
+	for _, entries := range [][]entry{t.unfinished, t.finished} {
+		if at := slices.IndexFunc(entries, func(j entry) bool { return j.Job == e.job }); at >= 0 {
+			entries[at].background = true
+		}
 	}
 }
 
 func (t *table) forget(i int) {
-	t.finished[i].output.close()
-	t.keptBytes -= t.finished[i].kept
+	t.free(t.finished[i])
+	t.keptBytes -= t.finished[i].output.kept()
 	t.finished = slices.Delete(t.finished, i, i+1)
+}
+
+func (t *table) free(e entry) {
+	if e.output.file != nil {
+		t.discard(e.output)
+	}
 }
 
 func (t *table) all() []*Job {
 	jobs := make([]*Job, 0, len(t.finished)+len(t.unfinished))
-	for _, j := range t.finished {
+	for _, j := range slices.Concat(t.finished, t.unfinished) {
 		jobs = append(jobs, j.Job)
 	}
-	jobs = append(jobs, t.unfinished...)
 	slices.Reverse(jobs)
 	return jobs
 }
