@@ -72,21 +72,27 @@ type (
 	// enter is answered with nil for the leader, at once, and for a duplicate with the leader's Ending.
 	enter struct {
 		messages.Local[*Ending]
-		flight *flight
+		caller
 	}
-	leaderLeft struct{ flight *flight }
+	// leaderLeft says that a leader's own caller has gone away.
+	leaderLeft struct{ caller }
 	ended      struct {
-		flight *flight
+		use    messages.KeyUse
 		ending Ending
 	}
 )
 
+// caller is one call with a key. Its use.Attempt is its own.
+type caller struct {
+	use messages.KeyUse
+	// cancel ends its work, which happens when its own caller and all duplicates have left.
+	cancel func()
+}
+
 // flight is the work on one key.
 type flight struct {
-	use        messages.KeyUse
+	leader     caller
 	duplicates map[actors.Call[*Ending]]struct{}
-	// cancel ends the work, which happens when its own caller and all duplicates have left.
-	cancel     func()
 	leaderLeft bool
 }
 
@@ -96,18 +102,18 @@ type flight struct {
 func (s *Store) Once(ctx context.Context, use messages.KeyUse, lead func(context.Context) Ending) (*Ending, error) {
 	work, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
-	f := &flight{use: use, duplicates: map[actors.Call[*Ending]]struct{}{}, cancel: func() { cancel(context.Cause(ctx)) }}
+	me := caller{use, func() { cancel(context.Cause(ctx)) }}
 	var ending Ending
 	// Also after a failure: the actor may have made this call the leader just as ctx ended.
-	defer func() { s.ref.Tell(ended{f, ending}) }()
-	if shared, err := actors.Ask(ctx, s.ref, actors.Origin{}, enter{flight: f}); shared != nil || err != nil {
+	defer func() { s.ref.Tell(ended{use, ending}) }()
+	if shared, err := actors.Ask(ctx, s.ref, actors.Origin{}, enter{caller: me}); shared != nil || err != nil {
 		return shared, err
 	}
 	defer context.AfterFunc(ctx, func() {
-		s.ref.Tell(leaderLeft{f})
+		s.ref.Tell(leaderLeft{me})
 		select {
 		case <-s.ref.Done():
-			f.cancel()
+			me.cancel()
 		case <-work.Done():
 		}
 	})()
@@ -116,15 +122,14 @@ func (s *Store) Once(ctx context.Context, use messages.KeyUse, lead func(context
 }
 
 func (s *store) enter(call actors.Call[*Ending], req enter) {
-	use := req.flight.use
-	held, f := s.held[use.Key], s.flights[use.Key]
+	held, f := s.held[req.use.Key], s.flights[req.use.Key]
 	switch {
 	case held != nil:
 		call.Reply(&Ending{Record: &messages.KeyRecord{KeyUse: held.settle.Use, Outcome: held.settle.Outcome}, Job: held.job})
 	case f == nil:
-		s.flights[use.Key] = req.flight
+		s.flights[req.use.Key] = &flight{leader: req.caller, duplicates: map[actors.Call[*Ending]]struct{}{}}
 		call.Reply(nil)
-	case f.use.Fingerprint != use.Fingerprint:
+	case f.leader.use.Fingerprint != req.use.Fingerprint:
 		call.Fail(ErrConflict)
 	default:
 		f.duplicates[call] = struct{}{}
@@ -135,24 +140,34 @@ func (s *store) enter(call actors.Call[*Ending], req enter) {
 	}
 }
 
-func (s *store) leaderLeft(msg leaderLeft) {
-	if s.flights[msg.flight.use.Key] != msg.flight {
-		clear(msg.flight.duplicates) // They waited in an earlier incarnation.
+// ledBy returns the flight that an attempt leads. It is nil for a duplicate, and for a leader of an earlier incarnation.
+func (s *store) ledBy(use messages.KeyUse) *flight {
+	if f := s.flights[use.Key]; f != nil && f.leader.use.Attempt == use.Attempt {
+		return f
 	}
-	msg.flight.leaderLeft = true
-	msg.flight.cancelIfUnwanted()
+	return nil
+}
+
+func (s *store) leaderLeft(msg leaderLeft) {
+	f := s.ledBy(msg.use)
+	if f == nil {
+		msg.cancel()
+		return
+	}
+	f.leaderLeft = true
+	f.cancelIfUnwanted()
 }
 
 func (f *flight) cancelIfUnwanted() {
 	if f.leaderLeft && len(f.duplicates) == 0 {
-		f.cancel()
+		f.leader.cancel()
 	}
 }
 
 func (s *store) ended(msg ended) {
-	if key := msg.flight.use.Key; s.flights[key] == msg.flight {
-		delete(s.flights, key)
-		for call := range msg.flight.duplicates {
+	if f := s.ledBy(msg.use); f != nil {
+		delete(s.flights, msg.use.Key)
+		for call := range f.duplicates {
 			call.Reply(&msg.ending)
 		}
 	}
