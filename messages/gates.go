@@ -28,6 +28,9 @@ const (
 	MaxOpenRuns = 100
 )
 
+// LapLost says that a lap ran and does not count, since its session had lost its place in the hub. It is retryable.
+const LapLost Code = "lap_lost"
+
 // The reasons that only a gate with require_approval gives.
 const (
 	ReasonAwaitingApproval Reason = "awaiting-approval"

@@ -160,6 +160,8 @@ func (l *ledger) appendLap(call actors.Call[*messages.RunRecord], req appendLap)
 	switch {
 	case run == nil:
 		call.ReplySettled(nil)
+	case run.Session != call.Session && run.ByAgent():
+		call.Fail(messages.Errorf(messages.LapLost, "this lap of run %s does not count, because its session was away for too long; call loop_lap again", run.ID).RetryAfter(0))
 	case run.Session != call.Session:
 		call.Fail(messages.Errorf(messages.Denied, "run %s is driven by another session", run.ID))
 	case lap.Lap.Lap != run.Last.Lap+1 || lap.Status == messages.StatusDone && !lap.Lap.Passed:

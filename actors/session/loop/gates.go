@@ -34,9 +34,8 @@ type Gates struct {
 	// spare is the tree of the last lap, for the next to take, so that it reads only what has changed.
 	spare atomic.Pointer[pinnedTree]
 
-	mu sync.Mutex
-	// laps holds, by run, the lap whose verdict no call has collected. It is nil after Close.
-	laps map[string]*pendingLap
+	// laps returns the pendingLaps actor, which starts on first use.
+	laps func() (*actors.Ref, error)
 }
 
 type pinnedTree struct {
@@ -48,7 +47,8 @@ type pinnedTree struct {
 func NewGates(session GateSession, sh *shell.Shell, root string, read func() (*settings.Project, error), mask func(string) string) *Gates {
 	return &Gates{
 		session: session, shell: sh, root: root, settings: read, mask: mask,
-		patience: messages.ShellPatience, laps: map[string]*pendingLap{},
+		patience: messages.ShellPatience,
+		laps:     sync.OnceValues(func() (*actors.Ref, error) { return startPendingLaps(session.Supervisor()) }),
 	}
 }
 

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -18,17 +17,6 @@ const (
 	dropWait = time.Second
 )
 
-// pendingLap is a lap of a RunByAgent, which can outlast the call that began it.
-type pendingLap struct {
-	cancel context.CancelFunc
-	// callers counts the calls that wait for it. It belongs to Gates.mu.
-	callers int
-	// result and err are set when done is closed.
-	done   chan struct{}
-	result messages.LoopResult
-	err    error
-}
-
 // Start opens a run that the agent drives, and makes its first lap. If the agent has one of that name open, it returns that.
 func (g *Gates) Start(ctx context.Context, req messages.LoopRun, progress func(string)) (messages.LoopResult, error) {
 	gate, wrong := g.Declared(req.Gate)
@@ -39,8 +27,8 @@ func (g *Gates) Start(ctx context.Context, req messages.LoopRun, progress func(s
 	result := resultOf(started.Run, g.session.HubNow(ctx))
 	if started.Run.Last.Lap == 0 || started.Run.Session != "" {
 		result, err = g.Lap(ctx, messages.LoopLap{RunID: started.Run.ID}, progress)
-	} else if lap := g.uncollected(started.Run.ID); lap != nil {
-		g.forget(started.Run.ID, lap) // This reply has its verdict.
+	} else {
+		g.discardVerdict(ctx, started.Run.ID)
 	}
 	result.Resumed = started.Resumed
 	return result, err
@@ -49,32 +37,20 @@ func (g *Gates) Start(ctx context.Context, req messages.LoopRun, progress func(s
 // Lap makes the run's next lap, or joins the one that is under way in any session.
 // If the last call that waits for a lap goes away, the lap is given up and does not count.
 func (g *Gates) Lap(ctx context.Context, req messages.LoopLap, progress func(string)) (messages.LoopResult, error) {
-	lap, err := g.join(req)
+	return g.awaitLap(ctx, req.RunID, progress, func(ctx context.Context) (messages.LoopResult, error) { return g.makeLap(ctx, req) })
+}
+
+// Collect waits for the lap that followed lap number after. It makes that lap only if it was given up.
+func (g *Gates) Collect(ctx context.Context, runID string, after int, progress func(string)) (messages.LoopResult, error) {
+	run, err := actors.AskHub(ctx, g.session, messages.GetRun{RunID: runID})
 	if err != nil {
 		return messages.LoopResult{}, err
 	}
-	patience, tick := time.NewTimer(g.patience), time.NewTicker(lapProgressEvery)
-	defer patience.Stop()
-	defer tick.Stop()
-	for {
-		select {
-		case <-tick.C:
-			progress(fmt.Sprintf("the gate of %s is running", req.RunID))
-		case <-lap.done:
-			g.forget(req.RunID, lap)
-			return lap.result, lap.err
-		case <-patience.C:
-			g.leave(lap)
-			return g.pending(ctx, req.RunID)
-		case <-ctx.Done():
-			if g.leave(lap) == 0 {
-				lap.cancel()
-				<-lap.done
-				g.forget(req.RunID, lap)
-			}
-			return messages.LoopResult{}, messages.Errorf(messages.Cancelled, "the lap was given up; run %s is still open", req.RunID)
-		}
+	if run.Last.Lap > after {
+		g.discardVerdict(ctx, runID)
+		return resultOf(run, g.session.HubNow(ctx)), nil
 	}
+	return g.Lap(ctx, messages.LoopLap{RunID: runID, After: &after}, progress)
 }
 
 // pending shows a run without its last verdict, which the lap under way is about to replace.
@@ -87,54 +63,6 @@ func (g *Gates) pending(ctx context.Context, runID string) (messages.LoopResult,
 	result := resultOf(run, g.session.HubNow(ctx))
 	result.Ledger, result.LapPending, result.Next = result.Ledger[:0], true, "The gate is still running. Change nothing, and call loop_lap for its verdict."
 	return result, nil
-}
-
-func (g *Gates) join(req messages.LoopLap) (*pendingLap, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.laps == nil {
-		return nil, messages.Errorf(messages.Cancelled, "the session has ended")
-	}
-	lap := g.laps[req.RunID]
-	if lap == nil {
-		ctx, cancel := context.WithCancel(context.Background())
-		lap = &pendingLap{cancel: cancel, done: make(chan struct{})}
-		g.laps[req.RunID] = lap
-		go func() { // Lap or Close waits for it.
-			defer close(lap.done)
-			defer cancel()
-			if lap.result, lap.err = g.makeLap(ctx, req); lap.err == nil && ctx.Err() != nil && lap.result.Status == messages.StatusRunning {
-				lap.err = messages.AsError(ctx.Err())
-			}
-		}()
-	}
-	lap.callers++
-	return lap, nil
-}
-
-func (g *Gates) leave(lap *pendingLap) (callers int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	lap.callers--
-	return lap.callers
-}
-
-func (g *Gates) uncollected(runID string) *pendingLap {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if lap := g.laps[runID]; lap != nil && lap.callers == 0 {
-		return lap
-	}
-	return nil
-}
-
-func (g *Gates) forget(runID string, lap *pendingLap) {
-	<-lap.done
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.laps[runID] == lap {
-		delete(g.laps, runID)
-	}
 }
 
 // makeLap runs the lap if the hub gives it to this session, and otherwise waits for the verdict of the one that has it.
@@ -178,18 +106,4 @@ func (g *Gates) unchanged(ctx context.Context, run messages.RunRecord) bool {
 	defer g.spare.Store(tree)
 	now, err := tree.Fingerprint(ctx)
 	return err == nil && now.Sum == run.Gate.Last.Tree
-}
-
-// Close gives up the laps under way. Their runs stay open.
-func (g *Gates) Close() {
-	g.mu.Lock()
-	laps := g.laps
-	g.laps = nil
-	g.mu.Unlock()
-	for _, lap := range laps {
-		lap.cancel()
-	}
-	for _, lap := range laps {
-		<-lap.done
-	}
 }

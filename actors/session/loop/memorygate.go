@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -15,8 +16,8 @@ import (
 type Watcher struct {
 	session Session
 	lastID  atomic.Uint64
-	// gates maps a watch's id to its *memoryGate, once that has a runner.
-	gates sync.Map
+	// runners maps a watch's id to the *actors.Ref of its run.
+	runners sync.Map
 }
 
 // NewWatcher subscribes for as long as the session lasts.
@@ -26,8 +27,8 @@ func NewWatcher(session Session) *Watcher {
 	session.Subscribe(messages.Name(messages.WatchNews{}), func(event messages.Event) {
 		news, _ := messages.As[messages.WatchNews](event.Body) // Without it, the next lap finds the memory.
 		for _, pass := range news.Passes {
-			if g, waiting := w.gates.Load(pass.Watch); waiting {
-				g.(*memoryGate).pass(pass)
+			if ref, waiting := w.runners.Load(pass.Watch); waiting {
+				ref.(*actors.Ref).Tell(pass)
 			}
 		}
 		if news.Lost {
@@ -39,9 +40,8 @@ func NewWatcher(session Session) *Watcher {
 
 // renewAll makes up for news that was lost with a stream, and for watches that were lost with the hub's state. It costs no lap.
 func (w *Watcher) renewAll() {
-	for _, gate := range w.gates.Range {
-		g := gate.(*memoryGate)
-		g.self.Later(func() { g.self.Go(g.renew) })
+	for _, ref := range w.runners.Range {
+		ref.(*actors.Ref).Tell(watchLost{})
 	}
 }
 
@@ -52,25 +52,17 @@ func (w *Watcher) Run(ctx context.Context, req *messages.LoopRun, onLap func(run
 	if err != nil {
 		return nil, err
 	}
-	defer w.gates.Delete(g.check.Watch)
-	result, err := r.run(ctx)
-	if err == nil && !result.Passed {
-		g.endWatch(ctx)
-	}
-	return result, err
+	return r.run(ctx)
 }
 
-// memoryGate leaves a watch in the hub with each lap. A memory that passes ends the rest, and is the next lap's verdict.
+// memoryGate is part of a runner's state. It leaves a watch in the hub with each lap. A memory that passes ends the
+// rest, and is the next lap's verdict.
 type memoryGate struct {
 	watcher *Watcher
 	// check does not change once the run has begun.
-	check messages.CheckGate
-	poll  time.Duration
-	// self is the runner's.
-	self   *actors.Self
-	passed atomic.Pointer[messages.WatchPass]
-
-	// These belong to judge.
+	check    messages.CheckGate
+	poll     time.Duration
+	passed   *messages.WatchPass
 	checked  uint64
 	nearMiss string
 }
@@ -85,67 +77,72 @@ func (g *memoryGate) prepare(ctx context.Context, req *messages.LoopRun, onLap f
 		g.check.Since = messages.Since(since.UTC().Format(time.RFC3339Nano))
 	}
 	g.check.Watch, g.check.For = g.watcher.lastID.Add(1), req.Bounds().MaxWallclock
-	return &runner{session: g.watcher.session, loop: Loop{Name: req.Name, Bounds: req.Bounds(), Gate: g.judge, OnLap: onLap, memory: g}}, nil
+	return &runner{session: g.watcher.session, loop: Loop{Name: req.Name, Bounds: req.Bounds(), OnLap: onLap, memory: g}}, nil
 }
 
-func (g *memoryGate) listen(self *actors.Self) {
-	g.self = self
-	g.watcher.gates.Store(g.check.Watch, g)
-}
+func (g *memoryGate) listen(runner *actors.Ref) { g.watcher.runners.Store(g.check.Watch, runner) }
 
-func (g *memoryGate) pass(pass messages.WatchPass) {
-	if pass.Evidence != nil && g.passed.CompareAndSwap(nil, &pass) {
-		g.self.Ref().Tell(roused{})
+func (g *memoryGate) stopListening() { g.watcher.runners.Delete(g.check.Watch) }
+
+func (r *runner) memoryPassed(pass messages.WatchPass) {
+	if g := r.loop.memory; pass.Evidence != nil && g.passed == nil {
+		g.passed = &pass
+		r.rouse()
 	}
 }
 
 // recorded reports whether the hub has stored this outcome already.
 func (g *memoryGate) recorded(o *Outcome) bool {
-	pass := g.passed.Load()
-	return pass != nil && pass.Recorded == o.Lap.Lap && pass.Evidence == o.Evidence
+	return g.passed != nil && g.passed.Recorded == o.Lap.Lap && g.passed.Evidence == o.Evidence
 }
 
-// renew leaves a failure to the next lap, which asks again.
-func (g *memoryGate) renew(ctx context.Context) func() {
-	if answer, err := actors.AskHub(ctx, g.watcher.session, g.check); err == nil {
-		g.pass(messages.WatchPass{Evidence: answer.Evidence})
-	}
-	return nil
+// renewWatch leaves a failure to the next lap, which asks again.
+func (r *runner) renewWatch(watchLost) {
+	check := r.loop.memory.check
+	r.self.Go(func(ctx context.Context) func() {
+		answer, err := actors.AskHub(ctx, r.session, check)
+		if err != nil {
+			return nil
+		}
+		return func() { r.memoryPassed(messages.WatchPass{Evidence: answer.Evidence}) }
+	})
 }
 
-// endWatch frees the watch's place before its time is up.
-func (g *memoryGate) endWatch(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dropWait)
-	defer cancel()
+// endOfWatch returns the request that frees the watch's place before its time is up.
+func (g *memoryGate) endOfWatch() messages.CheckGate {
 	check := g.check
 	check.After, check.For = g.checked, 0
-	_, _ = actors.AskHub(ctx, g.watcher.session, check)
+	return check
 }
 
-func (g *memoryGate) judge(ctx context.Context, turn Turn) (_ Verdict, err error) {
-	var answer messages.GateVerdict
-	if pass := g.passed.Load(); pass != nil {
-		answer.Evidence = pass.Evidence
-	} else {
-		check := g.check
-		check.After, check.RunID, check.NextLap = g.checked, turn.RunID, turn.Lap+1
+// checkMemory is a memory gate's part of a lap.
+func (r *runner) checkMemory() {
+	g := r.loop.memory
+	if g.passed != nil {
+		r.judged(g.verdict(messages.GateVerdict{Evidence: g.passed.Evidence}, r.turn.Lap), nil)
+		return
+	}
+	check := g.check
+	check.After, check.RunID, check.NextLap = g.checked, r.turn.RunID, r.turn.Lap+1
+	step(r, func(ctx context.Context, _ Turn) (messages.GateVerdict, error) {
 		if deadline, bounded := ctx.Deadline(); bounded {
 			check.For = time.Until(deadline)
 		}
-		if answer, err = actors.AskHub(ctx, g.watcher.session, check); err != nil {
-			return Verdict{}, err
+		return actors.AskHub(ctx, r.session, check)
+	}, func(answer messages.GateVerdict, err error) {
+		if err != nil {
+			r.judged(Verdict{}, err)
+			return
 		}
 		g.checked = answer.Checked
-	}
+		r.judged(g.verdict(answer, r.turn.Lap), nil)
+	})
+}
+
+func (g *memoryGate) verdict(answer messages.GateVerdict, lap int) Verdict {
 	if e := answer.Evidence; e != nil {
-		return Verdict{Passed: true, Evidence: e, Detail: e.Detail()}, nil
+		return Verdict{Passed: true, Evidence: e, Detail: e.Detail()}
 	}
-	verdict := Verdict{Detail: "no memory states it yet", Changed: answer.NearMiss != "" && turn.Lap > 1}
-	if answer.NearMiss != "" {
-		g.nearMiss = answer.NearMiss
-	}
-	if g.nearMiss != "" {
-		verdict.Detail = g.nearMiss
-	}
-	return verdict, nil
+	g.nearMiss = cmp.Or(answer.NearMiss, g.nearMiss)
+	return Verdict{Detail: cmp.Or(g.nearMiss, "no memory states it yet"), Changed: answer.NearMiss != "" && lap > 1}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -39,7 +38,7 @@ type Loop struct {
 
 	// entered is the run if the ledger has it already. Of a RunByAgent, only the lap that the session holds is made.
 	entered *messages.RunRecord
-	// memory is set if Gate waits for a memory. It then paces the laps.
+	// memory stands in for Gate in a run that waits for a memory, and paces the laps.
 	memory *memoryGate
 }
 
@@ -71,10 +70,11 @@ func Run(ctx context.Context, session Session, l Loop) (messages.LoopResult, err
 	return *result, nil
 }
 
-// run and its callers pass the result as a pointer: their frames are most of what a waiting loop costs.
+// run hands r to its actor, and does not touch it again. It and its callers pass the result as a pointer: their
+// frames are most of what a waiting loop costs.
 func (r *runner) run(ctx context.Context) (*messages.LoopResult, error) {
 	ref, err := r.session.Supervisor().Start(actors.Spec{
-		Name: "loop", Temporary: true, Routes: runnerRoutes,
+		Name: "loop", Temporary: true, Routes: runnerRoutes, Ended: r.ended,
 		Start: func(self *actors.Self) (any, error) {
 			r.self = self
 			return r, nil
@@ -84,32 +84,37 @@ func (r *runner) run(ctx context.Context) (*messages.LoopResult, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { ref.Tell(cancelled{}) })()
-	result, err := actors.Ask(context.WithoutCancel(ctx), ref, actors.Origin{}, drive{})
-	if messages.CodeOf(err) == messages.Internal && !r.abandoning.Load() {
-		r.closeAfterPanic(ctx, ref)
+	end, err := actors.Ask(context.WithoutCancel(ctx), ref, actors.Origin{}, drive{})
+	if err != nil {
+		<-ref.Done() // The actor has failed or been stopped, and closes the run as it ends.
+		return nil, err
 	}
-	return result, err
+	return end.result, end.err
 }
 
-// closeAfterPanic ends the run of an actor that no longer can.
-func (r *runner) closeAfterPanic(ctx context.Context, ref *actors.Ref) {
-	if ref.Stop(); r.unsubscribe != nil {
-		r.unsubscribe()
+// ended closes the run of an actor that failed.
+func (r *runner) ended(failed bool) {
+	r.stopListening()
+	if failed && r.turn.RunID != "" {
 		// If this fails too, the run ends with the session.
-		_, _ = actors.AskHub(context.WithoutCancel(ctx), r.session, messages.AbandonRun{RunID: r.turn.RunID, Detail: "the loop failed; the log has the details"})
+		_, _ = actors.AskHub(context.Background(), r.session, messages.AbandonRun{RunID: r.turn.RunID, Detail: "the loop failed; the log has the details"})
 	}
 }
 
 type (
-	drive struct {
-		messages.Local[*messages.LoopResult]
+	drive  struct{ messages.Local[runEnd] }
+	runEnd struct {
+		result *messages.LoopResult
+		err    error
 	}
 	cancelled struct{}
-	// roused says that a memory gate has its evidence.
-	roused struct{}
+	// watchLost says that the hub may have lost a memory gate's watch, or its news.
+	watchLost struct{}
 )
 
-var runnerRoutes = []actors.Route{actors.Handle((*runner).drive), actors.On((*runner).cancel), actors.On((*runner).rouse)}
+var runnerRoutes = []actors.Route{
+	actors.Handle((*runner).drive), actors.On((*runner).cancel), actors.On((*runner).memoryPassed), actors.On((*runner).renewWatch),
+}
 
 // runner is the actor of one run. It has no restarts: a runner or gate that
 // panics is that lap's error, and the ledger holds all that must last.
@@ -117,7 +122,7 @@ type runner struct {
 	self    *actors.Self
 	session Session
 	loop    Loop
-	call    actors.Call[*messages.LoopResult]
+	call    actors.Call[runEnd]
 
 	engine      Engine
 	turn        Turn
@@ -125,16 +130,14 @@ type runner struct {
 	finding     *messages.GateFinding
 	interrupt   context.CancelFunc
 	unsubscribe func()
-	// abandoning says that the actor itself closes a run whose call has failed.
-	abandoning atomic.Bool
 	// cancelNap is set between the laps of a memory gate.
 	cancelNap func()
 }
 
-func (r *runner) drive(call actors.Call[*messages.LoopResult], _ drive) {
+func (r *runner) drive(call actors.Call[runEnd], _ drive) {
 	r.call = call
 	if r.loop.memory != nil {
-		r.loop.memory.listen(r.self)
+		r.loop.memory.listen(r.self.Ref())
 	}
 	if run := r.loop.entered; run != nil {
 		r.engine.Bounds = run.Bounds
@@ -149,7 +152,7 @@ func (r *runner) drive(call actors.Call[*messages.LoopResult], _ drive) {
 		run, err := actors.AskHub(ctx, r.session, messages.StartRun{Name: r.loop.Name, Bounds: r.loop.Bounds})
 		return func() {
 			if err != nil {
-				call.Fail(err)
+				call.Reply(runEnd{err: err})
 				r.self.Stop()
 				return
 			}
@@ -183,21 +186,31 @@ func (r *runner) cancel(cancelled) {
 	if r.interrupt != nil {
 		r.interrupt()
 	}
-	r.rouse(roused{})
+	r.rouse()
+}
+
+func (r *runner) stopListening() {
+	if r.unsubscribe != nil {
+		r.unsubscribe()
+		r.unsubscribe = nil
+	}
+	if r.loop.memory != nil {
+		r.loop.memory.stopListening()
+	}
 }
 
 // nap waits for a memory gate's next lap, without a goroutine.
 func (r *runner) nap() {
 	gate := r.loop.memory
-	if gate.passed.Load() != nil {
+	if gate.passed != nil {
 		r.beginLap()
 		return
 	}
 	r.interrupt = nil
-	r.cancelNap = r.self.After(min(gate.poll, time.Until(r.engine.Deadline())), func() { r.rouse(roused{}) })
+	r.cancelNap = r.self.After(min(gate.poll, time.Until(r.engine.Deadline())), r.rouse)
 }
 
-func (r *runner) rouse(roused) {
+func (r *runner) rouse() {
 	if r.cancelNap != nil {
 		r.cancelNap()
 		r.cancelNap = nil
@@ -223,10 +236,16 @@ func (r *runner) ran(report Report, err error) {
 		r.record(outcome)
 		return
 	}
-	step(r, r.loop.Gate, func(verdict Verdict, err error) {
-		r.turn.Feedback, r.finding = verdict.Detail, verdict.finding
-		r.record(r.engine.Judged(time.Now(), verdict, err))
-	})
+	if r.loop.memory != nil {
+		r.checkMemory()
+		return
+	}
+	step(r, r.loop.Gate, r.judged)
+}
+
+func (r *runner) judged(verdict Verdict, err error) {
+	r.turn.Feedback, r.finding = verdict.Detail, verdict.finding
+	r.record(r.engine.Judged(time.Now(), verdict, err))
 }
 
 // step runs a part of the loop outside the mailbox, where cancellation and the wall clock can cut it off.
@@ -275,9 +294,8 @@ func (r *runner) record(o *Outcome) {
 		run, err := actors.AskHub(ctx, r.session, lap)
 		if err != nil {
 			return func() {
-				r.unsubscribe()
-				r.abandoning.Store(true)
-				r.call.Fail(unrecorded(err))
+				r.stopListening()
+				r.call.Reply(runEnd{err: unrecorded(err)})
 				r.abandon("a lap could not be recorded: " + err.Error())
 			}
 		}
@@ -291,7 +309,7 @@ func (r *runner) record(o *Outcome) {
 // unrecorded keeps the failure to record a lap from reading as a refusal, after which a call's idempotency key would be free again.
 func unrecorded(err error) error {
 	switch failure := messages.AsError(err); failure.Code {
-	case messages.HubUnreachable, messages.StorageFull, messages.Cancelled:
+	case messages.HubUnreachable, messages.StorageFull, messages.Cancelled, messages.LapLost:
 		return err
 	default:
 		return messages.Errorf(messages.Internal, "the lap has run, and could not be recorded: %v", err)
@@ -303,12 +321,11 @@ func (r *runner) recorded(run messages.RunRecord) {
 	r.ledger = append(r.ledger, result.Ledger...)
 	switch {
 	case run.Status != messages.StatusRunning || run.ByAgent():
-		r.unsubscribe()
+		r.stopListening()
 		if len(r.ledger) > 0 {
 			result.Ledger = r.ledger
 		}
-		r.call.Reply(&result)
-		r.self.Stop()
+		r.finish(&result)
 	case r.loop.memory != nil && !r.engine.Cancelled:
 		r.nap()
 	case r.loop.Rest == nil || r.engine.Cancelled:
@@ -320,6 +337,25 @@ func (r *runner) recorded(run messages.RunRecord) {
 		}
 		step(r, rest, func(messages.Done, error) { r.beginLap() })
 	}
+}
+
+// finish replies, once a watch that the run no longer needs has given up its place in the hub.
+func (r *runner) finish(result *messages.LoopResult) {
+	reply := func() {
+		r.call.Reply(runEnd{result: result})
+		r.self.Stop()
+	}
+	if r.loop.memory == nil || result.Passed {
+		reply()
+		return
+	}
+	end := r.loop.memory.endOfWatch()
+	r.self.Go(func(ctx context.Context) func() {
+		ctx, cancel := context.WithTimeout(ctx, dropWait)
+		defer cancel()
+		_, _ = actors.AskHub(ctx, r.session, end) // Otherwise it ends when its time is up.
+		return reply
+	})
 }
 
 // abandon keeps trying to close the run, so that it is not shown as running for as long as the session lives.
