@@ -9,11 +9,11 @@ import (
 )
 
 var cacheTools = []*Tool{
-	forward[messages.CacheSet](Info{Name: "cache_set", Destructive: true, Description: "Cache a value, up to 1 MB, for all agents."}),
-	forward[messages.CacheGet](Info{Name: "cache_get", ReadOnly: true, Description: "Read a cached value."}),
-	New(Info{Name: "compress", Description: "Shorten JSON or a log, keeping errors. If lossy, retrieve has the original."}, compressContent),
-	New(Info{Name: "retrieve", ReadOnly: true, Description: "Get the original of a compress."}, retrieveOriginal),
-	New(Info{Name: "cache_stats", ReadOnly: true, Description: "Count cache hits, replays and bytes saved."}, cacheStats),
+	forward[messages.CacheSet](Info{Name: "cache_set", Destructive: true, Description: "Cache a value, up to 1 MB, for all agents."}).with(writesHubAtOnce),
+	forward[messages.CacheGet](Info{Name: "cache_get", ReadOnly: true, Description: "Read a cached value."}).with(readsHub),
+	New(Info{Name: "compress", Description: "Shorten JSON or a log, keeping errors. If lossy, retrieve has the original."}, compressContent).with(writesHub),
+	New(Info{Name: "retrieve", ReadOnly: true, Description: "Get the original of a compress."}, retrieveOriginal).with(readsHub),
+	New(Info{Name: "cache_stats", ReadOnly: true, Description: "Count cache hits, replays and bytes saved."}, cacheStats).with(readsHub),
 }
 
 func compressContent(ctx context.Context, call *Call, req messages.Compress) (messages.Compressed, error) {

@@ -15,15 +15,15 @@ var entityTools = []*Tool{
 	New(Info{
 		Name: "entity_declare", Destructive: true, Idempotent: true,
 		Description: "Declare or change a shared record type. Every agent gets cr_filter_* and cr_search_* tools for its filterable and searchable fields.",
-	}, declareEntity),
+	}, declareEntity).with(writesHub),
 	forward[messages.EntityPut](Info{
 		Name: "entity_put", Destructive: true,
 		Description: "Store or delete records, all or none. A record replaces the one with its id; a missing id is made.",
-	}),
+	}).with(writesHubAtOnce),
 	New(Info{
 		Name: entityQueryName, ReadOnly: true,
 		Description: "Filter an entity's records by field and value, or search them by query. With no arguments, list the entities.",
-	}, queryEntity),
+	}, queryEntity).with(readsHub),
 }
 
 func declareEntity(ctx context.Context, call *Call, req messages.EntityDeclare) (messages.EntityInfo, error) {

@@ -121,7 +121,10 @@ func (t *toolSource) tool(spec messages.ToolSpec) *Tool {
 		}
 		return t.retrieve(ctx, req)
 	})
-	tool.schema = spec.InputSchema
+	tool.schema, tool.effect, tool.unmasked = spec.InputSchema, noEffect, true
+	if t.outside == nil {
+		tool.sourceFree = always
+	}
 	return tool
 }
 

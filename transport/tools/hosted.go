@@ -1,10 +1,6 @@
 package tools
 
-import (
-	"slices"
-
-	"github.com/crewlatch/crewlatch/messages"
-)
+import "github.com/crewlatch/crewlatch/messages"
 
 // errHosted keeps a session that lives in the hub's process from running anything there.
 var errHosted = messages.Errorf(messages.Denied, "the hub runs no command, so over HTTP there is no shell and no declared gate; use gate_query, or `crewlatch serve` on your own machine")
@@ -15,15 +11,15 @@ func HostedTools(role messages.Role) []*Tool {
 		return RepresentativeTools
 	}
 	var offered []*Tool
-	for _, tool := range slices.Concat(memoryTools, loopTools, meshTools, cacheTools, entityTools) {
-		reads := tool.ReadOnly || slices.Contains([]string{"mesh_inbox", "mesh_lock", "mesh_state"}, tool.Name)
-		switch {
-		case tool.Name == "loop_lap", role == messages.RoleReader && !reads:
-		case tool.Name == "loop_run":
-			waiting := *tool
-			waiting.Description, waiting.OpenWorld, waiting.unlisted = "Wait for another agent's memory that states gate_query. Only that gives DONE.", false, "gate"
-			offered = append(offered, &waiting)
-		default:
+	for _, set := range Toolsets {
+		for _, tool := range set.Tools {
+			if tool.overHTTP == toNobody || role == messages.RoleReader && tool.overHTTP != toAgentsAndReaders {
+				continue
+			}
+			if tool.hosted != nil {
+				tool = new(*tool)
+				tool.hosted(tool)
+			}
 			offered = append(offered, tool)
 		}
 	}

@@ -10,15 +10,26 @@ import (
 	"github.com/crewlatch/crewlatch/transport/session"
 )
 
+// gateOutput are the keys of a loop's results that can hold what a command printed.
+var gateOutput = []string{"gate_output", "detail", "message"}
+
 var loopTools = []*Tool{
 	New(Info{
 		Name: "loop_run", OpenWorld: true,
 		Description: "With gate: run that check; while RUNNING, fix the code, then call loop_lap. With gate_query: wait for another agent's memory. Only the gate gives DONE.",
-	}, loopRun),
-	New(Info{Name: "loop_lap", OpenWorld: true, Description: "Run your open run's gate again. Editing its protected files fails the lap."}, loopLap),
-	forward[messages.LoopHistory](Info{Name: "loop_history", ReadOnly: true, Description: "List a loop's runs, newest first."}),
-	forward[messages.LoopShow](Info{Name: "loop_show", ReadOnly: true, Description: "List a run's laps."}),
-	forward[messages.LoopCancel](Info{Name: "loop_cancel", Destructive: true, Idempotent: true, Description: "Stop a run at once."}),
+	}, loopRun).with(traits{
+		maskOnly: gateOutput, resume: resumeLap, overHTTP: toAgents,
+		sourceFree: func(args any) bool { return args.(messages.LoopRun).Gate == "" },
+		hosted: func(t *Tool) {
+			t.Description, t.OpenWorld, t.unlisted = "Wait for another agent's memory that states gate_query. Only that gives DONE.", false, "gate"
+		},
+	}),
+	New(Info{Name: "loop_lap", OpenWorld: true, Description: "Run your open run's gate again. Editing its protected files fails the lap."}, loopLap).with(traits{maskOnly: gateOutput, resume: resumeLap}),
+	forward[messages.LoopHistory](Info{Name: "loop_history", ReadOnly: true, Description: "List a loop's runs, newest first."}).with(readsHub),
+	forward[messages.LoopShow](Info{Name: "loop_show", ReadOnly: true, Description: "List a run's laps."}).with(traits{
+		effect: noEffect, sourceFree: always, maskOnly: gateOutput, overHTTP: toAgentsAndReaders,
+	}),
+	forward[messages.LoopCancel](Info{Name: "loop_cancel", Destructive: true, Idempotent: true, Description: "Stop a run at once."}).with(writesHubAtOnce),
 }
 
 // loopRun keeps its frame small, since thousands may wait in it.
@@ -49,6 +60,19 @@ func loopLap(ctx context.Context, call *Call, req messages.LoopLap) (messages.Lo
 		return messages.LoopResult{}, err
 	}
 	return gates.Lap(ctx, req, call.Progress)
+}
+
+// resumeLap gives a repeated call the verdict of the lap that the first call left pending.
+func resumeLap(ctx context.Context, call *Call, stored messages.RawJSON) (any, error) {
+	first, err := messages.As[messages.LoopResult](stored)
+	if err != nil || !first.LapPending {
+		return nil, err
+	}
+	gates, err := GatesOf(call.Session)
+	if err != nil {
+		return nil, err
+	}
+	return gates.Collect(ctx, first.RunID, first.Laps, call.Progress)
 }
 
 // GatesOf returns a session's way to its project's gates.

@@ -19,20 +19,22 @@ import (
 const meshStatusWait = 3 * time.Second
 
 var meshTools = []*Tool{
-	forward[messages.ListPeers](Info{Name: "mesh_peers", ReadOnly: true, Description: "List the agents and what they work on."}),
-	forward[messages.SetSummary](Info{Name: "mesh_summary", Idempotent: true, Description: "Say what you are working on."}),
-	New(Info{Name: "mesh_send", Description: "Send mail, up to 4096 bytes. An offline peer gets it later."}, meshSend),
+	forward[messages.ListPeers](Info{Name: "mesh_peers", ReadOnly: true, Description: "List the agents and what they work on."}).with(readsHub),
+	forward[messages.SetSummary](Info{Name: "mesh_summary", Idempotent: true, Description: "Say what you are working on."}).with(writesHubAtOnce),
+	New(Info{Name: "mesh_send", Description: "Send mail, up to 4096 bytes. An offline peer gets it later."}, meshSend).with(writesHubAtOnce),
 	New(Info{
 		Name: "mesh_inbox", Idempotent: true,
 		Description: "Read your mail. It comes again until you pass the returned ack_through to a later call.",
-	}, meshInbox),
+	}, meshInbox).with(readsOrWritesHub),
 	New(Info{
 		Name: "mesh_lock", Idempotent: true,
 		Description: "Query (default), acquire or release a lock on a file or directory. It ends with your session.",
-	}, meshLock),
-	New(Info{Name: "mesh_state", Destructive: true, Description: "Get (default), set or delete a shared value. No key lists all."}, meshState),
-	forward[messages.ListEvents](Info{Name: "mesh_events", ReadOnly: true, Description: "Who joined, left, sent, locked."}),
-	New(Info{Name: "mesh_status", ReadOnly: true, Description: "Whether the hub is up."}, meshStatus),
+	}, meshLock).with(readsOrWritesHub),
+	New(Info{Name: "mesh_state", Destructive: true, Description: "Get (default), set or delete a shared value. No key lists all."}, meshState).with(readsOrWritesHub),
+	forward[messages.ListEvents](Info{Name: "mesh_events", ReadOnly: true, Description: "Who joined, left, sent, locked."}).with(readsHub),
+	New(Info{Name: "mesh_status", ReadOnly: true, Description: "Whether the hub is up."}, meshStatus).with(traits{
+		effect: noEffect, sourceFree: always, unmasked: true, overHTTP: toAgentsAndReaders, diagnoses: true,
+	}),
 }
 
 // watchMail returns a function that counts the mail that the agent has not been shown.

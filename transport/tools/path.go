@@ -9,7 +9,6 @@ import (
 
 // path is what every call goes through: validate, policy, replay, the response cache, run, release.
 func path(ctx context.Context, call *Call) Result {
-	call.conduct = conductOf(call.Tool)
 	if err := validate(call); err != nil {
 		return Failure(err)
 	}

@@ -39,7 +39,7 @@ func PolicyOf(s *session.Session) (*policy.Policy, error) {
 func readPolicy(call *Call) error {
 	rules, err := PolicyOf(call.Session)
 	if err != nil {
-		if !call.conduct.diagnoses {
+		if !call.Tool.diagnoses {
 			return err
 		}
 		rules = policy.New(nil, messages.PolicyOptions{Governed: true})
@@ -53,7 +53,7 @@ func readPolicy(call *Call) error {
 
 // masks returns the keys of the result to mask, where none means all, and whether to mask at all.
 func (c *Call) masks(readFiles bool) (keys []string, masked bool) {
-	return c.conduct.masked, c.conduct.masked != nil || c.Tool.Masked || readFiles
+	return c.Tool.maskOnly, !c.Tool.unmasked || readFiles
 }
 
 // release masks a result, by the policy of this moment if that can be read: a command may have run for long.

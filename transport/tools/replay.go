@@ -55,7 +55,7 @@ func runOnce(ctx context.Context, call *Call) Result {
 			err = readPolicy(call) // The first caller gave up before anything ran, so this one tries.
 		}
 	}
-	if call.conduct.diagnoses && call.denial == nil && messages.CodeOf(err) == messages.HubUnreachable {
+	if call.Tool.diagnoses && call.denial == nil && messages.CodeOf(err) == messages.HubUnreachable {
 		result, _ := dispatch(ctx, call)
 		return result
 	}
@@ -65,7 +65,7 @@ func runOnce(ctx context.Context, call *Call) Result {
 // lead does the session's work on the key. Its Ending has a Record or a Refusal.
 func (k *keyedCall) lead(ctx context.Context) replay.Ending {
 	// A claim, and a write that comes first, find out for themselves whether the key is free.
-	look := k.denial != nil || k.conduct.effect != command && !k.conduct.writesFirst
+	look := k.denial != nil || k.Tool.effect != command && !k.Tool.writesFirst
 	for ; ; look = true {
 		if look {
 			record, err := actors.AskHub(ctx, k.Session, messages.ReadKey{Key: k.Key, Fingerprint: k.use.Fingerprint})
@@ -94,7 +94,7 @@ func (k *keyedCall) lead(ctx context.Context) replay.Ending {
 func (k *keyedCall) attempt(ctx context.Context) (ending replay.Ending, ours bool) {
 	settle, write := messages.SettleKey{Use: k.use}, &session.WriteKey{Use: k.use}
 	running := ctx
-	switch k.conduct.effect {
+	switch k.Tool.effect {
 	case command:
 		write.Use.State = messages.KeyClaimed
 		if _, err := actors.AskHub(write.In(ctx), k.Session, messages.ClaimKey{}); err != nil {
@@ -115,7 +115,7 @@ func (k *keyedCall) attempt(ctx context.Context) (ending replay.Ending, ours boo
 		return ending, false
 	}
 	if result.Err != nil && k.leavesKeyFree(result.Err) {
-		if k.conduct.effect == command {
+		if k.Tool.effect == command {
 			k.store.Settle(ctx, settle, nil)
 		}
 		return replay.Ending{Refusal: result.Err}, true
@@ -126,7 +126,7 @@ func (k *keyedCall) attempt(ctx context.Context) (ending replay.Ending, ours boo
 	if job != nil {
 		settle.Use.State = messages.KeyJob
 	}
-	if !k.store.Settle(ctx, settle, job) && k.conduct.effect != command {
+	if !k.store.Settle(ctx, settle, job) && k.Tool.effect != command {
 		return ending, false
 	}
 	k.result = &result
@@ -201,6 +201,13 @@ func (k *keyedCall) replay(ctx context.Context, record messages.KeyRecord) Resul
 	if record.State == messages.KeyApplied {
 		if result = run((&session.WriteKey{Applied: &record}).In(ctx), k.Call); result.Err != nil {
 			return result
+		}
+	}
+	if k.Tool.resume != nil && result.Err == nil {
+		if now, err := k.Tool.resume(ctx, k.Call, record.Outcome.Value); err != nil {
+			return Failure(err)
+		} else if now != nil {
+			result.Value = now
 		}
 	}
 	k.store.Count(messages.CountReuse{Replays: 1})

@@ -50,5 +50,5 @@ func withRequestID(args any, key string) any {
 func asRepresentative[A, R any](info Info, run func(*representative.Process, context.Context, A) (R, error)) *Tool {
 	return New(info, func(ctx context.Context, call *Call, args A) (R, error) {
 		return run(representative.Of(call.Session), ctx, args)
-	})
+	}).with(traits{unmasked: true})
 }

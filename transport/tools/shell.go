@@ -19,11 +19,14 @@ var shellTools = []*Tool{
 	New(Info{
 		Name: "shell_run", Destructive: true, OpenWorld: true,
 		Description: "Run a bash command. Timeout or cancel ends all its processes. After 50 s it goes on as a job: see shell_job.",
-	}, shellRun),
+	}, shellRun).with(traits{failsUnrun: true, maskOnly: []string{"output"}}),
 	New(Info{
 		Name: "shell_job", Destructive: true, Idempotent: true,
 		Description: "Read, await, cancel or list this session's commands.",
-	}, shellJob),
+	}, shellJob).with(traits{
+		effect:   noEffect, // Cancelling twice is cancelling once.
+		maskOnly: []string{"output", "command"},
+	}),
 }
 
 // ShellOf returns a session's commands, whether or not it offers the shell toolset.

@@ -39,6 +39,7 @@ type Info struct {
 // Tool is a function over typed arguments. One value serves all sessions.
 type Tool struct {
 	Info
+	traits
 	// arguments is a struct type; see field for its tags.
 	arguments reflect.Type
 	// schema replaces the one derived from arguments, for a generated tool.
@@ -61,7 +62,6 @@ type Call struct {
 	// Progress reports what a long call is doing. It never blocks, and is never nil.
 	Progress func(text string)
 
-	conduct conduct
 	// files has the policy as it was when last read.
 	files *files.Reader
 	// denial is set if the policy denies the tool.
@@ -91,7 +91,10 @@ func New[A, R any](info Info, run func(context.Context, *Call, A) (R, error)) *T
 // NewForeign is New for a tool of an embedding program, of which nothing is assumed beyond its Info.
 func NewForeign[A, R any](info Info, run func(context.Context, *Call, A) (R, error)) *Tool {
 	tool := New(info, run)
-	tool.foreign = true
+	tool.foreign, tool.unmasked = true, !info.Masked
+	if info.ReadOnly {
+		tool.effect = noEffect
+	}
 	return tool
 }
 
