@@ -26,13 +26,17 @@ const (
 	MaxNamedFiles = 50
 	// MaxOpenRuns bounds the open runs that one agent drives with loop_lap.
 	MaxOpenRuns = 100
+	// MaxReason bounds a dispute and a person's answer, in characters.
+	MaxReason = 2000
 )
 
 // LapLost says that a lap ran and does not count, since its session had lost its place in the hub. It is retryable.
 const LapLost Code = "lap_lost"
 
-// The reasons that only a gate with require_approval gives.
+// The reasons that only a gate that is a command gives.
 const (
+	ReasonDisputed         Reason = "disputed"
+	ReasonHoldout          Reason = "holdout-failed"
 	ReasonAwaitingApproval Reason = "awaiting-approval"
 	ReasonRejected         Reason = "rejected"
 )
@@ -62,7 +66,31 @@ type Gate struct {
 	AllowNew bool `json:"allow_new,omitempty"`
 	// RequireApproval pauses a run that passes until a person approves it.
 	RequireApproval bool `json:"require_approval,omitempty"`
+
+	// Dir is where the command runs, from the project's root.
+	Dir string `json:"dir,omitempty"`
+	// Env names the variables that the command needs. Their values are the session's, and are never stored.
+	Env []string `json:"env,omitempty"`
+	// Strict has any failing line or stage of a pipeline fail the command.
+	Strict bool `json:"strict,omitempty"`
+	// OnStop has the gate check an agent that ends a turn in which it changed the work tree.
+	OnStop bool `json:"on_stop,omitempty"`
+
+	// Tests names the test runner. The gate then needs every test of the baseline to pass, by name.
+	Tests string `json:"tests,omitempty"`
+	// Report is a glob, from Dir, of the JUnit files that the command writes.
+	Report string `json:"report,omitempty"`
+	// TestFiles and SourceFiles are globs from the root. They add to the files that the runner is known to have, and take from them.
+	TestFiles   []string `json:"test_files,omitempty"`
+	SourceFiles []string `json:"source_files,omitempty"`
+	// AllowKnownFailures tolerates the tests that failed at the baseline.
+	AllowKnownFailures bool `json:"allow_known_failures,omitempty"`
+	// Holdout is a directory outside the work tree, with further tests that the agent does not see.
+	Holdout string `json:"holdout,omitempty"`
 }
+
+// HasBaseline reports whether the gate judges the work tree against a Baseline, rather than against hashes that are taken when a run starts.
+func (g Gate) HasBaseline() bool { return g.Tests != "" || g.OnStop }
 
 // GateList is a project's declared gates.
 type GateList struct {
@@ -83,6 +111,8 @@ type Pin struct {
 	PinnedAt  time.Time `json:"pinned_at"`
 	// Settings is the hash of the project's settings under which the work tree's other gates may be pinned meanwhile.
 	Settings string `json:"settings,omitempty"`
+	// Baseline is set if the gate has one. Such a pin has no manifest.
+	Baseline *Baseline `json:"baseline,omitempty"`
 }
 
 // Pinned is a Pin with its manifest: the files' hashes, which only sessions read.
@@ -123,8 +153,16 @@ type GateRun struct {
 	Kind RunKind `json:"kind"`
 	Name string  `json:"name"`
 	// Root is the directory in which the gate runs.
-	Root   string `json:"root"`
-	PinKey string `json:"pin_key"`
+	Root string `json:"root"`
+	// RawRoot stands in for a Root that is not UTF-8, which JSON cannot carry.
+	RawRoot []byte `json:"raw_root,omitempty"`
+	PinKey  string `json:"pin_key"`
+	// MustPass names tests that have to pass even if they failed at the baseline.
+	MustPass []string `json:"must_pass,omitempty"`
+	// HoldoutFailures counts the laps that failed on the held-out tests.
+	HoldoutFailures int `json:"holdout_failures,omitempty"`
+	// Answer is a person's latest decision on the run.
+	Answer *Answer `json:"answer,omitempty"`
 	// Tokens are those spent, and Unchanged counts the latest laps without progress.
 	Tokens    int64 `json:"tokens,omitempty"`
 	Unchanged int   `json:"unchanged,omitempty"`
@@ -132,15 +170,30 @@ type GateRun struct {
 	Last GateFinding `json:"last"`
 }
 
+// Dir returns the run's root as the file system spells it.
+func (g GateRun) Dir() string { return cmp.Or(string(g.RawRoot), g.Root) }
+
 // GateFinding is what one lap's gate found.
 type GateFinding struct {
 	// Tree is the fingerprint of the work tree as the gate left it.
 	Tree string `json:"tree,omitempty"`
 	// ExitCode is nil if the command did not run.
-	ExitCode *int      `json:"exit_code,omitempty"`
-	Output   string    `json:"output,omitempty"`
-	Tampered []string  `json:"tampered,omitempty"`
-	Pass     *GatePass `json:"pass,omitempty"`
+	ExitCode *int         `json:"exit_code,omitempty"`
+	Output   string       `json:"output,omitempty"`
+	Tampered []string     `json:"tampered,omitempty"`
+	Pass     *GatePass    `json:"pass,omitempty"`
+	Tests    *TestSummary `json:"tests,omitempty"`
+	// Wrote has the files that the gate's own command wrote, for as long as they stay as it left them.
+	Wrote    []FileVersion `json:"wrote,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
+	// HoldoutOutput is what the held-out tests printed when they failed. No tool returns it.
+	HoldoutOutput string `json:"holdout_output,omitempty"`
+	// Dispute is the agent's reason, if the lap was a dispute.
+	Dispute string `json:"dispute,omitempty"`
+	// Base and Snapshot are git trees on the run's machine: what the work is compared with, and the work as the lap left it.
+	// A gate without a baseline has them only while its run is paused.
+	Base     string `json:"base,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
 }
 
 // GatePass is the record of a pass.
@@ -159,6 +212,8 @@ type GatePass struct {
 	// NeedsApproval says that the gate requires it, and ApprovedBy who gave it.
 	NeedsApproval bool   `json:"needs_approval,omitempty"`
 	ApprovedBy    string `json:"approved_by,omitempty"`
+	// Flags are added source lines that deserve a reviewer's look. They change no verdict.
+	Flags []Flag `json:"flags,omitempty"`
 }
 
 // BoundsLeft is what an open run may still spend. A bound that is off is absent.
@@ -179,7 +234,10 @@ type StartGateRun struct {
 	Kind   RunKind `json:"kind"`
 	Gate   string  `json:"gate"`
 	Root   string  `json:"root"`
-	Tree   string  `json:"tree,omitempty"`
+	// RawRoot and MustPass are as in GateRun.
+	RawRoot  []byte   `json:"raw_root,omitempty"`
+	MustPass []string `json:"must_pass,omitempty"`
+	Tree     string   `json:"tree,omitempty"`
 	// Offer is nil if the session could not pin the gate. Without held pins that is not_found.
 	Offer *Pinned `json:"offer,omitempty"`
 }
@@ -254,6 +312,20 @@ type SettleRun struct {
 	RunID   string `json:"run_id"`
 	Approve bool   `json:"approve"`
 	Tree    string `json:"tree,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	// Pin, for a dispute that is approved, replaces the run's pin, and Accepted has the contents that it takes up.
+	Pin      *Pinned       `json:"pin,omitempty"`
+	Accepted []FileVersion `json:"accepted,omitempty"`
+}
+
+// Validate checks the sizes.
+func (s SettleRun) Validate() error { return cmp.Or(checkReason("reason", s.Reason), s.Pin.check()) }
+
+func checkReason(name, text string) error {
+	if text == "" {
+		return nil
+	}
+	return CheckText(name, text, MaxReason)
 }
 
 // ListOpenRuns asks for the runs that the calling agent drives with loop_lap in its project, oldest first.
@@ -277,6 +349,8 @@ type LoopLap struct {
 	ClaimedDone bool   `json:"claimed_done,omitempty"`
 	Tokens      int64  `json:"tokens,omitempty" desc:"spent since the last lap"`
 	Note        string `json:"note,omitempty"`
+	// Dispute pauses the run for a person, and runs no gate.
+	Dispute string `json:"dispute,omitempty" desc:"why a test is wrong; a person decides"`
 	// After, which is no tool argument, makes a repeated request spend no lap: if the run
 	// is past this lap and the work tree is as its newest lap left it, that verdict is the reply.
 	After *int `json:"-"`
@@ -284,5 +358,5 @@ type LoopLap struct {
 
 // Validate checks the id and the tokens.
 func (l LoopLap) Validate() error {
-	return cmp.Or(CheckText("run_id", l.RunID, MaxLoopName), CheckNotNegative("tokens", l.Tokens))
+	return cmp.Or(CheckText("run_id", l.RunID, MaxLoopName), CheckNotNegative("tokens", l.Tokens), checkReason("dispute", l.Dispute))
 }

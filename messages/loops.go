@@ -192,6 +192,7 @@ type LoopRun struct {
 	GateTag          string   `json:"gate_tag,omitempty" desc:"gate:NAME awaits a real pass"`
 	GateSince        Since    `json:"gate_since,omitempty" desc:"ISO time, age like 2h, or now"`
 	GateAllowSelf    bool     `json:"gate_allow_self,omitempty" desc:"count your own memories"`
+	MustPass         []string `json:"must_pass,omitempty" desc:"tests to fix, though known to fail"`
 }
 
 // Validate checks what cannot be clamped.
@@ -205,8 +206,15 @@ func (r LoopRun) Validate() error {
 	switch check := r.Check(); {
 	case r.Gate != "" && check != CheckGate{}:
 		return Errorf(InvalidInput, "gate runs a command, and gate_query and the other gate_ arguments wait for a memory; give one kind")
+	case len(r.MustPass) > MaxMustPass:
+		return Errorf(TooLarge, "must_pass names %d tests; the limit is %d", len(r.MustPass), MaxMustPass)
 	case r.Gate != "":
+		for _, name := range r.MustPass {
+			err = cmp.Or(err, CheckText("must_pass", name, MaxTestName))
+		}
 		return cmp.Or(err, CheckText("gate", r.Gate, MaxGateName))
+	case len(r.MustPass) > 0:
+		return Errorf(InvalidInput, "must_pass needs a gate")
 	case check.Query == "":
 		return Errorf(InvalidInput, "gate or gate_query is required: a gate declared in crewlatch.toml, or words to wait for in a memory")
 	default:
@@ -219,7 +227,11 @@ func (r LoopRun) Bounds() Bounds {
 	if r.Gate != "" {
 		return r.GateBounds()
 	}
-	return r.bounds(Bounds{MaxWallclock: DefaultWait}, MaxBlockingWait)
+	b := r.bounds(Bounds{MaxWallclock: DefaultWait}, MaxBlockingWait)
+	if r.MaxWallclockS != nil && r.MaxIterations == nil { // A wall clock that was asked for is waited for.
+		b.MaxIterations = max(b.MaxIterations, int(b.MaxWallclock/r.Poll())+2)
+	}
+	return b
 }
 
 // GateBounds is Bounds for a run whose gate is a command.
@@ -274,6 +286,15 @@ type LoopResult struct {
 	// The rest is for a gate that is a command.
 	Name string `json:"name,omitempty"`
 	Gate string `json:"gate,omitempty"`
+	// Dir is the root of the work tree that the run judges.
+	Dir   string       `json:"dir,omitempty"`
+	Tests *TestSummary `json:"tests,omitempty"`
+	// GateWrote names files that the gate's own command wrote.
+	GateWrote []string `json:"gate_wrote,omitempty"`
+	// Warnings say why the verdict may mean less than it seems to.
+	Warnings []string `json:"warnings,omitempty"`
+	// Answer is a person's latest decision on the run.
+	Answer *Answer `json:"answer,omitempty"`
 	// ExitCode is nil if the command did not run. GateOutput is cut to the lines that explain a failure.
 	ExitCode   *int   `json:"exit_code,omitempty"`
 	GateOutput string `json:"gate_output,omitempty"`

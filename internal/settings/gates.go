@@ -14,4 +14,18 @@ type Gate struct {
 	Slot            string `toml:"slot"`
 	AllowNew        bool   `toml:"allow_new"`
 	RequireApproval bool   `toml:"require_approval"`
+
+	Dir string   `toml:"dir"`
+	Env []string `toml:"env"`
+	// Strict is nil where the default applies.
+	Strict *bool `toml:"strict"`
+	OnStop bool  `toml:"on_stop"`
+
+	Tests       string   `toml:"tests"`
+	Report      string   `toml:"report"`
+	TestFiles   []string `toml:"test_files"`
+	SourceFiles []string `toml:"source_files"`
+	// KnownFailures is "allow", "fail" or empty.
+	KnownFailures string `toml:"known_failures"`
+	Holdout       string `toml:"holdout"`
 }
