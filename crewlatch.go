@@ -146,6 +146,15 @@ func Connect(opts ConnectOptions) (*System, error) {
 // Close closes the sessions, and an embedded hub. It may be called more than once.
 func (sys *System) Close() error { return sys.close() }
 
+// Failed delivers the cause when an actor of an embedded hub has failed too often and has stopped for good.
+// Close the system then, and open it again. For a connected system nothing is ever delivered.
+func (sys *System) Failed() <-chan error {
+	if embedded, ok := sys.link.(link.InProcess); ok {
+		return embedded.Hub.Failed()
+	}
+	return nil
+}
+
 // askDirect puts a request that needs no session to a hub, once. It starts no hub.
 func askDirect[R any](ctx context.Context, hub link.Link, patience time.Duration, request messages.Request[R]) (R, error) {
 	bounded, cancel := context.WithTimeout(ctx, patience)

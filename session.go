@@ -106,6 +106,10 @@ func (s *Session) Join(ctx context.Context) error { return s.inner.Join(ctx) }
 // Agent returns the agent's name: until it has joined, the one that it asks for.
 func (s *Session) Agent() string { return s.inner.Agent() }
 
+// Failed delivers the cause when one of the session's actors has failed too often to be restarted at once.
+// Its calls fail for a second, and the next one after that starts it again. One failure is kept until it is received.
+func (s *Session) Failed() <-chan error { return s.inner.Supervisor().Failed() }
+
 // ServeMCP serves the session's tools on any transport of the SDK, until the client leaves or ctx ends.
 func (s *Session) ServeMCP(ctx context.Context, transport mcp.Transport) error {
 	return mcpserver.Serve(ctx, s.registry, transport)

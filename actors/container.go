@@ -21,6 +21,9 @@ const (
 	maxRebuildDelay = time.Second
 )
 
+// retryPause is how long an actor that cannot run refuses calls before one of them has it start again.
+const retryPause = time.Second
+
 // The messages of a container, beside *call and persistence.Committed.
 type (
 	// quiet keeps a message, and the users' data in it, out of protoactor's dead-letter log.
@@ -71,6 +74,8 @@ const (
 	// building: Spec.Start is running.
 	building
 	running
+	// refusing: no incarnation, and calls fail with the reason until retryPause has passed.
+	refusing
 	// stopping: like settling, with no incarnation to follow.
 	stopping
 	stopped
@@ -98,6 +103,9 @@ type container struct {
 	workers sync.WaitGroup
 
 	rebuildDelay time.Duration
+	// refusal is the answer to calls in the phase refusing, which began at refusedAt.
+	refusal   error
+	refusedAt time.Time
 }
 
 func newContainer(ref *Ref) *container {
@@ -118,8 +126,14 @@ func (h *container) Receive(ctx actor.Context) {
 		h.arrivals++
 		msg.arrival, msg.self = h.arrivals, h.self
 		h.calls[msg] = struct{}{}
-		if h.phase == running {
+		switch {
+		case h.phase == running:
 			h.handle(msg)
+		case h.phase != refusing:
+		case time.Since(h.refusedAt) < retryPause:
+			msg.Fail(h.refusal)
+		default:
+			h.phase = settling
 		}
 	case *noticeMessage, *continuation:
 		h.deliver(msg)
@@ -134,7 +148,7 @@ func (h *container) Receive(ctx actor.Context) {
 		}
 	case *actor.Stopping:
 		// Reached before stopped only when the restart budget is spent.
-		h.end(messages.Errorf(messages.Internal, "%s has failed and was not restarted; the log has the details", h.ref.spec.Name))
+		h.end(cmp.Or(h.ref.spent.Load(), messages.Errorf(messages.Internal, "%s has failed and was not restarted; the log has the details", h.ref.spec.Name)))
 	}
 	h.advance(ctx)
 }
@@ -164,6 +178,12 @@ func (h *container) handle(c *call) {
 		c.Fail(messages.AsError(err))
 		return
 	}
+	for _, r := range h.self.refusals {
+		if r.matches(c.Origin, c.body) {
+			c.Fail(r.err)
+			return
+		}
+	}
 	h.current = c
 	c.route.handle(h.state, c)
 	h.current = nil
@@ -171,7 +191,7 @@ func (h *container) handle(c *call) {
 
 func (h *container) deliver(msg any) {
 	if h.phase != running {
-		if h.phase < stopping {
+		if h.phase < refusing {
 			h.backlog = append(h.backlog, msg)
 		}
 		return
@@ -246,11 +266,24 @@ func (h *container) advance(ctx actor.Context) {
 	}
 	switch h.phase {
 	case settling:
-		h.build()
+		if spent := h.ref.spent.Swap(nil); spent != nil {
+			h.refuse(spent)
+		} else {
+			h.build()
+		}
 	case stopping:
 		h.end(h.ref.supervisor.closing)
 		ctx.Stop(ctx.Self())
 	default:
+	}
+}
+
+// refuse fails the calls that wait, and those that follow. Notices are dropped: a start makes up for them.
+func (h *container) refuse(err error) {
+	h.retire()
+	h.phase, h.refusal, h.refusedAt, h.backlog, h.undone = refusing, err, time.Now(), nil, nil
+	for c := range h.calls {
+		c.Fail(err)
 	}
 }
 
@@ -292,6 +325,10 @@ func (h *container) run(msg *built) {
 	}
 	if msg.err != nil {
 		h.self.Log().Error("an actor could not start", "actor", h.ref.spec.Name, "error", msg.err)
+		if u := persistence.AsUnreadable(msg.err); u != nil { // Starting again would not mend it, and the other actors can go on.
+			h.refuse(messages.Errorf(messages.Internal, "the store is damaged: %s cannot work without a record of the table %s that cannot be read. Run `crewlatch doctor` on the hub's machine", h.ref.spec.Name, u.Table))
+			return
+		}
 		panic(logged{fmt.Errorf("starting %s: %w", h.ref.spec.Name, msg.err)})
 	}
 	h.phase, h.state = running, msg.state

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -127,7 +128,60 @@ func TestASpentBudgetIsPassedUp(t *testing.T) {
 	}
 	assert.ErrorContains(t, <-f.supervisor.Failed(), "boom")
 	_, err := f.ask(next{})
-	assert.ErrorContains(t, err, "was not restarted")
+	assert.ErrorContains(t, err, "It was not restarted")
+}
+
+func TestASessionStartsASpentActorAgainForALaterCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		defer time.Sleep(time.Minute) // A timer of protoactor's must end inside the bubble.
+		log := slog.New(slog.DiscardHandler)
+		supervisor := NewSupervisor(NewSystem(log), "test", log, errClosing).Revive()
+		defer supervisor.Stop()
+		ref, err := supervisor.Start(Spec{
+			Name: "fragile", Restarts: Budget{Restarts: 1, Within: time.Hour}, Start: func(*Self) (any, error) { return 0, nil },
+			Routes: []Route{Handle(func(_ int, c Call[uint64], _ next) { c.Reply(1) }), Handle(func(int, Call[uint64], explode) { panic("boom") })},
+		})
+		require.NoError(t, err)
+		f := fixture{T: t, ref: ref}
+		for range 2 {
+			for range 2 {
+				_, err = f.ask(explode{})
+				require.ErrorContains(t, err, "failed on this request")
+			}
+			require.ErrorContains(t, <-supervisor.Failed(), "boom")
+			_, err = f.ask(next{})
+			require.ErrorContains(t, err, "boom")
+			require.True(t, messages.AsError(err).Retryable)
+			time.Sleep(retryPause)
+			_, err = f.ask(next{})
+			require.NoError(t, err)
+		}
+	})
+}
+
+func TestServeRoutesAreBounded(t *testing.T) {
+	f := newFixture(t, StandardBudget, 0)
+	release := make(chan struct{})
+	var err error
+	f.ref, err = f.supervisor.Start(Spec{
+		Name: "slow", MaxCalls: 2, Start: func(*Self) (any, error) { return 0, nil },
+		Routes: []Route{Serve(func(context.Context, *Ref, Origin, awaitNext) (uint64, error) {
+			f.arrived <- struct{}{}
+			<-release
+			return 1, nil
+		})},
+	})
+	require.NoError(t, err)
+	first, second := f.park(t.Context(), Origin{}), f.park(t.Context(), Origin{})
+	_, err = f.ask(awaitNext{})
+	assert.Equal(t, messages.Overloaded, messages.CodeOf(err))
+	close(release)
+	for _, wait := range []func() (uint64, error){first, second} {
+		_, err = wait()
+		assert.NoError(t, err)
+	}
+	_, err = f.ask(awaitNext{})
+	assert.NoError(t, err)
 }
 
 func TestNoNumberIsAcknowledgedTwiceWhenCommitsFail(t *testing.T) {

@@ -18,8 +18,12 @@ type Ref struct {
 	pid        *actor.PID
 	// admitted counts unanswered calls.
 	admitted atomic.Int64
+	// serving counts the requests that are in a Serve route.
+	serving atomic.Int64
 	// rebuilds counts the incarnations after the first.
 	rebuilds atomic.Int64
+	// spent is set by the supervisor when the actor has spent its restart budget.
+	spent atomic.Pointer[messages.Error]
 	// done is closed when the actor and its work have ended; endErr is set before.
 	done   chan struct{}
 	endErr error
@@ -43,6 +47,10 @@ func (r *Ref) Ask(ctx context.Context, from Origin, request messages.Message) (r
 		return nil, messages.Errorf(messages.Internal, "%s does not take %T", r.spec.Name, request)
 	}
 	if route.serve != nil {
+		defer r.serving.Add(-1)
+		if r.serving.Add(1) > int64(r.spec.MaxCalls) {
+			return nil, r.overloaded()
+		}
 		defer func() {
 			if p := recover(); p != nil {
 				reply, err = nil, r.panicked(p)
@@ -52,7 +60,7 @@ func (r *Ref) Ask(ctx context.Context, from Origin, request messages.Message) (r
 	}
 	if r.admitted.Add(1) > int64(r.spec.MaxCalls) {
 		r.admitted.Add(-1)
-		return nil, messages.Errorf(messages.Overloaded, "%s has %d requests waiting; try again shortly", r.spec.Name, r.spec.MaxCalls)
+		return nil, r.overloaded()
 	}
 	c := &call{Origin: from, ctx: ctx, body: request, route: route, result: make(chan result, 1)}
 	r.send(c)
@@ -74,6 +82,10 @@ func (r *Ref) Ask(ctx context.Context, from Origin, request messages.Message) (r
 		r.admitted.Add(-1)
 		return nil, r.endErr
 	}
+}
+
+func (r *Ref) overloaded() error {
+	return messages.Errorf(messages.Overloaded, "%s has %d requests waiting; try again shortly", r.spec.Name, r.spec.MaxCalls)
 }
 
 // Tell sends a notice. One that the actor has no On route for is dropped.

@@ -30,7 +30,8 @@ type Spec struct {
 	// Inline has a sender that finds the actor idle run it, which spares starting a goroutine. It is for an actor
 	// whose handlers do next to nothing. Whoever sends to it must hold no lock that they take.
 	Inline bool
-	// MaxCalls bounds the unanswered requests; past it callers get overloaded. 0 is DefaultMaxCalls.
+	// MaxCalls bounds the unanswered requests in the mailbox, and apart from them those in Serve routes; past
+	// it callers get overloaded. 0 is DefaultMaxCalls.
 	MaxCalls int
 }
 

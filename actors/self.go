@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
@@ -19,6 +20,19 @@ type Self struct {
 	writer uint64
 	ctx    context.Context //nolint:containedctx // it is the incarnation's lifetime
 	cancel context.CancelFunc
+	// refusals are the rules of Refuse.
+	refusals []refusal
+}
+
+type refusal struct {
+	err     error
+	matches func(Origin, messages.Message) bool
+}
+
+// Refuse has this incarnation fail the calls that match with err, before their handlers run.
+// Spec.Start uses it for the calls that depend on a record which it could not read.
+func (s *Self) Refuse(err error, matches func(from Origin, request messages.Message) bool) {
+	s.refusals = append(s.refusals, refusal{err, matches})
 }
 
 // Log returns the logger. Any goroutine may call it.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
@@ -33,6 +34,8 @@ type Supervisor struct {
 	spawned  int
 	// closed refuses new actors, and leaving says that all have been told to stop.
 	closed, leaving bool
+	// revives is set by Revive.
+	revives bool
 }
 
 type child struct {
@@ -62,6 +65,13 @@ func NewSupervisor(system *actor.ActorSystem, name string, log *slog.Logger, clo
 		failed: make(chan error, 1), done: make(chan struct{}), children: map[string]child{},
 	}
 	s.pid = system.Root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return supervisorActor{s} }), "crewlatch-"+name)
+	return s
+}
+
+// Revive has an actor that has spent its budget refuse calls for a second, and then start again with a new
+// budget when a call needs it. It is for a session, which no other process takes over from. It comes before any Spawn.
+func (s *Supervisor) Revive() *Supervisor {
+	s.revives = true
 	return s
 }
 
@@ -211,18 +221,29 @@ func (s supervisorActor) Receive(ctx actor.Context) {
 
 // HandleFailure implements actor.SupervisorStrategy.
 func (s supervisorActor) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, pid *actor.PID, stats *actor.RestartStatistics, reason, _ any) {
-	spec := s.children[pid.Id].spec
+	c := s.children[pid.Id]
+	spec := c.spec
 	stats.Fail()
 	if spec.Restarts.Restarts > 0 && stats.NumberOfFailures(spec.Restarts.Within) <= spec.Restarts.Restarts {
 		parent.RestartChildren(pid)
 		return
 	}
-	parent.StopChildren(pid)
 	if spec.Temporary {
+		parent.StopChildren(pid)
 		return
 	}
 	err := fmt.Errorf("%s failed more than %d times in %s: %v", spec.Name, spec.Restarts.Restarts, spec.Restarts.Within, reason)
 	s.log.Error("an actor has spent its restart budget", "error", err)
+	if s.revives {
+		stats.Reset()
+		c.ref.spent.Store(messages.Errorf(messages.Internal, "%v. A later call starts it again", err).RetryAfter(retryPause))
+		parent.RestartChildren(pid)
+	} else {
+		if c.ref != nil {
+			c.ref.spent.Store(messages.Errorf(messages.Internal, "%v. It was not restarted", err))
+		}
+		parent.StopChildren(pid)
+	}
 	select {
 	case s.failed <- err:
 	default:

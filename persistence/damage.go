@@ -1,7 +1,10 @@
 package persistence
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -14,7 +17,7 @@ func damage(dir, what string) *messages.Error {
 		"the store in %s is damaged: %s. Stop the hub, move that directory away, and run `crewlatch restore FILE` with a backup; with no backup, the hub then starts empty", dir, what)
 }
 
-var errNoValue = errors.New("a record's value is missing from the value log (*.vlog) or not as it was written")
+var errNoValue = errors.New("its value is missing from the value log, *.vlog, or not as it was written")
 
 // read passes an item's value to use. Upkeep may have moved it since the item was found, so a missing one is looked up once more.
 func (snap Snapshot) read(item *badger.Item, use func([]byte) error) error {
@@ -25,7 +28,7 @@ func (snap Snapshot) read(item *badger.Item, use func([]byte) error) error {
 		}
 	}
 	if errors.Is(err, errNoValue) {
-		return damage(snap.db.dir, err.Error())
+		return unreadable(snap.db.dir, item.Key(), err.Error())
 	}
 	return err
 }
@@ -40,9 +43,44 @@ func readValue(item *badger.Item, use func([]byte) error) error {
 	})
 }
 
+// maxNamed bounds the records that a report of damage names.
+const maxNamed = 5
+
+// verifyValues names the records that cannot be read.
 func (d *database) verifyValues(txn *badger.Txn) error {
-	return Snapshot{txn, d}.each("", func([]byte, []byte, uint64) error { return nil })
+	snap, count := Snapshot{txn, d}, 0
+	var names []string
+	err := Key[[]byte]{}.each(snap, func(item *badger.Item) error {
+		err := snap.read(item, func(value []byte) error { return checkRecord(d.dir, item.Key(), value) })
+		u := AsUnreadable(err)
+		if u == nil {
+			return err
+		}
+		if count++; count <= maxNamed {
+			names = append(names, u.Name())
+		}
+		return nil
+	})
+	if err != nil || count == 0 {
+		return err
+	}
+	if count > maxNamed {
+		names = append(names, fmt.Sprintf("%d more", count-maxNamed))
+	}
+	return damage(d.dir, strings.Join(names, ", and ")+" cannot be read")
 }
+
+// checkRecord requires a value to be of its table's type.
+func checkRecord(dir string, key, value []byte) error {
+	_, rest, _ := bytes.Cut(key, []byte(stringEnd))
+	table, _, _ := bytes.Cut(rest, []byte(stringEnd))
+	if decodes := tables[string(table)]; decodes != nil && !decodes(value) {
+		return unreadable(dir, key, notDecoded)
+	}
+	return nil
+}
+
+const notDecoded = "its value cannot be decoded"
 
 // verifyTables halts the store if a table has a bad block: any read could then miss a record, or find an older value.
 func (d *database) verifyTables() error {

@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -23,14 +24,19 @@ const HubTenant = ""
 // A Table[[]byte] stores its bytes as they are.
 type Table[T any] struct{ name string }
 
-var tableNames = map[string]bool{}
+// tables has, by name, the test of whether bytes are a value of the table.
+var tables = map[string]func([]byte) bool{}
 
-// newTable declares a table. Its name is part of the format.
+// newTable declares a table. Its name is part of the format. See fallbacks for what a damaged record of it does.
 func newTable[T any](name string) Table[T] {
-	if tableNames[name] {
+	if tables[name] != nil {
 		panic("two tables are named " + name)
 	}
-	tableNames[name] = true
+	tables[name] = func(data []byte) bool {
+		var value T
+		_, raw := any(value).([]byte)
+		return raw || json.Unmarshal(data, &value) == nil
+	}
 	return Table[T]{name}
 }
 

@@ -63,7 +63,17 @@ type Range[T any] struct {
 }
 
 // Scan visits the values under the prefix k in key order, until visit returns false.
+// At a record that cannot be read it does what fallbacks says.
 func (k Key[T]) Scan(snap Snapshot, r Range[T], visit func(T) bool) error {
+	return k.scan(snap, r, visit, func(u *Unreadable) (any, error) {
+		if fallback := fallbacks[u.Table]; fallback != nil {
+			return fallback(u), nil
+		}
+		return nil, u
+	})
+}
+
+func (k Key[T]) scan(snap Snapshot, r Range[T], visit func(T) bool, instead func(*Unreadable) (substitute any, err error)) error {
 	it := snap.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(k.bytes), Reverse: r.Reverse})
 	defer it.Close()
 	from := r.From.bytes
@@ -77,7 +87,18 @@ func (k Key[T]) Scan(snap Snapshot, r Range[T], visit func(T) bool) error {
 	for it.Seek([]byte(from)); it.Valid(); it.Next() {
 		value, err := decode[T](snap, it.Item())
 		if err != nil {
-			return err
+			u := AsUnreadable(err)
+			if u == nil {
+				return err
+			}
+			substitute, err := instead(u)
+			if err != nil {
+				return err
+			}
+			var given bool
+			if value, given = substitute.(T); !given {
+				continue
+			}
 		}
 		if !visit(value) {
 			break
@@ -114,6 +135,23 @@ func (t Table[T]) All(snap Snapshot, visit func(tenant string, value T)) error {
 	return nil
 }
 
+// AllReadable is All for an actor that decides itself what an unreadable record means.
+func (t Table[T]) AllReadable(snap Snapshot, visit func(tenant string, value T), damaged func(*Unreadable)) error {
+	for _, tenant := range snap.tenants() {
+		err := t.In(tenant).scan(snap, Range[T]{}, func(value T) bool {
+			visit(tenant, value)
+			return true
+		}, func(u *Unreadable) (any, error) {
+			damaged(u)
+			return nil, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // tenants finds each tenant with one seek past the one before.
 func (snap Snapshot) tenants() []string {
 	// With all versions, the iterator does not step over old ones to read ahead.
@@ -135,7 +173,7 @@ func decode[T any](snap Snapshot, item *badger.Item) (value T, err error) {
 		if raw, ok := any(&value).(*[]byte); ok {
 			*raw = bytes.Clone(data)
 		} else if err := json.Unmarshal(data, &value); err != nil {
-			return damage(snap.db.dir, fmt.Sprintf("a record cannot be read (%v)", err))
+			return unreadable(snap.db.dir, item.Key(), notDecoded)
 		}
 		return nil
 	})

@@ -36,7 +36,7 @@ func withDumps(h *hub.Hub, others http.Handler) http.Handler {
 		w.WriteHeader(http.StatusOK)
 		outcome := dumpOK
 		if err := h.Dump(link.Impatient(w, dumpStall), messages.Dump(r.PathValue("what")), cmp.Or(r.URL.Query().Get("tenant"), messages.LocalTenant)); err != nil {
-			outcome = messages.Clip(err.Error(), 1000)
+			outcome = messages.Clip(err.Error(), 2000)
 		}
 		w.Header().Set(outcomeTrailer, outcome)
 	})

@@ -28,7 +28,7 @@ const (
 	startsFile = "starts.json"
 	// LogFile is the log of a hub that a session started.
 	LogFile = "hub.log"
-	// crashFile is that hub's standard error, which gets only what the Go runtime prints as it dies.
+	// crashFile has why the last hub failed. It is also a detached hub's standard error, for what the Go runtime prints as it dies.
 	crashFile = "hub.crash"
 )
 

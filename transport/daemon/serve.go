@@ -104,6 +104,9 @@ func Serve(ctx context.Context, opts Options) error {
 	stop()
 	watching.Wait()
 	if opts.Home.heldBy(lock) { // Otherwise these are another hub's files.
+		if err != nil { // Before the socket goes, since a session looks here as soon as it has.
+			_ = os.WriteFile(opts.Home.Path(crashFile), []byte(err.Error()), 0o600)
+		}
 		_ = os.Remove(opts.Home.Path(socketFile))
 		if err == nil {
 			_ = os.Remove(opts.Home.Path(startsFile)) // An orderly end counts for no back-off.

@@ -94,7 +94,7 @@ func cannotStart(err error) error {
 func (s Starter) lastWords() string {
 	data, _ := os.ReadFile(s.Home.Path(crashFile))
 	line, _, _ := strings.Cut(strings.TrimSpace(string(data)), "\n")
-	return cmp.Or(messages.Clip(line, 300), "it died without a word, as a process does that is killed or out of memory")
+	return cmp.Or(messages.Clip(line, 1000), "it died without a word, as a process does that is killed or out of memory")
 }
 
 func (s Starter) spawn(ctx context.Context) error {

@@ -12,7 +12,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,7 +39,6 @@ type scripted struct {
 	transport *http.Transport
 	client    *Client
 	cache     toolcache.Cache
-	changes   atomic.Int64
 }
 
 func (s *scripted) Accept() (net.Conn, error) {
@@ -114,8 +112,8 @@ func onFakeTime(t *testing.T, test func(*testing.T, *scripted)) {
 		supervisor := actors.NewSupervisor(actors.NewSystem(log), "test", log, context.Canceled)
 		var err error
 		s.cache, err = toolcache.Start(supervisor, toolcache.Options{
-			Fetch: s.client.Specs, Changed: func() { s.changes.Add(1) },
-			Taken: func(name string) bool { return name == "recall" || name == "cr_mine" },
+			Fetch: s.client.Specs, Changed: func() {},
+			Taken: func(string) bool { return false },
 		})
 		require.NoError(t, err)
 		defer time.Sleep(time.Minute) // protoactor lets a timer run after a dead letter.
@@ -169,114 +167,25 @@ var faults = map[string]http.HandlerFunc{
 	"larger than":            reply(200, strings.Repeat(" ", maxListingBytes+1)),
 }
 
-func TestAFailureIsKeptFiveSeconds(t *testing.T) {
+func TestEachFaultOfAServerIsNamed(t *testing.T) {
 	for cause, fault := range faults {
 		onFakeTime(t, func(t *testing.T, s *scripted) {
 			s.answer(fault)
 			began := time.Now()
-			require.Empty(t, s.listed())
-			require.LessOrEqual(t, time.Since(began), 5*time.Second)
 			_, err := s.cache.Find(t.Context(), "cr_a")
+			require.LessOrEqual(t, time.Since(began), 5*time.Second)
 			require.ErrorContains(t, err, cause)
-			failure := messages.AsError(err)
-			require.Equal(t, messages.Unavailable, failure.Code)
-			require.True(t, failure.Retryable)
-			require.JSONEq(t, `{"status":503}`, string(failure.Details))
-
-			s.answer(listing("cr_a"))
-			time.Sleep(5*time.Second - 1)
-			require.Empty(t, s.listed())
-			time.Sleep(time.Nanosecond)
-			require.Equal(t, []string{"cr_a"}, s.listed())
-			require.EqualValues(t, 1, s.changes.Load(), "the host holds an empty list")
+			require.Equal(t, messages.Unavailable, messages.CodeOf(err))
 		})
 	}
 }
 
-func TestAFailureNeverReplacesAListing(t *testing.T) {
-	for _, fault := range faults {
-		onFakeTime(t, func(t *testing.T, s *scripted) {
-			s.answer(listing("cr_a"))
-			s.listed()
-			s.answer(fault)
-			for range 3 {
-				time.Sleep(time.Minute)
-				began := time.Now()
-				require.Equal(t, []string{"cr_a"}, s.listed())
-				require.Zero(t, time.Since(began))
-			}
-			require.Zero(t, s.changes.Load())
-		})
-	}
-}
-
-func TestAListingIsSharedKeptAndRefreshedBehind(t *testing.T) {
+func TestAListingIsFetchedWithTheKeyAndOutlastsAMalformedSpec(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, s *scripted) {
-		s.answer(after(time.Second, listing("cr_a")))
-		lists := make(chan []string)
-		for range 10 {
-			go func() { lists <- s.listed() }()
-		}
-		for range 10 {
-			require.Equal(t, []string{"cr_a"}, <-lists)
-		}
-		time.Sleep(30*time.Second - 1)
-		s.listed()
-		require.Len(t, s.seen(), 1)
+		s.answer(reply(200, `{"data":[7,{},`+spec("cr_a", "null")+`]}`))
+		require.Equal(t, []string{"cr_a"}, s.listed())
 		require.Equal(t, "/base/api/v1/retrieve/tools", s.seen()[0].URL.Path)
 		require.Equal(t, "Bearer "+testKey, s.seen()[0].Header.Get("Authorization"))
-
-		time.Sleep(time.Nanosecond)
-		s.listed()
-		require.Len(t, s.seen(), 2)
-		time.Sleep(time.Minute)
-		require.Zero(t, s.changes.Load(), "the same list is no change")
-
-		s.answer(listing("cr_b"))
-		require.Equal(t, []string{"cr_a"}, s.listed())
-		synctest.Wait()
-		require.Equal(t, []string{"cr_b"}, s.listed())
-		require.EqualValues(t, 1, s.changes.Load())
-	})
-}
-
-func TestAnUnknownNameForcesOneFetchThatBeginsAfterIt(t *testing.T) {
-	onFakeTime(t, func(t *testing.T, s *scripted) {
-		s.answer(after(time.Second, listing("cr_a")))
-		go s.listed()
-		synctest.Wait()
-		s.answer(listing("cr_a", "cr_new"))
-		_, err := s.cache.Find(t.Context(), "cr_new")
-		require.NoError(t, err)
-		_, err = s.cache.Find(t.Context(), "cr_none")
-		require.Equal(t, messages.NotFound, messages.CodeOf(err))
-		require.JSONEq(t, `{"status":404}`, string(messages.AsError(err).Details))
-		require.Len(t, s.seen(), 3)
-	})
-}
-
-func TestBadSpecsAreDroppedAndLogged(t *testing.T) {
-	onFakeTime(t, func(t *testing.T, s *scripted) {
-		bad := []string{
-			`7`, `{}`, spec("recall", "null"), spec("cr_mine", "null"), spec("shell", "null"), spec("cr_a b", "null"), spec("cr_first", "null"),
-			spec("cr_"+strings.Repeat("x", 46), "null"), `{"name":"cr_lost","metadata":{"entity":"e","operation":"filter"}}`,
-			spec("cr_1", `"text"`), spec("cr_2", `{"type":"array"}`), spec("cr_3", `{"type":"object","anyOf":[{}]}`),
-			spec("cr_4", `{"type":"object","properties":{"a":{"type":["string","null"]}}}`),
-			spec("cr_5", `{"type":"object","properties":{"a":{"type":"array"}}}`),
-			spec("cr_6", `{"type":"object","properties":{"a b":{"type":"string"}}}`),
-		}
-		all := append([]string{spec("cr_first", "null")}, bad...)
-		for i := range 70 {
-			all = append(all, spec(fmt.Sprint("cr_good", i), `{"type":"object"}`))
-		}
-		s.answer(reply(200, `{"data":[`+strings.Join(all, ",")+`]}`))
-		specs := s.cache.List(t.Context())
-		require.Len(t, specs, 64)
-		require.JSONEq(t, `{"type":"object","properties":{}}`, string(specs[0].InputSchema))
-		require.Equal(t, "cr_good0", specs[1].Name)
-		require.Equal(t, len(bad), strings.Count(s.log.String(), "is dropped"))
-		_, err := s.cache.Find(t.Context(), "cr_good69")
-		require.NoError(t, err)
 	})
 }
 

@@ -88,7 +88,7 @@ func New(opts Options) (*Session, error) {
 	}
 	s := &Session{
 		Options: opts, id: rand.Text(), parts: map[reflect.Type]func() (any, error){},
-		supervisor: actors.NewSupervisor(opts.System, "session", opts.Log, ErrClosed),
+		supervisor: actors.NewSupervisor(opts.System, "session", opts.Log, ErrClosed).Revive(),
 	}
 	s.presence.init(s)
 	s.watchUnread()

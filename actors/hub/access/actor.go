@@ -69,7 +69,10 @@ func start(self *actors.Self, env actors.Env) (*access, error) {
 }
 
 func (a *access) keepSecret(call actors.Call[[]byte], req messages.KeepSecret) {
-	if secret, found := a.secrets[req.Name]; found {
+	if secret, found := a.secrets[req.Name]; found && secret == nil {
+		call.Fail(messages.Errorf(messages.Internal, "the store is damaged: the secret %q cannot be read; restore a backup", req.Name))
+		return
+	} else if found {
 		call.ReplySettled(secret)
 		return
 	}

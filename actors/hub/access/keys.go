@@ -99,6 +99,8 @@ func (a *access) putKey(key messages.AccessKeyRecord) persistence.Op {
 
 func (a *access) authenticate(call actors.Call[messages.KeyInfo], req messages.Authenticate) {
 	switch key := a.keys[req.Hash.KeyID()]; {
+	case key.ID != "" && key.Hash == "":
+		call.Fail(messages.Errorf(messages.Denied, "the hub's record of this key is damaged; ask its operator for an invitation, and run `crewlatch leave` before you join"))
 	case key.ID == "" || subtle.ConstantTimeCompare([]byte(key.Hash), []byte(req.Hash)) != 1:
 		call.Fail(messages.Errorf(messages.Denied, "the hub does not know this key; ask its operator for an invitation, or run `crewlatch leave`"))
 	case !key.RevokedAt.IsZero():

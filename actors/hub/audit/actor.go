@@ -68,17 +68,26 @@ func loadSigner(snap persistence.Snapshot) (ed25519.PrivateKey, error) {
 func start(self *actors.Self, env actors.Env) (*log, error) {
 	l := &log{self: self, heads: map[string]messages.AuditEntry{}, recovered: map[string]bool{}}
 	var left []Append
+	headless := map[string]bool{}
 	self.Later(func() {
 		slices.SortStableFunc(left, func(a, b Append) int { return a.Event.At.Compare(b.Event.At) })
 		for _, a := range left {
-			l.recovered[a.Pending] = true
-			self.Commit(l.chain(a), nil)
+			if !headless[a.Tenant] {
+				l.recovered[a.Pending] = true
+				self.Commit(l.chain(a), nil)
+			}
 		}
 	})
 	return l, env.Store.View(func(snap persistence.Snapshot) (err error) {
 		l.signer, err = loadSigner(snap)
 		return errors.Join(err,
-			persistence.AuditHeads.All(snap, func(tenant string, head messages.AuditEntry) { l.heads[tenant] = head }),
+			persistence.AuditHeads.AllReadable(snap, func(tenant string, head messages.AuditEntry) { l.heads[tenant] = head }, func(u *persistence.Unreadable) {
+				headless[u.Tenant] = true // Its chain must not start over.
+				self.Refuse(u, func(_ actors.Origin, request messages.Message) bool {
+					a, ok := request.(Append)
+					return ok && a.Tenant == u.Tenant
+				})
+			}),
 			persistence.PendingAudits.All(snap, func(tenant string, p messages.PendingAudit) {
 				left = append(left, Append{Tenant: tenant, Event: p.AuditEvent, Pending: p.ID})
 			}),

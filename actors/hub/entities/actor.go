@@ -46,13 +46,34 @@ type entities struct {
 func start(self *actors.Self, env actors.Env) (*entities, error) {
 	e := &entities{self: self, env: env, queues: map[string]map[string]*changeQueue{}}
 	err := env.Store.View(func(snap persistence.Snapshot) error {
-		return persistence.Entities.All(snap, func(tenant string, record messages.EntityRecord) {
+		return persistence.Entities.AllReadable(snap, func(tenant string, record messages.EntityRecord) {
 			l := e.changeQueue(tenant, record.Name)
 			l.EntityRecord, l.untidy = record, true
 			self.Later(func() { e.enqueue(l, func() { e.tidyUp(l) }) })
+		}, func(u *persistence.Unreadable) {
+			// Taken for absent, it could be declared anew over its own records.
+			self.Refuse(u, func(from actors.Origin, request messages.Message) bool {
+				return from.Tenant == u.Tenant && changes(request) == u.Str(0)
+			})
 		})
 	})
 	return e, err
+}
+
+// changes returns the entity that a request would change, or "".
+func changes(request messages.Message) string {
+	switch req := request.(type) {
+	case messages.EntityDeclare:
+		return req.Name
+	case messages.EntityDrop:
+		return req.Name
+	case messages.EntityPut:
+		return req.Entity
+	case messages.ImportRecords:
+		return req.Entity
+	default:
+		return ""
+	}
 }
 
 func (e *entities) declare(call actors.Call[messages.EntityInfo], req messages.EntityDeclare) {

@@ -77,7 +77,7 @@ func start(self *actors.Self, env actors.Env) (*ledger, error) {
 		}
 		for _, key := range keys {
 			run, found, err := persistence.Runs.In(key.tenant).Str(key.id).Get(snap)
-			if err != nil {
+			if err != nil && persistence.AsUnreadable(err) == nil { // The calls about such a run read its record, and fail.
 				return err
 			}
 			if found {
@@ -85,7 +85,9 @@ func start(self *actors.Self, env actors.Env) (*ledger, error) {
 				l.checkSession(snap, key.tenant, run.Session)
 			}
 		}
-		if l.started, _, err = startedKey().Get(snap); err != nil {
+		if l.started, _, err = startedKey().Get(snap); persistence.AsUnreadable(err) != nil {
+			l.started = persistence.AboveAnyCount()
+		} else if err != nil {
 			return err
 		}
 		return l.loadGates(snap)

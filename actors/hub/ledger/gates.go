@@ -62,9 +62,9 @@ func (l *ledger) loadGates(snap persistence.Snapshot) error {
 			return nil
 		})
 	})
-	return persistence.Pins.All(snap, func(tenant string, record messages.PinRecord) {
+	return persistence.Pins.AllReadable(snap, func(tenant string, record messages.PinRecord) {
 		l.pins[pinRef{tenant, record.Key}] = &heldPin{record, func() {}}
-	})
+	}, l.refuseWithoutPin)
 }
 
 // openOf returns the runs that the caller's agent drives in its project, oldest first.

@@ -6,6 +6,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync"
@@ -88,7 +89,9 @@ type tenant struct {
 	catalog  *catalog
 	deferred []func(*tenant)
 	lastID   uint64
-	watches  map[watchKey]*watch
+	// noIDs is set if the last id cannot be read, so that no new one can be given.
+	noIDs   error
+	watches map[watchKey]*watch
 	// filed holds each watch under the terms of one of its words, so that
 	// a new memory wakes only gates that it shares a term with.
 	filed map[string]map[*watch]struct{}
@@ -104,10 +107,10 @@ func (m *memory) with(name string, fn func(*tenant)) {
 		m.self.Go(func(ctx context.Context) func() {
 			catalog, lastID, err := load(ctx, m.env.Store, name)
 			return func() {
-				if err != nil {
+				if err != nil && persistence.AsUnreadable(err) == nil {
 					panic(err)
 				}
-				t.catalog, t.lastID = catalog, lastID
+				t.catalog, t.lastID, t.noIDs = catalog, lastID, err
 				for _, fn := range t.deferred {
 					fn(t)
 				}
@@ -126,19 +129,21 @@ func load(ctx context.Context, store *persistence.Store, tenant string) (s *cata
 	s = newCatalog()
 	analyzer := fulltext.NewAnalyzer()
 	err = store.View(func(snap persistence.Snapshot) (err error) {
-		if lastID, _, err = persistence.Counters.In(tenant).Str(idCounter).Get(snap); err != nil {
-			return err
-		}
-		return persistence.Memories.In(tenant).Scan(snap, persistence.Range[messages.MemoryRecord]{}, func(record messages.MemoryRecord) bool {
+		lastID, _, err = persistence.Counters.In(tenant).Str(idCounter).Get(snap)
+		return cmp.Or(persistence.Memories.In(tenant).Scan(snap, persistence.Range[messages.MemoryRecord]{}, func(record messages.MemoryRecord) bool {
 			s.add(analysed{record, analyzer.Terms(record.Content)})
 			return ctx.Err() == nil
-		})
+		}), err)
 	})
 	return s, lastID, err
 }
 
 func (m *memory) add(call actors.Call[messages.Remembered], req add) {
 	m.with(call.Tenant, func(t *tenant) {
+		if t.noIDs != nil {
+			call.Fail(t.noIDs)
+			return
+		}
 		if t.lastID == math.MaxUint32 {
 			call.Fail(messages.Errorf(messages.TooLarge, "this tenant has used all %d memory ids", t.lastID))
 			return

@@ -96,6 +96,9 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 	self.Later(m.begin)
 	return m, env.Store.View(func(snap persistence.Snapshot) (err error) {
 		m.secret, m.secretStored, err = persistence.MeshSecret.In(persistence.HubTenant).Get(snap)
+		if persistence.AsUnreadable(err) != nil {
+			m.secret, err = "", nil // A new one is made. It refuses the tokens and bindings of the old.
+		}
 		err = errors.Join(err,
 			persistence.MeshSequence.All(snap, func(tenant string, last uint64) { m.tenantMesh(tenant).last, m.tenantMesh(tenant).stored = last, last }),
 			persistence.Peers.All(snap, func(tenant string, p messages.PeerRecord) { m.tenantMesh(tenant).peers[p.Agent] = p }),

@@ -79,7 +79,9 @@ func (t *tenantMesh) loadBindings(snap persistence.Snapshot) error {
 				return true
 			}),
 		)
-		if err != nil {
+		if persistence.AsUnreadable(err) != nil { // Without its row, a request could be sent twice.
+			b.damage = "is of no use while the record of one of its requests cannot be read"
+		} else if err != nil {
 			return err
 		}
 		t.box(name).merge(kept)

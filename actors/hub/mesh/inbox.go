@@ -63,7 +63,11 @@ func (r reader) eachMail(owner messages.Caller, ids []uint64, visit func(message
 				record.Content = string(text)
 			}
 			if err != nil {
-				return err
+				u := persistence.AsUnreadable(err)
+				if u == nil {
+					return err
+				}
+				record, found = persistence.LostMail(u), true
 			}
 			if found {
 				visit(record)

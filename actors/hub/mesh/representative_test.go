@@ -9,20 +9,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/hub/hubtest"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
 const rep = messages.DefaultRepresentative
 
-func (c client) bind() messages.Fence {
-	return messages.Fence{Fingerprint: ask(c, messages.BindRepresentative{Name: rep, Coordinator: "lead", Rebind: true}).BindingFingerprint}
+func bind(c client) messages.Fence {
+	return messages.Fence{Fingerprint: hubtest.Ask(c, messages.BindRepresentative{Name: rep, Coordinator: "lead", Rebind: true}).BindingFingerprint}
 }
 
 // owning joins a representative's session that holds the lease.
-func (c client) owning(fence messages.Fence) (client, messages.Fence) {
-	r := c.join(rep)
-	fence.Epoch = ask(r, messages.ClaimBinding{Fence: fence, Owner: "a test"}).Epoch
+func owning(c client, fence messages.Fence) (client, messages.Fence) {
+	r := c.Join(rep)
+	fence.Epoch = hubtest.Ask(r, messages.ClaimBinding{Fence: fence, Owner: "a test"}).Epoch
 	return r, fence
 }
 
@@ -35,57 +36,57 @@ func relay(fence messages.Fence, id string) messages.PostRelay {
 }
 
 func TestLeasePassesOnAfterSilence(t *testing.T) {
-	inFakeTime(t, func(t *testing.T) {
-		lead := open(t, "").join("lead")
-		first, fence := lead.owning(lead.bind())
-		reply := lead.send(rep, "reply")
-		ask(first, messages.ReadReplies{Fence: fence})
-		second, lockRequest := lead.join(rep), messages.ClaimBinding{Fence: fence, Owner: "second"}
+	hubtest.InFakeTime(t, func(t *testing.T) {
+		lead := hubtest.Open(t, "").Join("lead")
+		first, fence := owning(lead, bind(lead))
+		reply := send(lead, rep, "reply")
+		hubtest.Ask(first, messages.ReadReplies{Fence: fence})
+		second, lockRequest := lead.Join(rep), messages.ClaimBinding{Fence: fence, Owner: "second"}
 		for range 2 {
-			ask(first, messages.RenewBinding{Fence: fence})
+			hubtest.Ask(first, messages.RenewBinding{Fence: fence})
 			time.Sleep(69 * time.Second)
-			refused(second, lockRequest, messages.OwnershipRequired)
+			hubtest.Refused(second, lockRequest, messages.OwnershipRequired)
 		}
 		time.Sleep(time.Second)
-		require.Equal(t, messages.BindingLease{Epoch: fence.Epoch + 1, Heartbeat: 20 * time.Second}, ask(second, lockRequest))
+		require.Equal(t, messages.BindingLease{Epoch: fence.Epoch + 1, Heartbeat: 20 * time.Second}, hubtest.Ask(second, lockRequest))
 
 		// The old epoch stays void when its successor has gone.
-		second.leave()
+		second.Leave()
 		synctest.Wait()
-		refused(first, deliver(fence, reply.ID), messages.OwnershipRequired)
-		refused(first, relay(fence, "late"), messages.OwnershipRequired)
-		refused(first, messages.AckReply{Fence: fence, RepresentativeAck: messages.RepresentativeAck{EntryID: reply.ID}}, messages.OwnershipRequired)
-		require.Zero(t, ask(lead, messages.ReadInbox{}).Count)
+		hubtest.Refused(first, deliver(fence, reply.ID), messages.OwnershipRequired)
+		hubtest.Refused(first, relay(fence, "late"), messages.OwnershipRequired)
+		hubtest.Refused(first, messages.AckReply{Fence: fence, RepresentativeAck: messages.RepresentativeAck{EntryID: reply.ID}}, messages.OwnershipRequired)
+		require.Zero(t, hubtest.Ask(lead, messages.ReadInbox{}).Count)
 	})
 }
 
 func TestHubRestrictsARepresentative(t *testing.T) {
-	lead := open(t, "").join("lead")
-	r, _ := lead.owning(lead.bind())
-	refused(r, messages.Remember{Content: "a fact"}, messages.InvalidInput)
-	refused(r, messages.UnbindRepresentative{Name: rep}, messages.InvalidInput)
-	refused(lead.as(rep), messages.ReadInbox{}, messages.Denied)
-	refused(lead.as(rep), messages.PostMail{Send: messages.Send{To: "lead", Message: "m"}}, messages.Denied)
+	lead := hubtest.Open(t, "").Join("lead")
+	r, _ := owning(lead, bind(lead))
+	hubtest.Refused(r, messages.Remember{Content: "a fact"}, messages.InvalidInput)
+	hubtest.Refused(r, messages.UnbindRepresentative{Name: rep}, messages.InvalidInput)
+	hubtest.Refused(lead.As(rep), messages.ReadInbox{}, messages.Denied)
+	hubtest.Refused(lead.As(rep), messages.PostMail{Send: messages.Send{To: "lead", Message: "m"}}, messages.Denied)
 }
 
 func TestLedgerKeepsTheLastSettledRequests(t *testing.T) {
-	lead := open(t, "").join("lead")
-	r, fence := lead.owning(lead.bind())
-	ask(r, relay(fence, "unresolved"))
+	lead := hubtest.Open(t, "").Join("lead")
+	r, fence := owning(lead, bind(lead))
+	hubtest.Ask(r, relay(fence, "unresolved"))
 	for i := range messages.SettledRelays + 1 {
-		ask(r, relay(fence, fmt.Sprint(i)))
-		ask(r, messages.SettleRelay{Fence: fence, RequestID: fmt.Sprint(i)})
+		hubtest.Ask(r, relay(fence, fmt.Sprint(i)))
+		hubtest.Ask(r, messages.SettleRelay{Fence: fence, RequestID: fmt.Sprint(i)})
 	}
-	require.Equal(t, []string{"unresolved"}, ask(r, messages.DescribeRepresentative{}).UnresolvedRequests)
-	require.True(t, ask(r, relay(fence, "1")).Duplicate)
-	require.False(t, ask(r, relay(fence, "0")).Duplicate)
+	require.Equal(t, []string{"unresolved"}, hubtest.Ask(r, messages.DescribeRepresentative{}).UnresolvedRequests)
+	require.True(t, hubtest.Ask(r, relay(fence, "1")).Duplicate)
+	require.False(t, hubtest.Ask(r, relay(fence, "0")).Duplicate)
 }
 
 // rewriteStore changes the store of a hub that is closed.
 func rewriteStore(t *testing.T, dir string, ops ...persistence.Op) {
-	store, err := persistence.Open(dir, quietLog)
+	store, err := persistence.Open(dir, hubtest.Log)
 	require.NoError(t, err)
-	supervisor := actors.NewSupervisor(system, "rewrite", quietLog, messages.ErrHubStopped)
+	supervisor := actors.NewSupervisor(hubtest.System, "rewrite", hubtest.Log, messages.ErrHubStopped)
 	supervisor.StartStore(store)
 	stored := make(chan struct{})
 	_, err = supervisor.Start(actors.Spec{Name: "writer", Start: func(self *actors.Self) (any, error) {
@@ -108,25 +109,25 @@ func TestUntrustedCheckpointStopsAllUntilReset(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			lead := open(t, dir).join("lead")
-			r, fence := lead.owning(lead.bind())
-			delivered, waiting := lead.send(rep, "delivered"), lead.send(rep, "waiting")
-			ask(r, messages.ReadReplies{Fence: fence})
-			ask(r, deliver(fence, delivered.ID))
-			require.NoError(t, lead.hub.Close())
+			lead := hubtest.Open(t, dir).Join("lead")
+			r, fence := owning(lead, bind(lead))
+			delivered, waiting := send(lead, rep, "delivered"), send(lead, rep, "waiting")
+			hubtest.Ask(r, messages.ReadReplies{Fence: fence})
+			hubtest.Ask(r, deliver(fence, delivered.ID))
+			require.NoError(t, lead.Hub.Close())
 			// The second operation is what 48 hours do to a reply's ordinary copy.
 			rewriteStore(t, dir, persistence.ReplyCheckpoints.In(messages.LocalTenant).Str(rep).Put(damaged(fence.Fingerprint)),
 				persistence.Mail.In(messages.LocalTenant).Str(rep).Num(waiting.ID).Delete())
 
-			operator := open(t, dir)
-			r = operator.join(rep)
-			require.Contains(t, ask(r, messages.DescribeRepresentative{Fence: fence}).Problem.Message, name)
-			refused(r, relay(fence, "id"), messages.CheckpointInvalid)
-			fence = operator.bind()
-			refused(r, messages.ClaimBinding{Fence: fence, Owner: "a test"}, messages.CheckpointInvalid)
-			require.Equal(t, 2, ask(operator, messages.ResetCheckpoint{Name: rep}).Replies)
-			r, fence = operator.owning(fence)
-			replies := ask(r, messages.ReadReplies{Fence: fence}).Replies
+			operator := hubtest.Open(t, dir)
+			r = operator.Join(rep)
+			require.Contains(t, hubtest.Ask(r, messages.DescribeRepresentative{Fence: fence}).Problem.Message, name)
+			hubtest.Refused(r, relay(fence, "id"), messages.CheckpointInvalid)
+			fence = bind(operator)
+			hubtest.Refused(r, messages.ClaimBinding{Fence: fence, Owner: "a test"}, messages.CheckpointInvalid)
+			require.Equal(t, 2, hubtest.Ask(operator, messages.ResetCheckpoint{Name: rep}).Replies)
+			r, fence = owning(operator, fence)
+			replies := hubtest.Ask(r, messages.ReadReplies{Fence: fence}).Replies
 			require.Equal(t, []string{"delivered", "waiting"}, []string{replies[0].Message, replies[1].Message})
 		})
 	}
