@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -167,11 +169,16 @@ func TestACachedSearchEqualsAFreshOne(t *testing.T) {
 	for name, value := range map[string]string{"seed": "1", "checks": "40", "nofailfile": "true"} {
 		require.NoError(t, flag.Set("rapid."+name, value))
 	}
-	sys, hits, base := openSystem(t, crewlatch.Options{}), 0, t.TempDir()
+	hits, base := 0, t.TempDir()
 	paths := rapid.SampledFrom([]string{"a.txt", "b.go", "d", "d/a.txt", "d/c.go", "d/e", "d/e/f.go", "g/h.txt"})
 	queries := []messages.FileSearch{{Pattern: "hit"}, {Pattern: "hit", Path: "d"}, {Pattern: "h.t", Glob: "*.go"}, {Pattern: "(?i)HIT", Limit: 1}, {Pattern: "hit", Path: "d/e"}}
-	pauses := 10
-	rapid.Check(t, func(rt *rapid.T) {
+	system := actors.NewSystem(slog.New(slog.DiscardHandler))
+	property := func(rt *rapid.T) {
+		// Time is fake, and follows the file system's clock only where the test says so.
+		time.Sleep(time.Until(nextFileTick(base)))
+		defer time.Sleep(time.Minute) // A timer of protoactor's must end inside the bubble.
+		sys := orPanic(crewlatch.Open(crewlatch.Options{ActorSystem: system}))
+		defer sys.Close()
 		dir := orPanic(os.MkdirTemp(base, ""))
 		open := func() *crewlatch.Session {
 			return orPanic(sys.NewSession(crewlatch.SessionOptions{Dir: dir, Toolsets: []string{"files"}}))
@@ -197,24 +204,34 @@ func TestACachedSearchEqualsAFreshOne(t *testing.T) {
 			"policy": func(*rapid.T) {
 				save(filepath.Join(dir, "crewlatch.toml"), "", "policy.deny_paths=['e']", "policy.deny_paths=['g']", "policy.redact=['[1]']")
 			},
-			// Once files are older than a tick of the file system's clock, the cache trusts their attributes.
+			// The cache trusts the attributes of files that are 100 ms old. That now holds for all so far, and for no later change.
 			"age": func(*rapid.T) {
-				if pauses > 0 && len(orPanic(os.ReadDir(dir))) > 2 {
-					pauses--
-					time.Sleep(110 * time.Millisecond)
-				}
+				time.Sleep(time.Until(nextFileTick(base).Add(100*time.Millisecond - time.Microsecond)))
 			},
 			"": func(*rapid.T) {
 				fresh := open()
 				defer fresh.Close()
 				for _, query := range queries {
-					want, _ := fresh.Call(t.Context(), "file_search", query)
-					got, _ := cached.Call(t.Context(), "file_search", query)
+					want, _ := fresh.Call(rt.Context(), "file_search", query)
+					got, _ := cached.Call(rt.Context(), "file_search", query)
 					hits += strings.Count(string(got), `"cached":true`)
 					require.Equal(rt, string(want), strings.Replace(string(got), `,"cached":true`, "", 1))
 				}
 			},
 		})
-	})
+	}
+	rapid.Check(t, func(rt *rapid.T) { rapid.SyncTest(rt, property) })
 	require.Greater(t, hits, 1000)
+}
+
+// nextFileTick returns a time of the file system's clock that is after every change so far, and not after any that follows.
+func nextFileTick(dir string) time.Time {
+	probe := orPanic(os.CreateTemp(dir, "clock"))
+	defer probe.Close()
+	for began := orPanic(probe.Stat()).ModTime(); ; {
+		orPanic(probe.WriteAt([]byte{0}, 0))
+		if now := orPanic(probe.Stat()).ModTime(); now.Sub(began) > time.Microsecond {
+			return now
+		}
+	}
 }

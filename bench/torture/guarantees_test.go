@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,5 +34,25 @@ func TestTheGuaranteesNameRealTestsAndEveryChecker(t *testing.T) {
 	}
 	for _, c := range checkers {
 		assert.True(t, strings.Contains(string(page), "*"+c.name+"*"), "docs/guarantees.md leaves out the checker %s", c.name)
+	}
+}
+
+func TestEveryFailpointHasItsPlaceInTheSourceAndAChecker(t *testing.T) {
+	tree, placed := os.DirFS("../.."), ""
+	require.NoError(t, fs.WalkDir(tree, ".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") {
+			return err
+		}
+		source, err := fs.ReadFile(tree, path)
+		placed += strings.Join(regexp.MustCompile(`failpoint\.On\(failpoint\.\w+\)`).FindAllString(string(source), -1), "")
+		return err
+	}))
+	list, err := fs.ReadFile(tree, "internal/failpoint/failpoint.go")
+	require.NoError(t, err)
+	declared := regexp.MustCompile(`(\w+) +Name = "(.+)"`).FindAllStringSubmatch(string(list), -1)
+	require.Len(t, declared, len(plants))
+	for _, match := range declared {
+		assert.Contains(t, placed, "(failpoint."+match[1]+")", "the planted bug is gone from the source")
+		assert.True(t, slices.ContainsFunc(plants, func(p plant) bool { return string(p.bug) == match[2] }), match[1])
 	}
 }

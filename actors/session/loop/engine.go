@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -107,7 +108,7 @@ func (e *Engine) Judged(now time.Time, verdict Verdict, err error) *Outcome {
 		paused := e.outcome(messages.StatusPause, messages.ReasonAwaitingApproval, verdict.Detail)
 		paused.Lap.Passed = true
 		return paused
-	case verdict.Passed:
+	case verdict.Passed || failpoint.On(failpoint.TrustDoneClaim) && e.report.ClaimedDone:
 		done := e.outcome(messages.StatusDone, messages.ReasonGatePassed, verdict.Detail)
 		done.Lap.Passed, done.Evidence = true, verdict.Evidence
 		return done

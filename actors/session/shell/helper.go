@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 )
 
 const (
@@ -134,6 +136,9 @@ func (h helper) serve(start frame) (reusable bool) {
 		h.tell((<-exited).frame(verbExited))
 		return h.awaitRelease(p.output)
 	case order.verb != verbEnd:
+		if failpoint.On(failpoint.HelperExitsEarly) {
+			os.Exit(0)
+		}
 		go drain(p.output) // Nobody else reads what the processes say as they end.
 		endOwn(childless)
 		closeAll(p.slot) // Not left to the exit: the garbage collector would close it sooner.

@@ -124,9 +124,7 @@ func (b bench) write(name, text string) {
 
 func kill(h *helperLink) {
 	_ = h.process.Kill()
-	for alive(h.process.Pid) {
-		time.Sleep(time.Millisecond)
-	}
+	_, _ = h.process.Wait()
 }
 
 const (

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -123,6 +124,9 @@ func (t *ticket) path(number int) string { return filepath.Join(t.dir, strconv.I
 
 // due reports whether the ticket holds the slot, and clears away the dead tickets that it meets.
 func (t *ticket) due() bool {
+	if failpoint.On(failpoint.SkipSlotQueue) {
+		return true
+	}
 	live := 0
 	for i := len(t.ahead) - 1; i >= 0 && live < t.size; i-- {
 		if t.counts(t.ahead[i]) {
