@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -29,6 +28,8 @@ type Project struct {
 	// Root is the directory of the settings file, else the top of the work tree, else the directory itself.
 	// It is empty for a project that has no files on this machine, and so no settings.
 	Root string
+	// Tree is the git work tree that holds Root. It is zero if there is none.
+	Tree WorkTree
 
 	parsed atomic.Pointer[parsed]
 }
@@ -48,22 +49,16 @@ func Find(dir string) (*Project, error) {
 	if err != nil {
 		return nil, messages.Errorf(messages.InvalidInput, "finding the project: %v", err)
 	}
-	var configured, tree, mainTree string
-	for at := dir; ; at = filepath.Dir(at) {
+	p := &Project{Tree: WorkTreeOf(dir)}
+	for at := dir; p.Root == ""; at = filepath.Dir(at) {
 		// Above the directory itself, a stranger's file (in /tmp, say) must not become the settings.
-		if info, err := os.Stat(filepath.Join(at, settings.ProjectFile)); err == nil && configured == "" && (at == dir || trusted(info, at)) {
-			configured = at
-		}
-		if mainTree = mainWorkTree(at); mainTree != "" {
-			tree = at
-			break
-		}
-		if at == filepath.Dir(at) {
-			break
+		if info, err := os.Stat(filepath.Join(at, settings.ProjectFile)); err == nil && (at == dir || trusted(info, at)) {
+			p.Root = at
+		} else if at == p.Tree.Dir || at == filepath.Dir(at) {
+			p.Root = cmp.Or(p.Tree.Dir, dir)
 		}
 	}
-	p := &Project{Root: cmp.Or(configured, tree, dir)}
-	p.ID = cmp.Or(mainTree, p.Root)
+	p.ID = cmp.Or(p.Tree.Main, p.Root)
 	data, _ := readSmall(p.SettingsPath()) // Settings reports a file that cannot be read.
 	if name := settings.ProjectName(data); name != "" {
 		p.ID = byName(name)
@@ -78,42 +73,6 @@ func trusted(file fs.FileInfo, dir string) bool {
 	}
 	info, err := os.Stat(dir)
 	return err == nil && info.Mode().Perm()&0o002 == 0
-}
-
-// mainWorkTree returns the main work tree of the repository whose work tree starts at dir, or "".
-func mainWorkTree(dir string) string {
-	dotGit := filepath.Join(dir, ".git")
-	info, err := os.Stat(dotGit)
-	if err != nil {
-		return ""
-	}
-	if info.IsDir() {
-		return dir
-	}
-	gitDir := pointedTo(dotGit, "gitdir:")
-	common := pointedTo(filepath.Join(gitDir, "commondir"), "")
-	switch {
-	case gitDir == "" || common == "": // a submodule
-		return dir
-	case filepath.Base(common) == ".git":
-		return filepath.Dir(common)
-	default: // a bare repository
-		return common
-	}
-}
-
-// pointedTo resolves the path that one of git's pointer files holds.
-func pointedTo(file, prefix string) string {
-	data, err := readSmall(file)
-	if err != nil || len(data) == 0 {
-		return ""
-	}
-	path := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(file), path)
-	}
-	path, _ = filepath.EvalSymlinks(path)
-	return path
 }
 
 // SettingsPath returns where the settings file is or would be.

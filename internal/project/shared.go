@@ -3,17 +3,25 @@ package project
 import (
 	"context"
 	"net/url"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
 const gitWait = 5 * time.Second
+
+// HubID returns the id by which a hub knows a project that Find has found. onTeam says that the hub serves several machines.
+func HubID(id, dataDir string, onTeam bool) string {
+	if onTeam {
+		if shared := SharedID(id); shared != id {
+			return shared
+		}
+	}
+	return LastingID(dataDir, id)
+}
 
 // SharedID returns a project's id as other machines know it. A repository has
 // another path on each, so its remote "origin" stands for it where it has one.
@@ -23,11 +31,8 @@ func SharedID(id string) string {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), gitWait)
 	defer cancel()
-	git := exec.CommandContext(ctx, "git", "-C", id, "config", "--local", "--get", "remote.origin.url")
-	// Inside one of git's hooks these name a repository that need not be this one.
-	git.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "GIT_") })
-	remote, err := git.Output()
-	if place := remotePlace(strings.TrimSpace(string(remote))); err == nil && place != "" {
+	remote, err := git.Repo{Dir: id}.Line(ctx, "config", "--local", "--get", "remote.origin.url")
+	if place := remotePlace(strings.TrimSpace(remote)); err == nil && place != "" {
 		return byRemote(place)
 	}
 	return id

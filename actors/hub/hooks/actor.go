@@ -60,8 +60,11 @@ type watch struct {
 // hooks loses its stops and watches in a restart, which costs at most a lap or a repeated wake.
 type hooks struct {
 	self    *actors.Self
+	env     actors.Env
 	stops   map[scopedID]stop
 	watches map[scopedID]watch
+	// opening has the conversation that each parked awaitSession waits for.
+	opening map[actors.Call[messages.Done]]string
 }
 
 // Spec declares the actor.
@@ -69,7 +72,7 @@ func Spec(env actors.Env) actors.Spec {
 	return actors.Spec{
 		Name: "hooks", Restarts: actors.StandardBudget,
 		Start: func(self *actors.Self) (any, error) {
-			h := &hooks{self: self, stops: map[scopedID]stop{}, watches: map[scopedID]watch{}}
+			h := &hooks{self: self, env: env, opening: map[actors.Call[messages.Done]]string{}, stops: map[scopedID]stop{}, watches: map[scopedID]watch{}}
 			self.Later(h.sweep)
 			return h, nil
 		},
@@ -78,6 +81,7 @@ func Spec(env actors.Env) actors.Spec {
 				return (&hookCall{Hook: req, env: env, ref: ref, from: from}).serve(ctx)
 			}),
 			actors.Handle((*hooks).claim), actors.Handle((*hooks).noteStop), actors.Handle((*hooks).takeWatch), actors.On((*hooks).woke),
+			actors.Handle((*hooks).awaitSession), actors.On((*hooks).sessionChanged),
 		},
 	}
 }

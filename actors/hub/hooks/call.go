@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/messages"
-	"github.com/crewlatch/crewlatch/persistence"
 )
 
 // maxConflicts bounds those that one answer names.
@@ -24,9 +22,11 @@ type hookCall struct {
 	ref  *actors.Ref
 	from actors.Origin
 
-	who    identity
-	claims []messages.RunClaim
-	answer messages.HookAnswer
+	who identity
+	// sessions are those that hold a name, and servers also has those that only serve others.
+	sessions, servers []candidate
+	claims            []messages.RunClaim
+	answer            messages.HookAnswer
 }
 
 func ask[R any](ctx context.Context, f *hookCall, request messages.Request[R]) (reply R, err error) {
@@ -38,14 +38,14 @@ func ask[R any](ctx context.Context, f *hookCall, request messages.Request[R]) (
 }
 
 func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
-	err := f.env.Store.View(f.identify)
+	err := f.findCaller(ctx)
 	if err != nil {
 		return f.answer, err
 	}
 	f.from.Agent, f.from.Project, f.from.Session = f.who.agent, cmp.Or(f.who.project, f.Origin.Project), ""
 	f.answer.Agent, f.answer.Connected = f.who.agent, f.who.connected
 	switch {
-	case f.Kind == messages.HookCommit:
+	case f.Kind == messages.HookCommit, f.Kind == messages.HookEdit && f.who.oneOf != nil:
 		err = f.checkPaths(ctx)
 	case f.Kind == messages.HookTool:
 		err = f.afterTool(ctx)
@@ -58,72 +58,32 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 		err = f.stop(ctx)
 	case f.Kind == messages.HookTurnEnd:
 		err = f.endTurn(ctx)
+	case f.Kind == messages.HookEnd:
+		f.endSessions(func(c candidate) bool { return topOf(c.Agent) == f.who.agent })
+		err = f.endTurn(ctx)
 	case f.Kind == messages.HookIdle:
 		err = f.awaitMail(ctx)
 	}
 	return f.answer, err
 }
 
-func (f *hookCall) identify(snap persistence.Snapshot) error {
-	var sessions []candidate
-	var driven string
-	var peerErr error
-	tenant := f.from.Tenant
-	err := errors.Join(
-		persistence.Sessions.In(tenant).Scan(snap, persistence.Range[messages.SessionRecord]{}, func(s messages.SessionRecord) bool {
-			if !s.Beside && s.Key == f.from.Key {
-				var peer messages.PeerRecord
-				peer, _, peerErr = persistence.Peers.In(tenant).Str(s.Agent).Get(snap)
-				if s.Conversation == s.Host { // It stands in for the id where a host gives none.
-					s.Conversation = ""
-				}
-				sessions = append(sessions, candidate{s, peer.AgentType})
-			}
-			return peerErr == nil
-		}),
-		persistence.RunClaims.In(tenant).Scan(snap, persistence.Range[messages.RunClaim]{}, func(c messages.RunClaim) bool {
-			if f.claims = append(f.claims, c); c.Conversation == f.Origin.Conversation {
-				driven = c.Agent
-			}
-			return true
-		}),
-	)
-	f.who = identify(f.Origin, sessions, driven)
-	if err = errors.Join(err, peerErr); err != nil || f.from.Key == "" || f.who.connected {
-		return err
-	}
-	switch name, err := f.ownName(snap, f.who.agent); {
-	case err != nil || name == f.who.agent:
-		return err
-	case f.Origin.Agent == "":
-		f.who = identity{}
-	default:
-		origin := f.Origin
-		origin.Agent = name
-		f.who = identify(origin, sessions, driven)
-	}
-	return nil
-}
-
-// ownName returns a name with the suffix that the caller's key needs, as its sessions and commands get it: the first
-// that the key owns, else the first that nobody has used.
-func (f *hookCall) ownName(snap persistence.Snapshot, wanted string) (string, error) {
-	for n, name := 2, wanted; ; n++ {
-		peer, known, err := persistence.Peers.In(f.from.Tenant).Str(name).Get(snap)
-		if err != nil || !known || peer.Owner == f.from.Key {
-			return name, err
+// treeOf returns the innermost of the hook's work trees that holds a path.
+func (f *hookCall) treeOf(path string) (innermost messages.LockTree) {
+	for _, tree := range f.Trees {
+		if strings.HasPrefix(path+"/", tree.Dir+"/") && len(tree.Dir) > len(innermost.Dir) {
+			innermost = tree
 		}
-		name = wanted + "-" + strconv.Itoa(n)
 	}
+	return innermost
 }
 
 func (f *hookCall) checkPaths(ctx context.Context) error {
 	for _, path := range f.Paths {
-		state, err := ask(ctx, f, messages.QueryLock{LockPath: messages.LockPath{Path: path}})
+		state, err := ask(ctx, f, messages.QueryLock{LockPath: messages.LockPath{Path: path}, Tree: f.treeOf(path)})
 		if err != nil {
 			return err
 		}
-		if state.Locked && state.By != f.who.agent {
+		if state.Locked && f.who.isOthers(state.By, f.Kind == messages.HookCommit) {
 			if strings.HasSuffix(state.By, standInSuffix(f.Origin.Conversation)) {
 				// The conversation took this lock itself, before it had a session.
 				if err := f.endTurnOf(ctx, state.By); err != nil {
@@ -145,7 +105,7 @@ func (f *hookCall) lockPaths(ctx context.Context) error {
 		return err
 	}
 	for _, path := range f.Paths {
-		_, err := ask(ctx, f, messages.AcquireLock{LockPath: messages.LockPath{Path: path}, Turn: f.Origin.Conversation})
+		_, err := ask(ctx, f, messages.AcquireLock{LockPath: messages.LockPath{Path: path}, Tree: f.treeOf(path), Turn: f.Origin.Conversation})
 		if messages.CodeOf(err) == messages.Locked {
 			state, err := messages.As[messages.LockState](messages.AsError(err).Details)
 			f.answer.Conflicts = append(f.answer.Conflicts, state)
@@ -155,10 +115,31 @@ func (f *hookCall) lockPaths(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	if f.Silent {
+		return nil
+	}
+	return f.takeOverlaps(ctx)
 }
 
-func (f *hookCall) endTurn(ctx context.Context) error { return f.endTurnOf(ctx, f.who.agent) }
+func (f *hookCall) takeOverlaps(ctx context.Context) (err error) {
+	f.answer.Overlaps, err = ask(ctx, f, messages.TakeOverlaps{})
+	return err
+}
+
+// endTurn frees the turn's locks. A subagent has only the one turn, so its session ends with it.
+func (f *hookCall) endTurn(ctx context.Context) error {
+	f.endSessions(func(c candidate) bool {
+		return f.Origin.Subagent != "" && c.Agent == f.who.agent || f.NoSubagents && messages.ParentOf(c.Agent) == f.who.agent
+	})
+	return f.endTurnOf(ctx, f.who.agent)
+}
+
+// endSessions tells sessions that their caller has gone. One that has its server to itself takes no notice.
+func (f *hookCall) endSessions(ended func(candidate) bool) {
+	for _, c := range where(f.sessions, ended) {
+		f.env.Announce(messages.Notify{Tenant: f.from.Tenant, Session: c.ID, Event: messages.NewEvent(messages.CallerEnded{})})
+	}
+}
 
 func (f *hookCall) endTurnOf(ctx context.Context, agent string) error {
 	from := f.from
@@ -175,10 +156,13 @@ func (f *hookCall) afterTool(ctx context.Context) (err error) {
 			}
 		}
 	}
-	if f.who.agent != "" {
-		f.answer.Mail, err = ask(ctx, f, messages.TakeNewMail{})
+	if f.who.agent == "" {
+		return nil
 	}
-	return err
+	if f.answer.Mail, err = ask(ctx, f, messages.TakeNewMail{}); err != nil {
+		return err
+	}
+	return f.takeOverlaps(ctx)
 }
 
 func (f *hookCall) claim(ctx context.Context, run messages.RunRecord) error {

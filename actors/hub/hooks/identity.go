@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -9,7 +10,7 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// candidate is a session that holds an agent's name.
+// candidate is a session of the hook's machine.
 type candidate struct {
 	messages.SessionRecord
 	agentType string
@@ -24,6 +25,8 @@ type identity struct {
 	project string
 	// guessed says that nothing but a name or the kind of host ties the session to the hook.
 	guessed bool
+	// oneOf are the agents that could be meant, where agent is empty.
+	oneOf []string
 }
 
 // standInSuffix ends the name under which a conversation acts while it has no session.
@@ -32,60 +35,110 @@ func standInSuffix(conversation string) string {
 	return fmt.Sprintf("-%x", sum[:3])
 }
 
-// identify finds the session of a hook's conversation. driven is the agent whose loop the conversation was seen to drive, if any.
+func where(among []candidate, keep func(candidate) bool) []candidate {
+	return slices.DeleteFunc(slices.Clone(among), func(c candidate) bool { return !keep(c) })
+}
+
+// nearest returns the sessions that the nearest of a hook's processes has started.
+func nearest(o messages.HookOrigin, among []candidate) []candidate {
+	for _, process := range o.Processes {
+		if found := where(among, func(c candidate) bool { return c.Host == process }); len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}
+
+// runsIn reports whether the session's MCP client is the host that hooks know by this name.
+func (c candidate) runsIn(host string) bool {
+	if host == "vscode" {
+		host = "visual studio code"
+	}
+	return strings.Contains(strings.ToLower(c.agentType), host)
+}
+
+func named(agent string, sessions []candidate) identity {
+	if live := where(sessions, func(c candidate) bool { return c.Agent == agent }); len(live) > 0 {
+		return identity{agent: agent, connected: true, project: live[0].Project}
+	}
+	return identity{agent: agent}
+}
+
+func oneOf(found []candidate) (who identity) {
+	for _, c := range found {
+		who.oneOf = append(who.oneOf, c.Agent)
+	}
+	return who
+}
+
+// identify finds the session of a hook's conversation among those that hold a name. driven is the
+// agent whose loop the conversation was seen to drive, if any.
 func identify(o messages.HookOrigin, sessions []candidate, driven string) identity {
-	where := func(among []candidate, keep func(candidate) bool) []candidate {
-		return slices.DeleteFunc(slices.Clone(among), func(c candidate) bool { return !keep(c) })
-	}
-	nearest := func(among []candidate) []candidate {
-		for _, process := range o.Processes {
-			if found := where(among, func(c candidate) bool { return c.Host == process }); len(found) > 0 {
-				return found
-			}
-		}
-		return nil
-	}
-	named := func(agent string) identity {
-		if live := where(sessions, func(c candidate) bool { return c.Agent == agent }); len(live) > 0 {
-			return identity{agent: agent, connected: true, project: live[0].Project}
-		}
-		return identity{agent: agent}
-	}
-	if o.Agent != "" {
-		// Two conversations under one configured name are told apart by their suffix.
-		sessions = where(sessions, func(c candidate) bool {
-			suffix, ok := strings.CutPrefix(c.Agent, o.Agent+"-")
-			return c.Agent == o.Agent || ok && strings.Trim(suffix, "0123456789") == ""
-		})
+	// Two conversations under one configured name are told apart by their suffix.
+	namesakes := where(sessions, func(c candidate) bool {
+		suffix, ok := strings.CutPrefix(c.Agent, o.Agent+"-")
+		return o.Agent == "" || c.Agent == o.Agent || ok && strings.Trim(suffix, "0123456789") == ""
+	})
+	// A host may give the name to its hooks and keep it from its servers. Before a commit, the name is all that counts.
+	if o.Host == "" {
+		sessions = namesakes
 	}
 	found := where(sessions, func(c candidate) bool { return c.Conversation != "" && c.Conversation == o.Conversation })
 	if len(found) > 1 { // A host that another has started passes on the id that it inherited.
-		found = nearest(found)
+		found = nearest(o, found)
+	}
+	if len(namesakes) > 0 && len(found) == 0 {
+		sessions = namesakes
 	}
 	if len(found) == 0 {
-		found = nearest(where(sessions, func(c candidate) bool { return o.Sole || c.Conversation == "" || o.Conversation == "" }))
+		found = nearest(o, where(sessions, func(c candidate) bool {
+			return messages.ParentOf(c.Agent) == "" && (o.Sole || c.Conversation == "" || o.Conversation == "")
+		}))
 	}
 	switch {
 	case len(found) == 1:
-		return named(found[0].Agent)
+		return named(found[0].Agent, sessions)
 	case o.Agent != "":
-		who := named(o.Agent)
+		who := named(o.Agent, sessions)
 		who.guessed = slices.ContainsFunc(sessions, func(c candidate) bool { return c.Agent == o.Agent && c.Conversation != "" })
 		return who
 	case driven != "":
-		return named(driven)
+		return named(driven, sessions)
 	case len(found) > 1 || o.Host == "" || o.Conversation == "":
-		return identity{}
+		return oneOf(found)
 	}
 	// Some hosts start servers and hooks from different processes.
-	switch found = where(sessions, func(c candidate) bool {
-		return c.Conversation == "" && c.Project == o.Project && strings.Contains(strings.ToLower(c.agentType), o.Host)
-	}); len(found) {
+	switch found = where(sessions, func(c candidate) bool { return c.Conversation == "" && c.Project == o.Project && c.runsIn(o.Host) }); len(found) {
 	case 0: // The conversation has hooks and no server.
 		return identity{agent: o.Host + standInSuffix(o.Conversation)}
 	case 1:
 		return identity{agent: found[0].Agent, connected: true, project: o.Project, guessed: true}
 	default:
-		return identity{}
+		return oneOf(found)
 	}
 }
+
+// serverFor returns the server that is to open a session for a hook's conversation, if its host shares servers and
+// none has yet. It is one that the same host process has started in the same project directory.
+func serverFor(o messages.HookOrigin, sessions []candidate) (candidate, bool) {
+	if o.Host != messages.HostSharingServers || slices.ContainsFunc(sessions, func(c candidate) bool { return c.Conversation == o.Conversation && c.runsIn(o.Host) }) {
+		return candidate{}, false
+	}
+	servers := where(sessions, func(c candidate) bool { return c.Shared && c.Root == o.Root })
+	if near := nearest(o, servers); len(near) > 0 {
+		return near[0], true
+	}
+	return candidate{}, false
+}
+
+// isOthers reports whether a lock's holder is certainly not the hook's agent, nor one under whose locks it works.
+// A commit does not say which subagent makes it.
+func (who identity) isOthers(holder string, commit bool) bool {
+	if commit {
+		holder = topOf(holder)
+	}
+	return holder != who.agent && holder != messages.ParentOf(who.agent) && !slices.Contains(who.oneOf, holder)
+}
+
+// topOf returns a subagent's parent, and any other agent itself.
+func topOf(agent string) string { return cmp.Or(messages.ParentOf(agent), agent) }

@@ -30,7 +30,7 @@ func Spec(env actors.Env) actors.Spec {
 			actors.Serve(r.inbox), route((*tenantMesh).openWindow), route((*tenantMesh).countUnread), route((*tenantMesh).confirmUnread),
 			actors.Serve(r.takeNewMail), route((*tenantMesh).markNewMail), route((*tenantMesh).awaitUnread),
 			lockRoute((*machineLocks).acquire), lockRoute((*machineLocks).release), lockRoute((*machineLocks).breakLock), lockRoute((*machineLocks).endTurn),
-			lockRoute((*machineLocks).queryLock), lockRoute((*machineLocks).listLocks), actors.Serve(r.lostLocks),
+			lockRoute((*machineLocks).queryLock), lockRoute((*machineLocks).listLocks), lockRoute((*machineLocks).takeOverlaps), actors.Serve(r.lostLocks),
 			actors.Serve(r.events), route((*tenantMesh).awaitEvent),
 			route((*tenantMesh).bind), route((*tenantMesh).unbind), actors.Serve(r.resetCheckpoint), route((*tenantMesh).rewind),
 			route((*tenantMesh).describeRepresentative), route((*tenantMesh).claimBinding), route((*tenantMesh).renewBinding),
@@ -105,7 +105,7 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 			persistence.Sessions.All(snap, func(tenant string, s messages.SessionRecord) { m.tenantMesh(tenant).enter(s) }),
 			persistence.Locks.All(snap, func(tenant string, l messages.LockRecord) {
 				if !failpoint.On(failpoint.ForgetLocks) {
-					m.tenantMesh(tenant).machineLocks(l.Machine).locks.held[l.FilePath] = l
+					m.tenantMesh(tenant).machineLocks(l.Machine).locks.held[keyOf(l)] = l
 				}
 			}),
 			persistence.Mailboxes.All(snap, func(tenant string, r messages.MailboxRecord) { m.tenantMesh(tenant).box(r.Agent).MailboxRecord = r }),
@@ -152,6 +152,9 @@ func (m *mesh) sweep() {
 		t.forgetPeers(now)
 		t.enrolAll()
 		t.sweepMail(now)
+		for _, machine := range t.machines {
+			machine.news.sweep(now)
+		}
 	}
 	m.self.After(sweepInterval, m.sweep)
 }
@@ -169,7 +172,7 @@ func (t *tenantMesh) sessionEnded(n messages.SessionEnded) {
 	if n.Left {
 		t.log(messages.MeshEvent{Kind: messages.EventLeft, PeerID: n.Caller.Agent})
 	}
-	t.machineLocks(n.Caller.Key).freeLocksOf(n.Caller.Session, n.CutOff)
+	t.machineLocks(n.Caller.Key).freeLocksOf(n)
 	if t.bindings[n.Caller.Agent] != nil {
 		t.box(n.Caller.Agent).wake()
 	}

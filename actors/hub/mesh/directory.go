@@ -48,7 +48,7 @@ func (d directory) leave(c messages.Caller, now time.Time) {
 
 func (d directory) forgetPeers(now time.Time) {
 	maps.DeleteFunc(d.peers, func(name string, p messages.PeerRecord) bool {
-		return d.holders[name] == "" && now.Sub(p.LastSeen) > messages.PeerRetention
+		return d.holders[name] == "" && now.Sub(p.LastSeen) > p.Retention()
 	})
 }
 

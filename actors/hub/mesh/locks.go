@@ -32,12 +32,13 @@ type machineLocks struct {
 	lockWaits map[*lockRequest]lockWait
 	// leases cancels the timer of each lock that has a lease.
 	leases map[string]func()
+	news   overlapNews
 }
 
 func (t *tenantMesh) machineLocks(key string) *machineLocks {
 	m := t.machines[key]
 	if m == nil {
-		m = &machineLocks{tenantMesh: t, key: key, locks: newLockTable(), lockWaits: map[*lockRequest]lockWait{}, leases: map[string]func(){}}
+		m = &machineLocks{tenantMesh: t, key: key, locks: newLockTable(), lockWaits: map[*lockRequest]lockWait{}, leases: map[string]func(){}, news: newOverlapNews()}
 		t.machines[key] = m
 	}
 	return m
@@ -63,26 +64,26 @@ func stateOf(path string, l messages.LockRecord) messages.LockState {
 }
 
 // lockState describes a path to an agent. Only a holder sees its fencing token.
-func (m *machineLocks) lockState(agent, path string) messages.LockState {
-	l, found := m.locks.find(agent, path)
+func (m *machineLocks) lockState(c *lockRequest) messages.LockState {
+	l, found := m.locks.find(c)
 	if !found {
-		return messages.LockState{FilePath: path}
+		return messages.LockState{FilePath: c.path}
 	}
-	if l.By != agent {
+	if l.By != c.agent {
 		l.FencingToken = 0
 	}
-	return stateOf(path, l)
+	return stateOf(c.path, l)
 }
 
 // refusal says who stands in a claim's way.
 func (m *machineLocks) refusal(c *lockRequest, code messages.Code) error {
-	state := m.lockState(c.agent, c.path)
+	state := m.lockState(c)
 	held := cmp.Or(state.HeldPath, c.path)
 	if code == messages.Deadlock {
 		return messages.Errorf(code, "%s holds %s, and waiting would never end: a holder is waiting for a lock of yours. Release yours first", state.By, held).With(state)
 	}
 	refused := messages.Errorf(code, "%s holds %s; pass wait_s to wait for it, or work on something else", state.By, held).With(state)
-	if first := m.locks.ahead(c); first != nil && (!state.Locked || state.By == c.agent) {
+	if first := m.locks.ahead(c); first != nil && (!state.Locked || !c.isOthers(state.By)) {
 		refused = messages.Errorf(code, "%s is waiting for %s and comes first; pass wait_s to get in line", first.agent, first.path).
 			With(messages.LockState{FilePath: c.path, By: first.agent, Since: first.since})
 	}
@@ -91,7 +92,7 @@ func (m *machineLocks) refusal(c *lockRequest, code messages.Code) error {
 }
 
 func (m *machineLocks) acquire(call actors.Call[messages.LockState], req messages.AcquireLock) {
-	c, wait := &lockRequest{agent: call.Agent, path: req.Path, since: messages.Stamp(time.Now())}, lockWait{call, req}
+	c, wait := &lockRequest{agent: call.Agent, path: req.Path, tree: req.Tree, since: messages.Stamp(time.Now())}, lockWait{call, req}
 	switch {
 	case m.locks.grantable(c):
 		m.grant(c, wait)
@@ -136,14 +137,14 @@ func (m *machineLocks) serveWaiters() {
 
 func (m *machineLocks) grant(c *lockRequest, wait lockWait) {
 	call := wait.call
-	l, renewed := m.locks.held[c.path]
+	l, renewed := m.locks.held[lockKey(c.agent, c.path)]
 	lasting, covered := m.locks.lasting(c)
 	switch {
 	case call.Context().Err() != nil || wait.req.Turn == "" && !m.sessions[call.Session]:
 		call.Fail(errSessionGone)
 		return
 	case wait.req.Turn != "" && covered:
-		call.ReplySettled(stateOf(c.path, lasting))
+		call.ReplySettled(m.granted(c, lasting))
 		return
 	case !renewed && len(m.locks.held) >= messages.MaxLocks:
 		call.FailSettled(messages.Errorf(messages.Overloaded, "%d locks are held; release some, or lock their directory", messages.MaxLocks))
@@ -157,7 +158,7 @@ func (m *machineLocks) grant(c *lockRequest, wait lockWait) {
 		l = messages.LockRecord{FilePath: c.path, By: c.agent, Since: event.At, FencingToken: event.ID, Machine: m.key}
 		then = func() { m.published(event.ID) }
 	}
-	l.Session, l.Turn, l.ExpiresAt = m.holders[c.agent], wait.req.Turn, time.Time{}
+	l.Session, l.Turn, l.ExpiresAt, l.Tree = m.holders[c.agent], wait.req.Turn, time.Time{}, c.tree
 	switch {
 	case l.Turn != "":
 		l.ExpiresAt = messages.Stamp(time.Now().Add(messages.TurnLockIdle))
@@ -166,21 +167,29 @@ func (m *machineLocks) grant(c *lockRequest, wait lockWait) {
 	case l.Session == "":
 		l.ExpiresAt = messages.Stamp(time.Now().Add(messages.LockLease))
 	}
-	m.locks.held[c.path] = l
-	m.watchLease(l)
-	call.Commit(stateOf(c.path, l), append(ops, persistence.Locks.In(m.tenant).Str(m.key).Str(c.path).Put(l)), then)
+	ops = append(ops, m.hold(l))
+	call.Commit(m.granted(c, l), ops, then)
 }
 
-func (m *machineLocks) stopLease(path string) {
-	if cancel := m.leases[path]; cancel != nil {
+func keyOf(l messages.LockRecord) string { return lockKey(l.By, l.FilePath) }
+
+// hold puts a lock in the table, and returns the operation that stores it.
+func (m *machineLocks) hold(l messages.LockRecord) persistence.Op {
+	m.locks.held[keyOf(l)] = l
+	m.watchLease(l)
+	return persistence.Locks.In(m.tenant).Str(m.key).Str(keyOf(l)).Put(l)
+}
+
+func (m *machineLocks) stopLease(l messages.LockRecord) {
+	if cancel := m.leases[keyOf(l)]; cancel != nil {
 		cancel()
-		delete(m.leases, path)
+		delete(m.leases, keyOf(l))
 	}
 }
 
 func (m *machineLocks) watchLease(l messages.LockRecord) {
-	if m.stopLease(l.FilePath); !l.ExpiresAt.IsZero() {
-		m.leases[l.FilePath] = m.self.After(time.Until(l.ExpiresAt), func() {
+	if m.stopLease(l); !l.ExpiresAt.IsZero() {
+		m.leases[keyOf(l)] = m.self.After(time.Until(l.ExpiresAt), func() {
 			m.log(m.unlock(l, leaseOver))
 			m.serveWaiters()
 		})
@@ -189,10 +198,10 @@ func (m *machineLocks) watchLease(l messages.LockRecord) {
 
 // unlock takes a lock out of the table, and returns its event and the operation that deletes it.
 func (m *machineLocks) unlock(l messages.LockRecord, why string) (messages.MeshEvent, persistence.Op) {
-	delete(m.locks.held, l.FilePath)
-	m.stopLease(l.FilePath)
+	delete(m.locks.held, keyOf(l))
+	m.stopLease(l)
 	return messages.MeshEvent{Kind: messages.EventUnlocked, PeerID: l.By, Target: l.FilePath, Detail: why},
-		persistence.Locks.In(m.tenant).Str(m.key).Str(l.FilePath).Delete()
+		persistence.Locks.In(m.tenant).Str(m.key).Str(keyOf(l)).Delete()
 }
 
 // unlockFor frees a lock as the effect of a call. reply sees the table without it.
@@ -204,16 +213,17 @@ func unlockFor[R any](m *machineLocks, call actors.Call[R], l messages.LockRecor
 }
 
 func (m *machineLocks) release(call actors.Call[messages.LockState], req messages.ReleaseLock) {
+	c := &lockRequest{agent: call.Agent, path: req.Path}
 	after := func(released bool) messages.LockState {
-		state := m.lockState(call.Agent, req.Path)
+		state := m.lockState(c)
 		state.Released = &released
 		return state
 	}
-	if l, found := m.locks.held[req.Path]; found && l.By == call.Agent {
+	if l, found := m.locks.held[lockKey(call.Agent, req.Path)]; found && l.By == call.Agent {
 		unlockFor(m, call, l, "", func() messages.LockState { return after(true) })
 		return
 	}
-	if state := m.lockState(call.Agent, req.Path); state.Locked && state.By != call.Agent {
+	if state := m.lockState(c); state.Locked && c.isOthers(state.By) {
 		call.FailSettled(messages.Errorf(messages.Denied, "%s holds %s, and only the holder releases; a person can run `crewlatch locks break`",
 			state.By, cmp.Or(state.HeldPath, req.Path)).With(state))
 		return
@@ -222,17 +232,18 @@ func (m *machineLocks) release(call actors.Call[messages.LockState], req message
 }
 
 func (m *machineLocks) breakLock(call actors.Call[messages.LockRecord], req messages.BreakLock) {
-	if l, found := m.locks.held[req.Path]; found {
+	switch l, found := m.locks.find(&lockRequest{path: req.Path}); {
+	case l.FilePath == req.Path:
 		unlockFor(m, call, l, "broken by "+call.Agent, func() messages.LockRecord { return l })
-	} else if near, found := m.locks.find("", req.Path); found {
-		call.FailSettled(messages.Errorf(messages.NotFound, "there is no lock on %s itself; %s holds %s", req.Path, near.By, near.FilePath))
-	} else {
+	case found:
+		call.FailSettled(messages.Errorf(messages.NotFound, "there is no lock on %s itself; %s holds %s", req.Path, l.By, l.FilePath))
+	default:
 		call.FailSettled(messages.Errorf(messages.NotFound, "there is no lock on %s", req.Path))
 	}
 }
 
 func (m *machineLocks) queryLock(call actors.Call[messages.LockState], req messages.QueryLock) {
-	call.ReplySettled(m.lockState(call.Agent, req.Path))
+	call.ReplySettled(m.lockState(&lockRequest{agent: call.Agent, path: req.Path, tree: req.Tree}))
 }
 
 func (m *machineLocks) listLocks(call actors.Call[messages.LockList], _ messages.ListLocks) {
@@ -245,15 +256,21 @@ func (m *machineLocks) listLocks(call actors.Call[messages.LockList], _ messages
 	call.ReplySettled(list)
 }
 
-func (m *machineLocks) freeLocksOf(session string, cutOff bool) {
+func (m *machineLocks) freeLocksOf(ended messages.SessionEnded) {
+	session := ended.Caller.Session
 	for c, wait := range m.lockWaits {
 		if wait.call.Session == session {
 			m.refuseWait(c, errSessionGone)
 		}
 	}
 	for _, l := range m.locks.held {
-		if l.Session == session && !failpoint.On(failpoint.KeepDeadLocks) {
-			m.orphan(l, cutOff)
+		switch {
+		case l.Session != session || failpoint.On(failpoint.KeepDeadLocks):
+		case m.sessions[ended.Successor]:
+			l.Session = ended.Successor
+			m.self.Commit([]persistence.Op{m.hold(l)}, nil)
+		default:
+			m.orphan(l, ended.CutOff)
 		}
 	}
 	m.serveWaiters()

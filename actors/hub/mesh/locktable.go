@@ -19,10 +19,36 @@ func overlap(a, b string) bool { return covers(a, b) || covers(b, a) }
 // lockRequest is an agent's wish for a lock.
 type lockRequest struct {
 	agent, path string
+	tree        messages.LockTree
 	since       time.Time
 }
 
-// lockTable is the rules of locks. Those of different agents never overlap.
+// isOthers reports whether an agent's locks can stand in c's way. A subagent works under those of its parent.
+func (c *lockRequest) isOthers(agent string) bool {
+	return agent != c.agent && agent != messages.ParentOf(c.agent)
+}
+
+// sameFileElsewhere reports whether a path in another work tree of c's repository overlaps what c's path is in that tree.
+func (c *lockRequest) sameFileElsewhere(path string, tree messages.LockTree) bool {
+	return tree.Repository == c.tree.Repository && tree.Dir != c.tree.Dir &&
+		overlap(strings.TrimPrefix(path, tree.Dir), strings.TrimPrefix(c.path, c.tree.Dir))
+}
+
+// meets reports whether a lock on a path excludes c's, if it is another's.
+func (c *lockRequest) meets(path string, tree messages.LockTree) bool {
+	return overlap(path, c.path) || (tree.Exclusive || c.tree.Exclusive) && c.sameFileElsewhere(path, tree)
+}
+
+// lockKey is a lock's place in the table and the store. It is the path, except that a subagent's may lie over its parent's.
+func lockKey(agent, path string) string {
+	if messages.ParentOf(agent) != "" {
+		return agent + path
+	}
+	return path
+}
+
+// lockTable is the rules of locks. Those of different agents never overlap,
+// except for a subagent's and its parent's.
 //
 // A claim waits for the holders of what it overlaps, and for the earlier claims
 // that overlap it. It passes an earlier claim that is itself waiting for its
@@ -34,18 +60,20 @@ type lockTable struct {
 
 func newLockTable() lockTable { return lockTable{held: map[string]messages.LockRecord{}} }
 
-// find returns the lock that says most about path to an agent, of all that
-// overlap it: another's before its own, and then the one nearest to the path.
-func (lt *lockTable) find(agent, path string) (best messages.LockRecord, found bool) {
+// find returns the lock that says most about c's path to its agent, of all that
+// meet it: another's before its own, its own before its parent's, and then the one nearest to the path.
+func (lt *lockTable) find(c *lockRequest) (best messages.LockRecord, found bool) {
 	rank := func(l messages.LockRecord) []int {
 		own := 0
-		if l.By == agent {
+		if l.By == c.agent {
 			own = 1
+		} else if !c.isOthers(l.By) {
+			own = 2
 		}
-		return []int{own, max(len(l.FilePath)-len(path), len(path)-len(l.FilePath)), int(l.FencingToken)}
+		return []int{own, max(len(l.FilePath)-len(c.path), len(c.path)-len(l.FilePath)), int(l.FencingToken)}
 	}
 	for _, l := range lt.held {
-		if overlap(l.FilePath, path) && (!found || slices.Compare(rank(l), rank(best)) < 0) {
+		if c.meets(l.FilePath, l.Tree) && (!found || slices.Compare(rank(l), rank(best)) < 0) {
 			best, found = l, true
 		}
 	}
@@ -55,7 +83,7 @@ func (lt *lockTable) find(agent, path string) (best messages.LockRecord, found b
 // lasting returns the nearest lock of c's agent that covers its path and is not for a turn.
 func (lt *lockTable) lasting(c *lockRequest) (messages.LockRecord, bool) {
 	for at := c.path; ; at = filepath.Dir(at) {
-		if l, found := lt.held[at]; found && l.By == c.agent && l.Turn == "" {
+		if l, found := lt.held[lockKey(c.agent, at)]; found && l.By == c.agent && l.Turn == "" {
 			return l, true
 		}
 		if at == "/" {
@@ -67,7 +95,7 @@ func (lt *lockTable) lasting(c *lockRequest) (messages.LockRecord, bool) {
 // holdersOf returns the other agents whose locks stand in a claim's way.
 func (lt *lockTable) holdersOf(c *lockRequest) (agents []string) {
 	for _, l := range lt.held {
-		if l.By != c.agent && overlap(l.FilePath, c.path) && !slices.Contains(agents, l.By) {
+		if c.meets(l.FilePath, l.Tree) && c.isOthers(l.By) && !slices.Contains(agents, l.By) {
 			agents = append(agents, l.By)
 		}
 	}
@@ -80,7 +108,7 @@ func (lt *lockTable) before(c *lockRequest) (claims []*lockRequest) {
 		if other == c {
 			break
 		}
-		if other.agent != c.agent && overlap(other.path, c.path) {
+		if c.meets(other.path, other.tree) && c.isOthers(other.agent) {
 			claims = append(claims, other)
 		}
 	}
@@ -115,10 +143,11 @@ func (lt *lockTable) waitsFor(agents []string, target string, inLine bool) bool 
 	return false
 }
 
-// ahead returns the first claim whose turn comes before c's, or nil.
+// ahead returns the first claim whose turn comes before c's, or nil. One that waits for c's parent would keep the parent waiting for c.
 func (lt *lockTable) ahead(c *lockRequest) *lockRequest {
+	parent := messages.ParentOf(c.agent)
 	for _, earlier := range lt.before(c) {
-		if !lt.waitsFor([]string{earlier.agent}, c.agent, true) {
+		if waiter := []string{earlier.agent}; !lt.waitsFor(waiter, c.agent, true) && (parent == "" || !lt.waitsFor(waiter, parent, true)) {
 			return earlier
 		}
 	}

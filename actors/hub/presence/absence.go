@@ -11,9 +11,6 @@ import (
 // absenceCheck is the time between looks at the process of a session that has not rejoined.
 const absenceCheck = 100 * time.Millisecond
 
-// cutOff holds for a session on another machine that has no stream. It may have died or may come back.
-func (s *session) cutOff() bool { return s.Key != "" && s.stream == nil }
-
 // cut ends the session's stream, if it has one.
 func (s *session) cut(why error) {
 	if s.stream != nil {
@@ -73,6 +70,9 @@ func (p *presence) end(r *roster, s *session, cutOff bool) {
 		Caller: messages.Caller{Tenant: r.tenant, Key: s.Key, Agent: s.Agent, Session: s.ID, Project: s.Project},
 		Left:   !s.Beside && !s.Away, CutOff: cutOff,
 	}
+	if next := r.successor(s); next != nil {
+		ended.Successor, ended.Left = next.ID, false
+	}
 	p.self.Commit([]persistence.Op{r.sessionKey(s).Delete(), r.touch(s.Agent)}, func() { p.env.Announce(ended) })
-	r.vacate(s)
+	p.vacate(r, s)
 }

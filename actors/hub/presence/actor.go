@@ -130,11 +130,11 @@ func (r *roster) enter(s *session) {
 func (p *presence) open(call actors.Call[messages.Done], req open) {
 	r := p.roster(call.Tenant)
 	holder := r.holders[req.join.Caller.Agent]
-	if holder == nil || holder.cutOff() || req.join.Beside || r.sessions[call.Session] != nil || r.peers[holder.Agent].Conversation != req.join.Conversation {
+	if holder == nil || r.yields(holder, req.join) || req.join.Beside || r.sessions[call.Session] != nil || r.peers[holder.Agent].Conversation != req.join.Conversation {
 		p.admit(r, call, req)
 		return
 	}
-	// A host that restarts its server may start the new one before the old one's EOF has got here.
+	// A host that gives no id for its conversation, and restarts its server, may start the new one before the old one's EOF has got here.
 	admitted := false
 	admit := func() {
 		if !admitted {
@@ -153,14 +153,20 @@ func (p *presence) admit(r *roster, call actors.Call[messages.Done], req open) {
 	}
 	s, event := r.sessions[call.Session], ""
 	arrives := s == nil || s.Away
+	var ops []persistence.Op
 	if s == nil {
 		s = &session{SessionRecord: messages.SessionRecord{
 			ID: call.Session, Agent: r.nameFor(req.join), Project: call.Project, Key: call.Key, Beside: req.join.Beside,
 			Restricted: req.join.Restricted, Conversation: req.join.Conversation, Host: req.join.Host,
+			Shared: req.join.Shared, Root: req.join.ProjectPath,
 		}}
-		// Its key wants the name again, so a holder that is cut off has most likely died.
-		if holder := r.holders[s.Agent]; holder != nil && !s.Beside {
+		switch holder := r.holders[s.Agent]; {
+		case holder == nil || s.Beside:
+		case holder.Away: // It has most likely died, since its conversation has started another.
 			p.end(r, holder, true)
+		default:
+			holder.Beside, holder.Standby, arrives = true, true, false
+			ops = append(ops, r.sessionKey(holder).Put(holder.SessionRecord))
 		}
 		r.enter(s)
 	}
@@ -179,11 +185,12 @@ func (p *presence) admit(r *roster, call actors.Call[messages.Done], req open) {
 		}
 		peer.Agent, peer.AgentType, peer.Conversation = s.Agent, req.join.AgentType, req.join.Conversation
 		peer.Project, peer.ProjectPath = s.Project, req.join.ProjectPath
+		peer.Tied = req.join.DefaultName && req.join.HasConversation()
 	}
 	peer.Owner = cmp.Or(peer.Owner, s.Key)
 	r.peers[s.Agent] = peer
 	call.Park(func() { p.streamLost(r, s) })
-	ops := []persistence.Op{r.sessionKey(s).Put(s.SessionRecord), r.touch(s.Agent)}
+	ops = append(ops, r.sessionKey(s).Put(s.SessionRecord), r.touch(s.Agent))
 	changed := r.changed(s, event)
 	call.Prepare(ops, func() {
 		p.env.Announce(changed)
@@ -211,12 +218,18 @@ func (r *roster) touch(agent string) persistence.Op {
 }
 
 func (r *roster) store(peer messages.PeerRecord) persistence.Op {
-	return persistence.Peers.In(r.tenant).Str(peer.Agent).Put(peer).Until(peer.LastSeen.Add(messages.PeerRetention))
+	return persistence.Peers.In(r.tenant).Str(peer.Agent).Put(peer).Until(peer.LastSeen.Add(peer.Retention()))
 }
 
-func (r *roster) vacate(s *session) {
+// vacate frees a session's name, or gives it back to a session that stands by for it.
+func (p *presence) vacate(r *roster, s *session) {
 	if r.holders[s.Agent] == s {
 		delete(r.holders, s.Agent)
+		if next := r.standby(s); next != nil {
+			next.Beside, next.Standby, r.holders[s.Agent] = false, false, next
+			changed := r.changed(next, "")
+			p.self.Commit([]persistence.Op{r.sessionKey(next).Put(next.SessionRecord)}, func() { p.env.Announce(changed) })
+		}
 	}
 	s.Beside = true
 	s.wakeSuccessors()
@@ -238,14 +251,14 @@ func (p *presence) releaseName(call actors.Call[messages.Done], _ messages.Relea
 		return
 	}
 	event := messages.EventLeft
-	if s.Beside || s.Away {
+	if s.Beside || s.Away || r.standby(s) != nil {
 		event = ""
 	}
-	s.Beside = true
+	s.Beside, s.Standby = true, false
 	changed := r.changed(s, event)
 	call.Commit(messages.Done{}, []persistence.Op{r.sessionKey(s).Put(s.SessionRecord)}, func() { p.env.Announce(changed) })
 	// After the commit, so that this session is seen to leave before the next one joins.
-	r.vacate(s)
+	p.vacate(r, s)
 }
 
 func (p *presence) list(call actors.Call[messages.SessionList], _ messages.ListSessions) {

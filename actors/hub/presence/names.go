@@ -22,9 +22,53 @@ func mayUse(by messages.Caller, peer messages.PeerRecord) bool {
 	return by.Role == messages.RoleAgent || by.Role == messages.RoleRepresentative && peer.AgentType == messages.DefaultRepresentative
 }
 
+// yields reports whether a holder gives its name to a session that joins. Only one of its own conversation gets it. Where
+// the host gives no id for that, the same host process stands for it, and the holder must have lost its link as well.
+func (r *roster) yields(holder *session, join messages.Join) bool {
+	return holder.Key == join.Caller.Key && holder.Conversation == join.Conversation && (holder.Away || r.peers[holder.Agent].AgentType == join.AgentType && join.HasConversation())
+}
+
+// standby returns a session that waits to get back the name of s, or nil.
+func (r *roster) standby(s *session) *session {
+	for _, other := range r.sessions {
+		if other != s && other.Standby && !other.Away && other.Agent == s.Agent {
+			return other
+		}
+	}
+	return nil
+}
+
+// successor returns the session in which the conversation of s goes on after its end, or nil.
+func (r *roster) successor(s *session) *session {
+	switch holder := r.holders[s.Agent]; {
+	case holder == s:
+		return r.standby(s)
+	case holder != nil && holder.Conversation == s.Conversation && s.Conversation != "" && s.Conversation != s.Host:
+		return holder
+	default:
+		return nil
+	}
+}
+
+// tiedName returns the default name that a conversation has had, or "". A host that another
+// has started may pass on the id that it inherited, so the kind of host must be the same too.
+func (r *roster) tiedName(join messages.Join) string {
+	if join.DefaultName && join.HasConversation() {
+		for name, peer := range r.peers {
+			if peer.Tied && peer.Conversation == join.Conversation && peer.AgentType == join.AgentType && peer.Owner == join.Caller.Key {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 // nameFor returns the name asked for if it is free, else the first free one with a suffix.
 // A name that the same conversation had before comes first, and then one that the key owns.
 func (r *roster) nameFor(join messages.Join) string {
+	if name := r.tiedName(join); name != "" {
+		return name
+	}
 	var firstFree, firstOwn string
 	for n := 1; ; n++ {
 		name := join.Caller.Agent
@@ -33,10 +77,10 @@ func (r *roster) nameFor(join messages.Join) string {
 		}
 		peer, known := r.peers[name]
 		switch holder := r.holders[name]; {
-		case holder != nil && !holder.cutOff() && !join.Beside:
+		case holder != nil && !join.Beside && !r.yields(holder, join):
 		case !known:
 			return cmp.Or(firstOwn, firstFree, name)
-		case !mayUse(join.Caller, peer):
+		case !mayUse(join.Caller, peer), peer.Tied && join.DefaultName:
 		case peer.Owner != join.Caller.Key:
 			firstFree = cmp.Or(firstFree, name)
 		case join.Beside || join.Conversation == "" || peer.Conversation == join.Conversation:

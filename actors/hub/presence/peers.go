@@ -39,7 +39,7 @@ func (r *roster) shown(now time.Time) []messages.Peer {
 		if holder := r.holders[name]; holder != nil && !holder.Away || represented[name] {
 			peer.Status, peer.LastSeen = messages.PeerOnline, now
 		}
-		if now.Sub(peer.LastSeen) > messages.PeerRetention {
+		if now.Sub(peer.LastSeen) > record.Retention() {
 			delete(r.peers, name)
 			continue
 		}
