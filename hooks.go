@@ -18,9 +18,7 @@ func ClaudeChannel(transport mcp.Transport) mcp.Transport {
 // Hook answers one run of a host's hook, as `crewlatch hook` asks it. It makes
 // one attempt, starts no hub, and waits for as long as ctx allows.
 func (sys *System) Hook(ctx context.Context, hook messages.Hook) (messages.HookAnswer, error) {
-	if sys.member != nil {
-		hook.Origin.Project = project.SharedID(hook.Origin.Project)
-	}
+	hook.Origin.Project = project.HubID(hook.Origin.Project, sys.Home(), sys.member != nil)
 	reply, err := sys.link.Ask(ctx, messages.Envelope{}, hook)
 	if err != nil {
 		return messages.HookAnswer{}, err

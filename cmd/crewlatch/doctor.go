@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -27,8 +26,10 @@ const handshakeWait = 15 * time.Second
 type finding struct {
 	Check  string `json:"check"`
 	Passed bool   `json:"passed"`
-	Detail string `json:"detail"`
-	Remedy string `json:"remedy,omitempty"`
+	// Warning marks a check that has passed although a part of crewlatch will not work as things are.
+	Warning bool   `json:"warning,omitempty"`
+	Detail  string `json:"detail"`
+	Remedy  string `json:"remedy,omitempty"`
 }
 
 type diagnosis struct {
@@ -46,13 +47,16 @@ func (d *diagnosis) add(check, detail string, err error, remedy string) bool {
 	} else {
 		remedy = ""
 	}
-	d.Checks = append(d.Checks, finding{check, err == nil, detail, remedy})
+	d.Checks = append(d.Checks, finding{Check: check, Passed: err == nil, Detail: detail, Remedy: remedy})
 	return err == nil
 }
 
 func (d diagnosis) show() (err error) {
 	for _, f := range d.Checks {
 		verdict := map[bool]string{true: "ok", false: "FAILED"}[f.Passed]
+		if f.Warning {
+			verdict = "warning"
+		}
 		_, printErr := fmt.Printf("%-7s %s: %s\n", verdict, f.Check, oneLine(f.Detail))
 		if err = errors.Join(err, printErr); f.Remedy != "" {
 			fmt.Printf("        %s\n", oneLine(f.Remedy))
@@ -129,6 +133,7 @@ func (d *diagnosis) checkHosts(ctx context.Context) error {
 	d.add("handshake", detail, err, "Run `crewlatch serve` in a terminal and read what it prints.")
 
 	entries := scope.Entries()
+	variables, _ := gateVariables() // checkSettings reports settings that cannot be read.
 	if len(entries) == 0 {
 		d.add("hosts", "", errors.New("no host has crewlatch in this project's or the user's settings"), "Run `crewlatch init`.")
 	}
@@ -138,9 +143,24 @@ func (d *diagnosis) checkHosts(ctx context.Context) error {
 			continue
 		}
 		detail, err := checkEntry(ctx, entry.Server, self)
-		d.add(entry.Host, entry.Path+": "+detail, err, "Run `crewlatch init --host "+entry.Host+"` again, or correct "+entry.Path+".")
+		if d.add(entry.Host, entry.Path+": "+detail, err, "Run `crewlatch init --host "+entry.Host+"` again, or correct "+entry.Path+".") {
+			for _, w := range scope.Warnings(entry, variables) {
+				d.Checks = append(d.Checks, finding{Check: entry.Host, Passed: true, Warning: true, Detail: w.Problem, Remedy: w.Remedy})
+			}
+		}
 	}
+	d.checkGuard(ctx, scope.Project)
 	return nil
+}
+
+// checkGuard says nothing where no guard has been set up.
+func (d *diagnosis) checkGuard(ctx context.Context, root string) {
+	home, homeErr := daemon.FindHome("")
+	if guard, err := hosts.FindGuard(ctx, root); err == nil && homeErr == nil {
+		if setUp, err := guard.Check(home.Path(tracesFile)); setUp {
+			d.add("git hook", guard.Path+" refuses commits of files that another agent holds", err, "Run `crewlatch init --git-hook`.")
+		}
+	}
 }
 
 // checkEntry starts a host's entry only if it is this binary serving: a cloned project's settings could name any command.
@@ -149,7 +169,7 @@ func checkEntry(ctx context.Context, server hosts.Server, self string) (string, 
 	if err != nil {
 		return "", fmt.Errorf("its command %s cannot be found", server.Command)
 	}
-	if resolved, _ := filepath.EvalSymlinks(program); resolved != self {
+	if !sameFile(program, self) {
 		return "it runs " + program + ", which is not this binary and was not tried", nil
 	}
 	if line := strings.Join(server.Args, " ") + " "; !strings.HasPrefix(line, "serve ") && !strings.HasPrefix(line, "representative serve ") {

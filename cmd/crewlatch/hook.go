@@ -3,10 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
@@ -41,24 +43,28 @@ func hookCommand() *cobra.Command {
 	}
 	wake := cmd.Flags().Bool("wake", false, "wait for mail, and exit with 2 when it comes (Claude Code's asyncRewake)")
 	preCommit := cmd.Flags().Bool("pre-commit", false, "fail if another agent holds a staged file")
+	addCaller := cmd.Flags().Bool("add-caller", false, "add the subagent and the working directory to a call of one of crewlatch's tools (Claude Code)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *preCommit {
+			return checkCommit(cmd.Context())
+		}
+		quick, cancel := context.WithTimeout(cmd.Context(), hookPatience)
+		defer cancel()
+		if *addCaller { // It waits for its input for as long as the host lets it: without it a gate could run in the wrong tree.
+			event, _ := hosts.ParseEvent(readPayload(cmd.Context()))
+			_, err := os.Stdout.Write(event.WithCaller())
+			return err
+		}
+		event, known := hosts.ParseEvent(readPayload(quick))
 		sys, err := crewlatch.Connect(crewlatch.ConnectOptions{})
 		if err != nil {
 			return nil //nolint:nilerr // a hook that cannot work lets the action through
 		}
 		defer sys.Close()
-		if *preCommit {
-			return checkCommit(cmd.Context(), sys)
-		}
-		quick, cancel := context.WithTimeout(cmd.Context(), hookPatience)
-		defer cancel()
-		event, known := hosts.ParseEvent(readPayload(quick))
 		if !known {
 			return nil
 		}
-		h := hookRun{sys, event, messages.Hook{
-			Kind: event.Kind, Origin: hookOrigin(event), Paths: canonical(event.Paths), RunID: event.RunID, Event: event.Fingerprint,
-		}}
+		h := newHookRun(sys, event)
 		if *wake {
 			return h.awaitMail(cmd.Context())
 		}
@@ -85,16 +91,37 @@ func readPayload(ctx context.Context) []byte {
 	}
 }
 
-func hookOrigin(event hosts.Event) messages.HookOrigin {
-	origin := messages.HookOrigin{Host: event.Host, Conversation: event.Conversation, Agent: os.Getenv("CREWLATCH_AGENT"), Processes: hosts.Ancestors(false)}
+// hookRun is one run of a host's hook.
+type hookRun struct {
+	sys *crewlatch.System
+	// event has the conversation and the subagent. The agent's name is in the hub's answer to request.
+	event hosts.Event
+	// project is as checked out in the work tree where the agent is now. It is nil if that directory is gone.
+	project *project.Project
+	request messages.Hook
+}
+
+func newHookRun(sys *crewlatch.System, event hosts.Event) hookRun {
+	h := hookRun{sys: sys, event: event, request: messages.Hook{
+		Kind: event.Kind, Paths: canonical(event.Paths), RunID: event.RunID, Event: event.Fingerprint, Silent: !event.CanTell(), NoSubagents: event.NoSubagents,
+		Origin: messages.HookOrigin{
+			Host: event.Host, Conversation: event.Conversation, Subagent: event.Subagent, Agent: os.Getenv("CREWLATCH_AGENT"), Processes: hosts.Ancestors(false),
+		},
+	}}
+	origin := &h.request.Origin
 	// Claude Code keeps its servers, with the id that they started under, across /clear and --continue.
 	if pid, err := strconv.Atoi(os.Getenv("CLAUDE_PID")); err == nil && event.Host == "claude" {
 		origin.Sole = slices.Contains(origin.Processes, hosts.ProcessMark(pid))
 	}
-	if found, err := project.Find(event.Dir); err == nil {
-		origin.Project = found.ID
+	if h.project, _ = project.Find(event.Dir); h.project != nil {
+		origin.Project, origin.Root = h.project.ID, h.project.Root
+		for _, path := range h.request.Paths {
+			if tree := h.project.LockTree(path); !slices.Contains(h.request.Trees, tree) {
+				h.request.Trees = append(h.request.Trees, tree)
+			}
+		}
 	}
-	return origin
+	return h
 }
 
 // canonical leaves out what no lock could be on.
@@ -107,16 +134,10 @@ func canonical(paths []string) (found []string) {
 	return found
 }
 
-type hookRun struct {
-	sys     *crewlatch.System
-	event   hosts.Event
-	request messages.Hook
-}
-
 // answer returns what to print. Nothing lets the action through, and leaves the host's own permission prompt in force.
 func (h hookRun) answer(ctx, quick context.Context) []byte {
 	a, err := h.sys.Hook(quick, h.request)
-	for h.event.Kind == messages.HookStart && !a.Connected && pause.For(quick, startRetry) == nil {
+	for h.event.Kind == messages.HookStart && h.event.Subagent == "" && !a.Connected && pause.For(quick, startRetry) == nil {
 		if later, laterErr := h.sys.Hook(quick, h.request); laterErr == nil {
 			a, err = later, nil
 		}
@@ -125,11 +146,11 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 	case err != nil:
 		return nil
 	case h.event.Kind == messages.HookStart && a.Agent != "":
-		return h.event.Reply(briefing(a))
+		return h.event.Tell(briefing(a))
 	case len(a.Conflicts) > 0:
-		return h.event.Reply(denial(a.Conflicts))
-	case len(a.Mail.Messages) > 0:
-		return h.event.Reply(mailText(a.Mail))
+		return h.event.Refuse(denial(a.Conflicts))
+	case len(a.Mail.Messages) > 0 || len(a.Overlaps) > 0:
+		return h.event.Tell(strings.TrimSpace(overlapText(a.Overlaps) + mailText(a.Mail)))
 	case len(a.Runs) > 0:
 		return h.runLaps(ctx, a)
 	default:
@@ -164,25 +185,44 @@ func (h hookRun) awaitMail(ctx context.Context) error {
 }
 
 // checkCommit refuses a commit of files that another agent holds. A person is no agent, so any lock stops theirs.
-func checkCommit(ctx context.Context, sys *crewlatch.System) error {
-	staged, err := exec.CommandContext(ctx, "git", "diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z").Output()
-	top, topErr := os.Getwd() // git runs its hooks at the top of the work tree.
-	if err != nil || topErr != nil {
-		return nil //nolint:nilerr // a hook that cannot work lets the action through
+func checkCommit(ctx context.Context) error {
+	conflicts, err := stagedConflicts(ctx)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "crewlatch: warning: this commit is not checked against other agents' locks: %s\n", oneLine(messages.AsError(err).Message))
 	}
-	var paths []string
-	for name := range strings.FieldsFuncSeq(string(staged), func(r rune) bool { return r == 0 }) {
-		paths = append(paths, top+"/"+name)
-	}
-	request := messages.Hook{Kind: messages.HookCommit, Paths: canonical(paths), Origin: messages.HookOrigin{
-		Conversation: hostConversation(), Agent: os.Getenv("CREWLATCH_AGENT"), Processes: hosts.Ancestors(true), Sole: true,
-	}}
-	quick, cancel := context.WithTimeout(ctx, hookPatience)
-	defer cancel()
-	if a, err := sys.Hook(quick, request); err == nil && len(a.Conflicts) > 0 {
-		return fmt.Errorf("%s. Unstage it, wait for them, or commit with --no-verify", heldPaths(a.Conflicts))
+	if len(conflicts) > 0 {
+		return fmt.Errorf("%s. Unstage it, wait for them, or commit with --no-verify", heldPaths(conflicts))
 	}
 	return nil
+}
+
+func stagedConflicts(ctx context.Context) ([]messages.LockState, error) {
+	staged, err := git.Repo{}.Fields(ctx, "diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z")
+	dir, dirErr := os.Getwd()
+	if err == nil { // git runs its hooks at the top of the work tree, but a hook manager may not.
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err = errors.Join(err, dirErr); err != nil {
+		return nil, err
+	}
+	top := cmp.Or(project.WorkTreeOf(dir).Dir, dir)
+	for i, name := range staged {
+		staged[i] = top + "/" + name
+	}
+	sys, err := crewlatch.Connect(crewlatch.ConnectOptions{})
+	if err != nil {
+		return nil, err
+	}
+	defer sys.Close()
+	quick, cancel := context.WithTimeout(ctx, hookPatience)
+	defer cancel()
+	a, err := sys.Hook(quick, messages.Hook{Kind: messages.HookCommit, Paths: canonical(staged), Origin: messages.HookOrigin{
+		Conversation: hostConversation(), Agent: os.Getenv("CREWLATCH_AGENT"), Processes: hosts.Ancestors(true), Sole: true,
+	}})
+	if err != nil && quick.Err() != nil {
+		err = fmt.Errorf("the hub has not answered in %s", hookPatience)
+	}
+	return a.Conflicts, err
 }
 
 // hostConversation returns the id that a host gives the processes of a conversation, if it does.

@@ -21,7 +21,7 @@ func (h hookRun) runLaps(ctx context.Context, a messages.HookAnswer) []byte {
 		case err != nil:
 			endings = append(endings, fmt.Sprintf("the gate of loop %s could not be run: %v", quoted(open.Run.Name), err))
 		case result.Status == messages.StatusRunning:
-			return h.event.Reply(backToWork(open.Run, result))
+			return h.event.Refuse(backToWork(open.Run, result))
 		default:
 			endings = append(endings, fmt.Sprintf("loop %s is %s (%s) at lap %d", quoted(open.Run.Name), result.Status, result.Reason, result.Laps))
 		}

@@ -61,7 +61,21 @@ func denial(conflicts []messages.LockState) string {
 		heldPaths(conflicts), quoted(conflicts[0].FilePath))
 }
 
+func overlapText(overlaps []messages.Overlap) string {
+	if len(overlaps) == 0 {
+		return ""
+	}
+	var lines []string
+	for _, o := range overlaps {
+		lines = append(lines, fmt.Sprintf("%s is also changing %s, in the work tree %s", o.PeerID, quoted(messages.Clip(o.Path, 200)), quoted(messages.Clip(o.Dir, 200))))
+	}
+	return "crewlatch: " + listed(lines) + ". Your changes may conflict at the merge; agree with them by mesh_send.\n"
+}
+
 func mailText(mail messages.NewMail) string {
+	if len(mail.Messages) == 0 {
+		return ""
+	}
 	var text strings.Builder
 	text.WriteString("crewlatch: you have new mail. " + notFromTheUser)
 	for _, m := range mail.Messages {

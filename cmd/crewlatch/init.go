@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/transport/daemon"
 	"github.com/crewlatch/crewlatch/transport/tools"
@@ -46,7 +48,7 @@ func (r setupReport) show() error {
 
 // setupCommand holds what init and uninstall share. run gets the hosts named by --host, if any.
 func setupCommand(cmd *cobra.Command, setup *hosts.Setup, run func() (setupReport, error)) *cobra.Command {
-	names := cmd.Flags().StringSlice("host", nil, "claude, codex, cursor, gemini, vscode or claude-desktop; may be repeated")
+	names := cmd.Flags().StringSlice("host", nil, "claude, codex, cursor, gemini, opencode, vscode or claude-desktop; may be repeated")
 	cmd.Flags().BoolVar(&setup.User, "user", false, "the user's settings, not the project's")
 	cmd.Flags().BoolVar(&setup.DryRun, "dry-run", false, "only say what would change")
 	asJSON := jsonFlag(cmd)
@@ -76,17 +78,17 @@ func prepareSetup(setup *hosts.Setup) error {
 		return errors.New("this is your home directory, whose host settings apply to every project; pass --user for that, or run this in a project")
 	}
 	scope.User = setup.User
-	setup.Scope, setup.Traces, setup.Launch.Binary = scope, home.Path(tracesFile), binary
-	if found, err := exec.LookPath("crewlatch"); err == nil {
-		found, _ = filepath.EvalSymlinks(found)
-		setup.Launch.OnPath = found == binary
-	}
+	setup.Scope, setup.Traces = scope, home.Path(tracesFile)
+	setup.Launch.Binary, setup.Launch.OnPath = lastingPath(binary)
 	if string(home) != filepath.Join(scope.UserDir, ".crewlatch") {
 		setup.Launch.Home = string(home)
 	}
 	for _, set := range tools.Toolsets {
 		if set.Name != "shell" {
 			setup.Launch.WithoutShell = append(setup.Launch.WithoutShell, set.Name)
+		}
+		for _, tool := range set.Tools {
+			setup.Launch.Tools = append(setup.Launch.Tools, tool.Name)
 		}
 	}
 	if setup.DryRun {
@@ -101,21 +103,69 @@ func currentScope() (hosts.Scope, error) {
 		return hosts.Scope{}, err
 	}
 	userDir, err := os.UserHomeDir()
-	return hosts.Scope{Project: found.Root, UserDir: userDir, ClaudeDir: os.Getenv("CLAUDE_CONFIG_DIR"), CodexDir: os.Getenv("CODEX_HOME")}, err
+	return hosts.Scope{Project: found.Root, MainTree: found.Tree.Main, UserDir: userDir, ClaudeDir: os.Getenv("CLAUDE_CONFIG_DIR"), CodexDir: os.Getenv("CODEX_HOME")}, err
 }
 
-// preCommitPath asks git, which knows about worktrees and core.hooksPath.
-func preCommitPath() (string, error) {
-	out, err := exec.Command("git", "rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-commit", "--git-common-dir", "--show-toplevel").Output()
-	paths := strings.Split(strings.TrimSuffix(string(out), "\n"), "\n")
-	if err != nil || len(paths) != 3 {
-		return "", errors.New("--git-hook needs git 2.31 or later, and a git repository")
+// lastingPath returns the path under which hosts find this binary after an upgrade too: the link through
+// which it was started or which is on PATH, where a package manager keeps the file itself under its version.
+func lastingPath(binary string) (path string, onPath bool) {
+	for _, name := range []string{"crewlatch", os.Args[0]} {
+		found, err := exec.LookPath(name)
+		if err == nil {
+			found, err = filepath.Abs(found)
+		}
+		if err == nil && sameFile(found, binary) && strings.HasPrefix(filepath.Base(found), "crewlatch") {
+			return found, name == "crewlatch"
+		}
 	}
-	hook := paths[0]
-	if !strings.HasPrefix(hook, paths[1]+"/") && !strings.HasPrefix(hook, paths[2]+"/") {
-		return "", fmt.Errorf("%s is outside this repository, and others may share it; have it run `crewlatch hook --pre-commit` yourself", hook)
+	return binary, false
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+// gateVariables returns the names that the project's gates list in env.
+func gateVariables() (names []string, err error) {
+	found, err := project.Find(".")
+	if err != nil {
+		return nil, err
 	}
-	return hook, nil
+	declared, err := found.Settings()
+	if err != nil {
+		return nil, err
+	}
+	for _, gate := range declared.Gates {
+		names = append(names, gate.Env...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// commitAdvice names the files that set-up has seen to and that are not committed as they are now.
+func commitAdvice(ctx context.Context, root string, changes []hosts.Change) (advice []string) {
+	var paths []string
+	for _, c := range changes {
+		if path, inside := strings.CutPrefix(c.Path, root+"/"); inside && c.Action != hosts.Skipped && !strings.HasPrefix(path, ".git/") {
+			paths = append(paths, path)
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	// Outside a repository git lists nothing, and there are no worktrees.
+	repo := git.Repo{Dir: root}
+	uncommitted, _ := repo.Fields(ctx, append([]string{"ls-files", "-z", "--modified", "--others", "--exclude-standard", "--"}, paths...)...)
+	ignored, _ := repo.Fields(ctx, append([]string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"}, paths...)...)
+	if len(uncommitted) > 0 {
+		advice = append(advice, "Commit these, or a new worktree will lack them: "+strings.Join(uncommitted, " "))
+	}
+	if len(ignored) > 0 {
+		advice = append(advice, "git ignores these, so a new worktree will lack them unless you commit them with `git add -f`: "+strings.Join(ignored, " "))
+	}
+	return advice
 }
 
 func initCommand() *cobra.Command {
@@ -123,24 +173,27 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "init", Short: "Add crewlatch to the installed hosts, and write a starter crewlatch.toml"}
 	cmd.Flags().BoolVar(&setup.NoHooks, "no-hooks", false, "add the server only")
 	cmd.Flags().BoolVar(&setup.Launch.Shell, "shell", false, "offer the shell toolset, which runs outside the host's sandbox")
+	cmd.Flags().BoolVar(&setup.Launch.Approve, "approve-tools", false, "let hosts call every tool but shell_run without asking, as a run without a terminal needs")
 	gitHook := cmd.Flags().Bool("git-hook", false, "refuse commits of files that another agent holds")
 	return setupCommand(cmd, &setup, func() (result setupReport, err error) {
 		if len(setup.Hosts) == 0 {
 			setup.Hosts = setup.Installed()
 		}
 		if *gitHook {
-			if setup.GitHook, err = preCommitPath(); err != nil {
+			if setup.Guard, err = hosts.FindGuard(cmd.Context(), setup.Project); err != nil {
 				return result, err
-			}
-			if info, err := os.Stat(setup.GitHook); err == nil && info.Mode()&0o100 == 0 {
-				return result, fmt.Errorf("%s is not executable, so git does not run it; make it so, or remove it", setup.GitHook)
 			}
 		}
 		setup.Starter = !setup.User
 		if result.Advice = setup.Advice(); len(setup.Hosts) == 0 {
 			result.Advice = []string{"No host was found. Name one with --host."}
 		}
-		result.Changes, err = setup.Install()
+		if setup.Launch.Variables, err = gateVariables(); err != nil {
+			result.Advice = append(result.Advice, fmt.Sprintf("The variables that the gates list are not forwarded: %v. Correct that, and run this again.", err))
+		}
+		if result.Changes, err = setup.Install(); !setup.User {
+			result.Advice = append(result.Advice, commitAdvice(cmd.Context(), setup.Project, result.Changes)...)
+		}
 		return result, err
 	})
 }
@@ -152,7 +205,7 @@ func uninstallCommand() *cobra.Command {
 		if len(setup.Hosts) == 0 {
 			setup.Hosts = setup.AllIn()
 			if setup.Starter = !setup.User; setup.Starter {
-				setup.GitHook, _ = preCommitPath() // Outside a repository there is none to take out.
+				setup.Guard, _ = hosts.FindGuard(cmd.Context(), setup.Project) // Outside a repository there is none to take out.
 			}
 		}
 		result.Advice = []string{}

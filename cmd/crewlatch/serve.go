@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/internal/project"
 )
 
 const channelFlag = "claude-channel"
@@ -26,16 +28,35 @@ func serveCommand() *cobra.Command {
 			for i, name := range opts.Toolsets {
 				opts.Toolsets[i] = strings.TrimSpace(name)
 			}
+			opts.Dir = workspace(opts.Dir)
+			hosts.UnsetEmptyReferences()
 			return serveStdio(cmd, opts)
 		},
 	}
 	cmd.Flags().StringVar(&opts.Agent, "agent", "", "the agent's name (default $CREWLATCH_AGENT, else one made from the client's name)")
+	cmd.Flags().StringVar(&opts.Dir, "dir", "", "the project's directory (default the current one, or the host's workspace if that is no project)")
 	cmd.Flags().StringSliceVar(&opts.Toolsets, "toolsets", nil, "the toolsets to offer, separated by commas (default all)")
 	cmd.Flags().Bool(channelFlag, false, "wake Claude Code on new mail, as a channel")
 	shellFlags(cmd, &opts)
 	policyFlags(cmd, &opts)
 	generatedFlags(cmd, &opts)
 	return cmd
+}
+
+// workspace returns the directory to serve. A host that has no folder open may pass --dir with its placeholder not filled in.
+func workspace(given string) string {
+	if rest, ok := strings.CutPrefix(given+"/", "~/"); ok { // No shell stands between the host and the server.
+		home, _ := os.UserHomeDir()
+		given = filepath.Join(home, rest)
+	}
+	if given != "" && !strings.HasPrefix(given, "${") {
+		return given
+	}
+	// The variables come second, since a host that another has started inherits them.
+	if here, err := project.Find("."); err != nil || here.IsNone() {
+		return hosts.Workspace()
+	}
+	return ""
 }
 
 // stdioTransport gives standard input and output over to the protocol, until release is called.

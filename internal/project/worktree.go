@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -121,4 +122,15 @@ func (p *Project) IsNone() bool {
 	}
 	_, err := os.Stat(p.SettingsPath())
 	return err != nil
+}
+
+// LockTree returns the work tree that holds a canonical path, with the project's rule for the same file in other work trees.
+func (p *Project) LockTree(path string) messages.LockTree {
+	tree := WorkTreeOf(path)
+	if tree.Dir == "" {
+		return messages.LockTree{}
+	}
+	declared, err := p.Settings()
+	exclusive := err == nil && tree.Main == p.Tree.Main && declared.Locks.AcrossWorktrees == settings.Deny
+	return messages.LockTree{Dir: tree.Dir, Repository: tree.Main, Exclusive: exclusive}
 }

@@ -79,7 +79,7 @@ func addCodexServer(h Host, launch Launch) edit {
 		}
 		before, found, after := cutCodexBlock(data)
 		old, there := servers[serverName]
-		want := launch.server(h).keeping(old, launch)
+		want := launch.server(h, old)
 		if reflect.DeepEqual(old, want) {
 			return data, nil
 		}
@@ -122,34 +122,4 @@ func removeCodexServer(data []byte, t *trace) ([]byte, error) {
 	default:
 		return slices.Concat(before, after), nil
 	}
-}
-
-const shebang = "#!/bin/sh\n"
-
-// addGitHook puts the check first in the pre-commit script, where an exit or exec further down cannot skip it.
-func addGitHook(launch Launch) edit {
-	return func(data []byte, _ *trace) ([]byte, error) {
-		if len(data) == 0 {
-			data = []byte(shebang)
-		}
-		before, _, after := cutBlock(data)
-		first, rest, _ := bytes.Cut(slices.Concat(before, after), []byte("\n"))
-		shell := slices.ContainsFunc(strings.FieldsFunc(string(first), func(r rune) bool { return r == '/' || r == ' ' }), func(word string) bool {
-			return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh"}, word)
-		})
-		command := launch.shellCommand("hook --pre-commit")
-		if !bytes.HasPrefix(first, []byte("#!")) || !shell {
-			return nil, fmt.Errorf("it is not a shell script; have it run `%s` yourself", command)
-		}
-		body := fmt.Sprintf("if command -v %s >/dev/null; then %s || exit 1; fi\n", shellQuote(launch.program()), command)
-		return slices.Concat(first, []byte("\n"), block(body, "\n"), rest), nil
-	}
-}
-
-func removeGitHook(data []byte, _ *trace) ([]byte, error) {
-	before, found, after := cutBlock(data)
-	if data = slices.Concat(before, after); found != nil && string(data) == shebang {
-		return nil, nil
-	}
-	return data, nil
 }

@@ -29,12 +29,16 @@ type trace struct {
 	Found   []string `json:"found,omitempty"`
 	// MadeDirs were created for it, the deepest first.
 	MadeDirs []string `json:"made_dirs,omitempty"`
+	// Added are the permission rules that it did not have.
+	Added []string `json:"added,omitempty"`
 	// Wrote is the digest of a file that set-up wrote whole.
 	Wrote string `json:"wrote,omitempty"`
 
 	// first says that set-up has not changed this file before, and blank that it has no contents.
 	first, blank bool
-	remark       string
+	// recorded says that the trace comes from an earlier run.
+	recorded bool
+	remark   string
 }
 
 func (t *trace) found(key string) bool { return slices.Contains(t.Found, key) }

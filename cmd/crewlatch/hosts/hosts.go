@@ -20,13 +20,15 @@ type Host struct {
 	// servers and hooks are its settings files. The key of the servers in theirs is serversKey.
 	servers, hooks place
 	serversKey     string
-	// typed says that a server entry needs "type":"stdio".
-	typed bool
+	// serverType is the "type" that a server's entry needs, if any.
+	serverType string
+	// namesWorkspace says that it fills in workspaceArguments.
+	namesWorkspace bool
 	// ownShell says that it has a sandboxed shell, which the shell toolset would go around.
-	ownShell bool
-	events   []hookEvent
-	// flatHooks is Cursor's layout, and timeoutUnit the number of its time units in a second.
-	flatHooks   bool
+	ownShell   bool
+	events     []hookEvent
+	hookLayout hookLayout
+	// timeoutUnit is the number of its time units in a second.
 	timeoutUnit int
 	// advice is what the user still has to do.
 	advice string
@@ -39,23 +41,48 @@ type place struct{ project, user string }
 type hookEvent struct {
 	name, matcher string
 	seconds       int
-	// wake makes it the background hook that waits for mail.
-	wake bool
+	// flag is wakeFlag, callerFlag or empty.
+	flag string
 }
+
+// The flags of the background hook that waits for mail, and of the one that adds the caller to a tool call.
+const (
+	wakeFlag   = "--wake"
+	callerFlag = "--add-caller"
+)
+
+// hookLayout is how a host's settings list the hooks of an event.
+type hookLayout int
+
+const (
+	// groupedHooks are groups of commands, each with a matcher.
+	groupedHooks hookLayout = iota
+	// flatHooks are commands, which run for every tool.
+	flatHooks
+	// cursorHooks are commands with their own matchers, in a file with a version.
+	cursorHooks
+)
 
 // Timeouts of the hooks, in seconds. The one at stop runs a gate.
 const (
+	endHook   = 3
 	quickHook = 10
 	stopHook  = 3600
 	wakeHook  = 86_400
 )
 
-func nestedEvents(editTools string) []hookEvent {
-	return []hookEvent{
-		{name: "SessionStart", seconds: quickHook}, {name: "PreToolUse", matcher: editTools, seconds: quickHook},
+// commonEvents are those that Claude Code, Codex and VS Code have by the same names.
+func commonEvents(editTools string, more ...hookEvent) []hookEvent {
+	return append([]hookEvent{
+		{name: "SessionStart", seconds: quickHook}, {name: "UserPromptSubmit", seconds: quickHook}, {name: "PreToolUse", matcher: editTools, seconds: quickHook},
 		{name: "PostToolUse", seconds: quickHook}, {name: "Stop", seconds: stopHook},
-	}
+	}, more...)
 }
+
+var (
+	subagentStart = hookEvent{name: "SubagentStart", seconds: quickHook}
+	subagentStop  = hookEvent{name: "SubagentStop", seconds: stopHook}
+)
 
 func applicationData(path string) string {
 	if runtime.GOOS == "darwin" {
@@ -71,22 +98,24 @@ func All() []Host {
 			Name: "claude", programs: []string{"claude"}, marks: []string{".claude", ".claude.json"}, ownShell: true,
 			servers: place{".mcp.json", ".claude.json"}, serversKey: "mcpServers",
 			hooks: place{".claude/settings.json", ".claude/settings.json"}, timeoutUnit: 1,
-			events: append(nestedEvents("Edit|Write|MultiEdit|NotebookEdit"), hookEvent{name: "Stop", seconds: wakeHook, wake: true}),
+			events: commonEvents("Edit|Write|MultiEdit|NotebookEdit", subagentStart, subagentStop, hookEvent{name: "Stop", seconds: wakeHook, flag: wakeFlag},
+				hookEvent{name: "PreToolUse", matcher: claudeServer + "__.*", seconds: quickHook, flag: callerFlag}),
 			advice: "Claude Code asks once whether to use a project's MCP server.",
 		},
 		{
 			Name: "codex", programs: []string{"codex"}, marks: []string{".codex"}, ownShell: true,
 			servers: place{".codex/config.toml", ".codex/config.toml"},
-			hooks:   place{".codex/hooks.json", ".codex/hooks.json"}, timeoutUnit: 1, events: nestedEvents("apply_patch"),
+			hooks:   place{".codex/hooks.json", ".codex/hooks.json"}, timeoutUnit: 1,
+			events: commonEvents("apply_patch", subagentStart, subagentStop, hookEvent{name: "SessionEnd", seconds: endHook}),
 			advice: "Codex reads a project's settings only if you trust the project, and skips hooks until you trust them in /hooks.",
 		},
 		{
 			Name: "cursor", programs: []string{"cursor", "cursor-agent"}, marks: []string{".cursor"}, ownShell: true,
-			servers: place{".cursor/mcp.json", ".cursor/mcp.json"}, serversKey: "mcpServers", typed: true,
-			hooks: place{".cursor/hooks.json", ".cursor/hooks.json"}, timeoutUnit: 1, flatHooks: true,
+			servers: place{".cursor/mcp.json", ".cursor/mcp.json"}, serversKey: "mcpServers", serverType: "stdio", namesWorkspace: true,
+			hooks: place{".cursor/hooks.json", ".cursor/hooks.json"}, timeoutUnit: 1, hookLayout: cursorHooks,
 			events: []hookEvent{
 				{name: "sessionStart", seconds: quickHook}, {name: "preToolUse", matcher: "Write|Delete", seconds: quickHook},
-				{name: "postToolUse", seconds: quickHook}, {name: "stop", seconds: stopHook},
+				{name: "beforeSubmitPrompt", seconds: quickHook}, {name: "postToolUse", seconds: quickHook}, {name: "stop", seconds: stopHook},
 			},
 		},
 		{
@@ -95,13 +124,18 @@ func All() []Host {
 			hooks: place{".gemini/settings.json", ".gemini/settings.json"}, timeoutUnit: 1000,
 			events: []hookEvent{
 				{name: "SessionStart", seconds: quickHook}, {name: "BeforeTool", matcher: "write_file|replace", seconds: quickHook},
-				{name: "AfterTool", seconds: quickHook}, {name: "AfterAgent", seconds: stopHook},
+				{name: "BeforeAgent", seconds: quickHook}, {name: "AfterTool", seconds: quickHook}, {name: "AfterAgent", seconds: stopHook},
 			},
 			advice: "Gemini CLI uses a project's settings only in a folder that you trust.",
 		},
 		{
 			Name: "vscode", programs: []string{"code"}, marks: []string{".vscode", applicationData("Code")}, ownShell: true,
-			servers: place{".vscode/mcp.json", applicationData("Code/User/mcp.json")}, serversKey: "servers", typed: true,
+			servers: place{".vscode/mcp.json", applicationData("Code/User/mcp.json")}, serversKey: "servers", serverType: "stdio",
+			hooks: place{".github/hooks/crewlatch.json", ".copilot/hooks/crewlatch.json"}, timeoutUnit: 1, hookLayout: flatHooks, events: commonEvents(""),
+		},
+		{
+			Name: "opencode", programs: []string{"opencode"}, marks: []string{".opencode", ".config/opencode", "opencode.json"}, ownShell: true,
+			servers: place{"opencode.json", ".config/opencode/opencode.json"}, serversKey: "mcp", serverType: "local",
 		},
 		{
 			Name: "claude-desktop", marks: []string{applicationData("Claude")},
@@ -129,6 +163,8 @@ func Named(names []string) ([]Host, error) {
 type Scope struct {
 	// Project is the project's root, and UserDir the user's home directory.
 	Project, UserDir string
+	// MainTree is the main work tree of the project's repository, if it has one.
+	MainTree string
 	// User picks the user's settings over the project's.
 	User bool
 	// ClaudeDir and CodexDir are where those hosts have been told to keep the user's settings, if anywhere.
@@ -153,6 +189,14 @@ func (s Scope) Installed() []Host {
 
 // path returns "" for a place that the host does not have.
 func (s Scope) path(p place) string {
+	path := s.usualPath(p)
+	if filepath.Base(path) == "opencode.json" && !exists(path) && exists(path+"c") {
+		return path + "c"
+	}
+	return path
+}
+
+func (s Scope) usualPath(p place) string {
 	switch {
 	case p.user == "":
 		return ""

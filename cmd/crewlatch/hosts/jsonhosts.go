@@ -63,17 +63,19 @@ func (d *document) prune(t *trace, path ...string) error {
 // ownsServer reports whether the entry named crewlatch is set-up's, to change or remove.
 func (d *document) ownsServer(h Host, t *trace) bool {
 	entry := d.find(h.serversKey, serverName)
-	extra := slices.ContainsFunc(childrenOf(entry), func(c child) bool { return !slices.Contains([]string{"type", "command", "args", "env"}, c.name) })
-	return entry != nil && !extra && decode[Server](entry).plain() && !t.found(h.serversKey+"."+serverName)
+	extra := slices.ContainsFunc(childrenOf(entry), func(c child) bool {
+		return !slices.Contains([]string{"type", "command", "args", "env", "environment", "trust"}, c.name)
+	})
+	return entry != nil && !extra && h.serverOf(d).plain() && !t.found(h.serversKey+"."+serverName)
 }
 
 func addJSONServer(h Host, launch Launch) edit {
 	return jsonEdit(func(d *document, t *trace) error {
 		d.noteFound(t, h.serversKey, serverName)
 		entry := d.find(h.serversKey, serverName)
-		want := launch.server(h).keeping(decode[Server](entry), launch)
+		want := launch.server(h, h.serverOf(d))
 		if entry != nil {
-			if reflect.DeepEqual(decode[Server](entry), want) {
+			if reflect.DeepEqual(h.serverOf(d), want) {
 				return nil
 			}
 			if !d.ownsServer(h, t) {
@@ -84,7 +86,7 @@ func addJSONServer(h Host, launch Launch) edit {
 				return err
 			}
 		}
-		return d.add([]string{h.serversKey}, serverName, want)
+		return d.add([]string{h.serversKey}, serverName, h.entryOf(want))
 	})
 }
 
@@ -108,8 +110,8 @@ func removeJSONServer(h Host) edit {
 // findHook returns the position of crewlatch's hook among an event's, or -1.
 func (d *document) findHook(event hookEvent) int {
 	return slices.IndexFunc(childrenOf(d.find("hooks", event.name)), func(c child) bool {
-		ours, wake := decode[hook](c.value).ours()
-		return ours && wake == event.wake
+		ours, flag := decode[hook](c.value).ours()
+		return ours && flag == event.flag
 	})
 }
 
@@ -119,7 +121,7 @@ func addHooks(h Host, launch Launch) edit {
 		for _, event := range h.events {
 			d.noteFound(t, "hooks", event.name)
 		}
-		if h.flatHooks && d.find("version") == nil {
+		if h.hookLayout == cursorHooks && d.find("version") == nil {
 			if err := d.add(nil, "version", 1); err != nil {
 				return err
 			}
@@ -157,7 +159,7 @@ func removeHooks(h Host) edit {
 			}
 		}
 		// Without a trace, hooks that remain may be what the version is there for.
-		if removed && h.flatHooks && !t.found("version") && (d.find("hooks") == nil || t.found("hooks")) {
+		if removed && h.hookLayout == cursorHooks && !t.found("version") && (d.find("hooks") == nil || t.found("hooks")) {
 			return d.removeMember("version")
 		}
 		return nil

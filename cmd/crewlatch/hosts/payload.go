@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -22,6 +23,10 @@ type Event struct {
 	Kind messages.HookKind
 	// Conversation is the host's id for it, and Dir its working directory.
 	Conversation, Dir string
+	// Subagent is the host's id for the subagent that the event is about, if any.
+	Subagent string
+	// NoSubagents says that the host has none running for the conversation.
+	NoSubagents bool
 	// Paths are the absolute paths that an edit changes.
 	Paths []string
 	// RunID is the run in the result of a loop_run or loop_lap call.
@@ -31,58 +36,82 @@ type Event struct {
 
 	// name is the host's name for the event.
 	name string
+	// callInput is the input of a call that Claude Code is about to make to one of crewlatch's tools.
+	callInput json.RawMessage
 }
 
 // payload has the fields of all hosts that matter here.
 type payload struct {
-	Event          string          `json:"hook_event_name"`
-	SessionID      string          `json:"session_id"`
-	ConversationID string          `json:"conversation_id"`
-	TurnID         string          `json:"turn_id"`
-	GenerationID   string          `json:"generation_id"`
-	Timestamp      json.RawMessage `json:"timestamp"`
-	Cwd            string          `json:"cwd"`
-	WorkspaceRoots []string        `json:"workspace_roots"`
-	Transcript     string          `json:"transcript_path"`
-	Tool           string          `json:"tool_name"`
-	ToolInput      json.RawMessage `json:"tool_input"`
-	ToolResponse   json.RawMessage `json:"tool_response"`
-	ToolOutput     json.RawMessage `json:"tool_output"`
-	Status         string          `json:"status"`
-	LoopCount      int             `json:"loop_count"`
-	StopActive     bool            `json:"stop_hook_active"`
-	LastMessage    string          `json:"last_assistant_message"`
-	Response       string          `json:"prompt_response"`
+	Event           string           `json:"hook_event_name"`
+	SessionID       string           `json:"session_id"`
+	ConversationID  string           `json:"conversation_id"`
+	TurnID          string           `json:"turn_id"`
+	GenerationID    string           `json:"generation_id"`
+	Timestamp       json.RawMessage  `json:"timestamp"`
+	Cwd             string           `json:"cwd"`
+	WorkspaceRoots  []string         `json:"workspace_roots"`
+	Transcript      string           `json:"transcript_path"`
+	Tool            string           `json:"tool_name"`
+	ToolInput       json.RawMessage  `json:"tool_input"`
+	ToolResponse    json.RawMessage  `json:"tool_response"`
+	ToolOutput      json.RawMessage  `json:"tool_output"`
+	Status          string           `json:"status"`
+	LoopCount       int              `json:"loop_count"`
+	StopActive      bool             `json:"stop_hook_active"`
+	LastMessage     string           `json:"last_assistant_message"`
+	Response        string           `json:"prompt_response"`
+	Source          string           `json:"source"`
+	Model           json.RawMessage  `json:"model"`
+	AgentID         string           `json:"agent_id"`
+	AgentTranscript string           `json:"agent_transcript_path"`
+	BackgroundTasks []backgroundTask `json:"background_tasks"`
+
+	// Some versions of VS Code spell these two their own way.
+	CamelEvent     string `json:"hookEventName"`
+	CamelSessionID string `json:"sessionId"`
+}
+
+// backgroundTask is work that Claude Code has under way, and will wake the agent for.
+type backgroundTask struct{ Type, Status string }
+
+func (t backgroundTask) runsAgents() bool {
+	return (t.Type == "subagent" || t.Type == "workflow") && (t.Status == "running" || t.Status == "pending")
 }
 
 func kindOf(event string) messages.HookKind {
 	switch strings.ToLower(event) {
-	case "sessionstart":
+	case "sessionstart", "subagentstart":
 		return messages.HookStart
+	case "userpromptsubmit", "beforeagent", "beforesubmitprompt":
+		return messages.HookPrompt
 	case "pretooluse", "beforetool":
 		return messages.HookEdit
 	case "posttooluse", "aftertool":
 		return messages.HookTool
-	case "stop", "afteragent":
+	case "stop", "subagentstop", "afteragent":
 		return messages.HookStop
 	case "sessionend":
-		return messages.HookTurnEnd
+		return messages.HookEnd
 	default:
 		return ""
 	}
 }
 
-// host tells the hosts apart. It is "" for VS Code, which runs Claude Code's hooks but wants other answers.
+// host tells the hosts apart. Cursor and VS Code also run the hooks in Claude Code's settings, and want other answers.
 func (p payload) host() string {
 	switch {
 	case p.ConversationID != "":
 		return "cursor"
-	case strings.HasPrefix(p.Event, "Before") || strings.HasPrefix(p.Event, "After") || p.Timestamp != nil && strings.HasPrefix(p.Event, "Session"):
+	case strings.HasPrefix(p.Event, "Before") || strings.HasPrefix(p.Event, "After"):
 		return "gemini"
-	case p.TurnID != "" || p.Tool == "apply_patch" || strings.Contains(p.Transcript, "/.codex/"):
+	case p.Timestamp != nil || p.CamelEvent != "":
+		// Only the events of a session have the same name in both.
+		if p.CamelEvent == "" && (slices.Contains([]string{"startup", "resume", "clear"}, p.Source) || p.Event == "SessionEnd") {
+			return "gemini"
+		}
+		return "vscode"
+	case p.TurnID != "" || p.Tool == "apply_patch" || strings.HasPrefix(filepath.Base(p.Transcript), "rollout-") || p.Transcript == "" && p.Model != nil:
 		return "codex"
-	case p.Timestamp != nil:
-		return ""
 	default:
 		return "claude"
 	}
@@ -94,13 +123,23 @@ func ParseEvent(data []byte) (Event, bool) {
 	if json.Unmarshal(bytes.TrimPrefix(data, []byte(bom)), &p) != nil {
 		return Event{}, false
 	}
-	e := Event{Host: p.host(), Kind: kindOf(p.Event), Conversation: cmp.Or(p.ConversationID, p.SessionID), Dir: p.Cwd, name: p.Event}
+	p.Event = cmp.Or(p.Event, p.CamelEvent)
+	e := Event{
+		Host: p.host(), Kind: kindOf(p.Event), Conversation: cmp.Or(p.ConversationID, p.SessionID, p.CamelSessionID),
+		Subagent: p.AgentID, Dir: p.Cwd, name: p.Event,
+	}
+	if strings.HasPrefix(strings.ToLower(p.Event), "subagent") && e.Subagent == "" {
+		return e, false // It is not the conversation's own start or stop.
+	}
 	if e.Dir == "" && len(p.WorkspaceRoots) > 0 {
 		e.Dir = p.WorkspaceRoots[0]
 	}
 	e.Dir, _ = filepath.Abs(e.Dir)
 	switch e.Kind {
 	case messages.HookEdit:
+		if e.Host == "claude" && strings.HasPrefix(p.Tool, claudeServer+"__") {
+			e.callInput = p.ToolInput
+		}
 		for _, path := range p.editedPaths() {
 			if !filepath.IsAbs(path) {
 				path = e.Dir + "/" + path // Not joined: ".." must follow links.
@@ -120,17 +159,29 @@ func ParseEvent(data []byte) (Event, bool) {
 		if e.Fingerprint = p.fingerprint(); p.Status == "aborted" || p.Status == "error" {
 			e.Kind = messages.HookTurnEnd // The user has stopped the agent, and no gate overrules that.
 		}
+		if e.Subagent == "" && slices.ContainsFunc(p.BackgroundTasks, backgroundTask.runsAgents) {
+			e.Kind = messages.HookTurnEnd // The agent only waits, and stops again once it has their results.
+		}
+		e.NoSubagents = e.Subagent == "" && p.BackgroundTasks != nil && !slices.ContainsFunc(p.BackgroundTasks, func(t backgroundTask) bool { return t.Type != "shell" })
 	default:
 	}
-	return e, e.Host != "" && e.Kind != "" && e.Conversation != ""
+	return e, e.Kind != "" && e.Conversation != ""
 }
 
 func (p payload) editedPaths() (paths []string) {
+	type file struct {
+		CamelPath string `json:"filePath"`
+	}
 	var input struct {
 		FilePath     string          `json:"file_path"`
 		NotebookPath string          `json:"notebook_path"`
 		Path         string          `json:"path"`
 		Command      json.RawMessage `json:"command"`
+		// VS Code's.
+		file
+		Files        []string `json:"files"`
+		Replacements []file   `json:"replacements"`
+		Patch        string   `json:"input"`
 	}
 	_ = json.Unmarshal(p.ToolInput, &input) // Input of another shape names no file.
 	switch p.Tool {
@@ -138,10 +189,16 @@ func (p payload) editedPaths() (paths []string) {
 		if path := cmp.Or(input.FilePath, input.NotebookPath, input.Path); path != "" {
 			return []string{path}
 		}
+	case "editFiles", "createFile", "create_file", "replace_string_in_file", "multi_replace_string_in_file", "insert_edit_into_file", "edit_notebook_file":
+		paths = append(input.Files, input.CamelPath, input.FilePath)
+		for _, replacement := range input.Replacements {
+			paths = append(paths, replacement.CamelPath)
+		}
+		return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 	case "apply_patch":
 		var words []string
 		if json.Unmarshal(input.Command, &words) != nil {
-			words = make([]string, 1)
+			words = []string{input.Patch}
 			_ = json.Unmarshal(input.Command, &words[0])
 		}
 		for line := range strings.Lines(strings.Join(words, "\n")) {
@@ -158,61 +215,8 @@ func (p payload) editedPaths() (paths []string) {
 // fingerprint includes the transcript's length, which grows between two stops that are otherwise alike.
 func (p payload) fingerprint() string {
 	var written int64
-	if info, err := os.Stat(p.Transcript); err == nil {
+	if info, err := os.Stat(cmp.Or(p.AgentTranscript, p.Transcript)); err == nil {
 		written = info.Size()
 	}
 	return digest(fmt.Appendln(nil, p.TurnID, p.GenerationID, p.LoopCount, p.StopActive, written, p.LastMessage, p.Response))
-}
-
-// reply has the fields of all hosts' answers.
-type reply struct {
-	Specific      *specific `json:"hookSpecificOutput,omitempty"`
-	Decision      string    `json:"decision,omitempty"`
-	Reason        string    `json:"reason,omitempty"`
-	SystemMessage string    `json:"systemMessage,omitempty"`
-
-	// Cursor's.
-	Permission   string `json:"permission,omitempty"`
-	AgentMessage string `json:"agent_message,omitempty"`
-	UserMessage  string `json:"user_message,omitempty"`
-	Context      string `json:"additional_context,omitempty"`
-	Followup     string `json:"followup_message,omitempty"`
-}
-
-type specific struct {
-	Event    string `json:"hookEventName"`
-	Decision string `json:"permissionDecision,omitempty"`
-	Reason   string `json:"permissionDecisionReason,omitempty"`
-	Context  string `json:"additionalContext,omitempty"`
-}
-
-// Reply returns the host's form of what a hook has to say to the agent: the
-// reason to deny an edit, the reason to go on at a stop, or else added context.
-func (e Event) Reply(text string) []byte {
-	var r reply
-	switch cursor, gemini := e.Host == "cursor", e.Host == "gemini"; {
-	case e.Kind == messages.HookEdit && cursor:
-		r = reply{Permission: "deny", AgentMessage: text, UserMessage: text}
-	case e.Kind == messages.HookStop && cursor:
-		r = reply{Followup: text}
-	case cursor:
-		r = reply{Context: text}
-	case gemini && (e.Kind == messages.HookEdit || e.Kind == messages.HookStop):
-		r = reply{Decision: "deny", Reason: text}
-	case e.Kind == messages.HookEdit:
-		r = reply{Specific: &specific{Event: e.name, Decision: "deny", Reason: text}}
-	case e.Kind == messages.HookStop:
-		r = reply{Decision: "block", Reason: text}
-	default:
-		r = reply{Specific: &specific{Event: e.name, Context: text}}
-	}
-	return messages.MustJSON(r)
-}
-
-// Notice returns the host's form of a line for the user that holds nobody back, or nil where it has none.
-func (e Event) Notice(text string) []byte {
-	if e.Host == "cursor" {
-		return nil
-	}
-	return messages.MustJSON(reply{SystemMessage: text})
 }

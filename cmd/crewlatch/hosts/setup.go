@@ -17,8 +17,8 @@ type Setup struct {
 	Launch Launch
 	// NoHooks leaves the hosts' hooks alone.
 	NoHooks bool
-	// GitHook is the path of the pre-commit script to change, or empty.
-	GitHook string
+	// Guard is where the pre-commit guard goes. The zero value leaves git alone.
+	Guard Guard
 	// Starter includes the project's settings file.
 	Starter bool
 	// Traces is the file that remembers what was there before. Its directory must exist.
@@ -47,8 +47,11 @@ func (s Setup) Install() ([]Change, error) {
 		if !s.NoHooks {
 			p.add(s.path(h.hooks), s.mode(), addHooks(h, s.Launch))
 		}
+		if s.Launch.Approve || !s.NoHooks {
+			p.add(s.path(h.hooks), s.mode(), addRules(h, s.Launch))
+		}
 	}
-	p.add(s.GitHook, 0o755, addGitHook(s.Launch))
+	p.add(s.Guard.Path, 0o755, s.Guard.add(s.Launch))
 	if s.Starter {
 		p.add(filepath.Join(s.Project, settings.ProjectFile), 0o644, addStarter(s.Project))
 	}
@@ -59,6 +62,7 @@ func (s Setup) Install() ([]Change, error) {
 func (s Setup) Uninstall() ([]Change, error) {
 	var p plan
 	for _, h := range s.Hosts {
+		p.add(s.path(h.hooks), s.mode(), removeRules(h, s.Launch))
 		p.add(s.path(h.hooks), s.mode(), removeHooks(h))
 		if h.usesTOML() {
 			p.add(s.path(h.servers), s.mode(), removeCodexServer)
@@ -66,7 +70,13 @@ func (s Setup) Uninstall() ([]Change, error) {
 			p.add(s.path(h.servers), s.mode(), removeJSONServer(h))
 		}
 	}
-	p.add(s.GitHook, 0o755, removeGitHook)
+	known, err := loadTraces(s.Traces)
+	if err != nil {
+		return nil, err
+	}
+	for _, script := range append(s.Guard.scripts(known), s.Guard.Path) {
+		p.add(script, 0o755, removeGuard)
+	}
 	if s.Starter {
 		p.add(filepath.Join(s.Project, settings.ProjectFile), 0o644, removeStarter)
 	}
@@ -85,13 +95,15 @@ func (s Setup) run(p plan, installing bool) ([]Change, error) {
 		t := known.files[k.path]
 		if t == nil || installing && !exists(k.path) {
 			t = &trace{first: installing}
+		} else {
+			t.recorded = true
 		}
 		action, err := k.apply(t, s.DryRun)
 		if err != nil {
 			t.remark = "left alone: " + err.Error()
 		}
 		changes = append(changes, Change{k.path, action, t.remark})
-		if action == Skipped || action == Unchanged || s.DryRun {
+		if action == Skipped || action == Unchanged && (installing || !t.recorded) || s.DryRun {
 			continue
 		}
 		if dirty, known.files[k.path] = true, t; !installing {
@@ -116,14 +128,24 @@ func (s Setup) Advice() []string {
 			advice = append(advice, h.advice)
 		}
 	}
+	if s.Launch.Approve {
+		advice = append(advice, approvalAdvice)
+		for _, h := range s.Hosts {
+			if slices.Contains([]string{"cursor", "vscode", "claude-desktop"}, h.Name) {
+				advice = append(advice, "Tools are approved for "+h.Name+" in its own window, so nothing was written for that.")
+			}
+		}
+	}
 	return advice
 }
 
 // Entry is crewlatch's entry in one of a host's files, or why that file cannot be read.
 type Entry struct {
 	Host, Path string
-	Server     Server
-	Err        error
+	// User says that the file is the user's, not the project's.
+	User   bool
+	Server Server
+	Err    error
 }
 
 // Entries finds crewlatch in the project's and the user's settings of every host, and the hook files that do not parse.
@@ -138,7 +160,7 @@ func (s Scope) Entries() (entries []Entry) {
 		}
 		for _, path := range slices.Compact([]string{project.path(h.servers), user.path(h.servers)}) {
 			if server, err := h.serverIn(path); err != nil || server.Command != "" {
-				entries = append(entries, Entry{h.Name, path, server, err})
+				entries = append(entries, Entry{h.Name, path, path == user.path(h.servers), server, err})
 			}
 		}
 	}
@@ -158,5 +180,5 @@ func (h Host) serverIn(path string) (Server, error) {
 	if err != nil {
 		return Server{}, err
 	}
-	return decode[Server](d.find(h.serversKey, serverName)), nil
+	return h.serverOf(d), nil
 }

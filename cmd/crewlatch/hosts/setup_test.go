@@ -16,7 +16,7 @@ func newSetup(t *testing.T, files map[string]string) Setup {
 		Scope: Scope{Project: t.TempDir(), UserDir: t.TempDir()}, Starter: true, Traces: filepath.Join(t.TempDir(), "setup.json"),
 		Launch: Launch{Binary: "/opt/it's here/crewlatch", Home: "/data dir", WithoutShell: []string{"memory", "loops"}},
 	}
-	s.Hosts, s.GitHook = s.AllIn(), filepath.Join(s.Project, "hooks/pre-commit")
+	s.Hosts, s.Guard.Path = s.AllIn(), filepath.Join(s.Project, "hooks/pre-commit")
 	for name, content := range files {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(s.Project, name)), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(s.Project, name), []byte(content), 0o640))

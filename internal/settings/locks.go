@@ -1,0 +1,23 @@
+package settings
+
+import "fmt"
+
+// Locks is the table [locks] of a ProjectFile.
+type Locks struct {
+	// AcrossWorktrees says what happens when two agents lock the same file, each in its own work tree. Empty is Warn.
+	AcrossWorktrees OverlapRule `toml:"across_worktrees"`
+}
+
+// OverlapRule is Warn or Deny.
+type OverlapRule struct{ deny bool }
+
+// Warn tells both agents, and Deny refuses the second.
+var Warn, Deny = OverlapRule{}, OverlapRule{deny: true}
+
+// UnmarshalText refuses any other word.
+func (r *OverlapRule) UnmarshalText(text []byte) error {
+	if r.deny = string(text) == "deny"; !r.deny && string(text) != "warn" {
+		return fmt.Errorf(`across_worktrees must be "warn" or "deny", not %q`, text)
+	}
+	return nil
+}
