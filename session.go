@@ -63,9 +63,7 @@ func (sys *System) NewSession(opts SessionOptions) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sys.member != nil {
-		found.ID = project.SharedID(found.ID)
-	}
+	found.ID = project.HubID(found.ID, sys.Home(), sys.member != nil)
 	inner, err := session.New(session.Options{
 		Link: sys.link, Starter: sys.starter, System: sys.actors(), Log: sys.log, Version: version,
 		Agent: opts.Agent, Beside: opts.Beside, AgentType: opts.AgentType, Conversation: opts.Conversation, Host: opts.Host,

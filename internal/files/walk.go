@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/globs"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -23,8 +24,8 @@ type Found struct {
 }
 
 // Walk visits, in order of path, the regular files at or under name, until visit
-// returns false. It follows no link below name, and leaves out .git, what git
-// ignores and what the policy denies.
+// returns false. It follows no link below name, and leaves out .git, other work trees,
+// what git ignores and what the policy denies.
 func (r *Reader) Walk(ctx context.Context, name string, visit func(Found) bool) error {
 	source, isDir, err := r.admit(name)
 	if err != nil {
@@ -71,7 +72,7 @@ func (r *Reader) walk(ctx context.Context, dir string, entries []Entry, rules ig
 			more = visit(Found{Path: path})
 		} else if source, inside, err := r.readDir(messages.Source{Path: path}); err == nil {
 			r.note(source)
-			more = ctx.Err() == nil && r.walk(ctx, path, inside, rules, visit)
+			more = ctx.Err() == nil && (r.isOtherWorkTree(path, inside) || r.walk(ctx, path, inside, rules, visit))
 		} else {
 			r.note(source)
 			more = errors.Is(err, fs.ErrNotExist) || visit(Found{Path: path, Err: explain(path, err)})
@@ -81,6 +82,10 @@ func (r *Reader) walk(ctx context.Context, dir string, entries []Entry, rules ig
 		}
 	}
 	return true
+}
+
+func (r *Reader) isOtherWorkTree(dir string, entries []Entry) bool {
+	return slices.Contains(entries, Entry{Name: ".git"}) && project.IsLinkedWorkTree(r.Root+"/"+dir)
 }
 
 // Text returns what ReadText would, in buf or not, for a file that Walk found. One that is binary or has gone is empty.

@@ -31,7 +31,9 @@ type Project struct {
 	// Tree is the git work tree that holds Root. It is zero if there is none.
 	Tree WorkTree
 
-	parsed atomic.Pointer[parsed]
+	// localID is ID as Find has made it, before HubID.
+	localID string
+	parsed  atomic.Pointer[parsed]
 }
 
 type parsed struct {
@@ -63,6 +65,7 @@ func Find(dir string) (*Project, error) {
 	if name := settings.ProjectName(data); name != "" {
 		p.ID = byName(name)
 	}
+	p.localID = p.ID
 	return p, nil
 }
 

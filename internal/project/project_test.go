@@ -21,12 +21,13 @@ func tree(t *testing.T, files map[string]string) string {
 
 func TestFind(t *testing.T) {
 	root := tree(t, map[string]string{
-		"repo/.git/worktrees/side/commondir": "../..\n", "repo/src/x": "", "side/.git": "gitdir: ../repo/.git/worktrees/side\n", "plain/x": "",
+		"repo/.git/worktrees/side/commondir": "../..\n", "repo/src/x": "", "repo/.git/HEAD": "", "repo/.git/objects/x": "", "repo/.git/refs/x": "",
+		"hollow/.git/x": "", "hollow/sub/x": "", "side/.git": "gitdir: ../repo/.git/worktrees/side\n", "plain/x": "",
 		"named/crewlatch.toml": "\ufeffname = \"shop\"\r\n", "named/sub/x": "", "typo/crewlatch.toml": "name = \"shop\"\n[broken\n",
 	})
 	for dir, want := range map[string][2]string{
 		"repo/src": {root + "/repo", "repo"}, "side": {root + "/repo", "side"}, "plain": {root + "/plain", "plain"},
-		"named/sub": {"name:shop", "named"}, "typo": {"name:shop", "typo"},
+		"hollow/sub": {root + "/hollow/sub", "hollow/sub"}, "named/sub": {"name:shop", "named"}, "typo": {"name:shop", "typo"},
 	} {
 		p, err := Find(filepath.Join(root, dir))
 		require.NoError(t, err)

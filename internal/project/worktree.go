@@ -93,7 +93,7 @@ func (p *Project) At(dir string) (*Project, error) {
 		}
 		if tree.Main == p.Tree.Main {
 			root := filepath.Join(tree.Dir, strings.TrimPrefix(p.Root, p.Tree.Dir))
-			return &Project{ID: p.ID, Root: root, Tree: tree}, nil
+			return &Project{ID: p.ID, Root: root, Tree: tree, localID: p.localID}, nil
 		}
 		if tree.Dir == "/" {
 			break
@@ -103,7 +103,8 @@ func (p *Project) At(dir string) (*Project, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case found.ID == p.ID && found.Root != p.Root: // a clone with the same name
+	case found.ID == p.localID && found.Root != p.Root: // a clone with the same name
+		found.ID = p.ID
 		return found, nil
 	case resolved == p.Root || strings.HasPrefix(resolved, p.Root+"/"):
 		return p, nil

@@ -12,7 +12,8 @@ const ProjectFile = "crewlatch.toml"
 // Project is the contents of a ProjectFile.
 type Project struct {
 	// Name makes directories with the same name one project.
-	Name string `toml:"name"`
+	Name  string `toml:"name"`
+	Locks Locks  `toml:"locks"`
 	GateSettings
 	PolicySettings
 }

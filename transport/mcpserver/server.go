@@ -22,10 +22,11 @@ const (
 	joinWait = 500 * time.Millisecond
 )
 
-const instructions = "crewlatch is shared by the agents that work on this project. " +
-	"Work is done when loop_run or loop_lap says DONE: only a gate can. " +
-	"Use remember and recall for facts that others need, and mesh_lock before you edit a shared file. " +
-	"When a result has unread_mail, call mesh_inbox. " +
+// instructions begin with what matters most, since Codex keeps only about 250 characters.
+const instructions = "Work is done only when loop_run or loop_lap says DONE. " +
+	"Other agents share this project: mesh_lock a file before you edit it, call mesh_inbox when a result has unread_mail, " +
+	"and use remember and recall for facts that others need. " +
+	"If you work in another git worktree than the one you started in, pass it as cwd. " +
 	"Give a call with effects an idempotency_key, and retry with the same one: it runs once. " +
 	"Every result has ok; a failure has code and error, and retryable where trying again can help."
 
@@ -90,13 +91,15 @@ func newServer(calls context.Context, registry *tools.Registry, channel bool) (s
 	if channel {
 		options.Capabilities.Experimental = map[string]any{channelCapability: struct{}{}}
 	}
+	origins := &origins{registry: registry, callers: tools.NewCallers(registry)}
+	origins.watchRoots(options)
 	server = withPrompts(registry, &mcp.Implementation{Name: "crewlatch", Version: registry.Session().Version}, options)
 	handler := func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		// The cause tells a call that the connection's end cut off from one that its client cancelled.
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		defer context.AfterFunc(calls, func() { cancel(session.ErrClosed) })()
-		return callTool(ctx, registry, req), nil
+		return callTool(ctx, origins, req), nil
 	}
 	server.AddTool(dispatch, handler)
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
@@ -158,16 +161,27 @@ func listTools(ctx context.Context, registry *tools.Registry) *mcp.ListToolsResu
 	return list
 }
 
-func callTool(ctx context.Context, registry *tools.Registry, req *mcp.CallToolRequest) *mcp.CallToolResult {
+func callTool(ctx context.Context, origins *origins, req *mcp.CallToolRequest) *mcp.CallToolResult {
+	name, _ := ctx.Value(calledNameKey{}).(string)
+	from, args, known, err := origins.of(ctx, req, name)
+	if !known {
+		return askForRoots()
+	}
+	var registry *tools.Registry
+	if err == nil {
+		registry, err = origins.callers.For(ctx, from)
+	}
+	if err != nil {
+		return toolResult(tools.Failure(err))
+	}
 	progress, stop := reportProgress(ctx, req)
 	defer stop()
-	name, _ := ctx.Value(calledNameKey{}).(string)
 	given := req.Params.Meta["idempotencyKey"]
 	key, _ := given.(string)
 	if given != nil && key == "" {
 		return toolResult(tools.Failure(messages.Errorf(messages.InvalidInput, "_meta.idempotencyKey must be a string that is not empty")))
 	}
-	return toolResult(registry.Call(ctx, tools.Request{Tool: name, Args: req.Params.Arguments, Key: key, Progress: progress}))
+	return toolResult(registry.Call(ctx, tools.Request{Tool: name, Args: args, Key: key, Dir: from.Dir, Progress: progress}))
 }
 
 // toolResult gives the same object as text and as structured content: hosts show the model one or the other.

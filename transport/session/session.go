@@ -7,9 +7,8 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"reflect"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -58,11 +57,24 @@ type Options struct {
 	Generated messages.GeneratedOptions
 	// OnLostLock may be nil, and must not block.
 	OnLostLock func(messages.LostLock)
+
+	// defaultName replaces the one that would be made for an empty Agent.
+	defaultName string
 }
 
-// Session is safe for concurrent use.
+// Session is one agent in one work tree. It is safe for concurrent use.
 type Session struct {
 	Options
+	*agent
+	treeParts parts
+}
+
+// agent is what a session is the same in, whichever work tree it is in.
+type agent struct {
+	start *Session
+	// client is the MCP client's name, once the session has been introduced.
+	client     string
+	shared     atomic.Bool
 	id         string
 	supervisor *actors.Supervisor
 	presence   presence
@@ -70,10 +82,9 @@ type Session struct {
 	unread     unreadMail
 	lost       lostLocks
 
-	partsMu sync.Mutex
-	parts   map[reflect.Type]func() (any, error)
-	closers []func()
-	close   func()
+	parts parts
+	trees trees
+	close func()
 }
 
 // ErrClosed answers what a session's end cuts off.
@@ -86,20 +97,17 @@ func New(opts Options) (*Session, error) {
 			return nil, err
 		}
 	}
-	s := &Session{
-		Options: opts, id: rand.Text(), parts: map[reflect.Type]func() (any, error){},
+	s := &Session{Options: opts, agent: &agent{
+		id:         rand.Text(),
 		supervisor: actors.NewSupervisor(opts.System, "session", opts.Log, ErrClosed).Revive(),
-	}
+	}}
+	s.start, s.trees.last, s.trees.byRoot = s, s, map[string]*Session{}
 	s.presence.init(s)
 	s.watchUnread()
 	s.watchLostLocks()
 	s.close = sync.OnceFunc(func() {
-		s.partsMu.Lock()
-		closers := s.closers
-		s.partsMu.Unlock()
-		for _, fn := range slices.Backward(closers) {
-			fn()
-		}
+		s.trees.close()
+		s.parts.close()
 		s.supervisor.Stop()
 		joined := s.Joined()
 		if s.presence.leave(); joined {
@@ -112,12 +120,15 @@ func New(opts Options) (*Session, error) {
 // Introduce starts joining the hub as the named client. Only the first call
 // counts; a session that needs the hub before any is introduced without a name.
 func (s *Session) Introduce(client string) {
+	s = s.start
 	s.presence.start(func() messages.Join {
+		s.client = client
 		// Without an id for the conversation, a host gets the same name again in the same place.
-		name := cmp.Or(s.Options.Agent, defaultName(client, cmp.Or(s.Conversation, s.Project.Root)))
+		name := cmp.Or(s.Options.Agent, s.defaultName, defaultName(client, cmp.Or(s.Conversation, s.Project.Root)))
 		return messages.Join{
 			Caller: messages.Caller{Agent: name, Session: s.id, Project: s.Project.ID},
 			Beside: s.Beside, Restricted: s.Restricted, Conversation: cmp.Or(s.Conversation, s.Host), Host: s.Host,
+			DefaultName: s.Options.Agent == "", Shared: s.shared.Load(),
 			AgentType: messages.Clip(cmp.Or(s.AgentType, client), maxAgentType), ProjectPath: s.Project.Root,
 		}
 	})
@@ -134,27 +145,6 @@ func (s *Session) ID() string { return s.id }
 
 // Supervisor returns the supervisor of the session's actors.
 func (s *Session) Supervisor() *actors.Supervisor { return s.supervisor }
-
-// Part returns the session's one T, built on first use. Capabilities keep their actors' addresses in it.
-func Part[T any](s *Session, build func(*Session) (T, error)) (T, error) {
-	s.partsMu.Lock()
-	get := s.parts[reflect.TypeFor[T]()]
-	if get == nil {
-		get = sync.OnceValues(func() (any, error) { return build(s) })
-		s.parts[reflect.TypeFor[T]()] = get
-	}
-	s.partsMu.Unlock()
-	part, err := get()
-	typed, _ := part.(T)
-	return typed, err
-}
-
-// OnClose has Close run fn, newest first, while the session's actors and link still work.
-func (s *Session) OnClose(fn func()) {
-	s.partsMu.Lock()
-	defer s.partsMu.Unlock()
-	s.closers = append(s.closers, fn)
-}
 
 // Close stops the session's actors and leaves the hub.
 func (s *Session) Close() { s.close() }

@@ -38,7 +38,12 @@ func fingerprint(call *Call) (string, error) {
 	if members, ok := args.(map[string]any); ok {
 		maps.DeleteFunc(members, func(_ string, value any) bool { return value == nil })
 	}
-	sum := sha256.Sum256(messages.MustJSON([]any{call.Session.Project.ID, call.Tool.Name, args}))
+	parts := []any{call.Session.Project.ID, call.Tool.Name, args}
+	// What a gate, a search or a command gave in one work tree says nothing about another.
+	if s := call.Session; s != s.Start() && call.Tool.cwd != nil {
+		parts = append(parts, s.Project.Root)
+	}
+	sum := sha256.Sum256(messages.MustJSON(parts))
 	return hex.EncodeToString(sum[:]), nil
 }
 

@@ -20,8 +20,9 @@ var loopTools = []*Tool{
 	}, loopRun).with(traits{
 		maskOnly: gateOutput, resume: resumeLap, overHTTP: toAgents,
 		sourceFree: func(args any) bool { return args.(messages.LoopRun).Gate == "" },
+		cwd:        func(args any) string { return args.(messages.LoopRun).Cwd },
 		hosted: func(t *Tool) {
-			t.Description, t.OpenWorld, t.unlisted = "Wait for another agent's memory that states gate_query. Only that gives DONE.", false, "gate"
+			t.Description, t.OpenWorld, t.unlisted = "Wait for another agent's memory that states gate_query. Only that gives DONE.", false, []string{"gate", "cwd"}
 		},
 	}),
 	New(Info{Name: "loop_lap", OpenWorld: true, Description: "Run your open run's gate again. Editing its protected files fails the lap."}, loopLap).with(traits{maskOnly: gateOutput, resume: resumeLap}),
@@ -75,9 +76,9 @@ func resumeLap(ctx context.Context, call *Call, stored messages.RawJSON) (any, e
 	return gates.Collect(ctx, first.RunID, first.Laps, call.Progress)
 }
 
-// GatesOf returns a session's way to its project's gates.
+// GatesOf returns an agent's way to the gates of the session's work tree.
 func GatesOf(s *session.Session) (*loop.Gates, error) {
-	return session.Part(s, func(s *session.Session) (*loop.Gates, error) {
+	return session.TreePart(s, func(s *session.Session) (*loop.Gates, error) {
 		sh, err := ShellOf(s)
 		if err != nil {
 			return nil, err

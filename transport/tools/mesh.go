@@ -10,7 +10,6 @@ import (
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/internal/realpath"
-	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/session"
 )
@@ -87,13 +86,8 @@ func addressedProject(s *session.Session, path string) (id, within string, err e
 	if err != nil {
 		return "", "", err
 	}
-	for _, mark := range []string{".git", settings.ProjectFile} {
-		if _, err := os.Stat(filepath.Join(found.Root, mark)); err == nil {
-			if s.Remote() {
-				return project.SharedID(found.ID), "", nil
-			}
-			return found.ID, "", nil
-		}
+	if _, err := os.Stat(found.SettingsPath()); err == nil || found.Tree.Dir != "" {
+		return project.HubID(found.ID, s.Home, s.Remote()), "", nil
 	}
 	return path, path, nil
 }
@@ -118,19 +112,21 @@ func LockPath(path string) (messages.LockPath, error) {
 
 func meshLock(ctx context.Context, call *Call, req messages.Lock) (messages.LockState, error) {
 	path := messages.LockPath{Path: filepath.Clean(req.FilePath)}
+	var tree messages.LockTree
 	if !call.Session.Hosted() {
 		var err error
 		if path, err = LockPath(req.FilePath); err != nil {
 			return messages.LockState{}, err
 		}
+		tree = call.Session.Project.LockTree(path.Path)
 	}
 	switch s := call.Session; req.Action {
 	case messages.LockAcquire:
-		return actors.AskHub(ctx, s, messages.AcquireLock{LockPath: path, Wait: messages.Seconds(req.WaitS, 0, messages.MaxMeshWait), Beside: s.Beside})
+		return actors.AskHub(ctx, s, messages.AcquireLock{LockPath: path, Tree: tree, Wait: messages.Seconds(req.WaitS, 0, messages.MaxMeshWait), Beside: s.Beside})
 	case messages.LockRelease:
 		return actors.AskHub(ctx, s, messages.ReleaseLock{LockPath: path})
 	default:
-		return actors.AskHub(ctx, s, messages.QueryLock{LockPath: path})
+		return actors.AskHub(ctx, s, messages.QueryLock{LockPath: path, Tree: tree})
 	}
 }
 

@@ -1,15 +1,20 @@
 package tools
 
 import (
+	"cmp"
 	"context"
+	"path/filepath"
 	"runtime/debug"
 
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// path is what every call goes through: validate, policy, replay, the response cache, run, release.
+// path is what every call goes through: validate, locate, policy, replay, the response cache, run, release.
 func path(ctx context.Context, call *Call) Result {
 	if err := validate(call); err != nil {
+		return Failure(err)
+	}
+	if err := locate(call); err != nil {
 		return Failure(err)
 	}
 	if err := readPolicy(call); err != nil {
@@ -48,6 +53,22 @@ func validate(call *Call) error {
 		}
 	}
 	return messages.Validate(args)
+}
+
+// locate moves a call into the work tree that it names, else the one that its caller is in.
+func locate(call *Call) (err error) {
+	if call.dir != "" {
+		call.Session, err = call.Session.Follow(call.dir)
+	}
+	if call.Tool.cwd == nil {
+		return nil //nolint:nilerr // an agent whose directory is gone can still use the other tools
+	}
+	if cwd := call.Tool.cwd(call.Args); cwd != "" && (err == nil || filepath.IsAbs(cwd)) {
+		there, err := call.Session.In(cwd)
+		call.Session = cmp.Or(there, call.Session)
+		return err
+	}
+	return err
 }
 
 func run(ctx context.Context, call *Call) (result Result) {

@@ -16,13 +16,17 @@ type compiledPolicy struct {
 	*policy.Policy
 }
 
-// PolicyOf returns the session's policy as the settings file has it now.
+// PolicyOf returns the session's policy as the settings file has it now. A policy in the work tree
+// where the session started holds in all others too, so that no agent leaves it behind by changing directory.
 func PolicyOf(s *session.Session) (*policy.Policy, error) {
-	project, err := s.Project.Settings()
+	project, err := s.Start().Project.Settings()
+	if err == nil && project.Policy == nil && s != s.Start() {
+		project, err = s.Project.Settings()
+	}
 	if err != nil {
 		return nil, messages.Errorf(messages.Denied, "%v. No tool runs until the file is corrected", err)
 	}
-	last, _ := session.Part(s, func(*session.Session) (*atomic.Pointer[compiledPolicy], error) {
+	last, _ := session.TreePart(s, func(*session.Session) (*atomic.Pointer[compiledPolicy], error) {
 		return new(atomic.Pointer[compiledPolicy]), nil
 	})
 	compiled := last.Load()

@@ -22,6 +22,8 @@ type Registry struct {
 	unread  func() int
 	// source is nil in a session without generated tools.
 	source *toolSource
+	// noProject says that the session was started where there is none.
+	noProject bool
 }
 
 // Request is a call by name.
@@ -31,13 +33,15 @@ type Request struct {
 	Args any
 	// Key is the idempotency key of the call's _meta, or empty.
 	Key string
+	// Dir is where the caller's host says that it is, or empty.
+	Dir string
 	// Progress may be nil.
 	Progress func(text string)
 }
 
 // NewRegistry gives a session the named toolsets, or all for nil, and the extra tools.
 func NewRegistry(s *session.Session, toolsets []string, extra []*Tool) (*Registry, error) {
-	r := &Registry{session: s, unread: watchMail(s)}
+	r := &Registry{session: s, unread: watchMail(s), noProject: s.Host != "" && s.Project.IsNone()}
 	var known []string
 	for _, set := range Toolsets {
 		known = append(known, set.Name)
@@ -64,6 +68,18 @@ func NewRegistry(s *session.Session, toolsets []string, extra []*Tool) (*Registr
 	return r, r.startGenerated()
 }
 
+// forSession returns the same tools for another session.
+func (r *Registry) forSession(s *session.Session) (*Registry, error) {
+	other := &Registry{session: s, tools: r.tools, unread: watchMail(s), noProject: r.noProject && s.Project.IsNone()}
+	return other, other.startGenerated()
+}
+
+// UsesWorkTree reports whether it matters to a tool in which work tree it is called.
+func (r *Registry) UsesWorkTree(name string) bool {
+	tool := r.find(name)
+	return tool != nil && tool.usesWorkTree()
+}
+
 // Session returns the session that the tools act as.
 func (r *Registry) Session() *session.Session { return r.session }
 
@@ -87,6 +103,10 @@ func (r *Registry) Call(ctx context.Context, req Request) (result Result) {
 		if result.Notes.UnreadMail = r.unread(); ctx.Err() == nil {
 			result.Notes.LostLocks = r.session.TakeLostLocks()
 		}
+		if r.noProject {
+			result.Notes.NoProject = "this server runs in " + r.session.Project.Root + ", which is no project: it has no gates, and its memories are shared with every " +
+				"workspace that starts it there. Have the host start `crewlatch serve --dir PROJECT`"
+		}
 	}()
 	tool := r.find(req.Tool)
 	if tool == nil {
@@ -98,7 +118,7 @@ func (r *Registry) Call(ctx context.Context, req Request) (result Result) {
 	if tool == nil {
 		return Failure(r.unknown(req.Tool))
 	}
-	call := &Call{Session: r.session, Tool: tool, Args: req.Args, Key: req.Key, Progress: req.Progress}
+	call := &Call{Session: r.session, Tool: tool, Args: req.Args, Key: req.Key, Progress: req.Progress, dir: req.Dir}
 	if call.Progress == nil {
 		call.Progress = func(string) {}
 	}

@@ -17,6 +17,8 @@ type Notes struct {
 	Replayed   bool `json:"replayed,omitempty"`
 	Cached     bool `json:"cached,omitempty"`
 	UnreadMail int  `json:"unread_mail,omitempty"`
+	// NoProject says why the session has no project, if so.
+	NoProject string `json:"no_project,omitempty"`
 	// LostLocks passed on while the session was cut off from a team hub. Each is told once.
 	LostLocks []messages.LostLock `json:"lost_locks,omitempty"`
 }

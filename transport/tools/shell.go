@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/session/shell"
@@ -19,7 +20,10 @@ var shellTools = []*Tool{
 	New(Info{
 		Name: "shell_run", Destructive: true, OpenWorld: true,
 		Description: "Run a bash command. Timeout or cancel ends all its processes. After 50 s it goes on as a job: see shell_job.",
-	}, shellRun).with(traits{failsUnrun: true, maskOnly: []string{"output"}}),
+	}, shellRun).with(traits{
+		failsUnrun: true, maskOnly: []string{"output"},
+		cwd: func(any) string { return "" }, // Its own may be anywhere, and starts from the caller's work tree.
+	}),
 	New(Info{
 		Name: "shell_job", Destructive: true, Idempotent: true,
 		Description: "Read, await, cancel or list this session's commands.",
@@ -56,6 +60,9 @@ func shellRun(ctx context.Context, call *Call, req messages.ShellRun) (messages.
 	}
 	if err := ctx.Err(); err != nil {
 		return messages.ShellResult{}, err
+	}
+	if s := call.Session; s != s.Start() && !filepath.IsAbs(req.Cwd) {
+		req.Cwd = filepath.Join(s.Dir, req.Cwd)
 	}
 	job, err := sh.Start(ctx, shell.Command{Script: req.Command, Dir: req.Cwd, Env: req.Env, Stdin: req.Stdin, Timeout: req.Timeout(), Slot: req.Slot})
 	if err != nil {

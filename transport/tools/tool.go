@@ -44,8 +44,8 @@ type Tool struct {
 	arguments reflect.Type
 	// schema replaces the one derived from arguments, for a generated tool.
 	schema messages.RawJSON
-	// unlisted is an argument that the schema leaves out.
-	unlisted string
+	// unlisted are arguments that the schema leaves out.
+	unlisted []string
 	run      func(context.Context, *Call) (any, error)
 	// forwards marks a tool whose result is the hub's reply, and foreign one of an embedding program.
 	forwards, foreign bool
@@ -53,6 +53,7 @@ type Tool struct {
 
 // Call is one use of a tool.
 type Call struct {
+	// Session is the caller's, in the work tree that the call is for.
 	Session *session.Session
 	Tool    *Tool
 	// Args has the tool's argument type.
@@ -62,6 +63,8 @@ type Call struct {
 	// Progress reports what a long call is doing. It never blocks, and is never nil.
 	Progress func(text string)
 
+	// dir is Request.Dir.
+	dir string
 	// files has the policy as it was when last read.
 	files *files.Reader
 	// denial is set if the policy denies the tool.
@@ -130,7 +133,7 @@ func (t *Tool) schemaWith(added []field) messages.RawJSON {
 	if t.schema != nil {
 		return t.schema
 	}
-	fields := slices.DeleteFunc(slices.Concat(fieldsOf(t.arguments), added), func(f field) bool { return f.name == t.unlisted })
+	fields := slices.DeleteFunc(slices.Concat(fieldsOf(t.arguments), added), func(f field) bool { return slices.Contains(t.unlisted, f.name) })
 	return messages.MustJSON(objectSchema(fields, 0))
 }
 

@@ -42,6 +42,9 @@ type traits struct {
 	// resume brings a stored result up to date if it stood for work that was still under way, and otherwise returns nil. It may be nil.
 	resume func(ctx context.Context, call *Call, stored messages.RawJSON) (any, error)
 
+	// cwd returns the argument with which a caller names the work tree, for a tool that has one. It may be nil.
+	cwd func(args any) string
+
 	// maskOnly narrows masking to the result's keys that hold command output or file text.
 	maskOnly []string
 	// unmasked says that no key does. A call that has read a file is masked all the same.
@@ -65,6 +68,9 @@ var (
 	// readsOrWritesHub is for a tool with actions that a reader may use. The hub refuses a reader the others.
 	readsOrWritesHub = traits{effect: hubWrite, sourceFree: always, unmasked: true, overHTTP: toAgentsAndReaders}
 )
+
+// usesWorkTree holds for a tool that needs a machine's commands or files, or may.
+func (t *Tool) usesWorkTree() bool { return t.cwd != nil || t.overHTTP == toNobody && !t.diagnoses }
 
 // with completes the definition of a built-in tool.
 func (t *Tool) with(traits traits) *Tool {

@@ -121,7 +121,7 @@ func identify(o messages.HookOrigin, sessions []candidate, driven string) identi
 // serverFor returns the server that is to open a session for a hook's conversation, if its host shares servers and
 // none has yet. It is one that the same host process has started in the same project directory.
 func serverFor(o messages.HookOrigin, sessions []candidate) (candidate, bool) {
-	if o.Host != messages.HostSharingServers || slices.ContainsFunc(sessions, func(c candidate) bool { return c.Conversation == o.Conversation && c.runsIn(o.Host) }) {
+	if o.Host != messages.HostSharingServers || slices.ContainsFunc(sessions, func(c candidate) bool { return c.Conversation == o.Conversation }) {
 		return candidate{}, false
 	}
 	servers := where(sessions, func(c candidate) bool { return c.Shared && c.Root == o.Root })

@@ -14,7 +14,7 @@ import (
 func newSetup(t *testing.T, files map[string]string) Setup {
 	s := Setup{
 		Scope: Scope{Project: t.TempDir(), UserDir: t.TempDir()}, Starter: true, Traces: filepath.Join(t.TempDir(), "setup.json"),
-		Launch: Launch{Binary: "/opt/it's here/crewlatch", Home: "/data dir", WithoutShell: []string{"memory", "loops"}},
+		Launch: Launch{Binary: "/opt/it's here/crewlatch", Home: "/data dir", WithoutShell: []string{"memory", "loops"}, Tools: []string{"loop_run", "shell_run"}},
 	}
 	s.Hosts, s.Guard.Path = s.AllIn(), filepath.Join(s.Project, "hooks/pre-commit")
 	for name, content := range files {
@@ -51,13 +51,13 @@ func TestUninstallRestoresEveryByte(t *testing.T) {
 	for name, text := range map[string]string{
 		"comments": commented, "BOM and CRLF": bom + strings.ReplaceAll(commented, "\n", "\r\n"),
 		"one line": `{"mcpServers":{"other":{"command":"x"}},"n":9007199254740993}`, "empty containers": "{\n    \"mcpServers\": {},\n    \"hooks\": {}\n}",
-		"empty object": "{}\n", "empty file": "", "only a comment inside": "{\n  // nothing yet\n}\n", "no files": "absent",
+		"own rules": `{"permissions":{"allow":["mcp__crewlatch"],"ask":[]},"tools":{"allowed":["x"]}}`, "empty object": "{}\n", "empty file": "", "only a comment inside": "{\n  // nothing yet\n}\n", "no files": "absent",
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := map[string]string{"go.mod": "module x"}
 			if text != "absent" {
 				files[".codex/config.toml"], files["hooks/pre-commit"] = "# mine\nmodel = \"x\"", "#!/usr/bin/env bash\nexec lint\n"
-				for _, file := range []string{".mcp.json", ".claude/settings.json", ".gemini/settings.json", ".cursor/hooks.json", ".vscode/mcp.json"} {
+				for _, file := range []string{".mcp.json", ".claude/settings.json", ".gemini/settings.json", ".cursor/hooks.json", ".vscode/mcp.json", "opencode.jsonc"} {
 					files[file] = text
 				}
 			}
@@ -74,16 +74,18 @@ func TestUninstallRestoresEveryByte(t *testing.T) {
 			require.Len(t, entries, len(s.Hosts))
 			for _, entry := range entries {
 				require.NoError(t, entry.Err)
-				assert.Equal(t, []string{"serve", "--toolsets", "memory,loops"}, entry.Server.Args)
+				assert.Equal(t, []string{"serve", "--toolsets", "memory,loops"}, entry.Server.Args[:3])
 			}
 			assert.Contains(t, contents(t, s.Project)["crewlatch.toml"], "go test ./...")
 			assert.Len(t, actions(t, s.Install), 1, "a second run leaves all unchanged")
 			assert.Positive(t, actions(t, s.Install)[Unchanged])
 
-			s.Launch.Shell, s.Launch.OnPath = true, true
+			s.Launch.Shell, s.Launch.OnPath, s.Launch.Approve = true, true, true
 			actions(t, s.Install)
 			for _, entry := range s.Entries() {
-				assert.Equal(t, []string{"serve"}, entry.Server.Args, entry.Host)
+				assert.NotContains(t, entry.Server.Args, "--toolsets", entry.Host)
+				assert.False(t, entry.Server.Trust, "that would approve the shell")
+				assert.True(t, s.approves(hostNamed(entry.Host), entry.Server), entry.Host)
 			}
 			actions(t, s.Uninstall)
 			assert.Equal(t, before, contents(t, s.Project))

@@ -17,7 +17,7 @@ type Warning struct{ Problem, Remedy string }
 
 // Warnings returns what stands between an entry that starts and a host that uses all of it. variables are those that the gates list.
 func (s Scope) Warnings(e Entry, variables []string) (warnings []Warning) {
-	h := All()[slices.IndexFunc(All(), func(h Host) bool { return h.Name == e.Host })]
+	h := hostNamed(e.Host)
 	s.User = e.User
 	again := "crewlatch init --host " + h.Name
 	if e.User {
@@ -38,6 +38,10 @@ func (s Scope) Warnings(e Entry, variables []string) (warnings []Warning) {
 		warnings = append(warnings, Warning{"it may keep " + strings.Join(withheld, ", ") + " from the gates", "Run `" + again + "`."})
 	}
 	return warnings
+}
+
+func hostNamed(name string) Host {
+	return All()[slices.IndexFunc(All(), func(h Host) bool { return h.Name == name })]
 }
 
 // readDocument returns an empty document for a file that is missing or does not parse. Entries reports the latter.
