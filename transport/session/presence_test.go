@@ -43,7 +43,7 @@ func (h *stoppedHub) Watch(ctx context.Context, _ messages.Join, deliver func(me
 func TestALookThatMayStartNoHubFailsNoCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hub := &stoppedHub{}
-		s := &Session{Options: Options{Link: hub, Starter: hub, Log: slog.New(slog.DiscardHandler)}}
+		s := &Session{Options: Options{Link: hub, Starter: hub, Log: slog.New(slog.DiscardHandler)}, agent: &agent{}}
 		s.presence.init(s)
 		s.presence.start(func() messages.Join { return messages.Join{} })
 		defer s.presence.leave()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/session/shell"
@@ -61,7 +62,7 @@ func shellRun(ctx context.Context, call *Call, req messages.ShellRun) (messages.
 	if err := ctx.Err(); err != nil {
 		return messages.ShellResult{}, err
 	}
-	if s := call.Session; s != s.Start() && !filepath.IsAbs(req.Cwd) {
+	if s := call.Session; s != s.Start() && !filepath.IsAbs(req.Cwd) && !strings.HasPrefix(req.Cwd+"/", "~/") {
 		req.Cwd = filepath.Join(s.Dir, req.Cwd)
 	}
 	job, err := sh.Start(ctx, shell.Command{Script: req.Command, Dir: req.Cwd, Env: req.Env, Stdin: req.Stdin, Timeout: req.Timeout(), Slot: req.Slot})

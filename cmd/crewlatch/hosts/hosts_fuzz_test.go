@@ -27,7 +27,7 @@ func FuzzAHookPayloadIsIgnoredOrComplete(f *testing.F) {
 		if !ok {
 			return
 		}
-		require.Contains(t, []string{"claude", "codex", "cursor", "gemini"}, e.Host)
+		require.Contains(t, []string{"claude", "codex", "cursor", "gemini", "vscode"}, e.Host)
 		require.NotEmpty(t, e.Conversation)
 		require.True(t, filepath.IsAbs(e.Dir))
 		require.Equal(t, e.Kind == messages.HookEdit, len(e.Paths) > 0)
@@ -35,7 +35,7 @@ func FuzzAHookPayloadIsIgnoredOrComplete(f *testing.F) {
 			require.True(t, filepath.IsAbs(path), path)
 		}
 		require.Regexp(t, `^(run-\w+)?$`, e.RunID)
-		require.True(t, json.Valid(e.Reply(string(data))))
+		require.True(t, json.Valid(e.Refuse(string(data))) && json.Valid(e.Tell(string(data))))
 	})
 }
 

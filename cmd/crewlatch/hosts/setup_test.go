@@ -21,6 +21,7 @@ func newSetup(t *testing.T, files map[string]string) Setup {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(s.Project, name)), 0o755))
 		require.NoError(t, os.WriteFile(filepath.Join(s.Project, name), []byte(content), 0o640))
 	}
+	_ = os.Chmod(s.Guard.Path, 0o750) // If there is one.
 	return s
 }
 

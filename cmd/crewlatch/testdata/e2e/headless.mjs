@@ -52,3 +52,13 @@ export async function runHost(host, prompt, { args = [], ...options } = {}) {
   if (code !== 0) throw new Error(`${host}: ${code ?? signal}\n${printed}`);
   return printed;
 }
+
+// play gives a host a prompt, and has the model answer it by a script. It resolves once both have ended well.
+export async function play(model, host, prompt, script, options) {
+  let over = false;
+  const played = model.script(prompt, script).then(() => (over = true));
+  const ran = runHost(host, prompt, options).then((printed) => {
+    if (!over) throw new Error(`${host} ended before its script did:\n${printed}`);
+  });
+  await Promise.all([played, ran]);
+}

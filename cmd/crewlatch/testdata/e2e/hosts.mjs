@@ -1,4 +1,4 @@
-// After `crewlatch init`, the real Claude Code and Gemini CLI connect, and Codex lists the server.
+// After `crewlatch init`, the real Claude Code, Gemini CLI and OpenCode connect, and Codex lists the server.
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { binary, env, project, run, write } from "./world.mjs";
@@ -11,6 +11,7 @@ const lists = {
   claude: () => run("claude", ["mcp", "list"]),
   gemini: () => run("gemini", ["mcp", "list"], { GEMINI_CLI_TRUST_WORKSPACE: "true" }),
   codex: () => run("codex", ["mcp", "list"]),
+  opencode: () => run("opencode", ["mcp", "list"], { OPENCODE_DISABLE_MODELS_FETCH: "1" }),
 };
 
 run("git", ["init", "-q"]);
@@ -19,6 +20,7 @@ for (const scope of [[], ["--user"]]) {
   assert.match(lists.claude(), /crewlatch.*Connected/);
   assert.match(lists.gemini(), /crewlatch.*Connected/);
   assert.match(lists.codex(), /crewlatch.*enabled/);
+  assert.match(lists.opencode(), /crewlatch.*connected/);
   run(binary, ["doctor"]);
   run(binary, ["uninstall", ...scope]);
   for (const [host, list] of Object.entries(lists)) assert.doesNotMatch(list(), /\bserve\b/, `${host} after uninstall`);

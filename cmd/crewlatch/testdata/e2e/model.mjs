@@ -68,9 +68,14 @@ class Agent {
     return this.#step({ tool: this.#find(name) ?? unlisted, input });
   }
 
+  // callOf returns the arguments with which use calls one of crewlatch's tools.
+  callOf(name, input = {}) {
+    return [name, input, this.has("exec_command") ? { name, namespace: "mcp__crewlatch" } : { name: `mcp__crewlatch__${name}` }];
+  }
+
   // call uses one of crewlatch's tools, and resolves with its result.
-  async call(name, input = {}) {
-    const news = await this.use(name, input, this.has("exec_command") ? { name, namespace: "mcp__crewlatch" } : { name: `mcp__crewlatch__${name}` });
+  async call(name, input) {
+    const news = await this.use(...this.callOf(name, input));
     const result = news.match(/\{"ok":.*\}/) ?? news.match(/\{.*"ok":.*\}/);
     if (!result) throw new Error(`${name} gave no result: ${news}`);
     return JSON.parse(result[0]);

@@ -32,3 +32,11 @@ export function write(path, text) {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text);
 }
+
+// call uses a tool from the command line, as the agent "other".
+export const call = (tool, args) => JSON.parse(run(binary, ["call", "--agent", "other", tool, JSON.stringify(args)]));
+
+// commitAll makes the project a repository, if it is none yet, and commits all that is in it.
+export function commitAll() {
+  run("sh", ["-c", "git init -q && git add -A && git -c user.name=t -c user.email=t@example.test commit -qm files"]);
+}
