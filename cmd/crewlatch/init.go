@@ -186,7 +186,7 @@ func initCommand() *cobra.Command {
 		}
 		setup.Starter = !setup.User
 		if result.Advice = setup.Advice(); len(setup.Hosts) == 0 {
-			result.Advice = []string{"No host was found. Name one with --host."}
+			result.Advice = append(result.Advice, "No host was found. Name one with --host.")
 		}
 		if setup.Launch.Variables, err = gateVariables(); err != nil {
 			result.Advice = append(result.Advice, fmt.Sprintf("The variables that the gates list are not forwarded: %v. Correct that, and run this again.", err))

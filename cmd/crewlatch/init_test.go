@@ -69,7 +69,7 @@ func TestTheGuardGoesWhereHookManagersLeaveIt(t *testing.T) {
 
 	script(t, w, `printf '#!/bin/sh\ncall_lefthook run pre-commit\n' >.git/hooks/pre-commit; echo 'pre-commit:' >lefthook.yml`)
 	assert.Regexp(t, `FAILED +git hook: .*no longer run it`, cli(t, w, 1, "doctor").Stdout)
-	assert.Regexp(t, `lefthook.yml .*crewlatch: \{run: ".* hook --pre-commit"\}`, cli(t, w, 1, guard...).Stdout)
+	assert.Regexp(t, `lefthook.yml, add .*crewlatch: \{run: ".* hook --pre-commit"\}`, cli(t, w, 1, guard...).Stdout)
 	assert.Equal(t, "pre-commit:\n", script(t, w, "cat lefthook.yml"))
 
 	script(t, w, `mkdir -p .husky/_; echo generated >.husky/_/pre-commit; echo 'npm test' >.husky/pre-commit; git config core.hooksPath .husky/_`)

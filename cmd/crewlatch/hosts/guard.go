@@ -129,6 +129,14 @@ func (g Guard) checkExecutable() error {
 	return nil
 }
 
+// advice returns the line that a person has to add to a hook manager's settings, if any.
+func (g Guard) advice(launch Launch) []string {
+	if g.manager == nil || runsGuard(g.Path) {
+		return nil
+	}
+	return []string{fmt.Sprintf("In %s, add "+g.manager.addition, g.Path, launch.shellCommand(guardArguments))}
+}
+
 // add puts the check first in the script, where an exit or exec further down cannot skip it.
 func (g Guard) add(launch Launch) edit {
 	return func(data []byte, _ *trace) ([]byte, error) {
@@ -137,7 +145,7 @@ func (g Guard) add(launch Launch) edit {
 		case g.manager != nil && runsGuard(g.Path):
 			return data, nil
 		case g.manager != nil:
-			return nil, fmt.Errorf("%s writes the git hook anew at each install, so add this yourself, "+g.manager.addition, g.manager.name, command)
+			return nil, fmt.Errorf("%s writes the git hook anew at each install, so the guard goes in here by hand", g.manager.name)
 		case len(data) == 0:
 			data = []byte(shebang)
 		}

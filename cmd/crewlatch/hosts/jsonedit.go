@@ -176,7 +176,7 @@ func (d *document) remove(container *hujson.Value, i int) error {
 	switch closing := container.EndOffset - 1; {
 	case len(children) == 1 && comma < 0 && from == container.StartOffset+1 && len(bytes.TrimSpace(text[to:closing])) == 0:
 		to = closing
-	case rest[0] != '\n' && bytes.ContainsRune(text[from:children[i].start], '\n'):
+	case rest[0] != '\n' && bytes.ContainsRune(text[from:children[i].start], '\n') && (rest[0] != '}' || i == 0 || bytes.Contains(text[children[i-1].value.EndOffset:from], []byte("//"))):
 		from = children[i].start // What follows on this line must not end up in a comment on the line before.
 	}
 	text = slices.Delete(text, from, to)

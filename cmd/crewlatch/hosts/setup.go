@@ -136,7 +136,7 @@ func (s Setup) Advice() []string {
 			}
 		}
 	}
-	return advice
+	return append(advice, s.Guard.advice(s.Launch)...)
 }
 
 // Entry is crewlatch's entry in one of a host's files, or why that file cannot be read.
