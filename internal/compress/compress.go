@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -30,12 +31,13 @@ func Compress(content string, maxBytes int) messages.Compressed {
 	return result
 }
 
-// sampleJSON returns valid JSON with as many of the first items of each list and object as fit.
+// sampleJSON returns valid JSON with as many of the first items of each list and object as fit, and the items of a list that stand out.
 func sampleJSON(data []byte, maxBytes int) string {
 	const textPerItem = 40
+	outliers := map[int][]int{}
 	for room := maxBytes; room > 0; room = room * 2 / 3 {
 		items := max(room/32, 1)
-		s := sampler{data: data, items: items, members: room, text: textPerItem * items, most: maxBytes}
+		s := sampler{data: data, items: items, members: room, text: textPerItem * items, most: maxBytes, outliers: outliers}
 		if s.value(); len(s.out) <= maxBytes {
 			return string(s.out)
 		}
@@ -49,14 +51,16 @@ type sampler struct {
 	data, out            []byte
 	items, members, text int
 	most                 int
+	// outliers remembers those of each list, by the bytes of data that are left at its start.
+	outliers map[int][]int
 }
 
 func (s *sampler) value() {
 	switch s.data[0] {
 	case '[':
-		s.container(s.items, `,"… %d more"`)
+		s.container(s.chosen(), `"… %d more"`)
 	case '{':
-		s.container(s.members, `,"…":"%d more"`)
+		s.container(func(n int) bool { return n < s.members }, `"…":"%d more"`)
 	default:
 		scalar := s.skip()
 		var text string
@@ -67,36 +71,92 @@ func (s *sampler) value() {
 	}
 }
 
-func (s *sampler) container(keep int, rest string) {
-	isObject, left := s.data[0] == '{', 0
-	s.copyByte()
-	for n := 0; s.data[0] != ']' && s.data[0] != '}'; n++ {
-		if n >= keep {
-			if s.data[0] == ',' {
-				left++
-			}
-			s.data = s.data[1:]
-			s.skip()
-			continue
-		}
-		if n > 0 {
-			s.copyByte()
-		}
-		if isObject {
-			s.out = append(s.out, s.skip()...)
-			s.copyByte()
-		}
-		if s.value(); len(s.out) > s.most {
-			return
-		}
+// chosen says which items of the list that comes next are kept: the first ones, of which outliers may displace half.
+func (s *sampler) chosen() func(n int) bool {
+	rows, known := s.outliers[len(s.data)]
+	if !known {
+		var t table
+		list := sampler{data: s.data}
+		list.each(func(row int, _ []byte) { list.tabulate(&t, row, "", maxComparedDepth) })
+		rows = t.outliers()
+		s.outliers[len(s.data)] = rows
 	}
-	if left > 0 {
-		s.out = fmt.Appendf(s.out, rest, left)
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return row < (s.items+1)/2 })
+	rows = rows[:min(len(rows), max(s.items/2, 1))]
+	first := max(s.items-len(rows), 1)
+	slices.Sort(rows)
+	return func(n int) bool {
+		_, found := slices.BinarySearch(rows, n)
+		return found || n < first
 	}
-	s.copyByte()
 }
 
-func (s *sampler) copyByte() { s.out, s.data = append(s.out, s.data[0]), s.data[1:] }
+// maxComparedDepth is how many levels of objects in a list's items are compared.
+const maxComparedDepth = 3
+
+// tabulate takes a value, and enters its form, its texts and its numbers.
+func (s *sampler) tabulate(t *table, row int, path string, depth int) {
+	var form string
+	switch {
+	case s.data[0] == '{' && depth > 0:
+		var keys strings.Builder
+		s.each(func(_ int, key []byte) {
+			keys.Write(key)
+			s.tabulate(t, row, path+string(key), depth-1)
+		})
+		form = keys.String()
+	case s.data[0] == '{' || s.data[0] == '[':
+		form = string(s.skip()[1:2]) // It tells an empty one from others.
+	default:
+		form = t.addNumbers(row, path, headOf(string(s.skip())))
+	}
+	t.add(column{path, -1}, row, form)
+}
+
+// each takes a list or an object. visit must take each value.
+func (s *sampler) each(visit func(n int, key []byte)) {
+	isObject := s.data[0] == '{'
+	s.data = s.data[1:]
+	for n := 0; s.data[0] != ']' && s.data[0] != '}'; n++ {
+		if n > 0 {
+			s.data = s.data[1:]
+		}
+		var key []byte
+		if isObject {
+			key = s.skip()
+			s.data = s.data[1:]
+		}
+		visit(n, key)
+	}
+	s.data = s.data[1:]
+}
+
+// container marks each run of items that it leaves out with rest.
+func (s *sampler) container(keep func(n int) bool, rest string) {
+	open, left := s.data[0], 0
+	mark := func() {
+		if left > 0 {
+			s.out, left = fmt.Appendf(append(s.out, ','), rest, left), 0
+		}
+	}
+	s.out = append(s.out, open)
+	s.each(func(n int, key []byte) {
+		if !keep(n) || len(s.out) > s.most {
+			left++
+			s.skip()
+			return
+		}
+		if mark(); n > 0 {
+			s.out = append(s.out, ',')
+		}
+		if key != nil {
+			s.out = append(append(s.out, key...), ':')
+		}
+		s.value()
+	})
+	mark()
+	s.out = append(s.out, open+2) // The closing bracket, in ASCII.
+}
 
 // skip takes one value or key from data.
 func (s *sampler) skip() []byte {

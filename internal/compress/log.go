@@ -3,151 +3,169 @@ package compress
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/crewlatch/crewlatch/internal/terminal"
-	"github.com/crewlatch/crewlatch/messages"
 )
 
 const (
-	// maxLine is the bytes of a line that are kept where the whole does not fit.
-	maxLine = 400
 	// minSimilar is the length from which a run of lines that differ only in their numbers is a repeat.
 	minSimilar = 6
-	// edgeLines is how many routine lines are kept at the start and the end.
-	edgeLines = 3
-	// gapBytes is what the mark for omitted lines takes at most.
-	gapBytes = len("[… 10000000 lines]\n")
-	// judgedBytes is how much of a line decides its weight.
-	judgedBytes = 300
-)
 
-var (
-	failureLine = lazy(`\b(?:FAIL|FAILED|FATAL|ERROR|PANIC|Traceback|DATA RACE)\b|ERR!|^\s*(?:panic:|fatal\b|not ok |npm error |E   |[✖✗✕●] )|(?:[Ee]rror|Exception)(?: ?\[?\w*\d\]?)?:|level=(?:error|fatal)|"level": ?"(?:error|fatal)"`)
-	placeLine   = lazy(`^\s*\S+\.\w+:\d+(?::\d+)?: `)
-
-	// alarms spare failureLine the lines that cannot match it.
-	alarms   = []string{"err", "fail", "fatal", "panic", "exception", "traceback", "race", "not ok", "e   ", "✖", "✗", "✕", "●"}
-	troubles = []string{"error", "fail", "fatal", "panic", "exception", "warn", "cannot", "unable to", "denied", "refused", "timed out", "not found", "undefined"}
-)
-
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
-// weight is how much a line says about what went wrong.
-type weight int
-
-const (
-	routine weight = iota
-	plain
-	trouble
-	failure
+	// A Stream that holds more than streamBytes cuts all but the last streamTail lines down to streamKept bytes.
+	streamBytes, streamKept = 4 << 20, 128 << 10
+	streamTail              = 200
+	// streamWidth is where a Stream cuts a line, and lineOverhead what it reckons for holding one.
+	streamWidth, lineOverhead = 8 << 10, 64
 )
 
 type line struct {
-	text   string
-	weight weight
+	text string
+	// stands is the number of the log's lines that this one stands for, and omitted the number that were dropped before it.
+	stands, omitted int
+	// step marks the title of a step of a CI job.
+	step bool
+	// The rest is set by weighAll.
+	weighed bool
+	weight  weight
 }
 
-// Log drops a log's colour codes and repeats. If it is then longer than
-// maxBytes, it keeps the start, the end and the lines around errors.
+// Log drops a log's colour codes, redrawn lines and repeats. If it is then
+// longer than maxBytes, it keeps the lines that best explain why it failed.
 func Log(content string, maxBytes int) string {
-	lines := withoutRepeats(byGoTest(cleanLines(content)))
-	whole := make([]string, len(lines))
-	for i, l := range lines {
-		whole[i] = l.text
+	if !strings.Contains(content, "\n") {
+		content = strings.ReplaceAll(content, "\r", "\n")
 	}
-	text := strings.Join(whole, "\n")
-	if strings.HasSuffix(content, "\n") {
+	var lines []line
+	screen := terminal.Screen{Line: func(text string) { lines = append(lines, line{text: text, stands: 1}) }}
+	for text := range strings.Lines(content) {
+		screen.Print(withoutRunnerStamp(strings.TrimPrefix(text, "\ufeff")))
+	}
+	ended := screen.Flush()
+	if size(lines) > maxBytes {
+		dropTimes(lines)
+	}
+	return shorten(lines, ended, maxBytes)
+}
+
+func size(lines []line) (n int) {
+	for _, l := range lines {
+		n += len(l.text) + 1
+	}
+	return n
+}
+
+func shorten(lines []line, ended bool, maxBytes int) string {
+	lines = withoutRepeats(weighAll(withoutMarkers(lines)))
+	text := join(lines)
+	if ended && len(lines) > 0 {
 		text += "\n"
 	}
 	if len(text) <= maxBytes {
 		return text
 	}
-	return cmp.Or(excerpt(lines, maxBytes), clipMiddle(text, maxBytes))
+	return cmp.Or(join(excerpt(lines, maxBytes)), clipMiddle(text, maxBytes))
 }
 
-// cleanLines returns the lines as a terminal would have left them, without colours.
-func cleanLines(content string) []line {
-	if !strings.Contains(content, "\n") {
-		content = strings.ReplaceAll(content, "\r", "\n")
-	}
-	var lines []line
-	for text := range strings.Lines(strings.TrimPrefix(content, "\ufeff")) {
-		text = terminal.Shown(text)
-		lines = append(lines, line{text, weigh(text)})
-	}
-	return lines
-}
-
-func weigh(text string) weight {
-	text = text[:min(len(text), judgedBytes)]
-	lower := strings.ToLower(text)
-	holds := func(word string) bool { return strings.Contains(lower, word) }
-	switch {
-	case terminal.Routine(text):
-		return routine
-	case slices.ContainsFunc(alarms, holds) && failureLine().MatchString(text):
-		return failure
-	case slices.ContainsFunc(troubles, holds) || strings.Count(text, ":") >= 3 && placeLine().MatchString(text):
-		return trouble
-	default:
-		return plain
-	}
-}
-
-// byGoTest weighs what a test printed by how it ended, which `go test -v` says many lines later.
-func byGoTest(lines []line) []line {
-	printed, test := map[string][]int{}, ""
+func join(lines []line) string {
+	var out strings.Builder
 	for i, l := range lines {
-		if l.weight != routine && l.weight != failure {
-			if strings.HasPrefix(l.text, "    ") && test != "" {
-				printed[test] = append(printed[test], i)
-			}
-			continue
+		if i > 0 {
+			out.WriteByte('\n')
 		}
-		switch words := strings.Fields(l.text); {
-		case len(words) == 3 && words[0] == "===":
-			test = words[2]
-		case len(words) > 2 && words[0] == "---":
-			for _, at := range printed[words[2]] {
-				if lines[at].weight = routine; words[1] == "FAIL:" {
-					lines[at].weight = failure
-				}
-			}
-			delete(printed, words[2])
-			test = ""
+		if l.omitted > 0 {
+			out.WriteString(gapMark(l.omitted) + "\n")
 		}
+		out.WriteString(l.text)
 	}
-	return lines
+	return out.String()
 }
 
-// withoutRepeats keeps one of a run of equal lines, and the two ends of a run that differs only in numbers.
+func gapMark(lines int) string { return fmt.Sprintf("[… %d lines]", lines) }
+
+// Stream is Log for any amount of output, in bounded memory. The zero value is ready for use.
+type Stream struct {
+	screen terminal.Screen
+	lines  []line
+	held   int
+	cut    bool
+}
+
+func (s *Stream) Write(p []byte) (int, error) {
+	if s.screen.Line == nil {
+		s.screen = terminal.Screen{Line: s.take, Width: streamWidth}
+	}
+	return s.screen.Write(p)
+}
+
+func (s *Stream) take(text string) {
+	s.lines = append(s.lines, line{text: strings.ToValidUTF8(text, "\uFFFD"), stands: 1})
+	if s.held += len(text) + lineOverhead; s.held > streamBytes {
+		dropTimes(s.lines)
+		all := weighAll(withoutMarkers(s.lines))
+		older := max(len(all)-streamTail, 0)
+		kept := withoutRepeats(all[:older])
+		if size(kept) > streamKept {
+			kept = excerpt(kept, streamKept)
+		}
+		s.lines = append(append(s.lines[:0], kept...), all[older:]...)
+		s.held, s.cut = size(s.lines)+len(s.lines)*lineOverhead, true
+	}
+}
+
+// Excerpt returns what was written in at most maxBytes. Output that fits stays whole, as a terminal would show it.
+func (s *Stream) Excerpt(maxBytes int) string {
+	if s.screen.Line != nil {
+		s.screen.Flush()
+	}
+	lines := slices.Clone(s.lines)
+	for len(lines) > 0 && lines[len(lines)-1].text == "" && lines[len(lines)-1].omitted == 0 {
+		lines = lines[:len(lines)-1]
+	}
+	if !s.cut && size(lines) <= maxBytes {
+		return join(lines)
+	}
+	dropTimes(lines)
+	return shorten(lines, false, maxBytes)
+}
+
+// Failed reports whether a line that Excerpt has seen tells of an error.
+func (s *Stream) Failed() bool {
+	return slices.ContainsFunc(s.lines, func(l line) bool { return l.weighed && l.weight >= trouble || !l.weighed && weigh(l.text) >= trouble })
+}
+
+// withoutRepeats keeps one of a run of equal lines, and the two ends of a run that differs only in unremarkable numbers.
 func withoutRepeats(lines []line) []line {
 	kept := make([]line, 0, len(lines))
+	total := func(lines []line) (n int) {
+		for _, l := range lines {
+			n += l.stands
+		}
+		return n
+	}
 	for len(lines) > 0 {
 		first, equal := lines[0], 1
-		for equal < len(lines) && lines[equal].text == first.text {
+		for equal < len(lines) && lines[equal].text == first.text && lines[equal].omitted == 0 {
 			equal++
 		}
 		similar := equal
-		for first.weight <= plain && similar < len(lines) && sameButNumbers(first.text, lines[similar].text) {
+		for first.weight <= plain && similar < len(lines) && lines[similar].weight <= plain && lines[similar].omitted == 0 &&
+			sameButNumbers(first.text, lines[similar].text) {
 			similar++
 		}
-		switch times := fmt.Sprintf(" [×%d]", equal); {
+		switch {
 		case similar > equal && similar >= minSimilar:
-			kept = append(kept, first, line{fmt.Sprintf("[… %d similar lines]", similar-2), first.weight}, lines[similar-1])
-			equal = similar
-		case strings.TrimSpace(first.text) == "":
+			mark := line{text: fmt.Sprintf("[… %d similar lines]", similar-2), stands: total(lines[1 : similar-1]), weighed: true, weight: first.weight}
+			kept, equal = append(kept, first, mark, lines[similar-1]), similar
+		case equal == 1:
 			kept = append(kept, first)
-		case (equal-1)*(len(first.text)+1) > len(times):
-			kept = append(kept, line{first.text + times, first.weight})
+		case strings.TrimSpace(first.text) == "":
+			first.stands = total(lines[:equal])
+			kept = append(kept, first)
+		case (equal-1)*(len(first.text)+1) > len(fmt.Sprintf(" [×%d]", equal)):
+			first.text, first.stands = fmt.Sprintf("%s [×%d]", first.text, equal), total(lines[:equal])
+			kept = append(kept, first)
 		default:
 			kept = append(kept, lines[:equal]...)
 		}
@@ -156,98 +174,19 @@ func withoutRepeats(lines []line) []line {
 	return kept
 }
 
+func isDigit(c byte) bool  { return c >= '0' && c <= '9' }
+func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= 0x80 }
+
 // sameButNumbers is false for lines with no words, which are data.
 func sameButNumbers(a, b string) bool {
+	const digits = "0123456789"
 	for words := false; ; a, b = a[1:], b[1:] {
-		a, b = strings.TrimLeftFunc(a, unicode.IsDigit), strings.TrimLeftFunc(b, unicode.IsDigit)
+		if a != "" && b != "" && isDigit(a[0]) && isDigit(b[0]) {
+			a, b = strings.TrimLeft(a, digits), strings.TrimLeft(b, digits)
+		}
 		if a == "" || b == "" || a[0] != b[0] {
 			return a == b && words
 		}
-		words = words || unicode.IsLetter(rune(a[0]))
+		words = words || isLetter(a[0])
 	}
-}
-
-// urgencies ranks lines, lowest first, by how near they are to an end of the log or to an error.
-func urgencies(lines []line) []int {
-	// Each line further away costs a step. An error that has been seen often, or is one of very many, comes later.
-	const step, troubleCost, repeatCost, often = 10, 60, 200, 3
-	ranks, seen, failures := make([]int, len(lines)), map[string]int{}, 0
-	for i, l := range lines {
-		ranks[i] = step * min(i, len(lines)-1-i)
-		if l.weight < trouble {
-			continue
-		}
-		cost := troubleCost
-		if l.weight == failure {
-			cost, failures = min(failures, troubleCost-step), failures+1
-		}
-		shape := strings.Join(strings.FieldsFunc(l.text, unicode.IsDigit), "")
-		if seen[shape]++; seen[shape] > often {
-			cost += repeatCost
-		}
-		ranks[i] = min(ranks[i], cost)
-	}
-	for i := 1; i < len(lines); i++ {
-		ranks[i] = min(ranks[i], ranks[i-1]+step)
-	}
-	for i := len(lines) - 2; i >= 0; i-- {
-		ranks[i] = min(ranks[i], ranks[i+1]+step)
-	}
-	return ranks
-}
-
-// excerpt returns the most urgent lines that fit, in their order, or "" if the first and the last do not.
-func excerpt(lines []line, maxBytes int) string {
-	ranks, order, last := urgencies(lines), make([]int, 0, len(lines)), len(lines)-1
-	eventful := slices.ContainsFunc(lines, func(l line) bool { return l.weight == failure })
-	for i, l := range lines {
-		if l.weight != routine || !eventful || min(i, last-i) < edgeLines {
-			order = append(order, i)
-		}
-	}
-	ranks[0], ranks[last] = -1, -1
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(ranks[a], ranks[b]) })
-	lineBytes := max(min(maxLine, maxBytes/4), maxBytes/len(lines)-1)
-	kept, used := make([]bool, len(lines)), gapBytes
-	for _, i := range order {
-		cost := min(len(lines[i].text), lineBytes) + 1 - gapBytes
-		if i > 0 && !kept[i-1] {
-			cost += gapBytes
-		}
-		if i < last && !kept[i+1] {
-			cost += gapBytes
-		}
-		if used += cost; used > maxBytes {
-			break
-		}
-		kept[i] = true
-	}
-	if !kept[last] {
-		return ""
-	}
-	var out []string
-	omitted := 0
-	for i, l := range lines {
-		if !kept[i] {
-			omitted++
-			continue
-		}
-		if omitted > 0 {
-			out, omitted = append(out, fmt.Sprintf("[… %d lines]", omitted)), 0
-		}
-		out = append(out, clipMiddle(l.text, lineBytes))
-	}
-	return strings.Join(out, "\n")
-}
-
-// clipMiddle cuts text to at most n bytes, and keeps its start and its end.
-func clipMiddle(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	tail := len(text) - n/3
-	for tail < len(text) && !utf8.RuneStart(text[tail]) {
-		tail++
-	}
-	return messages.Clip(text, n-n/3) + text[tail:]
 }

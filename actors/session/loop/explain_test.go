@@ -22,8 +22,8 @@ func TestAFailureIsFoundAmongPassingLines(t *testing.T) {
 	fmt.Fprint(&e, "the end")
 	text := e.String()
 	require.Contains(t, text, "    sum_test.go:7: got -1\n--- FAIL: TestSum\néé")
-	require.True(t, strings.HasPrefix(text, "[…]\n") && strings.HasSuffix(text, "\nthe end"))
-	require.Less(t, len(text), maxExplanation)
+	require.True(t, strings.HasSuffix(text, "\nthe end"))
+	require.LessOrEqual(t, len(text), maxExplanation)
 	require.NotContains(t, text, "\uFFFD")
 
 	var short explainer

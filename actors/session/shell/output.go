@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/crewlatch/crewlatch/internal/compress"
+	"github.com/crewlatch/crewlatch/internal/terminal"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -18,6 +20,8 @@ const (
 	shownTail = messages.PageBytes - shownHead
 	// lineReach is how far a cut moves to fall between lines, where it splits no word and no secret.
 	lineReach = 512
+	// maxReread is how much output is read again for a reply, to follow its redraws or to find its errors.
+	maxReread = 4 << 20
 )
 
 // output is what a command had written at one moment: the start in a nameless file, and the end in memory.
@@ -110,29 +114,53 @@ func (o *output) text(offset int64, n int, final bool) (text string, from, to in
 		}
 	}
 	if from+int64(len(data)) < o.total {
-		if i := bytes.LastIndexByte(data, '\n'); i >= 0 && len(data)-i <= lineReach {
+		if i := bytes.LastIndexAny(data, "\r\n"); i >= 0 && len(data)-i <= lineReach {
 			data = data[:i+1]
 		}
 	}
 	return strings.ToValidUTF8(string(data), "\uFFFD"), from, from + int64(len(data))
 }
 
-// show fills in the page at offset or, for nil, the whole output or its head and tail.
+// show fills in the raw page at offset or, for nil, the output as a terminal would show it: whole, or its head and its end.
 func (o *output) show(r *messages.ShellResult, offset *int64) {
 	final := r.State.Final()
-	switch {
-	case offset != nil:
+	if offset != nil {
 		var from int64
 		r.Output, from, r.NextOffset = o.text(*offset, messages.PageBytes, final)
 		r.Truncated = from >= *offset+utf8.UTFMax
-	case o.total <= messages.PageBytes:
-		r.Output, _, r.NextOffset = o.text(0, messages.PageBytes, final)
-	default:
+	} else if whole, to, fits := o.shownWhole(final); fits {
+		r.Output, r.NextOffset = whole, to
+	} else {
 		head, _, cut := o.text(0, shownHead, final)
-		before, tailAt := o.read(o.total-shownTail, lineReach)
-		tail, resumed, _ := o.text(tailAt+int64(bytes.IndexByte(before, '\n')+1), shownTail, final)
-		r.Output = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", strings.TrimSuffix(head, "\n"), resumed-cut, tail)
+		failed := r.State == messages.ShellCompleted && r.ExitCode != nil && *r.ExitCode != 0
+		r.Output = strings.TrimSuffix(terminal.Shown(head), "\n") + "\n" + o.shownRest(cut, final, failed)
 		r.Truncated, r.NextOffset = true, cut
 	}
 	r.HasMore = r.NextOffset < o.total && (final || o.total-r.NextOffset >= utf8.UTFMax)
+}
+
+func (o *output) shownWhole(final bool) (text string, to int64, fits bool) {
+	if o.total > messages.PageBytes && (o.total > maxReread || terminal.Plain(string(o.head)) && terminal.Plain(string(o.tail))) {
+		return "", 0, false
+	}
+	raw, from, to := o.text(0, maxReread, final)
+	text = terminal.Shown(raw)
+	return text, to, o.total <= messages.PageBytes || from == 0 && o.total-to < utf8.UTFMax && len(text) <= messages.PageBytes
+}
+
+// shownRest returns what follows the head, which ends at cut: the end, or of a command that failed the lines that explain why.
+func (o *output) shownRest(cut int64, final, failed bool) string {
+	if failed {
+		start := max(cut, o.total-maxReread)
+		if rest, from, to := o.text(start, maxReread, final); from < start+utf8.UTFMax && to == o.total {
+			var log compress.Stream
+			_, _ = log.Write([]byte(rest))
+			if excerpt := log.Excerpt(shownTail); log.Failed() {
+				return fmt.Sprintf("[… what matters most of the other %d bytes …]\n%s\n", o.total-cut, excerpt)
+			}
+		}
+	}
+	before, tailAt := o.read(max(o.total-shownTail, cut), lineReach)
+	tail, resumed, _ := o.text(tailAt+int64(bytes.IndexAny(before, "\r\n")+1), shownTail, final)
+	return fmt.Sprintf("[… %d bytes left out …]\n%s", resumed-cut, strings.TrimPrefix(terminal.Shown(tail), "\n"))
 }

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -75,4 +76,36 @@ func TestACopyOfTheOutputStaysAsItWas(t *testing.T) {
 	o.close()
 	o.show(&r, nil)
 	require.True(t, strings.HasPrefix(r.Output, "first\nlater\n"), "the head serves once the file is gone")
+}
+
+func TestTheReplyShowsWhatATerminalWouldAndPagesStayRaw(t *testing.T) {
+	for _, redraws := range []int{3, 900, 5000} {
+		var o output
+		for i := range redraws {
+			fmt.Fprintf(&o, "\r\x1b[32mdownloading\x1b[0m [%-20s] %d", strings.Repeat("#", i*21/redraws), i+1)
+		}
+		fmt.Fprint(&o, "\r\x1b[Kdownloaded\ndone\n")
+		r := messages.ShellResult{State: messages.ShellCompleted}
+		o.show(&r, nil)
+		require.Equal(t, messages.ShellResult{State: r.State, Output: "downloaded\ndone\n", NextOffset: o.total}, r)
+		o.show(&r, new(int64(0)))
+		require.True(t, strings.HasPrefix(r.Output, "\r\x1b[32mdownloading"))
+		o.close()
+	}
+}
+
+func TestTheReplyOfAFailedCommandKeepsAnErrorInTheMiddle(t *testing.T) {
+	var o output
+	defer o.close()
+	for i := range 6000 {
+		if fmt.Fprintf(&o, "test error::case_%d ... ok\n", i); i == 3000 {
+			fmt.Fprintln(&o, "sh: 1: fmtool: not found")
+		}
+	}
+	for code, kept := range map[int]bool{0: false, 127: true} {
+		r := messages.ShellResult{State: messages.ShellCompleted, ExitCode: &code}
+		o.show(&r, nil)
+		require.Equal(t, kept, strings.Contains(r.Output, "fmtool"))
+		require.True(t, r.Truncated && r.HasMore && strings.HasSuffix(r.Output, "case_5999 ... ok\n"))
+	}
 }
