@@ -11,7 +11,7 @@ func (s *Session) Remember(ctx context.Context, req messages.Remember) (messages
 	return call[messages.Remembered](ctx, s, "remember", req)
 }
 
-// Recall searches the project's memories and the global ones.
+// Recall searches the project's memories and the global ones. Without a query it lists the newest, and with an id it gives that memory's history.
 func (s *Session) Recall(ctx context.Context, req messages.Recall) (messages.Recalled, error) {
 	return call[messages.Recalled](ctx, s, "recall", req)
 }

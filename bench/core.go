@@ -154,10 +154,20 @@ func newCorpus(seed uint64) corpus {
 	return corpus{rand.NewZipf(rand.New(rand.NewPCG(seed, 0)), 1.07, 3, 30_000)}
 }
 
+// word spells the word of a rank in syllables, so that rarer words are longer and many look alike, as a language's do.
+func word(rank int) string {
+	const consonants, vowels = "bdfgklmnprstvz", "aiou"
+	var letters []byte
+	for n := rank + len(consonants)*len(vowels); n > 0; n /= len(consonants) * len(vowels) {
+		letters = append(letters, consonants[n%len(consonants)], vowels[n/len(consonants)%len(vowels)])
+	}
+	return string(letters)
+}
+
 func (c corpus) text(words int) string {
 	var text strings.Builder
 	for range words {
-		fmt.Fprintf(&text, "w%d ", c.zipf.Uint64())
+		text.WriteString(word(int(c.zipf.Uint64())) + " ")
 	}
 	return text.String()
 }
@@ -171,11 +181,11 @@ func benchRecall(l *lab) error {
 		}
 		queries := newCorpus(1)
 		natural = append(natural, toolCall(s, "recall", func(int) any { return messages.Recall{Query: queries.text(3)} }))
-		common = append(common, toolCall(s, "recall", func(i int) any { return messages.Recall{Query: fmt.Sprintf("w%d w%d w%d", i%3, 3+i%5, 8+i%7)} }))
+		common = append(common, toolCall(s, "recall", func(i int) any { return messages.Recall{Query: word(i%3) + " " + word(3+i%5) + " " + word(8+i%7)} }))
 	}
 	times, err := l.timeEach(l.size(1000), append(natural, common...)...)
 	if err == nil {
-		l.report(latency("recall among 100,000 memories", times[0], "among 10,000", times[1].median(), 3),
+		l.report(latency("recall among 100,000 memories", times[0], "among 10,000", times[1].median(), 2),
 			latency("the same with only the commonest words", times[2], "among 10,000", times[3].median(), 0).withGoal(2))
 	}
 	return err

@@ -24,7 +24,7 @@ func benchFullStart(l *lab) error {
 	if err := errors.Join(fullErr, emptyErr); err != nil {
 		return err
 	}
-	var starts, recalls [2]samples
+	var starts, recalls, both [2]samples
 	for range l.size(15) {
 		for i, w := range []*rig.World{full, empty} {
 			start, recall, err := l.timeHubStart(w)
@@ -32,11 +32,13 @@ func benchFullStart(l *lab) error {
 				return err
 			}
 			starts[i], recalls[i] = append(starts[i], start), append(recalls[i], recall)
+			both[i] = append(both[i], start+recall)
 		}
 	}
 	l.report(
 		latency(fmt.Sprintf("hub start with %d records", big.orders+big.memories+big.unread), starts[0], "an empty one", starts[1].median(), 0).withGoal(10),
 		latency(fmt.Sprintf("the first recall after it, among %d memories", big.memories), recalls[0], "", 0, 0),
+		latency("from that start to its first recall", both[0], "an empty hub", both[1].median(), 15),
 	)
 	return nil
 }
@@ -68,7 +70,7 @@ func (l *lab) stocked(with stock) (*rig.World, error) {
 }
 
 // timeHubStart times a hub from its launch until an agent has joined, read its mail and listed the entities.
-// The index of memories is built on first use, so the first recall is timed apart.
+// The index of memories is loaded on first use, so the first recall is timed apart.
 func (l *lab) timeHubStart(w *rig.World) (start, recall time.Duration, err error) {
 	sys, err := crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home})
 	if err != nil {
@@ -100,6 +102,6 @@ func (l *lab) timeHubStart(w *rig.World) (start, recall time.Duration, err error
 	if s.Agent() != "reader" {
 		return 0, 0, fmt.Errorf("the reader has joined as %s, so its start includes a wait for the name", s.Agent())
 	}
-	_, recallErr := s.Recall(l.ctx, messages.Recall{Query: "w1 w2"})
+	_, recallErr := s.Recall(l.ctx, messages.Recall{Query: word(1) + " " + word(2)})
 	return start, time.Since(began) - start, errors.Join(inboxErr, entitiesErr, recallErr)
 }

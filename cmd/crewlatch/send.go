@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,14 +20,11 @@ func sendCommand() *cobra.Command {
 	}
 	cmd.Flags().Uint64Var(&req.ReplyTo, "reply-to", 0, "the id of the message that this one answers")
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Sent, error) {
-		req.To, req.Message = args[0], strings.Join(args[1:], " ")
-		if req.Message == "-" {
-			text, err := readText(os.Stdin, messages.MaxLineBytes)
-			if err != nil {
-				return messages.Sent{}, err
-			}
-			req.Message = strings.TrimRight(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n")
+		text, err := textArgument(args[1:])
+		if err != nil {
+			return messages.Sent{}, err
 		}
+		req.To, req.Message = args[0], text
 		return s.MeshSend(ctx, req)
 	}, func(sent messages.Sent) error {
 		switch {

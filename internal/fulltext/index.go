@@ -15,6 +15,8 @@ type Index struct {
 	lists  map[string]*postingList
 	docs   int
 	length int64
+	// spellings is nil until MatchForms.
+	spellings *spellings
 }
 
 type posting struct {
@@ -29,6 +31,18 @@ type postingList struct {
 	postings []posting
 	// shortest[f] is the least length seen with frequency f, or 0. It bounds the term's score.
 	shortest [maxFrequency + 1]uint16
+}
+
+func (l *postingList) insert(p posting) {
+	if n := len(l.postings); n == 0 || l.postings[n-1].doc < p.doc {
+		l.postings = append(l.postings, p)
+	} else {
+		at, _ := l.find(p.doc, n)
+		l.postings = slices.Insert(l.postings, at, p)
+	}
+	if least := &l.shortest[p.frequency]; *least == 0 || p.length < *least {
+		*least = p.length
+	}
 }
 
 // find returns where doc is or would be among the first n postings.
@@ -55,25 +69,26 @@ func (l *postingList) find(doc uint32, n int) (int, bool) {
 // Add indexes a document under the result of Terms. The caller numbers
 // documents; adding them in ascending order is fastest.
 func (ix *Index) Add(doc uint32, terms []string) {
-	if ix.lists == nil {
-		ix.lists = map[string]*postingList{}
-	}
 	ix.docs++
 	ix.length += int64(len(terms))
 	length := uint16(min(len(terms), math.MaxUint16))
 	for term, count := range counted(terms) {
-		list := ix.lists[term]
-		if list == nil {
-			list = &postingList{}
-			ix.lists[strings.Clone(term)] = list
-		}
-		frequency := uint16(min(count, maxFrequency))
-		at, _ := list.find(doc, len(list.postings))
-		list.postings = slices.Insert(list.postings, at, posting{doc, frequency, length})
-		if least := &list.shortest[frequency]; *least == 0 || length < *least {
-			*least = length
-		}
+		ix.list(term).insert(posting{doc, uint16(min(count, maxFrequency)), length})
 	}
+}
+
+// list returns a term's postings, and enters the term if it is new.
+func (ix *Index) list(term string) *postingList {
+	list := ix.lists[term]
+	if list == nil {
+		if ix.lists == nil {
+			ix.lists = map[string]*postingList{}
+		}
+		list, term = &postingList{}, strings.Clone(term)
+		ix.lists[term] = list
+		ix.spellings.add(term)
+	}
+	return list
 }
 
 // Remove takes out a document that was added with these terms.
@@ -90,6 +105,7 @@ func (ix *Index) Remove(doc uint32, terms []string) {
 		}
 		if len(list.postings) == 0 {
 			delete(ix.lists, term)
+			ix.spellings.remove(term)
 		}
 	}
 }

@@ -3,25 +3,36 @@ package fulltext
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 )
 
 const (
-	// The usual BM25 parameters.
-	k1 = 1.2
-	b  = 0.75
-	// priorDocs is added to the number of documents, so that in a nearly empty
-	// index a word that is present weighs about as much as one that is not.
-	priorDocs = 20
-	// fullMatch is the score of a document of average length that holds each term of the query once.
-	fullMatch = 0.8
+	// rarityPower favours rare words a little more than BM25 does.
+	rarityPower = 1.25
+	// exactBonus is the part of the gap between a word's own rarity and that of all its forms that an exact match earns.
+	exactBonus = 0.3
+	// contextShare is what a word counts for a document when only the one before it holds the word.
+	contextShare = 0.5
+	// window is how many documents are scored at a time.
+	window = 2048
 )
 
-// Hit is a document that a search found.
-type Hit struct {
-	Doc uint32
-	// Score lies in 0..1 and depends on the query and the document, not on the other hits.
-	Score float64
+// Search is a query prepared for an index, which must not change while it is used.
+type Search struct {
+	scorer scorer
+	// words are in the order of their bounds, highest first.
+	words []soughtWord
+	// total is the sum of the words' weights.
+	total float64
+}
+
+// soughtWord is a word of the query with the terms that stand for it. A document scores by the best of them that it holds.
+type soughtWord struct {
+	forms      []cursor
+	identifier bool
+	// bound is the most that the word can add, and boundAfter that of the weaker words together.
+	bound, boundAfter float64
 }
 
 // cursor walks one term's postings from the highest document down.
@@ -30,126 +41,200 @@ type cursor struct {
 	// left is the number of postings not yet passed.
 	left   int
 	weight float64
-	// bound is the most that the term can add, and boundBelow that of the weaker terms together.
-	bound, boundBelow float64
 }
 
-type scorer struct {
-	// A posting's share is f / (f + base + perLength × length).
-	base, perLength float64
-	docs            float64
-}
-
-func (ix *Index) scorer() scorer {
-	average := max(float64(ix.length), 1) / max(float64(ix.docs), 1)
-	return scorer{base: k1 * (1 - b), perLength: k1 * b / average, docs: float64(ix.docs + priorDocs)}
-}
-
-func (s scorer) share(frequency, length uint16) float64 {
-	f := float64(frequency)
-	return f / (f + s.base + s.perLength*float64(length))
-}
-
-func (s scorer) weight(count int) float64 {
-	n := float64(max(count, 1))
-	return math.Log(1 + (s.docs-n+0.5)/(n+0.5))
-}
-
-// scale maps BM25, as a fraction of the most that the query could score, onto 0..1. It keeps the order.
-func scale(fraction float64) float64 {
-	return 1 - math.Pow(1-fraction, math.Log(1-fullMatch)/math.Log(1-1/(1+k1)))
-}
-
-// Score returns one document's score for the result of Query.
-func (ix *Index) Score(query []string, doc uint32) float64 {
-	s := ix.scorer()
-	var sum, most float64
-	for _, term := range query {
-		weight := s.weight(ix.Count(term))
-		most += weight
-		if p, found := ix.posting(term, doc); found {
-			sum += weight * s.share(p.frequency, p.length)
+// Search prepares the result of Words or KnownWords.
+func (ix *Index) Search(query []Word) *Search {
+	s := &Search{scorer: ix.scorer(shortTexts)}
+	for _, w := range query {
+		own := ix.lists[w.term]
+		var others []form
+		if w.loose && (own == nil || !w.identifier) {
+			others = ix.spellings.forms(w, own == nil)
+		}
+		count := float64(ix.Count(w.term))
+		weigh := func(count float64) float64 { return w.weight * math.Pow(s.scorer.rarity(count), rarityPower) }
+		exact := weigh(count)
+		for _, f := range others {
+			count += f.likeness * f.likeness * float64(ix.Count(f.term))
+		}
+		weight := weigh(count)
+		sought := soughtWord{identifier: w.identifier && own != nil}
+		for _, f := range others {
+			sought.add(s.scorer, ix.lists[f.term], weight*f.likeness)
+		}
+		if own != nil {
+			weight += exactBonus * (exact - weight)
+			sought.add(s.scorer, own, weight)
+		}
+		if s.total += weight; sought.forms != nil {
+			s.words = append(s.words, sought)
 		}
 	}
-	if sum == 0 {
-		return 0
+	slices.SortStableFunc(s.words, func(x, y soughtWord) int { return cmp.Compare(y.bound, x.bound) })
+	for i := len(s.words) - 2; i >= 0; i-- {
+		s.words[i].boundAfter = s.words[i+1].boundAfter + s.words[i+1].bound
 	}
-	return scale(sum / most)
+	return s
 }
 
-// Search returns the k best documents for the result of Query among those that
-// keep accepts, best first; of two equals the higher document comes first.
+func (w *soughtWord) add(s scorer, list *postingList, weight float64) {
+	w.forms = append(w.forms, cursor{postingList: list, weight: weight})
+	for frequency, length := range list.shortest {
+		if length > 0 {
+			w.bound = max(w.bound, weight*s.share(uint16(frequency), length))
+		}
+	}
+}
+
+// value returns what the word adds for a document. With advance, only lower documents may be asked for afterwards.
+func (w *soughtWord) value(s scorer, doc uint32, advance bool) (best float64) {
+	for i := range w.forms {
+		c := &w.forms[i]
+		n := len(c.postings)
+		if advance {
+			n = c.left
+		}
+		at, found := c.find(doc, n)
+		if advance {
+			c.left = at
+		}
+		if found {
+			best = max(best, c.weight*s.share(c.postings[at].frequency, c.postings[at].length))
+		}
+	}
+	return best
+}
+
+// Best returns the k best documents among those that keep accepts, best first; of two equals the higher
+// comes first. A hit must match more than the part least of the query. keep is asked in descending order.
 //
-// It uses MaxScore: once k hits are known, terms too weak to lift a document
-// among them by themselves are only looked up for documents that others propose.
-func (ix *Index) Search(query []string, k int, keep func(doc uint32) bool) []Hit {
-	s := ix.scorer()
-	cursors, most := ix.cursors(query, s)
-	best := topHits{k: k}
-	for weak := 0; k > 0; {
-		for weak < len(cursors) && cursors[weak].boundBelow+cursors[weak].bound <= best.floor {
-			weak++
+// It uses MaxScore: words too weak to lift a document among the hits by themselves
+// are only looked up for documents that the stronger words propose.
+func (s *Search) Best(k int, least float64, keep func(doc uint32) bool) []Hit {
+	for _, w := range s.words {
+		for i := range w.forms {
+			w.forms[i].left = len(w.forms[i].postings)
 		}
-		doc, sum, ok := nextProposed(cursors[weak:], s)
-		if !ok {
+	}
+	best, strong := topHits{k: k, floor: least * s.total}, len(s.words)
+	var proposed proposals
+	for k > 0 {
+		for strong > 0 && s.words[strong-1].bound+s.words[strong-1].boundAfter <= best.floor {
+			strong--
+		}
+		if !proposed.next(s.scorer, s.words[:strong]) {
 			break
 		}
-		for i := weak - 1; i >= 0 && sum+cursors[i].bound+cursors[i].boundBelow > best.floor; i-- {
-			c := &cursors[i]
-			at, found := c.find(doc, c.left)
-			if c.left = at; found {
-				sum += c.weight * s.share(c.postings[at].frequency, c.postings[at].length)
+		for doc, sum := range proposed.drain {
+			for i := strong; i < len(s.words) && sum+s.words[i].bound+s.words[i].boundAfter > best.floor; i++ {
+				sum += s.words[i].value(s.scorer, doc, true)
 			}
-		}
-		if sum > best.floor && keep(doc) {
-			best.add(Hit{doc, sum})
+			if sum > best.floor && keep(doc) {
+				best.add(Hit{doc, sum})
+			}
 		}
 	}
 	for i := range best.hits {
-		best.hits[i].Score = scale(best.hits[i].Score / most)
+		best.hits[i].Score = scale(best.hits[i].Score / s.total)
 	}
 	return best.hits
 }
 
-// cursors returns the query's terms, weakest first, and the sum of their weights.
-func (ix *Index) cursors(query []string, s scorer) (cursors []cursor, most float64) {
-	for _, term := range query {
-		weight := s.weight(ix.Count(term))
-		most += weight
-		list := ix.lists[term]
-		if list == nil {
-			continue
-		}
-		c := cursor{postingList: list, left: len(list.postings), weight: weight}
-		for frequency, length := range list.shortest {
-			if length > 0 {
-				c.bound = max(c.bound, weight*s.share(uint16(frequency), length))
-			}
-		}
-		cursors = append(cursors, c)
-	}
-	slices.SortFunc(cursors, func(x, y cursor) int { return cmp.Compare(x.bound, y.bound) })
-	for i := 1; i < len(cursors); i++ {
-		cursors[i].boundBelow = cursors[i-1].boundBelow + cursors[i-1].bound
-	}
-	return cursors, most
+// proposals holds the sums of one window of documents.
+type proposals struct {
+	first   uint32
+	present [window / 64]uint64
+	// sums are of the words so far, and values of the word that is being added.
+	sums, values [window]float64
+	touched      []uint32
 }
 
-// nextProposed passes the highest document left in the cursors and returns what they add for it.
-func nextProposed(cursors []cursor, s scorer) (doc uint32, sum float64, ok bool) {
-	for i := range cursors {
-		if c := &cursors[i]; c.left > 0 {
-			doc, ok = max(doc, c.postings[c.left-1].doc), true
+// next fills the highest window in which the words have postings left.
+func (p *proposals) next(s scorer, words []soughtWord) (ok bool) {
+	var highest uint32
+	for _, w := range words {
+		for _, c := range w.forms {
+			if c.left > 0 {
+				highest, ok = max(highest, c.postings[c.left-1].doc), true
+			}
 		}
 	}
-	// Strongest first, as the look-ups go on: equal documents then sum to equal floats.
-	for i := len(cursors) - 1; i >= 0; i-- {
-		if c := &cursors[i]; c.left > 0 && c.postings[c.left-1].doc == doc {
-			c.left--
-			sum += c.weight * s.share(c.postings[c.left].frequency, c.postings[c.left].length)
+	p.first = highest - highest%window
+	for _, w := range words {
+		for i := range w.forms {
+			c := &w.forms[i]
+			for ; c.left > 0 && c.postings[c.left-1].doc >= p.first; c.left-- {
+				at := c.postings[c.left-1]
+				slot, value := at.doc%window, c.weight*s.share(at.frequency, at.length)
+				p.present[slot/64] |= 1 << (slot % 64)
+				if len(w.forms) == 1 {
+					p.sums[slot] += value
+				} else if value > p.values[slot] {
+					p.values[slot], p.touched = value, append(p.touched, slot)
+				}
+			}
+		}
+		for _, slot := range p.touched {
+			p.sums[slot], p.values[slot] = p.sums[slot]+p.values[slot], 0
+		}
+		p.touched = p.touched[:0]
+	}
+	return ok
+}
+
+// drain yields the window's documents, highest first, and leaves it empty.
+func (p *proposals) drain(yield func(uint32, float64) bool) {
+	for i := len(p.present) - 1; i >= 0; i-- {
+		for p.present[i] != 0 {
+			bit := bits.Len64(p.present[i]) - 1
+			slot := i*64 + bit
+			sum := p.sums[slot]
+			p.present[i], p.sums[slot] = p.present[i]&^(1<<bit), 0
+			if !yield(p.first+uint32(slot), sum) {
+				return
+			}
 		}
 	}
-	return doc, sum, ok
+}
+
+// Neighbour is a document that gives another its context.
+type Neighbour struct {
+	Doc uint32
+	// Nearness lies in 0..1.
+	Nearness float64
+}
+
+// Order sorts hits of Best again, and leaves their scores as they are. Those that hold more of the query's identifiers
+// exactly come first. After that, a word that a document lacks counts in part if one of its neighbours holds it.
+func (s *Search) Order(hits []Hit, neighbours func(doc uint32) []Neighbour) {
+	type rank struct {
+		identifiers int
+		sum         float64
+	}
+	ranks := make(map[uint32]rank, len(hits))
+	for _, hit := range hits {
+		var r rank
+		near := neighbours(hit.Doc)
+		for i := range s.words {
+			w := &s.words[i]
+			value := w.value(s.scorer, hit.Doc, false)
+			if value > 0 && w.identifier {
+				r.identifiers++
+			}
+			for _, n := range near {
+				if share := contextShare * n.Nearness; share*w.bound > value {
+					value = max(value, share*w.value(s.scorer, n.Doc, false))
+				}
+			}
+			r.sum += value
+		}
+		ranks[hit.Doc] = r
+	}
+	slices.SortStableFunc(hits, func(x, y Hit) int {
+		a, b := ranks[x.Doc], ranks[y.Doc]
+		return cmp.Or(cmp.Compare(b.identifiers, a.identifiers), cmp.Compare(b.sum, a.sum))
+	})
 }
 
 // topHits keeps the k best hits in order. A hit must beat floor to enter.

@@ -2,8 +2,12 @@ package memory
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 	"unique"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/crewlatch/crewlatch/internal/fulltext"
 	"github.com/crewlatch/crewlatch/messages"
@@ -14,7 +18,8 @@ type catalog struct {
 	index fulltext.Index
 	// blocks has the entries by memory id, which is also the document's number. An
 	// empty block is nil, so that forgotten memories give their space back.
-	blocks  []*block
+	blocks []*block
+	// highest is the highest id that the catalog has seen.
 	highest uint64
 }
 
@@ -25,18 +30,64 @@ type block struct {
 	present int
 }
 
+// entry is zero where there is no memory.
 type entry struct {
-	present bool
 	created int64 // Unix microseconds
-	project unique.Handle[string]
-	tags    []unique.Handle[string]
+	// sum is the same for identical memories.
+	sum    uint64
+	labels unique.Handle[labels]
 }
+
+// labels is what many memories have in common. Its fields are stored in segments.
+type labels struct {
+	Project, Author string
+	// Tags joins the results of quoteTag.
+	Tags string
+	// Pass marks the memory of a gate's pass.
+	Pinned, Pass bool
+}
+
+// quoteTag returns a text that stands in labels.Tags only for that tag.
+func quoteTag(tag string) string { return "\n" + strconv.Quote(tag) }
+
+// trimmed is what identical memories have in common.
+func trimmed(content string) string {
+	return strings.ReplaceAll(strings.TrimSpace(content), "\r\n", "\n")
+}
+
+func sumOf(content string) uint64 { return xxhash.Sum64String(trimmed(content)) }
+
+func entryOf(record messages.MemoryRecord) entry {
+	l := labels{Project: record.Project, Author: record.Author, Pinned: record.Pinned, Pass: record.Author == messages.GateAuthor}
+	for _, tag := range record.Tags {
+		l.Tags += quoteTag(tag)
+	}
+	return entry{record.CreatedAt.UnixMicro(), sumOf(record.Content), unique.Make(l)}
+}
+
+func (e *entry) present() bool { return e.labels != unique.Handle[labels]{} }
 
 // filter is what a caller can see and has asked for.
 type filter struct {
 	project string
 	tags    []string
 	since   time.Time
+}
+
+// matcher returns the filter as a test of entries.
+func (f filter) matcher() func(*entry) bool {
+	since, tags := f.since.UnixMicro(), make([]string, len(f.tags))
+	for i, tag := range f.tags {
+		tags[i] = quoteTag(tag)
+	}
+	return func(e *entry) bool {
+		if e == nil {
+			return false
+		}
+		l := e.labels.Value()
+		return (l.Project == "" || l.Project == f.project) && e.created >= since &&
+			!slices.ContainsFunc(tags, func(tag string) bool { return !strings.Contains(l.Tags, tag) })
+	}
 }
 
 // analysed is a memory with its terms, which are found outside the actor.
@@ -47,65 +98,69 @@ type analysed struct {
 
 func newCatalog() *catalog { return &catalog{} }
 
-// newest returns the highest id that the catalog has seen.
-func (s *catalog) newest() uint64 { return s.highest }
+// entry returns nil if the memory is not there.
+func (s *catalog) entry(doc uint32) *entry {
+	if at := int(doc / blockSize); at < len(s.blocks) && s.blocks[at] != nil && s.blocks[at].entries[doc%blockSize].present() {
+		return &s.blocks[at].entries[doc%blockSize]
+	}
+	return nil
+}
+
+// newestFirst yields the entries.
+func (s *catalog) newestFirst(yield func(uint32, *entry) bool) {
+	for at, b := range slices.Backward(s.blocks) {
+		for i := blockSize - 1; b != nil && i >= 0; i-- {
+			if e := &b.entries[i]; e.present() && !yield(uint32(at*blockSize+i), e) {
+				return
+			}
+		}
+	}
+}
 
 // add does nothing if the memory is there already.
 func (s *catalog) add(m analysed) {
-	id := m.record.ID
-	if missing := int(id/blockSize) + 1 - len(s.blocks); missing > 0 {
-		s.blocks = append(s.blocks, make([]*block, missing)...)
+	if doc := uint32(m.record.ID); s.entry(doc) == nil {
+		s.enter(doc, entryOf(m.record))
+		s.index.Add(doc, m.terms)
 	}
-	if s.blocks[id/blockSize] == nil {
-		s.blocks[id/blockSize] = &block{}
+}
+
+func (s *catalog) enter(doc uint32, e entry) {
+	at := int(doc / blockSize)
+	if lacking := at + 1 - len(s.blocks); lacking > 0 {
+		s.blocks = append(s.blocks, make([]*block, lacking)...)
 	}
-	d := s.blocks[id/blockSize]
-	if d.entries[id%blockSize].present {
-		return
+	if s.blocks[at] == nil {
+		s.blocks[at] = &block{}
 	}
-	c := entry{present: true, created: m.record.CreatedAt.UnixMicro(), project: unique.Make(m.record.Project)}
-	for _, tag := range m.record.Tags {
-		c.tags = append(c.tags, unique.Make(tag))
-	}
-	d.entries[id%blockSize], s.highest = c, max(s.highest, id)
-	d.present++
-	s.index.Add(uint32(id), m.terms)
+	s.blocks[at].entries[doc%blockSize], s.highest = e, max(s.highest, uint64(doc))
+	s.blocks[at].present++
 }
 
 // remove does nothing if the memory is not there.
 func (s *catalog) remove(m analysed) {
-	id := m.record.ID
-	if id > s.highest || s.highest == 0 {
-		return
-	}
-	if d := s.blocks[id/blockSize]; d != nil && d.entries[id%blockSize].present {
-		d.entries[id%blockSize] = entry{}
-		if d.present--; d.present == 0 {
-			s.blocks[id/blockSize] = nil
+	doc := uint32(m.record.ID)
+	if e := s.entry(doc); e != nil {
+		*e = entry{}
+		b := s.blocks[doc/blockSize]
+		if b.present--; b.present == 0 {
+			s.blocks[doc/blockSize] = nil
 		}
-		s.index.Remove(uint32(id), m.terms)
+		s.index.Remove(doc, m.terms)
 	}
 }
 
-// passes takes a document that is in the index.
-func (s *catalog) passes(doc uint32, f filter) bool {
-	c := &s.blocks[doc/blockSize].entries[doc%blockSize]
-	if project := c.project.Value(); project != "" && project != f.project || c.created < f.since.UnixMicro() {
-		return false
-	}
-	return !slices.ContainsFunc(f.tags, func(tag string) bool {
-		return !slices.ContainsFunc(c.tags, func(has unique.Handle[string]) bool { return has.Value() == tag })
-	})
-}
+func (s *catalog) passes(doc uint32, f filter) bool { return f.matcher()(s.entry(doc)) }
 
 // candidates returns the memories that might pass a gate, newest first.
 func (s *catalog) candidates(q *question) candidates {
-	found := candidates{checked: max(s.newest(), q.After)}
-	if q.After >= s.newest() {
+	found := candidates{checked: max(s.highest, q.After)}
+	if q.After >= s.highest {
 		return found
 	}
+	matches := q.filter.matcher()
 	for _, doc := range s.index.Holding(q.groups, uint32(q.After)) {
-		if s.passes(doc, q.filter) {
+		if matches(s.entry(doc)) {
 			found.hits = append(found.hits, fulltext.Hit{Doc: doc, Score: s.index.Score(q.query, doc)})
 		}
 	}

@@ -27,7 +27,7 @@ func TestForgottenMemoriesGiveTheirSpaceBack(t *testing.T) {
 		s.remove(m)
 	}
 	assert.Less(t, heap()-before, 10*count)
-	assert.EqualValues(t, count, s.newest())
+	assert.EqualValues(t, count, s.highest)
 	assert.Equal(t, 1, s.index.Count("fact"))
 	assert.True(t, s.passes(1, filter{tags: []string{"kept"}}))
 }

@@ -28,8 +28,26 @@ func Spec(env actors.Env) actors.Spec {
 // boards has each tenant's revisions. The values stay in the store.
 type boards map[string]*board
 
+// name is a key within a tenant. project is empty for a global one.
+type name struct{ project, key string }
+
+func nameOf(caller messages.Caller, req messages.State) name {
+	if req.Scope == messages.ScopeProject {
+		return name{caller.Project, req.Key}
+	}
+	return name{key: req.Key}
+}
+
+// scope returns the prefix under which the key and its fellows are stored.
+func (n name) scope(tenant string) persistence.Key[messages.ProjectStateEntry] {
+	if n.project == "" {
+		return persistence.States.In(tenant)
+	}
+	return persistence.ProjectStates.In(tenant).Str(n.project)
+}
+
 type board struct {
-	revisions map[string]uint64
+	revisions map[name]uint64
 	// floor is the highest revision that a deleted key had. New keys start above
 	// it, so that a revision from before a delete never matches after it.
 	floor uint64
@@ -37,9 +55,10 @@ type board struct {
 
 func start(store *persistence.Store) (boards, error) {
 	all := boards{}
+	enter := func(tenant string, e messages.ProjectStateEntry) { all.of(tenant).revisions[name{e.Project, e.Key}] = e.Revision }
 	return all, store.View(func(snap persistence.Snapshot) error {
 		return errors.Join(
-			persistence.States.All(snap, func(tenant string, e messages.StateEntry) { all.of(tenant).revisions[e.Key] = e.Revision }),
+			persistence.States.All(snap, enter), persistence.ProjectStates.All(snap, enter),
 			persistence.StateFloors.All(snap, func(tenant string, floor uint64) { all.of(tenant).floor = floor }),
 		)
 	})
@@ -47,13 +66,13 @@ func start(store *persistence.Store) (boards, error) {
 
 func (all boards) of(tenant string) *board {
 	if all[tenant] == nil {
-		all[tenant] = &board{revisions: map[string]uint64{}}
+		all[tenant] = &board{revisions: map[name]uint64{}}
 	}
 	return all[tenant]
 }
 
-func (b *board) checkRevision(req messages.State) error {
-	current := b.revisions[req.Key]
+func (b *board) checkRevision(key name, req messages.State) error {
+	current := b.revisions[key]
 	if req.ExpectedRevision == nil || *req.ExpectedRevision == current || failpoint.On(failpoint.AcceptStale) {
 		return nil
 	}
@@ -64,12 +83,12 @@ func (b *board) checkRevision(req messages.State) error {
 }
 
 func (all boards) set(call actors.Call[messages.StateResult], req messages.SetState) {
-	b := all.of(call.Tenant)
-	if err := b.checkRevision(req.State); err != nil {
+	b, key := all.of(call.Tenant), nameOf(call.Caller, req.State)
+	if err := b.checkRevision(key, req.State); err != nil {
 		call.FailSettled(err)
 		return
 	}
-	revision, exists := b.revisions[req.Key]
+	revision, exists := b.revisions[key]
 	if !exists {
 		if len(b.revisions) >= messages.MaxStateKeys {
 			call.FailSettled(messages.Errorf(messages.TooLarge, "there are %d keys, which is the limit; delete some", len(b.revisions)))
@@ -78,51 +97,54 @@ func (all boards) set(call actors.Call[messages.StateResult], req messages.SetSt
 		revision = b.floor
 	}
 	entry := messages.StateEntry{Key: req.Key, Value: req.Value, Revision: revision + 1, SetBy: call.Agent, UpdatedAt: messages.Stamp(time.Now())}
-	b.revisions[req.Key] = entry.Revision
-	call.Commit(messages.StateResult{StateEntry: entry}, []persistence.Op{persistence.States.In(call.Tenant).Str(req.Key).Put(entry)}, nil)
+	b.revisions[key] = entry.Revision
+	call.Commit(messages.StateResult{StateEntry: entry}, []persistence.Op{
+		key.scope(call.Tenant).Str(req.Key).Put(messages.ProjectStateEntry{StateEntry: entry, Project: key.project}),
+	}, nil)
 }
 
 func (all boards) delete(call actors.Call[messages.StateResult], req messages.DeleteState) {
-	b := all.of(call.Tenant)
-	if err := b.checkRevision(req.State); err != nil {
+	b, key := all.of(call.Tenant), nameOf(call.Caller, req.State)
+	if err := b.checkRevision(key, req.State); err != nil {
 		call.FailSettled(err)
 		return
 	}
-	revision, exists := b.revisions[req.Key]
+	revision, exists := b.revisions[key]
 	if failpoint.On(failpoint.PanicInActor) && revision%2 == 1 {
 		panic(failpoint.PanicInActor)
 	}
-	delete(b.revisions, req.Key)
+	delete(b.revisions, key)
 	b.floor = max(b.floor, revision)
 	call.Commit(messages.StateResult{StateEntry: messages.StateEntry{Key: req.Key}, Deleted: &exists}, []persistence.Op{
-		persistence.States.In(call.Tenant).Str(req.Key).Delete(), persistence.StateFloors.In(call.Tenant).Put(b.floor),
+		key.scope(call.Tenant).Str(req.Key).Delete(), persistence.StateFloors.In(call.Tenant).Put(b.floor),
 	}, nil)
 }
 
 type reader struct{ store *persistence.Store }
 
 func (r reader) get(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.GetState) (messages.StateResult, error) {
+	scope := nameOf(from.Caller, req.State).scope(from.Tenant)
 	if req.Key == "" {
-		page, err := r.list(from.Tenant, req.Offset)
+		page, err := r.list(scope, req.Offset)
 		return messages.StateResult{StatePage: page}, err
 	}
-	entry, found, err := persistence.States.In(from.Tenant).Str(req.Key).Load(r.store)
+	entry, found, err := scope.Str(req.Key).Load(r.store)
 	if err == nil && !found {
-		err = messages.Errorf(messages.NotFound, "there is no key %q; a get without a key lists them", req.Key)
+		err = messages.Errorf(messages.NotFound, "there is no key %q; a get without a key lists those of a scope", req.Key)
 	}
-	return messages.StateResult{StateEntry: entry}, err
+	return messages.StateResult{StateEntry: entry.StateEntry}, err
 }
 
-func (r reader) list(tenant string, offset int) (*messages.StatePage, error) {
+func (r reader) list(scope persistence.Key[messages.ProjectStateEntry], offset int) (*messages.StatePage, error) {
 	page, size := &messages.StatePage{Entries: []messages.StateEntry{}}, 0
 	err := r.store.View(func(snap persistence.Snapshot) error {
-		return persistence.States.In(tenant).Scan(snap, persistence.Range[messages.StateEntry]{}, func(e messages.StateEntry) bool {
+		return scope.Scan(snap, persistence.Range[messages.ProjectStateEntry]{}, func(e messages.ProjectStateEntry) bool {
 			if offset--; offset >= 0 {
 				return true
 			}
 			size += entryFraming + len(e.Key) + len(e.Value)
 			if page.HasMore = len(page.Entries) > 0 && size > messages.PageBytes; !page.HasMore {
-				page.Entries = append(page.Entries, e)
+				page.Entries = append(page.Entries, e.StateEntry)
 			}
 			return !page.HasMore
 		})
