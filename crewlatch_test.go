@@ -98,8 +98,8 @@ func TestMemoryScopesFiltersAndPages(t *testing.T) {
 	assert.Equal(t, []uint64{global}, ids(here, messages.Recall{Query: "deploy"}))
 
 	large := strings.Repeat("big ", messages.MaxMemoryBytes/4)
-	for range 2 {
-		orPanic(here.Remember(ctx, messages.Remember{Content: large}))
+	for _, content := range []string{strings.ToUpper(large), large} {
+		orPanic(here.Remember(ctx, messages.Remember{Content: content}))
 	}
 	page := orPanic(here.Recall(ctx, messages.Recall{Query: "big"}))
 	assert.True(t, page.Count == 1 && page.HasMore && page.Results[0].Content == large, "one whole memory, and more to come")
