@@ -49,7 +49,13 @@ func stamp(st *unix.Stat_t, now time.Time) uint64 {
 	return attributes(st)
 }
 
-func (t Tree) absolute(path string) string { return t.Root + "/" + path }
+// absolute leaves alone the path of an ignore file that lies outside the tree.
+func (t Tree) absolute(path string) string {
+	if strings.HasPrefix(path, "/") {
+		return path
+	}
+	return t.Root + "/" + path
+}
 
 // open opens a source that must be of one type, and stamps it.
 func (t Tree) open(source *messages.Source, wantDir bool) (fd int, size int64, err error) {
@@ -211,7 +217,7 @@ func (t Tree) check(was messages.Source, buf *[]byte) (same bool, stamp uint64) 
 		if now, _, err := t.resolve(was.Named); err != nil || now != was.Path {
 			return false, 0
 		}
-	} else if was.Path != path.Clean(was.Path) || strings.HasPrefix(was.Path+"/", "../") {
+	} else if was.Path != path.Clean(was.Path) || strings.HasPrefix(was.Path+"/", "../") || path.IsAbs(was.Path) && !was.Rules {
 		return false, 0
 	}
 	var st unix.Stat_t

@@ -1,9 +1,11 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -43,11 +45,12 @@ func (r *Reader) Walk(ctx context.Context, name string, visit func(Found) bool) 
 	if r.note(source); err != nil {
 		return explain(name, err)
 	}
-	rules := r.readRules(nil, ".", ".git/info/exclude")
+	rules := globs.Rules{Inner: map[string]globs.Ignore{}, Outer: globs.OuterRules(ctx, r.Root, r.readRules)}
 	if source.Path != "." {
 		dir := "."
 		for part := range strings.SplitSeq(source.Path, "/") {
-			rules, dir = r.readRules(rules, dir, ignoreFile), join(dir, part)
+			r.learn(rules, dir)
+			dir = join(dir, part)
 		}
 	}
 	top := join(source.Path, "")
@@ -58,13 +61,13 @@ func (r *Reader) Walk(ctx context.Context, name string, visit func(Found) bool) 
 	return ctx.Err()
 }
 
-func (r *Reader) walk(ctx context.Context, dir string, entries []Entry, rules ignoreRules, visit func(Found) bool) bool {
+func (r *Reader) walk(ctx context.Context, dir string, entries []Entry, rules globs.Rules, visit func(Found) bool) bool {
 	if slices.Contains(entries, Entry{Name: ignoreFile}) || r.Policy.DeniesPath(join(dir, ignoreFile), false) {
-		rules = r.readRules(rules, dir, ignoreFile)
+		r.learn(rules, dir)
 	}
 	for _, entry := range entries {
 		path, isDir := join(dir, entry.Name), entry.Type.IsDir()
-		if entry.Name == ".git" || !isDir && !entry.Type.IsRegular() || rules.ignore(path, isDir) {
+		if entry.Name == ".git" || !isDir && !entry.Type.IsRegular() || rules.Ignored(path, isDir) {
 			continue
 		}
 		var more bool
@@ -101,29 +104,21 @@ func (r *Reader) Text(file Found, buf *[]byte) (text []byte, err error) {
 	return asText(*buf), explain(file.Path, err)
 }
 
-// ignoreRules are the ignore files that bear on a directory, in order of precedence, lowest first.
-type ignoreRules []rulesAt
-
-type rulesAt struct {
-	// skip is the length of the directory's path in those of its files.
-	skip int
-	globs.Ignore
-}
-
-// readRules adds those of a file in dir. As in git, one that cannot be read has none.
-func (r *Reader) readRules(rules ignoreRules, dir, name string) ignoreRules {
-	source, data, err := r.readFile(messages.Source{Path: join(dir, name), Rules: true}, nil, false)
+// readRules returns an ignore file, given from the top of the tree or as an absolute path. As in git, one that cannot be read is empty.
+func (r *Reader) readRules(name string) string {
+	if filepath.IsAbs(name) {
+		target, _ := filepath.EvalSymlinks(name)
+		name = cmp.Or(target, name)
+	}
+	source, data, err := r.readFile(messages.Source{Path: name, Rules: true}, nil, false)
 	if r.note(source); err != nil {
-		return rules
+		return ""
 	}
-	return append(slices.Clip(rules), rulesAt{len(join(dir, "")), globs.ParseIgnore(string(asText(data)))})
+	return string(asText(data))
 }
 
-func (rules ignoreRules) ignore(path string, isDir bool) bool {
-	for _, file := range slices.Backward(rules) {
-		if ignored, decided := file.Decide(path[file.skip:], isDir); decided {
-			return ignored
-		}
+func (r *Reader) learn(rules globs.Rules, dir string) {
+	if found := globs.ParseIgnore(r.readRules(join(dir, ignoreFile))); found != nil {
+		rules.Inner[dir] = found
 	}
-	return false
 }

@@ -3,6 +3,7 @@ package globs
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -16,10 +17,35 @@ type Glob struct {
 	anchored, dirOnly bool
 	// prefix and suffix are the plain text at the pattern's ends, which rules out most paths cheaply.
 	prefix, suffix string
+	// literally has the pattern's other Spellings.
+	literally []Glob
 }
 
-// New reads a pattern, and reports whether it is valid.
+var (
+	plainBrackets = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, `\]`, `\]`, `[`, `\[`, `]`, `\]`)
+	plainBraces   = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, `{`, `\{`, `}`, `\}`)
+)
+
+// Spellings returns a pattern, and then the same with its brackets, and its braces too, as plain text.
+// Whoever writes app/[id]/keys.txt most likely means the directory of that name.
+func Spellings(pattern string) []string {
+	brackets := plainBrackets.Replace(pattern)
+	all := slices.Compact([]string{pattern, brackets, plainBraces.Replace(brackets)})
+	return slices.DeleteFunc(all, func(spelling string) bool { return !doublestar.ValidatePattern(spelling) })
+}
+
+// New reads a pattern that a user wrote, in all its Spellings, and reports whether it is valid.
 func New(pattern string) (g Glob, valid bool) {
+	g, valid = parse(pattern)
+	for _, spelling := range Spellings(pattern) {
+		if other, _ := parse(spelling); spelling != pattern {
+			g.literally = append(g.literally, other)
+		}
+	}
+	return g, valid
+}
+
+func parse(pattern string) (g Glob, valid bool) {
 	pattern, g.dirOnly = strings.CutSuffix(pattern, "/")
 	g.anchored = strings.Contains(pattern, "/")
 	g.pattern = strings.TrimPrefix(strings.TrimPrefix(pattern, "./"), "/")
@@ -36,6 +62,11 @@ func New(pattern string) (g Glob, valid bool) {
 
 // Match reports whether the path itself matches, whatever its parents do.
 func (g Glob) Match(name string, isDir bool) bool {
+	for _, other := range g.literally {
+		if other.Match(name, isDir) {
+			return true
+		}
+	}
 	if !g.anchored {
 		name = name[strings.LastIndexByte(name, '/')+1:]
 	}

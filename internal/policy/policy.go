@@ -75,7 +75,7 @@ func (p *Policy) At(root string) *Policy {
 }
 
 // fold makes equal the spellings that some file systems take for one name.
-func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
+func fold(name string) string { return strings.ToLower(strings.ToUpper(norm.NFC.String(name))) }
 
 // DeniesTool reports whether deny_tools has the tool.
 func (p *Policy) DeniesTool(name string) bool {

@@ -81,7 +81,7 @@ func (t *Tree) Fingerprint(ctx context.Context) (Fingerprint, error) {
 		err := t.walk(ctx, ".", func(l *listing) {
 			s.dirty = append(s.dirty, l.protected...)
 			for _, other := range l.others {
-				if name := path.Join(l.dir, other); !t.manifest.Ignore.ignore(name, false) {
+				if name := path.Join(l.dir, other); !t.manifest.ignored(name, false) {
 					s.dirty = append(s.dirty, name)
 				}
 			}

@@ -15,22 +15,25 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/crewlatch/crewlatch/internal/globs"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
 // manifest is what the hub stores for a pin, as compressed gob: file names need not be UTF-8.
 type manifest struct {
-	Files  map[string]digest
-	Ignore ignoreRules
+	Files map[string]digest
+	// Ignore and OuterIgnore are the parts of a globs.Rules.
+	Ignore      map[string]globs.Ignore
+	OuterIgnore []globs.OuterIgnore
 	// Committed holds the protected files that git tracks although a rule ignores them, and their directories.
 	Committed map[string]bool
 }
 
 // Pin reads a gate's protected files as they are now.
 func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.Pinned, error) {
-	t := newTree(root, gate.Protect, manifest{Files: map[string]digest{}, Ignore: ignoreRules{}})
-	t.learn(".", ".git/info/exclude")
+	t := newTree(root, gate.Protect, manifest{Files: map[string]digest{}, Ignore: map[string]globs.Ignore{}})
+	t.manifest.OuterIgnore = globs.OuterRules(ctx, root, readRules)
 	t.manifest.Committed = t.committedThoughIgnored(ctx)
 	t.learning = true
 	var names []string

@@ -41,7 +41,7 @@ func newPatterns(protect []string) patterns {
 		if glob = path.Clean(glob); glob == "." {
 			glob = "**"
 		}
-		p.globs = append(p.globs, glob)
+		p.globs = append(p.globs, globs.Spellings(glob)...)
 		for at := glob; at != "." && at != "/"; at = path.Dir(at) {
 			p.spelled[at] = true
 		}
@@ -50,8 +50,7 @@ func newPatterns(protect []string) patterns {
 }
 
 func (p patterns) match(name string) bool {
-	return p.spelled[name] && slices.Contains(p.globs, name) ||
-		slices.ContainsFunc(p.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
+	return slices.ContainsFunc(p.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
 }
 
 // matchByName reports whether a glob matches that asks more of a file's name than its extension, as *_test.go does.
@@ -75,21 +74,7 @@ func (p patterns) cover(name string) bool {
 // litter is what tools leave beside tests, whether or not a project ignores it.
 var litter = []string{".git", "node_modules", "__pycache__", ".pytest_cache", ".DS_Store"}
 
-// ignoreRules are the rules by the directory that holds them, "." for the root.
-type ignoreRules map[string]globs.Ignore
-
-// ignore lets the nearest file's last matching line decide.
-func (r ignoreRules) ignore(name string, isDir bool) bool {
-	if slices.Contains(litter, path.Base(name)) {
-		return true
-	}
-	for dir := name; dir != "."; {
-		if dir = path.Dir(dir); r[dir] == nil {
-			continue
-		}
-		if ignored, decided := r[dir].Decide(strings.TrimPrefix(name, dir+"/"), isDir); decided {
-			return ignored
-		}
-	}
-	return false
+// ignored goes by the rules as they were pinned.
+func (m *manifest) ignored(name string, isDir bool) bool {
+	return slices.Contains(litter, path.Base(name)) || globs.Rules{Inner: m.Ignore, Outer: m.OuterIgnore}.Ignored(name, isDir)
 }

@@ -111,7 +111,9 @@ func (t *Tree) list(dir string) *listing {
 		return &listing{}
 	}
 	if t.learning {
-		t.learn(dir, path.Join(dir, ".gitignore"))
+		if rules := globs.ParseIgnore(readRules(t.abs(path.Join(dir, ".gitignore")))); rules != nil {
+			t.manifest.Ignore[dir] = rules
+		}
 	}
 	names, covered := sha256.New(), t.patterns.cover(dir)
 	for _, entry := range entries {
@@ -139,19 +141,20 @@ func (t *Tree) list(dir string) *listing {
 
 // exempt reports whether the pinned ignore rules take a directory or a matching file out of protection.
 func (t *Tree) exempt(name string, isDir bool) bool {
-	if t.manifest.Committed[name] || !t.manifest.Ignore.ignore(name, isDir) {
+	if t.manifest.Committed[name] || !t.manifest.ignored(name, isDir) {
 		return false
 	}
 	// A rule like coverage.* must not hide coverage.x_test.go. One for the whole directory or extension is meant for what a build writes.
 	anyOfItsKind := path.Join(path.Dir(name), "\x00"+path.Ext(name))
-	return isDir || !t.patterns.matchByName(name) || t.manifest.Ignore.ignore(anyOfItsKind, false)
+	return isDir || !t.patterns.matchByName(name) || t.manifest.ignored(anyOfItsKind, false)
 }
 
-func (t *Tree) learn(dir, file string) {
-	if info, err := os.Stat(t.abs(file)); err == nil && info.Mode().IsRegular() {
-		text, _ := os.ReadFile(t.abs(file))
-		t.manifest.Ignore[dir] = append(t.manifest.Ignore[dir], globs.ParseIgnore(string(text))...)
+func readRules(file string) string {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		return ""
 	}
+	text, _ := os.ReadFile(file)
+	return string(text)
 }
 
 // hash covers a file's contents, through a symbolic link too. Past most bytes its size and time stand in.

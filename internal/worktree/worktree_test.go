@@ -124,3 +124,17 @@ func TestACommittedFileIsProtectedThoughIgnored(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"a/build/x_test.go": "deleted"}, found.How)
 }
+
+func TestPinsInALinkedWorktreeGoByAllOfGitsIgnoreFiles(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("XDG_CONFIG_HOME", dir)
+	t.Setenv("GIT_CONFIG_GLOBAL", "/dev/null")
+	shell(t, dir, `mkdir -p git 'main/[id]'; echo '*.swp' >git/ignore; cd main; git init -q; : >'[id]/t'; `+commit+`
+		echo '*.bak' >>.git/info/exclude; git worktree add -q ../linked`)
+	tree, _, err := Pin(t.Context(), dir+"/linked", messages.Gate{Protect: []string{"[id]/**"}})
+	require.NoError(t, err)
+	shell(t, dir, `cd 'linked/[id]'; touch .t.swp t.bak new; echo new >>../../git/ignore`)
+	found, err := tree.Inspect(t.Context(), false)
+	require.NoError(t, err)
+	require.Equal(t, []string{"[id]/new"}, found.Tampered)
+}

@@ -26,7 +26,7 @@ func rememberTool() *Tool {
 		Description: "Store a fact for all agents of this project, or of every project with scope global.",
 	}, remember).with(writesHubAtOnce)
 	// A retry must find its key although a file has gone since, so the key is looked up first.
-	tool.unlisted, tool.writesFirst = "file_sums", false
+	tool.unlisted, tool.writesFirst = []string{"file_sums"}, false
 	return tool
 }
 
