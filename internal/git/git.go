@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -26,6 +27,10 @@ type Repo struct {
 	Dir string
 	// Env has further variables, each as NAME=VALUE.
 	Env []string
+	// Config overrides settings, each as NAME=VALUE.
+	Config []string
+	// Detached takes git out of the terminal's reach: it can ask nothing there, and Ctrl-C does not stop it halfway.
+	Detached bool
 }
 
 // Error is a run of git that exited with a code other than 0.
@@ -81,7 +86,13 @@ func (r Repo) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 		})
 	}
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "git", args...)
+	var overrides []string
+	for _, setting := range r.Config {
+		overrides = append(overrides, "-c", setting)
+	}
+	cmd := exec.CommandContext(ctx, "git", append(overrides, args...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: r.Detached}
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // On this signal git removes its lock files.
 	cmd.Dir, cmd.Env = r.Dir, slices.Concat(env, []string{"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0"}, r.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, stdout, &stderr, pipeWait
 	err := cmd.Run()

@@ -1,0 +1,61 @@
+package git
+
+import (
+	"context"
+	"strings"
+	"time"
+)
+
+// remoteTimeout bounds one exchange with a remote.
+const remoteTimeout = 10 * time.Minute
+
+func (r Repo) exchange(ctx context.Context, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
+	defer cancel()
+	r.Detached = true
+	return r.Run(ctx, args...)
+}
+
+// Fetch returns the commit at which a remote has a ref, or "", and sees that the repository has that commit.
+// It moves no ref here, so the user's view of the remote stays as they last fetched it.
+func (r Repo) Fetch(ctx context.Context, remote, ref string) (commit string, err error) {
+	out, err := r.exchange(ctx, "ls-remote", "--", remote, ref)
+	for line := range strings.Lines(out) {
+		if id, name, _ := strings.Cut(strings.TrimSpace(line), "\t"); name == ref {
+			commit = id
+		}
+	}
+	if err != nil || commit == "" {
+		return "", err
+	}
+	if have, err := r.ResolveCommit(ctx, commit); have != "" || err != nil {
+		return commit, err
+	}
+	_, err = r.exchange(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=", "--", remote, ref)
+	return commit, err
+}
+
+// Publish points a ref of crewlatch's own, on a remote, at a commit.
+func (r Repo) Publish(ctx context.Context, remote, ref, commit string) error {
+	return r.push(ctx, remote, "+"+commit+":"+ref)
+}
+
+// Unpublish deletes refs that Publish made.
+func (r Repo) Unpublish(ctx context.Context, remote string, refs ...string) error {
+	return r.push(ctx, remote, "", append([]string{"--no-verify", "--delete"}, refs...)...)
+}
+
+// PushOver moves a remote's branch to a descendant of from, and only if it is at from.
+func (r Repo) PushOver(ctx context.Context, remote, branch, from, to string) error {
+	// The lease makes the push compare first. Nothing is forced, since to descends from from.
+	return r.push(ctx, remote, to+":"+BranchPrefix+branch, "--force-with-lease="+BranchPrefix+branch+":"+from)
+}
+
+func (r Repo) push(ctx context.Context, remote, refspec string, more ...string) error {
+	args := append([]string{"push", "--quiet", "--no-follow-tags", remote}, more...)
+	if refspec != "" {
+		args = append(args, refspec)
+	}
+	_, err := r.exchange(ctx, args...)
+	return err
+}

@@ -1,0 +1,73 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// ChangeCheckouts runs a `git worktree` command that adds or removes a work tree. Git reads the entries
+// of all work trees as it does so, and fails on one that is half made, so those of one repository take turns.
+func (r Repo) ChangeCheckouts(ctx context.Context, common string, args ...string) error {
+	lock, err := os.Open(common)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	_ = unix.Flock(int(lock.Fd()), unix.LOCK_EX) // Where the file system has no locks, git's own must do.
+	_, err = r.With("core.sparseCheckout=false").Run(ctx, append([]string{"worktree"}, args...)...)
+	return err
+}
+
+// Unmerged returns the paths, from the top, that a merge has left in conflict.
+func (r Repo) Unmerged(ctx context.Context) ([]string, error) {
+	paths, err := r.Fields(ctx, "diff-files", "-z", "--name-only", "--diff-filter=U")
+	return slices.Compact(paths), err
+}
+
+// HasConflictMarkers reports whether a file, by its path from Dir, still has the lines with which git marks a conflict.
+func (r Repo) HasConflictMarkers(path string) bool {
+	file, err := os.Open(filepath.Join(r.Dir, path))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		if strings.HasPrefix(lines.Text(), "<<<<<<< ") || strings.HasPrefix(lines.Text(), ">>>>>>> ") {
+			return true
+		}
+	}
+	return false
+}
+
+// Rebasing reports whether a rebase is unfinished in the work tree.
+func (l Location) Rebasing() bool {
+	return exists(filepath.Join(l.GitDir, "rebase-merge")) || exists(filepath.Join(l.GitDir, "rebase-apply"))
+}
+
+// CommitAll commits all that is not ignored in the work tree at, and so concludes a merge. With nothing to commit it does nothing.
+func (r Repo) CommitAll(ctx context.Context, at Location, message string) error {
+	if _, err := r.Run(ctx, "add", "--all"); err != nil {
+		return err
+	}
+	if _, err := r.Run(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--"); ExitCode(err) != 1 && !exists(filepath.Join(at.GitDir, "MERGE_HEAD")) {
+		return err
+	}
+	return r.Stream(ctx, strings.NewReader(message), nil, "commit", "--quiet", "--cleanup=whitespace", "--file=-")
+}
+
+// MergeIn merges a commit into a work tree with nothing uncommitted. It returns the files that are left with conflict markers.
+func (r Repo) MergeIn(ctx context.Context, commit, message string) (conflicts []string, err error) {
+	_, err = r.WithoutHooks().Run(ctx, "merge", "--quiet", "--ff", "--commit", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "-m", message, commit)
+	if err != nil {
+		if conflicts, _ = r.Unmerged(ctx); len(conflicts) > 0 {
+			return conflicts, nil
+		}
+	}
+	return nil, err
+}

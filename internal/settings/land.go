@@ -1,0 +1,43 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// The styles of Land.
+const (
+	StyleMerge  = "merge"
+	StyleSquash = "squash"
+)
+
+// Land is the merge queue of a ProjectFile.
+type Land struct {
+	// Gate must pass on each commit that the target moves to.
+	Gate string `toml:"gate"`
+	// Target is the repository's default branch unless set.
+	Target string `toml:"target"`
+	// Setup is a command that prepares a fresh work tree.
+	Setup string `toml:"setup"`
+	// Style is StyleMerge unless set.
+	Style string `toml:"style"`
+	// Remote has the target. Without one nothing is ever pushed.
+	Remote string `toml:"remote"`
+	// Trees is the directory for the work trees of tasks, from the project's root in the main work tree.
+	Trees string `toml:"trees"`
+}
+
+// Check says what is wrong with the section.
+func (l Land) Check() error {
+	switch {
+	case l.Gate == "":
+		return errors.New(`[land] needs gate = "NAME", which names one of the declared gates`)
+	case l.Style != "" && l.Style != StyleMerge && l.Style != StyleSquash:
+		return fmt.Errorf(`[land] has style = %q; write "merge" or "squash"`, l.Style)
+	case strings.HasPrefix(l.Remote, "-"):
+		return fmt.Errorf("[land] has remote = %q, which is no remote's name", l.Remote)
+	default:
+		return nil
+	}
+}
