@@ -41,6 +41,11 @@ func (r Role) Allows(request Message) bool {
 		EntityDeclare, EntityPut, EntityDrop, UploadRecords, ImportRecords,
 		ClaimKey, SettleKey, ReadKey, CacheSet, RecordCompression, CountReuse:
 		return r == RoleAgent
+	case GetLanding, ListLandings, ListQueues, TaskList, ListTasks, ListBacklogs, AwaitTask:
+		return r == RoleAgent || r == RoleReader
+	case QueueLanding, CancelLanding, SettleLanding, TakeRound, KeepRound, BeginMove, EndRound,
+		TaskAdd, ImportTasks, UpdateTask, ClaimTask, RecordWork, SubmitTask:
+		return r == RoleAgent
 	default:
 		return false
 	}

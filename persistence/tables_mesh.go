@@ -33,9 +33,7 @@ var (
 	LostLocks = newTable[messages.LostLock]("lock-lost")
 
 	// States: Str(key).
-	States = newTable[messages.ProjectStateEntry]("state")
-	// ProjectStates: Str(project), Str(key).
-	ProjectStates = newTable[messages.ProjectStateEntry]("state-project")
+	States = newTable[messages.StateEntry]("state")
 	// StateFloors: no part. The value is the highest revision that a deleted key had.
 	StateFloors = newTable[uint64]("state-floor")
 )

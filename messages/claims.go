@@ -1,0 +1,170 @@
+package messages
+
+import (
+	"cmp"
+	"time"
+)
+
+// TaskClaim is the arguments of task_claim.
+type TaskClaim struct {
+	// ID is the best ready task's unless set.
+	ID    string  `json:"id,omitempty"`
+	WaitS float64 `json:"wait_s,omitempty"`
+}
+
+// Validate checks the limits.
+func (c TaskClaim) Validate() error { return CheckNotNegative("wait_s", c.WaitS) }
+
+// ClaimTask is a TaskClaim on its way to the hub. A claim on a task that the caller's agent has already changes nothing.
+type ClaimTask struct {
+	Write[Claim]
+	TaskClaim
+	// Beside is as in AcquireLock. Without a live session of the agent the claim lasts for TaskLease.
+	Beside bool `json:"beside,omitempty"`
+	// UntilIdle ends the wait once no task is claimed or landing, so that none can become ready by itself.
+	UntilIdle bool `json:"until_idle,omitempty"`
+}
+
+// MaxWait implements Waiter.
+func (c ClaimTask) MaxWait() time.Duration { return Seconds(c.WaitS, 0, MaxGateWallclock) }
+
+// Claim answers task_claim.
+type Claim struct {
+	Claimed bool `json:"claimed"`
+	// Why says why nothing was claimed, and Idle that no task is claimed or landing either.
+	Why  string `json:"why,omitempty"`
+	Idle bool   `json:"idle,omitempty"`
+	Task *Task  `json:"task,omitempty"`
+	// Partial, which only the hub's reply has, says that the task has a body or notes that are yet to be read.
+	Partial bool `json:"partial,omitempty"`
+	// Dir and Branch are empty for a task with NoGate.
+	Dir      string    `json:"dir,omitempty"`
+	Branch   string    `json:"branch,omitempty"`
+	Handover *Handover `json:"handover,omitempty"`
+	// SetupFailure is what the setup of [land] said, if it failed. The next claim runs it again.
+	SetupFailure string `json:"setup_failure,omitempty"`
+	// Pending says that the work tree is still being prepared. Claiming the task again joins that.
+	Pending bool   `json:"pending,omitempty"`
+	Next    string `json:"next,omitempty"`
+}
+
+// Handover is what earlier claims of a task have left.
+type Handover struct {
+	Notes []TaskNote `json:"notes,omitempty"`
+	// Changed are the files that differ from the target, committed or not.
+	Changed []string     `json:"changed,omitempty"`
+	Last    *TaskFailure `json:"last_verdict,omitempty"`
+	// Missing says what earlier work is not in this work tree, and where it is.
+	Missing string `json:"missing,omitempty"`
+}
+
+// ClaimFence names a claim. The hub refuses it once that claim has ended.
+type ClaimFence struct {
+	ID    string `json:"id"`
+	Claim uint64 `json:"claim"`
+}
+
+// RecordWork stores what the owner's session has found. With neither field it only checks the claim.
+type RecordWork struct {
+	Write[Done]
+	ClaimFence
+	Tree    *TaskTree    `json:"tree,omitempty"`
+	Failure *TaskFailure `json:"failure,omitempty"`
+	Note    string       `json:"note,omitempty"`
+}
+
+// Validate checks the sizes.
+func (r RecordWork) Validate() error { return cmp.Or(r.Tree.Validate(), checkNote(r.Note)) }
+
+// TaskFinish is the arguments of task_finish.
+type TaskFinish struct {
+	ID   string `json:"id" required:"true"`
+	Note string `json:"note,omitempty"`
+	// WaitS is ShellPatience unless set.
+	WaitS *float64 `json:"wait_s,omitempty"`
+}
+
+// Validate checks the limits.
+func (f TaskFinish) Validate() error { return cmp.Or(checkNote(f.Note), checkWait(f.WaitS)) }
+
+// SubmitTask puts a claimed task's commit in the merge queue, or ends one with NoGate. The reply is the task in brief.
+type SubmitTask struct {
+	Write[Task]
+	ClaimFence
+	Note       string      `json:"note,omitempty"`
+	Submission *Submission `json:"submission,omitempty"`
+}
+
+// Validate checks the sizes.
+func (s SubmitTask) Validate() error {
+	if s.Submission != nil {
+		if err := s.Submission.Validate(); err != nil {
+			return err
+		}
+	}
+	return checkNote(s.Note)
+}
+
+// AwaitTask reads a whole task. It is held for Wait while the task is in the state Seen and has the landing Landing.
+type AwaitTask struct {
+	Read[Task]
+	ID      string        `json:"id"`
+	Seen    TaskState     `json:"seen,omitempty"`
+	Landing string        `json:"landing_id,omitempty"`
+	Wait    time.Duration `json:"wait_ns,omitempty"`
+}
+
+// MaxWait implements Waiter.
+func (a AwaitTask) MaxWait() time.Duration { return a.Wait }
+
+// Finish answers task_finish. A state of TaskClaimed comes with a failure, unless Pending is set.
+type Finish struct {
+	ID    string    `json:"id"`
+	State TaskState `json:"state"`
+	// Pending says that the gate is still running. Finishing the task again joins that.
+	Pending bool `json:"pending,omitempty"`
+	TaskFailure
+	Landing       string        `json:"landing_id,omitempty"`
+	LandingStatus LandingStatus `json:"landing_status,omitempty"`
+	Commit        string        `json:"commit,omitempty"`
+	Unverified    bool          `json:"unverified,omitempty"`
+	Next          string        `json:"next,omitempty"`
+}
+
+// TaskRecord is a Task as it is stored, without its body, notes and evidence. A waiting task is stored as ready.
+type TaskRecord struct {
+	Task
+	Project string `json:"project"`
+	// HasBody says that there is a body, and NoteCount counts the notes that were ever written.
+	HasBody   bool   `json:"has_body,omitempty"`
+	NoteCount uint64 `json:"note_count,omitempty"`
+	// Session holds the claim, or else it lasts until ExpiresAt. Machine is the owner's Caller.Key.
+	Session   string    `json:"session,omitempty"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Machine   string    `json:"machine,omitempty"`
+	// ClaimFailed says that a finish of the present claim has failed.
+	ClaimFailed bool `json:"claim_failed,omitempty"`
+	// Submission is what it is landing, and SubmittedBy the agent that finished it.
+	Submission  *Submission `json:"submission,omitempty"`
+	SubmittedBy string      `json:"submitted_by,omitempty"`
+}
+
+// BacklogRecord counts a project's tasks. A task with a higher number is part of an import that did not finish.
+type BacklogRecord struct {
+	Project string `json:"project"`
+	Last    uint64 `json:"last"`
+}
+
+// CleanedTree is a task's work tree that `task clean` has looked at.
+type CleanedTree struct {
+	ID      string `json:"id"`
+	Dir     string `json:"dir"`
+	Removed bool   `json:"removed"`
+	// Kept says why it was not removed.
+	Kept string `json:"kept,omitempty"`
+}
+
+// CleanedTrees answers `task clean`.
+type CleanedTrees struct {
+	Trees []CleanedTree `json:"trees"`
+}
