@@ -25,6 +25,8 @@ type FileRead struct {
 	StartLine int `json:"start_line,omitempty" default:"1"`
 	// Limit is in lines. 0 is as many as fit PageBytes.
 	Limit int `json:"limit,omitempty" desc:"lines"`
+	// Cwd is a directory in the work tree that is meant. Empty is the caller's own.
+	Cwd string `json:"cwd,omitempty" desc:"another work tree"`
 }
 
 // Validate checks the arguments.
@@ -59,6 +61,8 @@ type FileSearch struct {
 	Glob   string `json:"glob,omitempty"`
 	Limit  int    `json:"limit,omitempty" default:"50"`
 	Offset int    `json:"offset,omitempty"`
+	// Cwd is a directory in the work tree that is meant. Empty is the caller's own.
+	Cwd string `json:"cwd,omitempty" desc:"another work tree"`
 }
 
 // Validate checks the arguments.

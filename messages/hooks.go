@@ -1,7 +1,6 @@
 package messages
 
 import (
-	"cmp"
 	"time"
 )
 
@@ -19,6 +18,8 @@ type HookKind string
 // The kinds of hook.
 const (
 	HookStart HookKind = "start"
+	// HookPrompt comes when the user has sent a prompt.
+	HookPrompt HookKind = "prompt"
 	// HookEdit comes before a tool changes Paths.
 	HookEdit HookKind = "edit"
 	// HookTool comes after any tool call.
@@ -26,6 +27,8 @@ const (
 	// HookStop comes when the agent wants to end its turn, and HookTurnEnd when it does.
 	HookStop    HookKind = "stop"
 	HookTurnEnd HookKind = "turn-end"
+	// HookEnd comes when the conversation is closed.
+	HookEnd HookKind = "end"
 	// HookIdle waits for mail.
 	HookIdle HookKind = "idle"
 	// HookCommit comes before git commits Paths.
@@ -34,9 +37,11 @@ const (
 
 // HookOrigin is what a hook's process knows about the conversation that it serves.
 type HookOrigin struct {
-	// Host is claude, codex, cursor or gemini.
+	// Host is claude, codex, cursor, gemini or vscode.
 	Host         string `json:"host,omitempty"`
 	Conversation string `json:"conversation,omitempty"`
+	// Subagent is the host's id for the subagent of the conversation, if the hook runs for one.
+	Subagent string `json:"subagent,omitempty"`
 	// Agent is set where the user has named the agent.
 	Agent string `json:"agent,omitempty"`
 	// Processes are those that may have started the conversation's MCP session, nearest first, as in Join.Host.
@@ -44,6 +49,8 @@ type HookOrigin struct {
 	// Sole says that such a process holds one conversation at a time, whatever id its session was started with.
 	Sole    bool   `json:"sole,omitempty"`
 	Project string `json:"project"`
+	// Root is the project's directory in the work tree where the agent is now.
+	Root string `json:"root,omitempty"`
 }
 
 // Hook is one run of a host's hook. It needs no session, and can be repeated.
@@ -53,6 +60,12 @@ type Hook struct {
 	Origin HookOrigin `json:"origin"`
 	// Paths are canonical.
 	Paths []string `json:"paths,omitempty"`
+	// Trees are the work trees that hold them.
+	Trees []LockTree `json:"trees,omitempty"`
+	// Silent says that the host takes no text from this hook unless it denies.
+	Silent bool `json:"silent,omitempty"`
+	// NoSubagents says that none of the conversation's subagents is running any more.
+	NoSubagents bool `json:"no_subagents,omitempty"`
 	// RunID is a run that the conversation's last tool call has driven.
 	RunID string `json:"run_id,omitempty"`
 	// Event is the same for two firings of one stop.
@@ -65,7 +78,7 @@ func (h Hook) MaxWait() time.Duration { return h.Wait }
 
 // Validate checks the limits.
 func (h Hook) Validate() error {
-	if len(h.Paths) > MaxHookPaths {
+	if max(len(h.Paths), len(h.Trees)) > MaxHookPaths {
 		return Errorf(TooLarge, "there are %d paths; the limit is %d", len(h.Paths), MaxHookPaths)
 	}
 	for _, path := range h.Paths {
@@ -73,12 +86,7 @@ func (h Hook) Validate() error {
 			return err
 		}
 	}
-	if h.Origin.Agent != "" {
-		if err := CheckAgentName(h.Origin.Agent); err != nil {
-			return err
-		}
-	}
-	return CheckText("conversation", cmp.Or(h.Origin.Conversation, "none"), 256)
+	return CallOrigin{Conversation: h.Origin.Conversation, Subagent: h.Origin.Subagent, Agent: h.Origin.Agent, Dir: h.Origin.Root}.Validate()
 }
 
 // HookAnswer has the parts that belong to the Hook's kind.
@@ -89,8 +97,10 @@ type HookAnswer struct {
 	Connected bool `json:"connected,omitempty"`
 	// Conflicts are the paths that others hold.
 	Conflicts []LockState `json:"conflicts,omitempty"`
-	Mail      NewMail     `json:"mail,omitzero"`
-	Unread    UnreadNews  `json:"unread,omitzero"`
+	// Overlaps are those that the agent has not been told of.
+	Overlaps []Overlap  `json:"overlaps,omitempty"`
+	Mail     NewMail    `json:"mail,omitzero"`
+	Unread   UnreadNews `json:"unread,omitzero"`
 	// Replaced says that a newer HookIdle has taken this one's place.
 	Replaced bool         `json:"replaced,omitempty"`
 	Peers    []Peer       `json:"peers,omitempty"`

@@ -17,6 +17,8 @@ const (
 	// A session that comes back within LostLockRetention is told of up to MaxLostLocks.
 	MaxLostLocks      = 100
 	LostLockRetention = 30 * 24 * time.Hour
+	// MaxOverlaps bounds those that one result or hook names.
+	MaxOverlaps = 20
 	// LockLease is the life of a lock that a command takes for an agent with no live session.
 	LockLease = 10 * time.Minute
 	// TurnLockIdle is how long a turn's lock outlasts its last acquire.
@@ -71,10 +73,41 @@ func (p LockPath) Validate() error {
 	return nil
 }
 
+// LockTree is the git work tree that holds a path. It is zero outside a repository.
+type LockTree struct {
+	// Dir is its top, and Repository is the same for all work trees of one repository.
+	Dir        string `json:"dir"`
+	Repository string `json:"repository"`
+	// Exclusive says that a lock also keeps others from the same file in the repository's other work trees.
+	Exclusive bool `json:"exclusive,omitempty"`
+}
+
+// Validate checks the limits.
+func (t LockTree) Validate() error {
+	return cmp.Or(checkCallerText("work tree's path", t.Dir), checkCallerText("repository's path", t.Repository))
+}
+
+// Relative returns a path in the tree without the tree's own. The top itself is ".".
+func (t LockTree) Relative(file string) string {
+	return path.Join(".", strings.TrimPrefix(file, t.Dir))
+}
+
+// Overlap is another agent's lock on the same file in another work tree. Their changes will meet in a merge.
+type Overlap struct {
+	PeerID string `json:"peer_id"`
+	// Path is relative to Dir, the top of that agent's work tree.
+	Path string `json:"path"`
+	Dir  string `json:"dir"`
+}
+
+// TakeOverlaps asks for the overlaps that the caller's agent has not been told of by a hook.
+type TakeOverlaps struct{ Local[[]Overlap] }
+
 // AcquireLock takes a lock, or renews one that the caller's agent holds.
 type AcquireLock struct {
 	Write[LockState]
 	LockPath
+	Tree LockTree      `json:"tree,omitzero"`
 	Wait time.Duration `json:"wait_ns,omitempty"`
 	// Beside says that the caller's session is too short to hold a lock. The lock
 	// then lasts as long as the agent's own session, or without one for LockLease.
@@ -84,6 +117,9 @@ type AcquireLock struct {
 	// the agent holds the path or a directory above it without a Turn, nothing changes.
 	Turn string `json:"turn,omitempty"`
 }
+
+// Validate checks the limits.
+func (a AcquireLock) Validate() error { return cmp.Or(a.LockPath.Validate(), a.Tree.Validate()) }
 
 // EndTurn frees the locks that the caller's agent holds for a turn.
 type EndTurn struct {
@@ -113,6 +149,7 @@ type BreakLock struct {
 type QueryLock struct {
 	Read[LockState]
 	LockPath
+	Tree LockTree `json:"tree,omitzero"`
 }
 
 // LockState is a path after a Lock call. It is also the details of a refusal.
@@ -121,13 +158,15 @@ type LockState struct {
 	Locked   bool      `json:"locked"`
 	By       string    `json:"by,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
-	// HeldPath is set where the lock is on a directory above FilePath, or on a path under it.
+	// HeldPath is set where the lock is on a directory above FilePath, on a path under it, or in another work tree.
 	HeldPath     string `json:"held_path,omitempty"`
 	FencingToken uint64 `json:"fencing_token,omitempty"`
 	// ExpiresAt is set for a lock that has a lease.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Released is set by a release: whether there was a lock to free.
 	Released *bool `json:"released,omitempty"`
+	// Overlaps is set by an acquire.
+	Overlaps []Overlap `json:"overlaps,omitempty"`
 }
 
 // ListLocks asks for all locks.
@@ -158,7 +197,8 @@ type LockRecord struct {
 	Turn         string    `json:"turn,omitempty"`
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
 	// Machine is the holder's Caller.Key.
-	Machine string `json:"machine,omitempty"`
+	Machine string   `json:"machine,omitempty"`
+	Tree    LockTree `json:"tree,omitzero"`
 }
 
 // LostLock is a lock that has passed on while its holder was cut off.

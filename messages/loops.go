@@ -192,7 +192,9 @@ type LoopRun struct {
 	GateTag          string   `json:"gate_tag,omitempty" desc:"gate:NAME awaits a real pass"`
 	GateSince        Since    `json:"gate_since,omitempty" desc:"ISO time, age like 2h, or now"`
 	GateAllowSelf    bool     `json:"gate_allow_self,omitempty" desc:"count your own memories"`
-	MustPass         []string `json:"must_pass,omitempty" desc:"tests to fix, though known to fail"`
+	// Cwd is a directory in the work tree that is meant. Empty is the caller's own.
+	Cwd      string   `json:"cwd,omitempty" desc:"another work tree"`
+	MustPass []string `json:"must_pass,omitempty" desc:"tests to fix, though known to fail"`
 }
 
 // Validate checks what cannot be clamped.

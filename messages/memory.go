@@ -20,9 +20,15 @@ const (
 	DefaultRecallLimit = 10
 	MaxRecallLimit     = 100
 	MaxRecallOffset    = 10_000
+
+	// MaxSuperseded and MaxMemoryFiles bound the ids and the files that one memory names.
+	MaxSuperseded  = 10
+	MaxMemoryFiles = 16
+	// KeptPasses is how many memories of its passes a gate keeps in a project.
+	KeptPasses = 10
 )
 
-// Scopes of a memory.
+// Scopes of a memory, and of a key of shared state.
 const (
 	ScopeProject = "project"
 	ScopeGlobal  = "global"
@@ -35,11 +41,30 @@ type Remember struct {
 	Tags    []string `json:"tags,omitempty"`
 	// Scope is ScopeProject unless set.
 	Scope string `json:"scope,omitempty" enum:"project,global"`
+	// Supersedes are memories that this one replaces. They leave recall, with their identical copies, and become its history.
+	Supersedes []uint64 `json:"supersedes,omitempty" desc:"ids that this corrects"`
+	// Files are paths in the work tree. Once one of them changes, recall marks the memory as stale.
+	Files []string `json:"files,omitempty" desc:"stale once these change"`
+	// Pinned puts the memory into the briefing of each new conversation.
+	Pinned bool `json:"pinned,omitempty" desc:"tell every new conversation"`
+	// FileSums has the checksum of each of Files. The session sets it.
+	FileSums []string `json:"file_sums,omitempty"`
 }
 
 // Remembered answers Remember.
 type Remembered struct {
 	ID uint64 `json:"id"`
+	// Superseded has the ids that were replaced: those asked for, and identical copies of them.
+	Superseded []uint64 `json:"superseded,omitempty"`
+	// Similar has memories that share most of their words with the new one. They stay until someone supersedes them.
+	Similar []SimilarMemory `json:"similar,omitempty"`
+}
+
+// SimilarMemory is a memory that a new one may repeat or contradict.
+type SimilarMemory struct {
+	ID uint64 `json:"id"`
+	// Content is cut if it is long.
+	Content string `json:"content"`
 }
 
 // Validate checks the limits.
@@ -51,12 +76,26 @@ func (r Remember) Validate() error {
 		return Errorf(InvalidInput, "content must not be empty")
 	case !utf8.ValidString(r.Content):
 		return Errorf(InvalidInput, "content is not valid UTF-8")
-	case r.Scope != "" && r.Scope != ScopeProject && r.Scope != ScopeGlobal:
-		return Errorf(InvalidInput, "scope must be project or global, not %q", Clip(r.Scope, 40))
 	case slices.ContainsFunc(r.Tags, isGateTag):
 		return Errorf(Denied, "only crewlatch writes a tag that starts with %q, when that gate passes; run it with loop_run", GateTagPrefix)
+	case len(r.Supersedes) > MaxSuperseded:
+		return Errorf(InvalidInput, "supersedes has %d ids; the limit is %d", len(r.Supersedes), MaxSuperseded)
+	case len(r.Files) > MaxMemoryFiles || len(r.FileSums) > MaxMemoryFiles:
+		return Errorf(InvalidInput, "files has %d paths; the limit is %d", len(r.Files), MaxMemoryFiles)
 	}
-	return checkTags(r.Tags)
+	for _, file := range slices.Concat(r.Files, r.FileSums) {
+		if err := CheckText("a path in files", file, MaxFilePath); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(checkScope(r.Scope), checkTags(r.Tags))
+}
+
+func checkScope(scope string) error {
+	if scope != "" && scope != ScopeProject && scope != ScopeGlobal {
+		return Errorf(InvalidInput, "scope must be project or global, not %q", Clip(scope, 40))
+	}
+	return nil
 }
 
 func checkTags(tags []string) error {
@@ -71,14 +110,16 @@ func checkTags(tags []string) error {
 	return nil
 }
 
-// Recall searches the memories of the caller's project and the global ones.
+// Recall searches the memories of the caller's project and the global ones. Without a Query it lists the newest.
 type Recall struct {
 	Read[Recalled]
-	Query  string   `json:"query" required:"true"`
+	Query  string   `json:"query,omitempty"`
 	Limit  int      `json:"limit,omitempty" default:"10"`
 	Offset int      `json:"offset,omitempty"`
 	Tags   []string `json:"tags,omitempty" desc:"all must be present"`
 	Since  Since    `json:"since,omitempty" desc:"ISO time, or an age like 2h, 7d"`
+	// ID asks for one memory and its history, newest first, in place of a search.
+	ID uint64 `json:"id,omitempty" desc:"one memory and its history"`
 }
 
 // Validate checks the limits.
@@ -86,7 +127,15 @@ func (r Recall) Validate() error {
 	if r.Offset < 0 || r.Offset > MaxRecallOffset {
 		return Errorf(InvalidInput, "offset must lie in 0..%d, not %d", MaxRecallOffset, r.Offset)
 	}
-	return cmp.Or(CheckText("query", r.Query, MaxQueryLength), checkTags(r.Tags), r.Since.check("since"))
+	if r.ID != 0 && (r.Query != "" || len(r.Tags) > 0 || r.Since != "") {
+		return Errorf(InvalidInput, "id names one memory, so it goes without query, tags and since")
+	}
+	if r.Query != "" {
+		if err := CheckText("query", r.Query, MaxQueryLength); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(checkTags(r.Tags), r.Since.check("since"))
 }
 
 // Recalled answers Recall, best first.
@@ -102,11 +151,36 @@ type Recalled struct {
 type Recollection struct {
 	ID      uint64 `json:"id"`
 	Content string `json:"content"`
-	// Score lies in 0..1. A memory of average length that holds each word of the query once has 0.8.
+	// Score lies in 0..1. A memory of average length that holds each word of the query once has 0.8. Without a query it is 0.
 	Score     float64   `json:"score"`
 	Author    string    `json:"author"`
 	Tags      []string  `json:"tags"`
 	CreatedAt time.Time `json:"created_at"`
+	Pinned    bool      `json:"pinned,omitempty"`
+	// Scope is ScopeGlobal, or empty for a memory of the project.
+	Scope string `json:"scope,omitempty"`
+	// Supersedes and SupersededBy link a memory to its history.
+	Supersedes   []uint64 `json:"supersedes,omitempty"`
+	SupersededBy uint64   `json:"superseded_by,omitempty"`
+	Files        []string `json:"files,omitempty"`
+	// Stale says that StaleFiles, which are some of Files, have changed or gone since the memory was stored.
+	Stale      bool     `json:"stale,omitempty"`
+	StaleFiles []string `json:"stale_files,omitempty"`
+	// FileSums goes from the hub to the session, which compares it with the files and clears it.
+	FileSums []string `json:"file_sums,omitempty"`
+}
+
+// RecallNotes asks for the memories that a briefing shows: the pinned ones, then a few that fit the task.
+type RecallNotes struct {
+	Local[Notes]
+	Task string
+}
+
+// Notes answers RecallNotes. The contents are cut, so that all fit a fixed budget.
+type Notes struct {
+	Notes []Recollection
+	// MorePinned says that some pinned memories did not fit.
+	MorePinned bool
 }
 
 // Forget deletes a memory that the caller can see.
@@ -118,6 +192,8 @@ type Forget struct {
 // Forgotten answers Forget.
 type Forgotten struct {
 	ID uint64 `json:"id"`
+	// Copy is the newest identical memory that remains, and that recall now shows in its place.
+	Copy uint64 `json:"copy,omitempty"`
 }
 
 // MemoryRecord is a memory as it is stored.
@@ -129,6 +205,14 @@ type MemoryRecord struct {
 	// Project is empty for a global memory.
 	Project   string    `json:"project,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
+	Pinned    bool      `json:"pinned,omitempty"`
+	// SupersededBy is set in a record of the history.
+	Supersedes   []uint64 `json:"supersedes,omitempty"`
+	SupersededBy uint64   `json:"superseded_by,omitempty"`
+	// Files lie in the project FilesIn, which matters for a global memory.
+	Files    []string `json:"files,omitempty"`
+	FileSums []string `json:"file_sums,omitempty"`
+	FilesIn  string   `json:"files_in,omitempty"`
 }
 
 // MaxWatches bounds one tenant's gates that wait for a memory.

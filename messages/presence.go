@@ -11,6 +11,7 @@ import (
 const (
 	// MaxAgentName is in characters, before any suffix.
 	MaxAgentName = 64
+	suffixRoom   = 8
 	// RejoinGrace is how long a restarted hub keeps the place of a session whose process still lives.
 	RejoinGrace = 30 * time.Second
 	// PeerRetention is how long the hub remembers an agent that it has not seen.
@@ -34,12 +35,19 @@ type Join struct {
 	// needed a suffix, the same conversation gets the same suffix again.
 	Conversation string `json:"conversation,omitempty"`
 	// Host tells one host process from another.
-	Host        string `json:"host,omitempty"`
+	Host string `json:"host,omitempty"`
+	// DefaultName says that the user has not chosen the name, so the hub ties it to the conversation.
+	DefaultName bool `json:"default_name,omitempty"`
+	// Shared says that the session's server opens a session for each conversation that it hears of by CallerStarted.
+	Shared      bool   `json:"shared,omitempty"`
 	AgentType   string `json:"agent_type,omitempty"`
 	ProjectPath string `json:"project_path,omitempty"`
 	// PID is stamped by the hub's side of the link. It is 0 where the hub cannot see the process.
 	PID int `json:"-"`
 }
+
+// HasConversation reports whether Conversation is the host's own id, and does not just stand in for one as Host does.
+func (j Join) HasConversation() bool { return j.Conversation != "" && j.Conversation != j.Host }
 
 // Validate checks what the hub will store.
 func (j Join) Validate() error {
@@ -47,7 +55,6 @@ func (j Join) Validate() error {
 		return err
 	}
 	// A session that rejoins asks for the name it was given, suffix included.
-	const suffixRoom = 8
 	return cmp.Or(checkAgentName(j.Caller.Agent, MaxAgentName+suffixRoom), CheckProject(j.Caller.Project),
 		checkCallerText("project's path", j.ProjectPath), checkCallerText("conversation", j.Conversation),
 		checkCallerText("host", j.Host), checkCallerText("agent's type", j.AgentType))
@@ -64,10 +71,13 @@ func checkCallerText(name, text string) error {
 }
 
 // CheckAgentName allows letters, digits and - _ . @, so that a name is safe to
-// print and never reads as an address such as "project:…".
+// print and never reads as an address such as "project:…". It also allows a SubagentName.
 func CheckAgentName(name string) error { return checkAgentName(name, MaxAgentName) }
 
 func checkAgentName(name string, most int) error {
+	if parent := ParentOf(name); parent != "" {
+		name, most = parent, MaxAgentName+suffixRoom
+	}
 	if err := CheckText("the agent's name", name, most); err != nil {
 		return err
 	}
@@ -110,6 +120,11 @@ type SessionRecord struct {
 	// Conversation and Host are as in Join.
 	Conversation string `json:"conversation,omitempty"`
 	Host         string `json:"host,omitempty"`
+	// Shared is as in Join, and Root is its ProjectPath.
+	Shared bool   `json:"shared,omitempty"`
+	Root   string `json:"root,omitempty"`
+	// Standby marks a session that is Beside because a newer one of its conversation holds the name. It gets it back if that one ends first.
+	Standby bool `json:"standby,omitempty"`
 	// Restricted marks a representative's session, which is Beside and yet shows its agent as online.
 	Restricted bool `json:"restricted,omitempty"`
 	// Key is as in Caller, and Away says that such a session's link is lost and its grace is running.
@@ -128,6 +143,16 @@ type PeerRecord struct {
 	LastSeen     time.Time `json:"last_seen"`
 	// Owner is the key that the name belongs to, if any.
 	Owner string `json:"owner,omitempty"`
+	// Tied says that the name is the default name of Conversation, and so of no other.
+	Tied bool `json:"tied,omitempty"`
+}
+
+// Retention is how long the hub remembers the peer after LastSeen.
+func (p PeerRecord) Retention() time.Duration {
+	if ParentOf(p.Agent) != "" {
+		return SubagentRetention
+	}
+	return PeerRetention
 }
 
 // SessionChanged tells the hub's actors that a session has joined or given up
@@ -148,6 +173,8 @@ type SessionEnded struct {
 	Left bool
 	// CutOff says that it did not end itself, and may come back.
 	CutOff bool
+	// Successor is another session of its conversation, which keeps its locks. It may be empty.
+	Successor string
 }
 
 // Notify asks the presence actor to put an event on a session's stream.

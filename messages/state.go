@@ -34,10 +34,15 @@ type State struct {
 	// ExpectedRevision makes a set or delete conditional. 0 is "must not exist".
 	ExpectedRevision *uint64 `json:"expected_revision,omitempty" desc:"0: must not exist"`
 	Offset           int     `json:"offset,omitempty"`
+	// Scope is ScopeGlobal unless set. With ScopeProject the key is the caller's project's own.
+	Scope string `json:"scope,omitempty" enum:"global,project"`
 }
 
 // Validate checks the limits, and that the arguments fit the action.
 func (s State) Validate() error {
+	if err := checkScope(s.Scope); err != nil {
+		return err
+	}
 	switch s.Action {
 	case "", StateGet:
 		if s.Value != nil {
@@ -102,6 +107,12 @@ type StateEntry struct {
 	Revision  uint64    `json:"revision,omitempty"`
 	SetBy     string    `json:"set_by,omitempty"`
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
+}
+
+// ProjectStateEntry is a key of one project, as it is stored.
+type ProjectStateEntry struct {
+	StateEntry
+	Project string `json:"project,omitempty"`
 }
 
 // StatePage is entries in order of key.

@@ -28,7 +28,7 @@ func (s *Store) Export(w io.Writer, tenant string) error {
 	out, prefix := bufio.NewWriter(w), Key[struct{}]{}.Str(tenant).bytes
 	err := s.each(prefix, func(key, value []byte, expiresAt uint64) error {
 		parts := strings.Split(string(key[len(prefix):]), stringEnd)
-		if parts[0] == Receipts.name {
+		if parts[0] == Receipts.name || parts[0] == MemorySegments.name {
 			return nil
 		}
 		for i, part := range parts {

@@ -16,6 +16,10 @@ var (
 
 	// Memories: Num(id).
 	Memories = newTable[messages.MemoryRecord]("memory")
+	// SupersededMemories: Num(id). A memory moves here when another replaces it.
+	SupersededMemories = newTable[messages.MemoryRecord]("memory-superseded")
+	// MemorySegments: Num(the first id that it covers). The value is part of the search index, and can be made again from Memories.
+	MemorySegments = newTable[[]byte]("memory-segment")
 
 	// Runs: Str(run id).
 	Runs = newTable[messages.RunRecord]("run")

@@ -33,7 +33,9 @@ var (
 	LostLocks = newTable[messages.LostLock]("lock-lost")
 
 	// States: Str(key).
-	States = newTable[messages.StateEntry]("state")
+	States = newTable[messages.ProjectStateEntry]("state")
+	// ProjectStates: Str(project), Str(key).
+	ProjectStates = newTable[messages.ProjectStateEntry]("state-project")
 	// StateFloors: no part. The value is the highest revision that a deleted key had.
 	StateFloors = newTable[uint64]("state-floor")
 )

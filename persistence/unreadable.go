@@ -95,6 +95,7 @@ func LostMail(u *Unreadable) messages.MailRecord {
 func init() {
 	// Nothing is decided by the absence of these. A session without a record counts as ended, and joins again.
 	skip(Memories)
+	skip(MemorySegments)
 	skip(MeshEvents)
 	skip(CacheCounts)
 	skip(Runs)
@@ -112,8 +113,11 @@ func init() {
 	// No id, fencing token or revision comes twice, and no expected revision matches.
 	substitute(MeshSequence, func(*Unreadable) uint64 { return AboveAnyCount() })
 	substitute(StateFloors, func(*Unreadable) uint64 { return AboveAnyCount() })
-	substitute(States, func(u *Unreadable) messages.StateEntry {
-		return messages.StateEntry{Key: u.Str(0), Revision: AboveAnyCount(), SetBy: damagedMark}
+	substitute(States, func(u *Unreadable) messages.ProjectStateEntry {
+		return messages.ProjectStateEntry{StateEntry: messages.StateEntry{Key: u.Str(0), Revision: AboveAnyCount(), SetBy: damagedMark}}
+	})
+	substitute(ProjectStates, func(u *Unreadable) messages.ProjectStateEntry {
+		return messages.ProjectStateEntry{Project: u.Str(0), StateEntry: messages.StateEntry{Key: u.Str(1), Revision: AboveAnyCount(), SetBy: damagedMark}}
 	})
 
 	// The path stays locked until a person breaks the lock.
