@@ -53,6 +53,7 @@ func (s *Session) EntityImport(ctx context.Context, name string, file io.Reader,
 	if err != nil {
 		return done, err
 	}
+	defer table.Close()
 	progress("checking %d records", table.Len())
 	list, err := actors.AskHub(ctx, s.inner, messages.ListEntities{})
 	if err != nil {
@@ -73,9 +74,9 @@ func (s *Session) EntityImport(ctx context.Context, name string, file io.Reader,
 		return done, err
 	}
 	total, notes := table.Len(), table.Notes
-	for part, records := range parts {
-		progress("sending part %d of %d", part+1, len(parts))
-		if _, err := actors.AskHub(ctx, s.inner, messages.UploadRecords{Upload: req.Upload, Part: part, Records: records}); err != nil {
+	for part := range parts.Len() {
+		progress("sending part %d of %d", part+1, parts.Len())
+		if _, err := actors.AskHub(ctx, s.inner, messages.UploadRecords{Upload: req.Upload, Part: part, Records: parts.Part(part)}); err != nil {
 			return done, err
 		}
 	}
@@ -84,7 +85,7 @@ func (s *Session) EntityImport(ctx context.Context, name string, file io.Reader,
 			progress("stored %d of %d records", p.Records, total)
 		}
 	})()
-	req.Parts = len(parts)
+	req.Parts = parts.Len()
 	changed, err := actors.AskHub(ctx, s.inner, req)
 	if err != nil {
 		return done, err

@@ -25,6 +25,8 @@ type FileRead struct {
 	StartLine int `json:"start_line,omitempty" default:"1"`
 	// Limit is in lines. 0 is as many as fit PageBytes.
 	Limit int `json:"limit,omitempty" desc:"lines"`
+	// Encoding names that of a file without a byte order mark, such as windows-1251. Without it, a byte that is not UTF-8 is read as windows-1252.
+	Encoding string `json:"encoding,omitempty"`
 	// Cwd is a directory in the work tree that is meant. Empty is the caller's own.
 	Cwd string `json:"cwd,omitempty" desc:"another work tree"`
 }
@@ -50,6 +52,9 @@ type FilePage struct {
 	NextLine int `json:"next_line,omitempty"`
 	// Truncated says that the page is one line, too long for it and cut.
 	Truncated bool `json:"truncated,omitempty"`
+	// Encoding says how a file was read that is not UTF-8. Notice then says how to choose another, unless the caller did.
+	Encoding string `json:"encoding,omitempty"`
+	Notice   string `json:"notice,omitempty"`
 }
 
 // FileSearch finds the lines that match a regular expression.
@@ -61,6 +66,8 @@ type FileSearch struct {
 	Glob   string `json:"glob,omitempty"`
 	Limit  int    `json:"limit,omitempty" default:"50"`
 	Offset int    `json:"offset,omitempty"`
+	// Encoding is as in FileRead.
+	Encoding string `json:"encoding,omitempty"`
 	// Cwd is a directory in the work tree that is meant. Empty is the caller's own.
 	Cwd string `json:"cwd,omitempty" desc:"another work tree"`
 }
@@ -85,6 +92,8 @@ type FileMatches struct {
 	HasMore bool        `json:"has_more"`
 	// Skipped names the first few things that could not be searched, each with the reason.
 	Skipped []string `json:"skipped,omitempty"`
+	// Notice says that the glob matched no file, or that some files were not UTF-8.
+	Notice string `json:"notice,omitempty"`
 }
 
 // FileMatch is a matching line.

@@ -29,6 +29,7 @@ func entityImportCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&opts.DateOrder, "date-order", "", "dmy or mdy, for dates like 01/02/2025")
 	cmd.Flags().StringVar(&opts.Decimal, "decimal", "", "point or comma, for numbers like 1,234")
+	cmd.Flags().StringVar(&opts.Encoding, "encoding", "", "the encoding of a file that is not UTF-8, such as windows-1251 or shift_jis")
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (done messages.Imported, err error) {
 		file := os.Stdin
 		if args[1] != "-" {

@@ -1,9 +1,11 @@
 package files
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -70,7 +72,9 @@ func TestTextReadsTheSameHoweverItIsSaved(t *testing.T) {
 	for name := range saved {
 		page, err := r.Read(messages.FileRead{Path: name})
 		require.NoError(t, err)
-		require.Equal(t, messages.FilePage{Content: "é\nb\n", TotalLines: 2}, page, name)
+		used := map[string]string{"windows-1252": "windows-1252", "le": "utf-16", "be": "utf-16"}[name]
+		require.Equal(t, messages.FilePage{Content: "é\nb\n", TotalLines: 2, Encoding: used, Notice: page.Notice}, page, name)
+		require.Equal(t, used != "", strings.Contains(page.Notice, "`encoding`"), name)
 	}
 }
 
@@ -145,4 +149,44 @@ func TestAListingIsNotAllowedOnceAnEntryIsDenied(t *testing.T) {
 	for glob, want := range map[string]bool{"*.pem": false, "keys/": false, "a.pem/": true, "k": true} {
 		require.Equal(t, want, treeOf(t, nil, settings.PathGlob{Glob: glob}).Allowed(sources), glob)
 	}
+}
+
+func TestALargeFileIsReadInWindows(t *testing.T) {
+	const secret = "ghp_0123456789012345678901234567890123456789"
+	var text strings.Builder
+	lines := 0
+	for ; text.Len() < 3*windowBytes; lines++ {
+		fmt.Fprintf(&text, "%d é %s %s\n", lines+1, secret, strings.Repeat("x", lines%400))
+	}
+	text.WriteString(strings.Repeat("é", maxWindow) + "\nlast")
+	short := text.String()[:2*windowBytes]
+	r := &Reader{Tree: treeOf(t, map[string]string{
+		"f": text.String(), "crlf": strings.ReplaceAll(short, "\n", "\r\n"), "cr": strings.ReplaceAll(short, "\n", "\r"), "many": strings.Repeat(short, 20),
+	})}
+	for name, want := range map[string]string{"f": text.String(), "crlf": short, "cr": short} {
+		got, err := r.ReadText(name)
+		require.True(t, err == nil && got == want, name)
+	}
+	page, err := r.Read(messages.FileRead{Path: "f", StartLine: 3000, Limit: 3000})
+	require.NoError(t, err)
+	require.Equal(t, strings.ReplaceAll(strings.Join(strings.SplitAfter(short, "\n")[2999:5999], ""), secret, policy.Redacted), page.Content)
+	page, err = r.Read(messages.FileRead{Path: "f", StartLine: lines + 2})
+	require.NoError(t, err)
+	require.Equal(t, messages.FilePage{Content: "last", TotalLines: lines + 2}, page)
+
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err = r.Read(messages.FileRead{Path: "many", Limit: 5})
+	runtime.ReadMemStats(&after)
+	require.NoError(t, err)
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(16*windowBytes))
+}
+
+func TestANameThatLooksTheSameIsSuggested(t *testing.T) {
+	r := &Reader{Tree: treeOf(t, map[string]string{"cafe\u0301/9.41\u202fAM.txt": "x", "secret.pem": "x"}, settings.PathGlob{Glob: "*.pem"})}
+	_, err := r.Read(messages.FileRead{Path: "caf\u00e9/9.41 AM.txt"})
+	require.Equal(t, messages.NotFound, messages.CodeOf(err))
+	require.ErrorContains(t, err, `9.41\u202fAM.txt"?`)
+	_, err = r.Read(messages.FileRead{Path: "secret.pen"})
+	require.NotContains(t, err.Error(), "secret.pem")
 }

@@ -3,7 +3,9 @@
 package files
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -64,21 +66,15 @@ func (r *Reader) ReadFile(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, data, err := r.readFile(source, nil, false)
-	r.note(source)
-	return data, explain(name, err)
-}
-
-// ReadText returns a file as UTF-8 with LF line ends.
-func (r *Reader) ReadText(name string) (string, error) {
-	data, err := r.ReadFile(name)
-	if err != nil {
-		return "", err
-	}
-	if isBinary(data) {
-		return "", explain(name, errBinary)
-	}
-	return string(asText(data)), nil
+	var data bytes.Buffer
+	read, err := r.stream(source, new([]byte), false, func(head []byte, rest io.Reader) (err error) {
+		if data.Write(head); rest != nil {
+			_, err = data.ReadFrom(rest)
+		}
+		return err
+	})
+	r.note(read)
+	return data.Bytes(), r.explainNamed(source, err)
 }
 
 // Entry is a name in a directory.
@@ -94,6 +90,12 @@ func (r *Reader) ReadDir(name string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	entries, err := r.list(source)
+	return entries, r.explainNamed(source, err)
+}
+
+// list reads a directory whose entries the caller may be shown.
+func (r *Reader) list(source messages.Source) ([]Entry, error) {
 	source, entries, err := r.readDir(source)
 	for _, entry := range entries {
 		if entry.Type.IsDir() {
@@ -102,7 +104,7 @@ func (r *Reader) ReadDir(name string) ([]Entry, error) {
 		source.Listed = append(source.Listed, entry.Name)
 	}
 	r.note(source)
-	return entries, explain(name, err)
+	return entries, err
 }
 
 // admit is resolve for a read, which is seen even if it is refused.
@@ -123,6 +125,7 @@ func (t Tree) resolve(name string) (path string, isDir bool, err error) {
 	if !filepath.IsAbs(asked) {
 		asked = t.absolute(asked)
 	}
+	asked = unspell(asked)
 	target, err := realpath.Of(asked)
 	if err != nil {
 		return "", false, explain(name, unix.ELOOP)
@@ -150,12 +153,14 @@ var (
 	errTooLarge = errors.New("too large")
 )
 
-func quote(name string) string { return `"` + messages.Clip(name, 200) + `"` }
+func quote(name string) string { return `"` + messages.Clip(Spell(name), 200) + `"` }
 
 func explain(name string, err error) error {
 	switch name = quote(name); {
 	case err == nil:
 		return nil
+	case messages.CodeOf(err) == messages.InvalidInput:
+		return err
 	case errors.Is(err, fs.ErrNotExist):
 		return messages.Errorf(messages.NotFound, "%s does not exist; paths are relative to the top of the work tree", name)
 	case errors.Is(err, fs.ErrPermission):
@@ -163,7 +168,7 @@ func explain(name string, err error) error {
 	case errors.Is(err, errTooLarge):
 		return messages.Errorf(messages.TooLarge, "%s is larger than %d MiB", name, messages.MaxFileBytes>>20)
 	case errors.Is(err, errBinary):
-		return messages.Errorf(messages.InvalidInput, "%s holds NUL bytes: it is binary, or UTF-16 without a byte order mark", name)
+		return messages.Errorf(messages.InvalidInput, "%s holds NUL bytes: it is binary, or UTF-16 without a byte order mark, for which pass encoding utf-16le", name)
 	case errors.Is(err, errSpecial):
 		return messages.Errorf(messages.InvalidInput, "%s is a FIFO, socket or device, and not a regular file", name)
 	case errors.Is(err, unix.EISDIR), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.ELOOP), errors.Is(err, unix.ENAMETOOLONG):

@@ -104,33 +104,6 @@ func (t Tree) failed(source messages.Source, err error) messages.Source {
 // lasting are the failures that stay for as long as a file's attributes do.
 var lasting = []error{fs.ErrPermission, errSpecial, errTooLarge, unix.EISDIR, unix.ENOTDIR, unix.ELOOP}
 
-// readFile reads into buf, which it may replace. With textOnly it stops as soon as it knows that the file is binary.
-func (t Tree) readFile(source messages.Source, buf []byte, textOnly bool) (messages.Source, []byte, error) {
-	fd, size, err := t.open(&source, false)
-	if err != nil {
-		return t.failed(source, err), buf[:0], err
-	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was written
-	buf = buf[:0]
-	if textOnly {
-		if buf, err = readUpTo(fd, buf, sniffBytes, size); err == nil && isBinary(buf) {
-			source.Kind, source.Sum = messages.SourceBinary, xxhash.Sum64(buf)
-			return source, buf[:0], errBinary
-		}
-	}
-	if err == nil && size <= messages.MaxFileBytes && (!textOnly || len(buf) == sniffBytes) {
-		buf, err = readUpTo(fd, buf, messages.MaxFileBytes+1, size)
-	}
-	if err == nil && max(size, int64(len(buf))) > messages.MaxFileBytes {
-		err = errTooLarge
-	}
-	if err != nil {
-		return t.failed(source, err), buf[:0], err
-	}
-	source.Kind, source.Sum = messages.SourceFile, xxhash.Sum64(buf)
-	return source, buf, nil
-}
-
 // readUpTo appends to buf until it has most bytes or the file, whose size was as given, ends.
 func readUpTo(fd int, buf []byte, most int, size int64) ([]byte, error) {
 	for len(buf) < most {
@@ -235,7 +208,7 @@ func (t Tree) check(was messages.Source, buf *[]byte) (same bool, stamp uint64) 
 	case was.Kind == messages.SourceDir:
 		now, _, err = t.readDir(was)
 	default:
-		now, *buf, err = t.readFile(was, *buf, was.Kind == messages.SourceBinary)
+		now, err = t.stream(was, buf, was.Kind == messages.SourceBinary, nil)
 	}
 	return (err == nil || errors.Is(err, errBinary)) && now.Kind == was.Kind && now.Sum == was.Sum, now.Stamp
 }

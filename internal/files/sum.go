@@ -2,9 +2,7 @@ package files
 
 import (
 	"bytes"
-	"errors"
 	"io"
-	"os"
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
@@ -19,27 +17,26 @@ func (t Tree) Sum(name string) (path, sum string, err error) {
 	if source.Path, _, err = t.resolve(name); err != nil {
 		return "", "", err
 	}
-	fd, size, err := t.open(&source, false)
+	hash := xxhash.New()
+	_, err = t.stream(source, new([]byte), false, func(head []byte, rest io.Reader) (err error) {
+		if _, _ = (withoutCR{hash}).Write(head); rest != nil {
+			_, err = io.Copy(withoutCR{hash}, rest)
+		}
+		return err
+	})
 	if err != nil {
 		return "", "", explain(name, err)
 	}
-	file := os.NewFile(uintptr(fd), name)
-	defer file.Close()
-	if size > messages.MaxFileBytes {
-		return "", "", explain(name, errTooLarge)
+	return Spell(source.Path), strconv.FormatUint(hash.Sum64(), 36), nil
+}
+
+type withoutCR struct{ hash *xxhash.Digest }
+
+func (w withoutCR) Write(p []byte) (int, error) {
+	for piece := range bytes.SplitSeq(p, []byte("\r")) {
+		_, _ = w.hash.Write(piece)
 	}
-	hash, buf := xxhash.New(), make([]byte, 32<<10)
-	for err == nil {
-		var n int
-		n, err = file.Read(buf)
-		for piece := range bytes.SplitSeq(buf[:n], []byte("\r")) {
-			_, _ = hash.Write(piece)
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return "", "", explain(name, err)
-	}
-	return source.Path, strconv.FormatUint(hash.Sum64(), 36), nil
+	return len(p), nil
 }
 
 // MarkStale marks the memories whose files have changed or gone, and clears their checksums.

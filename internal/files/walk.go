@@ -25,6 +25,9 @@ type Found struct {
 	named string
 }
 
+// Named reports whether the walk began at the file.
+func (f Found) Named() bool { return f.named != "" }
+
 // Walk visits, in order of path, the regular files at or under name, until visit
 // returns false. It follows no link below name, and leaves out .git, other work trees,
 // what git ignores and what the policy denies.
@@ -35,11 +38,11 @@ func (r *Reader) Walk(ctx context.Context, name string, visit func(Found) bool) 
 	}
 	if !isDir {
 		// The visitor may not read it, and the result depends on it all the same.
-		probed, _, err := r.readFile(source, nil, true)
+		probed, err := r.stream(source, new([]byte), false, nil)
 		if r.note(probed); err == nil {
 			visit(Found{Path: source.Path, Below: source.Path, named: name})
 		}
-		return explain(name, err)
+		return r.explainNamed(source, err)
 	}
 	source, entries, err := r.readDir(source)
 	if r.note(source); err != nil {
@@ -91,17 +94,17 @@ func (r *Reader) isOtherWorkTree(dir string, entries []Entry) bool {
 	return slices.Contains(entries, Entry{Name: ".git"}) && project.IsLinkedWorkTree(r.Root+"/"+dir)
 }
 
-// Text returns what ReadText would, in buf or not, for a file that Walk found. One that is binary or has gone is empty.
-func (r *Reader) Text(file Found, buf *[]byte) (text []byte, err error) {
+// Scan visits the text of a file that Walk found, until visit returns false. used is its encoding, if that
+// was not UTF-8. A file that has gone is empty, and so is a binary one unless the walk began at it.
+func (r *Reader) Scan(file Found, encoding string, buf *[]byte, visit func(Chunk) bool) (used string, err error) {
 	if file.Err != nil {
-		return nil, file.Err
+		return "", file.Err
 	}
-	source := messages.Source{Path: file.Path, Named: file.named}
-	source, *buf, err = r.readFile(source, *buf, true)
-	if r.note(source); errors.Is(err, errBinary) || errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+	used, err = r.scan(messages.Source{Path: file.Path, Named: file.named}, encoding, buf, visit)
+	if errors.Is(err, errBinary) && file.named == "" || errors.Is(err, fs.ErrNotExist) {
+		return "", nil
 	}
-	return asText(*buf), explain(file.Path, err)
+	return used, explain(file.Path, err)
 }
 
 // readRules returns an ignore file, given from the top of the tree or as an absolute path. As in git, one that cannot be read is empty.
@@ -110,11 +113,12 @@ func (r *Reader) readRules(name string) string {
 		target, _ := filepath.EvalSymlinks(name)
 		name = cmp.Or(target, name)
 	}
-	source, data, err := r.readFile(messages.Source{Path: name, Rules: true}, nil, false)
-	if r.note(source); err != nil {
-		return ""
-	}
-	return string(asText(data))
+	var text strings.Builder
+	_, _ = r.scan(messages.Source{Path: name, Rules: true}, "", new([]byte), func(c Chunk) bool {
+		text.Write(c.Text)
+		return true
+	})
+	return text.String()
 }
 
 func (r *Reader) learn(rules globs.Rules, dir string) {

@@ -147,7 +147,15 @@ const (
 	// keyLine is the least length of a full line of a private key, and keyGap the most text between two of them.
 	keyLine = 60
 	keyGap  = 256
+	// keyLineEnd has what may stand between two lines of a key, in a file or in a string, or before its last marker.
+	keyLineEnd = "\r\n\t \\nr\"'-"
 )
+
+// endsKeyLine reports whether nothing but a line's end or the mark of a cut follows a run.
+func endsKeyLine(text string, run span) bool {
+	rest := strings.TrimLeft(text[run.to:], " \t")
+	return run.to > run.from && (rest == "" || strings.ContainsAny(rest[:1], "\r\n\\\"'") || strings.HasPrefix(rest, "…"))
+}
 
 // privateKeys finds the encoded lines that follow a key's first line or precede
 // its last. Either is enough, since output is cut into pages, and neither is a
@@ -166,6 +174,8 @@ func privateKeys(text string) (spans []span) {
 		chain = nil
 	}
 	var short []span // the other runs since the last full line
+	var previous span
+	seenBegin := false
 	for at := 0; at < len(text); {
 		run := nextRun(text, at)
 		at = run.to
@@ -177,18 +187,23 @@ func privateKeys(text string) (spans []span) {
 		switch armour := (word == "BEGIN" || word == "END") && strings.Contains(rest, label); {
 		case armour && word == "BEGIN":
 			flush(afterBegin)
-			lastEnd, afterBegin, short = run.to, true, nil
+			lastEnd, afterBegin, seenBegin, short = run.to, true, true, nil
 		case armour:
 			if len(chain) > 0 {
 				chain = append(chain, short...)
+			} else if !seenBegin && endsKeyLine(text, previous) && strings.Trim(text[previous.to:run.from], keyLineEnd) == "" {
+				chain = append(chain, previous) // The text starts within the key's last line.
 			}
 			flush(true)
-			afterBegin, short = false, nil
+			afterBegin, seenBegin, short = false, false, nil
 		case len(word) >= keyLine:
 			chain, lastEnd, short = append(chain, run), run.to, nil
+		case afterBegin && len(short) == 0 && previous.to == lastEnd && strings.Trim(text[lastEnd:run.from], keyLineEnd) == "" && endsKeyLine(text, run) && len(chain) > 0:
+			chain, short = append(chain, run), append(short, run) // The key is cut off in or after its last line.
 		case len(chain) > 0 && len(word) > 1:
 			short = append(short, run)
 		}
+		previous = run
 	}
 	if afterBegin && len(chain) > 0 && len(short) == 1 {
 		chain = append(chain, short...) // The page ends within a line.

@@ -74,3 +74,18 @@ func TestAnAbsoluteEntryDenies(t *testing.T) {
 		require.Equal(t, want, p.DeniesPath(name, false), name)
 	}
 }
+
+func TestTheLastLineOfACutKeyIsMasked(t *testing.T) {
+	const begin, end = "-----BEGIN PRIVATE KEY-----\n", "-----END PRIVATE KEY-----\n"
+	full, p := strings.Repeat("Ab1+", 16)+"\n", New(nil, messages.PolicyOptions{})
+	for text, want := range map[string]string{
+		"Zx9/QQ==\n" + end: Redacted + "\n" + end,
+		"[… 900 bytes left out …]\nZx9/QQ==\n" + end:           "[… 900 bytes left out …]\n" + Redacted + "\n" + end,
+		begin + full + "Zx9/QQ==\nand then other words\n":      begin + Redacted + "\n" + Redacted + "\nand then other words\n",
+		begin + full + "Zx9\n[… 900 bytes left out …]\nmore\n": begin + Redacted + "\n" + Redacted + "\n[… 900 bytes left out …]\nmore\n",
+		begin + full + "other words\n":                         begin + Redacted + "\nother words\n",
+		"const last = `" + end:                                 "const last = `" + end,
+	} {
+		require.Equal(t, want, p.Mask(text))
+	}
+}

@@ -4,12 +4,16 @@ package search
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/crewlatch/crewlatch/internal/files"
 	"github.com/crewlatch/crewlatch/internal/globs"
+	"github.com/crewlatch/crewlatch/internal/textfile"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -28,6 +32,12 @@ type search struct {
 	wanted  int
 	matches []messages.FileMatch
 	skipped []string
+
+	encoding string
+	// foreign has the files that were not UTF-8, by how they were read.
+	foreign map[string][]string
+	// failure is that of the one file that the search was pointed at.
+	failure error
 }
 
 // Search answers file_search.
@@ -42,11 +52,15 @@ func Search(ctx context.Context, reader *files.Reader, req messages.FileSearch) 
 		return messages.FileMatches{}, err
 	}
 	limit := messages.Limit(req.Limit, messages.DefaultSearchLimit, messages.MaxSearchLimit)
-	s := &search{reader: reader, matcher: m, wanted: req.Offset + limit + 1}
+	if _, err := textfile.Lookup(req.Encoding); err != nil {
+		return messages.FileMatches{}, err
+	}
+	s := &search{reader: reader, matcher: m, wanted: req.Offset + limit + 1, encoding: req.Encoding, foreign: map[string][]string{}}
 	var batch []files.Found
+	kept := false
 	err = reader.Walk(ctx, start, func(file files.Found) bool {
 		if file.Err != nil || keeps(file) {
-			batch = append(batch, file)
+			batch, kept = append(batch, file), kept || file.Err == nil
 		}
 		if len(batch) == batchFiles {
 			s.scan(ctx, batch)
@@ -55,14 +69,17 @@ func Search(ctx context.Context, reader *files.Reader, req messages.FileSearch) 
 		return len(s.matches) < s.wanted && ctx.Err() == nil
 	})
 	s.scan(ctx, batch)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	if err = cmp.Or(err, s.failure, ctx.Err()); err != nil {
 		return messages.FileMatches{}, err
 	}
 	budget := messages.MaxFilePage
 	if req.Limit == 0 {
 		budget = messages.PageBytes
 	}
-	page := messages.FileMatches{Matches: []messages.FileMatch{}, Skipped: s.skipped}
+	page := messages.FileMatches{Matches: []messages.FileMatch{}, Skipped: s.skipped, Notice: s.encodingNotice()}
+	if !kept && req.Glob != "" {
+		page.Notice = fmt.Sprintf("The glob %q matches no file that git does not ignore, so nothing was searched. Write several as one, like *.{ts,tsx}.", messages.Clip(req.Glob, 200))
+	}
 	for _, match := range s.matches[min(req.Offset, len(s.matches)):] {
 		budget -= len(match.Path) + len(match.Text)
 		if page.HasMore = page.Count == limit || budget < 0 && page.Count > 0; page.HasMore {
@@ -71,6 +88,18 @@ func Search(ctx context.Context, reader *files.Reader, req messages.FileSearch) 
 		page.Matches, page.Count = append(page.Matches, match), page.Count+1
 	}
 	return page, nil
+}
+
+func (s *search) encodingNotice() string {
+	var notices []string
+	for _, used := range slices.Sorted(maps.Keys(s.foreign)) {
+		what := s.foreign[used][0]
+		if others := len(s.foreign[used]) - 1; others > 0 {
+			what += fmt.Sprintf(" (like %d more)", others)
+		}
+		notices = append(notices, textfile.Notice(what, used, "`encoding`"))
+	}
+	return strings.Join(notices, " ")
 }
 
 // fileFilter reads a glob, which may be meant from the top of the work tree or from where the search starts.
@@ -91,35 +120,47 @@ func fileFilter(pattern string) (keeps func(files.Found) bool, err error) {
 // scan takes results in the order of the files, and none past the wanted, so that no result depends on timing.
 func (s *search) scan(ctx context.Context, batch []files.Found) {
 	matches, failures := make([][]messages.FileMatch, len(batch)), make([]error, len(batch))
+	used := make([]string, len(batch))
 	missing := s.wanted - len(s.matches)
 	var found atomic.Int64
 	files.Each(len(batch), func(i int, buf *[]byte) bool {
-		var text []byte
-		text, failures[i] = s.reader.Text(batch[i], buf)
-		matches[i] = s.inFile(batch[i].Path, text, missing)
+		used[i], failures[i] = s.reader.Scan(batch[i], s.encoding, buf, func(c files.Chunk) bool {
+			matches[i] = s.inChunk(matches[i], batch[i].Path, c, missing)
+			return len(matches[i]) < missing && ctx.Err() == nil
+		})
 		return found.Add(int64(len(matches[i]))) < int64(missing) && ctx.Err() == nil
 	})
 	for i := 0; i < len(batch) && len(s.matches) < s.wanted; i++ {
 		s.matches = append(s.matches, matches[i]...)
+		if used[i] != "" && s.encoding == "" {
+			s.foreign[used[i]] = append(s.foreign[used[i]], files.Spell(batch[i].Path))
+		}
+		if batch[i].Named() {
+			s.failure = failures[i]
+		}
 		if failures[i] != nil && len(s.skipped) < maxSkipped {
 			s.skipped = append(s.skipped, messages.AsError(failures[i]).Message)
 		}
 	}
 }
 
-// inFile matches the text as it is, and shows the lines of the text as it is masked whole.
-func (s *search) inFile(path string, text []byte, most int) (matches []messages.FileMatch) {
+// inChunk matches the text as it is, and appends its lines as they are masked.
+func (s *search) inChunk(matches []messages.FileMatch, path string, c files.Chunk, most int) []messages.FileMatch {
 	var masked string
 	firstLine := 0 // of masked
-	s.matcher.lines(text, func(line, column int) bool {
+	s.matcher.lines(c.Text, func(line, column int) bool {
+		number := c.Line + line - 1
+		if len(matches) > 0 && matches[len(matches)-1].Line == number {
+			return true // Another piece of a very long line.
+		}
 		if firstLine == 0 {
-			masked, firstLine = s.reader.Policy.Mask(string(text)), 1
+			masked, firstLine = s.reader.Masked(c), 1
 		}
 		for ; firstLine < line; firstLine++ {
 			_, masked, _ = strings.Cut(masked, "\n")
 		}
 		shown, _, _ := strings.Cut(masked, "\n")
-		matches = append(matches, messages.FileMatch{Path: path, Line: line, Text: strings.Clone(around(shown, column))})
+		matches = append(matches, messages.FileMatch{Path: files.Spell(path), Line: number, Text: strings.Clone(around(shown, column))})
 		return len(matches) < most
 	})
 	return matches

@@ -93,3 +93,28 @@ func TestSearch(t *testing.T) {
 		require.Equal(t, messages.InvalidInput, messages.CodeOf(err), req)
 	}
 }
+
+func TestASearchSaysWhatItCouldNotSee(t *testing.T) {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(root+"/a.ts", []byte("// \xf1\xf3\xec\xec\xe0\n"), 0o600))
+	require.NoError(t, os.WriteFile(root+"/big.log", []byte(strings.Repeat("a line of the log\n", 200_000)+"needle\n"), 0o600))
+	reader := &files.Reader{Tree: files.Tree{Root: root, Policy: policy.New(nil, messages.PolicyOptions{})}}
+	find := func(req messages.FileSearch) messages.FileMatches {
+		found, err := Search(t.Context(), reader, req)
+		require.NoError(t, err)
+		return found
+	}
+	require.Regexp(t, "a.ts is not UTF-8.*`encoding`", find(messages.FileSearch{Pattern: "сумма"}).Notice)
+	require.Equal(t, "// сумма", find(messages.FileSearch{Pattern: "сумма", Encoding: "cp1251"}).Matches[0].Text)
+	require.Contains(t, find(messages.FileSearch{Pattern: "x", Glob: "*.ts,*.tsx"}).Notice, "matches no file")
+	require.Equal(t, 200_001, find(messages.FileSearch{Pattern: "^needle$"}).Matches[0].Line)
+
+	if os.WriteFile(root+"/caf\xe9", []byte("odd name"), 0o600) == nil { // Some file systems take only UTF-8.
+		path := find(messages.FileSearch{Pattern: "odd"}).Matches[0].Path
+		require.Equal(t, `caf\xe9`, path)
+		page, err := reader.Read(messages.FileRead{Path: path})
+		require.NoError(t, err)
+		require.Equal(t, "odd name", page.Content)
+	}
+}

@@ -5,12 +5,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/crewlatch/crewlatch/internal/textfile"
 
 	"github.com/crewlatch/crewlatch/internal/nearest"
 )
@@ -47,7 +48,7 @@ func Decode[T any](path string, data []byte) (T, error) {
 }
 
 func asUTF8(data []byte) []byte {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+	if decoded, err := io.ReadAll(textfile.Marked(bytes.NewReader(data))); err == nil {
 		return decoded
 	}
 	return data

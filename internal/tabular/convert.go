@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"cmp"
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,35 +28,82 @@ type converter struct {
 	reading int
 }
 
-// Parts checks every row against a declaration, and returns the records as JSON arrays that each fit one upload.
-func (t *Table) Parts(fields []messages.EntityField) (parts []messages.RawJSON, err error) {
+// Parts are JSON arrays of records that each fit one upload. They last until their Table is closed.
+type Parts struct {
+	all  region
+	ends []int64
+}
+
+// Len returns the number of parts.
+func (p Parts) Len() int { return len(p.ends) - 1 }
+
+// Part returns one, counted from 0.
+func (p Parts) Part(i int) messages.RawJSON { return p.all.bytes(p.ends[i], p.ends[i+1]) }
+
+// Parts checks every row against a declaration, and returns the records.
+func (t *Table) Parts(fields []messages.EntityField) (Parts, error) {
 	converters, err := t.converters(fields)
 	if err != nil {
-		return nil, err
+		return Parts{}, err
 	}
-	var part, record []byte
-	lineOfID := map[string]int{}
-	for _, r := range t.rows {
+	out, err := t.newSpool()
+	if err != nil {
+		return Parts{}, err
+	}
+	ids := idSet{seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+	if ids.spool, err = t.newSpool(); err != nil {
+		return Parts{}, err
+	}
+	var record []byte
+	var refused error
+	ends, size, number := []int64{0}, 0, 0
+	endPart := func() {
+		if size > 0 {
+			_ = out.WriteByte(']')
+			ends, size = append(ends, ends[len(ends)-1]+int64(size)+1), 0
+		}
+	}
+	err = t.each(func(r row) bool {
+		number++
 		var id string
-		if record, id, err = t.appendRecord(record[:0], r, converters, fields); err != nil {
-			return nil, bad("line %d: %s", r.line, messages.AsError(err).Message)
+		if record, id, refused = t.appendRecord(record[:0], r, converters, fields); refused != nil {
+			refused = bad("line %d: %s", r.line, messages.AsError(refused).Message)
+			return false
 		}
-		if first, twice := lineOfID[id]; twice && id != "" {
-			return nil, bad("line %d: the id %q is also on line %d", r.line, id, first)
+		if id != "" {
+			ids.add(id, number)
 		}
-		lineOfID[id] = r.line
-		if len(part)+len(record)+len(",]") > messages.MaxUploadPartBytes {
-			parts, part = append(parts, append(part, ']')), nil
+		if size+len(record)+len(",]") > messages.MaxUploadPartBytes {
+			endPart()
 		}
-		if part = append(part, ','); len(part) == 1 {
-			part[0] = '['
-		}
-		part = append(part, record...)
+		_ = out.WriteByte("[,"[min(size, 1)])
+		_, _ = out.Write(record)
+		size += 1 + len(record)
+		return true
+	})
+	if endPart(); err == nil {
+		err = cmp.Or(t.checkIDs(&ids, converters), refused, out.finish())
 	}
-	if part != nil {
-		parts = append(parts, append(part, ']'))
+	return Parts{out.all(), ends}, err
+}
+
+func (t *Table) checkIDs(ids *idSet, converters []converter) error {
+	repeat, first, err := ids.firstRepeat(idsAtOnce)
+	if err != nil || repeat == 0 {
+		return err
 	}
-	return parts, nil
+	column := slices.IndexFunc(converters, func(c converter) bool { return c.Name == entity.ID })
+	var number, firstLine int
+	var twice error
+	err = t.each(func(r row) bool {
+		if number++; number == first {
+			firstLine = r.line
+		} else if number == repeat {
+			twice = bad("line %d: the id %q is also on line %d", r.line, r.cell(column).text, firstLine)
+		}
+		return twice == nil
+	})
+	return cmp.Or(err, twice)
 }
 
 func (t *Table) appendRecord(out []byte, r row, converters []converter, fields []messages.EntityField) (record []byte, id string, err error) {
@@ -95,18 +143,21 @@ func (t *Table) converters(fields []messages.EntityField) ([]converter, error) {
 			f, _ = entity.Field(fields, lower)
 		}
 		f.Name = cmp.Or(f.Name, c.name)
-		all[i], headers = converter{f, entity.Quote(f.Name), t.evidence(i, f.Type)}, append(headers, c.header)
+		all[i], headers = converter{f, entity.Quote(f.Name), undecided}, append(headers, c.header)
 	}
 	for _, f := range fields {
 		if !slices.ContainsFunc(all, func(c converter) bool { return c.Name == f.Name }) {
 			missing = append(missing, f.Name)
 		}
 	}
-	if len(missing) == len(fields) && len(t.rows) > 0 {
+	if len(missing) == len(fields) && t.count > 0 {
 		return nil, bad("none of the columns (%s) is a declared field (%s)", messages.Clip(strings.Join(headers, ", "), 300), strings.Join(missing, ", "))
 	}
-	if missing != nil && len(t.rows) > 0 {
+	if missing != nil && t.count > 0 {
 		t.note("The file has no column for %s.", strings.Join(missing, ", "))
+	}
+	if err := t.readEvidence(all); err != nil {
+		return nil, err
 	}
 	for i, own := range slices.Clone(all) {
 		all[i].reading = t.decide(own, all)
@@ -114,19 +165,33 @@ func (t *Table) converters(fields []messages.EntityField) ([]converter, error) {
 	return all, nil
 }
 
-// evidence returns the reading of the first value that allows only one.
-func (t *Table) evidence(column int, of messages.FieldType) int {
-	if of != messages.FieldInteger && of != messages.FieldFloat && of != messages.FieldDatetime {
-		return undecided
-	}
-	for _, r := range t.rows {
-		if meanings := readings(of, r.cell(column)); meanings[0] != "" && meanings[1] == "" {
-			return pointOrMonth
-		} else if meanings[0] == "" && meanings[1] != "" {
-			return commaOrDay
+// readEvidence gives each column the reading of its first value that allows only one.
+func (t *Table) readEvidence(all []converter) (err error) {
+	var open []int
+	for i, c := range all {
+		if reading, known := t.evidence[c.EntityField]; known {
+			all[i].reading = reading
+		} else if c.Type == messages.FieldInteger || c.Type == messages.FieldFloat || c.Type == messages.FieldDatetime {
+			open = append(open, i)
 		}
 	}
-	return undecided
+	if open != nil {
+		err = t.each(func(r row) bool {
+			open = slices.DeleteFunc(open, func(i int) bool {
+				if meanings := readings(all[i].Type, r.cell(i)); meanings[0] != "" && meanings[1] == "" {
+					all[i].reading = pointOrMonth
+				} else if meanings[0] == "" && meanings[1] != "" {
+					all[i].reading = commaOrDay
+				}
+				return all[i].reading != undecided
+			})
+			return len(open) > 0
+		})
+	}
+	for _, c := range all {
+		t.evidence[c.EntityField] = c.reading
+	}
+	return err
 }
 
 // decide goes by the option, then by the column's own values, and then by those of columns like it.

@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -18,17 +19,17 @@ const (
 	sampleRows = 50
 )
 
-func newCSV(data []byte, separator rune, lazy bool) *csv.Reader {
-	r := csv.NewReader(bytes.NewReader(data))
+func newCSV(text io.Reader, separator rune, lazy bool) *csv.Reader {
+	r := csv.NewReader(text)
 	r.Comma, r.FieldsPerRecord, r.LazyQuotes, r.TrimLeadingSpace, r.ReuseRecord = separator, -1, lazy, separator != '\t', true
 	return r
 }
 
 // findSeparator returns the one that splits the most rows into the same number of cells.
-func findSeparator(data []byte) rune {
+func findSeparator(text region) rune {
 	best, bestRows, bestWidth := ',', 0, 0
 	for _, separator := range separators {
-		r, widths := newCSV(data, separator, true), map[int]int{}
+		r, widths := newCSV(io.LimitReader(text.reader(), maxValueBytes), separator, true), map[int]int{}
 		for range sampleRows {
 			if record, err := r.Read(); err == nil {
 				widths[len(record)]++
@@ -44,100 +45,132 @@ func findSeparator(data []byte) rune {
 	return best
 }
 
-func (t *Table) readDelimited(data []byte) error {
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; len(line) > maxLineBytes {
-			return bad("line %d has %d bytes, and a record at most %d", number, len(line), messages.MaxRecordBytes)
-		}
-	}
-	first, _, _ := bytes.Cut(data, []byte("\n"))
+func (t *Table) readDelimited(text region) error {
+	first, _, _ := bytes.Cut(text.bytes(0, edgeBytes), []byte("\n"))
 	if named, ok := strings.CutPrefix(strings.Trim(string(first), "\"\r"), "sep="); ok && len(named) == 1 && strings.Contains(separators, named) {
-		t.separator, data = rune(named[0]), data[len(first):]
+		t.separator, text.start = rune(named[0]), text.start+int64(len(first))
 	} else {
-		t.separator = findSeparator(data)
+		t.separator = findSeparator(text)
 	}
-	rows, err := split(data, t.separator)
+	var sample []row
+	cells := 0
+	err := split(text, t.separator, func(r row) bool {
+		sample, cells = append(sample, row{r.line, slices.Clone(r.cells)}), cells+len(r.cells)
+		return len(sample) < 2*sampleRows && cells < 2*sampleRows*maxColumns
+	})
 	if err != nil {
 		return err
 	}
-	if len(rows) == 0 {
+	if len(sample) == 0 {
 		return bad("the file is empty")
 	}
-	at := findHeader(rows)
-	header := rows[at]
-	if err := t.checkTitle(rows, at, data); err != nil {
+	at := findHeader(sample)
+	if err := t.checkTitle(sample, at, text.bytes(0, edgeBytes)); err != nil {
 		return err
 	}
-	if err := t.takeHeader(header, rows[:at]); err != nil {
+	if err := t.takeHeader(sample[at], sample[:at]); err != nil {
 		return err
 	}
-	if t.rows = rows[at+1:]; t.separator == '|' && len(t.rows) > 0 && isRule(t.rows[0]) {
-		t.rows = t.rows[1:]
+	above := sample[at].line
+	if t.separator == '|' && at+1 < len(sample) && isRule(sample[at+1]) {
+		above = sample[at+1].line
 	}
+	t.each = func(visit func(row) bool) error {
+		return split(text, t.separator, func(r row) bool { return r.line <= above || visit(r) })
+	}
+	return t.checkRows(sample[at])
+}
+
+func (t *Table) checkRows(header row) error {
 	width, _ := header.extent()
-	if err := t.checkFooter(width); err != nil {
-		return err
-	}
-	for _, r := range t.rows {
-		if width > 1 && slices.EqualFunc(r.cells, header.cells, func(a, b cell) bool { return strings.Trim(a.text, "\ufeff\"") == b.text }) {
-			return bad("line %d repeats the header; delete it", r.line)
-		}
-		if reach, _ := r.extent(); reach > len(header.cells) || len(r.cells) < width {
-			return bad("line %d has %d cells, and the header on line %d has %d; a value with %q in it needs quotes",
+	var below footer
+	var misfit, totals error
+	joined := false
+	err := t.each(func(r row) bool {
+		t.count++
+		below.take(r)
+		switch reach, _ := r.extent(); {
+		case misfit != nil:
+		case width > 1 && slices.EqualFunc(r.cells, header.cells, func(a, b cell) bool { return strings.Trim(a.text, "\ufeff\"") == b.text }):
+			misfit = bad("line %d repeats the header; delete it", r.line)
+		case reach > len(header.cells) || len(r.cells) < width:
+			misfit = bad("line %d has %d cells, and the header on line %d has %d; a value with %q in it needs quotes",
 				r.line, len(r.cells), header.line, width, t.separator)
 		}
-	}
-	t.noteJoinedLines()
-	if n := len(t.rows); n > 1 && isTotals(t.rows[n-1]) {
-		return bad("line %d looks like a row of totals; delete it, or move it up if it is a record", t.rows[n-1].line)
-	}
-	return nil
-}
-
-// noteJoinedLines warns of a TSV that was written without quoting, where two stray quotes make one value of several records.
-func (t *Table) noteJoinedLines() {
-	if t.separator != '\t' {
-		return
-	}
-	for _, r := range t.rows {
-		if slices.ContainsFunc(r.cells, func(c cell) bool { return strings.Contains(c.text, "\n") && strings.Contains(c.text, "\t") }) {
+		// In a TSV that was written without quoting, two stray quotes make one value of several records.
+		if t.separator == '\t' && !joined && slices.ContainsFunc(r.cells, func(c cell) bool { return strings.Contains(c.text, "\n") && strings.Contains(c.text, "\t") }) {
+			joined = true
 			t.note("A quoted value that starts on line %d holds tabs and line ends. If those lines are records, remove the quote and import again.", r.line)
-			return
 		}
+		if totals = nil; t.count > 1 && isTotals(r) {
+			totals = bad("line %d looks like a row of totals; delete it, or move it up if it is a record", r.line)
+		}
+		return true
+	})
+	if err == nil && width > 1 {
+		err = below.check(t)
 	}
+	return cmp.Or(err, misfit, totals)
 }
 
-// split returns the rows that are not empty.
-func split(data []byte, separator rune) (rows []row, err error) {
-	r := newCSV(data, separator, false)
-	for {
+// split visits the rows that are not empty.
+func split(text region, separator rune, visit func(row) bool) error {
+	source := &budgeted{Reader: text.reader()}
+	r := newCSV(source, separator, false)
+	for next := (row{}); ; source.spent = 0 {
 		start := r.InputOffset()
 		record, err := r.Read()
-		var line int
 		switch fault, failed := errors.AsType[*csv.ParseError](err); {
 		case errors.Is(err, io.EOF):
-			return rows, nil
+			return nil
 		case errors.Is(err, csv.ErrBareQuote): // As in: 5" disk
-			line = fault.StartLine
-			record, _ = newCSV(data[start:r.InputOffset()], separator, true).Read()
+			next.line = fault.StartLine
+			record, _ = newCSV(bytes.NewReader(text.bytes(start, r.InputOffset())), separator, true).Read()
 			if len(record) > 0 && strings.HasSuffix(record[len(record)-1], "\n") {
-				return nil, bad("line %d has a stray quote, and a quoted value that goes on past the line; put quotes around the value with the stray one, and double it", line)
+				return bad("line %d has a stray quote, and a quoted value that goes on past the line; put quotes around the value with the stray one, and double it", next.line)
 			}
 		case failed:
-			return nil, bad("line %d: a quoted value is not closed, or has a quote in it that is not doubled", fault.StartLine)
+			return bad("line %d: a quoted value is not closed, or has a quote in it that is not doubled", fault.StartLine)
+		case errors.Is(err, errLongValue):
+			return bad("after line %d: a quoted value is not closed within %d bytes", next.line, maxValueBytes)
+		case err != nil:
+			return err
 		default:
-			line, _ = r.FieldPos(0)
+			next.line, _ = r.FieldPos(0)
 		}
-		next := row{line, make([]cell, len(record))}
-		for i, text := range record {
+		if slices.ContainsFunc(record, func(text string) bool { return strings.Contains(text, "\n") }) {
+			restoreCRLF(record, text.bytes(start, r.InputOffset()))
+		}
+		next.cells = next.cells[:0]
+		for _, text := range record {
+			value := cell{}
 			if text = strings.TrimSpace(text); text != "" {
-				next.cells[i] = cell{unguard(text), typed}
+				value = cell{unguard(text), typed}
+			}
+			next.cells = append(next.cells, value)
+		}
+		if reach, _ := next.extent(); reach > 0 && !visit(next) {
+			return nil
+		}
+	}
+}
+
+// restoreCRLF undoes what encoding/csv does to the line ends in a quoted value. raw is the record as the file has it.
+func restoreCRLF(record []string, raw []byte) {
+	raw = bytes.TrimLeft(raw, "\r\n")
+	for i, text := range record {
+		var whole strings.Builder
+		for line := range strings.Lines(text) {
+			content, ends := strings.CutSuffix(line, "\n")
+			if whole.WriteString(content); ends {
+				var original []byte
+				if original, raw, _ = bytes.Cut(raw, []byte("\n")); bytes.HasSuffix(original, []byte("\r")) {
+					whole.WriteByte('\r')
+				}
+				whole.WriteByte('\n')
 			}
 		}
-		if reach, _ := next.extent(); reach > 0 {
-			rows = append(rows, next)
-		}
+		record[i] = whole.String()
 	}
 }
 
@@ -179,12 +212,8 @@ func (t *Table) takeHeader(header row, above []row) error {
 		if isDatetime(c.text) || number(c.text, '.') != "" && (i == 0 || len(above) > 0 || strings.Contains(c.text, ".")) {
 			return bad("line %d should name the columns, but holds the value %q; add a header that names each one", header.line, messages.Clip(c.text, 60))
 		}
-		at, err := t.addColumn(c.text, header.line)
-		if err != nil {
+		if err := t.addColumn(c.text, header.line, header.cells[i+1:min(len(header.cells), maxColumns+1)]); err != nil {
 			return err
-		}
-		if at != i {
-			return bad("line %d: the columns %q and %q would both be the field %s; rename one", header.line, t.columns[at].header, c.text, t.columns[at].name)
 		}
 	}
 	if len(above) > 0 {

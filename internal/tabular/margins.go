@@ -17,7 +17,7 @@ func isValue(c cell) bool {
 
 // checkTitle refuses a file in which what was taken for a title is as likely the
 // header of one column whose values hold the separator, as in "name" above "Smith, John".
-func (t *Table) checkTitle(rows []row, header int, data []byte) error {
+func (t *Table) checkTitle(rows []row, header int, start []byte) error {
 	first, split := rows[0], rows[header]
 	title := first.cells[0].text
 	if header == 0 || t.separator == '\t' || split.line-first.line != header || len(strings.Fields(title)) > longestName ||
@@ -30,7 +30,7 @@ func (t *Table) checkTitle(rows []row, header int, data []byte) error {
 			return nil // A name above numbers or dates shows the header.
 		}
 	}
-	line := strings.SplitN(string(data[:min(len(data), 1<<16)]), "\n", split.line+1)
+	line := strings.SplitN(string(start), "\n", split.line+1)
 	prose := len(line) >= split.line && t.separator != '|' && strings.Contains(line[split.line-1], string(t.separator)+" ")
 	namedLikeAField := title == fieldName(title) && strings.ContainsFunc(split.cells[0].text, unicode.IsUpper)
 	uneven := slices.ContainsFunc(below, func(r row) bool { return len(r.cells) != len(split.cells) })
@@ -41,55 +41,71 @@ func (t *Table) checkTitle(rows []row, header int, data []byte) error {
 		first.line, messages.Clip(title, 60), split.line, len(split.cells), t.separator, first.line)
 }
 
-// checkFooter refuses a remark below a table of several columns, which a spreadsheet pads to look like a record.
-func (t *Table) checkFooter(width int) error {
-	lone := func(r row) bool {
-		reach, _ := r.extent()
-		return reach == 1
+// footer watches a table's rows for a remark below it, which a spreadsheet pads to look like a record.
+type footer struct {
+	// records describes the rows up to the last with more than a first value, and all every row so far.
+	records, all firstValues
+	// nextLine is where a row starts that no gap parts from the last.
+	nextLine int
+	// first is the first of the rows after the records, and remark the first of them that is unlike those.
+	first, remark *row
+}
+
+// firstValues is what the first cells of some rows have in common.
+type firstValues struct {
+	rows, words int
+	// prose says that some cell is no number, date or boolean, marked that some looks like a remark,
+	// spaced that some row follows a gap, and lone that some has only a first value.
+	prose, marked, spaced, lone bool
+}
+
+func (f *footer) take(r row) {
+	c, apart := r.cell(0), f.all.rows > 0 && r.line > f.nextLine
+	reach, _ := r.extent()
+	words, marked := 0, strings.Contains(c.text, ": ") || strings.IndexAny(c.text, "#*(©") == 0
+	for range strings.FieldsSeq(c.text) {
+		words++
 	}
-	end := len(t.rows)
-	for end > 0 && lone(t.rows[end-1]) {
-		end--
+	f.all = firstValues{f.all.rows + 1, max(f.all.words, words), f.all.prose || !isValue(c), f.all.marked || marked, f.all.spaced || apart, f.all.lone || reach == 1}
+	f.nextLine = r.line + 1
+	for _, c := range r.cells {
+		f.nextLine += strings.Count(c.text, "\n") // A value that spans lines is no gap.
 	}
-	if width < 2 || end == 0 || end == len(t.rows) {
-		return nil
+	if reach > 1 {
+		f.records, f.first, f.remark = f.all, nil, nil
+		return
 	}
-	records, words, values, marked := t.rows[:end], 0, true, false
-	remark := func(text string) bool { return strings.Contains(text, ": ") || strings.IndexAny(text, "#*(©") == 0 }
-	apart := func(i int) bool { // A value that spans lines is no gap.
-		lines := 1
-		for _, c := range t.rows[i-1].cells {
-			lines += strings.Count(c.text, "\n")
-		}
-		return t.rows[i].line > t.rows[i-1].line+lines
+	if f.first == nil {
+		f.first = &row{r.line, []cell{c}}
 	}
-	spaced := false
-	for i, r := range records {
-		c := r.cell(0)
-		words, marked = max(words, len(strings.Fields(c.text))), marked || remark(c.text)
-		values, spaced = values && isValue(c), spaced || i > 0 && apart(i)
+	if is := f.records; f.remark == nil && (apart && !is.spaced || !is.prose && !isValue(c) || marked && !is.marked || words > is.words+1) {
+		f.remark = &row{r.line, []cell{c}}
 	}
-	for i := end; i < len(t.rows); i++ {
-		c := t.rows[i].cells[0]
-		if apart(i) && !spaced || values && !isValue(c) || remark(c.text) && !marked || len(strings.Fields(c.text)) > words+1 {
-			return bad("line %d looks like a remark below the table (%q); delete it, or move it up if it is a record", t.rows[i].line, messages.Clip(c.text, 60))
-		}
-	}
-	if !slices.ContainsFunc(records, lone) {
-		t.note("Line %d has only a first value, %q, and is taken for a record.", t.rows[end].line, messages.Clip(t.rows[end].cells[0].text, 60))
+}
+
+func (f *footer) check(t *Table) error {
+	switch {
+	case f.records.rows == 0 || f.first == nil:
+	case f.remark != nil:
+		return bad("line %d looks like a remark below the table (%q); delete it, or move it up if it is a record", f.remark.line, messages.Clip(f.remark.cells[0].text, 60))
+	case !f.records.lone:
+		t.note("Line %d has only a first value, %q, and is taken for a record.", f.first.line, messages.Clip(f.first.cells[0].text, 60))
 	}
 	return nil
 }
 
 func isTotals(r row) bool {
-	labels := 0
-	for _, c := range r.cells {
-		switch word := strings.ToLower(strings.TrimSuffix(c.text, ":")); {
-		case slices.Contains([]string{"total", "totals", "grand total", "sum"}, word):
-			labels++
-		case c.kind != absent && number(c.text, '.') == "" && number(c.text, ',') == "":
+	isLabel := func(c cell) bool {
+		return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(label string) bool { return strings.EqualFold(strings.TrimSuffix(c.text, ":"), label) })
+	}
+	at := slices.IndexFunc(r.cells, isLabel)
+	if at < 0 || len(r.cells) == 1 {
+		return false
+	}
+	for i, c := range r.cells {
+		if i != at && c.kind != absent && number(c.text, '.') == "" && number(c.text, ',') == "" {
 			return false
 		}
 	}
-	return labels == 1 && len(r.cells) > 1
+	return true
 }

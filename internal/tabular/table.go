@@ -2,41 +2,60 @@
 package tabular
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/crewlatch/crewlatch/internal/textfile"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// Limits of a file. It is held in memory, so that every row is checked before any is sent.
+// Limits of a file. It is kept in a temporary file and read several times, so that every row is checked before any is sent.
 const (
 	maxFileBytes = 512 << 20
 	maxColumns   = 1000
 	// maxLineBytes bounds a line of a table, whose cells cost many times their text. No record is that long.
 	maxLineBytes = 4 * messages.MaxRecordBytes
+	// maxValueBytes bounds what a parser reads for one row or value.
+	maxValueBytes = 4 * maxLineBytes
+	// edgeBytes is how much of a file's start and end tells its format.
+	edgeBytes = 64 << 10
 )
 
-// Table is a file that has been split into rows, whose values have no types yet.
+// Table is a file whose rows are known to be well formed, and whose values have no types yet. It must be closed.
 type Table struct {
 	// Notes say what was guessed or left out.
 	Notes []string
 
 	opts    messages.ImportOptions
 	columns []*column
-	rows    []row
+	// each visits the rows until visit returns false. A row is valid only during the visit.
+	each  func(visit func(row) bool) error
+	count int
 	// separator is 0 for JSON.
 	separator rune
-	// bare is set for JSON that is one object, in no array.
-	bare bool
+	// hidesRecords is set for JSON that is one object, in which the records may lie somewhere.
+	hidesRecords bool
+	// evidence is what readEvidence has found, by field.
+	evidence map[messages.EntityField]int
+	spools   []*os.File
+}
+
+// Close frees the temporary files.
+func (t *Table) Close() {
+	for _, file := range t.spools {
+		_ = file.Close()
+	}
 }
 
 type column struct {
@@ -83,38 +102,41 @@ func (t *Table) note(format string, args ...any) {
 }
 
 // Len returns the number of rows.
-func (t *Table) Len() int { return len(t.rows) }
+func (t *Table) Len() int { return t.count }
+
+var errTooLarge = messages.Errorf(messages.TooLarge, "the file is larger than %d MiB; import it in parts", maxFileBytes>>20)
 
 // Read tells the format from the contents.
 func Read(r io.Reader, opts messages.ImportOptions) (*Table, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	tooLarge := messages.Errorf(messages.TooLarge, "the file is larger than %d MiB; import it in parts", maxFileBytes>>20)
 	if file, ok := r.(fs.File); ok {
 		if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
-			return nil, tooLarge
+			return nil, errTooLarge
 		}
 	}
-	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
-	if err != nil {
-		return nil, bad("the file cannot be read: %v", err)
-	}
-	if len(data) > maxFileBytes {
-		return nil, tooLarge
-	}
-	t := &Table{opts: opts}
-	if data, err = t.decode(data); err != nil {
+	t := &Table{opts: opts, evidence: map[messages.EntityField]int{}}
+	if err := t.read(r); err != nil {
+		t.Close()
 		return nil, err
 	}
-	data = unfence(data)
-	switch start := bytes.TrimSpace(data); {
-	case len(start) == 0:
-		return nil, bad("the file is empty")
-	case looksLikeJSON(start):
-		return t, t.readJSON(data)
+	return t, nil
+}
+
+func (t *Table) read(r io.Reader) error {
+	text, longLine, err := t.decode(r)
+	if err != nil {
+		return err
+	}
+	text = unfence(text)
+	switch start := bytes.TrimSpace(text.bytes(0, edgeBytes)); {
+	case len(start) > 0 && looksLikeJSON(start):
+		return t.readJSON(text)
+	case longLine != nil:
+		return longLine
 	default:
-		return t, t.readDelimited(data)
+		return t.readDelimited(text)
 	}
 }
 
@@ -123,67 +145,92 @@ var binaryFormats = map[string]string{
 	"%PDF-": "a PDF", "PAR1\x15": "Parquet", "SQLite format 3": "an SQLite database",
 }
 
-// decode returns the file as UTF-8 whose lines end in \n or \r\n.
-func (t *Table) decode(data []byte) ([]byte, error) {
+// decode spools the file as UTF-8 whose lines end in \n or \r\n. longLine is about the first line that no table can have.
+func (t *Table) decode(r io.Reader) (text region, longLine, err error) {
+	limited := &io.LimitedReader{R: r, N: maxFileBytes + 1}
+	raw := bufio.NewReader(limited)
+	start, _ := raw.Peek(16)
 	for magic, format := range binaryFormats {
-		if bytes.HasPrefix(data, []byte(magic)) {
-			return nil, bad("the file is %s; save its table as CSV or JSON", format)
+		if bytes.HasPrefix(start, []byte(magic)) {
+			return text, nil, bad("the file is %s; save its table as CSV or JSON", format)
 		}
 	}
-	var err error
-	switch start := string(data[:min(len(data), 2)]); {
-	case len(data) < 4:
-	case start == "\xff\xfe" && data[2] == 0 && data[3] == 0 || start == "\x00\x00":
-		return nil, bad("the file is UTF-32, or no text; save it as UTF-8")
-	case start == "\xfe\xff" || data[0] == 0:
-		data, err = utf.UTF16(utf.BigEndian, utf.UseBOM).NewDecoder().Bytes(data)
-	case start == "\xff\xfe" || data[1] == 0:
-		data, err = utf.UTF16(utf.LittleEndian, utf.UseBOM).NewDecoder().Bytes(data)
-	case !utf8.Valid(data):
-		if line := foreignLine(data); line > 0 {
-			return nil, bad("line %d is not UTF-8, and the file is not Windows-1252 either; save it as UTF-8", line)
-		}
-		t.note("The file is not UTF-8, and was read as Windows-1252.")
-		data, err = charmap.Windows1252.NewDecoder().Bytes(data)
+	// No table has a NUL, so one in the first character is half of it.
+	unmarked := ""
+	switch {
+	case len(start) < 4 || textfile.HasUTF16Mark(start):
+	case string(start[:4]) == "\xff\xfe\x00\x00" || string(start[:2]) == "\x00\x00":
+		return text, nil, bad("the file is UTF-32, or no text; save it as UTF-8")
+	case start[0] == 0:
+		unmarked = "utf-16be"
+	case start[1] == 0:
+		unmarked = "utf-16le"
 	}
+	decoded, err := textfile.NewReader(raw, cmp.Or(t.opts.Encoding, unmarked))
 	if err != nil {
-		return nil, bad("the file's text cannot be decoded: %v", err)
+		return text, nil, err
 	}
-	// The first line's end decides: a file whose lines end in \r can have \n in a cell.
-	if first, _, _ := bytes.Cut(data, []byte("\n")); bytes.Contains(bytes.TrimRight(first, "\r"), []byte("\r")) {
-		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	out, err := t.newSpool()
+	if err != nil {
+		return text, nil, err
 	}
-	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
+	if longLine, err = copyLines(out, bufio.NewReaderSize(decoded, edgeBytes)); err != nil {
+		return text, nil, bad("the file cannot be read: %v", err)
+	}
+	if limited.N == 0 {
+		return text, nil, errTooLarge
+	}
+	if used := decoded.Encoding(); used != "" && t.opts.Encoding == "" {
+		t.note("%s", textfile.Notice("The file", used, "--encoding"))
+	}
+	err = out.finish()
+	return out.all(), longLine, err
 }
 
-// foreignLine returns the first line that is not UTF-8, unless the file reads as
-// Western text: there, letters beyond ASCII stand among ASCII ones, and never form UTF-8.
-func foreignLine(data []byte) int {
-	first, run, western := -1, 0, true
-	for at := 0; at < len(data) && (western || first < 0); {
-		r, size := utf8.DecodeRune(data[at:])
-		if run++; r != utf8.RuneError || size > 1 {
-			run = 0
-		} else if first < 0 {
-			first = at
+func copyLines(out *spool, in *bufio.Reader) (longLine, err error) {
+	// The first line's end decides: a file whose lines end in \r can have \n in a cell.
+	start, _ := in.Peek(edgeBytes)
+	first, _, _ := bytes.Cut(start, []byte("\n"))
+	ending := byte('\n')
+	if bytes.Contains(bytes.TrimRight(first, "\r"), []byte("\r")) {
+		ending = '\r'
+	}
+	for number, length := 1, 0; ; {
+		piece, err := in.ReadSlice(ending)
+		length += len(piece)
+		if ending == '\r' && err == nil {
+			piece[len(piece)-1] = '\n'
 		}
-		western = western && size == 1 && run < 4
-		at += size
+		if _, failed := out.Write(piece); failed != nil {
+			return nil, nil // The spool reports it.
+		}
+		if err == bufio.ErrBufferFull { //nolint:errorlint // it is never wrapped
+			continue
+		}
+		if length > maxLineBytes && longLine == nil {
+			longLine = bad("line %d has %d bytes, and a record at most %d", number, length, messages.MaxRecordBytes)
+		}
+		if number, length = number+1, 0; err == io.EOF { //nolint:errorlint // it is never wrapped
+			return longLine, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if next, _ := in.Peek(1); ending == '\r' && string(next) == "\n" {
+			_, _ = in.Discard(1)
+		}
 	}
-	if western {
-		return 0
-	}
-	return 1 + bytes.Count(data[:first], []byte("\n"))
 }
 
 // unfence removes a Markdown code fence around the text, and keeps the numbers of its lines.
-func unfence(data []byte) []byte {
+func unfence(text region) region {
 	const fence = "```"
-	text := bytes.TrimSpace(data)
-	if end := bytes.IndexByte(text, '\n'); end > 0 && bytes.HasPrefix(data, []byte(fence)) && bytes.HasSuffix(text, []byte("\n"+fence)) {
-		return text[end : len(text)-len(fence)]
+	size := text.end - text.start
+	head, tail := text.bytes(0, edgeBytes), text.bytes(size-edgeBytes, size)
+	closed := bytes.TrimRightFunc(tail, unicode.IsSpace)
+	if end := bytes.IndexByte(head, '\n'); end > 0 && bytes.HasPrefix(head, []byte(fence)) && bytes.HasSuffix(closed, []byte("\n"+fence)) {
+		text.start, text.end = text.start+int64(end), text.end-int64(len(tail)-len(closed)+len(fence))
 	}
-	return data
+	return text
 }
 
 // fieldName turns "Due Date", "dueDate" and "Größe" into due_date and grosse. It is empty for a header with no Latin letter or digit.
@@ -209,22 +256,25 @@ func fieldName(header string) string {
 	return string(name[:min(len(name), messages.MaxFieldName)])
 }
 
-// addColumn returns the index of the column with the header's name, which is new if there was none.
-func (t *Table) addColumn(header string, line int) (int, error) {
-	name := fieldName(header)
-	if name == "" {
-		if name = fmt.Sprint("column_", len(t.columns)+1); header != "" {
-			t.note("The column %q is named %s.", messages.Clip(header, 80), name)
-		}
-	}
-	for i, c := range t.columns {
-		if c.name == name {
-			return i, nil
-		}
-	}
+func (t *Table) columnNamed(name string) int {
+	return slices.IndexFunc(t.columns, func(c *column) bool { return c.name == name })
+}
+
+// addColumn adds a column for a header. If its name is in use it gets a number, and so a name that no header to come has.
+func (t *Table) addColumn(header string, line int, toCome []cell) error {
 	if len(t.columns) == maxColumns {
-		return 0, bad("line %d: there are more than %d columns", line, maxColumns)
+		return bad("line %d: there are more than %d columns", line, maxColumns)
+	}
+	own := fieldName(header)
+	base := cmp.Or(own, fmt.Sprint("column_", len(t.columns)+1))
+	name := base
+	for n := 2; t.columnNamed(name) >= 0 || name != own && slices.ContainsFunc(toCome, func(c cell) bool { return fieldName(c.text) == name }); n++ {
+		suffix := fmt.Sprint("_", n)
+		name = base[:min(len(base), messages.MaxFieldName-len(suffix))] + suffix
+	}
+	if name != own && header != "" {
+		t.note("Column %d, %q, is named %s.", len(t.columns)+1, messages.Clip(header, 80), name)
 	}
 	t.columns = append(t.columns, &column{name: name, header: header})
-	return len(t.columns) - 1, nil
+	return nil
 }

@@ -24,9 +24,10 @@ func FuzzAFileIsRefusedOrGivesARecordForEachRow(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
 		var fields []messages.EntityField
-		var parts []messages.RawJSON
+		var parts Parts
 		table, err := Read(bytes.NewReader(file), messages.ImportOptions{})
 		if err == nil {
+			defer table.Close()
 			fields, err = table.Infer("e")
 		}
 		if err == nil {
@@ -37,7 +38,8 @@ func FuzzAFileIsRefusedOrGivesARecordForEachRow(f *testing.F) {
 			return
 		}
 		rows := 0
-		for _, part := range parts {
+		for i := range parts.Len() {
+			part := parts.Part(i)
 			var records []messages.Record
 			require.True(t, utf8.Valid(part))
 			require.NoError(t, json.Unmarshal(part, &records), "%s", part)
@@ -63,8 +65,8 @@ func FuzzAnExportReadsBack(f *testing.F) {
 		float := entity.Parse(messages.FieldFloat, strconv.FormatFloat(x, 'g', -1, 64))
 		var records []string
 		for i, text := range []string{first, second, first} {
-			// Cells are trimmed, and CSV makes \n of \r\n.
-			if text = strings.TrimSpace(text); text == "" || float == nil || !utf8.ValidString(text) || strings.Contains(text, "\r\n") {
+			// Cells are trimmed.
+			if text = strings.TrimSpace(text); text == "" || float == nil || !utf8.ValidString(text) {
 				return
 			}
 			records = append(records, `{"id":"r`+strconv.Itoa(i)+`","s":`+string(entity.Quote(text))+`,"n":`+strconv.FormatInt(n, 10)+`,"x":`+string(float)+`}`)

@@ -3,6 +3,8 @@ package tabular
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"hash/maphash"
 	"strings"
 	"testing"
 
@@ -16,7 +18,11 @@ import (
 // load returns a file's records as JSON, under fields or, for none, the inferred ones.
 func load(file string, opts messages.ImportOptions, fields ...messages.EntityField) (string, error) {
 	table, err := Read(strings.NewReader(file), opts)
-	if err == nil && fields == nil {
+	if err != nil {
+		return "", err
+	}
+	defer table.Close()
+	if fields == nil {
 		fields, err = table.Infer("e")
 	}
 	if err != nil {
@@ -26,7 +32,7 @@ func load(file string, opts messages.ImportOptions, fields ...messages.EntityFie
 	if err != nil {
 		return "", err
 	}
-	return string(parts[0]), nil
+	return string(parts.Part(0)), nil
 }
 
 func TestEveryWayToSaveATableGivesTheSameRecords(t *testing.T) {
@@ -83,14 +89,14 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		"n,a\n\"1,000\",x\n":                          "--decimal",
 		"a,n\nx,1\ny,2\nTotal,3\n":                    "line 4 looks like a row of totals",
 		"1,x\n2,y\n":                                  "line 1 should name the columns",
-		"N,n\n1,2\n":                                  "would both be the field n",
-		"a,b\n1,2\n":                                  "none of the columns",
-		"{\"n\":1}\n{\"n\":\"x\"}\n":                  "line 2: n must be an integer",
-		"[\n{\"n\":1},\n{\"n\":NaN}]":                 "line 3 is not valid JSON",
-		"[\n{\"n\":1},\n{\"n\":2}":                    "cut off",
-		"[1,2]":                                       "must be a JSON object",
-		"PK\x03\x04":                                  "workbook",
-		"a,n\n\xcf\xf0\xe8\xe2\xe5\xf2,1\n":           "line 2 is not UTF-8",
+		"n,a\n1,\"" + strings.Repeat("open\n", 1<<20): "not closed within",
+		`[{"id":"a","n":1},{"id":"b","n":1},{"id":"a","n":1},{"id":"c","n":1}]`: `line 1: the id "a" is also on line 1`,
+		"a,b\n1,2\n":                  "none of the columns",
+		"{\"n\":1}\n{\"n\":\"x\"}\n":  "line 2: n must be an integer",
+		"[\n{\"n\":1},\n{\"n\":NaN}]": "line 3 is not valid JSON",
+		"[\n{\"n\":1},\n{\"n\":2}":    "cut off",
+		"[1,2]":                       "must be a JSON object",
+		"PK\x03\x04":                  "workbook",
 		"a,n\n" + strings.Repeat("x", 140_000) + ",1": "line 2: the record has",
 	} {
 		_, err := load(file, messages.ImportOptions{}, fields...)
@@ -117,5 +123,34 @@ func TestAnExportKeepsTextAsTextAndReadsBack(t *testing.T) {
 		got, err := load(file.String(), messages.ImportOptions{}, fields...)
 		require.NoError(t, err)
 		require.Equal(t, records, got, format)
+	}
+}
+
+func TestAnEncodingIsNamedOrNoted(t *testing.T) {
+	const file = "a,n\n\xf1\xf3\xec\xec\xe0,1\n"
+	got, err := load(file, messages.ImportOptions{Encoding: "windows-1251"})
+	require.NoError(t, err)
+	require.Equal(t, `[{"a":"сумма","n":1}]`, got)
+	table, err := Read(strings.NewReader(file), messages.ImportOptions{})
+	require.NoError(t, err)
+	defer table.Close()
+	require.Regexp(t, "read as windows-1252.*--encoding", table.Notes[0])
+}
+
+func TestARepeatedIDIsFoundInRounds(t *testing.T) {
+	var table Table
+	defer table.Close()
+	for _, repeats := range []bool{false, true} {
+		file, err := table.newSpool()
+		require.NoError(t, err)
+		ids := idSet{spool: file, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+		for row := 1; row <= 5000; row++ {
+			if ids.add(fmt.Sprint(row), row); repeats && row >= 3000 {
+				ids.add(fmt.Sprint(row-2000), row)
+			}
+		}
+		row, first, err := ids.firstRepeat(200)
+		require.NoError(t, err)
+		require.Equal(t, map[bool][]int{false: {0, 0}, true: {3000, 1000}}[repeats], []int{row, first})
 	}
 }
