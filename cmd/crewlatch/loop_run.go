@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/internal/headless"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -32,7 +34,7 @@ func loopRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run NAME",
 		Short: "Run a command until a gate passes, or wait for a memory; exits 0 only on DONE",
-		Example: `  crewlatch loop run fix --gate tests --runner 'claude -p' --prompt-file task.md --max-wallclock 3h
+		Example: `  crewlatch loop run fix --gate tests --host claude --prompt-file task.md --max-wallclock 3h
   crewlatch loop run fix --gate-command 'go test ./...' --protect '**/*_test.go' --runner ./agent.sh
   crewlatch loop run ship --gate-query "build passed" --max-wallclock 2m`,
 		Args:    cobra.ExactArgs(1),
@@ -43,6 +45,7 @@ func loopRunCommand() *cobra.Command {
 	flags.StringVar(&f.command.GateCommand, "gate-command", "", "a command that is the gate, for this run alone")
 	flags.StringArrayVar(&f.command.Protect, "protect", nil, "a glob of files that must not change under --gate-command; may be repeated")
 	flags.StringVar(&f.command.Runner, "runner", "", "the command that works each lap; it gets the task and the gate's output on standard input")
+	hostFlags(flags, &f.command.Host, &f.command.HostArgs, &f.command.RunnerRetries, 0)
 	flags.StringVar(&f.promptFile, "prompt-file", "", "the file with the runner's task; - is standard input")
 	flags.StringVar(&req.GateQuery, "gate-query", "", "words that must stand in one clause of a memory, not negated")
 	flags.Float64Var(&req.GateMinScore, "gate-min-score", 0, "the least recall score that passes, 0 to 1")
@@ -55,6 +58,13 @@ func loopRunCommand() *cobra.Command {
 	flags.Int64Var(&req.MaxTokens, "max-tokens", 0, "the token budget; 0 is none")
 	flags.IntVar(&f.window, "no-progress-window", 0, "halt after this many laps in a row without change; 0 is never (default 3; for a memory 0)")
 	return dataCommand(cmd, f.run, showLoopResult)
+}
+
+// hostFlags declares the flags that choose a host's agent.
+func hostFlags(flags *pflag.FlagSet, host *string, args *[]string, retries *int, defaultRetries int) {
+	flags.StringVar(host, "host", "", "run this host's agent without a terminal: "+strings.Join(headless.Names(), ", "))
+	flags.StringArrayVar(args, "host-arg", nil, "an argument to add to the host's command line; may be repeated")
+	flags.IntVar(retries, "runner-retries", defaultRetries, "how often an agent that fails is tried again in one lap, after growing pauses")
 }
 
 func (f *loopRunFlags) gateIsCommand() bool {
@@ -71,10 +81,12 @@ func (f *loopRunFlags) check(cmd *cobra.Command, name string) (err error) {
 		return errors.New("give one of --gate, --gate-command and --gate-query")
 	case len(c.Protect) > 0 && c.GateCommand == "":
 		return errors.New("--protect goes with --gate-command; a declared gate has its own list")
-	case onMemory && c.Runner != "":
-		return errors.New("--runner needs --gate or --gate-command")
-	case f.promptFile != "" && c.Runner == "":
-		return errors.New("--prompt-file needs --runner")
+	case onMemory && c.Runner+c.Host != "":
+		return errors.New("--runner needs --gate or --gate-command, and so does --host")
+	case c.Host != "" && (c.Runner != "" || f.promptFile == ""):
+		return errors.New("--host takes the place of --runner, and needs --prompt-file")
+	case c.Runner+c.Host == "" && (f.promptFile != "" || c.RunnerRetries != 0):
+		return errors.New("--prompt-file needs --runner or --host, and so does --runner-retries")
 	case f.promptFile != "":
 		c.Task, err = readTask(f.promptFile)
 	}

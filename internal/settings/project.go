@@ -15,6 +15,8 @@ type Project struct {
 	Name  string `toml:"name"`
 	Locks Locks  `toml:"locks"`
 	GateSettings
+	// Land is nil in a project that has no merge queue.
+	Land *Land `toml:"land"`
 	PolicySettings
 }
 

@@ -83,14 +83,19 @@ func GatesOf(s *session.Session) (*loop.Gates, error) {
 		if err != nil {
 			return nil, err
 		}
-		gates := loop.NewGates(s, sh, s.Project.Root, s.Project.Settings, func(text string) string {
-			rules, err := PolicyOf(s)
-			if err != nil { // The known formats are masked even under settings that cannot be read.
-				rules = policy.New(nil, s.Policy)
-			}
-			return rules.Mask(text)
-		})
+		gates := loop.NewGates(s, sh, s.Project.Root, s.Project.Settings, maskOf(s))
 		s.OnClose(gates.Close)
 		return gates, nil
 	})
+}
+
+// maskOf returns the function that hides secrets by the session's policy of the moment.
+func maskOf(s *session.Session) func(string) string {
+	return func(text string) string {
+		rules, err := PolicyOf(s)
+		if err != nil { // The known formats are masked even under settings that cannot be read.
+			rules = policy.New(nil, s.Policy)
+		}
+		return rules.Mask(text)
+	}
 }

@@ -40,18 +40,23 @@ func ShellOf(s *session.Session) (*shell.Shell, error) {
 		return nil, errHosted
 	}
 	return session.Part(s, func(s *session.Session) (*shell.Shell, error) {
-		sh, err := shell.New(s.Supervisor(), shell.Options{ShellOptions: s.Shell, Dir: s.Dir, Home: func() (string, error) {
-			home, err := datadir.Find(s.Home)
-			if err != nil {
-				return "", err
-			}
-			return home, datadir.Prepare(home)
-		}})
+		sh, err := shell.New(s.Supervisor(), shell.Options{ShellOptions: s.Shell, Dir: s.Dir, Home: homeOf(s)})
 		if err == nil {
 			s.OnClose(sh.Close)
 		}
 		return sh, err
 	})
+}
+
+// homeOf returns the function that finds the machine's data directory, and makes it if need be.
+func homeOf(s *session.Session) func() (string, error) {
+	return func() (string, error) {
+		home, err := datadir.Find(s.Home)
+		if err != nil {
+			return "", err
+		}
+		return home, datadir.Prepare(home)
+	}
 }
 
 func shellRun(ctx context.Context, call *Call, req messages.ShellRun) (messages.ShellResult, error) {

@@ -4,15 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 
-	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/messages"
 )
-
-// tokensLine starts the line of output with which a runner reports what it spent.
-const tokensLine = "crewlatch-tokens:"
 
 // CommandLoop is a run in which a command does each lap's work.
 type CommandLoop struct {
@@ -26,6 +20,10 @@ type CommandLoop struct {
 	// Runner is a shell command. It gets Task and the gate's last output on its standard input. Empty only runs the gate.
 	Runner string
 	Task   string
+	// Host and HostArgs run a host's agent in place of Runner, and RunnerRetries is Retries. See Agent.
+	Host          string
+	HostArgs      []string
+	RunnerRetries int
 	// OnOutput sees each line that the runner prints, and OnLap each lap once it is on disk. Either may be nil.
 	OnOutput func(line string)
 	OnLap    func(runID string, lap messages.Lap)
@@ -45,8 +43,10 @@ func (g *Gates) Drive(ctx context.Context, c CommandLoop) (messages.LoopResult, 
 	default:
 		gate, wrong = g.Declared(c.Gate)
 	}
-	if c.Runner != "" {
-		err = cmp.Or(err, messages.CheckCommand("the runner", c.Runner))
+	work := &Work{Agent: Agent{Host: c.Host, HostArgs: c.HostArgs, Runner: c.Runner, Retries: c.RunnerRetries}, Task: c.Task, MaxTokens: c.Bounds.MaxTokens, OnOutput: c.OnOutput}
+	hasAgent := c.Runner != "" || c.Host != ""
+	if hasAgent {
+		err = cmp.Or(err, work.Validate())
 	}
 	if err != nil {
 		return messages.LoopResult{}, err
@@ -60,48 +60,14 @@ func (g *Gates) Drive(ctx context.Context, c CommandLoop) (messages.LoopResult, 
 	}
 	j := g.judgeOf(started.Run)
 	l := Loop{entered: &started.Run, Gate: j.judge, OnLap: c.OnLap}
-	if c.Runner != "" {
-		l.Runner = func(ctx context.Context, turn Turn) (Report, error) { return g.work(ctx, c, turn, j.last.Output) }
-	}
-	return Run(ctx, g.session, l)
-}
-
-func (g *Gates) work(ctx context.Context, c CommandLoop, turn Turn, gateOutput string) (Report, error) {
-	input := c.Task
-	if gateOutput != "" {
-		input = fmt.Sprintf("%s\n\nAfter lap %d the check still fails (%s). Its output:\n\n%s\n", strings.TrimRight(c.Task, "\r\n"), turn.Lap-1, turn.Feedback, gateOutput)
-	}
-	output := runnerOutput{show: c.OnOutput}
-	result, err := g.runCommand(ctx, shell.Command{
-		Script: c.Runner, Stdin: input, Tee: &output,
-		Env: map[string]string{"CREWLATCH_RUN_ID": turn.RunID, "CREWLATCH_LAP": strconv.Itoa(turn.Lap)},
-	})
-	output.flush(output.take)
-	if err == nil && *result.ExitCode != 0 {
-		err = fmt.Errorf("it exited with %d", *result.ExitCode)
-	}
-	return Report{Tokens: output.tokens}, err
-}
-
-// runnerOutput passes on a runner's lines and adds up the tokens that they report.
-type runnerOutput struct {
-	lines
-	show   func(string)
-	tokens int64
-}
-
-func (o *runnerOutput) Write(p []byte) (int, error) {
-	o.split(p, o.take)
-	return len(p), nil
-}
-
-func (o *runnerOutput) take(line string) {
-	if text, ok := strings.CutPrefix(strings.TrimSpace(line), tokensLine); ok {
-		if n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && n > 0 {
-			o.tokens += min(n, maxTokens-o.tokens)
+	if hasAgent {
+		l.Runner = func(ctx context.Context, turn Turn) (Report, error) {
+			feedback := ""
+			if j.last.Output != "" {
+				feedback = fmt.Sprintf("After lap %d the check still fails (%s). Its output:\n\n%s\n", turn.Lap-1, turn.Feedback, j.last.Output)
+			}
+			return g.RunAgent(ctx, work, turn, feedback)
 		}
 	}
-	if o.show != nil {
-		o.show(line)
-	}
+	return Run(ctx, g.session, l)
 }
