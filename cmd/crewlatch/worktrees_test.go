@@ -79,6 +79,8 @@ func TestToolsActInTheCallersWorkTree(t *testing.T) {
 	for _, cwd := range []string{w.Root, side + "/nowhere", side + "/src/a.py"} {
 		fails(t, s, "file_read", messages.FileRead{Path: "src/a.py", Cwd: cwd}, messages.InvalidInput)
 	}
+	script(t, w, "rm -r .git/worktrees/x")
+	assert.Contains(t, fails(t, s, "loop_run", inSide(green), messages.InvalidInput).Message, "git worktree repair")
 	require.NoError(t, os.RemoveAll(side))
 	fails(t, s, "loop_run", inSide(green), messages.InvalidInput)
 	call[messages.PeerList](t, s, "mesh_peers", inSide(`{}`))

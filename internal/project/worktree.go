@@ -30,7 +30,13 @@ func WorkTreeOf(path string) WorkTree {
 // IsLinkedWorkTree reports whether dir is the top of a work tree that `git worktree add` has made.
 func IsLinkedWorkTree(dir string) bool {
 	main := mainWorkTree(dir)
-	return main != "" && main != dir
+	return main != "" && (main != dir || isCutOff(dir))
+}
+
+// isCutOff reports whether dir's .git file points to nothing, as a worktree's does once its repository has been moved.
+func isCutOff(dir string) bool {
+	info, err := os.Stat(filepath.Join(dir, ".git"))
+	return err == nil && !info.IsDir() && pointedTo(filepath.Join(dir, ".git"), "gitdir:") == ""
 }
 
 // mainWorkTree returns WorkTree.Main for the work tree that starts at dir, or "".
@@ -94,6 +100,9 @@ func (p *Project) At(dir string) (*Project, error) {
 		if tree.Main == p.Tree.Main {
 			root := filepath.Join(tree.Dir, strings.TrimPrefix(p.Root, p.Tree.Dir))
 			return &Project{ID: p.ID, Root: root, Tree: tree, localID: p.localID}, nil
+		}
+		if isCutOff(tree.Dir) {
+			return nil, messages.Errorf(messages.InvalidInput, "the work tree %s has lost its repository; run `git worktree repair` with its path", tree.Dir)
 		}
 		if tree.Dir == "/" {
 			break

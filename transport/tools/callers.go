@@ -129,6 +129,7 @@ func (c *Callers) get(id callerID, open func() (*session.Session, error)) (*Regi
 	}
 	r, err := c.server.forSession(s)
 	if err == nil {
+		s.OnClose(r.AnswerInspections())
 		err = c.add(id, r)
 	}
 	if err != nil {

@@ -58,7 +58,7 @@ func overlapWith(l messages.LockRecord) messages.Overlap {
 func (m *machineLocks) granted(c *lockRequest, l messages.LockRecord) messages.LockState {
 	state, now := stateOf(c.path, l), time.Now()
 	for _, other := range m.locks.held {
-		if c.isOthers(other.By) && c.sameFileElsewhere(other.FilePath, other.Tree) {
+		if c.sameFileElsewhere(other.FilePath, other.Tree) && c.isOthers(other.By) {
 			state.Overlaps = append(state.Overlaps, overlapWith(other))
 			m.news.note(c.agent, other, now)
 			m.news.note(other.By, messages.LockRecord{FilePath: c.path, By: c.agent, Tree: c.tree}, now)
