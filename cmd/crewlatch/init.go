@@ -160,7 +160,7 @@ func commitAdvice(ctx context.Context, root string, changes []hosts.Change) (adv
 	uncommitted, _ := repo.Fields(ctx, append([]string{"ls-files", "-z", "--modified", "--others", "--exclude-standard", "--"}, paths...)...)
 	ignored, _ := repo.Fields(ctx, append([]string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"}, paths...)...)
 	if len(uncommitted) > 0 {
-		advice = append(advice, "Commit these, or a new worktree will lack them: "+strings.Join(uncommitted, " "))
+		advice = append(advice, "Commit these, or a new worktree will lack them (push them too, since Claude Code starts its worktrees from origin): "+strings.Join(uncommitted, " "))
 	}
 	if len(ignored) > 0 {
 		advice = append(advice, "git ignores these, so a new worktree will lack them unless you commit them with `git add -f`: "+strings.Join(ignored, " "))

@@ -77,7 +77,7 @@ class Agent {
   async call(name, input) {
     const news = await this.use(...this.callOf(name, input));
     const result = news.match(/\{"ok":.*\}/) ?? news.match(/\{.*"ok":.*\}/);
-    if (!result) throw new Error(`${name} gave no result: ${news}`);
+    if (!result) throw new Error(`${name} gave no result: ${news.slice(-2000)}`);
     return JSON.parse(result[0]);
   }
 

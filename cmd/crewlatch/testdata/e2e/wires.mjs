@@ -27,7 +27,8 @@ const messages = {
 // Codex.
 const responses = {
   read: (body) => ({
-    tools: (body.tools ?? []).flatMap((tool) => tool.tools?.map((inner) => ({ ...inner, namespace: tool.name })) ?? tool),
+    // A request for a fixed format is for a title, although it offers tools.
+    tools: ((!body.text?.format && body.tools) || []).flatMap((tool) => tool.tools?.map((inner) => ({ ...inner, namespace: tool.name })) ?? tool),
     prompts: body.input.filter((item) => item.role === "user").map((item) => texts(item.content)),
     entries: body.input.map((item) => ({ own: item.role === "assistant" || /_call$/.test(item.type), text: texts(item.content ?? item.output) })),
   }),
