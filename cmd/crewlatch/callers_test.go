@@ -75,7 +75,7 @@ func TestOneConversationIsOneAgentWhileTwoServersOverlap(t *testing.T) {
 	assert.Equal(t, "ran\n", string(runs))
 	assert.Equal(t, 1, call[messages.Inbox](t, second, "mesh_inbox", `{}`).Count)
 	assert.Contains(t, hookSays(t, w, hookPayload(w, "c", "SessionStart", "")), "you are "+name+".")
-	fails(t, other, "mesh_lock", toAcquire(w.Dir+"/f"), messages.Locked)
+	_ = fails(t, other, "mesh_lock", toAcquire(w.Dir+"/f"), messages.Locked)
 
 	assert.Equal(t, "other-2", nameOf(t, serve(t, w, "other")))
 	hangUp(t, second)
@@ -168,7 +168,7 @@ func TestSubagentsHaveTheirOwnLocksMailAndLoops(t *testing.T) {
 	call[messages.LockState](t, s, "mesh_lock", toAcquire(file))
 	assert.Equal(t, messages.SubagentName("p", "one"), call[messages.LockState](t, s, "mesh_lock", as("one", toAcquire(file))).By)
 	killHub(t, w)
-	fails(t, s, "mesh_lock", as("two", toAcquire(file)), messages.Locked)
+	_ = fails(t, s, "mesh_lock", as("two", toAcquire(file)), messages.Locked)
 	assert.Contains(t, hookSays(t, w, hook("two", "PreToolUse", editing(file))), messages.SubagentName("p", "one")+" holds")
 	assert.Empty(t, fireHook(t, w, hook("one", "PreToolUse", editing(file))))
 	assert.Empty(t, fireHook(t, w, hook("one", "PostToolUse", "")))

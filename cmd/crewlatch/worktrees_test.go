@@ -19,15 +19,16 @@ import (
 func script(t *testing.T, w *rig.World, commands string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", commands)
-	cmd.Dir, cmd.Env = w.Dir, append(w.Command().Env, "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.test", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.test")
+	cmd.Dir, cmd.Env = w.Dir, w.Command().Env
+	cmd.Env = append(cmd.Env, "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.test", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.test")
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, string(out))
 	return string(out)
 }
 
 // withWorktree commits a project whose gate passes, and returns a worktree inside it in which the gate fails.
-func withWorktree(t *testing.T, w *rig.World, moreSettings string) string {
-	require.NoError(t, os.WriteFile(filepath.Join(w.Dir, "crewlatch.toml"), []byte("[gates.tests]\ncommand = 'grep -q sound src/a.py'\n"+moreSettings), 0o600))
+func withWorktree(t *testing.T, w *rig.World) string {
+	require.NoError(t, os.WriteFile(filepath.Join(w.Dir, "crewlatch.toml"), []byte("[gates.tests]\ncommand = 'grep -q sound src/a.py'\n"), 0o600))
 	script(t, w, `git init -q; mkdir src; echo sound >src/a.py; git add .; git commit -qm x; git worktree add -q .claude/worktrees/x; echo broken >.claude/worktrees/x/src/a.py`)
 	return w.Dir + "/.claude/worktrees/x"
 }
@@ -49,7 +50,7 @@ func withRoots(t *testing.T, w *rig.World, root string) *rig.Session {
 
 func TestToolsActInTheCallersWorkTree(t *testing.T) {
 	w := newWorld(t)
-	side := withWorktree(t, w, "")
+	side := withWorktree(t, w)
 	s := conversation(t, w, "a")
 	inSide := func(args string) string { return throughHook(t, w, side+"/src", "", args) }
 	const green, search = `{"name":"green","gate":"tests"}`, `{"pattern":"^(sound|broken)"}`
@@ -77,18 +78,18 @@ func TestToolsActInTheCallersWorkTree(t *testing.T) {
 	assert.Contains(t, call[messages.ShellResult](t, s, "shell_run", inSide(`{"command":"cat a.py","cwd":"src"}`)).Output, "broken")
 
 	for _, cwd := range []string{w.Root, side + "/nowhere", side + "/src/a.py"} {
-		fails(t, s, "file_read", messages.FileRead{Path: "src/a.py", Cwd: cwd}, messages.InvalidInput)
+		_ = fails(t, s, "file_read", messages.FileRead{Path: "src/a.py", Cwd: cwd}, messages.InvalidInput)
 	}
 	script(t, w, "rm -r .git/worktrees/x")
 	assert.Contains(t, fails(t, s, "loop_run", inSide(green), messages.InvalidInput).Message, "git worktree repair")
 	require.NoError(t, os.RemoveAll(side))
-	fails(t, s, "loop_run", inSide(green), messages.InvalidInput)
+	_ = fails(t, s, "loop_run", inSide(green), messages.InvalidInput)
 	call[messages.PeerList](t, s, "mesh_peers", inSide(`{}`))
 }
 
 func TestAPolicyHoldsInAWorktreeThatLacksIt(t *testing.T) {
 	w := newWorld(t)
-	side := withWorktree(t, w, "")
+	side := withWorktree(t, w)
 	script(t, w, `printf '[policy]\ndeny_paths = ["src/**"]\n' >>crewlatch.toml`)
 	_, err := rig.Call[messages.FilePage](serve(t, w, "a"), "file_read", messages.FileRead{Path: "src/a.py", Cwd: side})
 	assert.Equal(t, messages.Denied, messages.CodeOf(err))
@@ -96,7 +97,7 @@ func TestAPolicyHoldsInAWorktreeThatLacksIt(t *testing.T) {
 
 func TestTheSameFileInTwoWorktrees(t *testing.T) {
 	w := newWorld(t)
-	side := withWorktree(t, w, "")
+	side := withWorktree(t, w)
 	a, b := conversation(t, w, "a"), conversation(t, w, "b")
 	assert.Empty(t, call[messages.LockState](t, a, "mesh_lock", toAcquire(w.Dir+"/src/a.py")).Overlaps)
 	assert.Empty(t, call[messages.LockState](t, b, "mesh_lock", toAcquire(side+"/src/a.pyc")).Overlaps)
@@ -118,7 +119,7 @@ func TestTheSameFileInTwoWorktrees(t *testing.T) {
 
 func TestAServerThatStartsAtHomeFindsItsWorkspace(t *testing.T) {
 	w := newWorld(t)
-	withWorktree(t, w, "")
+	withWorktree(t, w)
 	project := w.Dir
 	w.Dir = filepath.Join(w.Root, "home")
 	run := func(s *rig.Session) string {

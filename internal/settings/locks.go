@@ -4,15 +4,15 @@ import "fmt"
 
 // Locks is the table [locks] of a ProjectFile.
 type Locks struct {
-	// AcrossWorktrees says what happens when two agents lock the same file, each in its own work tree. Empty is Warn.
+	// AcrossWorktrees says what happens when two agents lock the same file, each in its own work tree.
 	AcrossWorktrees OverlapRule `toml:"across_worktrees"`
 }
 
-// OverlapRule is Warn or Deny.
+// OverlapRule is "warn", which tells both agents and is the zero value, or "deny", which refuses the second.
 type OverlapRule struct{ deny bool }
 
-// Warn tells both agents, and Deny refuses the second.
-var Warn, Deny = OverlapRule{}, OverlapRule{deny: true}
+// Deny is the rule "deny".
+var Deny = OverlapRule{deny: true}
 
 // UnmarshalText refuses any other word.
 func (r *OverlapRule) UnmarshalText(text []byte) error {

@@ -208,15 +208,16 @@ type hook struct {
 
 func (l Launch) hook(h Host, event hookEvent) hook {
 	command := hook{Command: l.shellCommand(strings.TrimSpace("hook " + event.flag)), Timeout: event.seconds * h.timeoutUnit, AsyncRewake: event.flag == wakeFlag}
-	if h.hookLayout != cursorHooks {
+	switch h.hookLayout {
+	case groupedHooks:
 		command.Type = "command"
-		if h.hookLayout == flatHooks {
-			return command
-		}
 		return hook{Matcher: event.matcher, Hooks: []hook{command}}
-	}
-	if command.Matcher = event.matcher; event.seconds == stopHook {
-		command.LoopLimit = messages.MaxIterations // The loop's own bounds end it, not the host's default of 5.
+	case flatHooks:
+		command.Type = "command"
+	case cursorHooks:
+		if command.Matcher = event.matcher; event.seconds == stopHook {
+			command.LoopLimit = messages.MaxIterations // The loop's own bounds end it, not the host's default of 5.
+		}
 	}
 	return command
 }

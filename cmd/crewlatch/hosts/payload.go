@@ -190,7 +190,7 @@ func (p payload) editedPaths() (paths []string) {
 			return []string{path}
 		}
 	case "editFiles", "createFile", "create_file", "replace_string_in_file", "multi_replace_string_in_file", "insert_edit_into_file", "edit_notebook_file":
-		paths = append(input.Files, input.CamelPath, input.FilePath)
+		paths = append([]string{input.CamelPath, input.FilePath}, input.Files...)
 		for _, replacement := range input.Replacements {
 			paths = append(paths, replacement.CamelPath)
 		}
