@@ -28,6 +28,8 @@ type HubInfo struct {
 	OnDemand bool `json:"on_demand,omitempty"`
 	// Team is nil unless the hub listens on TCP.
 	Team *TeamInfo `json:"team,omitempty"`
+	// Clustered says that the hub is a member of a cluster.
+	Clustered bool `json:"clustered,omitempty"`
 }
 
 // StopHub asks the hub's process to shut down in order. It is a Read because

@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 type writer struct {
 	store  *Store
 	groups chan *group // to writeGroups; holds at most the one group in progress
+	quit   chan struct{}
 	// observer may be nil.
 	observer func(Written)
 
@@ -37,7 +39,7 @@ type group struct {
 func (*group) IgnoreDeadLetterLogging() {}
 
 func newWriter(s *Store) writer {
-	return writer{store: s, groups: make(chan *group, 1), failed: map[uint64]error{}}
+	return writer{store: s, groups: make(chan *group, 1), quit: make(chan struct{}), failed: map[uint64]error{}}
 }
 
 // Actor returns the persistence actor, for a supervisor to spawn once.
@@ -92,12 +94,14 @@ func (w *writer) nextGroup() *group {
 func (w *writer) writeGroups() {
 	for {
 		select {
-		case <-w.store.quit:
+		case <-w.quit:
 			return
 		case g := <-w.groups:
 			w.admit(g)
 			began := time.Now()
-			if err := w.write(g); err != nil {
+			if err := w.write(g); errors.Is(err, messages.ErrLeaderChanged) {
+				g.fail(err)
+			} else if err != nil {
 				w.store.log.Error("a commit failed", "error", err)
 				g.fail(messages.Errorf(messages.Internal, "the store could not write: %v", err))
 			} else if w.observer != nil {
@@ -145,18 +149,17 @@ func (w *writer) write(g *group) (err error) {
 			err = fmt.Errorf("panic: %v", r)
 		}
 	}()
-	return w.store.db.Update(func(txn *badger.Txn) error {
+	return w.store.replicator.Replicate(func(yield func(Op) bool) {
 		for i, commit := range g.commits {
 			if g.errs[i] != nil {
 				continue
 			}
 			for _, op := range commit.Ops {
-				if err := apply(txn, op); err != nil {
-					return err
+				if !yield(op) {
+					return
 				}
 			}
 		}
-		return nil
 	})
 }
 

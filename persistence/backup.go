@@ -5,11 +5,9 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"os"
-	"path/filepath"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -32,26 +30,29 @@ const maxBackupLine = 2 * (MaxValueBytes + MaxKeyBytes)
 
 // each visits every record under a prefix, in one snapshot. Badger's own Backup reads from several.
 func (s *Store) each(prefix string, visit func(key, value []byte, expiresAt uint64) error) error {
-	return s.View(func(snap Snapshot) error {
-		// An iterator ends at a bad block as if the table did.
-		if err := s.db.verifyTables(); err != nil {
-			return err
-		}
-		return snap.each(prefix, visit)
-	})
+	return s.View(func(snap Snapshot) error { return snap.each(prefix, visit) })
 }
 
 func (snap Snapshot) each(prefix string, visit func(key, value []byte, expiresAt uint64) error) error {
+	// An iterator ends at a bad block as if the table did.
+	if err := snap.db.verifyTables(); err != nil {
+		return err
+	}
 	return Key[[]byte]{prefix}.each(snap, func(item *badger.Item) error {
-		if string(item.Key()) == anchorKey {
+		if item.Key()[0] == anchorKey[0] {
 			return nil
 		}
-		return snap.read(item, func(value []byte) error { return visit(item.Key(), value, item.ExpiresAt()) })
+		return snap.read(item, func(value []byte) error { return visit(item.Key(), value, expiry(item)) })
 	})
 }
 
 // Backup writes the whole store as it is at one moment, while commits go on.
 func (s *Store) Backup(w io.Writer) error {
+	return s.View(func(snap Snapshot) error { return snap.Backup(w) })
+}
+
+// Backup writes every record of the snapshot.
+func (snap Snapshot) Backup(w io.Writer) error {
 	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	if err != nil {
 		return err
@@ -60,7 +61,7 @@ func (s *Store) Backup(w io.Writer) error {
 	if err := lines.Encode(backupLine{Format: Format}); err != nil {
 		return err
 	}
-	err = s.each("", func(key, value []byte, expiresAt uint64) error {
+	err = snap.each("", func(key, value []byte, expiresAt uint64) error {
 		records++
 		return lines.Encode(backupLine{Key: key, Value: value, ExpiresAt: expiresAt})
 	})
@@ -126,23 +127,25 @@ func Restore(dir string, backup io.Reader, log *slog.Logger) (records int, err e
 	if err != nil {
 		return 0, err
 	}
-	anchorOnly := func(*badger.Txn) error { return nil }
+	records, err = s.load(backup)
+	if err := errors.Join(err, s.Close()); err != nil {
+		return 0, err
+	}
+	return records, renameSynced(staged, dir)
+}
+
+// load fills a new store from a backup.
+func (s *Store) load(backup io.Reader) (records int, err error) {
 	batch := s.db.NewWriteBatch()
 	records, err = readBackup(backup, func(line backupLine) error {
 		if err := s.Room(); err != nil {
 			return err
 		}
+		if s.db.member && line.ExpiresAt != 0 {
+			line.ExpiresAt += heldExpiry
+		}
 		return batch.SetEntry(&badger.Entry{Key: line.Key, Value: line.Value, ExpiresAt: line.ExpiresAt})
 	})
-	if err := errors.Join(err, batch.Flush(), s.db.Update(anchorOnly), s.Close()); err != nil {
-		return 0, err
-	}
-	if err := os.Rename(staged, dir); err != nil {
-		return 0, fmt.Errorf("putting the restored store in place: %w", err)
-	}
-	parent, err := os.Open(filepath.Dir(dir))
-	if err != nil {
-		return 0, err
-	}
-	return records, errors.Join(parent.Sync(), parent.Close())
+	anchorOnly := func(*badger.Txn) error { return nil }
+	return records, errors.Join(err, batch.Flush(), s.db.Update(anchorOnly))
 }

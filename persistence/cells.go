@@ -142,6 +142,9 @@ func (k Key[T]) each(snap Snapshot, visit func(*badger.Item) error) error {
 	it := snap.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(k.bytes)})
 	defer it.Close()
 	for it.Rewind(); it.Valid(); it.Next() {
+		if hidden(it.Item()) {
+			continue
+		}
 		if err := visit(it.Item()); err != nil {
 			return err
 		}

@@ -28,7 +28,9 @@ func (snap Snapshot) read(item *badger.Item, use func([]byte) error) error {
 		}
 	}
 	if errors.Is(err, errNoValue) {
-		return unreadable(snap.db.dir, item.Key(), err.Error())
+		u := unreadable(snap.db.dir, item.Key(), err.Error())
+		snap.db.lostValue.Store(u.report)
+		return u
 	}
 	return err
 }

@@ -15,7 +15,7 @@ import (
 
 // anchorKey is written by every transaction. A compaction may drop all else
 // that one wrote, and the store's newest version must never fall: inspect goes
-// by it. The key sorts after every tenant's, and is no record.
+// by it. The key sorts after every tenant's, and is no record. MemberRecords follow it.
 const anchorKey = "\xff"
 
 // database is Badger, with the checks that it leaves to its user.
@@ -31,6 +31,10 @@ type database struct {
 	mark           *mark // nil in memory
 	// halted is why the store neither reads nor writes any more, or nil.
 	halted atomic.Pointer[messages.Error]
+	// lostValue is set once a value has failed its checksum.
+	lostValue atomic.Pointer[messages.Error]
+	// member is set for the store of a cluster's member.
+	member bool
 	before atomic.Pointer[func() error]
 }
 

@@ -43,7 +43,7 @@ func (k Key[T]) Load(s *Store) (value T, found bool, err error) {
 // Get reads the value at k.
 func (k Key[T]) Get(snap Snapshot) (value T, found bool, err error) {
 	item, err := snap.txn.Get([]byte(k.bytes))
-	if errors.Is(err, badger.ErrKeyNotFound) {
+	if errors.Is(err, badger.ErrKeyNotFound) || err == nil && hidden(item) {
 		return value, false, nil
 	}
 	if err != nil {
@@ -85,6 +85,9 @@ func (k Key[T]) scan(snap Snapshot, r Range[T], visit func(T) bool, instead func
 		}
 	}
 	for it.Seek([]byte(from)); it.Valid(); it.Next() {
+		if hidden(it.Item()) {
+			continue
+		}
 		value, err := decode[T](snap, it.Item())
 		if err != nil {
 			u := AsUnreadable(err)

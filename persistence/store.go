@@ -27,13 +27,22 @@ const (
 	upkeepInterval = messages.ReceiptRetention / 6
 )
 
-// Store is an open database.
+// Store is an open database with its persistence actor.
 type Store struct {
+	*files
+	replicator Replicator
+	// borrowed says that another Store owns the files.
+	borrowed bool
+	writer   writer
+	writing  sync.WaitGroup
+}
+
+// files is the database itself.
+type files struct {
 	db   *database
 	disk *disk // nil in memory
 	log  *slog.Logger
 
-	writer  writer
 	quit    chan struct{}
 	workers sync.WaitGroup
 
@@ -42,9 +51,25 @@ type Store struct {
 	closed bool
 }
 
-// Open opens the store in dir, creating it if needed. An empty dir keeps it in memory.
+func newStore(f *files, r Replicator, borrowed bool) *Store {
+	s := &Store{files: f, replicator: r, borrowed: borrowed}
+	s.writer = newWriter(s)
+	s.writing.Go(s.writer.writeGroups)
+	return s
+}
+
+// Open opens the store of a single hub in dir, creating it if needed. An empty dir keeps it in memory.
 func Open(dir string, log *slog.Logger) (*Store, error) {
-	s := &Store{log: log, quit: make(chan struct{})}
+	if dir != "" {
+		if err := finishInstall(dir); err != nil {
+			return nil, err
+		}
+	}
+	return open(dir, Format, log)
+}
+
+func open(dir string, format int, log *slog.Logger) (*Store, error) {
+	s := &files{log: log, quit: make(chan struct{})}
 	if dir != "" {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, fmt.Errorf("creating the store: %w", err)
@@ -54,7 +79,7 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 			return nil, err
 		}
 		s.disk = &disk{dir: dir, opened: opened, free: freeBytes}
-		stamped, err := checkFormat(dir)
+		stamped, err := checkFormat(dir, format)
 		if err != nil {
 			return nil, err
 		}
@@ -62,7 +87,7 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 			return nil, err
 		}
 		if !stamped {
-			if err := stampFormat(dir); err != nil {
+			if err := stampFormat(dir, format); err != nil {
 				return nil, err
 			}
 		}
@@ -71,14 +96,13 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.db = db
-	s.writer = newWriter(s)
-	s.workers.Go(s.writer.writeGroups)
+	s.db, db.member = db, format == memberFormat
+	store := newStore(s, single{db}, false)
 	if s.disk != nil {
 		s.disk.layBallast()
-		s.workers.Go(s.upkeep)
+		s.workers.Go(store.upkeep)
 	}
-	return s, nil
+	return store, nil
 }
 
 func badgerOptions(dir string) badger.Options {
@@ -152,6 +176,10 @@ func (s *Store) Room() error {
 
 // Close closes the store. The persistence actor must have been stopped.
 func (s *Store) Close() error {
+	close(s.writer.quit)
+	if s.writing.Wait(); s.borrowed {
+		return nil
+	}
 	close(s.quit)
 	s.workers.Wait()
 	s.open.Lock()

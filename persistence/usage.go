@@ -12,7 +12,9 @@ func (s *Store) Usage(ctx context.Context, tenant string) (bytes int64, err erro
 		it := snap.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(Key[struct{}]{}.Str(tenant).bytes)})
 		defer it.Close()
 		for it.Rewind(); it.Valid() && ctx.Err() == nil; it.Next() {
-			bytes += it.Item().KeySize() + it.Item().ValueSize()
+			if !hidden(it.Item()) {
+				bytes += it.Item().KeySize() + it.Item().ValueSize()
+			}
 		}
 		return ctx.Err()
 	})

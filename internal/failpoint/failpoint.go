@@ -10,6 +10,9 @@ const (
 	Variable = "CREWLATCH_FAILPOINT"
 )
 
+// SkewVariable names a file that holds a duration, by which Now is then wrong in such a process.
+const SkewVariable = "CREWLATCH_SKEW_FILE"
+
 // Name is a planted bug.
 type Name string
 
@@ -29,4 +32,6 @@ const (
 	TrustDoneClaim   Name = "a claim to be done counts as a pass"
 	HelperExitsEarly Name = "a helper exits with its session"
 	PanicInActor     Name = "an actor panics now and then"
+	UnconfirmedRead  Name = "a leader answers a read without asking whether it still leads"
+	EarlyAck         Name = "a leader whose followers are silent acknowledges a write that only it has"
 )
