@@ -47,6 +47,8 @@ type Receipt struct {
 	Keyed func(reply messages.RawJSON) persistence.Op
 	// Audited returns the write's event for the audit log. It is nil for a write that has none.
 	Audited func(reply any) persistence.Op
+	// Committed is set, before the reply, once the write is stored.
+	Committed bool
 }
 
 // appendTo adds what must commit with the effect: the receipt, the record of an idempotency key, and the audit event.
@@ -101,6 +103,9 @@ func (c Call[R]) Commit(reply R, ops []persistence.Op, then func()) {
 	}
 	c.Prepare(ops, func() {
 		defer c.Reply(reply)
+		if c.Receipt != nil {
+			c.Receipt.Committed = true
+		}
 		if then != nil {
 			then()
 		}

@@ -16,6 +16,8 @@ type Env struct {
 	// Team returns nil unless the hub listens on TCP. Grace is how long a session whose link is lost keeps its place.
 	Team  func() *messages.TeamInfo
 	Grace time.Duration
+	// Clustered says that the actors run on a cluster's leader, and that what they find in the store may have been written on another machine.
+	Clustered bool
 	// Announce tells a notice to each of the hub's actors that has an On route
 	// for its type. Any goroutine may call it.
 	Announce func(notice any)

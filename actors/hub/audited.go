@@ -49,5 +49,6 @@ func (h *Hub) Redeem(ctx context.Context, request messages.Redeem) (any, error) 
 	if err := request.Validate(); err != nil {
 		return nil, err
 	}
-	return h.writeAudited(ctx, actors.Origin{Receipt: &actors.Receipt{}}, request)
+	reply, err := h.writeAudited(ctx, actors.Origin{Receipt: &actors.Receipt{}}, request)
+	return h.confirmed(ctx, reply, err)
 }

@@ -66,7 +66,7 @@ func longestWait(request messages.Message) time.Duration {
 func (h *Hub) room(ctx context.Context, from actors.Origin, share float64) error {
 	err := h.store.Room()
 	if err == nil && from.Key != "" {
-		_, err = AskOwn(ctx, h, from.Caller, messages.CheckQuota{Share: share})
+		_, err = h.route(ctx, actors.Origin{Caller: from.Caller}, messages.CheckQuota{Share: share})
 	}
 	return err
 }

@@ -151,7 +151,9 @@ func TestAFlippedBitInAnOlderValueLogFailsOneCall(t *testing.T) {
 	dir := t.TempDir()
 	get := func(key string) m.GetState { return m.GetState{State: m.State{Action: "get", Key: key}} }
 	o := openAsOperator(t, dir)
-	o.do(t, m.SetState{State: m.State{Action: "set", Key: "large", Value: m.MustJSON(strings.Repeat("x", 65_498))}})
+	// With no receipt, which would be a second large value.
+	_, err := AskOwn(t.Context(), o.Hub, callerOf("ann"), m.SetState{State: m.State{Action: "set", Key: "large", Value: m.MustJSON(strings.Repeat("x", 65_498))}})
+	require.NoError(t, err)
 	o.do(t, m.SetState{State: m.State{Action: "set", Key: "small", Value: m.RawJSON(`1`)}})
 	require.NoError(t, o.Close())
 	require.NoError(t, openAsOperator(t, dir).Close())

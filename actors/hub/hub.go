@@ -34,6 +34,8 @@ type Options struct {
 	OnDemand bool
 	// Team is nil unless the hub will be reached with keys.
 	Team *TeamOptions
+	// Term is set on a cluster's leader, and takes the place of Dir. The hub is of no use once it has ended.
+	Term *Term
 }
 
 // TeamOptions are what the TCP side of a hub gives it.
@@ -78,20 +80,26 @@ func sessionKeyOf(c messages.Caller) sessionKey { return sessionKey{c.Tenant, c.
 
 // Open opens the store and starts the actors.
 func Open(opts Options) (*Hub, error) {
-	store, err := persistence.Open(opts.Dir, opts.Log)
-	if err != nil {
-		return nil, err
+	var store *persistence.Store
+	closing := messages.ErrHubStopped
+	if opts.Term != nil {
+		store, closing = opts.Term.Store(), messages.ErrLeaderChanged
+	} else {
+		var err error
+		if store, err = persistence.Open(opts.Dir, opts.Log); err != nil {
+			return nil, err
+		}
 	}
 	h := &Hub{
 		opts: opts, started: time.Now(), store: store,
-		supervisor: actors.NewSupervisor(opts.System, "hub", opts.Log, messages.ErrHubStopped),
+		supervisor: actors.NewSupervisor(opts.System, "hub", opts.Log, closing),
 		takers:     map[reflect.Type]*actors.Ref{}, listeners: map[reflect.Type][]*actors.Ref{}, operations: map[string]actors.Route{},
 	}
 	h.close = sync.OnceValue(func() error {
 		h.supervisor.Stop()
 		return store.Close()
 	})
-	env := actors.Env{Store: store, Version: opts.Version, Team: h.team.Load, Grace: messages.DefaultGrace, Announce: h.announce, Ask: h.route}
+	env := actors.Env{Store: store, Version: opts.Version, Team: h.team.Load, Grace: messages.DefaultGrace, Announce: h.announce, Ask: h.route, Clustered: opts.Term != nil}
 	if opts.Team != nil {
 		env.Grace = cmp.Or(opts.Team.Grace, env.Grace)
 		store.Observe(func(written persistence.Written) {
@@ -159,7 +167,23 @@ func (h *Hub) Ask(ctx context.Context, envelope messages.Envelope, request messa
 	return reply, err
 }
 
+// ask confirms each answer that has committed nothing: reads, refusals, and replies from a receipt.
 func (h *Hub) ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
+	var receipt *actors.Receipt
+	if request.RequestKind().Writes() {
+		receipt = &actors.Receipt{Essential: request.RequestKind() == messages.KindRelease}
+	}
+	reply, err := h.answer(ctx, envelope, request, receipt)
+	if err == nil && receipt != nil && receipt.Committed {
+		return reply, nil
+	}
+	return h.confirmed(ctx, reply, err)
+}
+
+func (h *Hub) answer(ctx context.Context, envelope messages.Envelope, request messages.Message, receipt *actors.Receipt) (any, error) {
+	if envelope.Caller.Key == "" && h.opts.Term != nil && needsKey(request) {
+		return nil, errKeyless
+	}
 	if envelope.Caller.Key != "" {
 		if err := h.authorize(&envelope.Caller, request); err != nil {
 			return nil, err
@@ -172,7 +196,7 @@ func (h *Hub) ask(ctx context.Context, envelope messages.Envelope, request messa
 	if err := messages.Validate(request); err != nil {
 		return nil, err
 	}
-	from := actors.Origin{Caller: envelope.Caller}
+	from := actors.Origin{Caller: envelope.Caller, Receipt: receipt}
 	if envelope.Wait > 0 {
 		from.WaitUntil = time.Now().Add(envelope.Wait)
 	}
@@ -191,7 +215,7 @@ func AskOwn[R any](ctx context.Context, h *Hub, by messages.Caller, request mess
 		return reply, err
 	}
 	answer, err := h.route(ctx, actors.Origin{Caller: by}, request)
-	if err != nil {
+	if answer, err = h.confirmed(ctx, answer, err); err != nil {
 		return reply, err
 	}
 	return messages.As[R](answer)
@@ -219,6 +243,9 @@ func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messag
 	if err := join.Validate(); err != nil {
 		return err
 	}
+	if join.Caller.Key == "" && h.opts.Term != nil {
+		return errKeyless
+	}
 	switch join.Caller.Role {
 	case messages.RoleMetrics:
 		return messages.Errorf(messages.Denied, "a metrics key cannot open a session")
@@ -234,9 +261,10 @@ func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messag
 		h.restricted.Store(key, &join)
 		defer h.restricted.CompareAndDelete(key, &join)
 	}
+	outer := ctx
 	ctx, cut := context.WithCancel(ctx)
 	defer cut()
-	return presence.Watch(ctx, h.presence, join, func(event messages.Event) {
+	ended := presence.Watch(ctx, h.presence, join, func(event messages.Event) {
 		if welcome, ok := event.Body.(messages.Welcome); ok {
 			from := actors.Origin{Caller: join.Caller}
 			from.Agent = welcome.Agent
@@ -254,6 +282,8 @@ func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messag
 		}
 		deliver(event)
 	})
+	_, err := h.confirmed(outer, nil, ended)
+	return err
 }
 
 // Failed delivers the failure of an actor that has spent its restart budget. The hub should then be closed.

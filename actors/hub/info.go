@@ -43,10 +43,14 @@ func (h *Hub) spec(actors.Env) actors.Spec {
 }
 
 func (h *Hub) info() messages.HubInfo {
+	return h.opts.Describe(h.started, h.store.Room() != nil, h.team.Load())
+}
+
+// Describe returns what a hub with these options says of its process.
+func (o Options) Describe(started time.Time, storageFull bool, team *messages.TeamInfo) messages.HubInfo {
 	return messages.HubInfo{
-		PID: os.Getpid(), Version: h.opts.Version, StartedAt: messages.Stamp(h.started),
-		UptimeS: math.Round(time.Since(h.started).Seconds()*10) / 10, StorageFull: h.store.Room() != nil,
-		OnDemand: h.opts.OnDemand, Team: h.team.Load(),
+		PID: os.Getpid(), Version: o.Version, StartedAt: messages.Stamp(started), UptimeS: math.Round(time.Since(started).Seconds()*10) / 10,
+		StorageFull: storageFull, OnDemand: o.OnDemand, Team: team, Clustered: o.Term != nil,
 	}
 }
 

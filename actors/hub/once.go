@@ -18,7 +18,6 @@ const maxRequestID = 128
 // writeOnce answers a write from its receipt if it has one. Otherwise it passes
 // the write on, with the receipt that the actor will commit beside the effect.
 func (h *Hub) writeOnce(ctx context.Context, from actors.Origin, envelope messages.Envelope, request messages.Message) (any, error) {
-	from.Receipt = &actors.Receipt{Essential: request.RequestKind() == messages.KindRelease}
 	if envelope.Once {
 		return h.write(ctx, from, envelope, request)
 	}

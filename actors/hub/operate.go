@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"context"
 	"io"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -9,6 +10,9 @@ import (
 
 // Dump writes something that is too large for a reply. It is for the hub's operator alone.
 func (h *Hub) Dump(w io.Writer, what messages.Dump, tenant string) error {
+	if err := h.store.Confirm(context.Background()); err != nil { // It ends with the term at the latest.
+		return err
+	}
 	switch what {
 	case messages.DumpBackup:
 		return h.store.Backup(w)

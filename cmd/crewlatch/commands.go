@@ -12,6 +12,6 @@ func commands() []*cobra.Command {
 			entityListCommand(), entityDeclareCommand(), entityDropCommand(), entityImportCommand(), entityExportCommand()),
 		initCommand(), uninstallCommand(), hookCommand(), doctorCommand(), dashboardCommand(),
 		backupCommand(), restoreCommand(), exportCommand(),
-		tenantCommand(), inviteCommand(), joinCommand(), leaveCommand(), keyCommand(), auditCommand(),
+		tenantCommand(), inviteCommand(), joinCommand(), leaveCommand(), keyCommand(), auditCommand(), clusterCommand(),
 	}
 }

@@ -17,28 +17,31 @@ import (
 const maxInvitationText = 64 << 10
 
 func joinCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "join", Short: "Use the team hub of the invitation on standard input",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("join reads the invitation from standard input, where other users cannot see it")
-			}
-			return nil
-		},
-	}
+	cmd := &cobra.Command{Use: "join", Short: "Use the team hub of the invitation on standard input", Args: noInvitationArgument}
 	asJSON := jsonFlag(cmd)
 	host, _ := os.Hostname()
 	label := cmd.Flags().String("label", host, "how the hub's operator sees this machine")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
-			fmt.Fprint(os.Stderr, "Paste the invitation: ")
-		}
-		member, err := crewlatch.Join(cmd.Context(), "", readInvitation(os.Stdin), *label)
+		member, err := crewlatch.Join(cmd.Context(), "", askForInvitation(), *label)
 		return report(*asJSON, member, err, func(m messages.Member) error {
 			return say("Joined %s at %s as %s, with the key %s. Sessions that start from now on use it.", m.Tenant, m.Address, m.Role, m.KeyID)
 		})
 	}
 	return cmd
+}
+
+func noInvitationArgument(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("join reads the invitation from standard input, where other users cannot see it")
+	}
+	return nil
+}
+
+func askForInvitation() string {
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		fmt.Fprint(os.Stderr, "Paste the invitation: ")
+	}
+	return readInvitation(os.Stdin)
 }
 
 // readInvitation stops at the line that completes one, so that a person need not end the input.

@@ -3,14 +3,12 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/hub"
@@ -32,15 +30,21 @@ func withDumps(h *hub.Hub, others http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", others)
 	mux.HandleFunc("GET "+dumpPath+"{what}", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Trailer", outcomeTrailer)
-		w.WriteHeader(http.StatusOK)
-		outcome := dumpOK
-		if err := h.Dump(link.Impatient(w, dumpStall), messages.Dump(r.PathValue("what")), cmp.Or(r.URL.Query().Get("tenant"), messages.LocalTenant)); err != nil {
-			outcome = messages.Clip(err.Error(), 2000)
-		}
-		w.Header().Set(outcomeTrailer, outcome)
+		serveDump(w, func(w io.Writer) error {
+			return h.Dump(w, messages.Dump(r.PathValue("what")), cmp.Or(r.URL.Query().Get("tenant"), messages.LocalTenant))
+		})
 	})
 	return mux
+}
+
+func serveDump(w http.ResponseWriter, dump func(io.Writer) error) {
+	w.Header().Set("Trailer", outcomeTrailer)
+	w.WriteHeader(http.StatusOK)
+	outcome := dumpOK
+	if err := dump(link.Impatient(w, dumpStall)); err != nil {
+		outcome = messages.Clip(err.Error(), 2000)
+	}
+	w.Header().Set(outcomeTrailer, outcome)
 }
 
 // Dump copies a dump of the running hub to w. It fails if the dump is not whole.
@@ -55,6 +59,9 @@ func (h Home) Dump(ctx context.Context, w io.Writer, what messages.Dump, tenant 
 		return err
 	}
 	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return link.ReadError(ctx, resp)
+	}
 	if _, err := io.Copy(w, resp.Body); err != nil {
 		return fmt.Errorf("the %s broke off: %w", what, err)
 	}
@@ -66,13 +73,13 @@ func (h Home) Dump(ctx context.Context, w io.Writer, what messages.Dump, tenant 
 
 // Restore makes the home's store from a backup. The home must have none.
 func (h Home) Restore(ctx context.Context, backup io.Reader, log *slog.Logger) (records int, err error) {
-	lock, err := h.claim(ctx)
+	lock, err := h.claimEmpty(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer lock.Close()
-	if _, err := os.Lstat(h.Path(storeDir)); !errors.Is(err, os.ErrNotExist) {
-		return 0, messages.Errorf(messages.Denied, "%s already has a store; move %s away, or set CREWLATCH_HOME to an empty directory", h, h.Path(storeDir))
+	if records, err = hub.Restore(h.Path(storeDir), backup, log); err != nil {
+		return 0, err
 	}
-	return hub.Restore(h.Path(storeDir), backup, log)
+	return records, h.unmarkMember() // A backup holds no membership: this is a single hub.
 }

@@ -2,12 +2,14 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 
 	"github.com/crewlatch/crewlatch/actors/hub"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/cluster"
 	"github.com/crewlatch/crewlatch/transport/hosted"
 	"github.com/crewlatch/crewlatch/transport/link"
 	"github.com/crewlatch/crewlatch/transport/metrics"
@@ -15,37 +17,85 @@ import (
 	"github.com/crewlatch/crewlatch/transport/team"
 )
 
-// front is all that a hub serves over HTTP.
+// front is all that a hub's process serves over HTTP, as a single hub or as a member of a cluster.
 type front struct {
 	traffic
 	servers map[*http.Server]net.Listener
-	// tcp and meter are nil unless the hub serves a team, and so is mcp.
-	tcp   *team.Server
-	meter *metrics.Metrics
-	mcp   *hosted.Handler
+	// tcp is nil unless the hub serves a team.
+	tcp *team.Server
+	// failed delivers why the hub cannot go on, and close stops it while its connections are still open.
+	failed <-chan error
+	close  func() error
 }
 
-// listen prepares the server of the socket, and that of the team.
-func (f *front) listen(ctx context.Context, opts Options, settings hub.Options, h *hub.Hub) error {
-	mux := http.NewServeMux()
+// routes returns what every hub serves. mux takes more, behind the same check of the witness header.
+func routes(h *hub.Hub) (shared http.Handler, mux *http.ServeMux) {
+	mux = http.NewServeMux()
 	link.Mount(mux, h)
 	retriever.Mount(mux, h)
 	mux.Handle("GET /healthz", health(h))
-	shared := retriever.Witnessed(h, mux)
-	f.servers = map[*http.Server]net.Listener{}
+	return retriever.Witnessed(h, mux), mux
+}
+
+// openSingle starts a single hub, and returns what its socket serves. found is as in cluster.Single.
+func (f *front) openSingle(ctx context.Context, settings hub.Options, found func() error) (http.Handler, error) {
+	var mcp *hosted.Handler
+	var keys *team.Authenticator
+	var meter *metrics.Metrics
 	if f.tcp != nil {
-		f.mcp = hosted.New(hosted.Options{Hub: h, System: settings.System, Log: opts.Log, Version: opts.Version, Origin: f.tcp.Origin()})
-		mux.Handle(hosted.Path, f.mcp)
-		mux.Handle("GET /metrics", f.meter.Handler(h))
-		server, listener, err := f.tcp.Prepare(ctx, h, f.count(shared), f.meter.Refused)
-		if err != nil {
-			return err
-		}
-		f.servers[server] = listener
+		meter = metrics.New()
+		keys = f.tcp.NewAuthenticator(meter.Refused)
+		settings.Team = f.tcp.HubOptions(meter, func(key string) {
+			keys.Revoke(key)
+			mcp.Revoke(key) // It is set before any request is served.
+		})
 	}
+	h, err := hub.Open(settings)
+	if err != nil {
+		return nil, err
+	}
+	f.failed, f.close = h.Failed(), h.Close
+	shared, mux := routes(h)
+	if f.tcp == nil {
+		return cluster.Single(nil, found, withDumps(h, shared)), nil
+	}
+	info, err := f.tcp.Identify(func() ([]byte, error) { return team.KeepCA(ctx, h) })
+	if err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	h.Advertise(info)
+	mcp = hosted.New(hosted.Options{Hub: h, System: settings.System, Log: settings.Log, Version: settings.Version, Origin: f.tcp.Origin()})
+	f.close = func() error {
+		mcp.Close()
+		return h.Close()
+	}
+	mux.Handle(hosted.Path, mcp)
+	mux.Handle("GET /metrics", meter.Handler(h.Loads))
+	server, listener := f.tcp.HTTP(keys.Guard(h, info, f.count(shared)), nil)
+	f.servers[server] = listener
+	return cluster.Single(&info, found, withDumps(h, shared)), nil
+}
+
+// openMember starts a member of a cluster, and returns what its socket serves.
+func (f *front) openMember(settings hub.Options) (http.Handler, error) {
+	m, err := cluster.Open(cluster.Options{Hub: settings, Server: f.tcp, Meter: metrics.New(), Routes: func(h *hub.Hub) (keyed, operator http.Handler) {
+		shared, _ := routes(h)
+		return shared, withDumps(h, shared)
+	}})
+	if err != nil {
+		return nil, err
+	}
+	f.failed, f.close = m.Failed(), m.Close
+	server, listener := f.tcp.HTTP(f.count(m.Remote()), m.TLS)
+	f.servers[server] = listener
+	return m.Local(dumpPath+string(messages.DumpCheck), serveDump), nil
+}
+
+// listen adds the server of the socket.
+func (f *front) listen(ctx context.Context, opts Options, handler http.Handler) error {
 	socket, err := opts.Home.listen(ctx)
 	f.servers[&http.Server{
-		Handler: f.count(withDumps(h, shared)), ReadHeaderTimeout: headerWait, ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+		Handler: f.count(handler), ReadHeaderTimeout: headerWait, ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return link.WithPeer(ctx, link.Peer{Tenant: messages.LocalTenant, PID: peerPID(conn)})
 		},

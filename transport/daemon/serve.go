@@ -5,16 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/hub"
 	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/link"
-	"github.com/crewlatch/crewlatch/transport/metrics"
 	"github.com/crewlatch/crewlatch/transport/team"
 )
 
@@ -49,12 +53,6 @@ func Serve(ctx context.Context, opts Options) error {
 	if err := opts.Team.Validate(); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	settings := hub.Options{
-		Dir: opts.Home.Path(storeDir), System: actors.NewSystem(opts.Log), Log: opts.Log, Version: opts.Version, Stop: stop, OnDemand: opts.IdleExit > 0,
-	}
-	var f front
 	endTurn := func() {}
 	if opts.Team.Listen != "" {
 		var err error
@@ -68,31 +66,83 @@ func Serve(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer lock.Close()
-	if opts.Team.Listen != "" {
-		if f.tcp, err = team.Listen(ctx, opts.Team, opts.Log); err != nil {
+	ready := opts.Ready
+	opts.Ready = sync.OnceFunc(func() {
+		if endTurn(); ready != nil {
+			ready()
+		}
+	})
+	p := &process{Options: opts, lock: lock, system: actors.NewSystem(opts.Log)}
+	for {
+		tcp, err := p.serve(ctx)
+		if err != nil || !p.founding.Swap(false) || ctx.Err() != nil {
 			return err
 		}
-		defer f.tcp.Close()
-		f.meter = metrics.New()
-		settings.Team = f.tcp.HubOptions(f.meter, func(key string) { f.mcp.Revoke(key) }) // f.mcp is set before any request is served.
+		p.Team = tcp.Again()
+		if err := opts.Home.found(tcp, opts.Log); err != nil {
+			opts.Log.Error("no cluster was founded", "error", err)
+			p.notFounded.Store(&err)
+		}
 	}
-	h, err := hub.Open(settings)
+}
+
+// process is a hub's process. It serves once, or as a single hub and then as the first member of a cluster.
+type process struct {
+	Options
+	lock   *os.File
+	system *actor.ActorSystem
+	// founding is set when the operator has asked for a cluster, and notFounded to why the last attempt failed.
+	founding   atomic.Bool
+	notFounded atomic.Pointer[error]
+}
+
+func (p *process) serve(ctx context.Context) (*team.Server, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	f := &front{servers: map[*http.Server]net.Listener{}}
+	member, err := p.Home.isMember()
+	if err == nil && p.Team.Listen != "" {
+		if f.tcp, err = team.Listen(ctx, p.Team, p.Log); err == nil {
+			defer f.tcp.Close()
+		}
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := f.listen(ctx, opts, settings, h); err != nil {
-		return errors.Join(err, h.Close())
+	settings := hub.Options{Dir: p.Home.Path(storeDir), System: p.system, Log: p.Log, Version: p.Version, Stop: stop, OnDemand: p.IdleExit > 0}
+	var local http.Handler
+	if member && f.tcp != nil { // Without a port, opening the store says what is missing.
+		local, err = f.openMember(settings)
+	} else {
+		local, err = f.openSingle(ctx, settings, func() error {
+			if failure := p.notFounded.Swap(nil); failure != nil {
+				return *failure
+			}
+			p.founding.Store(true)
+			stop()
+			return nil
+		})
 	}
+	if err != nil {
+		return nil, err
+	}
+	if err := f.listen(ctx, p.Options, local); err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	return f.tcp, f.run(ctx, p.Options, p.lock)
+}
+
+// run serves until the hub should end, and ends it.
+func (f *front) run(ctx context.Context, opts Options, lock *os.File) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	served := make(chan error, len(f.servers))
 	for server, listener := range f.servers {
 		dropUnusedAtShutdown(server)
 		go func() { served <- server.Serve(listener) }()
 	}
-	endTurn()
 	opts.Log.Info("the hub is running", "home", opts.Home, "pid", os.Getpid(), "version", opts.Version)
-	if opts.Ready != nil {
-		opts.Ready()
-	}
+	opts.Ready()
 
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -100,7 +150,7 @@ func Serve(ctx context.Context, opts Options) error {
 		}
 		stop()
 	})
-	err = f.await(ctx, opts.IdleExit, h.Failed(), served)
+	err := f.await(ctx, opts.IdleExit, f.failed, served)
 	stop()
 	watching.Wait()
 	if opts.Home.heldBy(lock) { // Otherwise these are another hub's files.
@@ -112,12 +162,9 @@ func Serve(ctx context.Context, opts Options) error {
 			_ = os.Remove(opts.Home.Path(startsFile)) // An orderly end counts for no back-off.
 		}
 	}
-	if f.mcp != nil {
-		f.mcp.Close()
-	}
 	// The actors stop while the connections are still open: every caller is
 	// answered, and no session is taken for dead.
-	err = errors.Join(err, h.Close())
+	err = errors.Join(err, f.close())
 	flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushWait)
 	defer cancel()
 	for server := range f.servers {

@@ -35,7 +35,9 @@ const (
 
 // Options configure New.
 type Options struct {
+	// Hub is the hub of this process. Without one, Link returns the way to the hub for the key of a request.
 	Hub     *hub.Hub
+	Link    func(*http.Request) link.Link
 	System  *actor.ActorSystem
 	Log     *slog.Logger
 	Version string
@@ -56,6 +58,7 @@ type Handler struct {
 type keyUse struct {
 	agents map[identity]*agent
 	calls  *semaphore.Weighted
+	link   link.Link
 }
 
 type identity struct{ name, project string }
@@ -89,7 +92,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	who.name = cmp.Or(who.name, defaultAgent)
 	stateful := mcpserver.Stateful(r)
-	a, err := h.enter(peer, who, stateful)
+	a, err := h.enter(r, peer, who, stateful)
 	if err != nil {
 		link.WriteError(w, err)
 		return
@@ -98,7 +101,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.mcp.Serve(w, r, stateful)
 }
 
-func (h *Handler) enter(peer link.Peer, who identity, stateful bool) (*agent, error) {
+func (h *Handler) enter(r *http.Request, peer link.Peer, who identity, stateful bool) (*agent, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.keys == nil {
@@ -106,7 +109,10 @@ func (h *Handler) enter(peer link.Peer, who identity, stateful bool) (*agent, er
 	}
 	key := h.keys[peer.Key]
 	if key == nil {
-		key = &keyUse{agents: map[identity]*agent{}, calls: semaphore.NewWeighted(maxCalls)}
+		key = &keyUse{agents: map[identity]*agent{}, calls: semaphore.NewWeighted(maxCalls), link: link.InProcess{Hub: h.opts.Hub, Peer: peer}}
+		if h.opts.Hub == nil {
+			key.link = h.opts.Link(r)
+		}
 		h.keys[peer.Key] = key
 	}
 	a := key.agents[who]
@@ -115,7 +121,7 @@ func (h *Handler) enter(peer link.Peer, who identity, stateful bool) (*agent, er
 			return nil, messages.Errorf(messages.Overloaded, "this key has %d agents over HTTP", maxAgents).RetryAfter(time.Minute)
 		}
 		var err error
-		if a, err = h.open(peer, who, key.calls); err != nil {
+		if a, err = h.open(peer, who, key); err != nil {
 			return nil, err
 		}
 		key.agents[who] = a
@@ -127,9 +133,10 @@ func (h *Handler) enter(peer link.Peer, who identity, stateful bool) (*agent, er
 	return a, nil
 }
 
-func (h *Handler) open(peer link.Peer, who identity, calls *semaphore.Weighted) (*agent, error) {
+func (h *Handler) open(peer link.Peer, who identity, key *keyUse) (*agent, error) {
+	calls := key.calls
 	opts := session.Options{
-		Link: link.InProcess{Hub: h.opts.Hub, Peer: peer}, System: h.opts.System, Log: h.opts.Log, Version: h.opts.Version,
+		Link: key.link, System: h.opts.System, Log: h.opts.Log, Version: h.opts.Version,
 		Agent: who.name, Project: &project.Project{ID: who.project},
 	}
 	if peer.Role == messages.RoleRepresentative {
@@ -185,6 +192,9 @@ func (h *Handler) end(key string, who identity, a *agent) {
 	h.closing.Go(func() {
 		a.mcp.Close()
 		a.session.Close()
+		if client, ok := a.session.Link.(interface{ Close() }); ok {
+			client.Close() // Only its idle connections.
+		}
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -50,7 +49,7 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Ask implements Link.
 func (c *Client) Ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
-	return c.Post(ctx, askPath+url.PathEscape(messages.Name(request)), ask[messages.Message]{envelope, request})
+	return c.Post(ctx, PathOf(request), ask[messages.Message]{envelope, request})
 }
 
 // Post sends a value to a route that answers as the link does.
@@ -110,14 +109,20 @@ func (c *Client) post(ctx context.Context, path string, value any) (io.ReadClose
 		return resp.Body, nil
 	}
 	defer resp.Body.Close()
-	if data, err = readAll(ctx, resp.Body); err != nil {
-		return nil, err
+	return nil, ReadError(ctx, resp)
+}
+
+// ReadError returns the failure that WriteError has answered with.
+func ReadError(ctx context.Context, resp *http.Response) error {
+	data, err := readAll(ctx, resp.Body)
+	if err != nil {
+		return err
 	}
 	failure := &messages.Error{}
 	if json.Unmarshal(data, failure) != nil || failure.Code == "" {
-		return nil, messages.Errorf(messages.Internal, "the hub answered %s: %s", resp.Status, messages.Clip(string(data), 200))
+		return messages.Errorf(messages.Internal, "the hub answered %s: %s", resp.Status, messages.Clip(string(data), 200))
 	}
-	return nil, failure
+	return failure
 }
 
 func readAll(ctx context.Context, body io.Reader) ([]byte, error) {

@@ -1,6 +1,10 @@
 package link
 
-import "github.com/crewlatch/crewlatch/messages"
+import (
+	"net/url"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
 
 // A request is POSTed to askPath and its type's name. Status 200 carries the
 // reply, and any other a messages.Error. A messages.Join POSTed to watchPath is
@@ -22,3 +26,6 @@ type frame[B any] struct {
 	Body  B               `json:"body,omitempty"`
 	End   *messages.Error `json:"end,omitempty"`
 }
+
+// PathOf returns the route of a request.
+func PathOf(request messages.Message) string { return askPath + url.PathEscape(messages.Name(request)) }

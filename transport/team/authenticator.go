@@ -2,6 +2,7 @@ package team
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,9 +31,10 @@ const (
 	nowHeader = "Crewlatch-Now"
 )
 
-// authenticator lets in the requests that bear a key, within that key's limits.
-type authenticator struct {
+// Authenticator lets in the requests that bear a key, within that key's limits.
+type Authenticator struct {
 	perSecond int
+	refused   func(messages.Code)
 
 	mu sync.Mutex
 	// passes are by key id. That of a revoked key stays, so that a request which has just been authenticated finds it.
@@ -41,9 +43,9 @@ type authenticator struct {
 
 // keyLimiter is one key at the gate.
 type keyLimiter struct {
-	// hash and peer are set once the key has been authenticated. The gate's mutex guards them.
+	// hash and info are set once the key has been authenticated. The authenticator's mutex guards them.
 	hash messages.SecretHash
-	peer link.Peer
+	info messages.KeyInfo
 
 	valid  context.Context //nolint:containedctx // it is the key's lifetime
 	revoke context.CancelFunc
@@ -51,12 +53,13 @@ type keyLimiter struct {
 	budget *semaphore.Weighted
 }
 
-func newGate(perSecond int) *authenticator {
-	return &authenticator{perSecond: perSecond, passes: map[string]*keyLimiter{}}
+// NewAuthenticator returns one that knows no key yet. refused is told of each request that it turns away.
+func (s *Server) NewAuthenticator(refused func(messages.Code)) *Authenticator {
+	return &Authenticator{perSecond: cmp.Or(s.opts.RateLimit, messages.DefaultRateLimit), refused: refused, passes: map[string]*keyLimiter{}}
 }
 
 // keyLimiter needs the mutex.
-func (g *authenticator) keyLimiter(id string) *keyLimiter {
+func (g *Authenticator) keyLimiter(id string) *keyLimiter {
 	p := g.passes[id]
 	if p == nil {
 		p = &keyLimiter{rate: rate.NewLimiter(rate.Limit(g.perSecond), 2*g.perSecond), budget: semaphore.NewWeighted(keyBudget)}
@@ -66,42 +69,67 @@ func (g *authenticator) keyLimiter(id string) *keyLimiter {
 	return p
 }
 
-func (g *authenticator) revoke(id string) {
+// Revoke shuts a key out, and ends its requests.
+func (g *Authenticator) Revoke(id string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.keyLimiter(id).revoke()
 }
 
-func bearer(r *http.Request) (messages.SecretHash, error) {
+// Bearer returns the hash of the secret that a request bears.
+func Bearer(r *http.Request) (messages.SecretHash, error) {
+	secret, err := bearerSecret(r)
+	return messages.HashSecret(secret), err
+}
+
+func bearerSecret(r *http.Request) (string, error) {
 	kind, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if secret = strings.TrimSpace(secret); !strings.EqualFold(kind, "Bearer") || secret == "" {
 		return "", messages.Errorf(messages.Denied, "the hub serves nothing without a key; send it as Authorization: Bearer KEY")
 	}
-	return messages.HashSecret(secret), nil
+	return secret, nil
 }
 
-func (g *authenticator) authenticate(r *http.Request, h *hub.Hub) (*keyLimiter, link.Peer, error) {
-	hash, err := bearer(r)
+// FindKey returns the key with a hash, or why it opens nothing.
+type FindKey func(context.Context, messages.SecretHash) (messages.KeyInfo, error)
+
+// Guard serves routes to the keys of h, and lets machines join. It remembers each key, so Revoke must hear of all that h revokes.
+func (g *Authenticator) Guard(h *hub.Hub, info messages.TeamInfo, routes http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST "+JoinPath, serveJoin(h, info))
+	mux.Handle("/", g.Admit(func(ctx context.Context, hash messages.SecretHash) (key messages.KeyInfo, err error) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if p := g.passes[hash.KeyID()]; p != nil && p.hash == hash {
+			return p.info, nil
+		}
+		g.mu.Unlock()
+		key, err = hub.AskOwn(ctx, h, messages.Caller{}, messages.Authenticate{Hash: hash})
+		if g.mu.Lock(); err == nil {
+			p := g.keyLimiter(key.ID)
+			p.hash, p.info = hash, key
+		}
+		return key, err
+	}, routes))
+	return mux
+}
+
+func (g *Authenticator) authenticate(r *http.Request, find FindKey) (*keyLimiter, link.Peer, error) {
+	hash, err := Bearer(r)
+	if err != nil {
+		return nil, link.Peer{}, err
+	}
+	key, err := find(r.Context(), hash)
 	if err != nil {
 		return nil, link.Peer{}, err
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	p := g.passes[hash.KeyID()]
-	if p == nil || p.hash != hash {
-		g.mu.Unlock()
-		key, err := hub.AskOwn(r.Context(), h, messages.Caller{}, messages.Authenticate{Hash: hash})
-		g.mu.Lock()
-		if err != nil {
-			return nil, link.Peer{}, err
-		}
-		p = g.keyLimiter(key.ID)
-		p.hash, p.peer = hash, link.Peer{Tenant: key.Tenant, Key: key.ID, Role: key.Role}
-	}
+	p := g.keyLimiter(key.ID)
 	if p.valid.Err() != nil {
 		return nil, link.Peer{}, messages.ErrRevoked
 	}
-	return p, p.peer, nil
+	return p, link.Peer{Tenant: key.Tenant, Key: key.ID, Role: key.Role}, nil
 }
 
 // enter takes a request's share of the key's limits, without waiting.
@@ -125,24 +153,29 @@ func (p *keyLimiter) enter(bytes int64) (leave func(), err error) {
 
 var errTooLarge = messages.Errorf(messages.TooLarge, "the request is larger than %d bytes", messages.MaxLineBytes)
 
-func (g *authenticator) admit(h *hub.Hub, next http.Handler, refused func(messages.Code)) http.Handler {
+// Admit passes on the requests whose key find knows.
+func (g *Authenticator) Admit(find FindKey, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p, peer, err := g.authenticate(r, h)
+		p, peer, err := g.authenticate(r, find)
 		if err != nil {
-			refused(messages.CodeOf(err))
+			g.refused(messages.CodeOf(err))
 			turnAway(w, r, err)
 			return
 		}
-		r.Context().Value(authTimerKey{}).(*time.Timer).Stop()
+		KeepOpen(r)
 		header := w.Header()
-		w = link.BeforeHeader(link.Impatient(w, stallWait), func() { header.Set(nowHeader, strconv.FormatInt(time.Now().UnixMicro(), 10)) })
+		w = link.BeforeHeader(link.Impatient(w, stallWait), func() {
+			if header.Get(nowHeader) == "" { // A cluster's leader has set it on an answer that is passed on.
+				header.Set(nowHeader, strconv.FormatInt(time.Now().UnixMicro(), 10))
+			}
+		})
 		leave, err := p.enter(r.ContentLength)
 		if err == nil {
 			defer leave()
 			err = readBody(w, r)
 		}
 		if err != nil {
-			refused(messages.CodeOf(err))
+			g.refused(messages.CodeOf(err))
 			retriever.Refuse(w, r, err)
 			return
 		}
@@ -155,6 +188,9 @@ func (g *authenticator) admit(h *hub.Hub, next http.Handler, refused func(messag
 
 // turnAway answers a caller that has no key, and closes its connection.
 func turnAway(w http.ResponseWriter, r *http.Request, err error) {
+	if messages.CodeOf(err) == messages.HubUnreachable {
+		w.Header().Set(NoLeaderHeader, "true") // The key could not be checked here.
+	}
 	w.Header().Set("Connection", "close")
 	if failure := *messages.AsError(err); failure.Code == messages.Denied {
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -22,6 +22,7 @@ type Client struct {
 	*link.Client
 	member  Membership
 	pinned  *http.Transport
+	router  *router
 	witness retriever.Witness
 	clock   atomic.Pointer[reading]
 }
@@ -29,18 +30,22 @@ type Client struct {
 // reading is the hub's clock at a moment of this machine's monotonic one.
 type reading struct{ hub, here time.Time }
 
-// NewClient returns the client of a membership. It keeps the audit log's head in home, and dials when first used.
+// NewClient returns the client of a membership. It keeps the audit log's head and a cluster's addresses in home, and dials when first used.
 func NewClient(member Membership, home string, log *slog.Logger) *Client {
 	heartbeat := cmp.Or(member.Heartbeat, messages.DefaultHeartbeat)
-	dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: 2 * heartbeat}, Config: pinnedConfig(member.Address, member.Pin)}
 	origin := "https://" + member.Address
-	c := &Client{
+	var c *Client
+	c = &Client{
 		member: member,
 		pinned: &http.Transport{
-			DialTLSContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-				conn, err := dialer.DialContext(ctx, network, member.Address)
+			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: 2 * heartbeat}, Config: pinnedConfig(address, member.Pin)}
+				if c.router.clustered() {
+					dialer.NetDialer.Timeout = memberDial
+				}
+				conn, err := dialer.DialContext(ctx, network, address)
 				if _, explained := errors.AsType[*messages.Error](err); err != nil && !explained {
-					err = messages.Errorf(messages.HubUnreachable, "the team hub at %s cannot be reached: %v", member.Address, err)
+					err = messages.Errorf(messages.HubUnreachable, "the team hub at %s cannot be reached: %v", address, err)
 				}
 				return conn, err
 			},
@@ -49,7 +54,16 @@ func NewClient(member Membership, home string, log *slog.Logger) *Client {
 		},
 		witness: retriever.NewWitness(retriever.ClientOptions{GeneratedOptions: messages.GeneratedOptions{URL: origin, Key: member.Key}, Home: home, Log: log}),
 	}
+	c.router = newRouter(c.pinned, member, hubsPath(home))
 	c.Client = link.NewClientOn(origin, keyed{c})
+	return c
+}
+
+// NewHostedClient returns the client with which a member of a cluster acts for the key of a request.
+func NewHostedClient(r *http.Request, info messages.TeamInfo, list HubList, log *slog.Logger) *Client {
+	key, _ := bearerSecret(r) // It has been admitted.
+	c := NewClient(Membership{Member: messages.Member{Address: info.Address, Pin: info.Pin}, Key: key, Heartbeat: info.Heartbeat, Grace: info.Grace}, "", log)
+	c.router.list = list
 	return c
 }
 
@@ -82,14 +96,14 @@ type keyed struct{ *Client }
 func (c keyed) RoundTrip(r *http.Request) (response *http.Response, err error) {
 	r.Header.Set("Authorization", "Bearer "+c.member.Key)
 	if r.Context().Value(witnessedKey{}) != nil {
-		response, err = c.witness.Send(c.pinned, r)
+		response, err = c.witness.Send(c.router, r)
 	} else {
-		response, err = c.pinned.RoundTrip(r)
+		response, err = c.router.RoundTrip(r)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if micros, err := strconv.ParseInt(response.Header.Get(nowHeader), 10, 64); err == nil {
+	if micros, err := strconv.ParseInt(response.Header.Get(nowHeader), 10, 64); err == nil && response.Header.Get(NoLeaderHeader) == "" {
 		c.clock.Store(&reading{time.UnixMicro(micros), time.Now()})
 	}
 	return response, nil

@@ -47,12 +47,12 @@ type identity struct {
 	renewed time.Time
 }
 
-func newIdentity(ctx context.Context, h *hub.Hub, opts Options, host string, log *slog.Logger) (*identity, error) {
+func newIdentity(ownCA []byte, opts Options, host string, log *slog.Logger) (*identity, error) {
 	id := &identity{log: log, host: host, every: fileRenewal, issue: func() (tls.Certificate, error) { return loadPair(opts.CertFile, opts.KeyFile) }}
 	if opts.CertFile == "" {
-		ca, err := ownCA(ctx, h)
+		ca, err := tls.X509KeyPair(ownCA, ownCA)
 		if err != nil {
-			return nil, fmt.Errorf("making the hub's CA: %w", err)
+			return nil, fmt.Errorf("reading the hub's CA: %w", err)
 		}
 		id.every, id.issue = leafRenewal, func() (tls.Certificate, error) { return newLeaf(ca, host) }
 	}
@@ -110,25 +110,21 @@ func (id *identity) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) 
 	return id.current, nil
 }
 
-// ownCA lives in the store, so that a backup restores the hub's identity.
-func ownCA(ctx context.Context, h *hub.Hub) (tls.Certificate, error) {
+// KeepCA returns the hub's own CA with its key, as PEM, and makes it the first time. It lives in the store, so that a backup restores the hub's identity.
+func KeepCA(ctx context.Context, h *hub.Hub) ([]byte, error) {
 	fresh, err := newCertificate(&x509.Certificate{
 		Subject: pkix.Name{CommonName: "crewlatch hub CA"}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().Add(caLife),
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 	}, nil)
 	if err != nil {
-		return fresh, err
+		return nil, err
 	}
 	key, err := x509.MarshalPKCS8PrivateKey(fresh.PrivateKey)
 	if err != nil {
-		return fresh, err
+		return nil, err
 	}
 	offer := append(certificatePEM(fresh.Leaf), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	kept, err := hub.AskOwn(ctx, h, messages.Caller{}, messages.KeepSecret{Name: caSecret, Fresh: offer})
-	if err != nil {
-		return fresh, err
-	}
-	return tls.X509KeyPair(kept, kept)
+	return hub.AskOwn(ctx, h, messages.Caller{}, messages.KeepSecret{Name: caSecret, Fresh: offer})
 }
 
 func certificatePEM(c *x509.Certificate) []byte {

@@ -58,13 +58,14 @@ func ParseInvitation(text string) (Invitation, error) {
 	if parts == nil {
 		return Invitation{}, messages.Errorf(messages.InvalidInput, "the invitation is cut short or damaged; it is %sHOST:PORT/, 64 hex digits, / and 48 more", scheme)
 	}
-	if checkAddress(parts[1]) != nil {
+	if CheckAddress(parts[1]) != nil {
 		return Invitation{}, messages.Errorf(messages.InvalidInput, "the invitation's address is not HOST:PORT")
 	}
 	return Invitation{Address: parts[1], Pin: parts[2], Secret: parts[3]}, nil
 }
 
-func checkAddress(address string) error {
+// CheckAddress requires HOST:PORT.
+func CheckAddress(address string) error {
 	host, port, err := net.SplitHostPort(address)
 	number, _ := strconv.ParseUint(port, 10, 64)
 	if err != nil || number == 0 || number > 65535 || net.JoinHostPort(host, port) != address || net.ParseIP(host) == nil && !hostPattern().MatchString(host) {

@@ -18,20 +18,21 @@ import (
 )
 
 const (
-	// joinPath takes a messages.Redeem, with the invitation's secret as the bearer, and answers with joined.
-	joinPath     = "/team/v1/join"
+	// JoinPath takes a messages.Redeem, with the invitation's secret as the bearer, and answers with joined.
+	JoinPath     = "/team/v1/join"
 	maxJoinBytes = 4 << 10
 )
 
 type joined struct {
-	Key  messages.KeyInfo  `json:"key"`
-	Team messages.TeamInfo `json:"team"`
+	Key       messages.KeyInfo  `json:"key"`
+	Team      messages.TeamInfo `json:"team"`
+	Clustered bool              `json:"clustered,omitempty"`
 }
 
 func serveJoin(h *hub.Hub, info messages.TeamInfo) http.Handler {
 	redeem := func(r *http.Request) (key messages.KeyInfo, err error) {
 		var request messages.Redeem
-		if request.Invitation, err = bearer(r); err != nil {
+		if request.Invitation, err = Bearer(r); err != nil {
 			return key, err
 		}
 		if err := json.NewDecoder(io.LimitReader(r.Body, maxJoinBytes)).Decode(&request); err != nil {
@@ -49,7 +50,7 @@ func serveJoin(h *hub.Hub, info messages.TeamInfo) http.Handler {
 			turnAway(w, r, err)
 			return
 		}
-		link.WriteJSON(w, http.StatusOK, joined{key, info})
+		link.WriteJSON(w, http.StatusOK, joined{key, info, h.Clustered()})
 	})
 }
 
@@ -75,14 +76,7 @@ func Join(ctx context.Context, home string, invitation Invitation, label string)
 		return messages.Member{}, err
 	}
 
-	guest := NewClient(Membership{Member: m.Member, Key: invitation.Secret}, "", nil)
-	defer guest.Close()
-	bounded, cancel := context.WithTimeout(ctx, messages.AskTimeout)
-	defer cancel()
-	reply, err := guest.Post(bounded, joinPath, messages.Redeem{Key: messages.HashSecret(m.Key), Label: label})
-	if code := messages.CodeOf(err); code == messages.HubUnreachable || code == messages.Cancelled {
-		return messages.Member{}, messages.Errorf(messages.HubUnreachable, "%s. Run `crewlatch join` again with the same invitation", messages.AsError(err).Message)
-	}
+	reply, err := invitation.Redeem(ctx, JoinPath, messages.Redeem{Key: messages.HashSecret(m.Key), Label: label}, "crewlatch join")
 	if err != nil {
 		return messages.Member{}, err
 	}
@@ -95,7 +89,28 @@ func Join(ctx context.Context, home string, invitation Invitation, label string)
 	if err := m.save(filepath.Join(home, memberFile)); err != nil {
 		return messages.Member{}, err
 	}
+	_ = os.Remove(hubsPath(home)) // Most homes have none.
+	if answer.Clustered {
+		client := NewClient(*m, home, nil)
+		defer client.Close()
+		bounded, cancel := context.WithTimeout(ctx, messages.ReachTimeout)
+		defer cancel()
+		_, _ = client.Ask(bounded, messages.Envelope{}, messages.DescribeHub{}) // The answer brings every hub's address, as will the next.
+	}
 	return m.Member, os.Remove(pending)
+}
+
+// Redeem posts a request, with the invitation as its bearer, to the hub that it names. command is what a person repeats after a lost answer.
+func (i Invitation) Redeem(ctx context.Context, path string, request any, command string) (any, error) {
+	guest := NewClient(Membership{Member: messages.Member{Address: i.Address, Pin: i.Pin}, Key: i.Secret}, "", nil)
+	defer guest.Close()
+	bounded, cancel := context.WithTimeout(ctx, messages.AskTimeout)
+	defer cancel()
+	reply, err := guest.Post(bounded, path, request)
+	if code := messages.CodeOf(err); code == messages.HubUnreachable || code == messages.Cancelled {
+		return nil, messages.Errorf(messages.HubUnreachable, "%s. Run `%s` again with the same invitation", messages.AsError(err).Message, command)
+	}
+	return reply, err
 }
 
 // Leave ends a data directory's membership, also one that cannot be read, and revokes its key if the hub can be reached.
@@ -113,7 +128,7 @@ func Leave(ctx context.Context, home string, log *slog.Logger) (left messages.Le
 		left = messages.Left{Member: m.Member, Revoked: err == nil || messages.CodeOf(err) == messages.Denied}
 		client.witness.Forget()
 	}
-	for _, name := range []string{memberFile, pendingFile} {
+	for _, name := range []string{memberFile, pendingFile, hubsFile} {
 		if err := os.Remove(filepath.Join(home, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return left, err
 		}

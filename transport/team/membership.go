@@ -19,7 +19,16 @@ import (
 const (
 	memberFile  = "team.json"
 	pendingFile = "team-pending.json"
+	// hubsFile has the HubList of a cluster, as last heard.
+	hubsFile = "team-hubs.json"
 )
+
+func hubsPath(home string) string {
+	if home == "" {
+		return ""
+	}
+	return filepath.Join(home, hubsFile)
+}
 
 // Membership is a data directory's place in a team hub.
 type Membership struct {
@@ -55,7 +64,7 @@ func (m *Membership) check() error {
 	if len(m.Pin) != 64 || !strings.HasPrefix(m.Key, keyPrefix) {
 		return errors.New("it lacks the pin or the key")
 	}
-	return checkAddress(m.Address)
+	return CheckAddress(m.Address)
 }
 
 func (m *Membership) save(path string) error {

@@ -62,11 +62,14 @@ func (o Options) Validate() error {
 
 // Server is the listener of a team hub.
 type Server struct {
-	opts          Options
-	log           *slog.Logger
-	listener      net.Listener
-	address       string
-	authenticator *authenticator
+	opts     Options
+	log      *slog.Logger
+	listener net.Listener
+	address  string
+	// These are set by Identify.
+	identity *identity
+	info     messages.TeamInfo
+	ownCA    []byte
 }
 
 // Listen takes the port. Connections wait until Serve.
@@ -76,7 +79,7 @@ func Listen(ctx context.Context, opts Options, log *slog.Logger) (*Server, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{opts: opts, log: log, listener: listener, authenticator: newGate(cmp.Or(opts.RateLimit, messages.DefaultRateLimit))}
+	s := &Server{opts: opts, log: log, listener: listener}
 	if s.address, err = advertised(opts, listener.Addr().(*net.TCPAddr)); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -86,7 +89,7 @@ func Listen(ctx context.Context, opts Options, log *slog.Logger) (*Server, error
 func advertised(opts Options, bound *net.TCPAddr) (address string, err error) {
 	host := opts.Advertise
 	if _, _, err := net.SplitHostPort(host); err == nil {
-		return host, checkAddress(host)
+		return host, CheckAddress(host)
 	}
 	if host == "" {
 		if host, _, _ = net.SplitHostPort(opts.Listen); bound.IP.IsUnspecified() {
@@ -94,41 +97,67 @@ func advertised(opts Options, bound *net.TCPAddr) (address string, err error) {
 		}
 	}
 	address = net.JoinHostPort(host, fmt.Sprint(bound.Port))
-	return address, cmp.Or(err, checkAddress(address))
+	return address, cmp.Or(err, CheckAddress(address))
 }
 
-// HubOptions returns what the hub must be opened with. revoked is told of a key once the gate has shut it out, and must not block.
+// HubOptions returns what the hub must be opened with. revoked must tell the Authenticator, and must not block.
 func (s *Server) HubOptions(meter hub.Meter, revoked func(keyID string)) *hub.TeamOptions {
-	return &hub.TeamOptions{Grace: s.opts.Grace, Meter: meter, Revoked: func(id string) {
-		s.authenticator.revoke(id)
-		revoked(id)
-	}}
+	return &hub.TeamOptions{Grace: s.opts.Grace, Meter: meter, Revoked: revoked}
+}
+
+// Keep makes the address under which a hub has joined its cluster the advertised one.
+func (s *Server) Keep(address string) error {
+	host, _, _ := net.SplitHostPort(address)
+	if given := s.opts.Advertise; given != "" && given != address && given != host {
+		return fmt.Errorf("this hub is in its cluster as %s, not %s; to move it, remove it and join again", address, given)
+	}
+	s.address = address
+	return nil
+}
+
+// Again returns the options under which a later Listen gets the same port and address.
+func (s *Server) Again() Options {
+	opts := s.opts
+	host, _, _ := net.SplitHostPort(opts.Listen)
+	opts.Listen, opts.Advertise = net.JoinHostPort(host, fmt.Sprint(s.listener.Addr().(*net.TCPAddr).Port)), s.address
+	return opts
 }
 
 // Origin returns the start of the hub's URLs, as a browser writes it.
 func (s *Server) Origin() string { return "https://" + strings.TrimSuffix(s.address, ":443") }
 
-// Close gives up the port, if the server that Prepare has returned has not.
+// Close gives up the port, if the server that HTTP has returned has not.
 func (s *Server) Close() { _ = s.listener.Close() }
 
-// Prepare returns the server of routes for callers with a key, and the listener to serve it on.
-// refused is told of each request that does not get to routes.
-func (s *Server) Prepare(ctx context.Context, h *hub.Hub, routes http.Handler, refused func(messages.Code)) (*http.Server, net.Listener, error) {
-	host, _, _ := net.SplitHostPort(s.address)
-	id, err := newIdentity(ctx, h, s.opts, host, s.log)
-	if err != nil {
-		return nil, nil, err
+// Identify makes the hub's certificate. ownCA returns the hub's own CA with its key, and is not called if the operator has theirs.
+func (s *Server) Identify(ownCA func() ([]byte, error)) (info messages.TeamInfo, err error) {
+	if s.opts.CertFile == "" {
+		if s.ownCA, err = ownCA(); err != nil {
+			return info, fmt.Errorf("making the hub's CA: %w", err)
+		}
 	}
-	info := messages.TeamInfo{Address: s.address, Pin: pinOf(id.ca), CA: string(certificatePEM(id.ca)), Heartbeat: s.opts.Heartbeat, Grace: s.opts.Grace}
-	h.Advertise(info)
-	s.log.Info("the hub listens", "listen", s.listener.Addr(), "address", info.Address, "pin", info.Pin)
+	host, _, _ := net.SplitHostPort(s.address)
+	if s.identity, err = newIdentity(s.ownCA, s.opts, host, s.log); err != nil {
+		return info, err
+	}
+	ca := s.identity.ca
+	s.info = messages.TeamInfo{Address: s.address, Pin: pinOf(ca), CA: string(certificatePEM(ca)), Heartbeat: s.opts.Heartbeat, Grace: s.opts.Grace}
+	s.log.Info("the hub listens", "listen", s.listener.Addr(), "address", s.info.Address, "pin", s.info.Pin)
+	return s.info, nil
+}
 
-	mux := http.NewServeMux()
-	mux.Handle("/", s.authenticator.admit(h, routes, refused))
-	mux.Handle("POST "+joinPath, serveJoin(h, info))
-	config := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: id.certificate, NextProtos: []string{"h2", "http/1.1"}}
+// Info returns what Identify did.
+func (s *Server) Info() messages.TeamInfo { return s.info }
+
+// OwnCA returns what Identify was given, or nil.
+func (s *Server) OwnCA() []byte { return s.ownCA }
+
+// HTTP follows Identify. It returns the server of a handler, and the listener to serve it on.
+// special, which may be nil, picks other TLS settings for some connections.
+func (s *Server) HTTP(handler http.Handler, special func(*tls.ClientHelloInfo) (*tls.Config, error)) (*http.Server, net.Listener) {
+	config := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: s.identity.certificate, GetConfigForClient: special, NextProtos: []string{"h2", "http/1.1"}}
 	server := &http.Server{
-		Handler: mux, TLSConfig: config, ReadHeaderTimeout: strangerWait, IdleTimeout: idleConnection, MaxHeaderBytes: maxHeaderBytes,
+		Handler: handler, TLSConfig: config, ReadHeaderTimeout: strangerWait, IdleTimeout: idleConnection, MaxHeaderBytes: maxHeaderBytes,
 		// Strangers' failed handshakes must not fill the log.
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: s.opts.Heartbeat, PingTimeout: s.opts.Heartbeat, WriteByteTimeout: stallWait},
@@ -137,8 +166,11 @@ func (s *Server) Prepare(ctx context.Context, h *hub.Hub, routes http.Handler, r
 			return context.WithValue(ctx, authTimerKey{}, time.AfterFunc(strangerWait, func() { _ = raw.Close() }))
 		},
 	}
-	return server, tls.NewListener(s.listener, config), nil
+	return server, tls.NewListener(s.listener, config)
 }
 
 // authTimerKey has the *time.Timer that closes a connection unless it shows a key.
 type authTimerKey struct{}
+
+// KeepOpen spares the connection of a request, whose sender has proved who it is, the end that a stranger's meets.
+func KeepOpen(r *http.Request) { r.Context().Value(authTimerKey{}).(*time.Timer).Stop() }

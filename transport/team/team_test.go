@@ -52,9 +52,9 @@ func FuzzInvitation(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, parsed, again)
 		// The host that is dialled is the one that the request is for.
-		u, err := url.Parse("https://" + parsed.Address + joinPath)
+		u, err := url.Parse("https://" + parsed.Address + JoinPath)
 		require.NoError(t, err)
-		require.Equal(t, []string{parsed.Address, joinPath}, []string{u.Host, u.Path})
+		require.Equal(t, []string{parsed.Address, JoinPath}, []string{u.Host, u.Path})
 	})
 }
 
@@ -103,7 +103,7 @@ func TestTheOperatorsCertificateIsRenewedUnderItsCA(t *testing.T) {
 			return cert
 		}
 		open := func() (*identity, error) {
-			return newIdentity(t.Context(), nil, Options{CertFile: file, KeyFile: file}, "hub.test", slog.New(slog.DiscardHandler))
+			return newIdentity(nil, Options{CertFile: file, KeyFile: file}, "hub.test", slog.New(slog.DiscardHandler))
 		}
 		ca, other := issue(t, "CA", nil, time.Now()), issue(t, "CA", nil, time.Now())
 		install(issue(t, "hub.test", &ca, time.Now()), 1)

@@ -314,8 +314,15 @@ func (m *machineLocks) resumeLocks() {
 	for _, l := range m.locks.held {
 		if l.Session != "" && !m.sessions[l.Session] {
 			m.orphan(l, m.key != "")
-		} else {
-			m.watchLease(l)
+			continue
 		}
+		// Its end was set by another machine's clock, and its holder could not renew it while there was no leader.
+		if m.env.Clustered && !l.ExpiresAt.IsZero() {
+			if l.ExpiresAt = messages.Stamp(time.Now().Add(messages.LockLease)); l.Turn != "" {
+				l.ExpiresAt = messages.Stamp(time.Now().Add(messages.TurnLockIdle))
+			}
+			m.locks.held[l.FilePath] = l
+		}
+		m.watchLease(l)
 	}
 }

@@ -41,6 +41,8 @@ func (p *presence) expect(r *roster, s *session) {
 	case s.stream != nil || r.sessions[s.ID] != s:
 	case s.Key != "":
 		s.stopWaiting = p.self.After(p.env.Grace, func() { p.end(r, s, true) })
+	case p.env.Clustered: // It is from before the cluster, and its process id may be another machine's.
+		p.end(r, s, false)
 	default:
 		p.expectProcess(r, s, time.Now().Add(messages.RejoinGrace))
 	}
