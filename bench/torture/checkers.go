@@ -264,7 +264,7 @@ func checkHealth(e evidence, f *finding) {
 			f.violated("the hub logged %q", messages.Clip(line, 600))
 		}
 	}
-	if ended := len(faults[killHub]) + len(faults[killStarting]) + len(faults[killStopping]) + len(faults[stopHub]); hubs > ended+1 {
+	if ended := len(faults[killHub]) + len(faults[killStarting]) + len(faults[killStopping]) + len(faults[stopHub]); hubs > ended+1 && !e.Clustered {
 		f.violated("%d hubs ran, and only %d were ended", hubs, ended)
 	}
 }

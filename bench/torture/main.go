@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -31,6 +32,8 @@ func run() error {
 	flag.IntVar(&t.kills, "kills", 100, "the number of processes to kill")
 	flag.IntVar(&t.Sessions, "sessions", 16, "the number of agents")
 	flag.DurationVar(&t.Pause, "pause", 150*time.Millisecond, "the mean time between an agent's steps")
+	flag.BoolVar(&t.cluster, "cluster", false, "run three hubs as a cluster, and deal faults to them and to the network between them")
+	faults := flag.Int("faults", 100, "with -cluster, the number of faults")
 	asJSON := flag.Bool("json", false, "print the counts as JSON")
 	history := flag.String("history", "", "save all that was recorded in this `file`, as JSON")
 	var only *regexp.Regexp
@@ -51,7 +54,12 @@ func run() error {
 		return provePlants(ctx, t, only)
 	}
 
-	if err := rig.Build("cmd/crewlatch", t.binary); err != nil {
+	var flags []string
+	if t.cluster {
+		// The tag is for the wrong clocks. No bug is switched on.
+		t.kinds, t.kills, flags = clusterFaults, *faults, []string{"-tags", failpoint.Tag}
+	}
+	if err := rig.Build("cmd/crewlatch", t.binary, flags...); err != nil {
 		return err
 	}
 	e, err := t.run(ctx)

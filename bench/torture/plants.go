@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
 	"github.com/crewlatch/crewlatch/internal/failpoint"
@@ -34,6 +35,8 @@ var plants = []plant{
 	{"gates", failpoint.TrustDoneClaim, killSession},
 	{"processes", failpoint.HelperExitsEarly, killSession},
 	{"health", failpoint.PanicInActor, killSession},
+	{"reads", failpoint.UnconfirmedRead, freezeLeader},
+	{"lost", failpoint.EarlyAck, isolateLeader},
 }
 
 // A plant has plantRounds trials of plantKills each to be caught, since some need a kill at the right instant.
@@ -42,9 +45,9 @@ const (
 	plantKills  = 8
 )
 
-// provePlants fails unless each plant whose checker matches is caught by that checker.
+// provePlants fails unless each plant whose checker matches is caught by that checker. With t.cluster it takes only those that need one.
 func provePlants(ctx context.Context, t trial, only *regexp.Regexp) (err error) {
-	chosen := slices.DeleteFunc(slices.Clone(plants), func(p plant) bool { return !only.MatchString(p.checker) })
+	chosen := slices.DeleteFunc(slices.Clone(plants), func(p plant) bool { return !only.MatchString(p.checker) || t.cluster && !p.needsCluster() })
 	if len(chosen) == 0 {
 		return fmt.Errorf("no checker matches %s", only)
 	}
@@ -64,6 +67,7 @@ func provePlants(ctx context.Context, t trial, only *regexp.Regexp) (err error) 
 }
 
 func (p plant) prove(ctx context.Context, t trial) error {
+	t.cluster = p.needsCluster()
 	t.kinds, t.kills, t.env = []string{p.fault}, plantKills, []string{failpoint.Variable + "=" + string(p.bug)}
 	for round := 1; round <= plantRounds; round++ {
 		e, err := t.run(ctx)
@@ -71,10 +75,12 @@ func (p plant) prove(ctx context.Context, t trial) error {
 			return err
 		}
 		if f := checkerNamed(p.checker).run(e); f.Violations > 0 {
-			fmt.Printf("caught  %-9s  %s (within %d kills)\n%19s%.160s\n", p.checker, p.bug, round*plantKills, "", f.Examples[0])
+			fmt.Printf("caught  %-9s  %s (within %d faults)\n%19s%.160s\n", p.checker, p.bug, round*plantKills, "", f.Examples[0])
 			return nil
 		}
 		t.Seed++
 	}
-	return fmt.Errorf("%d kills did not bring it out", plantRounds*plantKills)
+	return fmt.Errorf("%d faults did not bring it out", plantRounds*plantKills)
 }
+
+func (p plant) needsCluster() bool { return strings.HasPrefix(p.fault, "leader") }

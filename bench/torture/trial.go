@@ -21,7 +21,9 @@ type trial struct {
 	binary string
 	env    []string
 	kinds  []string
-	kills  int
+	// kills counts all faults in a cluster.
+	kills   int
+	cluster bool
 }
 
 // evidence is what the checkers get.
@@ -32,6 +34,8 @@ type evidence struct {
 	Left []leftover
 	// HubLog has the lines of all the hubs.
 	HubLog []string
+	// Clustered says that the trial started the hubs itself, and has failed if one ended unasked.
+	Clustered bool
 }
 
 type leftover struct {
@@ -42,6 +46,9 @@ type leftover struct {
 }
 
 func (t trial) run(ctx context.Context) (e evidence, err error) {
+	if t.cluster {
+		return t.runCluster(ctx)
+	}
 	world, err := rig.NewWorld(t.binary)
 	if err != nil {
 		return e, err
