@@ -48,6 +48,7 @@ linters:
           files: ["!**/persistence/**", "!**/bench/**"]
           deny:
             - {pkg: github.com/dgraph-io/badger, desc: only persistence imports Badger}
+            - {pkg: go.etcd.io/raft, desc: only persistence imports raft}
         protoactor:
           deny:
             - {pkg: github.com/asynkron/protoactor-go/remote, desc: the link carries what crosses processes}

@@ -71,7 +71,6 @@ func TestAStoreFoundsAClusterAndItsOwnRecordsMoveToATenant(t *testing.T) {
 	failsWith(t, m.InvalidInput, "never had a key", errorOf(b.operator.AdoptLocal(ctx, "acme")))
 	orPanic(b.operator.CreateTenant(ctx, m.CreateTenant{Name: "ours"}))
 	orPanic(b.operator.AdoptLocal(ctx, "ours"))
-	b.status() // The actors have started again.
 	adopted := joinedAgent(t, b.machine("ours", m.RoleAgent), "here", dir)
 	assert.Equal(t, "here", adopted.Agent())
 	assert.Equal(t, "a local fact", orPanic(adopted.Recall(ctx, m.Recall{Query: "fact"})).Results[0].Content)

@@ -24,6 +24,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/hub"
+	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/daemon"
 	"github.com/crewlatch/crewlatch/transport/link"
@@ -155,11 +156,15 @@ func (sys *System) Failed() <-chan error {
 	return nil
 }
 
-// askDirect puts a request that needs no session to a hub, once. It starts no hub.
+// askDirect puts a request that needs no session to a hub, and again only to a cluster's next leader. It starts no hub.
 func askDirect[R any](ctx context.Context, hub link.Link, patience time.Duration, request messages.Request[R]) (R, error) {
 	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	reply, err := hub.Ask(bounded, messages.Envelope{RequestID: rand.Text()}, request)
+	envelope := messages.Envelope{RequestID: rand.Text()}
+	reply, err := hub.Ask(bounded, envelope, request)
+	for err != nil && messages.AsError(err).Message == messages.ErrLeaderChanged.Message && pause.For(bounded, 20*time.Millisecond) == nil {
+		reply, err = hub.Ask(bounded, envelope, request)
+	}
 	if err != nil {
 		if ctx.Err() == nil && bounded.Err() != nil {
 			err = messages.Errorf(messages.HubUnreachable, "the hub has not answered in %s; its process may be stopped or hung", patience)

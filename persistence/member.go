@@ -55,6 +55,7 @@ func OpenMember(dir string, log *slog.Logger) (*Store, error) {
 	if member, err := IsMember(dir); err != nil || !member {
 		return nil, cmp.Or(err, fmt.Errorf("%s is not the store of a cluster's member", dir))
 	}
+	_ = os.RemoveAll(dir + stagedSuffix) // A crash may have left one. It only takes room.
 	return open(dir, memberFormat, log)
 }
 

@@ -14,6 +14,8 @@ type clocks struct {
 	self     uint64
 	now      func() time.Time
 	readings map[uint64]reading
+	// written is a leader's clock as it sent the last entries.
+	written time.Time
 }
 
 // heardWithin reports whether a peer has sent anything lately.
@@ -41,6 +43,13 @@ func (c clocks) agrees(id uint64) bool {
 func (c clocks) skewed(m *Membership) bool {
 	all, agreeing := m.voters(c.agrees)
 	return agreeing <= all/2
+}
+
+// behindLog reports whether this clock has yet to pass the times in the last leader's records. Until then a new
+// record would look older than they are, and a gate could take an earlier memory for news. It lasts no longer than the skew may be.
+func (c clocks) behindLog() bool {
+	ahead := c.written.Sub(c.now().Round(0))
+	return ahead > 0 && ahead <= messages.MaxClockSkew
 }
 
 func (c clocks) noneHeardWithin(d time.Duration) bool {

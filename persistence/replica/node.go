@@ -71,9 +71,10 @@ type Transport interface {
 type Options struct {
 	Dir string
 	Log *slog.Logger
-	// Limits and Now have defaults.
-	Limits LogLimits
-	Now    func() time.Time
+	// The rest has defaults.
+	SweepInterval time.Duration
+	Limits        LogLimits
+	Now           func() time.Time
 }
 
 // Node is one member. It is safe for concurrent use.
@@ -206,6 +207,9 @@ func (n *Node) Deliver(ctx context.Context, from uint64, clock time.Time, data [
 	heard := reading{clock, time.Now()}
 	return n.post(ctx, func() {
 		n.clocks.readings[from] = heard
+		if len(message.GetEntries()) > 0 {
+			n.clocks.written = clock
+		}
 		if len(data) > 0 && (message.GetType() != raftpb.MsgTimeoutNow || n.mayLead()) {
 			_ = n.raft.Step(message) // It refuses the answers of a member that it no longer knows.
 		}
@@ -376,7 +380,7 @@ func (n *Node) send(message *raftpb.Message) {
 
 // sweep deletes expired records, by a time that a majority's clocks vouch for.
 func (n *Node) sweep() {
-	ticker := time.NewTicker(sweepInterval)
+	ticker := time.NewTicker(cmp.Or(n.opts.SweepInterval, sweepInterval))
 	defer ticker.Stop()
 	for {
 		select {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -276,6 +277,39 @@ func TestAMemberWithAWrongClockNeverLeads(t *testing.T) {
 		c.Members[1].Skew.Store(int64(messages.MaxClockSkew / 2))
 		leader, _ = c.NextTerm()
 		assert.Equal(t, "only here", read(t, leader, "k"))
+	})
+}
+
+func TestTimeDoesNotRunBackwardsAtTheNextLeader(t *testing.T) {
+	withCluster(t, 3, func(t *testing.T, c *rt.Cluster, old *replica.Term) {
+		const ahead = messages.MaxClockSkew - time.Second
+		c.Members[1].Skew.Store(int64(ahead))
+		require.NoError(t, write(old, "k", "stamped by that clock"))
+		stamp := time.Now().Add(ahead)
+		synctest.Wait()
+		c.Members[1].Stop()
+		select {
+		case <-c.Members[2].Terms():
+		case <-c.Members[3].Terms():
+		}
+		assert.WithinRange(t, time.Now(), stamp, stamp.Add(time.Second))
+	})
+}
+
+func TestExpiredRecordsAreDeletedOnlyByAClockThatAMajorityVouchesFor(t *testing.T) {
+	withCluster(t, 3, func(t *testing.T, c *rt.Cluster, term *replica.Term) {
+		require.NoError(t, term.Replicate(slices.Values([]persistence.Op{key("k").Put([]byte("v")).Until(time.Now().Add(time.Second))})))
+		time.Sleep(rt.Settle)
+		c.Members[3].Skew.Store(int64(time.Hour))
+		var deletions [4]atomic.Int64
+		for _, m := range c.Members[1:4] {
+			m.View().Store.BeforeWrite(func() error {
+				deletions[m.ID].Add(1)
+				return nil
+			})
+		}
+		time.Sleep(rt.SweepInterval)
+		assert.Equal(t, []int64{1, 1, 0}, []int64{deletions[1].Load(), deletions[2].Load(), deletions[3].Load()})
 	})
 }
 

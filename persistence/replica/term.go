@@ -50,7 +50,10 @@ func (n *Node) beginTerm() {
 		return
 	}
 	status, p := n.raft.BasicStatus(), n.disk.written
-	if status.RaftState != raft.StateLeader || status.LeadTransferee != raft.None || p.AppliedTerm != status.GetTerm() || p.Applied != p.Last || !n.mayLead() {
+	if status.RaftState != raft.StateLeader || status.LeadTransferee != raft.None || p.AppliedTerm != status.GetTerm() || p.Applied != p.Last {
+		return
+	}
+	if !n.mayLead() || n.clocks.behindLog() {
 		return
 	}
 	n.term = &Term{node: n, number: status.GetTerm(), store: n.disk.store, ended: make(chan struct{}), last: p.Last, rounds: map[uint64][]chan error{}}

@@ -37,7 +37,7 @@ func (l *leadership) serve(w http.ResponseWriter, r *http.Request, prefix string
 }
 
 func (m *Member) serveForwarded(w http.ResponseWriter, r *http.Request) {
-	l, prefix := m.leading.Load(), clientPrefix
+	l, prefix := m.current(), clientPrefix
 	if strings.HasPrefix(r.URL.Path, operatorPrefix+"/") {
 		prefix = operatorPrefix
 	}
@@ -59,7 +59,7 @@ func (m *Member) toLeader(w http.ResponseWriter, r *http.Request, prefix string)
 	}
 	for began := time.Now(); ; {
 		view := m.node.View()
-		if l := m.leading.Load(); l != nil {
+		if l := m.current(); l != nil {
 			r.Body = io.NopCloser(bytes.NewReader(body))
 			l.serve(w, r, prefix)
 			return

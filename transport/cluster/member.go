@@ -143,6 +143,19 @@ func (m *Member) serveTerm(term *hub.Term) error {
 	return errors.Join(err, h.Close())
 }
 
+// current returns the hub that answers on this member, or nil.
+func (m *Member) current() *leadership {
+	l := m.leading.Load()
+	if l != nil {
+		select {
+		case <-l.term.Done():
+			return nil
+		default:
+		}
+	}
+	return l
+}
+
 // Failed delivers why the member cannot go on. It should then be closed.
 func (m *Member) Failed() <-chan error { return m.failed }
 
@@ -169,7 +182,7 @@ func (m *Member) TLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 }
 
 func (m *Member) loads() []actors.Load {
-	if l := m.leading.Load(); l != nil {
+	if l := m.current(); l != nil {
 		return l.hub.Loads()
 	}
 	return nil

@@ -32,7 +32,7 @@ func (m *Member) Remote() http.Handler {
 		clients.Handle("POST "+path, http.MaxBytesHandler(toLeader, maxAdminBytes))
 	}
 	clients.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		if l := m.leading.Load(); l != nil {
+		if l := m.current(); l != nil {
 			l.keyed.ServeHTTP(w, r)
 		} else {
 			checked.ServeHTTP(w, r)

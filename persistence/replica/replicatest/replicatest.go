@@ -55,6 +55,9 @@ type delivery struct {
 	message []byte
 }
 
+// SweepInterval is short, since every tick until then takes real time.
+const SweepInterval = 20 * time.Second
+
 // Limits make the log short.
 var Limits = replica.LogLimits{Entries: 20, Bytes: 1 << 20}
 
@@ -95,7 +98,7 @@ func (c *Cluster) Add(term *replica.Term) (m *Member) {
 // Start opens the member's store and has it take part.
 func (m *Member) Start() error {
 	now := func() time.Time { return time.Now().Add(time.Duration(m.Skew.Load())) }
-	node, err := replica.Open(replica.Options{Dir: m.Dir, Log: Log, Limits: Limits, Now: now})
+	node, err := replica.Open(replica.Options{Dir: m.Dir, Log: Log, Limits: Limits, Now: now, SweepInterval: SweepInterval})
 	if err != nil {
 		return err
 	}
