@@ -61,3 +61,8 @@ func (s *Session) BreakLock(ctx context.Context, path string) (messages.LockReco
 	}
 	return actors.AskHub(ctx, s.inner, messages.BreakLock{LockPath: canonical})
 }
+
+// RemovePeer makes the hub forget the name of an agent that is offline, with its unread mail. It is for people, and is no tool.
+func (s *Session) RemovePeer(ctx context.Context, name string) (messages.PeerRemoved, error) {
+	return actors.AskHub(ctx, s.inner, messages.RemovePeer{Name: name})
+}

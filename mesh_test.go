@@ -124,3 +124,20 @@ func TestLockLeaseRunsOut(t *testing.T) {
 		require.Equal(t, time.Minute, time.Since(began))
 	})
 }
+
+func TestARemovedNameLeavesNoMail(t *testing.T) {
+	meshInFakeTime(t, func(t *testing.T, sys *crewlatch.System) {
+		ctx, mail := t.Context(), messages.Send{To: "b", Message: "for the first b"}
+		a, b := meshAgent(t, sys, crewlatch.SessionOptions{Agent: "a"}), meshAgent(t, sys, crewlatch.SessionOptions{Agent: "b"})
+		orPanic(a.MeshSend(ctx, mail))
+		_, err := a.RemovePeer(ctx, "b")
+		require.ErrorContains(t, err, "has a session")
+		b.Close()
+		synctest.Wait()
+		orPanic(a.RemovePeer(ctx, "b"))
+		require.Equal(t, 1, orPanic(a.MeshPeers(ctx, messages.ListPeers{})).Count)
+		_, err = a.MeshSend(ctx, mail)
+		require.Equal(t, messages.NotFound, messages.CodeOf(err))
+		require.Empty(t, orPanic(meshAgent(t, sys, crewlatch.SessionOptions{Agent: "b"}).MeshInbox(ctx, messages.ReadInbox{})).Messages)
+	})
+}

@@ -199,6 +199,7 @@ func steps(p planted, tenant string) []step {
 		{m.LoopCancel{RunID: p.run}, "a", m.NotFound, false},
 		{m.StartGateRun{Name: "n", Bounds: bounds, Gate: "tests", Root: "/src"}, "a", m.NotFound, false},
 		{m.Repin{Root: "/src", Offer: m.Pinned{Pin: m.Pin{Gate: m.Gate{Name: "tests"}}}}, "a", "", false},
+		{m.RemovePeer{Name: "nobody"}, "a", m.NotFound, false},
 		{m.BreakLock{LockPath: lockPath}, "a", m.NotFound, false},
 		{m.ReleaseLock{LockPath: lockPath}, "a", "", false},
 		{m.EndTurn{Turn: "turn"}, "a", "", false},

@@ -105,6 +105,9 @@ type HookAnswer struct {
 	Replaced bool         `json:"replaced,omitempty"`
 	Peers    []Peer       `json:"peers,omitempty"`
 	Locks    []LockRecord `json:"locks,omitempty"`
+	// Notes are the memories for a briefing. MorePinned says that not all pinned ones fit.
+	Notes      []Recollection `json:"notes,omitempty"`
+	MorePinned bool           `json:"more_pinned,omitempty"`
 	// Runs are the agent's open runs; at a stop, those that hold this conversation.
 	Runs []HookRun `json:"runs,omitempty"`
 }

@@ -77,6 +77,9 @@ type Sent struct {
 	Recipients int  `json:"recipients"`
 	// MailboxFull names the peers that a shared message did not reach.
 	MailboxFull []string `json:"mailbox_full,omitempty"`
+	// LeftOutCount is how many offline peers a shared message left out, since it reaches MaxRecipients. LeftOut names those of them that were seen last.
+	LeftOutCount int      `json:"left_out_count,omitempty"`
+	LeftOut      []string `json:"left_out,omitempty"`
 }
 
 // ReadInbox acknowledges the mail up to AckThrough, and then reads the oldest

@@ -28,6 +28,23 @@ const (
 type ListPeers struct {
 	Read[PeerList]
 	Offset int `json:"offset,omitempty"`
+	// Project, which only the hub's own actors can set, keeps the peers of one project.
+	Project string `json:"-"`
+}
+
+// RemovePeer makes the hub forget the name of an agent that is offline, and its unread mail.
+type RemovePeer struct {
+	Release[PeerRemoved]
+	Name string `json:"name"`
+}
+
+// Validate checks the limits.
+func (r RemovePeer) Validate() error { return CheckText("name", r.Name, MaxLockPath) }
+
+// PeerRemoved answers RemovePeer, and tells the hub's actors of it.
+type PeerRemoved struct {
+	Tenant string `json:"-"`
+	Agent  string `json:"peer_id"`
 }
 
 // Validate checks the limits.

@@ -36,7 +36,7 @@ func (r Role) Allows(request Message) bool {
 		ListToolSpecs, Retrieve, ListEntities, ExportRecords, CacheGet, ReadOriginal, CacheStats, GetOverview, ReadAudit:
 		return r == RoleAgent || r == RoleReader
 	case Remember, Forget, CheckGate, StartRun, RecordLap, AbandonRun, LoopCancel, StartGateRun, GetPin, ListBaselines, PutBaseline, ListAccepted, Repin, HoldLap, DropLap, SettleRun,
-		SetSummary, PostMail, AcquireLock, ReleaseLock, BreakLock, EndTurn, SetState, DeleteState, Hook,
+		SetSummary, PostMail, AcquireLock, ReleaseLock, BreakLock, RemovePeer, EndTurn, SetState, DeleteState, Hook,
 		BindRepresentative, UnbindRepresentative, ResetCheckpoint,
 		EntityDeclare, EntityPut, EntityDrop, UploadRecords, ImportRecords,
 		ClaimKey, SettleKey, ReadKey, CacheSet, RecordCompression, CountReuse:

@@ -17,8 +17,10 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/internal/files"
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/pause"
+	"github.com/crewlatch/crewlatch/internal/policy"
 	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/tools"
@@ -146,7 +148,8 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 	case err != nil:
 		return nil
 	case h.event.Kind == messages.HookStart && a.Agent != "":
-		return h.event.Tell(briefing(a))
+		h.markStale(a.Notes)
+		return h.event.Tell(briefing(a) + notesText(a))
 	case len(a.Conflicts) > 0:
 		return h.event.Refuse(denial(a.Conflicts))
 	case len(a.Mail.Messages) > 0 || len(a.Overlaps) > 0:
@@ -155,6 +158,15 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 		return h.runLaps(ctx, a)
 	default:
 		return nil
+	}
+}
+
+func (h hookRun) markStale(notes []messages.Recollection) {
+	if h.project == nil || len(notes) == 0 {
+		return
+	}
+	if declared, err := h.project.Settings(); err == nil {
+		files.Tree{Root: h.project.Root, Policy: policy.New(declared.Policy, messages.PolicyOptions{}).At(h.project.Root)}.MarkStale(notes)
 	}
 }
 

@@ -11,6 +11,10 @@ import (
 
 func peersCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "peers", Short: "List the agents and what they work on", Args: cobra.NoArgs}
+	remove := &cobra.Command{Use: "remove NAME", Short: "Forget an agent that is offline, with its unread mail", Args: cobra.ExactArgs(1)}
+	cmd.AddCommand(dataCommand(remove, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.PeerRemoved, error) {
+		return s.RemovePeer(ctx, args[0])
+	}, func(removed messages.PeerRemoved) error { return say("Removed %s.", removed.Agent) }))
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, _ []string) (messages.PeerList, error) {
 		all, err := s.MeshPeers(ctx, messages.ListPeers{})
 		for err == nil && all.HasMore {

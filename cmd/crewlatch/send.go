@@ -28,6 +28,8 @@ func sendCommand() *cobra.Command {
 		return s.MeshSend(ctx, req)
 	}, func(sent messages.Sent) error {
 		switch {
+		case sent.LeftOutCount > 0:
+			return say("Sent message %d to %d of the peers. It left out the %d that have been offline longest; --json names them.", sent.ID, sent.Recipients, sent.LeftOutCount)
 		case len(sent.MailboxFull) > 0:
 			return say("Sent message %d to %d of the peers. These have a full mailbox: %s", sent.ID, sent.Recipients, strings.Join(sent.MailboxFull, ", "))
 		case sent.TargetType != messages.TargetPeer:

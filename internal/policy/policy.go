@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/crewlatch/crewlatch/internal/globs"
+	"github.com/crewlatch/crewlatch/internal/realpath"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -49,7 +48,7 @@ func New(table *settings.Policy, opts messages.PolicyOptions) *Policy {
 	}
 	p.entries = slices.Concat(table.DenyPaths, role.DenyPaths)
 	for _, entry := range p.entries {
-		glob, _ := globs.New(fold(entry.Glob)) // The settings have checked it.
+		glob, _ := globs.New(realpath.Fold(entry.Glob)) // The settings have checked it.
 		p.paths = append(p.paths, glob)
 	}
 	for _, entry := range slices.Concat(table.Redact, role.Redact) {
@@ -66,16 +65,13 @@ func (p *Policy) At(root string) *Policy {
 	rooted := *p
 	rooted.paths = slices.Clone(p.paths)
 	for _, entry := range p.entries {
-		if rest, inside := strings.CutPrefix(fold(entry.Glob), fold(root)+"/"); inside {
+		if rest, inside := strings.CutPrefix(realpath.Fold(entry.Glob), realpath.Fold(root)+"/"); inside {
 			glob, _ := globs.New("/" + cmp.Or(rest, "*"))
 			rooted.paths = append(rooted.paths, glob)
 		}
 	}
 	return &rooted
 }
-
-// fold makes equal the spellings that some file systems take for one name.
-func fold(name string) string { return strings.ToLower(strings.ToUpper(norm.NFC.String(name))) }
 
 // DeniesTool reports whether deny_tools has the tool.
 func (p *Policy) DeniesTool(name string) bool {
@@ -90,6 +86,6 @@ func (p *Policy) DeniesPath(name string, isDir bool) bool {
 	if len(p.paths) == 0 {
 		return false
 	}
-	name = fold(name)
+	name = realpath.Fold(name)
 	return slices.ContainsFunc(p.paths, func(glob globs.Glob) bool { return glob.Covers(name, isDir) })
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/crewlatch/crewlatch/internal/realpath"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -141,6 +142,7 @@ func (p *Project) LockTree(path string) messages.LockTree {
 		return messages.LockTree{}
 	}
 	declared, err := p.Settings()
-	exclusive := err == nil && tree.Main == p.Tree.Main && declared.Locks.AcrossWorktrees == settings.Deny
-	return messages.LockTree{Dir: tree.Dir, Repository: tree.Main, Exclusive: exclusive}
+	main := realpath.Folded(tree.Main)
+	exclusive := err == nil && (main == p.Tree.Main || main == realpath.Folded(p.Tree.Main)) && declared.Locks.AcrossWorktrees == settings.Deny
+	return messages.LockTree{Dir: tree.Dir, Repository: main, Exclusive: exclusive}
 }

@@ -127,15 +127,21 @@ type request struct {
 }
 
 type answer struct {
+	// sent is the head that the request carried.
+	sent   string
 	status int
 	header http.Header
 	body   []byte
 	failure
 }
 
-// do returns the body of a 200. It tries again only when another session has used up the key's bootstrap.
+// do returns the body of a 200. It tries again only when the server has refused the head of an
+// empty chain, which it gives a new tenant, and when another session has used up the key's bootstrap.
 func (c *Client) do(ctx context.Context, req request) ([]byte, error) {
 	a, err := c.attempt(ctx, req)
+	if err == nil && a.status == http.StatusConflict && a.sent == messages.ZeroHead {
+		a, err = c.attempt(ctx, req)
+	}
 	if err == nil && a.status == http.StatusPreconditionFailed && a.Error.Code == bootstrapConsumed {
 		a, err = c.attempt(ctx, req)
 	}
@@ -190,7 +196,7 @@ func (c *Client) exchange(ctx context.Context, req request) (a answer, err error
 		return a, err
 	}
 	defer response.Body.Close()
-	a.status, a.header = response.StatusCode, response.Header
+	a.sent, a.status, a.header = head, response.StatusCode, response.Header
 	if c.witness.answer(head, response); a.status == http.StatusConflict {
 		return a, nil
 	}

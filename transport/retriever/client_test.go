@@ -2,6 +2,7 @@ package retriever
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -305,5 +306,37 @@ func TestRefusalsKeepTheirMeaning(t *testing.T) {
 		}
 		s.answer(reply(429, `{"error":{"retry_after_seconds":7}}`))
 		require.InDelta(t, 7, messages.AsError(s.retrieve(s.client)).RetryAfterS, 0)
+	})
+}
+
+func TestTheHeadOfAnEmptyChainIsNoDivergence(t *testing.T) {
+	for offered, next := range map[string]string{headOne: headOne, "": "bootstrap"} {
+		onFakeTime(t, func(t *testing.T, s *scripted) {
+			s.answer(func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get(lastKnownHeader) == messages.ZeroHead {
+					reply(409, "", currentHeader, offered)(w, r)
+				} else {
+					reply(200, `{"results":[]}`, currentHeader, cmp.Or(r.Header.Get(lastKnownHeader), messages.ZeroHead))(w, r)
+				}
+			})
+			require.NoError(t, errors.Join(s.retrieve(s.client), s.retrieve(s.client)))
+			require.Equal(t, []string{"bootstrap", messages.ZeroHead, next}, s.headsSent())
+			require.Empty(t, Divergences(s.dir))
+		})
+	}
+}
+
+func TestALongToolNameGetsAStableShortOne(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, s *scripted) {
+		long := "cr_filter_" + strings.Repeat("entity", 16)
+		s.answer(listing(long+"_by_a", long+"_by_b"))
+		names := s.listed()
+		require.Regexp(t, `^cr_filter_entity.*_by_a_[0-9a-f]{8}$`, names[0])
+		require.True(t, len(names) == 2 && names[0] != names[1] && len(names[0]) == messages.MaxGeneratedName)
+		s.answer(listing(long + "_by_b"))
+		time.Sleep(time.Minute)
+		s.listed()
+		synctest.Wait()
+		require.Equal(t, names[1:], s.listed())
 	})
 }

@@ -61,6 +61,8 @@ type witness struct {
 	state witnessFile
 	// answered says that the server has run a request. If it gave no head, requests need not take turns for one.
 	answered bool
+	// refusedZero keeps the file's messages.ZeroHead from being taken up again.
+	refusedZero bool
 }
 
 func newWitness(home, server, key string, log *slog.Logger) *witness {
@@ -93,7 +95,9 @@ func (w *witness) head() (head string, settled bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.state.Head == "" {
-		w.state.Head = w.read().Head
+		if stored := w.read().Head; stored != messages.ZeroHead || !w.refusedZero {
+			w.state.Head = stored
+		}
 	}
 	return w.state.Head, w.state.Head != "" || w.answered
 }
@@ -101,10 +105,25 @@ func (w *witness) head() (head string, settled bool) {
 // answer notes the response to a request that was sent with head. Its status says it all, and no fault in the body may hide that.
 func (w *witness) answer(head string, response *http.Response) {
 	var met *divergence
-	if response.StatusCode == http.StatusConflict {
+	current := response.Header.Get(currentHeader)
+	switch {
+	case response.StatusCode != http.StatusConflict:
+	case head != messages.ZeroHead: // That one stands for an empty chain, so it attests nothing that could be rolled back.
 		met = &divergence{At: messages.Stamp(time.Now()), Head: head}
+	case !headPattern().MatchString(current) || current == head:
+		w.startOver()
+		return
 	}
-	w.saw(response.StatusCode == http.StatusOK, response.Header.Get(currentHeader), met)
+	w.saw(response.StatusCode == http.StatusOK, current, met)
+}
+
+// startOver has the next request ask for a head.
+func (w *witness) startOver() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.state.Head == messages.ZeroHead {
+		w.state.Head, w.refusedZero = "", true
+	}
 }
 
 // saw notes an answer: whether the request ran, and the server's current head if it gave one.
@@ -164,7 +183,7 @@ func Divergences(home string) (found []Divergence) {
 	entries, _ := os.ReadDir(dir) // Most homes have none.
 	for _, entry := range entries {
 		w := witness{path: filepath.Join(dir, entry.Name())}
-		if state := w.read(); state.Divergence != nil {
+		if state := w.read(); state.Divergence != nil && state.Divergence.Head != messages.ZeroHead {
 			found = append(found, Divergence{state.Server, state.Divergence.At, w.path})
 		}
 	}

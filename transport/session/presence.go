@@ -107,10 +107,12 @@ func (p *presence) keep(join messages.Join) {
 		case <-again:
 		}
 		attempted := time.Now()
-		welcomed, err := p.watch(&join, mayReplace)
+		welcomed, hubVersion, err := p.watch(&join, mayReplace)
+		// A hub that was no older has shown that the binary on disk is new enough, so a later old one is worth replacing too.
+		mayReplace = mayReplace || welcomed && s.Starter != nil && !p.newerThan(hubVersion)
 		switch {
 		case errors.Is(err, errOlderHub):
-			// Once only: the binary on disk may be older than this process.
+			// Not twice in a row: the binary on disk may be older than this process.
 			mayReplace = false
 			err = s.Starter.Replace(p.alive, p.retireOlderHub)
 		case !welcomed && mayStart && s.Starter != nil && messages.CodeOf(err) == messages.HubUnreachable:
@@ -135,7 +137,7 @@ func (p *presence) keep(join messages.Join) {
 }
 
 // watch holds one stream until it ends. It leaves the name that was given in join, for the next.
-func (p *presence) watch(join *messages.Join, mayReplace bool) (welcomed bool, err error) {
+func (p *presence) watch(join *messages.Join, mayReplace bool) (welcomed bool, hubVersion string, err error) {
 	ctx, cut := context.WithCancelCause(p.alive)
 	defer cut(nil)
 	join.Beside = join.Beside || p.released.Load()
@@ -153,15 +155,15 @@ func (p *presence) watch(join *messages.Join, mayReplace bool) (welcomed bool, e
 			case <-p.needed:
 			default:
 			}
-			welcomed, join.Caller.Agent = true, welcome.Agent
+			welcomed, hubVersion, join.Caller.Agent = true, welcome.HubVersion, welcome.Agent
 			defer p.set(joinState{agent: welcome.Agent, joined: true})
 		}
 		p.session.events.publish(event)
 	})
 	if ctx.Err() != nil {
-		return welcomed, context.Cause(ctx)
+		return welcomed, hubVersion, context.Cause(ctx)
 	}
-	return welcomed, err
+	return welcomed, hubVersion, err
 }
 
 func (p *presence) newerThan(version string) bool {

@@ -107,7 +107,7 @@ func LockPath(path string) (messages.LockPath, error) {
 	if err != nil {
 		return messages.LockPath{}, messages.Errorf(messages.InvalidInput, "%v", err)
 	}
-	return messages.LockPath{Path: path}, nil
+	return messages.LockPath{Path: realpath.Folded(path)}, nil
 }
 
 func meshLock(ctx context.Context, call *Call, req messages.Lock) (messages.LockState, error) {

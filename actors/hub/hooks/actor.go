@@ -6,6 +6,7 @@ package hooks
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -15,6 +16,9 @@ import (
 
 // forgetAfter is how long a wake is remembered: as long as the mail that caused it.
 const forgetAfter = messages.MailRetention
+
+// maxRemembered bounds the stops, and the watches, of one machine.
+const maxRemembered = 4096
 
 // The requests that reach the mailbox.
 type (
@@ -43,7 +47,42 @@ type (
 )
 
 // scopedID names a run or a conversation, on one machine.
-type scopedID struct{ tenant, machine, id string }
+type scopedID struct {
+	machine
+	id string
+}
+
+type machine struct{ tenant, key string }
+
+// recent keeps values by id, up to maxRemembered for each machine, so that none crowds out another's.
+type recent[V interface{ touched() time.Time }] map[machine]map[string]V
+
+func (r recent[V]) get(k scopedID) V { return r[k.machine][k.id] }
+
+// put makes room by dropping the older half of the machine's values.
+func (r recent[V]) put(k scopedID, value V) {
+	if r[k.machine] == nil {
+		r[k.machine] = map[string]V{}
+	}
+	own := r[k.machine]
+	if own[k.id] = value; len(own) > maxRemembered {
+		ids := slices.SortedFunc(maps.Keys(own), func(a, b string) int { return own[a].touched().Compare(own[b].touched()) })
+		for _, id := range ids[:maxRemembered/2] {
+			delete(own, id)
+		}
+	}
+}
+
+func (r recent[V]) forget(olderThan time.Duration) {
+	for m, own := range r {
+		if maps.DeleteFunc(own, func(_ string, value V) bool { return time.Since(value.touched()) > olderThan }); len(own) == 0 {
+			delete(r, m)
+		}
+	}
+}
+
+func (s stop) touched() time.Time  { return s.at }
+func (w watch) touched() time.Time { return w.at }
 
 type stop struct {
 	event string
@@ -61,8 +100,8 @@ type watch struct {
 type hooks struct {
 	self    *actors.Self
 	env     actors.Env
-	stops   map[scopedID]stop
-	watches map[scopedID]watch
+	stops   recent[stop]
+	watches recent[watch]
 	// opening has the conversation that each parked awaitSession waits for.
 	opening map[actors.Call[messages.Done]]string
 }
@@ -72,7 +111,7 @@ func Spec(env actors.Env) actors.Spec {
 	return actors.Spec{
 		Name: "hooks", Restarts: actors.StandardBudget,
 		Start: func(self *actors.Self) (any, error) {
-			h := &hooks{self: self, env: env, opening: map[actors.Call[messages.Done]]string{}, stops: map[scopedID]stop{}, watches: map[scopedID]watch{}}
+			h := &hooks{self: self, env: env, opening: map[actors.Call[messages.Done]]string{}, stops: recent[stop]{}, watches: recent[watch]{}}
 			self.Later(h.sweep)
 			return h, nil
 		},
@@ -92,33 +131,33 @@ func (h *hooks) claim(call actors.Call[messages.Done], req claim) {
 }
 
 func (h *hooks) noteStop(call actors.Call[int], req noteStop) {
-	k := scopedID{call.Tenant, call.Key, req.runID}
-	last := h.stops[k]
+	k := scopedID{machine{call.Tenant, call.Key}, req.runID}
+	last := h.stops.get(k)
 	if last.event != req.event || time.Since(last.at) > messages.RepeatedStop {
 		last = stop{req.event, req.laps, time.Now()}
-		h.stops[k] = last
+		h.stops.put(k, last)
 	}
 	call.Reply(last.laps)
 }
 
 func (h *hooks) takeWatch(call actors.Call[uint64], req takeWatch) {
-	k := scopedID{call.Tenant, call.Key, req.conversation}
-	w := h.watches[k]
+	k := scopedID{machine{call.Tenant, call.Key}, req.conversation}
+	w := h.watches.get(k)
 	if w.replace != nil {
 		w.replace()
 	}
-	h.watches[k] = watch{req.replace, w.woken, time.Now()}
+	h.watches.put(k, watch{req.replace, w.woken, time.Now()})
 	call.Reply(w.woken)
 }
 
 func (h *hooks) woke(n woke) {
-	w := h.watches[n.scopedID]
+	w := h.watches.get(n.scopedID)
 	w.woken = max(w.woken, n.newest)
-	h.watches[n.scopedID] = w
+	h.watches.put(n.scopedID, w)
 }
 
 func (h *hooks) sweep() {
-	maps.DeleteFunc(h.stops, func(_ scopedID, s stop) bool { return time.Since(s.at) > messages.RepeatedStop })
-	maps.DeleteFunc(h.watches, func(_ scopedID, w watch) bool { return time.Since(w.at) > forgetAfter })
+	h.stops.forget(messages.RepeatedStop)
+	h.watches.forget(forgetAfter)
 	h.self.After(time.Hour, h.sweep)
 }

@@ -174,18 +174,6 @@ func (f *hookCall) claim(ctx context.Context, run messages.RunRecord) error {
 	return err
 }
 
-func (f *hookCall) brief(ctx context.Context) error {
-	peers, peersErr := ask(ctx, f, messages.ListPeers{})
-	locks, locksErr := ask(ctx, f, messages.ListLocks{})
-	runs, runsErr := ask(ctx, f, messages.ListOpenRuns{})
-	unread, unreadErr := ask(ctx, f, messages.AwaitUnread{})
-	f.answer.Peers, f.answer.Locks, f.answer.Unread = peers.Peers, locks.Locks, unread
-	for _, run := range runs {
-		f.answer.Runs = append(f.answer.Runs, messages.HookRun{Run: run})
-	}
-	return errors.Join(peersErr, locksErr, runsErr, unreadErr)
-}
-
 // stop returns the runs that hold this conversation, and ends its turn if there are none.
 // A run that no conversation was seen to drive goes to the first of its agent that stops.
 func (f *hookCall) stop(ctx context.Context) error {
@@ -225,7 +213,7 @@ func (f *hookCall) awaitMail(ctx context.Context) error {
 	}
 	if news.Newest > woken {
 		f.answer.Unread = news
-		f.ref.Tell(woke{scopedID{f.from.Tenant, f.from.Key, f.Origin.Conversation}, news.Newest})
+		f.ref.Tell(woke{scopedID{machine{f.from.Tenant, f.from.Key}, f.Origin.Conversation}, news.Newest})
 	}
 	return err
 }

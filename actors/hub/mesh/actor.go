@@ -38,6 +38,7 @@ func Spec(env actors.Env) actors.Spec {
 			actors.Serve(r.readReplies), route((*tenantMesh).findReplies), route((*tenantMesh).noteRead), actors.Serve(r.awaitReplies), route((*tenantMesh).watchReplies),
 			actors.On(func(m *mesh, n messages.SessionChanged) { m.tenantMesh(n.Tenant).sessionChanged(n) }),
 			actors.On(func(m *mesh, n messages.SessionEnded) { m.tenantMesh(n.Caller.Tenant).sessionEnded(n) }),
+			actors.On(func(m *mesh, n messages.PeerRemoved) { m.tenantMesh(n.Tenant).removePeer(n.Agent) }),
 			actors.On(func(m *mesh, n messages.KeyRevoked) { m.tenantMesh(n.Tenant).disown(n.ID) }),
 		}),
 	}
@@ -105,7 +106,7 @@ func start(self *actors.Self, env actors.Env) (*mesh, error) {
 			persistence.Sessions.All(snap, func(tenant string, s messages.SessionRecord) { m.tenantMesh(tenant).enter(s) }),
 			persistence.Locks.All(snap, func(tenant string, l messages.LockRecord) {
 				if !failpoint.On(failpoint.ForgetLocks) {
-					m.tenantMesh(tenant).machineLocks(l.Machine).locks.held[keyOf(l)] = l
+					m.tenantMesh(tenant).machineLocks(l.Machine).locks.put(l)
 				}
 			}),
 			persistence.Mailboxes.All(snap, func(tenant string, r messages.MailboxRecord) { m.tenantMesh(tenant).box(r.Agent).MailboxRecord = r }),
@@ -164,6 +165,19 @@ func (t *tenantMesh) sessionChanged(n messages.SessionChanged) {
 	t.enter(n.Session)
 	if n.Event != "" {
 		t.log(messages.MeshEvent{Kind: n.Event, PeerID: n.Session.Agent})
+	}
+}
+
+// removePeer drops the name's mail too, so that whoever takes the name next does not get it. A bound representative stays.
+func (t *tenantMesh) removePeer(agent string) {
+	if t.bindings[agent] != nil || t.holders[agent] != "" {
+		return
+	}
+	delete(t.peers, agent)
+	if b := t.boxes[agent]; b != nil && len(b.slots) > 0 {
+		b.Acked = t.last
+		b.drop(t.last)
+		t.self.Commit([]persistence.Op{t.storeBox(b)}, nil)
 	}
 }
 

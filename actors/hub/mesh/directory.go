@@ -99,11 +99,22 @@ func (d directory) resolve(sender string, req messages.PostMail) (targetType str
 			recipients = append(recipients, name)
 		}
 	}
-	if len(recipients) > messages.MaxRecipients {
-		return "", nil, messages.Errorf(messages.TooLarge, "the message would reach %d peers; the limit is %d", len(recipients), messages.MaxRecipients)
-	}
-	slices.Sort(recipients)
 	return targetType, recipients, nil
+}
+
+// choose returns the peers that one message can reach, in order of name: those online, and then those seen last.
+func (d directory) choose(peers []string) (reached, leftOut []string, err error) {
+	if reached = peers; len(peers) > messages.MaxRecipients {
+		online := func(name string) int { return min(len(d.holders[name]), 1) }
+		slices.SortFunc(peers, func(a, b string) int {
+			return cmp.Or(online(b)-online(a), d.peers[b].LastSeen.Compare(d.peers[a].LastSeen), cmp.Compare(a, b))
+		})
+		if reached, leftOut = peers[:messages.MaxRecipients], peers[messages.MaxRecipients:]; online(leftOut[0]) == 1 {
+			return nil, nil, messages.Errorf(messages.TooLarge, "more than %d of the peers are online, which is all that one message reaches; send it to each project", messages.MaxRecipients)
+		}
+	}
+	slices.Sort(reached)
+	return reached, leftOut, nil
 }
 
 // findProject returns id if a peer works in it, else the innermost project of a peer that holds within, else "".

@@ -85,14 +85,14 @@ func (m *machineLocks) refusal(c *lockRequest, code messages.Code) error {
 	refused := messages.Errorf(code, "%s holds %s; pass wait_s to wait for it, or work on something else", state.By, held).With(state)
 	if first := m.locks.ahead(c); first != nil && (!state.Locked || !c.isOthers(state.By)) {
 		refused = messages.Errorf(code, "%s is waiting for %s and comes first; pass wait_s to get in line", first.agent, first.path).
-			With(messages.LockState{FilePath: c.path, By: first.agent, Since: first.since})
+			With(messages.LockState{FilePath: c.path, By: first.agent, Since: messages.Stamp(first.since)})
 	}
 	refused.Retryable = true
 	return refused
 }
 
 func (m *machineLocks) acquire(call actors.Call[messages.LockState], req messages.AcquireLock) {
-	c, wait := &lockRequest{agent: call.Agent, path: req.Path, tree: req.Tree, since: messages.Stamp(time.Now())}, lockWait{call, req}
+	c, wait := &lockRequest{agent: call.Agent, path: req.Path, tree: req.Tree, since: waitingSince(call.Origin, req)}, lockWait{call, req}
 	switch {
 	case m.locks.grantable(c):
 		m.grant(c, wait)
@@ -103,13 +103,25 @@ func (m *machineLocks) acquire(call actors.Call[messages.LockState], req message
 	case len(m.locks.queue) >= messages.MaxLockWaiters:
 		call.Fail(messages.Errorf(messages.Overloaded, "%d calls are waiting for locks; try again shortly", messages.MaxLockWaiters))
 	default:
-		m.locks.queue, m.lockWaits[c] = append(m.locks.queue, c), wait
+		m.lockWaits[c] = wait
+		m.locks.enqueue(c)
 		call.Park(func() {
 			m.refuseWait(c, m.refusal(c, messages.Locked))
 			m.serveWaiters()
 		})
 	}
 	m.serveWaiters()
+}
+
+// waitingSince tells from what is left of a request's wait when it was first made. One that is sent again after a restart so keeps its place.
+func waitingSince(from actors.Origin, req messages.AcquireLock) time.Time {
+	// A request that has just been made has used up a little too, on its way here.
+	const underway = 20 * time.Millisecond
+	now := time.Now()
+	if first := from.WaitUntil.Add(-min(req.Wait, messages.MaxMeshWait)); from.MayWait() && now.Sub(first) > underway {
+		return first
+	}
+	return now
 }
 
 func (m *machineLocks) endWait(c *lockRequest) lockWait {
@@ -175,7 +187,7 @@ func keyOf(l messages.LockRecord) string { return lockKey(l.By, l.FilePath) }
 
 // hold puts a lock in the table, and returns the operation that stores it.
 func (m *machineLocks) hold(l messages.LockRecord) persistence.Op {
-	m.locks.held[keyOf(l)] = l
+	m.locks.put(l)
 	m.watchLease(l)
 	return persistence.Locks.In(m.tenant).Str(m.key).Str(keyOf(l)).Put(l)
 }
@@ -198,7 +210,7 @@ func (m *machineLocks) watchLease(l messages.LockRecord) {
 
 // unlock takes a lock out of the table, and returns its event and the operation that deletes it.
 func (m *machineLocks) unlock(l messages.LockRecord, why string) (messages.MeshEvent, persistence.Op) {
-	delete(m.locks.held, keyOf(l))
+	m.locks.drop(keyOf(l))
 	m.stopLease(l)
 	return messages.MeshEvent{Kind: messages.EventUnlocked, PeerID: l.By, Target: l.FilePath, Detail: why},
 		persistence.Locks.In(m.tenant).Str(m.key).Str(keyOf(l)).Delete()
@@ -251,7 +263,7 @@ func (m *machineLocks) listLocks(call actors.Call[messages.LockList], _ messages
 	slices.SortFunc(locks, func(a, b messages.LockRecord) int { return cmp.Compare(a.FilePath, b.FilePath) })
 	list := messages.LockList{Locks: locks, Count: len(locks)}
 	for _, c := range m.locks.queue {
-		list.Waiting = append(list.Waiting, messages.LockWaiter{FilePath: c.path, By: c.agent, Since: c.since})
+		list.Waiting = append(list.Waiting, messages.LockWaiter{FilePath: c.path, By: c.agent, Since: messages.Stamp(c.since)})
 	}
 	call.ReplySettled(list)
 }
@@ -263,9 +275,9 @@ func (m *machineLocks) freeLocksOf(ended messages.SessionEnded) {
 			m.refuseWait(c, errSessionGone)
 		}
 	}
-	for _, l := range m.locks.held {
+	for _, l := range m.locks.records(m.locks.bySession[session]) {
 		switch {
-		case l.Session != session || failpoint.On(failpoint.KeepDeadLocks):
+		case failpoint.On(failpoint.KeepDeadLocks):
 		case m.sessions[ended.Successor]:
 			l.Session = ended.Successor
 			m.self.Commit([]persistence.Op{m.hold(l)}, nil)
@@ -300,8 +312,8 @@ func (r reader) lostLocks(ctx context.Context, ref *actors.Ref, from actors.Orig
 }
 
 func (m *machineLocks) endTurn(call actors.Call[messages.Done], req messages.EndTurn) {
-	for _, l := range m.locks.held {
-		if l.By == call.Agent && l.Turn == req.Turn {
+	for _, l := range m.locks.records(m.locks.byAgent[call.Agent]) {
+		if l.Turn == req.Turn {
 			m.log(m.unlock(l, turnOver))
 		}
 	}

@@ -21,6 +21,11 @@ type lockRequest struct {
 	agent, path string
 	tree        messages.LockTree
 	since       time.Time
+
+	// Either of these, while it holds, spares judging a waiting request again: a lock in its way,
+	// or the lockTable.version at which an earlier request came before it.
+	blocker  *heldLock
+	behindAt uint64
 }
 
 // isOthers reports whether an agent's locks can stand in c's way. A subagent works under those of its parent.
@@ -53,31 +58,71 @@ func lockKey(agent, path string) string {
 // A claim waits for the holders of what it overlaps, and for the earlier claims
 // that overlap it. It passes an earlier claim that is itself waiting for its
 // agent, so the order of arrival alone never makes a deadlock.
+//
+// An operation looks only at the locks that overlap its path, and spends a few nanoseconds on each other waiter.
 type lockTable struct {
-	held  map[string]messages.LockRecord
-	queue []*lockRequest
+	// held is changed by put and drop, which keep the indexes after it in step.
+	held               map[string]messages.LockRecord
+	entries            map[string]*heldLock
+	disk, repositories pathIndex
+	byAgent, bySession keysBy
+
+	// queue is in order of since. waiting has the same requests by agent.
+	queue   []*lockRequest
+	waiting map[string][]*lockRequest
+	// version grows with each change that may let a request pass another.
+	version uint64
+	// suspects are the agents through which a cycle of waits may have closed.
+	suspects map[string]bool
+	// holders remembers who holds what meets a path, until the locks change.
+	holders map[lockTarget][]string
 }
 
-func newLockTable() lockTable { return lockTable{held: map[string]messages.LockRecord{}} }
+type lockTarget struct {
+	path string
+	tree messages.LockTree
+}
+
+func newLockTable() lockTable {
+	return lockTable{
+		held: map[string]messages.LockRecord{}, entries: map[string]*heldLock{}, byAgent: keysBy{}, bySession: keysBy{},
+		waiting: map[string][]*lockRequest{}, version: 1, suspects: map[string]bool{}, holders: map[lockTarget][]string{},
+	}
+}
+
+// noteHolder follows the entry of a new lock.
+func (lt *lockTable) noteHolder(l *heldLock) {
+	clear(lt.holders)
+	if slices.ContainsFunc(lt.queue, func(c *lockRequest) bool { return c.meets(l.path, l.tree) }) {
+		if lt.version++; lt.waiting[l.agent] != nil {
+			lt.suspects[l.agent] = true
+		}
+	}
+}
 
 // find returns the lock that says most about c's path to its agent, of all that
 // meet it: another's before its own, its own before its parent's, and then the one nearest to the path.
 func (lt *lockTable) find(c *lockRequest) (best messages.LockRecord, found bool) {
-	rank := func(l messages.LockRecord) []int {
+	rank := func(l *heldLock) [2]int {
 		own := 0
-		if l.By == c.agent {
+		if l.agent == c.agent {
 			own = 1
-		} else if !c.isOthers(l.By) {
+		} else if !c.isOthers(l.agent) {
 			own = 2
 		}
-		return []int{own, max(len(l.FilePath)-len(c.path), len(c.path)-len(l.FilePath)), int(l.FencingToken)}
+		return [2]int{own, max(len(l.path)-len(c.path), len(c.path)-len(l.path))}
 	}
-	for _, l := range lt.held {
-		if c.meets(l.FilePath, l.Tree) && (!found || slices.Compare(rank(l), rank(best)) < 0) {
-			best, found = l, true
+	var nearest *heldLock
+	var least [2]int
+	for l := range lt.meeting(c) {
+		if own := rank(l); nearest == nil || slices.Compare(own[:], least[:]) < 0 {
+			nearest, least = l, own
 		}
 	}
-	return best, found
+	if nearest == nil {
+		return best, false
+	}
+	return lt.held[nearest.key], true
 }
 
 // lasting returns the nearest lock of c's agent that covers its path and is not for a turn.
@@ -93,49 +138,81 @@ func (lt *lockTable) lasting(c *lockRequest) (messages.LockRecord, bool) {
 }
 
 // holdersOf returns the other agents whose locks stand in a claim's way.
-func (lt *lockTable) holdersOf(c *lockRequest) (agents []string) {
-	for _, l := range lt.held {
-		if c.meets(l.FilePath, l.Tree) && c.isOthers(l.By) && !slices.Contains(agents, l.By) {
-			agents = append(agents, l.By)
+func (lt *lockTable) holdersOf(c *lockRequest) []string {
+	target := lockTarget{c.path, c.tree}
+	all, known := lt.holders[target]
+	if !known {
+		for l := range lt.meeting(c) {
+			if len(all) == 0 || all[len(all)-1] != l.agent {
+				all = append(all, l.agent)
+			}
 		}
+		if slices.Sort(all); len(lt.holders) > messages.MaxLockWaiters {
+			clear(lt.holders)
+		}
+		all = slices.Compact(all)
+		lt.holders[target] = all
 	}
-	return agents
+	return slices.DeleteFunc(slices.Clone(all), func(agent string) bool { return !c.isOthers(agent) })
 }
 
-// before returns the claims of other agents that overlap c and came before it. c need not be in the queue.
-func (lt *lockTable) before(c *lockRequest) (claims []*lockRequest) {
-	for _, other := range lt.queue {
-		if other == c {
-			break
-		}
-		if c.meets(other.path, other.tree) && c.isOthers(other.agent) {
-			claims = append(claims, other)
+// blocked reports whether another's lock stands in a claim's way.
+func (lt *lockTable) blocked(c *lockRequest) bool {
+	if c.blocker != nil && c.blocker.freed {
+		// Where many wait for one file, it has most likely just passed to the first of them.
+		if c.blocker = lt.entries[c.blocker.key]; c.blocker != nil && (!c.isOthers(c.blocker.agent) || !c.meets(c.blocker.path, c.blocker.tree)) {
+			c.blocker = nil
 		}
 	}
-	return claims
+	if c.blocker == nil {
+		for l := range lt.meeting(c) {
+			if c.isOthers(l.agent) {
+				c.blocker = l
+				break
+			}
+		}
+	}
+	return c.blocker != nil
 }
 
-// waitsFor reports whether any of the agents waits for target, directly or
+// before yields the claims of other agents that overlap c and came before it. c need not be in the queue.
+func (lt *lockTable) before(c *lockRequest) func(func(*lockRequest) bool) {
+	return func(yield func(*lockRequest) bool) {
+		for _, other := range lt.queue {
+			if other == c || other.since.After(c.since) || c.meets(other.path, other.tree) && c.isOthers(other.agent) && !yield(other) {
+				return
+			}
+		}
+	}
+}
+
+// waitsFor reports whether any of the agents waits for one of the targets, directly or
 // through others: for its locks, and with inLine also for its place in the queue.
-func (lt *lockTable) waitsFor(agents []string, target string, inLine bool) bool {
-	agents, seen := slices.Clone(agents), map[string]bool{}
-	for len(agents) > 0 {
-		agent := agents[len(agents)-1]
-		if agents = agents[:len(agents)-1]; agent == target {
-			return true
+func (lt *lockTable) waitsFor(agents []string, inLine bool, targets ...string) bool {
+	seen := map[string]bool{}
+	var waiters []string
+	reaches := func(agent string) bool {
+		if !seen[agent] && lt.waiting[agent] != nil {
+			seen[agent], waiters = true, append(waiters, agent)
 		}
-		if seen[agent] {
+		return slices.Contains(targets, agent)
+	}
+	if slices.ContainsFunc(agents, reaches) {
+		return true
+	}
+	// Locks are followed first: an index finds them, and the queue must be gone through.
+	for byLocks, byLine := 0, 0; byLocks < len(waiters) || inLine && byLine < len(waiters); {
+		if byLocks < len(waiters) {
+			if byLocks++; slices.ContainsFunc(lt.waiting[waiters[byLocks-1]], func(c *lockRequest) bool { return slices.ContainsFunc(lt.holdersOf(c), reaches) }) {
+				return true
+			}
 			continue
 		}
-		seen[agent] = true
-		for _, c := range lt.queue {
-			if c.agent != agent {
-				continue
-			}
-			agents = append(agents, lt.holdersOf(c)...)
-			if inLine {
-				for _, earlier := range lt.before(c) {
-					agents = append(agents, earlier.agent)
+		byLine++
+		for _, c := range lt.waiting[waiters[byLine-1]] {
+			for earlier := range lt.before(c) {
+				if reaches(earlier.agent) {
+					return true
 				}
 			}
 		}
@@ -145,9 +222,12 @@ func (lt *lockTable) waitsFor(agents []string, target string, inLine bool) bool 
 
 // ahead returns the first claim whose turn comes before c's, or nil. One that waits for c's parent would keep the parent waiting for c.
 func (lt *lockTable) ahead(c *lockRequest) *lockRequest {
-	parent := messages.ParentOf(c.agent)
-	for _, earlier := range lt.before(c) {
-		if waiter := []string{earlier.agent}; !lt.waitsFor(waiter, c.agent, true) && (parent == "" || !lt.waitsFor(waiter, parent, true)) {
+	targets := []string{c.agent}
+	if parent := messages.ParentOf(c.agent); parent != "" {
+		targets = append(targets, parent)
+	}
+	for earlier := range lt.before(c) {
+		if !lt.waitsFor([]string{earlier.agent}, true, targets...) {
 			return earlier
 		}
 	}
@@ -155,12 +235,18 @@ func (lt *lockTable) ahead(c *lockRequest) *lockRequest {
 }
 
 func (lt *lockTable) grantable(c *lockRequest) bool {
-	return lt.holdersOf(c) == nil && lt.ahead(c) == nil
+	if lt.blocked(c) || c.behindAt == lt.version {
+		return false
+	}
+	if lt.ahead(c) != nil {
+		c.behindAt = lt.version
+	}
+	return c.behindAt != lt.version
 }
 
 // deadlocks reports whether an agent that c would wait for is waiting for a lock of c's agent.
 func (lt *lockTable) deadlocks(c *lockRequest) bool {
-	return lt.waitsFor(lt.holdersOf(c), c.agent, false)
+	return lt.byAgent[c.agent] != nil && lt.waitsFor(lt.holdersOf(c), false, c.agent)
 }
 
 // next returns a claim whose wait is over, or nil: the first that can be granted,
@@ -169,14 +255,34 @@ func (lt *lockTable) next() (c *lockRequest, granted bool) {
 	if i := slices.IndexFunc(lt.queue, lt.grantable); i >= 0 {
 		return lt.queue[i], true
 	}
-	for _, c := range slices.Backward(lt.queue) {
-		if lt.deadlocks(c) {
-			return c, false
+	for agent := range lt.suspects {
+		if !slices.ContainsFunc(lt.waiting[agent], lt.deadlocks) {
+			delete(lt.suspects, agent)
+		}
+	}
+	for i := len(lt.queue) - 1; i >= 0 && len(lt.suspects) > 0; i-- {
+		if lt.deadlocks(lt.queue[i]) {
+			return lt.queue[i], false
 		}
 	}
 	return nil, false
 }
 
+// enqueue puts a claim in its place by the time since when it has been waiting. It must not be in a deadlock.
+func (lt *lockTable) enqueue(c *lockRequest) {
+	at := len(lt.queue)
+	for at > 0 && lt.queue[at-1].since.After(c.since) {
+		at--
+	}
+	lt.queue, lt.waiting[c.agent] = slices.Insert(lt.queue, at, c), append(lt.waiting[c.agent], c)
+	lt.version++
+}
+
 func (lt *lockTable) withdraw(c *lockRequest) {
-	lt.queue = slices.DeleteFunc(lt.queue, func(other *lockRequest) bool { return other == c })
+	same := func(other *lockRequest) bool { return other == c }
+	lt.queue = slices.DeleteFunc(lt.queue, same)
+	if lt.waiting[c.agent] = slices.DeleteFunc(lt.waiting[c.agent], same); len(lt.waiting[c.agent]) == 0 {
+		delete(lt.waiting, c.agent)
+	}
+	lt.version++
 }

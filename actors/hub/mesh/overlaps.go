@@ -57,8 +57,9 @@ func overlapWith(l messages.LockRecord) messages.Overlap {
 // granted describes a lock to the agent that has just got it, and notes its overlaps for both sides.
 func (m *machineLocks) granted(c *lockRequest, l messages.LockRecord) messages.LockState {
 	state, now := stateOf(c.path, l), time.Now()
-	for _, other := range m.locks.held {
-		if c.sameFileElsewhere(other.FilePath, other.Tree) && c.isOthers(other.By) {
+	for entry := range m.locks.elsewhere(c) {
+		if c.isOthers(entry.agent) {
+			other := m.locks.held[entry.key]
 			state.Overlaps = append(state.Overlaps, overlapWith(other))
 			m.news.note(c.agent, other, now)
 			m.news.note(other.By, messages.LockRecord{FilePath: c.path, By: c.agent, Tree: c.tree}, now)

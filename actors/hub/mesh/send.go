@@ -10,11 +10,15 @@ import (
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
-// maxNamedFull bounds the names in Sent.MailboxFull.
+// maxNamedFull bounds the names in Sent.MailboxFull and Sent.LeftOut.
 const maxNamedFull = 100
 
 func (t *tenantMesh) post(call actors.Call[messages.Sent], req messages.PostMail, confirmations *[]*confirmation) {
 	targetType, recipients, err := t.resolve(call.Agent, req)
+	var leftOut []string
+	if err == nil {
+		recipients, leftOut, err = t.choose(recipients)
+	}
 	if err == nil && req.ReplyTo > t.last {
 		err = messages.Errorf(messages.InvalidInput, "reply_to %d is not the id of any message", req.ReplyTo)
 	}
@@ -31,6 +35,7 @@ func (t *tenantMesh) post(call actors.Call[messages.Sent], req messages.PostMail
 		call.FailSettled(err)
 		return
 	}
+	d.LeftOut, d.LeftOutCount = leftOut[:min(len(leftOut), maxNamedFull)], len(leftOut)
 	call.Commit(d.Sent, d.ops, d.arrived)
 }
 

@@ -50,7 +50,7 @@ func Spec(env actors.Env) actors.Spec {
 		Start:    func(self *actors.Self) (any, error) { return start(self, env) },
 		Routes: []actors.Route{
 			actors.Handle((*presence).open), actors.Handle((*presence).releaseName), actors.Handle((*presence).list),
-			actors.Handle((*presence).listPeers), actors.Handle((*presence).setSummary), actors.Handle((*presence).leave),
+			actors.Handle((*presence).listPeers), actors.Handle((*presence).setSummary), actors.Handle((*presence).leave), actors.Handle((*presence).removePeer),
 			actors.On((*presence).notify), actors.On((*presence).enrol), actors.On((*presence).keyRevoked),
 		},
 	}

@@ -15,7 +15,11 @@ import (
 const peerFraming = 120
 
 func (p *presence) listPeers(call actors.Call[messages.PeerList], req messages.ListPeers) {
-	peers := p.roster(call.Tenant).shown(messages.Stamp(time.Now()))
+	r := p.roster(call.Tenant)
+	peers := r.shown(messages.Stamp(time.Now()))
+	if req.Project != "" {
+		peers = slices.DeleteFunc(peers, func(peer messages.Peer) bool { return r.peers[peer.PeerID].Project != req.Project })
+	}
 	peers = peers[min(req.Offset, len(peers)):]
 	n := 0
 	for size := 0; n < len(peers) && size < messages.PageBytes; n++ {
@@ -69,4 +73,25 @@ func (p *presence) setSummary(call actors.Call[messages.SummarySet], req message
 	peer.Summary = strings.TrimSpace(req.Summary)
 	r.peers[call.Agent] = peer
 	call.Commit(messages.SummarySet{PeerID: call.Agent, Summary: peer.Summary}, []persistence.Op{r.touch(call.Agent)}, nil)
+}
+
+func (p *presence) removePeer(call actors.Call[messages.PeerRemoved], req messages.RemovePeer) {
+	r := p.roster(call.Tenant)
+	peer, known := r.peers[req.Name]
+	inUse := false
+	for _, s := range r.sessions {
+		inUse = inUse || s.Agent == req.Name
+	}
+	switch {
+	case !known:
+		call.FailSettled(messages.Errorf(messages.NotFound, "there is no peer %q; `crewlatch peers` lists them", messages.Clip(req.Name, 80)))
+	case call.Key != "" && peer.Owner != call.Key:
+		call.FailSettled(messages.Errorf(messages.Denied, "the name %s is not this key's; remove it on that agent's machine", req.Name))
+	case inUse:
+		call.FailSettled(messages.Errorf(messages.InvalidInput, "%s has a session; a name can be removed once its agent is offline", req.Name))
+	default:
+		delete(r.peers, req.Name)
+		removed := messages.PeerRemoved{Tenant: call.Tenant, Agent: req.Name}
+		call.Commit(removed, []persistence.Op{persistence.Peers.In(call.Tenant).Str(req.Name).Delete()}, func() { p.env.Announce(removed) })
+	}
 }

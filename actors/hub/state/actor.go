@@ -55,7 +55,9 @@ type board struct {
 
 func start(store *persistence.Store) (boards, error) {
 	all := boards{}
-	enter := func(tenant string, e messages.ProjectStateEntry) { all.of(tenant).revisions[name{e.Project, e.Key}] = e.Revision }
+	enter := func(tenant string, e messages.ProjectStateEntry) {
+		all.of(tenant).revisions[name{e.Project, e.Key}] = e.Revision
+	}
 	return all, store.View(func(snap persistence.Snapshot) error {
 		return errors.Join(
 			persistence.States.All(snap, enter), persistence.ProjectStates.All(snap, enter),

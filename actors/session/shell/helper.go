@@ -42,9 +42,15 @@ func ServeHelper() {
 
 // sealDescriptors keeps from commands whatever the session's own parent left open.
 func sealDescriptors() {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	// Only the names: ReadDir also stats each entry on macOS, and stops at a kqueue's descriptor, for which that fails.
+	names, _ := dir.Readdirnames(-1)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > syscall.Stderr {
 			syscall.CloseOnExec(fd)
 		}
 	}

@@ -3,6 +3,7 @@ package toolcache
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ func vet(specs []messages.ToolSpec, taken func(string) bool, log *slog.Logger) (
 	seen := map[string]bool{}
 	for i, spec := range specs {
 		var err error
+		spec.Name = shortName(spec.Name)
 		switch meta := spec.Metadata; {
 		case spec.Name == "":
 			err = errors.New("it has no name, or is malformed")
@@ -38,7 +40,7 @@ func vet(specs []messages.ToolSpec, taken func(string) bool, log *slog.Logger) (
 		case !strings.HasPrefix(spec.Name, messages.GeneratedPrefix):
 			err = errors.New("its name does not start with " + messages.GeneratedPrefix)
 		case !plainName(spec.Name, "_-", messages.MaxGeneratedName):
-			err = fmt.Errorf("its name must be at most %d letters, digits, _ or -", messages.MaxGeneratedName)
+			err = errors.New("its name must be letters, digits, _ or -")
 		case strings.Trim(meta.Entity, ".") == "":
 			err = errors.New("its metadata names no entity")
 		case meta.Operation != messages.RetrieveSearch && (meta.Operation != messages.RetrieveFilter || meta.Field == nil || *meta.Field == ""):
@@ -54,6 +56,17 @@ func vet(specs []messages.ToolSpec, taken func(string) bool, log *slog.Logger) (
 		}
 	}
 	return good
+}
+
+// shortName fits a name to what hosts take. It keeps the start and the end, which name the entity and the field, and adds a hash of the whole.
+func shortName(name string) string {
+	if len(name) <= messages.MaxGeneratedName || !plainName(name, "_-", len(name)) {
+		return name
+	}
+	const endBytes, hashBytes = 14, 4
+	sum := sha256.Sum256([]byte(name))
+	end := fmt.Sprintf("-%s_%x", name[len(name)-endBytes:], sum[:hashBytes])
+	return name[:messages.MaxGeneratedName-len(end)] + end
 }
 
 func plainName(name, punctuation string, most int) bool {
