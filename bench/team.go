@@ -17,12 +17,13 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-var teamScenarios = []scenario{{"team/agents", benchTeam}}
+var teamScenarios = []scenario{{"team/agents", benchTeam}, {"team/fairness", benchFairness}}
 
 // crowd is a team hub's process and its agents. They live in this process, each with a key and a TLS connection of its own, and wait for mail.
 type crowd struct {
 	*lab
 	world    *rig.World
+	tenant   string
 	pid      int
 	operator *crewlatch.System
 	actors   *actor.ActorSystem
@@ -42,14 +43,14 @@ func (l *lab) crowd() (*crowd, error) {
 		return nil, err
 	}
 	l.onCleanUp(func() error { return errors.Join(hub.Process.Signal(syscall.SIGTERM), hub.Wait()) })
-	c := &crowd{lab: l, world: w, pid: hub.Process.Pid, woken: make(chan time.Time, messages.MaxRecipients)}
+	c := &crowd{lab: l, world: w, tenant: "bench", pid: hub.Process.Pid, woken: make(chan time.Time, messages.MaxRecipients)}
 	c.actors = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
 	if c.operator, err = crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home}); err != nil {
 		return nil, err
 	}
 	l.onCleanUp(c.operator.Close)
 	err = rig.Eventually(func() bool {
-		_, err := c.operator.CreateTenant(l.ctx, messages.CreateTenant{Name: "bench"})
+		_, err := c.operator.CreateTenant(l.ctx, messages.CreateTenant{Name: c.tenant})
 		return err == nil
 	})
 	if err == nil {
@@ -59,7 +60,16 @@ func (l *lab) crowd() (*crowd, error) {
 }
 
 func (c *crowd) join(name string) (*crewlatch.Session, error) {
-	invitation, err := c.operator.Invite(c.ctx, messages.Grant{Tenant: "bench"})
+	sys, err := c.machine(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.agentOn(sys, name)
+}
+
+// machine returns a data directory that has joined with a key of its own.
+func (c *crowd) machine(name string) (*crewlatch.System, error) {
+	invitation, err := c.operator.Invite(c.ctx, messages.Grant{Tenant: c.tenant})
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +82,10 @@ func (c *crowd) join(name string) (*crewlatch.Session, error) {
 		return nil, err
 	}
 	c.onCleanUp(sys.Close)
+	return sys, nil
+}
+
+func (c *crowd) agentOn(sys *crewlatch.System, name string) (*crewlatch.Session, error) {
 	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: name, Dir: c.world.Dir})
 	if err != nil {
 		return nil, err
