@@ -12,7 +12,6 @@ import (
 )
 
 func TestMemoryCommandsAndTheBriefing(t *testing.T) {
-	t.Parallel()
 	w := newWorld(t)
 	here, elsewhere := w.Dir, filepath.Join(w.Root, "elsewhere")
 	require.NoError(t, os.Mkdir(elsewhere, 0o700))
@@ -29,7 +28,7 @@ func TestMemoryCommandsAndTheBriefing(t *testing.T) {
 	assert.Regexp(t, `CONTENT\n4 .*cents\n$`, memory("list", "--tag", "shop"))
 
 	a := conversation(t, w, "a")
-	call[messages.SummarySet](t, a, "mesh_set_summary", `{"summary":"fixing prices at the checkout"}`)
+	call[messages.SummarySet](t, a, "mesh_summary", `{"summary":"fixing prices at the checkout"}`)
 	for agent, dir := range map[string]string{"near": here, "far": elsewhere} {
 		w.Dir = dir
 		call[messages.LockState](t, conversation(t, w, agent), "mesh_lock", messages.Lock{FilePath: dir + "/x.go", Action: messages.LockAcquire})
