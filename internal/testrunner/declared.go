@@ -1,0 +1,147 @@
+package testrunner
+
+import (
+	"bytes"
+	"go/ast"
+	"go/build"
+	"go/parser"
+	"go/token"
+	"io"
+	"path"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Declared is a test as its file declares it. Only a test that is sure to run with its file is one.
+type Declared struct {
+	// Title is as in testreport.Test.
+	Title string
+	// Body is its source.
+	Body string
+	// MaySkip says that the test, or what it stands in, can skip it.
+	MaySkip bool
+}
+
+// Declared returns the tests that a file declares.
+func (s Suite) Declared(name string, source []byte) []Declared {
+	if s.runner.declared == nil {
+		return nil
+	}
+	source = bytes.ReplaceAll(withoutBOM(source), []byte("\r\n"), []byte("\n"))
+	tests, around := s.runner.declared(name, source), string(source)
+	for _, t := range tests {
+		around = strings.Replace(around, t.Body, "", 1)
+	}
+	for i, t := range tests {
+		tests[i].MaySkip = CanSkip(t.Body) || CanSkip(around)
+	}
+	return tests
+}
+
+// CanSkip reports whether a piece of test code mentions a way to skip a test.
+func CanSkip(code string) bool {
+	lower := strings.ToLower(code)
+	for _, word := range []string{"skip", "xfail", "expectedfailure", ".todo", "todo:", ".only", "runif", "#[ignore", "xdescribe"} {
+		if strings.Contains(lower, word) {
+			return true
+		}
+	}
+	return false
+}
+
+func declaredInGo(name string, source []byte) (tests []Declared) {
+	target := build.Default
+	target.OpenFile = func(string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(source)), nil }
+	if built, _ := target.MatchFile(path.Dir(name), path.Base(name)); !built {
+		return nil
+	}
+	files := token.NewFileSet()
+	file, _ := parser.ParseFile(files, name, source, parser.SkipObjectResolution) // What parses is enough.
+	if file == nil {
+		return nil
+	}
+	for _, decl := range file.Decls {
+		fn, ok := decl.(*ast.FuncDecl)
+		if !ok || fn.Recv != nil || fn.Body == nil || fn.Name.Name == "TestMain" {
+			continue
+		}
+		rest, isTest := strings.CutPrefix(fn.Name.Name, "Test")
+		if first, _ := utf8.DecodeRuneInString(rest); isTest && !unicode.IsLower(first) {
+			from, to := files.Position(fn.Pos()).Offset, files.Position(fn.End()).Offset
+			tests = append(tests, Declared{Title: fn.Name.Name, Body: string(source[from:max(min(to, len(source)), from)])})
+		}
+	}
+	return tests
+}
+
+func declaredInPython(_ string, source []byte) []Declared {
+	source = regexp.MustCompile(`(?s)""".*?"""`).ReplaceAll(source, []byte(`""`))
+	return declaredByIndent(source, `^(?:async )?def (test\w*)\(`, `^class (Test\w*|\w+\(.*TestCase\))`, "@", "fixture")
+}
+
+func declaredInJavaScript(_ string, source []byte) []Declared {
+	source = regexp.MustCompile(`(?sm)^\s*/\*.*?\*/`).ReplaceAll(source, nil)
+	return declaredByIndent(source, "^(?:await )?(?:it|test)\\(\\s*(?:'([^'\\\\]+)'|\"([^\"\\\\]+)\"|`([^`\\\\$]+)`)\\s*,", `^(describe|suite)\(`, "", "")
+}
+
+func declaredInRust(_ string, source []byte) (tests []Declared) {
+	if bytes.Contains(source, []byte("#![cfg")) {
+		return nil
+	}
+	for _, t := range declaredByIndent(source, `^(?:pub )?(?:async )?fn (\w+)\(`, `^(pub )?mod (test|tests) `, "#[", "cfg(") {
+		if strings.Contains(t.Body, "test]") {
+			tests = append(tests, t)
+		}
+	}
+	return tests
+}
+
+// declaredByIndent finds the lines that match test and stand only inside lines that match container. The lines
+// above a test that start with marker are part of it, and one that has the word unless makes it no test.
+func declaredByIndent(source []byte, test, container, marker, unless string) (tests []Declared) {
+	isTest, isContainer := regexp.MustCompile(test), regexp.MustCompile(container)
+	type block struct {
+		indent    int
+		container bool
+	}
+	var open []block
+	var markers strings.Builder
+	// body is the test that is being read, at the indent bodyAt.
+	var body *strings.Builder
+	bodyAt := 0
+	finish := func() {
+		if body != nil {
+			tests[len(tests)-1].Body, body = body.String(), nil
+		}
+	}
+	for line := range strings.Lines(string(source)) {
+		text := strings.TrimSpace(line)
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
+		continues := text == "" || strings.IndexByte(")]}", text[0]) >= 0
+		if body != nil && (continues || indent > bodyAt) {
+			body.WriteString(line)
+			continue
+		}
+		if finish(); continues {
+			continue
+		}
+		for len(open) > 0 && open[len(open)-1].indent >= indent {
+			open = open[:len(open)-1]
+		}
+		reached := len(open) == 0 || open[len(open)-1].container
+		if match := isTest.FindStringSubmatch(text); match != nil && reached && (unless == "" || !strings.Contains(markers.String(), unless)) {
+			tests, body, bodyAt = append(tests, Declared{Title: strings.Join(match[1:], "")}), &strings.Builder{}, indent
+			body.WriteString(markers.String() + line)
+		}
+		if marker != "" && strings.HasPrefix(text, marker) {
+			markers.WriteString(line)
+		} else if reached {
+			markers.Reset()
+		}
+		open = append(open, block{indent, reached && isContainer.MatchString(text)})
+	}
+	finish()
+	return tests
+}

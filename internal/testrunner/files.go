@@ -1,0 +1,108 @@
+package testrunner
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/crewlatch/crewlatch/internal/globs"
+	"github.com/crewlatch/crewlatch/internal/shellscript"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Kind is what a file is to a runner.
+type Kind int
+
+// The kinds of file.
+const (
+	Source Kind = iota
+	// Manifest has a part that is about tests, beside dependencies or code.
+	Manifest
+	// Support is a fixture, a snapshot or a helper.
+	Support
+	Config
+	Tests
+)
+
+// Suite is a gate's runner in one project. Its paths are from the top of the repository.
+type Suite struct {
+	runner runner
+	gate   messages.Gate
+	// root is the project's root and dir the command's directory, each empty or with a final slash.
+	root, dir string
+	// called are the files that the command runs, such as its Makefile.
+	called []string
+}
+
+// taskFiles are the files in which a program finds what to run.
+var taskFiles = map[string][]string{
+	"make": {"Makefile", "makefile", "GNUmakefile"}, "just": {"justfile", "Justfile", ".justfile"}, "task": {"Taskfile.yml", "Taskfile.yaml"},
+}
+
+// SuiteOf returns a gate's suite. root is the project's root in its repository: empty, or with a final slash.
+// For a gate that names no runner, every file is Source.
+func SuiteOf(gate messages.Gate, root string) Suite {
+	s := Suite{runner: runners()[gate.Tests], gate: gate, root: root, dir: strings.TrimPrefix(path.Join(root, gate.Dir, ".")+"/", "./")}
+	if gate.Tests == "" {
+		return s
+	}
+	for _, call := range shellscript.Calls(gate.Command) {
+		for _, name := range taskFiles[call[0]] {
+			s.called = append(s.called, s.dir+name)
+		}
+		for i, word := range call {
+			interpreted := i == 1 && slices.Contains(words("python python3 node ruby perl"), call[0]) && path.Ext(word) != ""
+			if strings.HasSuffix(word, ".sh") || i == 0 && strings.Contains(word, "/") || interpreted {
+				s.called = append(s.called, path.Join(s.dir, word))
+			}
+		}
+	}
+	return s
+}
+
+// Dir returns the command's directory: empty, or with a final slash.
+func (s Suite) Dir() string { return s.dir }
+
+func matchAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
+}
+
+// KindOf says what a file is.
+func (s Suite) KindOf(name string) Kind {
+	inRoot, rooted := strings.CutPrefix(name, s.root)
+	inDir, below := strings.CutPrefix(name, s.dir)
+	above := strings.HasPrefix(s.dir, strings.TrimPrefix(path.Dir(name)+"/", "./"))
+	switch {
+	case s.gate.Tests == "" || rooted && globs.Covers(s.gate.SourceFiles, inRoot):
+		return Source
+	case slices.Contains(s.called, name):
+		return Config
+	case strings.Contains("/"+name, "/node_modules/") || strings.HasPrefix(inDir, "vendor/"):
+		return Source
+	case (below || above) && slices.ContainsFunc(s.runner.config, func(glob string) bool { return doublestar.MatchUnvalidated("**/"+glob, name) }):
+		return Config
+	case below && matchAny(s.runner.tests, inDir):
+		return Tests
+	case below && matchAny(s.runner.support, inDir) || rooted && globs.Covers(s.gate.TestFiles, inRoot):
+		return Support
+	case (below || above) && s.restorerOf(name) != nil:
+		return Manifest
+	default:
+		return Source
+	}
+}
+
+func (s Suite) restorerOf(name string) restorer {
+	if restore := s.runner.manifests[path.Base(name)]; restore != nil {
+		return restore
+	}
+	return s.runner.manifests[path.Ext(name)]
+}
+
+// Restore returns a Manifest as it is now, with the part that is about tests as it was. If that part is the same, it returns now itself.
+// was is empty for a file that is new.
+func (s Suite) Restore(name string, was, now []byte) []byte {
+	return s.restorerOf(name)(s.gate.Command, was, now)
+}

@@ -1,0 +1,30 @@
+// A reporter for node:test that writes its results to a file, in the shape of jest's JSON.
+import { writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+
+export default async function* report(events) {
+  const files = new Map();
+  const titles = [];
+  for await (const { type, data } of events) {
+    if (type === "test:start") titles[data.nesting] = data.name;
+    if (type !== "test:pass" && type !== "test:fail") continue;
+    const name = data.file?.replace(/^file:\/\//, "") ?? resolve(data.name);
+    if (!files.has(name)) files.set(name, { name, assertionResults: [] });
+    const file = files.get(name);
+    const error = data.details?.error;
+    const message = String(error?.cause?.message ?? error?.message ?? "");
+    // A file that declares no test, or ends early, is reported as one test with the file's name.
+    if (data.details?.type === "suite" || (data.nesting === 0 && resolve(data.name) === name)) {
+      if (type === "test:fail") Object.assign(file, { status: "failed", message });
+    } else {
+      const unrun = data.skip !== undefined || data.todo !== undefined;
+      file.assertionResults.push({
+        ancestorTitles: titles.slice(0, data.nesting),
+        title: data.name,
+        status: unrun ? "skipped" : type === "test:pass" ? "passed" : "failed",
+        failureMessages: [message],
+      });
+    }
+  }
+  writeFileSync(`${process.env.CREWLATCH_REPORTS}/node-${process.pid}.json`, JSON.stringify({ testResults: [...files.values()] }));
+}

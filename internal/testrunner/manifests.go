@@ -1,0 +1,189 @@
+package testrunner
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// restorer is described at Suite.Restore. One that cannot read a file returns it as it was.
+type restorer func(command string, was, now []byte) []byte
+
+// document is a JSON or TOML file of any shape.
+type document = map[string]any
+
+func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
+
+// restoreAt gives now the value that was has at a path, and reports whether that changed it.
+func restoreAt(was, now document, path ...string) bool {
+	key := path[0]
+	if len(path) > 1 {
+		inWas, _ := was[key].(document)
+		inNow, isTable := now[key].(document)
+		if !isTable {
+			inNow = document{}
+		}
+		changed := restoreAt(inWas, inNow, path[1:]...)
+		if changed {
+			now[key] = inNow
+		}
+		return changed
+	}
+	if reflect.DeepEqual(was[key], now[key]) {
+		return false
+	}
+	if now[key] = was[key]; was[key] == nil {
+		delete(now, key)
+	}
+	return true
+}
+
+func restoreTOML(keys ...string) restorer {
+	return func(_ string, was, now []byte) []byte {
+		before, after := document{}, document{}
+		if toml.Unmarshal(withoutBOM(was), &before) != nil {
+			return now
+		}
+		if toml.Unmarshal(withoutBOM(now), &after) != nil {
+			return was
+		}
+		changed := false
+		for _, key := range keys {
+			changed = restoreAt(before, after, strings.Split(key, ".")...) || changed
+		}
+		if !changed {
+			return now
+		}
+		restored, err := toml.Marshal(after)
+		if err != nil {
+			return was
+		}
+		return restored
+	}
+}
+
+// restorePackageJSON restores the runner's settings, and the scripts that the command comes to. The other members
+// keep their bytes, since the order inside "exports" has a meaning.
+func restorePackageJSON(command string, was, now []byte) []byte {
+	var before, after document
+	var members map[string]json.RawMessage
+	if len(was) > 0 && json.Unmarshal(withoutBOM(was), &before) != nil {
+		return now
+	}
+	if json.Unmarshal(withoutBOM(now), &after) != nil || json.Unmarshal(withoutBOM(now), &members) != nil || after == nil {
+		return was
+	}
+	var changed []string
+	scripts, _ := before["scripts"].(document)
+	for _, name := range scriptsReached(command, scripts) {
+		for _, hook := range []string{"pre", "", "post"} {
+			if len(was) > 0 && restoreAt(before, after, "scripts", hook+name) {
+				changed = append(changed, "scripts")
+			}
+		}
+	}
+	for _, key := range []string{"jest", "vitest", "babel"} {
+		if restoreAt(before, after, key) {
+			changed = append(changed, key)
+		}
+	}
+	if changed == nil {
+		return now
+	}
+	var original map[string]json.RawMessage
+	_ = json.Unmarshal(withoutBOM(was), &original) // It was read above.
+	for _, key := range changed {
+		if members[key] = original[key]; key == "scripts" {
+			members[key], _ = json.Marshal(after[key])
+		}
+	}
+	maps.DeleteFunc(members, func(_ string, value json.RawMessage) bool { return value == nil })
+	restored, _ := json.MarshalIndent(members, "", "  ")
+	return restored
+}
+
+func scriptsReached(command string, scripts document) []string {
+	reached, texts := []string{"test"}, []string{command}
+	for i := 0; i < len(reached) || len(texts) > 0; i++ {
+		if i < len(reached) {
+			text, _ := scripts[reached[i]].(string)
+			texts = append(texts, text)
+		}
+		for word := range strings.FieldsFuncSeq(strings.Join(texts, " "), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;&|"'()`, r) }) {
+			if scripts[word] != nil && !slices.Contains(reached, word) {
+				reached = append(reached, word)
+			}
+		}
+		texts = nil
+	}
+	return reached
+}
+
+// restoreSection restores one section of an INI file.
+func restoreSection(heading string) restorer {
+	split := func(data []byte) (section, rest []byte) {
+		inside := false
+		for line := range bytes.Lines(data) {
+			if bytes.HasPrefix(line, []byte("[")) {
+				inside = bytes.HasPrefix(line, []byte(heading))
+			}
+			if inside {
+				section = append(section, line...)
+			} else {
+				rest = append(rest, line...)
+			}
+		}
+		return bytes.TrimSpace(section), rest
+	}
+	return func(_ string, was, now []byte) []byte {
+		old, _ := split(was)
+		current, rest := split(now)
+		if bytes.Equal(old, current) {
+			return now
+		}
+		return slices.Concat(rest, []byte("\n"), old, []byte("\n"))
+	}
+}
+
+// restoreRustTests restores the items of a source file that exist only in tests. A new file keeps its own.
+func restoreRustTests(_ string, was, now []byte) []byte {
+	old, _ := splitRustTests(was)
+	current, rest := splitRustTests(now)
+	if len(was) == 0 || bytes.Equal(old, current) {
+		return now
+	}
+	return slices.Concat(rest, []byte("\n"), old)
+}
+
+// splitRustTests separates the top-level items that have a test attribute from the others.
+func splitRustTests(source []byte) (tests, rest []byte) {
+	// Comments and literals are tokens too, so that no bracket in one counts.
+	tokens := regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`)
+	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\()?test\b|(\w+::)*test\b)`)
+	start, depth := 0, 0
+	for _, at := range tokens.FindAllIndex(source, -1) {
+		token := source[at[0]]
+		if strings.IndexByte("{[(", token) >= 0 {
+			depth++
+		} else if strings.IndexByte("}])", token) >= 0 {
+			depth--
+		}
+		if depth != 0 || token != ';' && (token != '}' || bytes.HasPrefix(source[at[1]:], []byte(";"))) {
+			continue
+		}
+		if item := source[start:at[1]]; attribute.Match(item) {
+			tests = append(append(tests, bytes.TrimSpace(item)...), '\n')
+		} else {
+			rest = append(rest, item...)
+		}
+		start = at[1]
+	}
+	return tests, append(rest, source[start:]...)
+}
