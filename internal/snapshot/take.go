@@ -1,0 +1,150 @@
+package snapshot
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch/internal/git"
+)
+
+// maxUntrackedBytes is the size up to which a file that git does not track is part of a snapshot. A larger one counts as ignored.
+const maxUntrackedBytes = 64 << 20
+
+// State is a work tree at one moment.
+type State struct {
+	Tree string
+	// Head is the commit that is checked out, and Branch its branch. Either is empty if there is none.
+	Head, Branch string
+	// Dirty names the files that may differ from Head.
+	Dirty []string
+	// Outside names what the work tree has beside Tree: ignored files, and with a final slash, ignored directories and nested repositories.
+	Outside []string
+
+	tracked []string
+	taken   time.Time
+}
+
+// Take stores the work tree's files, without those that git ignores. Of those, it stores the ones that include returns,
+// so that no ignore rule can hide a test file. include gets State.Outside, and may be nil.
+func (s *Store) Take(ctx context.Context, include func(outside []string) []string) (State, error) {
+	status, err := s.user(s.Top).Status(ctx, git.StatusOptions{Ignored: true})
+	if err != nil {
+		return State{}, err
+	}
+	state := State{Head: status.Head, Branch: status.Branch, Dirty: slices.Concat(status.Changed, status.Unwatched), Outside: status.Ignored, tracked: status.Tracked}
+	installed := map[string]string{".": ""}
+	for _, name := range status.Untracked {
+		info, err := os.Lstat(s.Top + "/" + name)
+		switch dir := s.installedIn(path.Dir(name), installed); {
+		case dir != "":
+			state.Outside = append(state.Outside, dir+"/")
+		case err != nil:
+		case info.IsDir() || info.Size() > maxUntrackedBytes || isCache(name):
+			state.Outside = append(state.Outside, name)
+		default:
+			state.Dirty = append(state.Dirty, name)
+		}
+	}
+	slices.Sort(state.Outside)
+	if state.Outside = slices.Compact(state.Outside); include != nil {
+		included := include(state.Outside)
+		state.Dirty = append(state.Dirty, included...)
+		state.Outside = slices.DeleteFunc(state.Outside, func(name string) bool { return slices.Contains(included, name) })
+	}
+	slices.Sort(state.Dirty)
+	state.Dirty = slices.Compact(state.Dirty)
+	files, err := s.hash(ctx, state.Dirty)
+	if err == nil {
+		state.Tree, err = s.Edit(ctx, state.Head, files)
+	}
+	state.taken = time.Now()
+	return state, err
+}
+
+// installedIn returns the directory of installed packages that holds dir, or is dir. Projects often forget to ignore one.
+func (s *Store) installedIn(dir string, known map[string]string) string {
+	found, seen := known[dir]
+	if !seen {
+		if found = s.installedIn(path.Dir(dir), known); found == "" && s.isInstalled(dir) {
+			found = dir
+		}
+		known[dir] = found
+	}
+	return found
+}
+
+func (s *Store) isInstalled(dir string) bool {
+	return path.Base(dir) == "node_modules" || exists(s.Top+"/"+dir+"/pyvenv.cfg") || exists(s.Top+"/"+dir+"/conda-meta") || exists(s.Top+"/"+dir+"/CACHEDIR.TAG")
+}
+
+// caches are what tools leave beside sources and make again when it is missing.
+var caches = []string{"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
+
+func isCache(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return slices.Contains(caches, part) })
+}
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+// hash stores the named files as git would commit them.
+func (s *Store) hash(ctx context.Context, names []string) ([]File, error) {
+	var files, regular []File
+	var list strings.Builder
+	for _, name := range names {
+		file := File{Path: name}
+		info, err := os.Lstat(s.Top + "/" + name)
+		switch {
+		case err != nil:
+		case info.Mode().IsRegular():
+			if file.Mode = ModeFile; info.Mode()&0o100 != 0 {
+				file.Mode = modeExecutable
+			}
+			regular = append(regular, file)
+			list.WriteString(quote(name) + "\n")
+			continue
+		case info.Mode().Type() == fs.ModeSymlink:
+			target, _ := os.Readlink(s.Top + "/" + name)
+			file.Mode = modeLink
+			if file.Blob, err = s.Write(ctx, []byte(target)); err != nil {
+				return nil, err
+			}
+		case info.IsDir() && exists(s.Top+"/"+name+"/.git"):
+			if file, err = s.submodule(ctx, name); err != nil {
+				return nil, err
+			}
+		}
+		files = append(files, file)
+	}
+	if len(regular) == 0 {
+		return files, nil
+	}
+	var out strings.Builder
+	if err := s.user(s.Top).Stream(ctx, strings.NewReader(list.String()), &out, "hash-object", "-w", "--stdin-paths"); err != nil {
+		return nil, err
+	}
+	for i, id := range strings.Fields(out.String()) {
+		regular[i].Blob = id
+	}
+	return append(files, regular...), nil
+}
+
+// submodule gives a submodule an id that changes with its commit and its uncommitted edits. Its files stay where they are.
+func (s *Store) submodule(ctx context.Context, name string) (File, error) {
+	repo := git.Repo{Dir: s.Top + "/" + name}
+	head, _ := repo.Line(ctx, "rev-parse", "HEAD") // One without a commit has only its edits.
+	edits, _ := repo.Run(ctx, "diff", "--no-ext-diff", "--binary", "HEAD")
+	if edits == "" && head != "HEAD" && head != "" {
+		return File{Path: name, Mode: modeSubmodule, Blob: head}, nil
+	}
+	id, err := s.Write(ctx, []byte(head+edits))
+	id = strings.Repeat("0", 8) + id[min(8, len(id)):] // git refuses the id of a blob that it has.
+	return File{Path: name, Mode: modeSubmodule, Blob: id}, err
+}

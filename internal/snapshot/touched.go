@@ -1,0 +1,60 @@
+package snapshot
+
+import (
+	"path"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// clockTick covers how far a file's time can lag behind the clock.
+const clockTick = 20 * time.Millisecond
+
+// Files counts the state's files, or a few more.
+func (s State) Files() int { return len(s.tracked) + len(s.Dirty) }
+
+// Touched reports whether a file may have been added, removed or written since the state was taken. It is much cheaper than
+// taking another. Unless thorough, it misses a write into a file that was as committed.
+func (s *Store) Touched(state State, thorough bool) bool {
+	names, dirs := slices.Clone(state.Dirty), map[string]bool{".": true}
+	for _, list := range [][]string{state.tracked, state.Dirty} {
+		for _, name := range list {
+			for dir := path.Dir(name); !dirs[dir]; dir = path.Dir(dir) {
+				dirs[dir], names = true, append(names, dir)
+			}
+		}
+	}
+	if names = append(names, "."); thorough {
+		names = append(names, state.tracked...)
+	}
+	top, err := unix.Open(s.Top, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return true
+	}
+	defer unix.Close(top)
+	var touched atomic.Bool
+	var workers sync.WaitGroup
+	for some := range slices.Chunk(names, len(names)/runtime.GOMAXPROCS(0)+1) {
+		workers.Go(func() {
+			var st unix.Stat_t
+			for i := 0; i < len(some) && !touched.Load(); i++ {
+				if unix.Fstatat(top, some[i], &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+					continue // Its directory tells whether it has just gone.
+				}
+				tick := clockTick
+				if st.Ctim.Nsec == 0 {
+					tick = 2 * time.Second
+				}
+				if time.Unix(st.Ctim.Unix()).Add(tick).After(state.taken) {
+					touched.Store(true)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return touched.Load()
+}
