@@ -55,12 +55,54 @@ func (s *Session) Repin(ctx context.Context, name string) (messages.Repinned, er
 	return withGates(s, func(g *loop.Gates) (messages.Repinned, error) { return g.Repin(ctx, name) })
 }
 
-// Approve ends a paused run as done, unless the work tree has changed since its pass. Offer it to people only.
-func (s *Session) Approve(ctx context.Context, runID string) (messages.LoopResult, error) {
-	return withGates(s, func(g *loop.Gates) (messages.LoopResult, error) { return g.Settle(ctx, runID, true) })
+// Review returns a run's newest verdict with the diff of its work, and what its held-out tests printed. Offer it to people only.
+func (s *Session) Review(ctx context.Context, runID string) (messages.Review, error) {
+	return withGates(s, func(g *loop.Gates) (messages.Review, error) { return g.Review(ctx, runID) })
 }
 
-// Reject halts a paused run.
+// ReviewRepin returns the changes that Repin would accept.
+func (s *Session) ReviewRepin(ctx context.Context, name string) (messages.Review, error) {
+	return withGates(s, func(g *loop.Gates) (messages.Review, error) { return g.ReviewRepin(ctx, name) })
+}
+
+// Settle answers a paused run, and tells its agent by mail. A pass ends as done or halted. A disputed run goes on, with
+// the disputed tests accepted or not. Approval is refused if the content has changed since the pause. Offer it to people only.
+func (s *Session) Settle(ctx context.Context, runID string, approve bool, reason string) (messages.LoopResult, error) {
+	return withGates(s, func(g *loop.Gates) (messages.LoopResult, error) { return g.Settle(ctx, runID, approve, reason) })
+}
+
+// Approve is Settle with approval, and no reason.
+func (s *Session) Approve(ctx context.Context, runID string) (messages.LoopResult, error) {
+	return s.Settle(ctx, runID, true, "")
+}
+
+// Reject is Settle without approval, and no reason.
 func (s *Session) Reject(ctx context.Context, runID string) (messages.LoopResult, error) {
-	return withGates(s, func(g *loop.Gates) (messages.LoopResult, error) { return g.Settle(ctx, runID, false) })
+	return s.Settle(ctx, runID, false, "")
+}
+
+func withGatesDo(s *Session, use func(*loop.Gates) error) error {
+	_, err := withGates(s, func(g *loop.Gates) (messages.Done, error) { return messages.Done{}, use(g) })
+	return err
+}
+
+// TakeBaseline records the work tree for the gates that have a baseline. Call it before the agent can act, unless ServeMCP serves
+// the session, which does. A gate that has a baseline already keeps it, and takes up what a person has changed since the last turn.
+func (s *Session) TakeBaseline(ctx context.Context) error {
+	return withGatesDo(s, func(g *loop.Gates) error { return g.TakeBaseline(ctx) })
+}
+
+// BeginTurn is TakeBaseline for the moment at which the agent gets a prompt. Until EndTurn, every change in the work tree is an agent's.
+func (s *Session) BeginTurn(ctx context.Context) error {
+	return withGatesDo(s, func(g *loop.Gates) error { return g.BeginTurn(ctx, s.Agent()) })
+}
+
+// OpenStopRuns opens a run on each on_stop gate that has to check the agent's turn before it ends, but for those in judged. LoopLap drives them.
+func (s *Session) OpenStopRuns(ctx context.Context, judged ...string) (messages.StopRuns, error) {
+	return withGates(s, func(g *loop.Gates) (messages.StopRuns, error) { return g.OpenStopRuns(ctx, s.Agent(), judged) })
+}
+
+// EndTurn says that the agent has stopped, so that what changes next is a person's doing. With closing, it says only that the conversation is over.
+func (s *Session) EndTurn(ctx context.Context, closing bool) error {
+	return withGatesDo(s, func(g *loop.Gates) error { return g.EndTurn(ctx, s.Agent(), closing) })
 }

@@ -25,7 +25,7 @@ const (
 // FileVersion is one content of a file.
 type FileVersion struct {
 	Path string `json:"path"`
-	// Blob is the content's id in git. It is empty for a file that is deleted.
+	// Blob is the content's id in git, and is empty for a file that is deleted. A gate without a baseline has a hash of its own here.
 	Blob string `json:"blob,omitempty"`
 }
 
@@ -33,14 +33,17 @@ type FileVersion struct {
 // on the work tree's machine. Only a person's changes, commits from the target branch and a pass move it.
 type Baseline struct {
 	Tree string `json:"tree"`
-	// Merged is the newest commit of the target branch that Tree has taken up.
+	// Merged is the newest commit of the target branch that Tree has taken up, and Head the work tree's commit when that was looked for.
 	Merged string `json:"merged,omitempty"`
+	Head   string `json:"head,omitempty"`
 	// Passed is the tree of the latest pass, and Proven a blob that names the tests that passed in it.
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
 	// Idle is the work tree as the last agent left it, and IdleHead its commit. They are empty if that is not known.
 	Idle     string `json:"idle,omitempty"`
 	IdleHead string `json:"idle_head,omitempty"`
+	// LeftAt stands in for them after a session that was killed: it is when the last agent was seen to be gone.
+	LeftAt time.Time `json:"left_at,omitzero"`
 	// Turns are those under way. While there is one, no change counts as a person's.
 	Turns []AgentTurn `json:"turns,omitempty"`
 }
@@ -55,6 +58,13 @@ type AgentTurn struct {
 	Tree string `json:"tree"`
 	// StopRuns counts the runs that the agent's stops have started in this turn.
 	StopRuns int `json:"stop_runs,omitempty"`
+}
+
+// StopRuns are the runs that an agent's stop has opened.
+type StopRuns struct {
+	Runs []RunRecord `json:"runs"`
+	// GivenUp names the gates that have not passed, and on which the turn has had all the runs that it gets.
+	GivenUp []string `json:"given_up,omitempty"`
 }
 
 // ListBaselines asks for the pins with a baseline that are held in a work tree of the caller's machine, by gate name.

@@ -2,6 +2,8 @@ package messages
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -360,3 +362,15 @@ type LoopLap struct {
 func (l LoopLap) Validate() error {
 	return cmp.Or(CheckText("run_id", l.RunID, MaxLoopName), CheckNotNegative("tokens", l.Tokens), checkReason("dispute", l.Dispute))
 }
+
+// Shortened sorts names, and past MaxNamedFiles puts a count in place of the rest.
+func Shortened(names []string) []string {
+	slices.Sort(names)
+	if more := len(names) - MaxNamedFiles; more > 0 {
+		return append(names[:MaxNamedFiles], AndMore(more))
+	}
+	return names
+}
+
+// AndMore is the last entry of a list that was cut.
+func AndMore(n int) string { return fmt.Sprintf("… and %d more", n) }

@@ -35,6 +35,11 @@ const (
 	HookCommit HookKind = "commit"
 )
 
+// BoundsTurn reports whether an agent's turn can begin or end at this moment.
+func (k HookKind) BoundsTurn() bool {
+	return k == HookStart || k == HookPrompt || k == HookStop || k == HookEnd
+}
+
 // HookOrigin is what a hook's process knows about the conversation that it serves.
 type HookOrigin struct {
 	// Host is claude, codex, cursor, gemini or vscode.
@@ -108,6 +113,8 @@ type HookAnswer struct {
 	// Notes are the memories for a briefing. MorePinned says that not all pinned ones fit.
 	Notes      []Recollection `json:"notes,omitempty"`
 	MorePinned bool           `json:"more_pinned,omitempty"`
+	// Baselines says that gates hold baselines in the agent's work tree. It is set where a turn begins or ends.
+	Baselines bool `json:"baselines,omitempty"`
 	// Runs are the agent's open runs; at a stop, those that hold this conversation.
 	Runs []HookRun `json:"runs,omitempty"`
 }

@@ -118,8 +118,9 @@ func (d *diagnosis) checkSettings() error {
 	if _, err := os.Stat(found.SettingsPath()); err != nil {
 		detail = "the project has no crewlatch.toml, and needs none but for gates"
 	}
-	_, err = found.Settings()
-	d.add("settings", detail, err, "Correct that line. Until then the project's tools are denied.")
+	if declared, err := found.Settings(); d.add("settings", detail, err, "Correct that line. Until then the project's tools are denied.") {
+		d.checkGates(found.Root, declared)
+	}
 	return nil
 }
 

@@ -23,21 +23,23 @@ func gateListCommand() *cobra.Command {
 	return dataCommand(cmd, func(_ context.Context, s *crewlatch.Session, _ []string) (messages.GateList, error) {
 		return s.Gates()
 	}, func(list messages.GateList) error {
-		return printTable(list.Gates, "This project declares no gates. Add [gates.NAME] to crewlatch.toml.", []string{"GATE", "COMMAND", "PROTECT"},
-			func(g messages.Gate) []string { return []string{g.Name, g.Command, strings.Join(g.Protect, " ")} })
+		return printTable(list.Gates, "This project declares no gates. Add [gates.NAME] to crewlatch.toml.", []string{"GATE", "COMMAND", "PROTECT", "TESTS"},
+			func(g messages.Gate) []string {
+				return []string{g.Name, g.Command, strings.Join(g.Protect, " "), g.Tests}
+			})
 	})
 }
 
 func gateCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "check NAME", Short: "Try a gate once; exits 0 only if it passes", Args: cobra.ExactArgs(1)}
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.LoopResult, error) {
-		return s.CheckGate(ctx, args[0])
+		result, err := s.CheckGate(ctx, args[0])
+		showHoldout(ctx, s, result)
+		return result, err
 	}, func(r messages.LoopResult) error {
-		if r.Succeeded() {
-			showPass(r.Pass)
+		if showFindings(r); r.Succeeded() {
 			return nil
 		}
-		fmt.Println(printable(r.GateOutput))
 		return say("%s did not pass: %s", r.Gate, r.Ledger[len(r.Ledger)-1].Detail)
 	})
 }
@@ -54,7 +56,11 @@ func gateRepinCommand() *cobra.Command {
 			return messages.Repinned{}, messages.Errorf(messages.NotFound, "there is no gate %q; `crewlatch gate list` shows them", args[0])
 		}
 		gate := list.Gates[i]
-		question := fmt.Sprintf("The gate %s runs `%s` and protects %q.\nAccept it and those files as they are now?", gate.Name, oneLine(gate.Command), gate.Protect)
+		review, err := s.ReviewRepin(ctx, gate.Name)
+		if err != nil {
+			return messages.Repinned{}, err
+		}
+		question := fmt.Sprintf("%sThe gate %s runs `%s` and protects %q.\nAccept it and the files as they are now?", describeChanges(review), gate.Name, oneLine(gate.Command), gate.Protect)
 		if err := confirmOnTerminal(ctx, question); err != nil {
 			return messages.Repinned{}, err
 		}
@@ -63,25 +69,11 @@ func gateRepinCommand() *cobra.Command {
 		if !r.Replaced {
 			return say("No pins were held for %s. The next run takes its own.", r.Gate)
 		}
+		if r.Files == 0 {
+			return say("%s now goes by the work tree as it is.", r.Gate)
+		}
 		return say("%s now pins %d files as they are.", r.Gate, r.Files)
 	})
-}
-
-func describePass(p *messages.GatePass) string {
-	text := fmt.Sprintf("`%s` passed on tree %s. Protected files: %d, pinned at %s.", oneLine(p.Command), p.Tree, p.Protected, localTime(p.PinnedAt))
-	if len(p.Uncommitted) > 0 {
-		text += "\nThese already differed from HEAD then: " + oneLine(strings.Join(p.Uncommitted, ", "))
-	}
-	if len(p.Unmatched) > 0 {
-		text += "\nThese protect globs matched no file: " + oneLine(strings.Join(p.Unmatched, ", "))
-	}
-	return text
-}
-
-func showPass(p *messages.GatePass) {
-	if p != nil {
-		fmt.Println(describePass(p))
-	}
 }
 
 // confirmOnTerminal asks the person at the controlling terminal, which no command that crewlatch runs has.

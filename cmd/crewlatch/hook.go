@@ -144,6 +144,12 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 			a, err = later, nil
 		}
 	}
+	if err == nil && h.event.Kind == messages.HookStop {
+		return h.stop(ctx, a)
+	}
+	if err == nil && h.event.Kind.BoundsTurn() {
+		h.markTurn(ctx, a)
+	}
 	switch {
 	case err != nil:
 		return nil
@@ -154,8 +160,6 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 		return h.event.Refuse(denial(a.Conflicts))
 	case len(a.Mail.Messages) > 0 || len(a.Overlaps) > 0:
 		return h.event.Tell(strings.TrimSpace(overlapText(a.Overlaps) + mailText(a.Mail)))
-	case len(a.Runs) > 0:
-		return h.runLaps(ctx, a)
 	default:
 		return nil
 	}

@@ -6,25 +6,50 @@ import (
 	"strings"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/actors/session/loop"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
 // maxGateText keeps the reason within what hosts pass on.
 const maxGateText = 6000
 
-// runLaps runs a lap of each run that holds the conversation, up to the first that sends the agent back to work.
-func (h hookRun) runLaps(ctx context.Context, a messages.HookAnswer) []byte {
-	var endings []string
-	for _, open := range a.Runs {
-		result, err := h.lap(ctx, a.Agent, open)
-		switch {
-		case err != nil:
-			endings = append(endings, fmt.Sprintf("the gate of loop %s could not be run: %v", quoted(open.Run.Name), err))
-		case result.Status == messages.StatusRunning:
-			return h.event.Refuse(backToWork(open.Run, result))
-		default:
-			endings = append(endings, fmt.Sprintf("loop %s is %s (%s) at lap %d", quoted(open.Run.Name), result.Status, result.Reason, result.Laps))
+// maxEndingDetail bounds what the person is told of a run's last lap, in bytes.
+const maxEndingDetail = 300
+
+// stop runs a lap of each run that holds the conversation, and then of each on_stop gate that has to check the turn.
+// The first that fails sends the agent back to work. Otherwise the turn ends, and the person is told how each run did.
+func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
+	refusal, endings := h.runLaps(ctx, a.Agent, a.Runs)
+	if refusal != nil {
+		return refusal
+	}
+	if s := h.baselineSession(a); s != nil {
+		defer s.Close()
+		var judged []string
+		for _, open := range a.Runs {
+			if open.Run.Gate.Dir() == h.project.Root {
+				judged = append(judged, open.Run.Gate.Name)
+			}
 		}
+		opened, err := s.OpenStopRuns(ctx, judged...)
+		if err != nil {
+			endings = append(endings, "the work was NOT checked: "+messages.AsError(err).Message)
+		}
+		for _, gate := range opened.GivenUp {
+			endings = append(endings, fmt.Sprintf("the work is NOT done: the gate %s has not passed, and its runs were ended", quoted(gate)))
+		}
+		var runs []messages.HookRun
+		for _, run := range opened.Runs {
+			runs = append(runs, messages.HookRun{Run: run, After: run.Last.Lap})
+		}
+		refusal, more := h.runLaps(ctx, s.Agent(), runs)
+		if endings = append(endings, more...); refusal != nil {
+			return refusal
+		}
+		_ = s.EndTurn(ctx, false) // Otherwise a person's next changes count as the agent's.
+	}
+	if len(endings) == 0 {
+		return nil
 	}
 	quick, cancel := context.WithTimeout(ctx, hookPatience)
 	defer cancel()
@@ -33,8 +58,26 @@ func (h hookRun) runLaps(ctx context.Context, a messages.HookAnswer) []byte {
 	return h.event.Notice("crewlatch: " + strings.Join(endings, "; "))
 }
 
+// runLaps runs a lap of each run, up to the first that sends the agent back to work.
+func (h hookRun) runLaps(ctx context.Context, agent string, runs []messages.HookRun) (refusal []byte, endings []string) {
+	for _, open := range runs {
+		result, err := h.lap(ctx, agent, open)
+		ending := fmt.Sprintf("loop %s is %s (%s) at lap %d", quoted(open.Run.Name), result.Status, result.Reason, result.Laps)
+		switch {
+		case err != nil:
+			ending = fmt.Sprintf("the gate of loop %s could not be run: %v", quoted(open.Run.Name), err)
+		case result.Status == messages.StatusRunning:
+			return h.event.Refuse(backToWork(open.Run, result)), nil
+		case result.Status != messages.StatusDone && result.Status != messages.StatusPause && len(result.Ledger) > 0:
+			ending += ", and the work is NOT done: " + messages.Clip(result.Ledger[len(result.Ledger)-1].Detail, maxEndingDetail)
+		}
+		endings = append(endings, ending)
+	}
+	return nil, endings
+}
+
 func (h hookRun) lap(ctx context.Context, agent string, open messages.HookRun) (result messages.LoopResult, err error) {
-	s, err := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: open.Run.Gate.Root})
+	s, err := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: open.Run.Gate.Dir()})
 	if err != nil {
 		return result, err
 	}
@@ -52,5 +95,6 @@ func backToWork(run messages.RunRecord, result messages.LoopResult) string {
 	if len(result.Tampered) > 0 {
 		text += "\nRestore these protected files: " + listed(result.Tampered)
 	}
-	return fmt.Sprintf("%s\n%s\nFix the cause, then end your turn again or call loop_lap(run_id=%q).", text, messages.Clip(result.GateOutput, maxGateText), run.ID)
+	return fmt.Sprintf("%s\n%s\nFix the cause, then end your turn again or call loop_lap(run_id=%q).%s",
+		text, messages.Clip(loop.Explain(result.GateOutput, result.Tests), maxGateText), run.ID, loop.WayOut)
 }

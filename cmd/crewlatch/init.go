@@ -144,6 +144,28 @@ func gateVariables() (names []string, err error) {
 	return slices.Compact(names), nil
 }
 
+// gateAdvice says which gates the starter settings get, or what the project's own could gain.
+func gateAdvice(root string) (advice []string) {
+	found, err := project.Find(root)
+	if err != nil {
+		return nil
+	}
+	guessed := hosts.GuessGates(root)
+	if _, err := os.Stat(found.SettingsPath()); err == nil {
+		if declared, err := found.Settings(); err == nil && !declared.NeedBaselines() && len(guessed) > 0 && guessed[0].Tests != "" {
+			advice = append(advice, fmt.Sprintf("No gate knows its tests. In crewlatch.toml, put tests = %q and on_stop = true in place of a gate's protect list, so that agents can add tests and cannot switch any off.", guessed[0].Tests))
+		}
+		return advice
+	}
+	for _, gate := range guessed {
+		advice = append(advice, fmt.Sprintf("The gate %s runs `%s`. Try it with `crewlatch gate check %[1]s`.", gate.Name, gate.Command))
+	}
+	if len(guessed) == 0 {
+		advice = append(advice, "No test command was found, so crewlatch.toml has no gate and no agent's work is checked. Fill in the example in that file.")
+	}
+	return advice
+}
+
 // commitAdvice names the files that set-up has seen to and that are not committed as they are now.
 func commitAdvice(ctx context.Context, root string, changes []hosts.Change) (advice []string) {
 	var paths []string
@@ -190,6 +212,9 @@ func initCommand() *cobra.Command {
 		}
 		if setup.Launch.Variables, err = gateVariables(); err != nil {
 			result.Advice = append(result.Advice, fmt.Sprintf("The variables that the gates list are not forwarded: %v. Correct that, and run this again.", err))
+		}
+		if setup.Starter {
+			result.Advice = append(result.Advice, gateAdvice(setup.Project)...)
 		}
 		if result.Changes, err = setup.Install(); !setup.User {
 			result.Advice = append(result.Advice, commitAdvice(cmd.Context(), setup.Project, result.Changes)...)

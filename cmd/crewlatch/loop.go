@@ -13,7 +13,7 @@ import (
 func loopCommand() *cobra.Command {
 	return group("loop", "Run and inspect gated loops",
 		loopRunCommand(), loopOpenCommand(), loopLapCommand(), loopHistoryCommand(), loopShowCommand(),
-		loopCancelCommand(), loopApproveCommand(), loopRejectCommand())
+		loopCancelCommand(), loopReviewCommand(), loopApproveCommand(), loopRejectCommand())
 }
 
 func pageFlags(cmd *cobra.Command, limit, offset *int, defaultLimit int) {
@@ -58,7 +58,7 @@ func loopShowCommand() *cobra.Command {
 		if err := say("%s: %s %s", l.Name, l.Status, l.Reason); err != nil {
 			return err
 		}
-		showPass(l.Pass)
+		showFindings(messages.LoopResult{Pass: l.Pass})
 		err := printTable(l.Laps, "No laps yet.", []string{"LAP", "TIME", "DECISION", "CLAIMED DONE", "TOKENS", "DETAIL"},
 			func(lap messages.Lap) []string {
 				return []string{

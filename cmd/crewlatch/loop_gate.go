@@ -29,6 +29,7 @@ func loopLapCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.ClaimedDone, "claimed-done", false, "record that the agent says it is done")
 	cmd.Flags().Int64Var(&req.Tokens, "tokens", 0, "the tokens spent since the last lap")
 	cmd.Flags().StringVar(&req.Note, "note", "", "a note for the ledger")
+	cmd.Flags().StringVar(&req.Dispute, "dispute", "", "why a test is wrong; pauses the run for a person, and runs no gate")
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.LoopResult, error) {
 		for req.RunID = args[0]; ; {
 			if result, err := s.LoopLap(ctx, req); err != nil || !result.LapPending {
@@ -38,33 +39,55 @@ func loopLapCommand() *cobra.Command {
 	}, showLoopResult)
 }
 
-func loopApproveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "approve RUN_ID", Short: "End a paused run as DONE; asks on the terminal", Args: cobra.ExactArgs(1)}
-	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.LoopResult, error) {
-		run, err := s.LoopShow(ctx, messages.LoopShow{RunID: args[0], Limit: 1})
-		switch {
-		case err != nil:
-		case run.Status != messages.StatusPause || run.Pass == nil:
-			err = messages.Errorf(messages.InvalidInput, "run %s is %s, and not awaiting approval", run.RunID, run.Status)
-		default:
-			err = confirmOnTerminal(ctx, fmt.Sprintf("%s\nApprove the run %q?", describePass(run.Pass), run.Name))
+func loopReviewCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "review RUN_ID", Short: "Show a run's newest verdict with the diff of its work", Args: cobra.ExactArgs(1)}
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Review, error) {
+		review, err := s.Review(ctx, args[0])
+		if review.HoldoutOutput = ""; err == nil {
+			showHoldout(ctx, s, *review.Run)
 		}
-		if err != nil {
-			return messages.LoopResult{}, err
+		return review, err
+	}, func(r messages.Review) error {
+		fmt.Print(printable(describeChanges(r)))
+		if r.Dispute != "" {
+			fmt.Println(printable("The agent disputes a test: " + r.Dispute))
 		}
-		return s.Approve(ctx, args[0])
-	}, func(r messages.LoopResult) error { return say("%s is approved: %s", r.RunID, r.Status) })
+		return showLoopResult(*r.Run)
+	})
 }
 
-// rejection is a run that was halted on purpose, so the command has succeeded.
-type rejection struct{ messages.LoopResult }
+// answered is a run that a person has decided on, so the command has succeeded whatever the run's status.
+type answered struct{ messages.LoopResult }
 
-func (rejection) Succeeded() bool { return true }
+func (answered) Succeeded() bool { return true }
+
+func loopApproveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "approve RUN_ID", Short: "Approve a paused run's pass or dispute; shows the diff and asks on the terminal", Args: cobra.ExactArgs(1)}
+	reason := cmd.Flags().String("reason", "", "a word for the agent")
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (answered, error) {
+		review, err := s.Review(ctx, args[0])
+		switch {
+		case err != nil:
+		case review.Run.Status != messages.StatusPause:
+			err = messages.Errorf(messages.InvalidInput, "run %s is %s, and not awaiting approval", review.Run.RunID, review.Run.Status)
+		case review.Dispute != "":
+			err = confirmOnTerminal(ctx, fmt.Sprintf("%sAccept the test and protected files as they are, and let the run %q go on?", describeReview(review), review.Run.Name))
+		default:
+			err = confirmOnTerminal(ctx, fmt.Sprintf("%sApprove the run %q?", describeReview(review), review.Run.Name))
+		}
+		if err != nil {
+			return answered{}, err
+		}
+		result, err := s.Settle(ctx, args[0], true, *reason)
+		return answered{result}, err
+	}, func(r answered) error { return say("%s is approved: %s", r.RunID, r.Status) })
+}
 
 func loopRejectCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "reject RUN_ID", Short: "Halt a paused run", Args: cobra.ExactArgs(1)}
-	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (rejection, error) {
-		result, err := s.Reject(ctx, args[0])
-		return rejection{result}, err
-	}, func(r rejection) error { return say("%s is rejected: %s", r.RunID, r.Status) })
+	cmd := &cobra.Command{Use: "reject RUN_ID", Short: "Reject a paused run's pass, which halts it, or its dispute", Args: cobra.ExactArgs(1)}
+	reason := cmd.Flags().String("reason", "", "why; the agent gets it as mail")
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (answered, error) {
+		result, err := s.Settle(ctx, args[0], false, *reason)
+		return answered{result}, err
+	}, func(r answered) error { return say("%s is rejected: %s", r.RunID, r.Status) })
 }

@@ -131,10 +131,7 @@ func (f *loopRunFlags) run(ctx context.Context, s *crewlatch.Session, _ []string
 }
 
 func showLoopResult(r messages.LoopResult) error {
-	if r.GateOutput != "" {
-		fmt.Println(printable(r.GateOutput))
-	}
-	showPass(r.Pass)
+	showFindings(r)
 	if r.Status == messages.StatusPause {
 		fmt.Println(r.Next)
 	}

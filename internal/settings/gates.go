@@ -29,3 +29,13 @@ type Gate struct {
 	KnownFailures string `toml:"known_failures"`
 	Holdout       string `toml:"holdout"`
 }
+
+// NeedBaselines reports whether any gate judges work against a baseline.
+func (s GateSettings) NeedBaselines() bool {
+	for _, gate := range s.Gates {
+		if gate.Tests != "" || gate.OnStop {
+			return true
+		}
+	}
+	return false
+}

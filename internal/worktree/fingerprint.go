@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/project"
 )
 
 const (
@@ -29,8 +31,9 @@ type Fingerprint struct {
 // status is the tree as git sees it: a commit, and the paths that differ from it.
 type status struct {
 	// head is empty where git has no answer.
-	head  string
-	dirty []string
+	head string
+	// dirty has the paths that may differ, and uncommitted those of them that git says do.
+	dirty, uncommitted []string
 }
 
 func (t *Tree) repo() git.Repo { return git.Repo{Dir: t.root} }
@@ -54,24 +57,22 @@ func (t *Tree) status(ctx context.Context) status {
 	return gitStatus(ctx, t.root, t.prefix)
 }
 
-// gitStatus reads the porcelain v2 format of git-status(1). prefix is dir's path in its repository.
+// gitStatus leaves out the other work trees that lie in dir. prefix is dir's path in its repository.
 func gitStatus(ctx context.Context, dir, prefix string) (s status) {
-	out, err := git.Repo{Dir: dir}.Run(ctx, "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all", "--", ".")
+	found, err := git.Repo{Dir: dir}.Status(ctx, git.StatusOptions{Here: true})
 	if err != nil {
 		return status{}
 	}
-	fieldsBeforePath := map[byte]int{'1': 8, 'u': 10, '?': 1}
-	for entry := range strings.SplitSeq(out, "\x00") {
-		if head, ok := strings.CutPrefix(entry, "# branch.oid "); ok {
-			s.head = head
-		} else if entry != "" && fieldsBeforePath[entry[0]] > 0 {
-			fields := strings.SplitN(entry, " ", fieldsBeforePath[entry[0]]+1)
-			s.dirty = append(s.dirty, path.Clean(strings.TrimPrefix(fields[len(fields)-1], prefix)))
+	inDir := func(names ...[]string) (all []string) {
+		for _, name := range slices.Concat(names...) {
+			if name = strings.TrimPrefix(name, prefix); !strings.HasSuffix(name, "/") || !project.IsLinkedWorkTree(path.Join(dir, name)) {
+				all = append(all, path.Clean(name))
+			}
 		}
+		slices.Sort(all)
+		return slices.Compact(all)
 	}
-	slices.Sort(s.dirty)
-	s.dirty = slices.Compact(s.dirty)
-	return s
+	return status{cmp.Or(found.Head, "(initial)"), inDir(found.Changed, found.Untracked, found.Unwatched), inDir(found.Changed, found.Untracked)}
 }
 
 // Fingerprint asks git what differs from HEAD and reads only that. Without git it reads every file.

@@ -59,7 +59,7 @@ func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.
 			pin.Unmatched = append(pin.Unmatched, glob)
 		}
 	}
-	pin.Uncommitted = shortened(slices.DeleteFunc(t.status(ctx).dirty, func(name string) bool {
+	pin.Uncommitted = messages.Shortened(slices.DeleteFunc(t.status(ctx).uncommitted, func(name string) bool {
 		return !t.patterns.cover(name) || !t.patterns.spelled[name] && littered(name)
 	}))
 	return t, messages.Pinned{Pin: pin, Manifest: encoded.Bytes()}, nil
@@ -102,13 +102,15 @@ type Inspection struct {
 	Tampered []string
 	// How says what became of each that is named: changed, deleted or added.
 	How map[string]string
+	// sums has the contents of all that differ.
+	sums map[string]digest
 	// layout changes when any file is added, removed or renamed.
 	layout digest
 }
 
 // Inspect compares the protected files with their pins.
 func (t *Tree) Inspect(ctx context.Context, allowNew bool) (Inspection, error) {
-	found, layout := Inspection{How: map[string]string{}}, sha256.New()
+	found, layout := Inspection{How: map[string]string{}, sums: map[string]digest{}}, sha256.New()
 	present := make(map[string]bool, len(t.manifest.Files))
 	err := t.walk(ctx, ".", func(l *listing) {
 		layout.Write(l.names[:])
@@ -127,15 +129,18 @@ func (t *Tree) Inspect(ctx context.Context, allowNew bool) (Inspection, error) {
 			found.How[name] = "deleted"
 		}
 	}
+	for name := range found.How {
+		found.sums[name] = t.hash(name, math.MaxInt64)
+	}
 	layout.Sum(found.layout[:0])
-	found.Tampered = shortened(slices.Collect(maps.Keys(found.How)))
+	found.Tampered = messages.Shortened(slices.Collect(maps.Keys(found.How)))
 	return found, err
 }
 
-func shortened(names []string) []string {
-	slices.Sort(names)
-	if more := len(names) - messages.MaxNamedFiles; more > 0 {
-		return append(names[:messages.MaxNamedFiles], fmt.Sprintf("… and %d more", more))
+// Versions returns the contents of the files that differ from their pins, in order.
+func (i Inspection) Versions() (versions []messages.FileVersion) {
+	for _, name := range slices.Sorted(maps.Keys(i.sums)) {
+		versions = append(versions, messages.FileVersion{Path: name, Blob: fmt.Sprintf("%x", i.sums[name])})
 	}
-	return names
+	return versions
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/crewlatch/crewlatch/internal/globs"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/internal/settings"
 )
 
@@ -109,6 +110,9 @@ func (t *Tree) list(dir string) *listing {
 	entries, err := os.ReadDir(t.abs(dir))
 	if err != nil {
 		return &listing{}
+	}
+	if dir != "." && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" }) && project.IsLinkedWorkTree(t.abs(dir)) {
+		return &listing{} // Another work tree is no part of this one.
 	}
 	if t.learning {
 		if rules := globs.ParseIgnore(readRules(t.abs(path.Join(dir, ".gitignore")))); rules != nil {

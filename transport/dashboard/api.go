@@ -122,7 +122,7 @@ func (c caller) settle(ctx context.Context, v verdict) (messages.Done, error) {
 	}
 	gates, err := tools.GatesOf(c.registry.Session())
 	if err == nil {
-		_, err = gates.Settle(ctx, v.RunID, v.Approve)
+		_, err = gates.Settle(ctx, v.RunID, v.Approve, "")
 	}
 	return messages.Done{}, err
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -101,11 +102,16 @@ func newServer(calls context.Context, registry *tools.Registry, channel bool) (s
 		defer context.AfterFunc(calls, func() { cancel(session.ErrClosed) })()
 		return callTool(ctx, origins, req), nil
 	}
+	// The gates' baselines are taken before the handshake is answered, since the agent can act as soon as it is.
+	var begin sync.Once
+	endSession := func() {}
 	server.AddTool(dispatch, handler)
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			growStack(0)
-			introduce(ctx, registry, request)
+			if introduce(ctx, registry, request); registry.Session().Introduced() {
+				begin.Do(func() { endSession = tools.BeginSession(calls, registry.Session()) })
+			}
 			switch req := request.(type) {
 			case *mcp.ListToolsRequest:
 				return listTools(ctx, registry), nil
@@ -117,7 +123,12 @@ func newServer(calls context.Context, registry *tools.Registry, channel bool) (s
 		}
 	})
 	// Adding a tool again makes the SDK announce a changed list, as each protocol revision wants it.
-	return server, registry.OnListChanged(func() { server.AddTool(dispatch, handler) })
+	stopAnnouncing := registry.OnListChanged(func() { server.AddTool(dispatch, handler) })
+	return server, func() {
+		stopAnnouncing()
+		begin.Do(func() {})
+		endSession()
+	}
 }
 
 // introduce joins the hub under the client's name, which comes with initialize or, without a handshake, with every request.

@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/crewlatch/crewlatch/actors/session/loop"
 	"github.com/crewlatch/crewlatch/internal/policy"
@@ -25,7 +26,7 @@ var loopTools = []*Tool{
 			t.Description, t.OpenWorld, t.unlisted = "Wait for another agent's memory that states gate_query. Only that gives DONE.", false, []string{"gate", "cwd"}
 		},
 	}),
-	New(Info{Name: "loop_lap", OpenWorld: true, Description: "Run your open run's gate again. Editing its protected files fails the lap."}, loopLap).with(traits{maskOnly: gateOutput, resume: resumeLap}),
+	New(Info{Name: "loop_lap", OpenWorld: true, Description: "Run your open run's gate again. You may add tests; the old ones must still pass."}, loopLap).with(traits{maskOnly: gateOutput, resume: resumeLap}),
 	forward[messages.LoopHistory](Info{Name: "loop_history", ReadOnly: true, Description: "List a loop's runs, newest first."}).with(readsHub),
 	forward[messages.LoopShow](Info{Name: "loop_show", ReadOnly: true, Description: "List a run's laps."}).with(traits{
 		effect: noEffect, sourceFree: always, maskOnly: gateOutput, overHTTP: toAgentsAndReaders,
@@ -78,7 +79,7 @@ func resumeLap(ctx context.Context, call *Call, stored messages.RawJSON) (any, e
 
 // GatesOf returns an agent's way to the gates of the session's work tree.
 func GatesOf(s *session.Session) (*loop.Gates, error) {
-	return session.TreePart(s, func(s *session.Session) (*loop.Gates, error) {
+	first, err := session.Part(s, func(s *session.Session) (*loop.Gates, error) {
 		sh, err := ShellOf(s)
 		if err != nil {
 			return nil, err
@@ -87,9 +88,14 @@ func GatesOf(s *session.Session) (*loop.Gates, error) {
 		s.OnClose(gates.Close)
 		return gates, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return session.TreePart(s, func(s *session.Session) (*loop.Gates, error) {
+		return first.In(s.Project.Root, s.Project.Settings, maskOf(s)), nil
+	})
 }
 
-// maskOf returns the function that hides secrets by the session's policy of the moment.
 func maskOf(s *session.Session) func(string) string {
 	return func(text string) string {
 		rules, err := PolicyOf(s)
@@ -98,4 +104,29 @@ func maskOf(s *session.Session) func(string) string {
 		}
 		return rules.Mask(text)
 	}
+}
+
+// baselineWait keeps a handshake within what hosts allow it.
+const baselineWait = 8 * time.Second
+
+// BeginSession takes the baselines of the project's gates before the session's agent can act. The returned function ends the
+// agent's time in the work tree. In a project whose gates need no baseline, both do nothing.
+func BeginSession(ctx context.Context, s *session.Session) (end func()) {
+	if s.Hosted() || s.Restricted {
+		return func() {}
+	}
+	if declared, err := s.Project.Settings(); err != nil || !declared.NeedBaselines() {
+		return func() {}
+	}
+	ctx, cancel := context.WithTimeout(ctx, baselineWait)
+	defer cancel()
+	gates, err := GatesOf(s)
+	if err == nil {
+		err = gates.BeginSession(ctx, s.Agent())
+	}
+	if err != nil {
+		s.Log.Warn("the gates' baselines could not be taken, so they will go by the last commit", "error", err)
+		return func() {}
+	}
+	return func() { gates.EndSession(ctx) }
 }

@@ -44,6 +44,12 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 	}
 	f.from.Agent, f.from.Project, f.from.Session = f.who.agent, cmp.Or(f.who.project, f.Origin.Project), ""
 	f.answer.Agent, f.answer.Connected = f.who.agent, f.who.connected
+	if f.Kind.BoundsTurn() {
+		held, err := ask(ctx, f, messages.ListBaselines{Root: f.Origin.Root})
+		if f.answer.Baselines = len(held) > 0; err != nil {
+			return f.answer, err
+		}
+	}
 	switch {
 	case f.Kind == messages.HookCommit, f.Kind == messages.HookEdit && f.who.oneOf != nil:
 		err = f.checkPaths(ctx)

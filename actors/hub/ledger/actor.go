@@ -43,6 +43,7 @@ func Spec(env actors.Env) actors.Spec {
 			actors.Handle((*ledger).cancel), actors.Handle((*ledger).abandon),
 			actors.On((*ledger).sessionEnded),
 			actors.Serve(r.getRun), actors.Serve(r.getPin), actors.Serve(r.holdLap), actors.Serve(r.dropLap), actors.Serve(r.settle),
+			actors.Serve(r.listAccepted), actors.Handle((*ledger).listBaselines), actors.Handle((*ledger).putBaseline),
 			actors.Handle((*ledger).startGateRun), actors.Handle((*ledger).repin), actors.Handle((*ledger).listOpen),
 			actors.Handle((*ledger).holdLap), actors.Handle((*ledger).dropLap), actors.Handle((*ledger).settle),
 		},
@@ -215,6 +216,7 @@ func (l *ledger) abandon(call actors.Call[messages.Done], req messages.AbandonRu
 }
 
 func (l *ledger) sessionEnded(ended messages.SessionEnded) {
+	l.endTurnsOf(ended)
 	for key, run := range l.open {
 		switch {
 		case key.tenant != ended.Caller.Tenant || run.Session != ended.Caller.Session:

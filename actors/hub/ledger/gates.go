@@ -90,6 +90,8 @@ func (l *ledger) resume(call actors.Call[messages.StartedRun], req messages.Star
 	switch {
 	case i >= 0 && open[i].Gate.Name != req.Gate:
 		call.FailSettled(messages.Errorf(messages.InvalidInput, "your run %q (%s) is open on the gate %q; go on with loop_lap, or choose another name", req.Name, open[i].ID, open[i].Gate.Name))
+	case i >= 0 && slices.ContainsFunc(req.MustPass, func(name string) bool { return !slices.Contains(open[i].Gate.MustPass, name) }):
+		call.FailSettled(messages.Errorf(messages.InvalidInput, "your run %q (%s) is open without those tests in must_pass; choose another name", req.Name, open[i].ID))
 	case i >= 0:
 		call.ReplySettled(messages.StartedRun{Run: open[i], Resumed: true})
 	case len(open) >= messages.MaxOpenRuns:
@@ -113,9 +115,7 @@ func (l *ledger) startGateRun(call actors.Call[messages.StartedRun], req message
 			return
 		}
 		if others := l.pinnedUnderOtherSettings(call.Caller, req.Root, req.Offer.Pin); req.Gate != "" && len(others) > 0 {
-			call.FailSettled(messages.Errorf(messages.Denied,
-				"crewlatch.toml has changed since the gate %q was pinned. Put it back as it was. If the change is wanted, a person runs `crewlatch gate repin %s`",
-				l.pins[others[0]].Pin.Gate.Name, req.Gate))
+			call.FailSettled(l.settingsChanged(others[0], req.Gate))
 			return
 		}
 		if req.Gate == "" || req.Kind == messages.RunOnce {
@@ -123,7 +123,10 @@ func (l *ledger) startGateRun(call actors.Call[messages.StartedRun], req message
 		}
 		ops = l.pin(key, *req.Offer)
 	}
-	run.Gate = &messages.GateRun{Kind: req.Kind, Name: req.Gate, Root: req.Root, PinKey: key.key, Last: messages.GateFinding{Tree: req.Tree}}
+	run.Gate = &messages.GateRun{
+		Kind: req.Kind, Name: req.Gate, Root: req.Root, RawRoot: req.RawRoot, MustPass: req.MustPass,
+		PinKey: key.key, Last: messages.GateFinding{Tree: req.Tree},
+	}
 	if run.ByAgent() {
 		run.Session = ""
 	}
@@ -135,7 +138,9 @@ func (l *ledger) startGateRun(call actors.Call[messages.StartedRun], req message
 func afterLap(gate messages.GateRun, lap messages.RecordLap) *messages.GateRun {
 	gate.Tokens, gate.Unchanged = gate.Tokens+lap.Lap.Tokens, lap.Unchanged
 	if lap.Finding != nil {
-		gate.Last = *lap.Finding
+		if gate.Last = *lap.Finding; gate.Last.HoldoutOutput != "" {
+			gate.HoldoutFailures++
+		}
 	}
 	if !lap.Lap.Passed { // A pass that a cancellation overtook is none.
 		gate.Last.Pass = nil
@@ -149,7 +154,9 @@ func (l *ledger) gateRunEnded(tenant string, run *messages.RunRecord) []persiste
 		return nil
 	}
 	key := pinRef{tenant, run.Gate.PinKey}
-	if held := l.pins[key]; held != nil && run.Gate.Name != "" && run.Gate.Kind != messages.RunOnce {
+	if held := l.pins[key]; held != nil && held.Pin.Baseline != nil && key.key != run.ID {
+		held.holdFor(messages.PinRetention)
+	} else if held != nil && run.Gate.Name != "" && run.Gate.Kind != messages.RunOnce {
 		if held.HeldUntil = (time.Time{}); run.Status != messages.StatusDone {
 			held.HeldUntil = messages.Stamp(time.Now().Add(messages.PinRetention))
 		}
@@ -204,7 +211,7 @@ func (l *ledger) setTimer(tenant string, run *messages.RunRecord) {
 		}
 		holder, detail := run.Session, fmt.Sprintf("the wall clock of %s has run out", run.Bounds.MaxWallclock)
 		if run.Status == messages.StatusPause {
-			detail = "nobody approved the pass in time"
+			detail = "no person answered in time"
 		}
 		l.self.Commit(l.advance(tenant, run, messages.Lap{Detail: detail}, messages.StatusHalt, messages.ReasonWallclock), func() {
 			l.tellEnded(tenant, holder, run.ID)
@@ -267,27 +274,6 @@ func (l *ledger) dropLap(call actors.Call[*messages.RunRecord], req dropLap) {
 		ops := l.drop(call.Tenant, run)
 		call.Commit(new(*run), ops, nil)
 	}
-}
-
-func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
-	run := l.open[runRef{call.Tenant, s.req.RunID}]
-	if run == nil || run.Status != messages.StatusPause || run.Gate == nil || run.Gate.Last.Pass == nil {
-		call.FailSettled(messages.Errorf(messages.InvalidInput, "run %s is not awaiting approval", s.req.RunID))
-		return
-	}
-	gate, pass := *run.Gate, *run.Gate.Last.Pass
-	lap, status, reason := messages.Lap{Detail: "rejected by " + call.Agent}, messages.StatusHalt, messages.ReasonRejected
-	if gate.Last.Pass = nil; s.req.Approve {
-		if s.req.Tree != pass.Tree {
-			call.Fail(messages.Errorf(messages.Denied, "the work tree has changed since the pass; restore it, or reject run %s and run the gate again", run.ID))
-			return
-		}
-		pass.ApprovedBy, gate.Last.Pass = call.Agent, &pass
-		lap, status, reason = messages.Lap{Passed: true, Detail: "approved by " + call.Agent}, messages.StatusDone, messages.ReasonGatePassed
-	}
-	run.Gate = &gate
-	ops := l.advance(call.Tenant, run, lap, status, reason)
-	call.Commit(new(*run), ops, nil)
 }
 
 func (r requests) getRun(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.GetRun) (messages.RunRecord, error) {

@@ -19,8 +19,9 @@ const (
 type pinRef struct{ tenant, key string }
 
 // sharedKey names a gate in a work tree of the caller's machine. It leaves out the project, whose name an edit of the settings would change.
+// A root that is not UTF-8 is spelled as JSON spells it, so that both links agree.
 func sharedKey(by messages.Caller, root, gate string) pinRef {
-	return pinRef{by.Tenant, by.Key + "\x00" + root + "\x00" + gate}
+	return pinRef{by.Tenant, by.Key + "\x00" + string([]rune(root)) + "\x00" + gate}
 }
 
 type heldPin struct {
@@ -47,12 +48,33 @@ func (k pinRef) putManifest(manifest []byte) (ops []persistence.Op) {
 	return ops
 }
 
+func (l *ledger) hold(key pinRef) *heldPin {
+	if l.pins[key] == nil {
+		l.pins[key] = &heldPin{PinRecord: messages.PinRecord{Key: key.key}, stopTimer: func() {}}
+	}
+	return l.pins[key]
+}
+
+// holdFor never shortens the time for which a pin is held.
+func (p *heldPin) holdFor(d time.Duration) {
+	if until := messages.Stamp(time.Now().Add(d)); until.After(p.HeldUntil) {
+		p.HeldUntil = until
+	}
+}
+
+func (l *ledger) settingsChanged(other pinRef, gate string) error {
+	return messages.Errorf(messages.Denied,
+		"crewlatch.toml has changed since the gate %q was pinned. Put it back as it was. If the change is wanted, a person runs `crewlatch gate repin %s`",
+		l.pins[other].Pin.Gate.Name, gate)
+}
+
 // pin makes offer the pinned state, and keeps the time for which the key is held.
 func (l *ledger) pin(key pinRef, offer messages.Pinned) []persistence.Op {
-	held := l.pins[key]
-	if held == nil {
-		held = &heldPin{PinRecord: messages.PinRecord{Key: key.key}, stopTimer: func() {}}
-		l.pins[key] = held
+	held := l.hold(key)
+	if was, b := held.Pin.Baseline, offer.Pin.Baseline; was != nil && b != nil { // The turns under way are no part of what a person accepts.
+		b = new(*b)
+		b.Turns, b.Idle, b.IdleHead, b.LeftAt = was.Turns, was.Idle, was.IdleHead, was.LeftAt
+		offer.Pin.Baseline = b
 	}
 	held.Pin = offer.Pin
 	held.Pin.PinnedAt = messages.Stamp(time.Now())
@@ -110,7 +132,10 @@ func (l *ledger) repin(call actors.Call[messages.Repinned], req messages.Repin) 
 	reply := messages.Repinned{Gate: req.Offer.Pin.Gate.Name, Files: req.Offer.Pin.Files}
 	key := sharedKey(call.Caller, req.Root, reply.Gate)
 	var ops []persistence.Op
-	if reply.Replaced = l.needed(key); reply.Replaced {
+	if reply.Replaced = l.needed(key); req.Offer.Pin.Baseline != nil { // Without it the next run would go by HEAD.
+		l.hold(key).holdFor(messages.PinRetention)
+		reply.Replaced, ops = true, append(l.pin(key, req.Offer), l.review(key)...)
+	} else if reply.Replaced {
 		ops = l.pin(key, req.Offer)
 	}
 	// The other gates keep their files' pins, and only stop holding up new ones.

@@ -120,7 +120,7 @@ func (g *Gates) runAgentOnce(ctx context.Context, w *Work, turn Turn, input stri
 	ctx, w.stop = context.WithCancelCause(ctx)
 	defer w.stop(nil)
 	command := shell.Command{
-		Script: w.Runner, Dir: w.Dir, Stdin: input, Tee: (*agentOutput)(w),
+		Script: unixLines(w.Runner), Dir: w.Dir, Stdin: input, Tee: (*agentOutput)(w),
 		Env: map[string]string{"CREWLATCH_RUN_ID": turn.RunID, "CREWLATCH_LAP": strconv.Itoa(turn.Lap)},
 	}
 	if maps.Copy(command.Env, w.Env); w.conversation != nil {

@@ -33,7 +33,7 @@ type CommandLoop struct {
 
 // Drive makes a CommandLoop's laps until it ends. When ctx ends, the run is recorded and returned as killed.
 func (g *Gates) Drive(ctx context.Context, c CommandLoop) (messages.LoopResult, error) {
-	gate := messages.Gate{Command: c.GateCommand, Protect: c.Protect}
+	gate := messages.Gate{Command: unixLines(c.GateCommand), Protect: c.Protect}
 	var wrong, err error
 	switch {
 	case c.Gate == "":
@@ -51,6 +51,12 @@ func (g *Gates) Drive(ctx context.Context, c CommandLoop) (messages.LoopResult, 
 	if err != nil {
 		return messages.LoopResult{}, err
 	}
+	if gate.HasBaseline() { // Whoever starts the runner has had their say on the work tree.
+		if err := g.BeginSession(ctx, ""); err != nil {
+			return messages.LoopResult{}, err
+		}
+		defer g.EndSession(ctx)
+	}
 	started, err := g.enter(ctx, messages.StartGateRun{Name: c.Name, Bounds: c.Bounds, Kind: messages.RunByCommand, Gate: c.Gate}, gate, wrong)
 	if err != nil {
 		return messages.LoopResult{}, err
@@ -64,7 +70,7 @@ func (g *Gates) Drive(ctx context.Context, c CommandLoop) (messages.LoopResult, 
 		l.Runner = func(ctx context.Context, turn Turn) (Report, error) {
 			feedback := ""
 			if j.last.Output != "" {
-				feedback = fmt.Sprintf("After lap %d the check still fails (%s). Its output:\n\n%s\n", turn.Lap-1, turn.Feedback, j.last.Output)
+				feedback = fmt.Sprintf("After lap %d the check still fails (%s). Its output:\n\n%s\n", turn.Lap-1, turn.Feedback, Explain(j.last.Output, j.last.Tests))
 			}
 			return g.RunAgent(ctx, work, turn, feedback)
 		}

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -9,7 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/internal/shellscript"
+	"github.com/crewlatch/crewlatch/internal/testrunner"
 	"github.com/crewlatch/crewlatch/internal/worktree"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -45,13 +50,21 @@ func (g *Gates) Declared(name string) (messages.Gate, error) {
 	if err != nil {
 		return messages.Gate{}, messages.Errorf(messages.InvalidInput, "%v", err)
 	}
-	file := filepath.Join(g.root, settings.ProjectFile)
+	return gateIn(project, filepath.Join(g.root, settings.ProjectFile), name)
+}
+
+// GateIn returns a gate of settings that were read from elsewhere than a work tree, such as a commit.
+func GateIn(project *settings.Project, name string) (messages.Gate, error) {
+	return gateIn(project, settings.ProjectFile, name)
+}
+
+func gateIn(project *settings.Project, file, name string) (messages.Gate, error) {
 	written, found := project.Gates[name]
 	switch {
 	case !found && len(project.Gates) == 0:
-		return messages.Gate{}, messages.Errorf(messages.NotFound, `there is no gate %q: %s declares none. A person adds one as [gates.NAME] with command = "…" and protect = ["…"]`, name, file)
+		return messages.Gate{}, messages.Errorf(messages.NotFound, `there is no gate %q: %s declares none. A person adds one as [gates.NAME] with command = "…" and tests = "RUNNER"`, name, file)
 	case !found:
-		return messages.Gate{}, messages.Errorf(messages.NotFound, "there is no gate %q; %s declares %s", name, file, strings.Join(g.Names(), ", "))
+		return messages.Gate{}, messages.Errorf(messages.NotFound, "there is no gate %q; %s declares %s", name, file, strings.Join(slices.Sorted(maps.Keys(project.Gates)), ", "))
 	}
 	gate, err := gateOf(name, written)
 	if err != nil {
@@ -60,13 +73,22 @@ func (g *Gates) Declared(name string) (messages.Gate, error) {
 	return gate, nil
 }
 
+// unixLines mends a command of several lines that was saved with CRLF.
+func unixLines(command string) string { return strings.ReplaceAll(command, "\r\n", "\n") }
+
 func gateOf(name string, written settings.Gate) (messages.Gate, error) {
 	gate := messages.Gate{
-		Name: name, Command: written.Command, Protect: written.Protect, Slot: written.Slot,
+		Name: name, Command: unixLines(written.Command), Protect: written.Protect, Slot: written.Slot,
 		AllowNew: written.AllowNew, RequireApproval: written.RequireApproval,
+		Dir: written.Dir, Env: written.Env, OnStop: written.OnStop, Strict: *cmp.Or(written.Strict, new(written.Tests != "")),
+		Tests: written.Tests, Report: written.Report, TestFiles: written.TestFiles, SourceFiles: written.SourceFiles,
+		AllowKnownFailures: written.KnownFailures == "allow", Holdout: written.Holdout,
 	}
 	if !messages.IsPlainName(name, messages.MaxGateName) {
 		return gate, fmt.Errorf("a gate's name is up to %d letters, digits and _ . : -", messages.MaxGateName)
+	}
+	if !slices.Contains([]string{"", "allow", "fail"}, written.KnownFailures) {
+		return gate, fmt.Errorf(`known_failures is %q; write "allow" or "fail"`, written.KnownFailures)
 	}
 	if written.Timeout != "" {
 		timeout, err := time.ParseDuration(written.Timeout)
@@ -75,15 +97,47 @@ func gateOf(name string, written settings.Gate) (messages.Gate, error) {
 		}
 		gate.TimeoutS = timeout.Seconds()
 	}
-	return gate, checkGate(gate)
+	return gate, cmp.Or(checkGate(gate), checkTests(gate))
 }
 
 func checkGate(gate messages.Gate) error {
-	if err := worktree.CheckPatterns(gate.Protect); err != nil {
-		return messages.Errorf(messages.InvalidInput, "%v", err)
-	}
-	return cmp.Or(
+	err := cmp.Or(
+		checkGlobs("protect", gate.Protect), checkGlobs("test_files", gate.TestFiles), checkGlobs("source_files", gate.SourceFiles),
 		messages.CheckCommand("command", gate.Command), messages.CheckText("command", gate.Command, messages.MaxGateCommand),
 		messages.CheckSlot(gate.Slot),
 	)
+	if err == nil && gate.Strict {
+		_, err = shellscript.Strict(gate.Command)
+	}
+	if gate.Dir != "" && (!filepath.IsLocal(gate.Dir) || strings.Contains(gate.Dir, `\`)) {
+		err = fmt.Errorf("dir is %q; write it from the project's root, inside it, and with /", gate.Dir)
+	}
+	for _, name := range gate.Env {
+		if name == "" || strings.ContainsAny(name, "= \x00") {
+			err = errors.New("env lists the names of variables, without their values")
+		}
+	}
+	return err
+}
+
+func checkGlobs(key string, globs []string) error {
+	if err := worktree.CheckPatterns(globs); err != nil {
+		return messages.Errorf(messages.InvalidInput, "%s", strings.Replace(err.Error(), "protect", key, 1))
+	}
+	return nil
+}
+
+func checkTests(gate messages.Gate) error {
+	switch {
+	case gate.Tests == "" && (gate.Report != "" || gate.Holdout != "" || gate.AllowKnownFailures || len(gate.TestFiles)+len(gate.SourceFiles) > 0):
+		return errors.New("report, holdout, known_failures, test_files and source_files need tests, which names the test runner")
+	case gate.Tests != "" && !slices.Contains(testrunner.Names(), gate.Tests):
+		return fmt.Errorf("tests is %q; the runners are %s", gate.Tests, strings.Join(testrunner.Names(), ", "))
+	case gate.Tests == testrunner.JUnit && gate.Report == "":
+		return errors.New(`tests = "junit" needs report, a glob of the XML files that the command writes`)
+	case !doublestar.ValidatePattern(gate.Report):
+		return fmt.Errorf("report is %q, which is not a valid glob", gate.Report)
+	default:
+		return nil
+	}
 }

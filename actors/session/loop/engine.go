@@ -34,6 +34,9 @@ type Verdict struct {
 	finding *messages.GateFinding
 	// pause has a pass wait for approval.
 	pause bool
+	// end, if it is set, is the status and reason that a lap which has not passed gives the run.
+	end messages.Status
+	why messages.Reason
 }
 
 // Outcome is a finished lap and where it leaves the run.
@@ -112,6 +115,8 @@ func (e *Engine) Judged(now time.Time, verdict Verdict, err error) *Outcome {
 		done := e.outcome(messages.StatusDone, messages.ReasonGatePassed, verdict.Detail)
 		done.Lap.Passed, done.Evidence = true, verdict.Evidence
 		return done
+	case verdict.end != "":
+		return e.outcome(verdict.end, verdict.why, verdict.Detail)
 	case e.Bounds.NoProgressWindow > 0 && e.Unchanged >= e.Bounds.NoProgressWindow:
 		return e.outcome(messages.StatusHalt, messages.ReasonNoProgress, verdict.Detail)
 	case e.Laps >= e.Bounds.MaxIterations:

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/shell"
@@ -17,6 +18,7 @@ import (
 type GateSession interface {
 	Session
 	ID() string
+	Agent() string
 }
 
 // Gates runs the loops of one session whose gate is a command. The runs and
@@ -34,10 +36,13 @@ type Gates struct {
 	// spare is the tree of the last lap, for the next to take, so that it reads only what has changed.
 	spare atomic.Pointer[pinnedTree]
 
+	// store is the snapshot store that was last used.
+	store atomic.Pointer[rootedStore]
 	// laps returns the pendingLaps actor, which starts on first use.
 	laps func() (*actors.Ref, error)
 }
 
+// pinnedTree has no Tree if the pin has a baseline.
 type pinnedTree struct {
 	*worktree.Tree
 	pin messages.Pin
@@ -46,17 +51,28 @@ type pinnedTree struct {
 // NewGates returns the gates of the project at root.
 func NewGates(session GateSession, sh *shell.Shell, root string, read func() (*settings.Project, error), mask func(string) string) *Gates {
 	return &Gates{
-		session: session, shell: sh, root: root, settings: read, mask: mask,
-		patience: messages.ShellPatience,
-		laps:     sync.OnceValues(func() (*actors.Ref, error) { return startPendingLaps(session.Supervisor()) }),
+		session: session, shell: sh, root: root, settings: read, mask: mask, patience: messages.ShellPatience,
+		laps: sync.OnceValues(func() (*actors.Ref, error) { return startPendingLaps(session.Supervisor()) }),
 	}
 }
 
-// enter offers the hub pins of the gate as it is now. If the gate is wrong or
+// In returns the same session's gates in another work tree. They share g's laps under way, which g's Close ends.
+func (g *Gates) In(root string, read func() (*settings.Project, error), mask func(string) string) *Gates {
+	return &Gates{session: g.session, shell: g.shell, root: root, settings: read, mask: mask, patience: g.patience, laps: g.laps}
+}
+
+// enter starts a run. It offers the hub pins of the gate as it is now. If the gate is wrong or
 // gone, pins that the hub holds still count, so that is an error only without them.
 func (g *Gates) enter(ctx context.Context, start messages.StartGateRun, gate messages.Gate, wrong error) (messages.StartedRun, error) {
-	start.Root = g.root
-	if wrong == nil {
+	if start.Root = g.root; !utf8.ValidString(g.root) {
+		start.RawRoot = []byte(g.root)
+	}
+	if start.Gate != "" {
+		if err := g.offerBaseline(ctx, &start, gate); err != nil {
+			return messages.StartedRun{}, err
+		}
+	}
+	if wrong == nil && !gate.HasBaseline() {
 		tree, offer, err := worktree.Pin(ctx, g.root, gate)
 		if err == nil && start.Kind == messages.RunByCommand {
 			var before worktree.Fingerprint
@@ -88,13 +104,31 @@ func (g *Gates) take(ctx context.Context, run messages.RunRecord) (*pinnedTree, 
 	if tree != nil && tree.pin.ID == pinned.Pin.ID {
 		return &pinnedTree{tree.Tree, pinned.Pin}, nil
 	}
-	opened, err := worktree.Open(run.Gate.Root, pinned)
+	if pinned.Pin.Baseline != nil {
+		return &pinnedTree{pin: pinned.Pin}, nil
+	}
+	opened, err := worktree.Open(run.Gate.Dir(), pinned)
 	return &pinnedTree{opened, pinned.Pin}, err
+}
+
+// fingerprint stands for the contents of a run's work tree, as its findings do.
+func (g *Gates) fingerprint(ctx context.Context, run messages.RunRecord, tree *pinnedTree) (string, error) {
+	if tree.pin.Baseline == nil {
+		now, err := tree.Fingerprint(ctx)
+		return now.Sum, err
+	}
+	_, now, err := g.snapshot(ctx, run.Gate.Dir(), tree.pin.Gate)
+	return now.Tree, err
 }
 
 // Check tries a declared gate once.
 func (g *Gates) Check(ctx context.Context, name string) (messages.LoopResult, error) {
 	gate, wrong := g.Declared(name)
+	if gate.HasBaseline() {
+		if err := g.catchUp(ctx, false); err != nil {
+			return messages.LoopResult{}, err
+		}
+	}
 	started, err := g.enter(ctx, messages.StartGateRun{
 		Name: messages.GateTagPrefix + name, Kind: messages.RunOnce, Gate: name,
 		Bounds: messages.Bounds{MaxIterations: 1, MaxWallclock: messages.MaxGateWallclock},
@@ -103,19 +137,6 @@ func (g *Gates) Check(ctx context.Context, name string) (messages.LoopResult, er
 		return messages.LoopResult{}, err
 	}
 	return Run(ctx, g.session, Loop{entered: &started.Run, Gate: g.judgeOf(started.Run).judge})
-}
-
-// Repin replaces the pins that are held for a declared gate with its files as they are now.
-func (g *Gates) Repin(ctx context.Context, name string) (messages.Repinned, error) {
-	gate, err := g.Declared(name)
-	if err != nil {
-		return messages.Repinned{}, err
-	}
-	_, offer, err := worktree.Pin(ctx, g.root, gate)
-	if err != nil {
-		return messages.Repinned{}, err
-	}
-	return actors.AskHub(ctx, g.session, messages.Repin{Root: g.root, Offer: offer})
 }
 
 // Open lists the runs that the agent drives with Lap, oldest first.
@@ -127,33 +148,4 @@ func (g *Gates) Open(ctx context.Context) (messages.OpenLoops, error) {
 		open.Runs[i].LapPending = run.Session != ""
 	}
 	return open, err
-}
-
-// Settle approves or rejects a paused run. It approves only the tree that passed.
-func (g *Gates) Settle(ctx context.Context, runID string, approve bool) (messages.LoopResult, error) {
-	run, err := actors.AskHub(ctx, g.session, messages.GetRun{RunID: runID})
-	settle := messages.SettleRun{RunID: runID, Approve: approve}
-	if err == nil && approve && run.Status == messages.StatusPause {
-		settle.Tree, err = g.untamperedTree(ctx, run)
-	}
-	if err == nil {
-		run, err = actors.AskHub(ctx, g.session, settle)
-	}
-	if err != nil {
-		return messages.LoopResult{}, err
-	}
-	return resultOf(run, g.session.HubNow(ctx)), nil
-}
-
-// untamperedTree returns no fingerprint if a protected file has changed, which git may have been told to overlook.
-func (g *Gates) untamperedTree(ctx context.Context, run messages.RunRecord) (string, error) {
-	tree, err := g.take(ctx, run)
-	if err != nil {
-		return "", err
-	}
-	if found, err := tree.Inspect(ctx, tree.pin.Gate.AllowNew); err != nil || len(found.Tampered) > 0 {
-		return "", err
-	}
-	now, err := tree.Fingerprint(ctx)
-	return now.Sum, err
 }

@@ -4,35 +4,147 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/actors/session/shell"
+	"github.com/crewlatch/crewlatch/internal/baseline"
 	"github.com/crewlatch/crewlatch/internal/cores"
+	"github.com/crewlatch/crewlatch/internal/shellscript"
 	"github.com/crewlatch/crewlatch/internal/worktree"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// judge is the gate of one run: the pinned command, between two looks at the protected files.
+// judge is the gate of one run.
 type judge struct {
 	gates *Gates
 	run   messages.RunRecord
 	// last is what the lap before found.
 	last messages.GateFinding
+	// dispute, if it is set, makes the lap a dispute.
+	dispute         string
+	holdoutFailures int
 }
 
 func (g *Gates) judgeOf(run messages.RunRecord) *judge {
-	return &judge{gates: g, run: run, last: run.Gate.Last}
+	return &judge{gates: g, run: run, last: run.Gate.Last, holdoutFailures: run.Gate.HoldoutFailures}
 }
 
 // judge measures progress from the tree as the last gate left it, so that what a gate writes is none.
-func (j *judge) judge(ctx context.Context, _ Turn) (Verdict, error) {
+func (j *judge) judge(ctx context.Context, _ Turn) (verdict Verdict, err error) {
 	defer cores.Widen()() // Walking a large tree keeps the collector busy.
 	tree, err := j.gates.take(ctx, j.run)
 	if err != nil {
 		return Verdict{}, err
 	}
 	defer j.gates.spare.Store(tree)
-	before, err := tree.Inspect(ctx, tree.pin.Gate.AllowNew)
+	switch {
+	case j.dispute != "":
+		verdict, err = j.disputed(ctx, tree)
+	case tree.pin.Baseline != nil:
+		verdict, err = j.byBaseline(ctx, tree.pin)
+	default:
+		verdict, err = j.byPins(ctx, tree)
+	}
+	if err != nil {
+		return Verdict{}, err
+	}
+	gate, found := tree.pin.Gate, verdict.finding
+	if !gate.Strict && j.dispute == "" {
+		found.Warnings = append(found.Warnings, shellscript.Warnings(gate.Command)...)
+	}
+	if verdict.Passed {
+		pass := cmp.Or(found.Pass, &messages.GatePass{})
+		pass.Gate, pass.Command, pass.Tree, pass.NeedsApproval, pass.ExitCode = gate.Name, gate.Command, found.Tree, gate.RequireApproval, *found.ExitCode
+		pass.Protected, pass.Uncommitted, pass.Unmatched, pass.PinnedAt = tree.pin.Files, tree.pin.Uncommitted, tree.pin.Unmatched, tree.pin.PinnedAt
+		found.Pass, verdict.pause = pass, gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
+	}
+	if tree.pin.Baseline == nil && (verdict.pause || j.dispute != "") {
+		found.Base, found.Snapshot = j.gates.uncommitted(ctx, j.run.Gate.Dir(), gate)
+	}
+	verdict.Detail = j.gates.mask(verdict.Detail)
+	j.gates.maskFinding(found)
+	j.last = *found
+	return verdict, nil
+}
+
+func (g *Gates) maskFinding(f *messages.GateFinding) {
+	f.Output, f.HoldoutOutput, f.Dispute = g.mask(f.Output), g.mask(f.HoldoutOutput), g.mask(f.Dispute)
+	if f.Tests != nil {
+		for i := range f.Tests.Failed {
+			failure := &f.Tests.Failed[i]
+			failure.Name, failure.Message = g.mask(failure.Name), g.mask(failure.Message)
+		}
+		for _, names := range [][]string{f.Tests.Missing, f.Tests.Added, f.Tests.Known, f.Tests.Flaky} {
+			for i := range names { // The name of a case can hold its arguments.
+				names[i] = g.mask(names[i])
+			}
+		}
+	}
+	if f.Pass != nil {
+		for i := range f.Pass.Flags {
+			f.Pass.Flags[i].Text = g.mask(f.Pass.Flags[i].Text)
+		}
+	}
+}
+
+// disputed runs no command. It records the work tree for the person who decides.
+func (j *judge) disputed(ctx context.Context, tree *pinnedTree) (Verdict, error) {
+	now, err := j.gates.fingerprint(ctx, j.run, tree)
+	found := &messages.GateFinding{Tree: now, Dispute: j.dispute, Tests: j.last.Tests, Wrote: j.last.Wrote}
+	if b := tree.pin.Baseline; b != nil {
+		found.Base, found.Snapshot = b.Tree, now
+	}
+	return Verdict{Changed: true, Detail: "disputed: " + j.dispute, end: messages.StatusPause, why: messages.ReasonDisputed, finding: found}, err
+}
+
+func (j *judge) byBaseline(ctx context.Context, pin messages.Pin) (Verdict, error) {
+	g, root := j.gates, j.run.Gate.Dir()
+	work, now, err := g.snapshot(ctx, root, pin.Gate)
+	if err != nil {
+		return Verdict{}, err
+	}
+	if now.Head != pin.Baseline.Head {
+		if pin, err = g.takeUpTarget(ctx, root, pin, work, now); err == nil {
+			work, now, err = g.snapshot(ctx, root, pin.Gate) // The gate may have changed with the settings.
+		}
+		if err != nil {
+			return Verdict{}, err
+		}
+	}
+	v, err := g.check(ctx, root, baseline.Check{Work: work, Baseline: *pin.Baseline, Now: now, MustPass: j.run.Gate.MustPass, Last: j.last})
+	if err != nil {
+		if ctx.Err() == nil && !work.Store.Has(ctx, pin.Baseline.Tree) {
+			err = fmt.Errorf("its baseline is gone from %s; a person runs `crewlatch gate repin %s`", work.Store.Dir, pin.Gate.Name)
+		}
+		return Verdict{}, err
+	}
+	verdict := Verdict{Passed: v.Passed, Detail: v.Detail, Changed: now.Tree != j.last.Tree, finding: &v.Finding}
+	if v.Finding.HoldoutOutput != "" {
+		if j.holdoutFailures++; j.holdoutFailures >= messages.MaxHoldoutFailures {
+			verdict.end, verdict.why = messages.StatusHalt, messages.ReasonHoldout
+		}
+	}
+	if v.Passed {
+		v.Finding.Pass = &messages.GatePass{Flags: v.Flags}
+		err = g.updatePin(ctx, root, pin.Gate.Name, func(held *messages.Pin) (bool, error) {
+			b := held.Baseline
+			if b == nil || b.Tree != pin.Baseline.Tree { // Something else has moved it meanwhile.
+				return false, nil
+			}
+			b.Tree, b.Passed, b.Proven = v.Next.Tree, v.Next.Passed, v.Next.Proven
+			return true, nil
+		})
+	}
+	return verdict, err
+}
+
+// byPins runs the pinned command between two looks at the protected files.
+func (j *judge) byPins(ctx context.Context, tree *pinnedTree) (Verdict, error) {
+	gate := tree.pin.Gate
+	before, err := tree.Inspect(ctx, gate.AllowNew)
 	if err != nil {
 		return Verdict{}, err
 	}
@@ -40,70 +152,100 @@ func (j *judge) judge(ctx context.Context, _ Turn) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
-	verdict := Verdict{Changed: fingerprint.Sum != j.last.Tree, finding: &messages.GateFinding{Tree: fingerprint.Sum}}
+	found := &messages.GateFinding{Tree: fingerprint.Sum}
+	verdict := Verdict{Changed: fingerprint.Sum != j.last.Tree, finding: found}
 	if len(before.Tampered) > 0 {
-		j.refuse(&verdict, before, "The gate was not run")
-	} else if err := j.try(ctx, tree, &verdict, before, fingerprint); err != nil {
-		return Verdict{}, err
+		j.refuse(&verdict, before, j.last.Wrote, "The gate was not run")
+		return verdict, nil
 	}
-	verdict.finding.Output = j.gates.mask(verdict.finding.Output)
-	j.last = *verdict.finding
-	return verdict, nil
-}
-
-func (j *judge) try(ctx context.Context, tree *pinnedTree, verdict *Verdict, before worktree.Inspection, fingerprint worktree.Fingerprint) error {
-	gate, found := tree.pin.Gate, verdict.finding
-	var output explainer
-	result, err := j.gates.runCommand(ctx, shell.Command{
-		Script: gate.Command, Dir: j.run.Gate.Root, Slot: gate.Slot, Tee: &output,
-		Timeout: messages.Seconds(gate.TimeoutS, 0, messages.MaxGateWallclock),
-	})
+	result, err := j.gates.runGate(ctx, gate, baseline.Command{Dir: filepath.Join(j.run.Gate.Dir(), gate.Dir)})
 	if err != nil {
-		return err
+		return Verdict{}, err
 	}
 	after, err := tree.Inspect(ctx, gate.AllowNew)
 	if err != nil {
-		return err
+		return Verdict{}, err
 	}
-	if *result.ExitCode == 0 {
+	if result.ExitCode == 0 {
 		fingerprint, err = tree.Fingerprint(ctx)
 	} else {
 		fingerprint, err = tree.Refresh(ctx, fingerprint, before, after)
 	}
-	found.Tree, found.ExitCode = fingerprint.Sum, result.ExitCode
-	verdict.Detail = fmt.Sprintf("the gate exited with %d", *result.ExitCode)
+	found.Tree, found.ExitCode = fingerprint.Sum, &result.ExitCode
+	verdict.Detail = fmt.Sprintf("the gate exited with %d", result.ExitCode)
 	switch {
 	case len(after.Tampered) > 0:
-		j.refuse(verdict, after, "The gate's result does not count")
-	case result.State == messages.ShellTimedOut:
+		j.refuse(&verdict, after, after.Versions(), "The gate's result does not count")
+	case result.TimedOut:
 		verdict.Detail = fmt.Sprintf("the gate timed out after %v s", gate.TimeoutS)
-		found.Output = strings.TrimSpace(output.String() + "\n[" + verdict.Detail + "]")
-	case *result.ExitCode != 0:
-		found.Output = cmp.Or(output.String(), "["+verdict.Detail+" and printed nothing]")
+		found.Output = strings.TrimSpace(result.Output + "\n[" + verdict.Detail + "]")
+	case result.ExitCode != 0:
+		found.Output = cmp.Or(result.Output, "["+verdict.Detail+" and printed nothing]")
 	default:
 		verdict.Passed, verdict.Detail = true, "the gate passed"
-		verdict.pause = gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
-		found.Pass = &messages.GatePass{
-			Gate: gate.Name, Command: gate.Command, Tree: found.Tree, NeedsApproval: gate.RequireApproval,
-			Protected: tree.pin.Files, Uncommitted: tree.pin.Uncommitted, Unmatched: tree.pin.Unmatched, PinnedAt: tree.pin.PinnedAt,
-		}
 	}
-	return err
+	return verdict, err
 }
 
-func (j *judge) refuse(verdict *Verdict, files worktree.Inspection, consequence string) {
+// refuse fails a lap on its protected files. wrote has the contents that the gate's own command gave some.
+func (j *judge) refuse(verdict *Verdict, files worktree.Inspection, wrote []messages.FileVersion, consequence string) {
 	named := make([]string, len(files.Tampered))
 	for i, name := range files.Tampered {
 		if named[i] = name; files.How[name] != "" {
 			named[i] += " (" + files.How[name] + ")"
 		}
 	}
-	verdict.Detail = "tampered: " + strings.Join(named, ", ")
-	verdict.finding.Tampered = files.Tampered
-	verdict.finding.Output = fmt.Sprintf("%s, because protected files differ from their pins:\n  %s\nPut them back as they were.", consequence, strings.Join(named, "\n  "))
-	if name := j.run.Gate.Name; name != "" {
-		verdict.finding.Output += fmt.Sprintf(" If the change is wanted, a person runs `crewlatch gate repin %s`.", name)
+	found, all := verdict.finding, files.Versions()
+	all = all[:min(len(all), messages.MaxAccepted)]
+	found.Tampered = files.Tampered
+	found.Wrote = slices.DeleteFunc(slices.Clone(all), func(v messages.FileVersion) bool { return !slices.Contains(wrote, v) })
+	verdict.Detail, found.Output = baseline.Refusal(j.run.Gate.Name, consequence, named, len(found.Wrote) == len(all))
+}
+
+// check fills in what a baseline.Check needs from the session, and makes it.
+func (g *Gates) check(ctx context.Context, root string, c baseline.Check) (_ baseline.Verdict, err error) {
+	c.Run = func(ctx context.Context, command baseline.Command) (baseline.Result, error) {
+		return g.runGate(ctx, c.Gate, command)
 	}
+	if c.Gate.Holdout != "" {
+		if c.Holdout, err = baseline.HoldoutDir(root, c.Gate.Holdout); err != nil {
+			return baseline.Verdict{}, err
+		}
+	}
+	return c.Judge(ctx)
+}
+
+// exitNotFound is the shell's code for a program that does not exist.
+const exitNotFound = 127
+
+// runGate runs a gate's command once. It is an error if the machine lacks something that no edit of the work tree can give it.
+func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Command) (_ baseline.Result, err error) {
+	for _, name := range gate.Env {
+		if _, set := os.LookupEnv(name); !set {
+			return baseline.Result{}, fmt.Errorf("it needs the variable %s, which this process does not have. "+
+				"A person sets it where the agent's host starts, and runs `crewlatch init` so that the host passes it on", name)
+		}
+	}
+	command, timeout := gate.Command, messages.Seconds(gate.TimeoutS, 0, messages.MaxGateWallclock)
+	if gate.Strict {
+		if command, err = shellscript.Strict(command); err != nil {
+			return baseline.Result{}, err
+		}
+	}
+	if c.Timeout > 0 && (timeout == 0 || c.Timeout < timeout) {
+		timeout = c.Timeout
+	}
+	var output explainer
+	result, err := g.runCommand(ctx, shell.Command{Script: command, Dir: c.Dir, Env: c.Env, Slot: gate.Slot, Tee: &output, Timeout: timeout})
+	if err != nil {
+		return baseline.Result{}, err
+	}
+	if *result.ExitCode == exitNotFound {
+		if missing := shellscript.MissingPrograms(gate.Command); len(missing) > 0 {
+			return baseline.Result{}, fmt.Errorf("%s is not installed, or not on this process's PATH", strings.Join(missing, ", "))
+		}
+	}
+	return baseline.Result{ExitCode: *result.ExitCode, TimedOut: result.State == messages.ShellTimedOut, Output: output.String()}, nil
 }
 
 // runCommand returns a command that completed or timed out. Any other end is an error.

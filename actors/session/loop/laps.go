@@ -20,7 +20,7 @@ const (
 // Start opens a run that the agent drives, and makes its first lap. If the agent has one of that name open, it returns that.
 func (g *Gates) Start(ctx context.Context, req messages.LoopRun, progress func(string)) (messages.LoopResult, error) {
 	gate, wrong := g.Declared(req.Gate)
-	started, err := g.enter(ctx, messages.StartGateRun{Name: req.Name, Bounds: req.Bounds(), Kind: messages.RunByAgent, Gate: req.Gate}, gate, wrong)
+	started, err := g.enter(ctx, messages.StartGateRun{Name: req.Name, Bounds: req.Bounds(), Kind: messages.RunByAgent, Gate: req.Gate, MustPass: req.MustPass}, gate, wrong)
 	if err != nil {
 		return messages.LoopResult{}, err
 	}
@@ -37,7 +37,17 @@ func (g *Gates) Start(ctx context.Context, req messages.LoopRun, progress func(s
 // Lap makes the run's next lap, or joins the one that is under way in any session.
 // If the last call that waits for a lap goes away, the lap is given up and does not count.
 func (g *Gates) Lap(ctx context.Context, req messages.LoopLap, progress func(string)) (messages.LoopResult, error) {
-	return g.awaitLap(ctx, req.RunID, progress, func(ctx context.Context) (messages.LoopResult, error) { return g.makeLap(ctx, req) })
+	lap := func() (messages.LoopResult, error) {
+		return g.awaitLap(ctx, req.RunID, progress, func(ctx context.Context) (messages.LoopResult, error) { return g.makeLap(ctx, req) })
+	}
+	result, err := lap()
+	if req.Dispute != "" && result.Status == messages.StatusRunning && !result.LapPending { // The call has joined a lap that was under way.
+		result, err = lap()
+	}
+	if req.Dispute != "" && result.LapPending {
+		result.Next = "The gate is still running, so the dispute is not filed. Call loop_lap with it again."
+	}
+	return result, err
 }
 
 // Collect waits for the lap that followed lap number after. It makes that lap only if it was given up.
@@ -59,7 +69,7 @@ func (g *Gates) pending(ctx context.Context, runID string) (messages.LoopResult,
 	if err != nil || run.Status != messages.StatusRunning {
 		return resultOf(run, g.session.HubNow(ctx)), err
 	}
-	run.Gate = &messages.GateRun{Name: run.Gate.Name, Tokens: run.Gate.Tokens, Unchanged: run.Gate.Unchanged}
+	run.Gate = &messages.GateRun{Name: run.Gate.Name, Root: run.Gate.Root, Tokens: run.Gate.Tokens, Unchanged: run.Gate.Unchanged}
 	result := resultOf(run, g.session.HubNow(ctx))
 	result.Ledger, result.LapPending, result.Next = result.Ledger[:0], true, "The gate is still running. Change nothing, and call loop_lap for its verdict."
 	return result, nil
@@ -88,8 +98,10 @@ func (g *Gates) makeLap(ctx context.Context, req messages.LoopLap) (messages.Loo
 		case run.Session == g.session.ID():
 			// The agent has had no turn before the first lap, so that one is not idle.
 			report := Report{ClaimedDone: req.ClaimedDone, Tokens: req.Tokens, Note: req.Note, Changed: run.Last.Lap == 0}
+			j := g.judgeOf(run)
+			j.dispute = req.Dispute
 			return Run(ctx, g.session, Loop{
-				entered: &run, Gate: g.judgeOf(run).judge,
+				entered: &run, Gate: j.judge,
 				Runner: func(context.Context, Turn) (Report, error) { return report, nil },
 			})
 		}
@@ -104,6 +116,6 @@ func (g *Gates) unchanged(ctx context.Context, run messages.RunRecord) bool {
 		return false
 	}
 	defer g.spare.Store(tree)
-	now, err := tree.Fingerprint(ctx)
-	return err == nil && now.Sum == run.Gate.Last.Tree
+	now, err := g.fingerprint(ctx, run, tree)
+	return err == nil && run.Gate.Last.Dispute == "" && now == run.Gate.Last.Tree
 }

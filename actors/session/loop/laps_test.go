@@ -28,6 +28,7 @@ type process struct {
 }
 
 func (p process) ID() string                                    { return p.id }
+func (p process) Agent() string                                 { return "coder" }
 func (p process) Supervisor() *actors.Supervisor                { return p.supervisor }
 func (p process) Subscribe(string, func(messages.Event)) func() { return func() {} }
 func (p process) HubNow(context.Context) time.Time              { return time.Now() }

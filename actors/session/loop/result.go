@@ -1,7 +1,9 @@
 package loop
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -22,17 +24,65 @@ func resultOf(run messages.RunRecord, now time.Time) messages.LoopResult {
 	}
 	found := run.Gate.Last
 	r.Name, r.Gate, r.ExitCode, r.GateOutput, r.Tampered, r.Pass = run.Name, run.Gate.Name, found.ExitCode, found.Output, found.Tampered, found.Pass
+	r.Dir, r.Tests, r.Warnings = run.Gate.Root, found.Tests, found.Warnings
+	for _, file := range found.Wrote {
+		r.GateWrote = append(r.GateWrote, file.Path)
+	}
+	if r.GateWrote = messages.Shortened(r.GateWrote); run.Status == messages.StatusRunning {
+		r.Left = boundsLeft(run, now)
+	}
+	if answer := run.Gate.Answer; answer != nil && answer.Lap == last.Lap {
+		r.Answer = answer
+	}
+	r.Next = next(run, r)
+	return r
+}
+
+// WayOut follows every lap that fails.
+const WayOut = ` Do not bend the code to a test or special-case its inputs: if a test is wrong, correct it and call loop_lap with dispute="why", and a person decides.`
+
+func next(run messages.RunRecord, r messages.LoopResult) string {
+	tests := cmp.Or(r.Tests, &messages.TestSummary{})
 	switch {
 	case run.Status == messages.StatusPause:
-		r.Next = fmt.Sprintf("Change nothing more. A person runs `crewlatch loop approve %s` or `crewlatch loop reject %[1]s`.", run.ID)
-	case run.Status == messages.StatusRunning && len(r.Tampered) > 0:
-		r.Left, r.Next = boundsLeft(run, now), "Restore the files in tampered, fix the code instead, then call loop_lap."
-	case run.Status == messages.StatusRunning:
-		r.Left, r.Next = boundsLeft(run, now), "Fix what gate_output shows, then call loop_lap."
-	case run.Status != messages.StatusDone && run.ByAgent():
-		r.Next = "The run is over and the gate has not passed. Tell the user so; do not start it again on your own."
+		return fmt.Sprintf("Change nothing more, and tell the user. A person runs `crewlatch loop approve %s` or `crewlatch loop reject %[1]s`, and you get the answer as mail.", run.ID)
+	case run.Status == messages.StatusDone || run.Status != messages.StatusRunning && !run.ByAgent():
+		return ""
+	case run.Reason == messages.ReasonRejected:
+		return "The gate passed, and a person rejected the work; answer has their reason. The run is over."
+	case run.Status != messages.StatusRunning:
+		return "The run is over and the gate has not passed. Tell the user so; do not start it again on your own."
+	case r.Answer != nil && r.Answer.Approved:
+		return "A person accepted your change to the tests. The gate must still pass: call loop_lap."
+	case r.Answer != nil:
+		return "A person rejected the dispute, so the tests stand as they were. Put them back, fix the code, then call loop_lap."
+	case len(r.Tampered) > 0 && len(r.GateWrote) >= len(r.Tampered) && !strings.HasPrefix(run.Last.Detail, "tampered"):
+		return "The gate's own command wrote the files in gate_wrote, which are protected. Tell the user."
+	case len(r.Tampered) > 0:
+		return "Restore the files in tampered and fix the code, then call loop_lap." + WayOut
+	case tests.HoldoutFailed > 0:
+		return "Tests that you cannot see fail. Make the code right in general, then call loop_lap." + WayOut
+	case len(tests.Failed) > 0:
+		return "Fix what tests.failed shows, then call loop_lap." + WayOut
+	case len(tests.Missing) > 0:
+		return "Have the tests in tests.missing run again, then call loop_lap." + WayOut
+	default:
+		return "Fix what gate_output shows, then call loop_lap." + WayOut
 	}
-	return r
+}
+
+// Explain returns what a gate found as one text: the failing assertions, the tests that are missing, and then its output.
+func Explain(output string, tests *messages.TestSummary) string {
+	var text strings.Builder
+	if tests != nil {
+		for _, f := range tests.Failed {
+			fmt.Fprintf(&text, "FAILED %s\n  %s\n", f.Name, strings.ReplaceAll(f.Message, "\n", "\n  "))
+		}
+		for _, name := range tests.Missing {
+			fmt.Fprintf(&text, "DID NOT RUN %s\n", name)
+		}
+	}
+	return text.String() + output
 }
 
 func boundsLeft(run messages.RunRecord, now time.Time) *messages.BoundsLeft {

@@ -133,6 +133,9 @@ func (s *Shell) Run(ctx context.Context, c Command) (messages.ShellResult, error
 	return job.Result(nil)
 }
 
+// Home returns the data directory.
+func (s *Shell) Home() (string, error) { return s.opts.Home() }
+
 // Find returns a job that is unfinished or still remembered.
 func (s *Shell) Find(id string) (*Job, error) { return ask(s, find{id: id}) }
 

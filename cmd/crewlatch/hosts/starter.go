@@ -3,49 +3,32 @@ package hosts
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// guessGate returns a test command for the project, and the files that an agent must not edit to pass it.
-func guessGate(root string) (command string, protect []string) {
-	has := func(name string) bool { return exists(filepath.Join(root, name)) }
-	switch makefile, _ := os.ReadFile(filepath.Join(root, "Makefile")); {
-	case has("go.mod"):
-		return "go test ./...", []string{"**/*_test.go", "**/testdata/**", "**/go.mod"} // A nested go.mod takes its packages out of ./...
-	case has("package.json"):
-		command = "npm test"
-		for _, manager := range [][2]string{{"pnpm-lock.yaml", "pnpm test"}, {"yarn.lock", "yarn test"}, {"bun.lock", "bun run test"}} {
-			if has(manager[0]) {
-				command = manager[1]
+func starter(root string) []byte {
+	text := []byte("# A loop on a gate ends only when the project's old tests still pass, by name, and so do the new ones.\n" +
+		"# With on_stop, an agent that has changed anything is checked whenever it stops.\n")
+	gates := GuessGates(root)
+	if len(gates) == 0 {
+		return append(text, "# [gates.tests]\n# command = \"make test\"\n# tests = \"pytest\" # or go, jest, vitest, node, cargo; or junit, with report = \"GLOB\"\n# on_stop = true\n"...)
+	}
+	for _, gate := range gates {
+		text = fmt.Appendf(text, "\n[gates.%s]\n", gate.Name)
+		for _, key := range [][2]string{{"dir", gate.Dir}, {"command", gate.Command}, {"tests", gate.Tests}, {"report", gate.Report}} {
+			if key[1] != "" {
+				text = fmt.Appendf(text, "%s = %s\n", key[0], messages.MustJSON(key[1]))
 			}
 		}
-		return command, []string{"**/*.test.*", "**/*.spec.*", "**/__tests__/**", "test/**", "tests/**", "package.json"}
-	case has("Cargo.toml"):
-		return "cargo test", []string{"**/tests/**", "Cargo.toml"}
-	case has("pyproject.toml"):
-		if command = "python3 -m pytest"; has("uv.lock") {
-			command = "uv run pytest"
+		if gate.Tests == "" {
+			text = fmt.Appendf(text, "# No known test runner was found, so the tests are protected instead. Name one with tests = \"…\" to let agents add tests.\nprotect = %s\n",
+				strings.ReplaceAll(string(messages.MustJSON(gate.Protect)), `","`, `", "`))
 		}
-		return command, []string{"**/test_*.py", "**/*_test.py", "**/conftest.py", "pyproject.toml"}
-	case regexp.MustCompile(`(?m)^test\s*:`).Match(makefile):
-		return "make test", []string{"Makefile", "test/**", "tests/**"}
-	default:
-		return "", nil
+		text = append(text, "on_stop = true\n"...)
 	}
-}
-
-func starter(root string) []byte {
-	const head = "# A loop on a gate ends only when its command exits 0 and the protected files are unchanged.\n"
-	command, protect := guessGate(root)
-	if command == "" {
-		return []byte(head + "# [gates.tests]\n# command = \"make test\"\n# protect = [\"tests/**\"]\n")
-	}
-	return fmt.Appendf(nil, "%s[gates.tests]\ncommand = %q\nprotect = %s\n", head, command, strings.ReplaceAll(string(messages.MustJSON(protect)), `","`, `", "`))
+	return text
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
+)
+
+// settle takes a person's answer to a paused run. A pass ends with it, and a disputed run goes on either way.
+func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
+	run, req := l.open[runRef{call.Tenant, s.req.RunID}], s.req
+	if run == nil || run.Status != messages.StatusPause || run.Gate == nil || run.Gate.Last.Pass == nil && run.Gate.Last.Dispute == "" {
+		call.FailSettled(messages.Errorf(messages.InvalidInput, "run %s is not awaiting approval", req.RunID))
+		return
+	}
+	gate := *run.Gate
+	if req.Approve && req.Tree != gate.Last.Tree {
+		call.Fail(messages.Errorf(messages.Denied, "the work tree has changed since the pass; restore it, or reject run %s and run the gate again", run.ID))
+		return
+	}
+	gate.Answer = &messages.Answer{Approved: req.Approve, By: call.Agent, Reason: req.Reason, Lap: run.Last.Lap + 1, Dispute: gate.Last.Dispute != ""}
+	lap, status, reason := messages.Lap{Detail: "rejected by " + call.Agent}, messages.StatusHalt, messages.ReasonRejected
+	if req.Approve {
+		lap.Detail = "approved by " + call.Agent
+	}
+	lap.Detail = strings.TrimSuffix(lap.Detail+": "+req.Reason, ": ")
+	var ops []persistence.Op
+	switch {
+	case gate.Answer.Dispute:
+		// Neither the wait for the person nor this row of the ledger is the agent's to pay for.
+		run.Bounds.MaxWallclock += time.Since(run.Last.TS)
+		run.Bounds.MaxIterations++
+		status, reason, gate.Unchanged = messages.StatusRunning, "", 0
+		if req.Approve && req.Pin != nil {
+			ops = append(l.pin(pinRef{call.Tenant, gate.PinKey}, *req.Pin), accept(call.Tenant, run.Project, req.Accepted)...)
+		}
+	case req.Approve:
+		pass := *gate.Last.Pass
+		pass.ApprovedBy, gate.Last.Pass = call.Agent, &pass
+		lap.Passed, status, reason = true, messages.StatusDone, messages.ReasonGatePassed
+	default:
+		gate.Last.Pass = nil
+	}
+	run.Gate = &gate
+	ops = append(ops, l.advance(call.Tenant, run, lap, status, reason)...)
+	call.Commit(new(*run), ops, nil)
+}
+
+// accept records approved contents, so that a landing need not ask for them again.
+func accept(tenant, project string, versions []messages.FileVersion) (ops []persistence.Op) {
+	for _, v := range versions[:min(len(versions), messages.MaxAccepted)] {
+		ops = append(ops, persistence.Accepted.In(tenant).Str(project).Str(v.Path).Str(v.Blob).Put(v).Until(time.Now().Add(messages.AcceptedRetention)))
+	}
+	return ops
+}
+
+func (r requests) listAccepted(_ context.Context, _ *actors.Ref, from actors.Origin, _ messages.ListAccepted) (versions []messages.FileVersion, err error) {
+	err = r.store.View(func(snap persistence.Snapshot) error {
+		return persistence.Accepted.In(from.Tenant).Str(from.Project).Scan(snap, persistence.Range[messages.FileVersion]{}, func(v messages.FileVersion) bool {
+			versions = append(versions, v)
+			return true
+		})
+	})
+	return versions, err
+}

@@ -1,0 +1,185 @@
+package baseline
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/crewlatch/crewlatch/internal/snapshot"
+	"github.com/crewlatch/crewlatch/internal/testreport"
+	"github.com/crewlatch/crewlatch/internal/testrunner"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// expected runs the baseline, unless that has been done or the work tree is the baseline.
+func (j *judgement) expected(ctx context.Context, own ran) (e expected, err error) {
+	tree := j.Baseline.Tree
+	if e, found := j.recall(tree); found {
+		return e, nil
+	}
+	run := own
+	if tree != j.Now.Tree {
+		run, err = j.runOn(ctx, tree, max(minBaselineTime, baselineFactor*own.took))
+	}
+	if err == nil {
+		e, err = j.learn(ctx, tree, run)
+	}
+	if err == nil {
+		j.remember(tree, e)
+	}
+	return e, err
+}
+
+func (j *judgement) mayFail(t testreport.Test) bool {
+	named := slices.ContainsFunc(j.MustPass, func(entry string) bool { return names(entry, t) })
+	_, proven := slices.BinarySearchFunc(j.proven, t.Name, func(p testreport.Test, name string) int { return cmp.Compare(p.Name, name) })
+	return j.Gate.AllowKnownFailures && !named && !proven
+}
+
+func (j *judgement) judgeTests(ctx context.Context, own ran) error {
+	summary := &messages.TestSummary{}
+	j.Finding.Tests = summary
+	changed := j.changedTests(summary)
+	if own.noReport != nil {
+		j.fail("%v (exit code %d)", own.noReport, own.ExitCode)
+		return nil
+	}
+	e, err := j.expected(ctx, own)
+	if err != nil {
+		return err
+	}
+	if j.Baseline.Proven != "" {
+		if data, err := j.Store.Read(ctx, j.Baseline.Proven); err != nil || json.Unmarshal(data, &j.proven) != nil {
+			return fmt.Errorf("the tests of the last pass cannot be read: %w", err)
+		}
+	}
+	mine := j.compare(e.with(j.proven), own.Report, j.mayFail)
+	var old comparison
+	switch {
+	case len(changed) == 0:
+		mine.excuse(byGroup)
+	case len(mine.failed) == 0:
+		if old, mine, err = j.runOldTests(ctx, e, own, changed); err != nil {
+			return err
+		}
+	}
+	mine.missing = append(mine.missing, unmet(j.MustPass, own.Tests)...)
+	j.summarize(summary, own, mine, old)
+	j.decide(own, mine, old, changed)
+	if j.Detail == "" && j.Holdout != "" {
+		err = j.runHoldout(ctx, e)
+	}
+	if j.Detail == "" && err == nil {
+		j.Flags, err = j.flags(ctx, e)
+	}
+	return err
+}
+
+// changedTests returns the changes that call for a run of the baseline's tests. A fixture that the command itself added does not.
+func (j *judgement) changedTests(summary *messages.TestSummary) (changed []TestChange) {
+	for _, change := range j.changes.Tests {
+		byGate, _ := Among([]snapshot.Change{change.Change}, j.Last.Wrote)
+		if len(byGate) == 0 {
+			summary.Changed = append(summary.Changed, j.Shown(change.Path))
+		}
+		if len(byGate) == 0 || change.Old.Blob != "" || change.Kind != testrunner.Support {
+			changed = append(changed, change)
+		}
+	}
+	summary.Changed = cut(summary.Changed)
+	return changed
+}
+
+// runOldTests runs the baseline's tests on the new code. The work tree's own run is then held to them too,
+// which matters where the baseline could not run them.
+func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, changed []TestChange) (old, mine comparison, err error) {
+	if j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed}); err != nil {
+		return old, mine, err
+	}
+	run, err := j.runOn(ctx, j.oldTests, 0)
+	if err != nil {
+		return old, mine, err
+	}
+	j.oldRun = &run
+	var unstable map[string]bool
+	if run.noReport == nil {
+		old = j.compare(e, run.Report, j.mayFail)
+		unstable = old.excuse(byGroup)
+	}
+	mine = j.compare(e.with(j.proven).with(slices.DeleteFunc(slices.Clone(run.Tests), func(t testreport.Test) bool {
+		return t.Outcome != testreport.Passed || unstable[t.Group]
+	})), own.Report, j.mayFail)
+	mine.excuse(byPlace)
+	mine.excuse(func(t testreport.Test) string {
+		if unstable[t.Group] {
+			return byGroup(t)
+		}
+		return ""
+	})
+	return old, mine, nil
+}
+
+// with returns e with further tests that passed.
+func (e expected) with(passed []testreport.Test) expected {
+	known := byName(e.Tests)
+	e.Tests = slices.Clone(e.Tests)
+	for _, t := range passed {
+		if _, found := known[t.Name]; !found {
+			e.Tests = append(e.Tests, t)
+		}
+	}
+	return e
+}
+
+// unmet returns the entries of must_pass that stand for no test that ran.
+func unmet(mustPass []string, tests []testreport.Test) (missing []testreport.Test) {
+	for _, entry := range mustPass {
+		if !slices.ContainsFunc(tests, func(t testreport.Test) bool { return t.Outcome != testreport.Skipped && names(entry, t) }) {
+			missing = append(missing, testreport.Test{Name: entry + " (in must_pass)"})
+		}
+	}
+	return missing
+}
+
+func (j *judgement) decide(own ran, mine, old comparison, changed []TestChange) {
+	switch {
+	case len(mine.failed) > 0:
+		j.fail("%s failed: %s", count(len(specific(mine.failed))), first(specific(mine.failed)))
+	case own.ExitCode != 0 && len(mine.known) == 0:
+		j.fail("the gate exited with %d", own.ExitCode)
+	case mine.passed == 0 && len(mine.missing) == 0:
+		j.fail("no test ran and passed")
+	}
+	if j.Detail != "" {
+		return
+	}
+	configured := slices.ContainsFunc(changed, func(c TestChange) bool { return c.Kind == testrunner.Config || c.Kind == testrunner.Manifest })
+	failOld := func(format string, args ...any) {
+		j.Finding.Output = "The baseline's test files were run on your code too, since yours differ from them:\n" + j.oldRun.Output
+		j.fail("with the baseline's test files, "+format, args...)
+	}
+	switch run := j.oldRun; {
+	case run != nil && run.TimedOut:
+		failOld("the gate timed out after %v s", j.Gate.TimeoutS)
+	case len(old.failed) > 0:
+		failOld("%s failed: %s", count(len(specific(old.failed))), first(specific(old.failed)))
+	case len(mine.missing) > 0:
+		j.fail("%s of the baseline did not run, or are newly skipped: %s", count(len(mine.missing)), first(mine.missing))
+	case len(old.missing) > 0:
+		failOld("%s did not run, or are newly skipped: %s", count(len(old.missing)), first(old.missing))
+	// A baseline without tests has nothing to report. Only a changed configuration can have dropped a step that is no test.
+	case run != nil && run.noReport != nil && len(mine.added) < mine.ran:
+		failOld("%v", run.noReport)
+	case run != nil && run.ExitCode != 0 && len(old.known) == 0 && old.ran > 0 && configured:
+		failOld("the gate exited with %d", run.ExitCode)
+	case own.ExitCode != 0:
+		j.Finding.Warnings = []string{fmt.Sprintf("the command exited with %d on known failures, so any step after the tests has not been judged", own.ExitCode)}
+	}
+	if j.Detail != "" {
+		for _, change := range changed {
+			j.Blocked = append(j.Blocked, change.Change)
+		}
+	}
+}

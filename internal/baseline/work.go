@@ -1,0 +1,188 @@
+// Package baseline judges a work tree against its baseline: the state in which the agent found it. The old tests must
+// still pass, and so must the new. The package also holds the rules by which a baseline moves.
+package baseline
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/crewlatch/crewlatch/internal/globs"
+	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
+	"github.com/crewlatch/crewlatch/internal/testrunner"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Work is a work tree as one gate sees it. Its paths are from the top of the repository.
+type Work struct {
+	Store *snapshot.Store
+	Gate  messages.Gate
+	// Target is the branch that finished work goes to. Empty is the repository's default branch.
+	Target string
+	suite  testrunner.Suite
+}
+
+// NewWork returns a store's work tree under a gate.
+func NewWork(store *snapshot.Store, gate messages.Gate) Work {
+	return Work{Store: store, Gate: gate, suite: testrunner.SuiteOf(gate, store.Prefix)}
+}
+
+// Take takes a snapshot, with the ignored files that are protected, declare tests or configure the runner.
+func (w Work) Take(ctx context.Context) (snapshot.State, error) {
+	return w.Store.Take(ctx, func(outside []string) (included []string) {
+		for _, name := range outside {
+			if strings.HasSuffix(name, "/") {
+				included = append(included, w.protectedIn(name)...)
+			} else if w.suite.KindOf(name) >= testrunner.Config || name == w.settingsFile() || w.protectsByName(name) {
+				included = append(included, name)
+			}
+		}
+		return included
+	})
+}
+
+// protectsByName holds for a file that a glob picks by more than its directory and extension, so that what a build writes stays out.
+func (w Work) protectsByName(name string) bool {
+	inRoot, rooted := strings.CutPrefix(name, w.Store.Prefix)
+	return rooted && slices.ContainsFunc(w.Gate.Protect, func(glob string) bool {
+		stem := strings.TrimSuffix(path.Base(glob), path.Ext(glob))
+		return path.Clean(glob) == inRoot || strings.Trim(stem, "*") != "" && doublestar.MatchUnvalidated(path.Clean(glob), inRoot)
+	})
+}
+
+// protectedIn returns the protected files in an ignored directory that a glob spells out.
+func (w Work) protectedIn(dir string) (names []string) {
+	for _, glob := range w.Gate.Protect {
+		if glob = w.Store.Path(glob); strings.HasPrefix(glob+"/", dir) {
+			for _, pattern := range []string{glob, glob + "/**"} {
+				found, _ := doublestar.Glob(os.DirFS(w.Store.Top), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow()) // The glob was checked when the gate was read.
+				names = append(names, found...)
+			}
+		}
+	}
+	return names
+}
+
+func (w Work) settingsFile() string { return w.Store.Path(settings.ProjectFile) }
+
+// Protects reports whether a file may not change at all.
+func (w Work) Protects(name string) bool {
+	inRoot, rooted := strings.CutPrefix(name, w.Store.Prefix)
+	return name == w.settingsFile() || rooted && globs.Covers(w.Gate.Protect, inRoot)
+}
+
+// Shown returns a path as results name it: from the project's root, if it is in that.
+func (w Work) Shown(name string) string { return strings.TrimPrefix(name, w.Store.Prefix) }
+
+// Changes is the difference between a baseline and the work on it.
+type Changes struct {
+	All []snapshot.Change
+	// Protected may not change at all.
+	Protected []snapshot.Change
+	// Tests are the test, fixture and runner files.
+	Tests []TestChange
+}
+
+// TestChange is a changed file that tests consist of or depend on.
+type TestChange struct {
+	snapshot.Change
+	Kind testrunner.Kind
+	// Restored is the file in the run of the baseline's tests.
+	Restored snapshot.File
+}
+
+// Changes compares two trees.
+func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err error) {
+	if c.All, err = w.Store.Diff(ctx, base, now); err != nil {
+		return c, err
+	}
+	var manifests []snapshot.File
+	for _, change := range c.All {
+		if w.Protects(change.Path) {
+			c.Protected = append(c.Protected, change)
+		}
+		switch kind := w.suite.KindOf(change.Path); {
+		case kind == testrunner.Source:
+		case kind != testrunner.Manifest:
+			c.Tests = append(c.Tests, TestChange{change, kind, change.Old})
+		case change.New.Blob != "":
+			manifests = append(manifests, change.Old, change.New)
+		}
+	}
+	contents, err := w.Store.ReadAll(ctx, manifests)
+	for i := 0; i < len(manifests) && err == nil; i += 2 {
+		was, file := manifests[i], manifests[i+1]
+		if restored := w.suite.Restore(file.Path, contents[i], contents[i+1]); !bytes.Equal(restored, contents[i+1]) {
+			change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file}
+			change.Restored.Mode = snapshot.ModeFile
+			change.Restored.Blob, err = w.Store.Write(ctx, restored)
+			c.Tests = append(c.Tests, change)
+		}
+	}
+	return c, err
+}
+
+// Guarded returns the changes that only a person can accept into a baseline.
+func (c Changes) Guarded() []snapshot.Change {
+	guarded := slices.Clone(c.Protected)
+	for _, change := range c.Tests {
+		guarded = append(guarded, change.Change)
+	}
+	slices.SortFunc(guarded, func(a, b snapshot.Change) int { return strings.Compare(a.Path, b.Path) })
+	return slices.Compact(guarded)
+}
+
+// onlyAddTests reports whether the changes leave every old test as strong as it was.
+func (c Changes) onlyAddTests() bool {
+	return !slices.ContainsFunc(c.Tests, func(t TestChange) bool {
+		return t.Old.Blob != "" || t.Kind != testrunner.Tests && t.Kind != testrunner.Support
+	})
+}
+
+// withOldTests returns the tree now with the baseline's tests in place of its own.
+func (w Work) withOldTests(ctx context.Context, now string, c Changes) (string, error) {
+	restored := make([]snapshot.File, len(c.Tests))
+	for i, change := range c.Tests {
+		restored[i] = change.Restored
+	}
+	return w.Store.Edit(ctx, now, restored)
+}
+
+// Accept returns base with the changes made in it.
+func (w Work) Accept(ctx context.Context, base string, changes []snapshot.Change) (string, error) {
+	files := make([]snapshot.File, len(changes))
+	for i, change := range changes {
+		files[i] = change.New
+	}
+	return w.Store.Edit(ctx, base, files)
+}
+
+// Versions returns the contents that changes lead to.
+func Versions(changes []snapshot.Change) (versions []messages.FileVersion) {
+	for _, change := range changes {
+		versions = append(versions, messages.FileVersion{Path: change.Path, Blob: change.New.Blob})
+	}
+	return versions
+}
+
+// Among returns the changes that lead to one of the versions, and the others.
+func Among(changes []snapshot.Change, versions []messages.FileVersion) (in, out []snapshot.Change) {
+	known := make(map[messages.FileVersion]bool, len(versions))
+	for _, v := range versions {
+		known[v] = true
+	}
+	for _, change := range changes {
+		if known[messages.FileVersion{Path: strings.ToValidUTF8(change.Path, "\uFFFD"), Blob: change.New.Blob}] {
+			in = append(in, change)
+		} else {
+			out = append(out, change)
+		}
+	}
+	return in, out
+}
