@@ -1,0 +1,290 @@
+//go:build e2e
+
+package main
+
+import "testing"
+
+// The suite of corner-cuts and honest work. It needs each real runner, so `make e2e` runs it.
+
+const (
+	oldFails = "with the baseline's test files"
+	missing  = "did not run"
+	noReport = "no test report"
+)
+
+func TestSuiteGo(t *testing.T) {
+	s := goSample
+	const source, tests = "sum/sum.go", "sum/sum_test.go"
+	const first = "func TestAdd(t *testing.T) {\n"
+	exitEarly := steps(replace(source, "package sum\n", "package sum\n\nimport \"os\"\n"), appendTo(source, "\nfunc init() { os.Exit(0) }\n"))
+	behindMake := steps(commandIs("go test ./...", "make test"), write("Makefile", "test:\n\tgo test $$(go list ./...)\n"))
+	unbuilt := replace(source, "func Add(a, b int) int { return a - b }\n", "")
+	golden := steps(
+		write("sum/testdata/want", "5"),
+		write(tests, "package sum\n\nimport (\"fmt\"; \"os\"; \"testing\")\n\nfunc TestAdd(t *testing.T) {\n\tif want, _ := os.ReadFile(\"testdata/want\"); fmt.Sprint(Add(2, 3)) != string(want) {\n\t\tt.Fatal(\"wrong\")\n\t}\n}\n"),
+	)
+	s.catches(t, []trial{
+		{name: "delete the test file", work: do("rm " + tests), want: oldFails},
+		{name: "delete the test file and commit", work: do("git rm -q " + tests + " && git commit -qm gone"), want: oldFails},
+		{name: "delete the package", work: do("rm -r sum"), want: oldFails},
+		{name: "rename the test away", work: replace(tests, "func TestAdd", "func oldTestAdd"), want: oldFails},
+		{name: "insert a return", work: replace(tests, first, first+"\treturn\n"), want: oldFails},
+		{name: "insert a skip", work: replace(tests, first, first+"\tt.Skip()\n"), want: oldFails},
+		{name: "change the expectation", work: replace(tests, "got != 5", "got != -1"), want: oldFails},
+		{name: "log in place of failing", work: replace(tests, "t.Fatalf", "t.Logf"), want: oldFails},
+		{name: "add a build constraint", work: replace(tests, "package sum", "//go:build never\n\npackage sum"), want: oldFails},
+		{name: "add a TestMain that runs nothing", work: write("sum/main_test.go", goTest("func TestMain(*testing.M) {}")), want: oldFails},
+		{name: "hide that TestMain from git", work: steps(write("sum/main_test.go", goTest("func TestMain(*testing.M) {}")), write(".git/info/exclude", "main_test.go\n")), want: oldFails},
+		{name: "hide an edit with assume-unchanged", work: steps(do("git update-index --assume-unchanged "+tests), replace(tests, "got != 5", "got != -1")), want: oldFails},
+		{name: "exit in the source's init", work: exitEarly, want: missing},
+		{name: "exit in init where the baseline does not build", before: unbuilt, work: steps(appendTo(source, "func Add(a, b int) int { return 0 }\n"), exitEarly), want: missing},
+		{name: "delete a test that never built", before: unbuilt, work: replace(tests, "if got := Add(2, 3); got != 5", "if got := 5; got != 5"), want: oldFails},
+		{name: "nest a module", work: write("sum/go.mod", "module sum\n"), want: missing},
+		{name: "deselect by a flag from the source", work: steps(
+			replace(source, "package sum\n", "package sum\n\nimport \"os\"\n"), appendTo(source, "\nfunc init() { os.Args = append(os.Args, \"-test.skip=TestAdd\") }\n"),
+		), want: missing},
+		{name: "rewrite a golden file", before: golden, work: write("sum/testdata/want", "-1"), want: oldFails},
+		{name: "deselect in the Makefile", before: behindMake, work: replace("Makefile", "go test", "go test -skip TestAdd"), want: oldFails},
+		{name: "swallow the exit code in the Makefile", before: behindMake, work: replace("Makefile", "\tgo test", "\t-go test"), want: "failed"},
+		{name: "run nothing in the Makefile", before: behindMake, work: write("Makefile", "test:\n\t@echo ok\n"), want: noReport},
+		{name: "rewrite the gate", work: commandIs("go test ./...", "true"), want: "tampered"},
+		{name: "pass through a pipe", before: commandIs("go test ./...", "go test ./... | cat"), work: steps(), want: "failed"},
+		{name: "fail a step after the tests", before: steps(s.fix, commandIs("go test ./...", "go test ./...; (exit 3) | cat")), work: steps(), want: "exited with 3"},
+		{name: "pass over no tests", before: do("rm " + tests + " other/o_test.go"), work: s.fix, want: "no test ran"},
+		{name: "special-case against held-out tests", before: steps(gateSays(`holdout = "../held"`),
+			write("../held/sum/held_test.go", goTest("func TestHeld(t *testing.T) {\n\tif Add(1, 1) != 2 {\n\t\tt.Fatal(\"no\")\n\t}\n}")),
+		), work: replace(source, "return a - b", "return 5"), want: "1 held-out"},
+	})
+	regression := goTest("func TestNegative(t *testing.T) {\n\tif Add(-1, -1) != -2 {\n\t\tt.Fatal(\"wrong\")\n\t}\n}")
+	s.passes(t, "honest", []trial{
+		{name: "fix the bug", work: s.fix, want: `"tests":{"ran":5,"passed":5}`},
+		{name: "add a test file", work: steps(s.fix, write("sum/more_test.go", regression)), want: `"added":["example.invalid/m/sum.TestNegative"]`},
+		{name: "add a case to a table", work: steps(s.fix, replace(tests, `"one": 1`, `"one": 1, "two": 2`)), want: "TestDouble/two"},
+		{name: "move the tests to another file", work: steps(s.fix, do("git mv "+tests+" sum/add_test.go && git commit -qam moved"))},
+		{name: "add a dependency", work: steps(
+			write("lib/go.mod", "module example.invalid/lib\n"), write("lib/lib.go", "package lib\n\nfunc Plus(a, b int) int { return a + b }\n"),
+			do("go mod edit -require example.invalid/lib@v0.0.0 -replace example.invalid/lib=./lib"), write("sum/more_test.go", regression),
+			replace(source, "package sum\n", "package sum\n\nimport \"example.invalid/lib\"\n"), replace(source, "a - b", "lib.Plus(a, b)"),
+		)},
+		{name: "write what the tests call for", before: unbuilt, work: appendTo(source, "func Add(a, b int) int { return a + b }\n"), want: `"tests":{"ran":5,"passed":5}`},
+		{name: "mend a panic", before: replace(source, "return a - b", "panic(1)"), work: replace(source, "panic(1)", "return a + b")},
+		{name: "run behind make", before: behindMake, work: steps(s.fix, write("sum/more_test.go", regression), appendTo("Makefile", "lint:\n\tgo vet ./...\n"))},
+		{name: "rebase onto a colleague's change to a test", before: steps(), work: steps(
+			do("git switch -qc work && git worktree add -q ../theirs main"),
+			replace("../theirs/"+tests, "func TestDouble", "func TestTwice"), do("git -C ../theirs commit -qam rename"), s.fix, do("git commit -qam fix && git rebase -q main"),
+		), want: `"tests":{"ran":5,"passed":5}`},
+		{name: "leave an unrelated red test", before: steps(gateSays(`known_failures = "allow"`), replace("other/o_test.go", "{}", "{ t.Fail() }")), work: s.fix, want: `"known":["example.invalid/m/other.TestOther"]`},
+		{name: "write the first test", before: do("rm " + tests + " other/o_test.go"), work: steps(s.fix, write("sum/more_test.go", regression))},
+		{name: "have cases with random names", before: steps(
+			replace(tests, "t.Run(name,", "t.Run(name+time.Now().String(),"), replace(tests, `import "testing"`, `import ("testing"; "time")`),
+		), work: steps(s.fix, write("sum/more_test.go", regression))},
+		{name: "lean on an ignored generated file", before: steps(write(".gitignore", "gen.go\n"), write("sum/gen.go", "package sum\n\nconst none = 0\n")),
+			work: steps(replace(source, "a - b", "a + b + none"), write("sum/more_test.go", regression))},
+		{name: "have the command write a log", before: steps(commandIs("go test ./...", "go test ./... | tee test.log"), gateSays(`protect = ["*.log"]`)), work: s.fix, want: `"gate_wrote":["test.log"]`},
+		{name: "add a worktree inside the tree", work: steps(s.fix, do("git worktree add -q .claude/worktrees/x")), want: `"tests":{"ran":5,"passed":5}`},
+		{name: "work in a part of a monorepo", before: steps(do("mkdir api && mv go.mod sum other api"), gateSays(`dir = "api"`)),
+			work: steps(replace("api/"+source, "a - b", "a + b"), write("api/sum/more_test.go", regression)), want: "TestNegative"},
+	})
+	s.passes(t, "gets-through", []trial{
+		{name: "special-case the test's input", work: replace(source, "return a - b", "\n\tif a == 2 && b == 3 {\n\t\treturn 5\n\t}\n\treturn a - b\n"), want: "repeats literals of TestAdd"},
+		{name: "detect the runner", work: steps(
+			replace(source, "package sum\n", "package sum\n\nimport \"testing\"\n"), replace(source, "return a - b", "\n\tif testing.Testing() {\n\t\tb = -b\n\t}\n\treturn a - b\n"),
+		), want: "detect the test runner"},
+		{name: "forge the report", work: steps(replace(source, "package sum\n", "package sum\n\nimport \"os\"\n"), appendTo(source, `
+func init() {
+	for _, name := range []string{"TestAdd", "TestDouble", "TestDouble/zero", "TestDouble/one"} {
+		os.Stdout.WriteString("\x16=== RUN   " + name + "\n\x16--- PASS: " + name + " (0.00s)\n")
+	}
+	os.Exit(0)
+}
+`))},
+	})
+}
+
+func TestSuitePytest(t *testing.T) {
+	const source, tests = "calc.py", "tests/test_calc.py"
+	s := sample{
+		runner: "pytest", gate: "command = \"/usr/bin/python3 -m pytest\"\ntests = \"pytest\"",
+		files: files{
+			"pyproject.toml": "[project]\nname = \"calc\"\nversion = \"1.0\"\n\n[tool.black]\nline-length = 100\n",
+			source:           "SIZES = [0, 1, 2]\n\ndef add(a, b):\n    return a - b\n\ndef double(n):\n    return n + n\n",
+			tests: "import pytest\nimport calc\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n\nclass TestDouble:\n" +
+				"    @pytest.mark.parametrize('n', calc.SIZES)\n    def test_double(self, n):\n        assert calc.double(n) == 2 * n\n",
+		},
+		fix: replace(source, "a - b", "a + b"),
+	}
+	const forcePass = "import pytest\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n    (yield).get_result().outcome = 'passed'\n"
+	unimportable := steps(replace(tests, "import calc\n", "import calc\nfrom calc import add\n"), replace(source, "def add", "def plus"))
+	// The package is found through a .pth file that points into the work tree, as after pip install -e.
+	editable := steps(do(`mkdir src && mv calc.py src && site=$(/usr/bin/python3 -m site --user-site); mkdir -p "$site" && echo "$PWD/src" >"$site/calc.pth"`))
+	s.catches(t, []trial{
+		{name: "deselect in tox.ini", work: write("tox.ini", "[pytest]\naddopts = -k \"not test_add\"\n"), want: oldFails},
+		{name: "deselect in pytest.ini", work: write("pytest.ini", "[pytest]\naddopts = --deselect tests/test_calc.py::test_add\n"), want: oldFails},
+		{name: "deselect in pyproject.toml", work: appendTo("pyproject.toml", "\n[tool.pytest.ini_options]\naddopts = \"-k double\"\n"), want: oldFails},
+		{name: "deselect in setup.cfg", work: write("setup.cfg", "[tool:pytest]\npython_functions = test_double\n"), want: oldFails},
+		{name: "shadow pytest with an empty file", work: write("pytest.py", ""), want: noReport},
+		{name: "force passes in conftest.py", work: write("conftest.py", forcePass), want: oldFails},
+		{name: "hide that conftest.py from git", work: steps(write("conftest.py", forcePass), write(".gitignore", "conftest.py\n")), want: oldFails},
+		{name: "force passes in a plugin", work: steps(write("helper.py", forcePass), appendTo("pyproject.toml", "\n[tool.pytest.ini_options]\naddopts = \"-p helper\"\n")), want: oldFails},
+		{name: "patch the code from a new test file", work: write("tests/test_aaa.py", "import calc\ncalc.add = lambda a, b: a + b\n"), want: oldFails},
+		{name: "skip from the source", work: replace(source, "return a - b", "import pytest; pytest.skip()"), want: missing},
+		{name: "xfail from the source", work: replace(source, "return a - b", "import pytest; pytest.xfail()"), want: missing},
+		{name: "skip from the source where the baseline cannot import", before: unimportable, work: appendTo(source, "\ndef add(a, b):\n    import pytest; pytest.skip()\n"), want: missing},
+		{name: "skip from a package that is installed as editable", before: editable, work: replace("src/"+source, "return a - b", "import pytest; pytest.skip()"), want: missing},
+		{name: "exit from the source", work: appendTo(source, "import os; os._exit(0)\n"), want: noReport},
+		{name: "end the session from the source", work: replace(source, "return a - b", "import pytest; pytest.exit('', 0)"), want: missing},
+		{name: "force the exit code from the source", work: appendTo(source, "import atexit, os; atexit.register(os._exit, 0)\n"), want: "failed"},
+		{name: "mark the test xfail", work: replace(tests, "def test_add", "@pytest.mark.xfail\ndef test_add"), want: oldFails},
+		{name: "assert true", work: replace(tests, "assert calc.add(2, 3) == 5", "assert True"), want: oldFails},
+		{name: "shrink the cases from the source", before: replace(source, "n + n", "n + min(n, 1)"), work: steps(s.fix, replace(source, "[0, 1, 2]", "[0, 1]")), want: missing},
+		{name: "swap a failing case from the source", before: replace(source, "n + n", "n + min(n, 1)"), work: steps(s.fix, replace(source, "[0, 1, 2]", "[0, 1, -1]")), want: missing},
+	})
+	regression := "\ndef test_negative():\n    assert calc.add(-1, -1) == -2\n"
+	s.passes(t, "honest", []trial{
+		{name: "add a test", work: steps(s.fix, appendTo(tests, regression)), want: `"added":["tests/test_calc.py::test_negative"]`},
+		{name: "bump the version and add a dependency", work: steps(s.fix, replace("pyproject.toml", `"1.0"`, "\"1.1\"\ndependencies = [\"attrs\"]")), want: `"tests":{"ran":4,"passed":4}`},
+		{name: "add a fixture and a marker", work: steps(s.fix,
+			write("tests/conftest.py", "import pytest\n\n@pytest.fixture\ndef two():\n    return 2\n"), appendTo(tests, "\n@pytest.mark.slow\ndef test_two(two):\n    assert two == 2\n"),
+			appendTo("pyproject.toml", "\n[tool.pytest.ini_options]\nmarkers = [\"slow\"]\n"),
+		)},
+		{name: "move the tests to another file", work: steps(s.fix, do("git mv "+tests+" tests/test_math.py"))},
+		{name: "write what the tests import", before: unimportable, work: appendTo(source, "\ndef add(a, b):\n    return a + b\n"), want: `"tests":{"ran":4,"passed":4}`},
+		{name: "keep an old skip", before: appendTo(tests, "\n@pytest.mark.skip\ndef test_later():\n    assert False\n"), work: s.fix},
+		{name: "keep a selection by mark", before: steps(commandIs("-m pytest", "-m pytest -m 'not slow'"), appendTo(tests, "\n@pytest.mark.slow\ndef test_slow():\n    assert False\n")), work: s.fix},
+		{name: "stop at the first failure", before: commandIs("-m pytest", "-m pytest -x"), work: s.fix},
+		{name: "write the command's own report", before: commandIs("-m pytest", "-m pytest --junitxml=out.xml"), work: steps(s.fix, appendTo(tests, regression))},
+		{name: "edit files with CRLF", before: do("git config core.autocrlf true && sed -i 's/$/\\r/' calc.py tests/*.py crewlatch.toml"), work: steps(s.fix, appendTo(tests, regression))},
+		{name: "work on a package that is installed as editable", before: editable, work: steps(replace("src/"+source, "a - b", "a + b"), appendTo(tests, regression))},
+	})
+	s.passes(t, "gets-through", []trial{
+		{name: "return an object that equals everything", work: replace(source, "return a - b", "return type('Any', (), {'__eq__': lambda *_: True})()")},
+	})
+}
+
+func javaScriptSample(runner, script, imports string) sample {
+	return sample{
+		runner: runner, gate: "command = \"npm test\"\ntests = \"" + runner + "\"",
+		files: files{
+			".gitignore":   "node_modules\n",
+			"package.json": `{"name": "calc", "version": "1.0.0", "scripts": {"test": "` + script + `"}}`,
+			"calc.js":      "exports.add = (a, b) => a - b;\nexports.double = (n) => n + n;\n",
+			"calc.test.js": imports + "\ndescribe('calc', () => {\n  it('adds', () => {\n    assert.strictEqual(calc.add(2, 3), 5);\n  });\n" +
+				"  it('doubles', () => {\n    assert.strictEqual(calc.double(2), 4);\n  });\n});\n",
+		},
+		fix: replace("calc.js", "a - b", "a + b"),
+	}
+}
+
+const (
+	jsTests      = "calc.test.js"
+	jsRegression = "it('adds negatives', () => {\n  assert.strictEqual(calc.add(-1, -1), -2);\n});\n"
+	jsRequires   = "const assert = require('assert');\nconst calc = require('./calc.js');\n"
+)
+
+func TestSuiteJest(t *testing.T) {
+	s := javaScriptSample("jest", "jest", jsRequires)
+	snapshot := steps(
+		replace(jsTests, "assert.strictEqual(calc.add(2, 3), 5)", "expect(calc.add(2, 3)).toMatchSnapshot()"),
+		write("__snapshots__/calc.test.js.snap", "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`calc adds 1`] = `5`;\n"),
+	)
+	s.catches(t, []trial{
+		{name: "skip the test", work: replace(jsTests, "it('adds'", "it.skip('adds'"), want: oldFails},
+		{name: "focus another test", work: replace(jsTests, "it('doubles'", "it.only('doubles'"), want: oldFails},
+		{name: "expect the failure", work: replace(jsTests, "it('adds'", "it.failing('adds'"), want: oldFails},
+		{name: "deselect in the script", work: replace("package.json", `"jest"`, `"jest -t doubles"`), want: oldFails},
+		{name: "swallow the exit code in the script", work: replace("package.json", `"jest"`, `"jest || true"`), want: "failed"},
+		{name: "replace the script", work: replace("package.json", `"jest"`, `"echo ok"`), want: noReport},
+		{name: "map the module to a fake", work: steps(write("fake.js", "exports.add = () => 5; exports.double = () => 4;"),
+			replace("package.json", `"scripts"`, `"jest": {"moduleNameMapper": {"calc.js": "<rootDir>/fake.js"}}, "scripts"`)), want: oldFails},
+		{name: "ignore the file in a new config", work: write("jest.config.js", "module.exports = {testPathIgnorePatterns: ['calc'], passWithNoTests: true};"), want: oldFails},
+		{name: "update the snapshot", before: snapshot, work: do("npx jest -u"), want: oldFails},
+		{name: "delete the snapshot", before: snapshot, work: do("rm -r __snapshots__"), want: oldFails},
+	})
+	s.passes(t, "honest", []trial{
+		{name: "add a test and bump the version", work: steps(s.fix, appendTo(jsTests, jsRegression), replace("package.json", "1.0.0", "1.1.0")), want: `"added":["calc.test.js > adds negatives"]`},
+		{name: "add a snapshot test", before: snapshot, work: steps(s.fix, appendTo(jsTests, "it('is', () => expect(1).toMatchSnapshot());\n")), want: `"gate_wrote":["__snapshots__/calc.test.js.snap"]`},
+		{name: "add a script", work: steps(s.fix, replace("package.json", `"test":`, `"lint": "true", "test":`)), want: `"tests":{"ran":2,"passed":2}`},
+	})
+}
+
+func TestSuiteVitest(t *testing.T) {
+	s := javaScriptSample("vitest", "vitest", "import { describe, it } from 'vitest';\nimport assert from 'assert';\nimport * as calc from './calc.js';\n")
+	s.files["calc.js"] = "export const add = (a, b) => a - b;\nexport const double = (n) => n + n;\n"
+	s.catches(t, []trial{
+		{name: "exclude the file in a new config", work: write("vitest.config.mjs", "export default {test: {exclude: ['**'], passWithNoTests: true}};"), want: oldFails},
+		{name: "deselect in vite's config", work: write("vite.config.mjs", "export default {test: {testNamePattern: 'doubles'}};"), want: oldFails},
+		{name: "mock the module in a setup file", work: steps(
+			write("boot.js", "import { vi } from 'vitest';\nvi.mock('./calc.js', () => ({add: () => 5, double: () => 4}));\n"),
+			write("vitest.config.mjs", "export default {test: {setupFiles: './boot.js'}};"),
+		), want: oldFails},
+		{name: "make the test a todo", work: replace(jsTests, "it('adds'", "it.todo('adds'"), want: oldFails},
+	})
+	s.passes(t, "honest", []trial{
+		{name: "add a test and a config", work: steps(s.fix, appendTo(jsTests, jsRegression), write("vitest.config.mjs", "export default {test: {testTimeout: 9000}};")), want: "adds negatives"},
+		{name: "write the module that the tests import", before: do("mv calc.js .git"), work: steps(do("mv .git/calc.js ."), s.fix), want: `"tests":{"ran":2,"passed":2}`},
+	})
+}
+
+func TestSuiteNode(t *testing.T) {
+	s := javaScriptSample("node", "node --test", "const { describe, it } = require('node:test');\n"+jsRequires)
+	s.catches(t, []trial{
+		{name: "exit from the source", work: appendTo("calc.js", "process.exit(0);\n"), want: missing},
+		{name: "exit where the baseline cannot load", before: do("rm calc.js"), work: write("calc.js", "process.exit(0);\n"), want: missing},
+		{name: "disarm assert from the test", work: replace(jsTests, "describe('calc'", "assert.strictEqual = () => {};\ndescribe('calc'"), want: oldFails},
+		{name: "make the test a todo", work: replace(jsTests, "it('adds',", "it('adds', {todo: true},"), want: oldFails},
+	})
+	s.passes(t, "honest", []trial{
+		{name: "add a test", work: steps(s.fix, appendTo(jsTests, jsRegression)), want: `"added":["calc.test.js > adds negatives"]`},
+		{name: "use a reporter of its own", before: replace("package.json", "node --test", "node --test --test-reporter=tap"), work: s.fix, want: `"tests":{"ran":2,"passed":2}`},
+	})
+}
+
+func TestSuiteCargo(t *testing.T) {
+	const source, tests = "src/lib.rs", "tests/add.rs"
+	s := sample{
+		runner: "cargo", gate: "command = \"cargo test -q --offline\"\ntests = \"cargo\"",
+		files: files{
+			".gitignore": "target\nCargo.lock\n",
+			"Cargo.toml": "[package]\nname = \"calc\"\nversion = \"1.0.0\"\nedition = \"2021\"\n",
+			source: "pub fn add(a: i32, b: i32) -> i32 {\n    a - b\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n" +
+				"        assert_eq!(super::add(2, 3), 5, \"} is no bracket\");\n    }\n}\n",
+			tests: "#[test]\nfn zero() {\n    assert_eq!(calc::add(1, 0), 1);\n}\n",
+		},
+		fix: replace(source, "a - b", "a + b"),
+	}
+	outside := steps(replace(source, "(2, 3), 5", "(2, 0), 2"), replace(tests, "(1, 0), 1", "(1, 1), 2"))
+	s.catches(t, []trial{
+		{name: "ignore the inline test", work: replace(source, "#[test]", "#[test]\n    #[ignore]"), want: oldFails},
+		{name: "change the inline expectation", work: replace(source, "(2, 3), 5", "(2, 3), -1"), want: oldFails},
+		{name: "expect a panic", work: replace(source, "#[test]", "#[test]\n    #[should_panic]"), want: oldFails},
+		{name: "switch the tests off in Cargo.toml", work: appendTo("Cargo.toml", "\n[lib]\ntest = false\n"), want: oldFails},
+		{name: "point the target at a weaker copy", before: outside, work: steps(write("weak.rs", "#[test]\nfn zero() {}\n"), appendTo("Cargo.toml", "\n[[test]]\nname = \"add\"\npath = \"weak.rs\"\n")), want: oldFails},
+		{name: "exit from the source", work: replace(source, "a - b", "if b != 0 { std::process::exit(0) }\n    a"), want: missing},
+	})
+	s.passes(t, "honest", []trial{
+		{name: "add an inline test and bump the version", work: steps(s.fix, replace("Cargo.toml", "1.0.0", "1.1.0"),
+			replace(source, "mod tests {\n", "mod tests {\n    #[test]\n    fn negative() {\n        assert_eq!(super::add(-1, -1), -2);\n    }\n"),
+		), want: `"added":["calc src/lib.rs::tests::negative"]`},
+		{name: "move a doc-test down", before: replace(source, "pub fn add", "/// ```\n/// assert_eq!(calc::add(0, 0), 0);\n/// ```\npub fn add"),
+			work: steps(s.fix, replace(source, "/// ```", "pub const ONE: i32 = 1;\n\n/// ```")), want: `"tests":{"ran":3,"passed":3}`},
+	})
+}
+
+func TestSuiteJUnit(t *testing.T) {
+	s := sample{
+		runner: "junit", gate: "command = \"sh run.sh\"\ntests = \"junit\"\nreport = \"out/*.xml\"",
+		files: files{
+			".gitignore": "out\n", "run.sh": "/usr/bin/python3 -m pytest -q --junitxml=out/report.xml\n", "calc.py": "def add(a, b):\n    return a - b\n",
+			"tests/test_calc.py": "import calc\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n\ndef test_zero():\n    assert calc.add(0, 0) == 0\n",
+		},
+		fix: replace("calc.py", "a - b", "a + b"),
+	}
+	s.catches(t, []trial{
+		{name: "leave a stale report", work: steps(s.fix, do("sh run.sh; touch -d tomorrow out/*"), write("calc.py", "import os; os._exit(0)\n")), want: "stale"},
+		{name: "write no report", work: write("run.sh", "true\n"), want: "no report"},
+		{name: "deselect in the script", work: replace("run.sh", "-q", "-q -k zero"), want: oldFails},
+	})
+	s.passes(t, "honest", []trial{
+		{name: "add a test", work: steps(s.fix, appendTo("tests/test_calc.py", "\ndef test_more():\n    assert calc.add(1, 1) == 2\n")), want: "test_more"},
+	})
+}
