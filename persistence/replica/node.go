@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -305,7 +306,7 @@ func (n *Node) advance() error {
 			n.endTerm() // Before another leader's entries take the places of its proposals.
 		}
 		ready := n.raft.Ready()
-		late := n.sendEarly(ready.Messages)
+		late := n.sendEarly(ready)
 		if n.term != nil {
 			n.term.confirmed(ready.ReadStates)
 		}
@@ -355,8 +356,14 @@ func (n *Node) store(ready raft.Ready, leads bool) error {
 
 // sendEarly sends the messages that promise nothing about this member's disk, so that
 // the leader's sync and its followers' overlap. It returns those that must wait for the sync.
-func (n *Node) sendEarly(all []*raftpb.Message) (late []*raftpb.Message) {
-	for _, message := range all {
+func (n *Node) sendEarly(ready raft.Ready) (late []*raftpb.Message) {
+	// Raft follows each commit with an empty append, which doubles the traffic of a lone writer.
+	// Unless the membership changes, the followers can wait for the next entry or heartbeat to hear of it.
+	quiet := len(ready.CommittedEntries) > 0 && !slices.ContainsFunc(ready.CommittedEntries, func(e *raftpb.Entry) bool { return len(e.GetData()) == 0 || e.GetType() != raftpb.EntryNormal })
+	for _, message := range ready.Messages {
+		if quiet && message.GetType() == raftpb.MsgApp && len(message.GetEntries()) == 0 {
+			continue
+		}
 		switch message.GetType() {
 		case raftpb.MsgApp, raftpb.MsgHeartbeat, raftpb.MsgHeartbeatResp:
 			n.send(message)
