@@ -2,6 +2,7 @@ package crewlatch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -64,6 +65,9 @@ func (sys *System) Status(ctx context.Context) (Status, error) {
 // go of its store. Sessions start another when a call needs it.
 func (sys *System) StopHub(ctx context.Context) (messages.HubInfo, error) {
 	info, err := askDirect(ctx, sys.own, messages.ReachTimeout, messages.StopHub{})
+	if errors.Is(err, daemon.ErrNoHub) && sys.home.AwaitSocket(ctx) {
+		info, err = askDirect(ctx, sys.own, messages.ReachTimeout, messages.StopHub{})
+	}
 	if err != nil {
 		return info, err
 	}

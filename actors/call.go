@@ -167,6 +167,6 @@ func (c *call) answer(value any, err error) {
 	c.answered = true
 	c.leavePark()
 	delete(c.self.container.calls, c)
-	c.self.container.ref.admitted.Add(-1)
+	c.self.container.ref.admitted.leave(c.Caller)
 	c.result <- result{value, err}
 }

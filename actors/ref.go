@@ -17,9 +17,9 @@ type Ref struct {
 	supervisor *Supervisor
 	pid        *actor.PID
 	// admitted counts unanswered calls.
-	admitted atomic.Int64
+	admitted admission
 	// serving counts the requests that are in a Serve route.
-	serving atomic.Int64
+	serving admission
 	// rebuilds counts the incarnations after the first.
 	rebuilds atomic.Int64
 	// spent is set by the supervisor when the actor has spent its restart budget.
@@ -47,10 +47,10 @@ func (r *Ref) Ask(ctx context.Context, from Origin, request messages.Message) (r
 		return nil, messages.Errorf(messages.Internal, "%s does not take %T", r.spec.Name, request)
 	}
 	if route.serve != nil {
-		defer r.serving.Add(-1)
-		if r.serving.Add(1) > int64(r.spec.MaxCalls) {
+		if !r.serving.enter(from.Caller, r.spec.MaxCalls) {
 			return nil, r.overloaded()
 		}
+		defer r.serving.leave(from.Caller)
 		defer func() {
 			if p := recover(); p != nil {
 				reply, err = nil, r.panicked(p)
@@ -58,8 +58,7 @@ func (r *Ref) Ask(ctx context.Context, from Origin, request messages.Message) (r
 		}()
 		return route.serve(ctx, r, from, request)
 	}
-	if r.admitted.Add(1) > int64(r.spec.MaxCalls) {
-		r.admitted.Add(-1)
+	if !r.admitted.enter(from.Caller, r.spec.MaxCalls) {
 		return nil, r.overloaded()
 	}
 	c := &call{Origin: from, ctx: ctx, body: request, route: route, result: make(chan result, 1)}
@@ -79,7 +78,7 @@ func (r *Ref) Ask(ctx context.Context, from Origin, request messages.Message) (r
 	case res := <-c.result:
 		return res.value, res.err
 	default:
-		r.admitted.Add(-1)
+		r.admitted.leave(from.Caller)
 		return nil, r.endErr
 	}
 }

@@ -127,7 +127,7 @@ func (s *Supervisor) Loads() (loads []Load) {
 	s.do(func(actor.Context) {
 		for _, c := range s.inStartOrder() {
 			if c.ref != nil {
-				loads = append(loads, Load{Name: c.spec.Name, Waiting: int(c.ref.admitted.Load()), Restarts: int(c.ref.rebuilds.Load())})
+				loads = append(loads, Load{Name: c.spec.Name, Waiting: c.ref.admitted.count(), Restarts: int(c.ref.rebuilds.Load())})
 			}
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,8 @@ type database struct {
 	// compactionsOff says that DB was opened without compactions.
 	compactionsOff bool
 	mark           *mark // nil in memory
+	// flushDrive, where a sync leaves the data in the drive's cache, has the drive write that out. Elsewhere it is nil.
+	flushDrive func() error
 	// halted is why the store neither reads nor writes any more, or nil.
 	halted atomic.Pointer[messages.Error]
 	// lostValue is set once a value has failed its checksum.
@@ -60,6 +63,10 @@ func openDatabase(dir string, disk *disk, readers *sync.RWMutex, log *slog.Logge
 	if err != nil {
 		_ = d.DB.Close()
 		return nil, err
+	}
+	if runtime.GOOS == "darwin" {
+		// Badger syncs with msync. File.Sync is F_FULLFSYNC there, which empties the cache for all files of the drive.
+		d.flushDrive = d.mark.file.Sync
 	}
 	return d, nil
 }
@@ -115,7 +122,11 @@ func (d *database) Update(fill func(*badger.Txn) error) error {
 	if err := txn.Set([]byte(anchorKey), nil); err != nil {
 		return err
 	}
-	if err := txn.Commit(); err != nil {
+	err := txn.Commit()
+	if err == nil && d.flushDrive != nil {
+		err = d.flushDrive()
+	}
+	if err != nil {
 		d.haltUnsynced(err)
 	}
 	if err := d.halted.Load(); err != nil {

@@ -94,6 +94,8 @@ func hubStopCommand() *cobra.Command {
 			defer sys.Close()
 			info, err := sys.StopHub(cmd.Context())
 			switch {
+			case errors.Is(err, daemon.ErrNoHub) && sys.Member() != nil:
+				return say("No hub is running on this machine, which uses the team hub at %s. Stop that one on its own machine, or run `crewlatch leave` to stop using it.", sys.Member().Address)
 			case errors.Is(err, daemon.ErrNoHub):
 				return say("No hub is running.")
 			case err != nil:

@@ -184,3 +184,20 @@ func TestAHubWhoseHomeIsRemovedLeavesItsSuccessorAlone(t *testing.T) {
 	killHub(t, w)
 	assert.Regexp(t, `"new note".*"count":1`, cli(t, w, 0, "call", "recall", `{"query":"note"}`).Stdout)
 }
+
+func TestAHubOutlivesItsSocketAndNotItsStore(t *testing.T) {
+	w := newWorld(t)
+	cli(t, w, 0, "call", "remember", `{"content":"old note"}`)
+	first := w.HubPID()
+	require.NoError(t, os.Remove(filepath.Join(w.Home, "hub.sock")))
+	assert.Contains(t, cli(t, w, 0, "call", "recall", `{"query":"note"}`).Stdout, "old note")
+	assert.Equal(t, first, w.HubPID())
+
+	require.NoError(t, os.RemoveAll(filepath.Join(w.Home, "store")))
+	cli(t, w, 0, "call", "remember", `{"content":"new note"}`)
+	assert.NotEqual(t, first, w.HubPID())
+	assert.Regexp(t, `"new note".*"count":1`, cli(t, w, 0, "call", "recall", `{"query":"note"}`).Stdout)
+
+	require.NoError(t, os.Remove(filepath.Join(w.Home, "hub.sock")))
+	assert.Contains(t, cli(t, w, 0, "hub", "stop").Stdout, "has stopped")
+}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 
 	"github.com/crewlatch/crewlatch/actors/hub"
 	"github.com/crewlatch/crewlatch/messages"
@@ -21,6 +22,10 @@ import (
 type front struct {
 	traffic
 	servers map[*http.Server]net.Listener
+	// local is the server of the socket. socket and store are those entries of the home as the
+	// hub has them. store is nil for a member of a cluster, which replaces its own.
+	local         *http.Server
+	socket, store os.FileInfo
 	// tcp is nil unless the hub serves a team.
 	tcp *team.Server
 	// failed delivers why the hub cannot go on, and close stops it while its connections are still open.
@@ -55,6 +60,7 @@ func (f *front) openSingle(ctx context.Context, settings hub.Options, found func
 		return nil, err
 	}
 	f.failed, f.close = h.Failed(), h.Close
+	f.store, _ = os.Stat(settings.Dir)
 	shared, mux := routes(h)
 	if f.tcp == nil {
 		return cluster.Single(nil, found, withDumps(h, shared)), nil
@@ -93,13 +99,22 @@ func (f *front) openMember(settings hub.Options) (http.Handler, error) {
 
 // listen adds the server of the socket.
 func (f *front) listen(ctx context.Context, opts Options, handler http.Handler) error {
-	socket, err := opts.Home.listen(ctx)
-	f.servers[&http.Server{
+	f.local = &http.Server{
 		Handler: f.count(handler), ReadHeaderTimeout: headerWait, ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return link.WithPeer(ctx, link.Peer{Tenant: messages.LocalTenant, PID: peerPID(conn)})
 		},
-	}] = socket
+	}
+	return f.bind(ctx, opts.Home)
+}
+
+// bind makes the socket.
+func (f *front) bind(ctx context.Context, home Home) error {
+	listener, err := home.listen(ctx)
+	if err == nil {
+		f.servers[f.local] = listener
+		f.socket, _ = os.Stat(home.Path(socketFile))
+	}
 	return err
 }
 

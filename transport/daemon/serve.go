@@ -27,8 +27,8 @@ const (
 	takeoverWait = flushWait + 2*time.Second
 	// flushWait is how long the last replies may take to leave at shutdown.
 	flushWait = 2 * time.Second
-	// homeCheck is the time between looks at whether the home is still there.
-	homeCheck = 2 * time.Second
+	// homeCheck is the time between looks at whether the home, its socket and its store are still there.
+	homeCheck = time.Second
 	// headerWait is how long a connection may take over a request's header.
 	headerWait = 30 * time.Second
 )
@@ -136,17 +136,42 @@ func (p *process) serve(ctx context.Context) (*team.Server, error) {
 func (f *front) run(ctx context.Context, opts Options, lock *os.File) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	served := make(chan error, len(f.servers))
+	served := make(chan error, 1)
+	fail := func(err error) {
+		select {
+		case served <- err:
+		default:
+		}
+	}
+	serve := func(server *http.Server, listener net.Listener) {
+		if err := server.Serve(listener); !errors.Is(err, net.ErrClosed) {
+			fail(err)
+		}
+	}
 	for server, listener := range f.servers {
 		dropUnusedAtShutdown(server)
-		go func() { served <- server.Serve(listener) }()
+		go serve(server, listener)
 	}
 	opts.Log.Info("the hub is running", "home", opts.Home, "pid", os.Getpid(), "version", opts.Version)
 	opts.Ready()
 
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for pause.For(ctx, homeCheck) == nil && opts.Home.heldBy(lock) { //nolint:revive // the condition does the work
+		for pause.For(ctx, homeCheck) == nil && opts.Home.heldBy(lock) {
+			if f.store != nil && !opts.Home.still(storeDir, f.store) {
+				fail(fmt.Errorf("%s was removed while the hub ran; the next hub starts with an empty store", opts.Home.Path(storeDir)))
+				return
+			}
+			if !opts.Home.still(socketFile, f.socket) {
+				old := f.servers[f.local]
+				if err := f.bind(ctx, opts.Home); err != nil {
+					fail(err)
+					return
+				}
+				_ = old.Close()
+				go serve(f.local, f.servers[f.local])
+				opts.Log.Warn("the socket was removed, and has been made again")
+			}
 		}
 		stop()
 	})
@@ -204,10 +229,11 @@ func (h Home) claim(ctx context.Context) (*os.File, error) {
 	if err := h.Prepare(); err != nil {
 		return nil, err
 	}
-	if !h.answers(ctx) {
-		ctx, cancel := context.WithTimeout(ctx, takeoverWait)
-		defer cancel()
-		if lock, err := h.lock(ctx, hubLock); !errors.Is(err, context.DeadlineExceeded) {
+	// A hub that holds the lock and does not answer is stopping, or is about to make its socket again.
+	for began := time.Now(); time.Since(began) < takeoverWait && !h.answers(ctx); {
+		brief, cancel := context.WithTimeout(ctx, successorCheck)
+		lock, err := h.lock(brief, hubLock)
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
 			return lock, err
 		}
 	}
@@ -216,9 +242,26 @@ func (h Home) claim(ctx context.Context) (*os.File, error) {
 
 // heldBy reports whether the locked file is still this home's, which it is not once the home has been removed.
 func (h Home) heldBy(lock *os.File) bool {
-	locked, lockErr := lock.Stat()
-	current, err := os.Stat(h.Path(hubLock))
-	return lockErr == nil && err == nil && os.SameFile(locked, current)
+	locked, err := lock.Stat()
+	return err == nil && h.still(hubLock, locked)
+}
+
+// still reports whether an entry is the file that it was.
+func (h Home) still(name string, was os.FileInfo) bool {
+	now, err := os.Stat(h.Path(name))
+	return err == nil && os.SameFile(was, now)
+}
+
+// AwaitSocket reports whether a hub holds the home and answers. It gives one whose socket was removed the time to make it again.
+func (h Home) AwaitSocket(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*homeCheck)
+	defer cancel()
+	answers := false
+	_ = h.AwaitHandover(ctx, func(ctx context.Context) bool {
+		answers = h.answers(ctx)
+		return answers
+	})
+	return answers
 }
 
 // answers reports whether something listens on the socket.

@@ -157,12 +157,14 @@ var errTooLarge = messages.Errorf(messages.TooLarge, "the request is larger than
 func (g *Authenticator) Admit(find FindKey, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, peer, err := g.authenticate(r, find)
+		if err == nil {
+			err = keepOpenFor(r, peer.Key)
+		}
 		if err != nil {
 			g.refused(messages.CodeOf(err))
 			turnAway(w, r, err)
 			return
 		}
-		KeepOpen(r)
 		header := w.Header()
 		w = link.BeforeHeader(link.Impatient(w, stallWait), func() {
 			if header.Get(nowHeader) == "" { // A cluster's leader has set it on an answer that is passed on.

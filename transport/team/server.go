@@ -156,21 +156,13 @@ func (s *Server) OwnCA() []byte { return s.ownCA }
 // special, which may be nil, picks other TLS settings for some connections.
 func (s *Server) HTTP(handler http.Handler, special func(*tls.ClientHelloInfo) (*tls.Config, error)) (*http.Server, net.Listener) {
 	config := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: s.identity.certificate, GetConfigForClient: special, NextProtos: []string{"h2", "http/1.1"}}
+	open := newConnections(maxStrangers, maxKeyConnections)
 	server := &http.Server{
 		Handler: handler, TLSConfig: config, ReadHeaderTimeout: strangerWait, IdleTimeout: idleConnection, MaxHeaderBytes: maxHeaderBytes,
 		// Strangers' failed handshakes must not fill the log.
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		HTTP2:    &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: s.opts.Heartbeat, PingTimeout: s.opts.Heartbeat, WriteByteTimeout: stallWait},
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			raw := conn.(*tls.Conn).NetConn()
-			return context.WithValue(ctx, authTimerKey{}, time.AfterFunc(strangerWait, func() { _ = raw.Close() }))
-		},
+		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: s.opts.Heartbeat, PingTimeout: s.opts.Heartbeat, WriteByteTimeout: stallWait},
+		ConnContext: open.accept, ConnState: open.follow,
 	}
 	return server, tls.NewListener(s.listener, config)
 }
-
-// authTimerKey has the *time.Timer that closes a connection unless it shows a key.
-type authTimerKey struct{}
-
-// KeepOpen spares the connection of a request, whose sender has proved who it is, the end that a stranger's meets.
-func KeepOpen(r *http.Request) { r.Context().Value(authTimerKey{}).(*time.Timer).Stop() }

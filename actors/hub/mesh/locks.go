@@ -333,7 +333,7 @@ func (m *machineLocks) resumeLocks() {
 			if l.ExpiresAt = messages.Stamp(time.Now().Add(messages.LockLease)); l.Turn != "" {
 				l.ExpiresAt = messages.Stamp(time.Now().Add(messages.TurnLockIdle))
 			}
-			m.locks.held[l.FilePath] = l
+			m.locks.put(l)
 		}
 		m.watchLease(l)
 	}
