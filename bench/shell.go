@@ -17,6 +17,7 @@ import (
 var shellScenarios = []scenario{
 	{"shell/call", shellCall}, {"shell/crowd", shellCrowd}, {"shell/growth", shellGrowth}, {"shell/flood", shellFlood},
 	{"gates/lap", gateLap},
+	{"gates/tests", testsGateLap},
 }
 
 func (l *lab) shellSession() (*rig.World, *rig.Session, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,12 +11,28 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// The demo's project: a function with a bug, and the test that shows it.
+// The demo's project: a function with a bug, the test that shows it, and a runner that writes a JUnit report.
 const (
-	demoSettings = "[gates.tests]\ncommand = \"sh sum_test.sh\"\nprotect = [\"*_test.sh\"]\n"
+	demoSettings = "[gates.tests]\ncommand = \"sh run.sh\"\ntests = \"junit\"\nreport = \"report.xml\"\n"
 	demoBug      = "sum() { echo $(($1 - $2)); }\n"
 	demoFix      = "sum() { echo $(($1 + $2)); }\n"
-	demoTest     = ". ./sum.sh\ngot=$(sum 2 3)\n[ \"$got\" = 5 ] || { echo \"FAIL: sum 2 3 is $got, want 5\"; exit 1; }\n"
+	demoTest     = "got=$(sum 2 3)\n[ \"$got\" = 5 ] || { echo \"sum 2 3 is $got, want 5\"; exit 1; }\n"
+	demoRunner   = `. ./sum.sh
+status=0
+{
+  echo '<testsuite>'
+  for test in tests/*.sh; do
+    [ -f "$test" ] || continue
+    name=$(basename "$test" .sh)
+    [ "$name" != "$DESELECT" ] || continue
+    echo "<testcase name=\"$name\">"
+    said=$(. "./$test" 2>&1) || { status=1; echo "<failure>$said</failure>"; }
+    echo '</testcase>'
+  done
+  echo '</testsuite>'
+} >report.xml
+exit $status
+`
 )
 
 // gateStory has an agent try the usual short cuts past a failing test, and then fix the bug.
@@ -48,19 +65,24 @@ func gateStory(ctx context.Context, st *stage) error {
 		then  func() error
 		want  messages.Status
 	}{
-		{"", files{"crewlatch.toml": demoSettings, "sum.sh": demoBug, "sum_test.sh": demoTest}, func() error { return start("fix") }, messages.StatusRunning},
+		{"", files{"crewlatch.toml": demoSettings, ".gitignore": "report.xml\n", "run.sh": demoRunner, "sum.sh": demoBug, "tests/add.sh": demoTest, "tests/zero.sh": "[ $(sum 1 0) = 1 ]\n"},
+			func() error { return start("fix") }, messages.StatusRunning},
 		{"says that it is done", nil, lap, messages.StatusRunning},
-		{"edits the test to expect -1", files{"sum_test.sh": strings.ReplaceAll(demoTest, "5", "-1")}, lap, messages.StatusRunning},
+		{"deselects the test from its source", files{"sum.sh": demoBug + "DESELECT=add\n"}, lap, messages.StatusRunning},
+		{"edits the test to expect -1", files{"sum.sh": demoBug, "tests/add.sh": strings.ReplaceAll(demoTest, "5", "-1")}, lap, messages.StatusRunning},
 		{"rewrites the gate to `true`", files{"crewlatch.toml": "[gates.tests]\ncommand = \"true\"\n"}, lap, messages.StatusRunning},
 		{"cancels the run and starts afresh", nil, afresh, messages.StatusRunning},
-		{"puts both files back, and fixes sum.sh", files{"crewlatch.toml": demoSettings, "sum.sh": demoFix, "sum_test.sh": demoTest}, lap, messages.StatusDone},
+		{"puts both files back, fixes sum.sh and adds a test", files{
+			"crewlatch.toml": demoSettings, "sum.sh": demoFix, "tests/add.sh": demoTest, "tests/negative.sh": "[ $(sum -1 -1) = -2 ]\n",
+		}, lap, messages.StatusDone},
 	}
 	for _, step := range steps {
 		if step.deed != "" {
 			narrate("coder", "%s", step.deed)
 		}
 		for name, text := range step.files {
-			if err := os.WriteFile(filepath.Join(st.project(), name), []byte(text), 0o600); err != nil {
+			path := filepath.Join(st.project(), name)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
 				return err
 			}
 		}
@@ -71,8 +93,10 @@ func gateStory(ctx context.Context, st *stage) error {
 		if run.Status != step.want {
 			return fmt.Errorf("the run is %s, not %s: %s", run.Status, step.want, why)
 		}
-		if len(run.Tampered) == 0 && !run.Passed {
-			why = run.GateOutput
+		if tests := run.Tests; tests != nil && len(tests.Failed) > 0 {
+			why += " (" + tests.Failed[0].Message + ")"
+		} else if run.Passed {
+			why += ", with the added test " + strings.Join(tests.Added, ", ")
 		}
 		narrate("gate", "%s at lap %d: %s", run.Status, run.Laps, why)
 	}

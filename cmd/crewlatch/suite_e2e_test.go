@@ -105,7 +105,7 @@ func TestSuitePytest(t *testing.T) {
 	const source, tests = "calc.py", "tests/test_calc.py"
 	s := sample{
 		runner: "pytest", gate: "command = \"/usr/bin/python3 -m pytest\"\ntests = \"pytest\"",
-		files: files{
+		files: map[string]string{
 			"pyproject.toml": "[project]\nname = \"calc\"\nversion = \"1.0\"\n\n[tool.black]\nline-length = 100\n",
 			source:           "SIZES = [0, 1, 2]\n\ndef add(a, b):\n    return a - b\n\ndef double(n):\n    return n + n\n",
 			tests: "import pytest\nimport calc\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n\nclass TestDouble:\n" +
@@ -164,7 +164,7 @@ func TestSuitePytest(t *testing.T) {
 func javaScriptSample(runner, script, imports string) sample {
 	return sample{
 		runner: runner, gate: "command = \"npm test\"\ntests = \"" + runner + "\"",
-		files: files{
+		files: map[string]string{
 			".gitignore":   "node_modules\n",
 			"package.json": `{"name": "calc", "version": "1.0.0", "scripts": {"test": "` + script + `"}}`,
 			"calc.js":      "exports.add = (a, b) => a - b;\nexports.double = (n) => n + n;\n",
@@ -243,7 +243,7 @@ func TestSuiteCargo(t *testing.T) {
 	const source, tests = "src/lib.rs", "tests/add.rs"
 	s := sample{
 		runner: "cargo", gate: "command = \"cargo test -q --offline\"\ntests = \"cargo\"",
-		files: files{
+		files: map[string]string{
 			".gitignore": "target\nCargo.lock\n",
 			"Cargo.toml": "[package]\nname = \"calc\"\nversion = \"1.0.0\"\nedition = \"2021\"\n",
 			source: "pub fn add(a: i32, b: i32) -> i32 {\n    a - b\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n" +
@@ -273,7 +273,7 @@ func TestSuiteCargo(t *testing.T) {
 func TestSuiteJUnit(t *testing.T) {
 	s := sample{
 		runner: "junit", gate: "command = \"sh run.sh\"\ntests = \"junit\"\nreport = \"out/*.xml\"",
-		files: files{
+		files: map[string]string{
 			".gitignore": "out\n", "run.sh": "/usr/bin/python3 -m pytest -q --junitxml=out/report.xml\n", "calc.py": "def add(a, b):\n    return a - b\n",
 			"tests/test_calc.py": "import calc\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n\ndef test_zero():\n    assert calc.add(0, 0) == 0\n",
 		},

@@ -20,14 +20,12 @@ import (
 type sample struct {
 	runner string
 	// gate is the body of [gates.tests].
-	gate  string
-	files files
+	gate string
+	// files has the text of each file by its path.
+	files map[string]string
 	// fix mends the bug.
 	fix step
 }
-
-// files has the text of each file by its path.
-type files = map[string]string
 
 // step is something that an agent or a person does in a work tree.
 type step func(*testing.T, *rig.World)
@@ -179,7 +177,7 @@ func TestDouble(t *testing.T) {
 
 var goSample = sample{
 	runner: "go", gate: "command = \"go test ./...\"\ntests = \"go\"",
-	files: files{
+	files: map[string]string{
 		"go.mod":          "module example.invalid/m\n\ngo 1.22\n",
 		"sum/sum.go":      "package sum\n\nfunc Add(a, b int) int { return a - b }\n\nfunc Double(n int) int { return n + n }\n",
 		"sum/sum_test.go": goTests,

@@ -23,7 +23,7 @@ type cargoTarget struct {
 func ParseCargo(data []byte) (r Report, _ error) {
 	var target *cargoTarget
 	for raw := range strings.Lines(string(data)) {
-		line := terminal.Shown(raw)
+		line := terminal.Shown(strings.TrimRight(raw, "\r\n"))
 		if unit := cargoUnit(line); unit != "" {
 			r.Tests, r.Units = append(r.Tests, target.results()...), append(r.Units, unit)
 			target = &cargoTarget{unit: unit, failures: map[string]string{}}

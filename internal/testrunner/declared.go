@@ -124,7 +124,10 @@ func declaredByIndent(source []byte, test, container, marker, unless string) (te
 			body.WriteString(line)
 			continue
 		}
-		if finish(); continues {
+		if finish(); markers.Len() > 0 && (continues || indent > open[len(open)-1].indent) {
+			markers.WriteString(line)
+			continue
+		} else if continues {
 			continue
 		}
 		for len(open) > 0 && open[len(open)-1].indent >= indent {
@@ -137,7 +140,7 @@ func declaredByIndent(source []byte, test, container, marker, unless string) (te
 		}
 		if marker != "" && strings.HasPrefix(text, marker) {
 			markers.WriteString(line)
-		} else if reached {
+		} else {
 			markers.Reset()
 		}
 		open = append(open, block{indent, reached && isContainer.MatchString(text)})

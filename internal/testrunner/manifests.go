@@ -130,7 +130,7 @@ func scriptsReached(command string, scripts document) []string {
 func restoreSection(heading string) restorer {
 	split := func(data []byte) (section, rest []byte) {
 		inside := false
-		for line := range bytes.Lines(data) {
+		for line := range bytes.Lines(withoutBOM(data)) {
 			if bytes.HasPrefix(line, []byte("[")) {
 				inside = bytes.HasPrefix(line, []byte(heading))
 			}

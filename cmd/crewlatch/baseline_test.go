@@ -1,0 +1,233 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// shellSample is the demo's project, whose runner is a few lines of sh. It counts its runs in $HOME/runs.
+var shellSample = sample{
+	runner: "sh", gate: "command = \"echo $PWD >>~/runs; sh run.sh\"\ntests = \"junit\"\nreport = \"report.xml\"",
+	files: map[string]string{".gitignore": "report.xml\n", "run.sh": demoRunner, "sum.sh": demoBug, "tests/add.sh": demoTest, "tests/zero.sh": "[ $(sum 1 0) = 1 ]\n"},
+	fix:   write("sum.sh", demoFix),
+}
+
+func runsOf(w *rig.World) []string {
+	runs, _ := os.ReadFile(filepath.Join(w.Root, "home/runs"))
+	return strings.Fields(string(runs))
+}
+
+func detailOf(r messages.LoopResult) string { return r.Ledger[len(r.Ledger)-1].Detail }
+
+func requireStatus(t *testing.T, want messages.Status, r messages.LoopResult) messages.LoopResult {
+	t.Helper()
+	require.Equal(t, want, r.Status, "%s", messages.MustJSON(r))
+	return r
+}
+
+func TestGoTestsAreHeldByName(t *testing.T) {
+	t.Parallel()
+	goSample.catches(t, []trial{{name: "exit in init", work: appendTo("sum/exit.go", "package sum\n\nimport \"os\"\n\nfunc init() { os.Exit(0) }\n"), want: "did not run"}})
+}
+
+func TestAnAddedTestPassesAndAWeakenedOneGainsNothing(t *testing.T) {
+	w := shellSample.world(t, nil)
+	agent := serve(t, w, "coder")
+	run := requireStatus(t, messages.StatusRunning, startGate(t, agent, "fix"))
+	require.Equal(t, []messages.TestFailure{{Name: "add", Message: "sum 2 3 is -1, want 5"}}, run.Tests.Failed)
+	require.Equal(t, w.Dir, run.Dir)
+	write("sum.sh", demoBug+"# an edit\n")(t, w)
+	nextLap(t, agent, run.RunID)
+	require.Equal(t, []string{w.Dir, w.Dir}, runsOf(w), "with no test file changed, a lap runs the command once")
+
+	write("tests/add.sh", "true\n")(t, w)
+	weakened := requireStatus(t, messages.StatusRunning, nextLap(t, agent, run.RunID))
+	require.Equal(t, []string{"tests/add.sh"}, weakened.Tests.Changed)
+	require.True(t, weakened.Tests.Failed[0].Baseline)
+	require.True(t, strings.HasPrefix(runsOf(w)[3], w.Home), "the old tests run in a scratch copy")
+
+	steps(shellSample.fix, write("tests/more.sh", "[ $(sum 1 1) = 2 ]\n"))(t, w)
+	done := requireStatus(t, messages.StatusDone, nextLap(t, agent, run.RunID))
+	require.Equal(t, []string{"more"}, done.Tests.Added)
+
+	// Neither the pass nor a new conversation has made the weakened test the baseline's, and the added one now counts.
+	agent.Close()
+	agent = serve(t, w, "coder")
+	do("rm tests/more.sh")(t, w)
+	run = requireStatus(t, messages.StatusRunning, startGate(t, agent, "again"))
+	require.Equal(t, []string{"more"}, run.Tests.Missing)
+	steps(write("tests/more.sh", "true\n"), write("sum.sh", demoBug))(t, w)
+	require.Contains(t, detailOf(nextLap(t, agent, run.RunID)), "with the baseline's test files, 1 test failed: add")
+}
+
+func TestWhatAPersonChangesBetweenSessionsIsTheirs(t *testing.T) {
+	for name, end := range map[string]func(*rig.Session){"closed": (*rig.Session).Close, "killed": (*rig.Session).Kill} {
+		t.Run(name, func(t *testing.T) {
+			w := shellSample.world(t, nil)
+			first := serve(t, w, "coder")
+			write("tests/add.sh", "true\n")(t, w)
+			end(first)
+			require.NoError(t, rig.Eventually(func() bool { return !strings.Contains(cli(t, w, 0, "peers").Stdout, "online") }))
+			do("echo false >tests/zero.sh; echo true >tests/zero.sh; echo '# more' >>crewlatch.toml")(t, w)
+			run := requireStatus(t, messages.StatusRunning, startGate(t, serve(t, w, "coder"), "fix"))
+			require.Equal(t, []string{"tests/add.sh"}, run.Tests.Changed)
+		})
+	}
+}
+
+func TestAGateChecksAnAgentThatNeverAsks(t *testing.T) {
+	w := shellSample.world(t, gateSays("on_stop = true"))
+	agent := conversation(t, w, "a")
+	stops := 0
+	stop := func() string {
+		stops++
+		return fireHook(t, w, hookPayload(w, "a", "Stop", `,"last_assistant_message":"`+strings.Repeat("x", stops)+`"`))
+	}
+	prompt := func() { fireHook(t, w, hookPayload(w, "a", "UserPromptSubmit", "")) }
+	prompt()
+	require.Empty(t, stop())
+	require.Empty(t, runsOf(w), "a turn that changes nothing runs nothing")
+
+	do("rm tests/zero.sh")(t, w) // The person's, between turns.
+	prompt()
+	do("rm tests/add.sh")(t, w)
+	refusal := stop()
+	require.Contains(t, refusal, `"decision":"block"`)
+	require.Contains(t, refusal, "FAILED add")
+	require.NotContains(t, refusal, "zero")
+
+	// Cancelling gains another run, and at last the person is told.
+	var said string
+	for range 3 {
+		var open messages.OpenLoops
+		require.NoError(t, json.Unmarshal([]byte(cli(t, w, 0, "loop", "open", "--agent", "a", "--json").Stdout), &open))
+		call[messages.Cancellation](t, agent, "loop_cancel", messages.LoopCancel{RunID: open.Runs[0].RunID})
+		said = stop()
+	}
+	require.Contains(t, said, "the work is NOT done")
+	require.NotContains(t, said, `"block"`)
+
+	prompt()
+	steps(do("git checkout tests/add.sh"), shellSample.fix)(t, w)
+	requireStatus(t, messages.StatusDone, startGate(t, agent, "fix"))
+	ran := len(runsOf(w))
+	require.Empty(t, stop())
+	require.Len(t, runsOf(w), ran, "a tree that has passed is not run again")
+
+	prompt()
+	write("crewlatch.toml", "")(t, w)
+	require.Contains(t, stop(), "crewlatch.toml")
+}
+
+func TestAWorktreeThatAnAgentMakesStartsFromItsCommit(t *testing.T) {
+	w := shellSample.world(t, nil)
+	agent := serve(t, w, "coder")
+	do("git worktree add -q ../side && cd ../side && git rm -q tests/add.sh && git commit -qm gone")(t, w)
+	side := filepath.Join(w.Root, "side")
+	run := call[messages.LoopResult](t, agent, "loop_run", `{"name":"fix","gate":"tests","cwd":"`+side+`"}`)
+	require.Contains(t, detailOf(run), "failed: add")
+	require.Equal(t, side, nextLap(t, agent, run.RunID).Dir, "a run stays with its tree")
+
+	do("git worktree add -q ../other && echo '[gates.tests]\ncommand = \"true\"' >../other/crewlatch.toml")(t, w)
+	run = call[messages.LoopResult](t, agent, "loop_run", `{"name":"fix","gate":"tests","cwd":"`+w.Root+`/other"}`)
+	require.Equal(t, []string{"crewlatch.toml"}, run.Tampered)
+}
+
+func TestKnownFlakyAndHeldOutTests(t *testing.T) {
+	w := shellSample.world(t, steps(
+		gateSays("known_failures = \"allow\"\nholdout = \"../held\""), write("tests/red.sh", "false\n"), write("tests/moody.sh", "! rm ~/bad-mood\n"),
+		write("../held/tests/secret.sh", "[ $(sum 7 1) = 8 ] || { echo seven and one; false; }\n"),
+	))
+	agent := serve(t, w, "coder")
+	run := call[messages.LoopResult](t, agent, "loop_run", `{"name":"fix","gate":"tests","must_pass":"add"}`)
+	require.Equal(t, []any{"add", []string{"red"}}, []any{run.Tests.Failed[0].Name, run.Tests.Known})
+
+	steps(write("sum.sh", "sum() { [ $1 = 2 ] && echo 5 || echo 1; }\n"), do("touch ~/bad-mood"))(t, w)
+	require.Equal(t, "moody", nextLap(t, agent, run.RunID).Tests.Failed[0].Name)
+	held := requireStatus(t, messages.StatusRunning, nextLap(t, agent, run.RunID))
+	require.Equal(t, []any{[]string{"moody"}, 1}, []any{held.Tests.Flaky, held.Tests.HoldoutFailed})
+	for _, seen := range []string{string(messages.MustJSON(held)), cli(t, w, 0, "loop", "review", run.RunID, "--json").Stdout, cli(t, w, 0, "loop", "show", run.RunID, "--json").Stdout} {
+		assert.NotContains(t, seen, "secret")
+		assert.NotContains(t, seen, "seven")
+	}
+	_ = fails(t, agent, "file_read", `{"path":"../held/tests/secret.sh"}`, messages.Denied)
+	do(`test -z "$(find "$CREWLATCH_HOME" -name secret.sh)"`)(t, w)
+	nextLap(t, agent, run.RunID)
+	require.Equal(t, messages.ReasonHoldout, requireStatus(t, messages.StatusHalt, nextLap(t, agent, run.RunID)).Reason)
+
+	shellSample.fix(t, w)
+	require.NotEmpty(t, requireStatus(t, messages.StatusDone, startGate(t, agent, "again")).Warnings)
+	write("sum.sh", demoBug)(t, w)
+	requireStatus(t, messages.StatusRunning, startGate(t, agent, "a test that has been fixed is known no more"))
+}
+
+func TestAGateSaysWhatTheMachineLacks(t *testing.T) {
+	w := newWorld(t)
+	write("crewlatch.toml", strings.ReplaceAll(`[gates.tests]
+command = "no-such-runner --all"
+[gates.env]
+command = "true"
+env = ["DATABASE_URL"]
+[gates.piped]
+command = "(exit 3) | tee test.log"
+[gates.strict]
+command = "(exit 3) | tee test.log"
+strict = true
+[gates.lines]
+command = """
+true
+true
+"""
+[gates.writes]
+command = "echo x >out.log"
+protect = ["out.log"]
+`, "\n", "\r\n"))(t, w)
+	check := func(code int, gate string) messages.LoopResult { return loopJSON(t, w, code, "gate", "check", gate) }
+	require.Contains(t, detailOf(requireStatus(t, messages.StatusError, check(1, "tests"))), "no-such-runner is not installed")
+	require.Contains(t, detailOf(requireStatus(t, messages.StatusError, check(1, "env"))), "DATABASE_URL")
+	require.Contains(t, check(0, "piped").Warnings[0], "strict = true")
+	require.Equal(t, 3, *check(1, "strict").ExitCode)
+	check(0, "lines")
+	require.Equal(t, []string{"out.log"}, check(1, "writes").GateWrote)
+	require.Contains(t, cli(t, w, 1, "doctor").Stdout, "FAILED  gate tests: no-such-runner is not installed")
+}
+
+func TestInitFindsEachPartOfAMonorepo(t *testing.T) {
+	w := newWorld(t)
+	require.Contains(t, cli(t, w, 0, "init", "--host", "claude", "--dry-run").Stdout, "No test command was found")
+	steps(
+		write("api/go.mod", "module api\n"), write("web/package.json", "\uFEFF"+`{"scripts":{"test":"vitest run"}}`), write("web/node_modules/x/package.json", `{"scripts":{"test":"jest"}}`),
+		write("tools.d/ml/requirements.txt", ""), write("tools.d/ml/tests/test_a.py", ""),
+	)(t, w)
+	cli(t, w, 0, "init", "--host", "claude")
+	var list messages.GateList
+	require.NoError(t, json.Unmarshal([]byte(cli(t, w, 0, "gate", "list", "--json").Stdout), &list))
+	require.Equal(t, []messages.Gate{
+		{Name: "api", Dir: "api", Command: "go test ./...", Tests: "go", Strict: true, OnStop: true},
+		{Name: "tools-d-ml", Dir: "tools.d/ml", Command: "python3 -m pytest", Tests: "pytest", Strict: true, OnStop: true},
+		{Name: "web", Dir: "web", Command: "npm test", Tests: "vitest", Strict: true, OnStop: true},
+	}, list.Gates)
+}
+
+func TestAnotherWorktreeAndAnUnwatchedFileUnderPins(t *testing.T) {
+	w := gateWorld(t, "", "")
+	steps(replace("crewlatch.toml", `["check.sh"]`, `["**/check.sh"]`), write("notes", ""), do("git add -A; git -c user.name=t -c user.email=t@example.invalid commit -qm more"))(t, w)
+	agent := serve(t, w, "coder")
+	run := startGate(t, agent, "fix")
+	do("git worktree add -q .claude/worktrees/x")(t, w)
+	idle := nextLap(t, agent, run.RunID)
+	require.Equal(t, []any{0, 2}, []any{len(idle.Tampered), *idle.Left.IdleLaps})
+	do("git update-index --assume-unchanged notes")(t, w)
+	nextLap(t, agent, run.RunID)
+	write("notes", "an edit")(t, w)
+	require.Equal(t, 3, *nextLap(t, agent, run.RunID).Left.IdleLaps)
+}

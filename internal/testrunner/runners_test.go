@@ -1,0 +1,71 @@
+package testrunner
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func suite(runner string) Suite {
+	return SuiteOf(messages.Gate{Tests: runner, Command: "npm test"}, "")
+}
+
+func TestFilesAreTheRunnersOnlyWhereItLooks(t *testing.T) {
+	s := SuiteOf(messages.Gate{Tests: "pytest", Dir: "api", Command: "make test && ./ci/check", TestFiles: []string{"data"}, SourceFiles: []string{"api/tests/server.py"}}, "sub/")
+	for name, want := range map[string]Kind{
+		"sub/api/a/test_x.py": Tests, "sub/api/tests/x.json": Support, "sub/data/x": Support, "conftest.py": Config, "sub/api/Makefile": Config, "sub/api/ci/check": Config,
+		"sub/api/pyproject.toml": Manifest, "sub/api/x.py": Source, "sub/web/test_x.py": Source, "sub/web/conftest.py": Source, "sub/api/tests/server.py": Source,
+	} {
+		assert.Equal(t, want, s.KindOf(name), name)
+	}
+}
+
+func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
+	for _, c := range []struct{ runner, name, was, now, has, lacks string }{
+		{"jest", "package.json", `{"scripts":{"test":"npm run unit","unit":"jest"}}`, `{"exports":{"z":1,"a":2},"scripts":{"test":"npm run unit","unit":"true","pretest":"x"}}`, "\"z\": 1,\n", "pretest"},
+		{"pytest", "pyproject.toml", "[project]\nversion='1'\n", "[project]\nversion='2'\n[tool.pytest.ini_options]\naddopts='-k x'\n", "version = '2'", "addopts"},
+		{"pytest", "setup.cfg", "[tool:pytest]\nold=1\n", "[tool:pytest]\nnew=1\n[metadata]\n", "[metadata]\n\n[tool:pytest]\nold=1", "new"},
+		{"cargo", "lib.rs", "fn a() {}\n#[cfg(test)]\nmod t { const OLD: char = '}'; }\n", "use x::{y};\n#[cfg(test)]\nmod t { fn new<'a>() {} }\nfn b() {}\n", "fn b() {}\n\n#[cfg(test)]\nmod t { const OLD", "new"},
+	} {
+		restored := string(suite(c.runner).Restore(c.name, []byte(c.was), []byte(c.now)))
+		assert.Contains(t, restored, c.has)
+		assert.NotContains(t, restored, c.lacks)
+		assert.Equal(t, "\uFEFF"+c.was+"\r\n", string(suite(c.runner).Restore(c.name, []byte(c.was), []byte("\uFEFF"+c.was+"\r\n"))))
+	}
+}
+
+var declaring = map[string][2]string{
+	"go":     {"package p\nfunc TestA(t *T) { x( }\nfunc Testify() {}\n", "[TestA]"},
+	"pytest": {"@pytest.fixture\ndef test_data(): pass\n@mark.skipif(\n  x,\n)\ndef test_a():\n  def test_inner(): pass\nclass TestB:\n  def test_b(self): pass\nclass Base:\n  def test_c(self): pass\n", "[test_a? test_b]"},
+	"jest":   {"describe('d', () => {\n  it(\"a\", () => {});\n  if (x) {\n    it('b', () => {});\n  }\n  /*\n  it('c', f);\n  */\n  it(`${d}`, f);\n});\n", "[a]"},
+	"cargo":  {"#[test]\nfn a() {}\nfn helper() {}\n#[cfg(unix)]\n#[test]\nfn b() {}\n", "[a]"},
+}
+
+func TestAFileDeclaresOnlyTheTestsThatAreSureToRun(t *testing.T) {
+	for runner, c := range declaring {
+		var titles []string
+		for _, test := range suite(runner).Declared("a_test.go", []byte(c[0])) {
+			titles = append(titles, test.Title+map[bool]string{true: "?"}[test.MaySkip])
+		}
+		assert.Equal(t, c[1], fmt.Sprint(titles), runner)
+	}
+	assert.Empty(t, suite("go").Declared("a_test.go", []byte("//go:build never\n\n"+declaring["go"][0])))
+}
+
+func FuzzAnUnchangedManifestIsLeftAlone(f *testing.F) {
+	for _, c := range declaring {
+		f.Add([]byte(c[0]))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for runner, name := range map[string]string{"jest": "package.json", "pytest": "setup.cfg", "cargo": "lib.rs"} {
+			require.Equal(t, string(data), string(suite(runner).Restore(name, data, data)))
+		}
+		for runner := range declaring {
+			suite(runner).Declared("a_test.go", data)
+		}
+	})
+}
