@@ -161,7 +161,8 @@ func readClaude(c *Conversation, e event) (shown string) {
 			shown += block.Text + used(block.Name)
 		}
 	case "result":
-		c.Tokens, c.CostUSD, c.Answer = max(c.Tokens, c.settled+e.Usage.tokens()), c.CostUSD+e.CostUSD, e.Result
+		// The usage is this run's, and the cost the whole conversation's.
+		c.Tokens, c.CostUSD, c.Answer = max(c.Tokens, c.settled+e.Usage.tokens()), max(c.CostUSD, e.CostUSD), e.Result
 		if e.IsError {
 			c.Failure = e.Result
 		}
@@ -177,7 +178,7 @@ func readCodex(c *Conversation, e event) (shown string) {
 	case e.Type == "item.completed" && e.Item.Type != "reasoning":
 		return used(cmp.Or(e.Item.Tool, e.Item.Type))
 	case e.Type == "turn.completed":
-		c.Tokens = c.settled + e.Usage.tokens()
+		c.Tokens = max(c.Tokens, e.Usage.tokens()) // It is the whole conversation's.
 	case e.Type == "turn.failed":
 		c.Failure = e.Error.Message
 	}

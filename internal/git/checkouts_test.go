@@ -1,0 +1,115 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// moving is a repository whose main is at base, and is to be moved to next.
+type moving struct {
+	t *testing.T
+	Repo
+	base, next string
+}
+
+func (m *moving) git(line string) string {
+	m.t.Helper()
+	out, err := m.Line(m.t.Context(), strings.Fields(line)...)
+	require.NoError(m.t, err)
+	return out
+}
+
+func (m *moving) put(path, content string) {
+	require.NoError(m.t, os.MkdirAll(filepath.Dir(filepath.Join(m.Dir, path)), 0o700))
+	require.NoError(m.t, os.WriteFile(filepath.Join(m.Dir, path), []byte(content), 0o600))
+}
+
+func (m *moving) content(path string) string {
+	data, _ := os.ReadFile(filepath.Join(m.Dir, path))
+	return string(data)
+}
+
+func (m *moving) move() (bool, error) {
+	return m.FastForward(m.t.Context(), filepath.Join(m.Dir, ".git"), "main", m.base, m.next, "test")
+}
+
+func TestAFastForwardNeverHarmsTheCheckout(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CONFIG_HOME", "")
+	seed := &moving{t: t, Repo: Repo{Dir: t.TempDir()}}
+	seed.git("init -q -b main --template=")
+	seed.put(".git/config", seed.content(".git/config")+"[user]\nname = n\nemail = e@example.test\n[merge]\nautoStash = true\n[branch \"main\"]\nmergeOptions = --squash\n[gc]\nauto = 0\n")
+	for _, files := range []map[string]string{
+		{".gitignore": ".env\nbuild\ncache/\n"}, {"shared": "old", "other": "old"},
+		{"shared": "new", "added": "new", ".env": "new", "build": "new", "cache/kept": "new"},
+	} {
+		for path, content := range files {
+			seed.put(path, content)
+		}
+		seed.git("add -Af")
+		seed.git("commit -qm files")
+	}
+	seed.base, seed.next = seed.git("rev-parse HEAD~"), seed.git("rev-parse HEAD")
+	seed.git("reset -q --hard HEAD~")
+	run := func(name string, test func(*testing.T, *moving)) {
+		t.Run(name, func(t *testing.T) {
+			m := &moving{t: t, Repo: Repo{Dir: t.TempDir()}, base: seed.base, next: seed.next}
+			require.NoError(t, os.CopyFS(m.Dir, os.DirFS(seed.Dir)))
+			test(t, m)
+		})
+	}
+
+	run("unrelated edits are kept, and nothing is left staged against the move", func(t *testing.T, m *moving) {
+		m.put("other", "mine")
+		m.put("cache/mine", "mine")
+		moved, err := m.move()
+		require.NoError(t, err)
+		assert.True(t, moved)
+		assert.Equal(t, []string{m.next, "new", "mine", "mine", " M other"}, []string{m.git("rev-parse main"), m.content("shared"), m.content("other"), m.content("cache/mine"), m.git("status --porcelain")})
+	})
+	run("a branch that is not checked out moves alone", func(t *testing.T, m *moving) {
+		m.git("checkout -qb side")
+		moved, err := m.move()
+		require.NoError(t, err)
+		assert.True(t, moved)
+		assert.Equal(t, []string{m.next, "old"}, []string{m.git("rev-parse main"), m.content("shared")})
+	})
+	for path, named := range map[string]string{"shared": "shared", "added": "added", ".env": ".env", "build/out": "build", "cache/kept": "cache/kept"} {
+		run("the user's own "+path+" is in the way", func(t *testing.T, m *moving) {
+			m.put(path, "mine")
+			moved, err := m.move()
+			var obstacle *Obstacle
+			require.ErrorAs(t, err, &obstacle)
+			assert.False(t, moved)
+			assert.Equal(t, []string{named}, obstacle.Files)
+			assert.Equal(t, []string{m.base, "mine", ""}, []string{m.git("rev-parse main"), m.content(path), m.git("stash list")})
+		})
+	}
+	for _, checkedOut := range []string{"main", "--detach"} {
+		run("a commit that was reset away does not come back: "+checkedOut, func(t *testing.T, m *moving) {
+			m.git("reset -q --hard HEAD~")
+			m.git("checkout -q " + checkedOut)
+			moved, err := m.move()
+			require.NoError(t, err)
+			assert.False(t, moved)
+			assert.Equal(t, m.git("rev-parse "+m.base+"~"), m.git("rev-parse main"))
+		})
+	}
+	run("a rebase is left to go on", func(t *testing.T, m *moving) {
+		_, err := m.Run(t.Context(), "rebase", "--exec", "false", "HEAD~")
+		require.Error(t, err)
+		_, err = m.move()
+		require.ErrorContains(t, err, "a rebase of main is in progress")
+		m.git("rebase --continue")
+	})
+	run("a commit that cannot be read is no conflict", func(t *testing.T, m *moving) {
+		_, conflicts, err := m.MergeTrees(t.Context(), m.base, strings.Repeat("1", 40))
+		require.Error(t, err)
+		assert.Empty(t, conflicts)
+	})
+}
