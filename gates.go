@@ -13,14 +13,7 @@ import (
 type CommandLoop = loop.CommandLoop
 
 func withGates[R any](s *Session, use func(*loop.Gates) (R, error)) (result R, err error) {
-	gates, err := tools.GatesOf(s.inner)
-	if err == nil {
-		result, err = use(gates)
-	}
-	if err != nil {
-		return result, messages.AsError(err)
-	}
-	return result, nil
+	return withPart(s, tools.GatesOf, use)
 }
 
 // LoopLap runs the gate of one of the agent's open runs again, or joins the lap that is under way.

@@ -100,6 +100,9 @@ type planted struct {
 var (
 	lockPath = m.LockPath{Path: "/src"}
 	bounds   = m.Bounds{MaxIterations: 9, MaxWallclock: time.Hour}
+	commit   = strings.Repeat("a", 40)
+	round    = m.RoundFence{Queue: m.QueueID{Target: "main"}, Token: 1}
+	claim    = m.ClaimFence{ID: "task-1", Claim: 1}
 	relay    = m.RepresentativeSend{Kind: "request", Authorization: "model_advice", Message: "plain", RequestID: "r"}
 )
 
@@ -125,6 +128,12 @@ func plant(h *teamHub, tenant string) (p planted) {
 	p.gateRun = must(a, m.StartGateRun{Name: canary, Bounds: bounds, Kind: m.RunByAgent, Gate: "tests", Root: "/src", Offer: offer}).Run.ID
 	p.paused = must(a, m.StartGateRun{Name: "paused", Bounds: bounds, Kind: m.RunByCommand, Gate: "tests", Root: "/src"}).Run.ID
 	must(a, m.RecordLap{RunID: p.paused, Lap: m.Lap{Lap: 1, Passed: true}, Status: m.StatusPause, Finding: &m.GateFinding{Pass: &m.GatePass{}}})
+	must(a, m.QueueLanding{Submission: m.Submission{Queue: round.Queue, Branch: canary, Head: commit}})
+	must(a, m.TakeRound{Queue: round.Queue})
+	must(a, m.TaskAdd{Title: canary})
+	must(a, m.TaskAdd{Title: canary})
+	must(a, m.UpdateTask{TaskUpdate: m.TaskUpdate{ID: "task-2", Action: m.TaskBlock, Note: canary}})
+	must(a, m.ClaimTask{})
 	p.fence.Fingerprint = must(a, m.BindRepresentative{Name: "representative", Coordinator: canary}).BindingFingerprint
 	p.representative = a.join("representative", true)
 	p.fence.Epoch = must(p.representative, m.ClaimBinding{Fence: p.fence, Owner: "owner"}).Epoch
@@ -174,6 +183,13 @@ func steps(p planted, tenant string) []step {
 		{m.GetOverview{}, "ar", "", true},
 		{m.ReadAudit{}, "ar", "", true},
 		{m.Hook{Kind: m.HookStart, Origin: m.HookOrigin{Agent: "a", Project: "name:shop"}}, "a", "", true},
+		{m.GetLanding{Commit: commit}, "ar", m.NotFound, true},
+		{m.ListLandings{}, "ar", "", true},
+		{m.ListQueues{}, "ar", "", true},
+		{m.TaskList{}, "ar", "", true},
+		{m.ListTasks{Whole: true}, "ar", "", true},
+		{m.ListBacklogs{}, "ar", "", true},
+		{m.AwaitTask{ID: claim.ID}, "ar", m.NotFound, true},
 		{m.DescribeHub{}, "arp", "", false},
 		{m.ConfirmUnread{Version: 1 << 62}, "arp", "", false},
 		{m.ReportSession{}, "arp", "", false},
@@ -208,6 +224,20 @@ func steps(p planted, tenant string) []step {
 		{m.EntityDrop{Name: "bug"}, "a", m.NotFound, false},
 		{m.ImportRecords{Entity: "loot", Fields: declareBugs.Fields, Upload: "upload", Parts: 1}, "a", m.InvalidInput, false},
 
+		{m.KeepRound{RoundFence: round}, "a", m.Denied, false},
+		{m.BeginMove{RoundFence: round, Trial: m.Trial{Base: commit, Tested: commit, Verdict: m.CommitVerdict{Passed: true}, Merged: []m.MergedLanding{{ID: "land-1"}}}}, "a", m.Denied, false},
+		{m.EndRound{RoundFence: round}, "a", m.Denied, false},
+		{m.TakeRound{Queue: round.Queue}, "a", "", false},
+		{m.SettleLanding{ID: "land-1"}, "a", m.NotFound, false},
+		{m.CancelLanding{ID: "land-1"}, "a", m.NotFound, false},
+		{m.RecordWork{ClaimFence: claim}, "a", m.NotFound, false},
+		{m.SubmitTask{ClaimFence: claim}, "a", m.NotFound, false},
+		{m.UpdateTask{TaskUpdate: m.TaskUpdate{ID: claim.ID, Action: m.TaskCancel}}, "a", m.NotFound, false},
+		{m.ClaimTask{}, "a", "", false},
+
+		{m.QueueLanding{Submission: m.Submission{Queue: round.Queue, Branch: "plain", Head: commit}}, "a", "", false},
+		{m.TaskAdd{Title: "plain"}, "a", "", false},
+		{m.ImportTasks{}, "a", "", false},
 		{m.Remember{Content: "the build passed"}, "a", "", false},
 		{m.StartRun{Name: "ship", Bounds: bounds}, "a", "", false},
 		{m.SetSummary{Summary: "plain"}, "a", "", false},
@@ -249,6 +279,7 @@ func toolSteps(p planted) map[string]string {
 		"shell_run": `{"command":"true","idempotency_key":"k"}`, "shell_job": `{"action":"list"}`, "file_read": `{"path":"none"}`, "file_search": `{"pattern":"build"}`,
 		"cache_get": `{"key":"k"}`, "cache_set": `{"key":"other","value":1}`, "cache_stats": `{}`, "compress": `{"content":"plain"}`, "retrieve": `{"ccr_id":"` + p.original + `"}`,
 		"entity_declare": `{"name":"other","fields":[{"name":"f","type":"string"}]}`, "entity_put": `{"entity":"bug","delete":["1"]}`, "entity_query": `{}`,
+		"land": `{}`, "task_add": `{"title":"plain"}`, "task_list": `{}`, "task_claim": `{"id":"task-1"}`, "task_finish": `{"id":"task-1"}`, "task_update": `{"id":"task-1","action":"cancel"}`,
 		"cr_search_bug":         `{"query":"word"}`,
 		"representative_status": `{}`, "representative_read": `{}`, "representative_ack": `{"entry_id":9}`, "representative_deliver": `{"through":9}`,
 		"representative_send": string(m.MustJSON(relay)),

@@ -76,16 +76,23 @@ type RecordWork struct {
 // Validate checks the sizes.
 func (r RecordWork) Validate() error { return cmp.Or(r.Tree.Validate(), checkNote(r.Note)) }
 
+// HoldToTasks notes that the caller's agent wants to end its turn. The reply has its claimed tasks, and those that are blocked for it.
+type HoldToTasks struct{ Local[[]Task] }
+
 // TaskFinish is the arguments of task_finish.
 type TaskFinish struct {
 	ID   string `json:"id" required:"true"`
 	Note string `json:"note,omitempty"`
+	// Dispute sends work that changes an old test, a protected file or a gate to a person. Without it such work fails.
+	Dispute string `json:"dispute,omitempty" desc:"why an old test must change"`
 	// WaitS is ShellPatience unless set.
 	WaitS *float64 `json:"wait_s,omitempty"`
 }
 
 // Validate checks the limits.
-func (f TaskFinish) Validate() error { return cmp.Or(checkNote(f.Note), checkWait(f.WaitS)) }
+func (f TaskFinish) Validate() error {
+	return cmp.Or(checkNote(f.Note), checkNote(f.Dispute), checkWait(f.WaitS))
+}
 
 // SubmitTask puts a claimed task's commit in the merge queue, or ends one with NoGate. The reply is the task in brief.
 type SubmitTask struct {

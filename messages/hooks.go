@@ -115,6 +115,8 @@ type HookAnswer struct {
 	MorePinned bool           `json:"more_pinned,omitempty"`
 	// Baselines says that gates hold baselines in the agent's work tree. It is set where a turn begins or ends.
 	Baselines bool `json:"baselines,omitempty"`
+	// Tasks are those that the agent has claimed or is landing; at a stop, those that hold it, or that are now blocked.
+	Tasks []Task `json:"tasks,omitempty"`
 	// Runs are the agent's open runs; at a stop, those that hold this conversation.
 	Runs []HookRun `json:"runs,omitempty"`
 }

@@ -118,6 +118,8 @@ type Landing struct {
 	// Rounds counts the gate's runs that the landing took part in.
 	Rounds int `json:"rounds,omitempty"`
 
+	// Dispute is the author's reason for changing what needs approval, if it gave one.
+	Dispute string `json:"dispute,omitempty"`
 	// NeedsApproval are the contents that wait for a person, and Approved those that one has accepted.
 	NeedsApproval []FileVersion `json:"needs_approval,omitempty"`
 	Approved      []FileVersion `json:"approved,omitempty"`
@@ -182,6 +184,8 @@ type Submission struct {
 	Branch      string   `json:"branch"`
 	Head        string   `json:"head"`
 	Uncommitted []string `json:"uncommitted,omitempty"`
+	// Dispute is as in TaskFinish.
+	Dispute string `json:"dispute,omitempty"`
 	// Contained says that the target has Head already, so that only an earlier landing can answer.
 	Contained bool `json:"contained,omitempty"`
 	// Undone is the id of a landing of Head that a person has reset away, and which therefore is not joined.
@@ -193,7 +197,7 @@ func (s Submission) Validate() error {
 	if len(s.Uncommitted) > MaxNamedFiles+1 {
 		return Errorf(TooLarge, "more than %d uncommitted files are named", MaxNamedFiles)
 	}
-	return cmp.Or(s.Queue.Validate(), CheckText("branch", s.Branch, MaxBranchName), checkCommitID(s.Head))
+	return cmp.Or(s.Queue.Validate(), checkNote(s.Dispute), CheckText("branch", s.Branch, MaxBranchName), checkCommitID(s.Head))
 }
 
 func checkCommitID(id string) error {

@@ -27,6 +27,8 @@ const (
 	LowestPriority  = 4
 	// MaxTaskAttempts failed claims block a task.
 	MaxTaskAttempts = 3
+	// MaxTaskStops is how often in a row the stop hook sends an agent back to its task, before that is blocked.
+	MaxTaskStops = 5
 	// TaskLease is the life of a claim that a command makes for an agent with no live session. Each update renews it.
 	TaskLease = time.Hour
 	// TaskRetention is counted from a task's end.
@@ -217,6 +219,8 @@ type TaskAdded struct {
 type ImportTasks struct {
 	Write[TasksImported]
 	Tasks []ImportedTask `json:"tasks"`
+	// SkipUnknown leaves out the dependencies that name no task, as those on issues that a tracker has deleted.
+	SkipUnknown bool `json:"skip_unknown,omitempty"`
 }
 
 // ImportedTask is a task from a file. Its After may name the Source of others.

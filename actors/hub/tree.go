@@ -8,12 +8,14 @@ import (
 	"github.com/crewlatch/crewlatch/actors/hub/entities"
 	"github.com/crewlatch/crewlatch/actors/hub/hooks"
 	"github.com/crewlatch/crewlatch/actors/hub/idempotency"
+	"github.com/crewlatch/crewlatch/actors/hub/landing"
 	"github.com/crewlatch/crewlatch/actors/hub/ledger"
 	"github.com/crewlatch/crewlatch/actors/hub/memory"
 	"github.com/crewlatch/crewlatch/actors/hub/mesh"
 	"github.com/crewlatch/crewlatch/actors/hub/overview"
 	"github.com/crewlatch/crewlatch/actors/hub/presence"
 	"github.com/crewlatch/crewlatch/actors/hub/state"
+	"github.com/crewlatch/crewlatch/actors/hub/tasks"
 )
 
 // children are the hub's actors. They start in this order, after the
@@ -27,6 +29,8 @@ var children = []func(actors.Env) actors.Spec{
 	hooks.Spec,
 	mesh.Spec,
 	state.Spec,
+	landing.Spec, // after mesh, through which it sends mail
+	tasks.Spec,
 	idempotency.Spec,
 	cache.CountsSpec, // before cache, which saves the counts as it stops
 	cache.Spec,

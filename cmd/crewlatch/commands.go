@@ -6,6 +6,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		serveCommand(), hubCommand(), statusCommand(), callCommand(), versionCommand(), demoCommand(),
 		loopCommand(), gateCommand(), runCommand(),
+		landCommand(), taskCommand(), crewCommand(),
 		memoryCommand(),
 		peersCommand(), sendCommand(), inboxCommand(), locksCommand(), eventsCommand(), representativeCommand(),
 		group("entity", "Declare, import and export entities",

@@ -19,7 +19,7 @@ import (
 )
 
 // stories are the demo's parts, in order.
-var stories = []func(context.Context, *stage) error{gateStory, waitingStory}
+var stories = []func(context.Context, *stage) error{crewStory, gateStory, waitingStory}
 
 func demoCommand() *cobra.Command {
 	return &cobra.Command{

@@ -16,12 +16,18 @@ const maxGateText = 6000
 // maxEndingDetail bounds what the person is told of a run's last lap, in bytes.
 const maxEndingDetail = 300
 
-// stop runs a lap of each run that holds the conversation, and then of each on_stop gate that has to check the turn.
+// stop runs a lap of each run that holds the conversation, then holds it to a claimed task, and then runs a lap of each on_stop gate that has to check the turn.
 // The first that fails sends the agent back to work. Otherwise the turn ends, and the person is told how each run did.
 func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 	refusal, endings := h.runLaps(ctx, a.Agent, a.Runs)
 	if refusal != nil {
 		return refusal
+	}
+	for _, task := range a.Tasks {
+		if task.State == messages.TaskClaimed {
+			return h.event.Refuse(backToTask(task))
+		}
+		endings = append(endings, fmt.Sprintf("%s is NOT done, and is blocked: %s", task.ID, task.Reason))
 	}
 	if s := h.baselineSession(a); s != nil {
 		defer s.Close()

@@ -45,7 +45,7 @@ func briefing(a messages.HookAnswer) string {
 		name = "crewlatch: mesh_status tells you your name."
 	}
 	return fmt.Sprintf("%s\nPeers online: %s\nYour locks: %s\nOthers' locks: %s\nYour open loops: %s\nUnread mail: %d",
-		name, listed(peers), listed(own), listed(others), listed(runs), a.Unread.Count)
+		name+tasksText(a.Tasks), listed(peers), listed(own), listed(others), listed(runs), a.Unread.Count)
 }
 
 func notesText(a messages.HookAnswer) string {
@@ -64,6 +64,30 @@ func notesText(a messages.HookAnswer) string {
 		text.WriteString("\nMore are pinned; recall without a query lists them.")
 	}
 	return text.String()
+}
+
+func describeTask(t messages.Task) string {
+	text := fmt.Sprintf("%s %s (%s)", t.ID, quoted(messages.Clip(t.Title, 200)), t.State)
+	if t.Tree != nil {
+		text += " in " + quoted(t.Tree.Dir)
+	}
+	return text
+}
+
+// tasksText is empty for an agent that has none, as in a project that does not use tasks.
+func tasksText(tasks []messages.Task) string {
+	var own []string
+	for _, t := range tasks {
+		own = append(own, describeTask(t))
+	}
+	if own == nil {
+		return ""
+	}
+	return "\nYour tasks: " + listed(own) + ". task_list with an id has the whole task, and task_finish ends it."
+}
+
+func backToTask(t messages.Task) string {
+	return fmt.Sprintf(`crewlatch: your task %s is not done. Call task_finish(id=%q). If you cannot finish it, call task_update with action="release", or with action="block" and the reason as the note.`, describeTask(t), t.ID)
 }
 
 func heldPaths(conflicts []messages.LockState) string {

@@ -144,6 +144,8 @@ func gateVariables() (names []string, err error) {
 	return slices.Compact(names), nil
 }
 
+const landAdvice = "With [land] and gate = \"NAME\" in crewlatch.toml, `crewlatch land` and tasks merge branches, and only when the gate passes on the merged commit. It is off until you add and commit it."
+
 // gateAdvice says which gates the starter settings get, or what the project's own could gain.
 func gateAdvice(root string) (advice []string) {
 	found, err := project.Find(root)
@@ -155,6 +157,9 @@ func gateAdvice(root string) (advice []string) {
 		if declared, err := found.Settings(); err == nil && !declared.NeedBaselines() && len(guessed) > 0 && guessed[0].Tests != "" {
 			advice = append(advice, fmt.Sprintf("No gate knows its tests. In crewlatch.toml, put tests = %q and on_stop = true in place of a gate's protect list, so that agents can add tests and cannot switch any off.", guessed[0].Tests))
 		}
+		if declared, err := found.Settings(); err == nil && len(declared.Gates) > 0 && declared.Land == nil {
+			advice = append(advice, landAdvice)
+		}
 		return advice
 	}
 	for _, gate := range guessed {
@@ -162,6 +167,8 @@ func gateAdvice(root string) (advice []string) {
 	}
 	if len(guessed) == 0 {
 		advice = append(advice, "No test command was found, so crewlatch.toml has no gate and no agent's work is checked. Fill in the example in that file.")
+	} else {
+		advice = append(advice, landAdvice)
 	}
 	return advice
 }

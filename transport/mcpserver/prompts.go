@@ -34,8 +34,38 @@ const loopPromptText = `Work on this task until the gate %q passes:
 3. Leave the gate's protected files and crewlatch.toml alone. A change to one fails every lap until it is put back. If a test is wrong, tell me.
 4. Stop at any other status, and tell me which. Only DONE means that the gate passed.`
 
+var planPrompt = &mcp.Prompt{
+	Name: "plan", Description: "Split a feature into tasks that several agents can land",
+	Arguments: []*mcp.PromptArgument{{Name: "feature", Description: "What to build", Required: true}},
+}
+
+const planPromptText = `Split this feature into tasks, and do not start on any:
+
+%s
+
+1. Read the code that it touches, and call task_list to see what is planned already.
+2. Make each task one change that leaves the tests passing when it lands alone, with tests of its own.
+3. Call task_add for each, prerequisites first. Another agent will see only that task, so say in body what to build and how to tell that it works.
+4. Put in after only the tasks whose code it needs, so that the others can be done at the same time. Put in paths what it will change.
+5. Give gate="none" only to a task that changes no file, such as research.
+6. Show me the list. I start the work with ` + "`crewlatch crew`."
+
 // withPrompts builds the server from options, with the registry's prompts and their completion.
 func withPrompts(registry *tools.Registry, impl *mcp.Implementation, options *mcp.ServerOptions) *mcp.Server {
+	server := withLoopPrompt(registry, impl, options)
+	if registry.Has("task_add") {
+		server.AddPrompt(planPrompt, func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+			feature := strings.TrimSpace(req.Params.Arguments["feature"])
+			if feature == "" {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "feature is required"}
+			}
+			return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: fmt.Sprintf(planPromptText, feature)}}}}, nil
+		})
+	}
+	return server
+}
+
+func withLoopPrompt(registry *tools.Registry, impl *mcp.Implementation, options *mcp.ServerOptions) *mcp.Server {
 	if !registry.Has("loop_lap") {
 		if !registry.Session().Restricted { // The SDK answers prompts/list either way, and what is answered must be declared.
 			options.Capabilities.Prompts = &mcp.PromptCapabilities{}

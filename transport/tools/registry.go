@@ -65,12 +65,14 @@ func NewRegistry(s *session.Session, toolsets []string, extra []*Tool) (*Registr
 		}
 		r.tools = append(r.tools, tool)
 	}
+	r.serveIdleQueues()
 	return r, r.startGenerated()
 }
 
 // forSession returns the same tools for another session.
 func (r *Registry) forSession(s *session.Session) (*Registry, error) {
 	other := &Registry{session: s, tools: r.tools, unread: watchMail(s), noProject: r.noProject && s.Project.IsNone()}
+	other.serveIdleQueues()
 	return other, other.startGenerated()
 }
 

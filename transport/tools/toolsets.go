@@ -15,4 +15,5 @@ var Toolsets = []Toolset{
 	{"files", fileTools},
 	{"cache", cacheTools},
 	{"entities", entityTools},
+	{"tasks", taskTools},
 }

@@ -19,16 +19,17 @@ func (f *hookCall) brief(ctx context.Context) error {
 	locks, locksErr := ask(ctx, f, messages.ListLocks{})
 	runs, runsErr := ask(ctx, f, messages.ListOpenRuns{})
 	unread, unreadErr := ask(ctx, f, messages.AwaitUnread{})
-	f.answer.Peers, f.answer.Unread = peers.Peers, unread
+	tasks, tasksErr := ask(ctx, f, messages.ListTasks{Owner: f.who.agent, Whole: true})
+	f.answer.Peers, f.answer.Unread, f.answer.Tasks = peers.Peers, unread, tasks.Tasks
 	f.answer.Locks = f.ofProject(locks.Locks)
 	for _, run := range runs {
 		f.answer.Runs = append(f.answer.Runs, messages.HookRun{Run: run})
 	}
 	bounded, cancel := context.WithTimeout(ctx, notesWait)
 	defer cancel()
-	notes, _ := ask(bounded, f, messages.RecallNotes{Task: f.task(bounded)})
+	notes, _ := ask(bounded, f, messages.RecallNotes{Task: f.task()})
 	f.answer.Notes, f.answer.MorePinned = notes.Notes, notes.MorePinned
-	return errors.Join(peersErr, locksErr, runsErr, unreadErr)
+	return errors.Join(peersErr, locksErr, runsErr, unreadErr, tasksErr)
 }
 
 // ofProject keeps the agent's own locks, and those in the project's work trees.
@@ -49,10 +50,9 @@ func (f *hookCall) ofProject(locks []messages.LockRecord) []messages.LockRecord 
 }
 
 // task returns all that is known of what the agent works on.
-func (f *hookCall) task(ctx context.Context) string {
+func (f *hookCall) task() string {
 	var words []string
-	claimed, _ := ask(ctx, f, messages.ListTasks{Owner: f.who.agent})
-	for _, task := range claimed.Tasks {
+	for _, task := range f.answer.Tasks {
 		words = append(words, task.Title)
 	}
 	for _, peer := range f.answer.Peers {

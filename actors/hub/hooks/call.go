@@ -180,7 +180,7 @@ func (f *hookCall) claim(ctx context.Context, run messages.RunRecord) error {
 	return err
 }
 
-// stop returns the runs that hold this conversation, and ends its turn if there are none.
+// stop returns the runs and tasks that hold this conversation, and ends its turn if there are none.
 // A run that no conversation was seen to drive goes to the first of its agent that stops.
 func (f *hookCall) stop(ctx context.Context) error {
 	runs, err := ask(ctx, f, messages.ListOpenRuns{})
@@ -198,7 +198,12 @@ func (f *hookCall) stop(ctx context.Context) error {
 		}
 		f.answer.Runs = append(f.answer.Runs, messages.HookRun{Run: run, After: after})
 	}
-	if len(f.answer.Runs) == 0 {
+	if !f.who.guessed {
+		if f.answer.Tasks, err = ask(ctx, f, messages.HoldToTasks{}); err != nil {
+			return err
+		}
+	}
+	if len(f.answer.Runs) == 0 && !slices.ContainsFunc(f.answer.Tasks, func(t messages.Task) bool { return t.State == messages.TaskClaimed }) {
 		return f.endTurn(ctx)
 	}
 	return nil

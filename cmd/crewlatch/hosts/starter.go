@@ -3,6 +3,8 @@ package hosts
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -27,6 +29,12 @@ func starter(root string) []byte {
 				strings.ReplaceAll(string(messages.MustJSON(gate.Protect)), `","`, `", "`))
 		}
 		text = append(text, "on_stop = true\n"...)
+	}
+	text = fmt.Appendf(text, "\n# With this section, `crewlatch land` and tasks merge branches into your default branch, and only when the gate passes\n"+
+		"# on the merged commit. Nothing is pushed. To switch it on, take out the # signs and commit this file on that branch.\n"+
+		"# [land]\n# gate = %s\n", messages.MustJSON(gates[0].Name))
+	if _, err := os.Stat(filepath.Join(root, "package-lock.json")); err == nil {
+		text = append(text, "# setup = \"npm ci\"\n"...)
 	}
 	return text
 }

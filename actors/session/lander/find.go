@@ -1,0 +1,80 @@
+package lander
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Find returns a landing by its id, or by a revision that names its branch's commit or the one that it added.
+func (l *Lander) Find(ctx context.Context, idOrCommit string) (messages.Landing, error) {
+	req := messages.GetLanding{ID: idOrCommit}
+	if messages.LandingNumber(idOrCommit) == 0 {
+		// A full id needs no repository, and may be of a commit that this one has not fetched.
+		if req.ID, req.Commit = "", idOrCommit; len(idOrCommit) < 40 || strings.Trim(idOrCommit, "0123456789abcdef") != "" {
+			if req.Commit, _ = (git.Repo{Dir: l.Dir}).ResolveCommit(ctx, idOrCommit); req.Commit == "" {
+				return messages.Landing{}, messages.Errorf(messages.NotFound, "%q is neither a landing's id nor a commit; `crewlatch land list` shows the landings", messages.Clip(idOrCommit, 80))
+			}
+		}
+	}
+	return actors.AskHub(ctx, l.Hub, req)
+}
+
+// Follow is the waiting part of Land, for a landing that is known by its id.
+func (l *Lander) Follow(ctx context.Context, id string, wait time.Duration, progress func(string)) (messages.Landing, error) {
+	return l.follow(ctx, id, wait, progress, messages.LandingStatus.Running)
+}
+
+// FollowToEnd is Follow that also waits while the landing is blocked or awaits approval.
+func (l *Lander) FollowToEnd(ctx context.Context, id string, wait time.Duration, progress func(string)) (messages.Landing, error) {
+	return l.follow(ctx, id, wait, progress, func(messages.LandingStatus) bool { return true })
+}
+
+func (l *Lander) follow(ctx context.Context, id string, wait time.Duration, progress func(string), while func(messages.LandingStatus) bool) (messages.Landing, error) {
+	landing, err := actors.AskHub(ctx, l.Hub, messages.GetLanding{ID: id})
+	if err != nil {
+		return landing, err
+	}
+	target, err := FindTarget(ctx, l.Root)
+	if err == nil {
+		landing, err = l.await(ctx, target, landing, wait, progress, while)
+	}
+	landing.Next = Next(landing)
+	return landing, err
+}
+
+// Diff returns what a landing changes, with the files that need approval first.
+func (l *Lander) Diff(ctx context.Context, landing messages.Landing) (string, error) {
+	t, err := FindTarget(ctx, l.Root)
+	if err != nil {
+		return "", err
+	}
+	from, to := cmp.Or(landing.Base, git.BranchPrefix+t.Name), landing.Tested
+	if have, _ := t.Repo.ResolveCommit(ctx, to); have == "" || landing.Batch != nil { // It was merged on another machine, or with others.
+		if to = landing.Head; t.Remote != "" {
+			_, _ = t.Tip(ctx) // The diff says what is still missing.
+			_, _ = t.Repo.Fetch(ctx, t.Remote, publishedRef(landing.Head))
+		}
+	}
+	first, rest := []string{"--"}, []string{"--", ":/"}
+	for _, file := range landing.NeedsApproval {
+		first, rest = append(first, ":(top,literal)"+t.Prefix+file.Path), append(rest, ":(top,literal,exclude)"+t.Prefix+file.Path)
+	}
+	var diff string
+	for _, paths := range [][]string{first, rest} {
+		if len(paths) == 1 {
+			continue
+		}
+		part, err := t.Repo.Run(ctx, slices.Concat([]string{"diff", "--no-color", "--no-ext-diff", "--no-textconv", from + "..." + to}, paths)...)
+		if diff += part; err != nil {
+			return "", messages.Errorf(messages.NotFound, "the commits of %s cannot be compared in this repository (%v)", landing.ID, err)
+		}
+	}
+	return messages.Clip(l.Mask(diff), messages.MaxDiffBytes), nil
+}

@@ -1,0 +1,279 @@
+// Package lander is a session's part in a merge queue. It queues commits, and its
+// actor takes rounds from the hub: it merges, runs the gate and moves the target.
+package lander
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/actors/session/shell"
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	// roundWait is how long the actor waits for a round before it rests. The hub calls on it when there is one again.
+	roundWait = 20 * time.Second
+	// progressEvery is the longest time between reports of a call that waits.
+	progressEvery = 10 * time.Second
+)
+
+// Options configure New.
+type Options struct {
+	Hub        actors.Hub
+	Supervisor *actors.Supervisor
+	Shell      *shell.Shell
+	Gates      *loop.Gates
+	// Root is the project's, and Dir the session's directory.
+	Root, Dir string
+	// Home returns the data directory, which holds the queue's work trees.
+	Home func() (string, error)
+	// Mask hides the secrets in what commands print.
+	Mask func(string) string
+}
+
+// Lander is safe for concurrent use.
+type Lander struct {
+	Options
+	ref *actors.Ref
+}
+
+// serve asks the actor to take a queue's rounds. Without a target it finds the project's.
+type serve struct {
+	queue  messages.QueueID
+	target *Target
+}
+
+// server is the actor. It keeps one goroutine for each queue that it serves.
+type server struct {
+	*Lander
+	self *actors.Self
+	// asked has each queue that is being served, and the newest request for it that came meanwhile.
+	asked map[messages.QueueID]*serve
+}
+
+// New starts the actor. Close must be called before the shell closes.
+func New(opts Options) (*Lander, error) {
+	l := &Lander{Options: opts}
+	var err error
+	l.ref, err = opts.Supervisor.Start(actors.Spec{
+		Name: "lander", Restarts: actors.StandardBudget, Routes: []actors.Route{actors.On((*server).serve)},
+		Start: func(self *actors.Self) (any, error) {
+			return &server{Lander: l, self: self, asked: map[messages.QueueID]*serve{}}, nil
+		},
+	})
+	return l, err
+}
+
+// Close gives up the round that is under way. A move of the target that has begun is finished first.
+func (l *Lander) Close() { l.ref.Stop() }
+
+// Serve has the session take a queue's rounds for as long as there are any, if it is this repository's queue. It does not block.
+func (l *Lander) Serve(queue messages.QueueID) { l.ref.Tell(serve{queue: queue}) }
+
+func (s *server) serve(req serve) {
+	if _, serving := s.asked[req.queue]; serving {
+		s.asked[req.queue] = &req
+		return
+	}
+	s.asked[req.queue] = nil
+	s.self.Go(func(ctx context.Context) func() {
+		if err := s.takeRounds(ctx, req); err != nil && ctx.Err() == nil {
+			s.self.Log().Warn("the merge queue is left to other sessions", "error", err)
+		}
+		return func() {
+			again := s.asked[req.queue]
+			if delete(s.asked, req.queue); again != nil {
+				s.serve(*again)
+			}
+		}
+	})
+}
+
+func (l *Lander) takeRounds(ctx context.Context, req serve) (err error) {
+	if req.target == nil {
+		if req.target, err = FindTarget(ctx, l.Root); err != nil || req.target.Queue() != req.queue {
+			return err
+		}
+	}
+	for {
+		taken, err := actors.AskHub(ctx, l.Hub, messages.TakeRound{Queue: req.queue, Wait: roundWait})
+		if err != nil || taken.Kind == "" {
+			return err
+		}
+		if err := (&round{Lander: l, Round: taken, target: req.target}).run(ctx); err != nil && messages.CodeOf(err) != messages.Denied {
+			return err
+		}
+	}
+}
+
+// Land queues a branch's commit, and waits for as long as the request says while the queue can go on by itself.
+// dir is in the work tree that the request's Cwd names.
+func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progress func(string)) (messages.Landing, error) {
+	at, err := locate(ctx, dir)
+	if err != nil {
+		return messages.Landing{}, err
+	}
+	target, err := FindTarget(ctx, l.Root)
+	if err != nil {
+		return messages.Landing{}, err
+	}
+	if at.Common != target.Common {
+		return messages.Landing{}, invalid("%s is not a work tree of this project's repository, %s", dir, target.Repo.Dir)
+	}
+	offer, checkout, err := target.branch(ctx, at.Top, req.Branch)
+	if err != nil {
+		return messages.Landing{}, err
+	}
+	var steps errgroup.Group
+	var uncommitted []string
+	if checkout != "" {
+		steps.Go(func() (err error) {
+			uncommitted, err = git.Repo{Dir: checkout}.Uncommitted(ctx)
+			return err
+		})
+	}
+	steps.Go(func() error { return l.Prepare(ctx, target, &offer) })
+	if err := steps.Wait(); err != nil {
+		return messages.Landing{}, err
+	}
+	offer.Uncommitted = Named(uncommitted)
+	landing, err := actors.AskHub(ctx, l.Hub, messages.QueueLanding{Submission: offer})
+	if messages.CodeOf(err) == messages.InvalidInput && len(uncommitted) > 0 {
+		return landing, invalid("%s. Commit these first: %s", messages.AsError(err).Message, strings.Join(offer.Uncommitted, ", "))
+	}
+	if err == nil {
+		landing, err = l.Await(ctx, target, landing, messages.WaitFor(req.WaitS), progress)
+	}
+	landing.Uncommitted = offer.Uncommitted
+	landing.Next = Next(landing)
+	return landing, err
+}
+
+// branch resolves what is to land, and returns the work tree that has it checked out, if any.
+func (t *Target) branch(ctx context.Context, top, name string) (offer messages.Submission, checkout string, err error) {
+	here, revision := git.Repo{Dir: top}, git.BranchPrefix+strings.TrimPrefix(name, git.BranchPrefix)
+	if name == "" || name == "HEAD" {
+		if name, err = here.SymbolicRef(ctx, "HEAD"); err != nil {
+			return offer, "", err
+		}
+		revision, checkout = "HEAD", top
+	}
+	if offer.Head, err = here.ResolveCommit(ctx, revision); offer.Head == "" && err == nil && checkout == "" {
+		offer.Head, err = here.ResolveCommit(ctx, name)
+	}
+	switch {
+	case offer.Head == "" && checkout != "":
+		return offer, "", invalid("%s has no commits yet; commit the work first", top)
+	case offer.Head == "":
+		return offer, "", messages.Errorf(messages.NotFound, "there is no branch %q; `git branch` lists them", messages.Clip(name, 200))
+	case name == "":
+		name = offer.Head[:12]
+	}
+	offer.Branch = strings.TrimPrefix(name, git.BranchPrefix)
+	if checkout == "" {
+		all, err := t.Repo.Checkouts(ctx)
+		if err != nil {
+			return offer, "", err
+		}
+		for _, c := range all {
+			if c.Branch == revision && !c.Missing {
+				checkout = c.Dir
+			}
+		}
+	}
+	return offer, checkout, err
+}
+
+// Prepare completes a submission that has its branch and head, or says what keeps it from landing.
+// For a queue that several machines share, it puts the commit on the remote.
+func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submission) error {
+	// The landing is read before the target, so that one which lands in between is not taken for undone.
+	earlier, err := actors.AskHub(ctx, l.Hub, messages.GetLanding{Commit: offer.Head})
+	if err != nil && messages.CodeOf(err) != messages.NotFound {
+		return err
+	}
+	tip, err := t.Tip(ctx)
+	if err != nil {
+		return err
+	}
+	fork, err := t.ForkPoint(ctx, tip, offer.Head)
+	if err != nil {
+		return err
+	}
+	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head
+	if earlier.Status == messages.LandingLanded {
+		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept || err != nil {
+			return err
+		}
+		offer.Undone = earlier.ID
+	}
+	project, err := t.Settings(ctx, tip)
+	if err != nil || offer.Contained {
+		return err
+	}
+	if _, err := loop.GateIn(project, project.Land.Gate); err != nil {
+		return invalid("[land] on %s: %s", t.Name, messages.AsError(err).Message)
+	}
+	if err := t.Repo.CheckIdentity(ctx); err != nil {
+		return invalid("%v", err)
+	}
+	if t.Remote != "" {
+		if err := t.Repo.Publish(ctx, t.Remote, publishedRef(offer.Head), offer.Head); err != nil {
+			return invalid("the commit cannot be put on %s for the queue (%s); the remote must accept pushes to refs/crewlatch/", t.Remote, l.Mask(err.Error()))
+		}
+	}
+	return nil
+}
+
+// Await serves a landing's queue, and returns once the landing is no longer running or the time is up.
+func (l *Lander) Await(ctx context.Context, t *Target, landing messages.Landing, wait time.Duration, progress func(string)) (messages.Landing, error) {
+	return l.await(ctx, t, landing, wait, progress, messages.LandingStatus.Running)
+}
+
+func (l *Lander) await(ctx context.Context, t *Target, landing messages.Landing, wait time.Duration, progress func(string), while func(messages.LandingStatus) bool) (messages.Landing, error) {
+	deadline := time.Now().Add(wait)
+	for !landing.Status.Ended() {
+		l.ref.Tell(serve{t.Queue(), t})
+		left := time.Until(deadline)
+		if !while(landing.Status) || left <= 0 {
+			break
+		}
+		progress(strings.TrimSuffix(landing.ID+" is "+string(landing.Status)+": "+landing.Detail, ": "))
+		next, err := actors.AskHub(ctx, l.Hub, messages.GetLanding{ID: landing.ID, Seen: landing.Status, SeenDetail: landing.Detail, Wait: min(left, progressEvery)})
+		if err != nil {
+			return landing, err
+		}
+		landing = next
+	}
+	return landing, nil
+}
+
+// Next says what a landing's author should do.
+func Next(l messages.Landing) (next string) {
+	switch l.Status {
+	case messages.LandingQueued, messages.LandingTesting:
+		next = "It has not landed yet. Land it again to wait; the outcome also comes as mail."
+	case messages.LandingFailed:
+		next = "Merge " + l.Target + " into the branch, fix what fails, commit, and land again."
+	case messages.LandingConflict:
+		next = "Merge " + l.Target + " into the branch, resolve the conflicts, commit, and land again."
+	case messages.LandingAwaitingApproval:
+		next = "A person decides, with `crewlatch land approve " + l.ID + "` or `land reject`. Tell the user."
+	case messages.LandingBlocked:
+		next = "Tell the user what is in the way, and do not clear it yourself. The landing goes on once it has cleared."
+		if l.Cause == messages.BlockedByTarget {
+			next = "Land a branch that makes " + l.Target + " pass. This one goes on after that."
+		}
+	default:
+	}
+	if len(l.Uncommitted) > 0 {
+		next = strings.TrimSpace(next + " The uncommitted files are not part of this landing.")
+	}
+	return next
+}

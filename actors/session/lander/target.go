@@ -1,0 +1,205 @@
+package lander
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const originPrefix = "refs/remotes/origin/"
+
+// Target is the branch that a project lands on, in one repository.
+type Target struct {
+	// Repo runs in the main work tree, which outlives the others.
+	Repo git.Repo
+	// Common is the repository's git directory, and Prefix the way from a work tree's top to the project's root.
+	Common, Prefix string
+	Name           string
+	// Remote is empty unless the branch that counts is a remote's.
+	Remote string
+}
+
+func invalid(format string, args ...any) error {
+	return messages.Errorf(messages.InvalidInput, format, args...)
+}
+
+// locate says in the user's words why a directory is no place to land from.
+func locate(ctx context.Context, dir string) (git.Location, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return git.Location{}, invalid("%s is not a directory", messages.Clip(dir, 300))
+	}
+	at, err := git.Repo{Dir: dir}.Locate(ctx)
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return at, invalid("landing needs git, which is not on the PATH; install it")
+	case git.ExitCode(err) > 0:
+		return at, invalid("%s is not in a git work tree (%v); run `git init` and commit first", dir, err)
+	default:
+		return at, err
+	}
+}
+
+// FindTarget returns the target of the project at root.
+//
+// The default branch's committed settings name it. Only where those have no [land] does the working
+// copy say, so that a branch cannot send itself elsewhere. The target must have [land] committed too.
+func FindTarget(ctx context.Context, root string) (*Target, error) {
+	at, err := locate(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	checkouts, err := git.Repo{Dir: root}.Checkouts(ctx)
+	if err != nil {
+		return nil, invalid("%v", err)
+	}
+	t := &Target{Repo: git.Repo{Dir: checkouts[0].Dir}, Common: at.Common, Prefix: at.Prefix}
+	if t.Name, err = t.Repo.DefaultBranch(ctx); err != nil {
+		return nil, err
+	}
+	t.Name = cmp.Or(t.Name, strings.TrimPrefix(checkouts[0].Branch, git.BranchPrefix))
+	declared, exists, err := t.declared(ctx)
+	if err != nil {
+		return nil, err
+	}
+	naming := declared
+	if naming == nil {
+		data, _ := os.ReadFile(filepath.Join(root, settings.ProjectFile)) // A file that cannot be read has no [land].
+		working, err := settings.Decode[settings.Project](filepath.Join(root, settings.ProjectFile), data)
+		if naming = working.Land; err != nil {
+			return nil, invalid("%v", err)
+		}
+	}
+	if naming == nil {
+		return nil, messages.Errorf(messages.NotFound, "this project has no merge queue. A person adds this to %s, with the name of a declared gate, and commits it on %s:\n[land]\ngate = \"tests\"",
+			settings.ProjectFile, cmp.Or(t.Name, "the default branch"))
+	}
+	if naming.Target != "" && naming.Target != t.Name {
+		t.Name = naming.Target
+		if declared, exists, err = t.declared(ctx); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case !exists && strings.Trim(checkouts[0].Head, "0") == "" && len(checkouts) == 1:
+		return nil, invalid("the repository has no commits; commit %s first", settings.ProjectFile)
+	case !exists:
+		return nil, invalid("there is no branch %q to land on; set target in [land] to one that exists", t.Name)
+	case declared == nil:
+		return nil, invalid("[land] is not committed on %s, whose settings are the ones that count; a person commits %s there", t.Name, settings.ProjectFile)
+	}
+	t.Remote = declared.Remote
+	return t, nil
+}
+
+// declared returns the [land] that this repository has committed on the branch, or nil.
+func (t *Target) declared(ctx context.Context) (land *settings.Land, exists bool, err error) {
+	for _, prefix := range []string{git.BranchPrefix, originPrefix} {
+		commit, err := t.Repo.ResolveCommit(ctx, prefix+t.Name)
+		if err != nil {
+			return nil, false, err
+		}
+		if commit == "" {
+			continue
+		}
+		project, _, err := t.settingsAt(ctx, commit)
+		if err != nil {
+			return nil, true, err
+		}
+		// Origin's copy counts only for a queue that lands there.
+		if project.Land != nil && (prefix == git.BranchPrefix || project.Land.Remote != "") {
+			return project.Land, true, t.check(project)
+		}
+		exists = exists || prefix == git.BranchPrefix
+	}
+	return nil, exists, nil
+}
+
+func (t *Target) settingsPath() string { return t.Prefix + settings.ProjectFile }
+
+func (t *Target) settingsAt(ctx context.Context, commit string) (project *settings.Project, blob string, err error) {
+	data, blob, err := t.Repo.FileAt(ctx, commit, t.settingsPath())
+	if err != nil {
+		return nil, "", err
+	}
+	decoded, err := settings.Decode[settings.Project](t.settingsPath(), data)
+	if err != nil {
+		return &settings.Project{}, blob, invalid("on %s: %v", t.Name, err)
+	}
+	return &decoded, blob, nil
+}
+
+func (t *Target) check(project *settings.Project) error {
+	if project.Land == nil {
+		return invalid("%s on %s has no [land] any more", t.settingsPath(), t.Name)
+	}
+	if err := project.Land.Check(); err != nil {
+		return invalid("%s on %s: %v", t.settingsPath(), t.Name, err)
+	}
+	return nil
+}
+
+// Settings returns the settings of one of the target's commits. They have a valid [land].
+func (t *Target) Settings(ctx context.Context, commit string) (*settings.Project, error) {
+	project, _, err := t.settingsAt(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	return project, t.check(project)
+}
+
+// Queue returns the name of the target's queue.
+func (t *Target) Queue() messages.QueueID {
+	if t.Remote != "" {
+		return messages.QueueID{Target: t.Name}
+	}
+	return messages.QueueID{Target: t.Name, Repository: t.Common}
+}
+
+// Tip returns the target's commit now, which the repository then has.
+func (t *Target) Tip(ctx context.Context) (commit string, err error) {
+	if t.Remote == "" {
+		commit, err = t.Repo.ResolveCommit(ctx, git.BranchPrefix+t.Name)
+	} else if commit, err = t.Repo.Fetch(ctx, t.Remote, git.BranchPrefix+t.Name); err != nil {
+		return "", invalid("%s cannot be read from the remote %s (%v); check `git fetch %[2]s`", t.Name, t.Remote, err)
+	}
+	switch {
+	case commit != "" || err != nil:
+		return commit, err
+	case t.Remote == "":
+		return "", invalid("there is no branch %q to land on", t.Name)
+	default:
+		return "", invalid("the remote %s has no branch %q; push it once with `git push %[1]s %[2]s`", t.Remote, t.Name)
+	}
+}
+
+// ForkPoint returns the newest commit that head shares with tip, or says why there is none.
+func (t *Target) ForkPoint(ctx context.Context, tip, head string) (string, error) {
+	fork, err := t.Repo.CommonAncestor(ctx, tip, head)
+	if fork != "" || err != nil {
+		return fork, err
+	}
+	if shallow, _ := t.Repo.Line(ctx, "rev-parse", "--is-shallow-repository"); shallow == "true" {
+		return "", invalid("this shallow clone lacks the commit at which the branch left %s; run `git fetch --unshallow`", t.Name)
+	}
+	return "", invalid("the branch shares no history with %s; start one from there, and cherry-pick the work", t.Name)
+}
+
+// Named cuts a list of files to what a result may hold.
+func Named(files []string) []string {
+	if more := len(files) - messages.MaxNamedFiles; more > 0 {
+		return append(files[:messages.MaxNamedFiles:messages.MaxNamedFiles], fmt.Sprintf("… and %d more", more))
+	}
+	return files
+}
+
+// publishedRef is where a remote keeps a queued commit for the other machines, until its landing ends.
+func publishedRef(head string) string { return "refs/crewlatch/landings/" + head }

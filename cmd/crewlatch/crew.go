@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// maxOpenShown bounds the open tasks in a crew's summary. --json has all.
+const maxOpenShown = 30
+
+func crewCommand() *cobra.Command {
+	var opts crewlatch.CrewOptions
+	cmd := &cobra.Command{
+		Use:   "crew",
+		Short: "Have several agents work through the tasks and land them; exits 0 only if every task is done",
+		Example: `  crewlatch crew --agents 3 --host claude
+  crewlatch crew --runner ./agent.sh --max-tokens 2000000`,
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return opts.Agent.Validate() },
+	}
+	flags, bounds := cmd.Flags(), &opts.Bounds
+	flags.IntVar(&opts.Agents, "agents", messages.DefaultCrewAgents, "how many work at a time")
+	hostFlags(flags, &opts.Agent.Host, &opts.Agent.HostArgs, &opts.Agent.Retries, messages.DefaultRunnerRetries)
+	flags.StringVar(&opts.Agent.Runner, "runner", "", "a command to run in place of a host; it gets the task on standard input")
+	flags.IntVar(&bounds.TaskLaps, "task-iterations", messages.DefaultTaskLaps, "the most laps of one attempt at a task")
+	flags.Int64Var(&bounds.TaskTokens, "task-tokens", 0, "the token budget of one task; 0 is none")
+	flags.DurationVar(&bounds.TaskTime, "task-wallclock", messages.DefaultTaskTime, "the longest time for one task")
+	flags.Int64Var(&bounds.Tokens, "max-tokens", 0, "the token budget of the whole crew; 0 is none")
+	flags.DurationVar(&bounds.Time, "max-wallclock", messages.DefaultCrewTime, "the longest run")
+	flags.IntVar(&bounds.Attempts, "max-attempts", 0, "the most attempts at all tasks together; 0 leaves only the three of each task")
+	verbose := flags.Bool("verbose", false, "also print all that the agents say")
+	return systemCommand(cmd, func(ctx context.Context, sys *crewlatch.System, _ []string) (messages.CrewSummary, error) {
+		view := &crewView{out: os.Stderr, verbose: *verbose, size: func() (rows, columns int) {
+			if size, err := unix.IoctlGetWinsize(unix.Stderr, unix.TIOCGWINSZ); err == nil && os.Getenv("TERM") != "dumb" {
+				return int(size.Row), int(size.Col)
+			}
+			return 0, 0
+		}}
+		defer view.erase()
+		opts.OnStatus = view.show
+		return sys.RunCrew(ctx, opts)
+	}, showCrewSummary)
+}
+
+// crewView prints a line for each milestone. On a terminal it keeps a line for each worker below those.
+type crewView struct {
+	out     io.Writer
+	verbose bool
+	// size is 0 by 0 unless out is a terminal.
+	size    func() (rows, columns int)
+	workers []messages.WorkerStatus
+	drawn   int
+}
+
+func describeWorker(s messages.WorkerStatus) string {
+	text := s.Worker
+	if s.Task != "" {
+		text += " " + s.Task
+	}
+	if s.Lap > 0 {
+		text += fmt.Sprintf(" lap %d, %d tokens", s.Lap, s.Tokens)
+	}
+	return oneLine(text + ": " + s.Doing)
+}
+
+func (v *crewView) erase() {
+	if v.drawn > 0 {
+		fmt.Fprintf(v.out, "\r\x1b[%dA\x1b[J", v.drawn)
+		v.drawn = 0
+	}
+}
+
+func (v *crewView) show(status messages.WorkerStatus) {
+	i, known := slices.BinarySearchFunc(v.workers, status, func(a, b messages.WorkerStatus) int {
+		return cmp.Or(cmp.Compare(len(a.Worker), len(b.Worker)), cmp.Compare(a.Worker, b.Worker))
+	})
+	if !known {
+		v.workers = slices.Insert(v.workers, i, messages.WorkerStatus{})
+	} else if v.workers[i] == status && !status.Milestone {
+		return
+	}
+	v.workers[i] = status
+	if v.erase(); status.Milestone || v.verbose {
+		fmt.Fprintln(v.out, describeWorker(status))
+	}
+	rows, columns := v.size()
+	for _, worker := range v.workers[:max(min(len(v.workers), rows-1), 0)] {
+		// No character is wider than it has bytes, so the line does not wrap.
+		fmt.Fprintln(v.out, messages.Clip(describeWorker(worker), columns-1))
+		v.drawn++
+	}
+}
+
+func showCrewSummary(s messages.CrewSummary) error {
+	for _, t := range s.Done {
+		if t.Unverified {
+			_ = say("Done, unverified: %s %s", t.ID, t.Title)
+		} else {
+			_ = say("Landed as %.12s: %s %s", t.Commit, t.ID, t.Title)
+		}
+	}
+	open := slices.Clone(s.Open)
+	slices.SortStableFunc(open, func(a, b messages.Task) int { return cmp.Compare(min(len(b.Reason), 1), min(len(a.Reason), 1)) })
+	for _, t := range open[:min(len(open), maxOpenShown)] {
+		if t.State == messages.TaskWaiting {
+			t.Reason = cmp.Or(t.Reason, "it comes after "+strings.Join(t.After, ", "))
+		}
+		_ = say("%s", strings.TrimSuffix(fmt.Sprintf("Not done, %s: %s %s: %s", t.State, t.ID, t.Title, t.Reason), ": "))
+	}
+	if s.Stopped != "" {
+		fmt.Println(printable("Stopped early: " + s.Stopped))
+	}
+	if len(s.States) == 0 {
+		return say("This project has no tasks. Add some with `crewlatch task import FILE` or `crewlatch task add`.")
+	}
+	cost := fmt.Sprintf("%d tokens", s.Tokens)
+	if s.CostUSD > 0 {
+		cost += fmt.Sprintf(" ($%.2f)", s.CostUSD)
+	}
+	took := time.Duration(s.DurationS * float64(time.Second)).Round(time.Second)
+	return say("Tasks: %s. Attempts: %d. Spent: %s and %s.", countStates(s.States), s.Attempts, cost, took)
+}

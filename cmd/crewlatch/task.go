@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func taskCommand() *cobra.Command {
+	return group("task", "Add, list, change and import the project's tasks",
+		taskAddCommand(), taskListCommand(), taskShowCommand(), taskEditCommand(),
+		taskActionCommand(messages.TaskClose, "Mark a task done without a landing; asks on the terminal"),
+		taskActionCommand(messages.TaskCancel, "Drop a task; those that come after it go on waiting"),
+		taskActionCommand(messages.TaskUnblock, "Make a blocked task ready again, with new attempts"),
+		taskGraphCommand(), taskCleanCommand(), taskImportCommand(), taskExportCommand())
+}
+
+// taskFlags declares the flags that add and edit share.
+func taskFlags(cmd *cobra.Command) *messages.TaskAdd {
+	add, flags := &messages.TaskAdd{Priority: new(int)}, cmd.Flags()
+	flags.StringVar(&add.Body, "body", "", "what to do, in full")
+	flags.StringSliceVar(&add.After, "after", nil, "the tasks that must be done first")
+	flags.IntVar(add.Priority, "priority", messages.DefaultPriority, "0, the most urgent, to 4")
+	flags.StringSliceVar(&add.Paths, "paths", nil, "the files and directories that it is expected to change")
+	flags.StringVar(&add.Gate, "gate", "", "a gate that must pass beside that of [land], or none for a task that lands nothing")
+	return add
+}
+
+func taskAddCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "add TITLE", Short: "Add a task, and print its id", Args: cobra.MinimumNArgs(1), Example: `  crewlatch task add "Parse dates" --after task-1`}
+	add := taskFlags(cmd)
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.TaskAdded, error) {
+		add.Title = strings.Join(args, " ")
+		return s.TaskAdd(ctx, *add)
+	}, func(added messages.TaskAdded) error { return say("%s", added.ID) })
+}
+
+func stateOf(t messages.Task) string {
+	if t.Unverified {
+		return string(t.State) + " (unverified)"
+	}
+	return string(t.State)
+}
+
+func countStates(states map[messages.TaskState]int) string {
+	var counts []string
+	for _, state := range messages.TaskStates {
+		if states[state] > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", states[state], state))
+		}
+	}
+	return strings.Join(counts, ", ")
+}
+
+func taskListCommand() *cobra.Command {
+	var req messages.TaskList
+	cmd := &cobra.Command{Use: "list", Short: "List the tasks, oldest first", Args: cobra.NoArgs}
+	cmd.Flags().StringVar((*string)(&req.State), "state", "", "only those that are waiting, ready, claimed, landing, done, blocked or cancelled")
+	cmd.Flags().IntVar(&req.Limit, "limit", messages.MaxTaskLimit, "the most to list")
+	cmd.Flags().IntVar(&req.Offset, "offset", 0, "how many to skip")
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, _ []string) (messages.Tasks, error) {
+		return s.TaskList(ctx, req)
+	}, func(list messages.Tasks) error {
+		err := printTable(list.Tasks, "No tasks.", []string{"TASK", "STATE", "P", "OWNER", "AFTER", "TITLE", "REASON"}, func(t messages.Task) []string {
+			return []string{t.ID, stateOf(t), strconv.Itoa(t.Priority), t.Owner, messages.Clip(strings.Join(t.After, ","), 40), messages.Clip(t.Title, 80), t.Reason}
+		})
+		if list.HasMore {
+			return say("There are more: --offset %d. In all: %s.", req.Offset+list.Count, countStates(list.States))
+		}
+		return err
+	})
+}
+
+func taskShowCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Print a task with its notes and evidence", Args: cobra.ExactArgs(1)}
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Task, error) {
+		if err := messages.CheckText("the task's id", args[0], messages.MaxTaskTitle); err != nil {
+			return messages.Task{}, err
+		}
+		list, err := s.TaskList(ctx, messages.TaskList{ID: args[0]})
+		if err != nil {
+			return messages.Task{}, err
+		}
+		return list.Tasks[0], nil
+	}, showTask)
+}
+
+func showTask(t messages.Task) error {
+	field(t.ID, t.Title)
+	field("State", stateOf(t))
+	field("Reason", t.Reason)
+	field("Owner", t.Owner)
+	field("Priority", strconv.Itoa(t.Priority))
+	field("After", strings.Join(t.After, ", "))
+	field("Paths", strings.Join(t.Paths, ", "))
+	field("Gate", t.Gate)
+	if t.Attempts > 0 {
+		field("Failed", fmt.Sprintf("%d of %d attempts", t.Attempts, messages.MaxTaskAttempts))
+	}
+	if t.Tree != nil && t.Commit == "" {
+		field("Work tree", t.Tree.Dir+" on "+t.Tree.Machine)
+	}
+	if t.Body != "" {
+		fmt.Println("\n" + printable(t.Body))
+	}
+	for _, note := range t.Notes {
+		fmt.Printf("\n%s, %s:\n%s\n", note.By, localTime(note.At), printable(note.Text))
+	}
+	if t.Last != nil {
+		fmt.Println()
+		field("Last verdict", t.Last.Detail)
+		field("Files", strings.Join(t.Last.Files, ", "))
+		showFailedTests(t.Last.Tests, t.Last.GateOutput)
+	}
+	if t.Evidence == nil || t.Last != nil && t.Evidence.Status.Ended() {
+		return nil
+	}
+	fmt.Println()
+	return showEvidence(*t.Evidence)
+}
+
+func showTaskState(t messages.Task) error { return say("%s is %s: %s", t.ID, stateOf(t), t.Title) }
+
+// given returns value if its flag was given, else nil.
+func given[T any](cmd *cobra.Command, flag string, value *T) *T {
+	if cmd.Flags().Changed(flag) {
+		return value
+	}
+	return nil
+}
+
+func taskEditCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "edit ID", Short: "Change a task; a new gate asks on the terminal", Args: cobra.ExactArgs(1)}
+	edit := taskFlags(cmd)
+	cmd.Flags().StringVar(&edit.Title, "title", "", "the new title")
+	note := cmd.Flags().String("note", "", "a note to add")
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Task, error) {
+		req := messages.UpdateTask{Gate: given(cmd, "gate", &edit.Gate), TaskUpdate: messages.TaskUpdate{
+			ID: args[0], Action: messages.TaskEdit, Note: *note, Title: given(cmd, "title", &edit.Title), Body: given(cmd, "body", &edit.Body),
+			After: given(cmd, "after", &edit.After), Priority: given(cmd, "priority", edit.Priority), Paths: given(cmd, "paths", &edit.Paths),
+		}}
+		if req.Gate != nil {
+			if err := confirmOnTerminal(ctx, fmt.Sprintf("Change the gate of %s to %q?", oneLine(args[0]), edit.Gate)); err != nil {
+				return messages.Task{}, err
+			}
+		}
+		return s.OverruleTask(ctx, req)
+	}, showTaskState)
+}
+
+func taskActionCommand(action, short string) *cobra.Command {
+	cmd := &cobra.Command{Use: action + " ID", Short: short, Args: cobra.ExactArgs(1)}
+	note := cmd.Flags().String("note", "", "a note to add")
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Task, error) {
+		if action == messages.TaskClose {
+			if err := confirmOnTerminal(ctx, fmt.Sprintf("Mark %s done, although nothing has tested or landed it?", oneLine(args[0]))); err != nil {
+				return messages.Task{}, err
+			}
+		}
+		return s.OverruleTask(ctx, messages.UpdateTask{TaskUpdate: messages.TaskUpdate{ID: args[0], Action: action, Note: *note}})
+	}, showTaskState)
+}
+
+func taskCleanCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "clean [ID...]", Short: "Remove the work trees whose work has landed, and after asking those of the tasks named"}
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.CleanedTrees, error) {
+		if len(args) > 0 {
+			if err := confirmOnTerminal(ctx, fmt.Sprintf("Delete the work trees of %s, with all that is not committed in them?", oneLine(strings.Join(args, ", ")))); err != nil {
+				return messages.CleanedTrees{}, err
+			}
+		}
+		return s.CleanTasks(ctx, args...)
+	}, func(cleaned messages.CleanedTrees) error {
+		return printTable(cleaned.Trees, "No task has a work tree here.", []string{"TASK", "WORK TREE", "OUTCOME"}, func(t messages.CleanedTree) []string {
+			if t.Removed {
+				return []string{t.ID, t.Dir, "removed"}
+			}
+			return []string{t.ID, t.Dir, "kept: " + t.Kept}
+		})
+	})
+}

@@ -1,0 +1,84 @@
+package crewlatch
+
+import (
+	"context"
+	"io"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/session/claims"
+	"github.com/crewlatch/crewlatch/internal/taskfile"
+	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/tools"
+)
+
+// TaskAdd adds a task to the project's backlog.
+func (s *Session) TaskAdd(ctx context.Context, req messages.TaskAdd) (messages.TaskAdded, error) {
+	return call[messages.TaskAdded](ctx, s, "task_add", req)
+}
+
+// TaskList lists the project's tasks, or returns one whole.
+func (s *Session) TaskList(ctx context.Context, req messages.TaskList) (messages.Tasks, error) {
+	return call[messages.Tasks](ctx, s, "task_list", req)
+}
+
+// AllTasks returns every task of the project, each with its body.
+func (s *Session) AllTasks(ctx context.Context) (all []messages.Task, err error) {
+	for more := true; more; {
+		page, err := actors.AskHub(ctx, s.inner, messages.ListTasks{TaskList: messages.TaskList{Offset: len(all), Limit: messages.MaxTaskLimit}, Whole: true})
+		if err != nil {
+			return nil, err
+		}
+		all, more = append(all, page.Tasks...), page.HasMore
+	}
+	return all, nil
+}
+
+// TaskClaim takes a ready task and prepares its work tree. The claim ends with the session.
+func (s *Session) TaskClaim(ctx context.Context, req messages.TaskClaim) (messages.Claim, error) {
+	return call[messages.Claim](ctx, s, "task_claim", req)
+}
+
+// TaskUpdate changes a task as an agent may.
+func (s *Session) TaskUpdate(ctx context.Context, req messages.TaskUpdate) (messages.Task, error) {
+	return call[messages.Task](ctx, s, "task_update", req)
+}
+
+// OverruleTask is TaskUpdate with a person's rights: it can also close a task without a landing,
+// change its gate, and end another's claim. Offer it to people only.
+func (s *Session) OverruleTask(ctx context.Context, req messages.UpdateTask) (messages.Task, error) {
+	req.Person = true
+	return actors.AskHub(ctx, s.inner, req)
+}
+
+// TaskFinish commits a claimed task's work, runs the gate and lands it.
+func (s *Session) TaskFinish(ctx context.Context, req messages.TaskFinish) (messages.Finish, error) {
+	return call[messages.Finish](ctx, s, "task_finish", req)
+}
+
+// ImportTasks adds the tasks of a Markdown checklist, or of the JSON Lines of `bd export`, all or none.
+// Those that an earlier import added are left as they are. text is UTF-8. A dependency that names no task is an error, unless skipUnknown is set.
+func (s *Session) ImportTasks(ctx context.Context, text []byte, skipUnknown bool) (messages.TasksImported, error) {
+	tasks, err := taskfile.Read(text)
+	if err != nil {
+		return messages.TasksImported{}, err
+	}
+	return actors.AskHub(ctx, s.inner, messages.ImportTasks{Tasks: tasks, SkipUnknown: skipUnknown})
+}
+
+// ExportTasks writes the project's tasks in a form that ImportTasks reads: a Markdown checklist, or else JSON Lines.
+func (s *Session) ExportTasks(ctx context.Context, w io.Writer, markdown bool) error {
+	tasks, err := s.AllTasks(ctx)
+	if err != nil {
+		return err
+	}
+	if markdown {
+		return taskfile.WriteMarkdown(w, tasks)
+	}
+	return taskfile.WriteJSONLines(w, tasks)
+}
+
+// CleanTasks removes the work trees on this machine whose work has landed. It also removes
+// those of the tasks in discard, with their uncommitted work; leave that choice to people.
+func (s *Session) CleanTasks(ctx context.Context, discard ...string) (messages.CleanedTrees, error) {
+	return withPart(s, tools.ClaimsOf, func(c *claims.Claims) (messages.CleanedTrees, error) { return c.Clean(ctx, discard) })
+}
