@@ -90,7 +90,7 @@ func landShare(l *lab) error {
 		return err
 	}
 	files := l.size(50_000)
-	if err := errors.Join(plantTree(w, files), inTree(w, "git", "branch", "-M", "main"), w.InitRepository(landSettings("true"))); err != nil {
+	if err := errors.Join(plantTree(w, files, ""), inTree(w, "git", "branch", "-M", "main"), w.InitRepository(landSettings("true"))); err != nil {
 		return err
 	}
 	n := l.size(10)
