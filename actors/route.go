@@ -31,7 +31,7 @@ type Spec struct {
 	// whose handlers do next to nothing. Whoever sends to it must hold no lock that they take.
 	Inline bool
 	// MaxCalls bounds the unanswered requests in the mailbox, and apart from them those in Serve routes; past
-	// it callers get overloaded. 0 is DefaultMaxCalls.
+	// it, callers that have their share get overloaded. 0 is DefaultMaxCalls.
 	MaxCalls int
 }
 

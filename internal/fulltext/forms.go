@@ -32,6 +32,13 @@ type form struct {
 	likeness float64
 }
 
+// certainty is what a form counts for the score. It falls much faster than likeness: "contract" is
+// worth a look when nothing says "control", but must not make a search confident.
+func (f form) certainty() float64 {
+	share := f.likeness / maxLikeness
+	return f.likeness * share * share
+}
+
 // trigram is three runes, or two and a word's edge.
 type trigram uint64
 

@@ -41,6 +41,8 @@ type cursor struct {
 	// left is the number of postings not yet passed.
 	left   int
 	weight float64
+	// lenient is the weight for Order, where a distant form counts more than for the score.
+	lenient float64
 }
 
 // Search prepares the result of Words or KnownWords.
@@ -61,11 +63,11 @@ func (ix *Index) Search(query []Word) *Search {
 		weight := weigh(count)
 		sought := soughtWord{identifier: w.identifier && own != nil}
 		for _, f := range others {
-			sought.add(s.scorer, ix.lists[f.term], weight*f.likeness)
+			sought.add(s.scorer, ix.lists[f.term], weight*f.certainty(), weight*f.likeness)
 		}
 		if own != nil {
 			weight += exactBonus * (exact - weight)
-			sought.add(s.scorer, own, weight)
+			sought.add(s.scorer, own, weight, weight)
 		}
 		if s.total += weight; sought.forms != nil {
 			s.words = append(s.words, sought)
@@ -78,8 +80,8 @@ func (ix *Index) Search(query []Word) *Search {
 	return s
 }
 
-func (w *soughtWord) add(s scorer, list *postingList, weight float64) {
-	w.forms = append(w.forms, cursor{postingList: list, weight: weight})
+func (w *soughtWord) add(s scorer, list *postingList, weight, lenient float64) {
+	w.forms = append(w.forms, cursor{postingList: list, weight: weight, lenient: lenient})
 	for frequency, length := range list.shortest {
 		if length > 0 {
 			w.bound = max(w.bound, weight*s.share(uint16(frequency), length))
@@ -87,20 +89,23 @@ func (w *soughtWord) add(s scorer, list *postingList, weight float64) {
 	}
 }
 
-// value returns what the word adds for a document. With advance, only lower documents may be asked for afterwards.
-func (w *soughtWord) value(s scorer, doc uint32, advance bool) (best float64) {
+// advance returns what the word adds to a document's score. Only lower documents may be asked for afterwards.
+func (w *soughtWord) advance(s scorer, doc uint32) (best float64) {
 	for i := range w.forms {
 		c := &w.forms[i]
-		n := len(c.postings)
-		if advance {
-			n = c.left
-		}
-		at, found := c.find(doc, n)
-		if advance {
-			c.left = at
-		}
-		if found {
+		at, found := c.find(doc, c.left)
+		if c.left = at; found {
 			best = max(best, c.weight*s.share(c.postings[at].frequency, c.postings[at].length))
+		}
+	}
+	return best
+}
+
+// worth returns what the word adds for a document in Order.
+func (w *soughtWord) worth(s scorer, doc uint32) (best float64) {
+	for _, c := range w.forms {
+		if at, found := c.find(doc, len(c.postings)); found {
+			best = max(best, c.lenient*s.share(c.postings[at].frequency, c.postings[at].length))
 		}
 	}
 	return best
@@ -128,7 +133,7 @@ func (s *Search) Best(k int, least float64, keep func(doc uint32) bool) []Hit {
 		}
 		for doc, sum := range proposed.drain {
 			for i := strong; i < len(s.words) && sum+s.words[i].bound+s.words[i].boundAfter > best.floor; i++ {
-				sum += s.words[i].value(s.scorer, doc, true)
+				sum += s.words[i].advance(s.scorer, doc)
 			}
 			if sum > best.floor && keep(doc) {
 				best.add(Hit{doc, sum})
@@ -206,7 +211,7 @@ type Neighbour struct {
 }
 
 // Order sorts hits of Best again, and leaves their scores as they are. Those that hold more of the query's identifiers
-// exactly come first. After that, a word that a document lacks counts in part if one of its neighbours holds it.
+// exactly come first. After that, distant forms count more than for the score, and a word that a document lacks counts in part if one of its neighbours holds it.
 func (s *Search) Order(hits []Hit, neighbours func(doc uint32) []Neighbour) {
 	type rank struct {
 		identifiers int
@@ -218,14 +223,12 @@ func (s *Search) Order(hits []Hit, neighbours func(doc uint32) []Neighbour) {
 		near := neighbours(hit.Doc)
 		for i := range s.words {
 			w := &s.words[i]
-			value := w.value(s.scorer, hit.Doc, false)
+			value := w.worth(s.scorer, hit.Doc)
 			if value > 0 && w.identifier {
 				r.identifiers++
 			}
 			for _, n := range near {
-				if share := contextShare * n.Nearness; share*w.bound > value {
-					value = max(value, share*w.value(s.scorer, n.Doc, false))
-				}
+				value = max(value, contextShare*n.Nearness*w.worth(s.scorer, n.Doc))
 			}
 			r.sum += value
 		}

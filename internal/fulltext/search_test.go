@@ -50,6 +50,10 @@ func TestScoreIsAbsolute(t *testing.T) {
 	assert.InDelta(t, 0.5, ix.best("blue teal")[0].Score, 0.01)
 	assert.Less(t, ix.best("red cyan teal plum")[0].Score, 0.3, "the best hit of a poor match stays low")
 	assert.Zero(t, ix.Score(Query("greenish"), 1), "a gate's score knows no other forms")
+	for query, confident := range map[string]bool{"portugal": false, "control": false, "data": false, "databse": true, "миграция": true, "Datenbank": true} {
+		ix = indexOf("database port", "contract terms", "после миграции", "unser Datenbankserver")
+		assert.Equal(t, confident, ix.best(query)[0].Score >= 0.35, query)
+	}
 }
 
 func TestOrderPutsIdentifiersFirstAndUsesNeighboursWithoutChangingScores(t *testing.T) {
@@ -119,8 +123,14 @@ func TestPrunedSearchEqualsScoringEverything(t *testing.T) {
 		query, k := Words(words(1+random.IntN(5))), 1+random.IntN(15)
 		search := ix.Search(query)
 		scoreOf := func(doc uint32) (sum float64) {
-			for i := range search.words {
-				sum += search.words[i].value(search.scorer, doc, false)
+			for _, w := range search.words {
+				var best float64
+				for _, c := range w.forms {
+					if at, found := c.find(doc, len(c.postings)); found {
+						best = max(best, c.weight*search.scorer.share(c.postings[at].frequency, c.postings[at].length))
+					}
+				}
+				sum += best
 			}
 			return scale(sum / search.total)
 		}
