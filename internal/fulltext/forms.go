@@ -23,7 +23,7 @@ const (
 	minTypoLength = 5
 	typoLikeness  = 0.7
 	// maxForms bounds the forms of one word.
-	maxForms = 16
+	maxForms = 10
 )
 
 // form is a term that may stand for a word. likeness lies in 0..1.
@@ -165,12 +165,19 @@ func (s *spellings) forms(w Word, unknown bool) []form {
 		if slip && like < typoLikeness && oneSlipApart(sought, other) {
 			like = typoLikeness
 		}
-		if like > 0 {
-			found = append(found, form{term, like})
+		if next := (form{term, like}); like > 0 && (len(found) < maxForms || closerForm(next, found[maxForms-1]) < 0) {
+			at, _ := slices.BinarySearchFunc(found, next, closerForm)
+			found = slices.Insert(found[:min(len(found), maxForms-1)], at, next)
 		}
 	}
-	slices.SortFunc(found, func(a, b form) int { return cmp.Or(cmp.Compare(b.likeness, a.likeness), cmp.Compare(a.term, b.term)) })
-	return found[:min(len(found), maxForms)]
+	return found
+}
+
+func closerForm(a, b form) int {
+	if a.likeness != b.likeness {
+		return cmp.Compare(b.likeness, a.likeness)
+	}
+	return cmp.Compare(a.term, b.term)
 }
 
 func likeness(sought, other []rune, sharedTrigrams int) float64 {

@@ -31,6 +31,8 @@ type postingList struct {
 	postings []posting
 	// shortest[f] is the least length seen with frequency f, or 0. It bounds the term's score.
 	shortest [maxFrequency + 1]uint16
+	// expected is scratch space for AddSegments.
+	expected uint32
 }
 
 func (l *postingList) insert(p posting) {

@@ -15,14 +15,15 @@ const (
 	// contextShare is what a word counts for a document when only the one before it holds the word.
 	contextShare = 0.5
 	// window is how many documents are scored at a time.
-	window = 2048
+	window = 256
+	// leastQuiet is the number of postings below which going through them is cheaper than looking documents up.
+	leastQuiet = 256
 )
 
 // Search is a query prepared for an index, which must not change while it is used.
 type Search struct {
 	scorer scorer
-	// words are in the order of their bounds, highest first.
-	words []soughtWord
+	words  []soughtWord
 	// total is the sum of the words' weights.
 	total float64
 }
@@ -31,8 +32,9 @@ type Search struct {
 type soughtWord struct {
 	forms      []cursor
 	identifier bool
-	// bound is the most that the word can add, and boundAfter that of the weaker words together.
-	bound, boundAfter float64
+	// quiet has its quiet forms, weakest first, and quietBound is the most that they can add.
+	quiet      []*cursor
+	quietBound float64
 }
 
 // cursor walks one term's postings from the highest document down.
@@ -43,6 +45,10 @@ type cursor struct {
 	weight float64
 	// lenient is the weight for Order, where a distant form counts more than for the score.
 	lenient float64
+	// most is the highest share that a posting has.
+	most float64
+	// quiet says that the term no longer proposes documents, and is only looked up.
+	quiet bool
 }
 
 // Search prepares the result of Words or KnownWords.
@@ -73,26 +79,27 @@ func (ix *Index) Search(query []Word) *Search {
 			s.words = append(s.words, sought)
 		}
 	}
-	slices.SortStableFunc(s.words, func(x, y soughtWord) int { return cmp.Compare(y.bound, x.bound) })
-	for i := len(s.words) - 2; i >= 0; i-- {
-		s.words[i].boundAfter = s.words[i+1].boundAfter + s.words[i+1].bound
-	}
 	return s
 }
 
 func (w *soughtWord) add(s scorer, list *postingList, weight, lenient float64) {
-	w.forms = append(w.forms, cursor{postingList: list, weight: weight, lenient: lenient})
+	c := cursor{postingList: list, weight: weight, lenient: lenient}
 	for frequency, length := range list.shortest {
 		if length > 0 {
-			w.bound = max(w.bound, weight*s.share(uint16(frequency), length))
+			c.most = max(c.most, s.share(uint16(frequency), length))
 		}
 	}
+	// The strongest first, so that a look-up can often skip the others.
+	at, _ := slices.BinarySearchFunc(w.forms, weight, func(other cursor, weight float64) int { return cmp.Compare(weight, other.weight) })
+	w.forms = slices.Insert(w.forms, at, c)
 }
 
-// advance returns what the word adds to a document's score. Only lower documents may be asked for afterwards.
-func (w *soughtWord) advance(s scorer, doc uint32) (best float64) {
-	for i := range w.forms {
-		c := &w.forms[i]
+func (c *cursor) bound() float64 { return c.weight * c.most }
+
+// raise returns what the word adds to a document's score, given what its proposing forms do. Only lower documents may be asked for afterwards.
+func (w *soughtWord) raise(s scorer, doc uint32, best float64) float64 {
+	for i := len(w.quiet) - 1; i >= 0 && w.quiet[i].bound() > best; i-- {
+		c := w.quiet[i]
 		at, found := c.find(doc, c.left)
 		if c.left = at; found {
 			best = max(best, c.weight*s.share(c.postings[at].frequency, c.postings[at].length))
@@ -101,11 +108,13 @@ func (w *soughtWord) advance(s scorer, doc uint32) (best float64) {
 	return best
 }
 
-// worth returns what the word adds for a document in Order.
-func (w *soughtWord) worth(s scorer, doc uint32) (best float64) {
-	for _, c := range w.forms {
-		if at, found := c.find(doc, len(c.postings)); found {
-			best = max(best, c.lenient*s.share(c.postings[at].frequency, c.postings[at].length))
+// worth returns what the word adds for a document in Order, if that is more than best.
+func (w *soughtWord) worth(s scorer, doc uint32, share, best float64) float64 {
+	for i := range w.forms {
+		if c := &w.forms[i]; share*c.lenient*c.most > best {
+			if at, found := slices.BinarySearchFunc(c.postings, doc, func(p posting, doc uint32) int { return cmp.Compare(p.doc, doc) }); found {
+				best = max(best, share*c.lenient*s.share(c.postings[at].frequency, c.postings[at].length))
+			}
 		}
 	}
 	return best
@@ -114,28 +123,26 @@ func (w *soughtWord) worth(s scorer, doc uint32) (best float64) {
 // Best returns the k best documents among those that keep accepts, best first; of two equals the higher
 // comes first. A hit must match more than the part least of the query. keep is asked in descending order.
 //
-// It uses MaxScore: words too weak to lift a document among the hits by themselves
-// are only looked up for documents that the stronger words propose.
+// It uses MaxScore: terms too weak to lift a document among the hits by themselves
+// are only looked up for documents that the stronger terms propose.
 func (s *Search) Best(k int, least float64, keep func(doc uint32) bool) []Hit {
-	for _, w := range s.words {
-		for i := range w.forms {
-			w.forms[i].left = len(w.forms[i].postings)
-		}
-	}
-	best, strong := topHits{k: k, floor: least * s.total}, len(s.words)
-	var proposed proposals
+	weakest := s.rewind()
+	best, quietSum := topHits{k: k, floor: least * s.total}, 0.0
+	proposed := proposals{values: make([]float64, window*len(s.words))}
 	for k > 0 {
-		for strong > 0 && s.words[strong-1].bound+s.words[strong-1].boundAfter <= best.floor {
-			strong--
+		for ; len(weakest) > 0; weakest = weakest[1:] {
+			w, c := weakest[0].word, weakest[0].cursor
+			if quietSum-w.quietBound+c.bound() > best.floor {
+				break
+			}
+			quietSum, w.quietBound, c.quiet = quietSum-w.quietBound+c.bound(), c.bound(), true
+			w.quiet = append(w.quiet, c)
 		}
-		if !proposed.next(s.scorer, s.words[:strong]) {
+		if !proposed.next(s.scorer, s.words) {
 			break
 		}
-		for doc, sum := range proposed.drain {
-			for i := strong; i < len(s.words) && sum+s.words[i].bound+s.words[i].boundAfter > best.floor; i++ {
-				sum += s.words[i].advance(s.scorer, doc)
-			}
-			if sum > best.floor && keep(doc) {
+		for doc, values := range proposed.drain {
+			if sum := s.complete(doc, values, best.floor); sum > best.floor && keep(doc) {
 				best.add(Hit{doc, sum})
 			}
 		}
@@ -146,57 +153,94 @@ func (s *Search) Best(k int, least float64, keep func(doc uint32) bool) []Hit {
 	return best.hits
 }
 
-// proposals holds the sums of one window of documents.
+type formOf struct {
+	word *soughtWord
+	*cursor
+}
+
+// rewind returns the forms that may become quiet, weakest first.
+func (s *Search) rewind() (all []formOf) {
+	for i := range s.words {
+		w := &s.words[i]
+		w.quiet, w.quietBound = nil, 0
+		for j := range w.forms {
+			c := &w.forms[j]
+			if c.left, c.quiet = len(c.postings), false; c.left >= leastQuiet {
+				all = append(all, formOf{w, c})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b formOf) int { return cmp.Compare(a.bound(), b.bound()) })
+	return all
+}
+
+// complete returns a document's sum from the values that were proposed for it, or 0 as soon as that cannot pass floor.
+func (s *Search) complete(doc uint32, values []float64, floor float64) (sum float64) {
+	var most float64
+	for i, value := range values {
+		if bound := s.words[i].quietBound; bound > value {
+			value = bound
+		}
+		most += value
+	}
+	for i, value := range values {
+		if most <= floor {
+			return 0
+		}
+		if w := &s.words[i]; w.quietBound > value {
+			value = w.raise(s.scorer, doc, value)
+			most -= w.quietBound - value
+		}
+		sum += value
+	}
+	return sum
+}
+
+// proposals holds one window of documents.
 type proposals struct {
 	first   uint32
 	present [window / 64]uint64
-	// sums are of the words so far, and values of the word that is being added.
-	sums, values [window]float64
-	touched      []uint32
+	// values has, for each document, the best value of each word's proposing forms.
+	values []float64
 }
 
-// next fills the highest window in which the words have postings left.
+// next fills the highest window in which proposing forms have postings left.
 func (p *proposals) next(s scorer, words []soughtWord) (ok bool) {
 	var highest uint32
 	for _, w := range words {
-		for _, c := range w.forms {
-			if c.left > 0 {
+		for i := range w.forms {
+			if c := &w.forms[i]; !c.quiet && c.left > 0 {
 				highest, ok = max(highest, c.postings[c.left-1].doc), true
 			}
 		}
 	}
 	p.first = highest - highest%window
-	for _, w := range words {
+	for column, w := range words {
 		for i := range w.forms {
-			c := &w.forms[i]
-			for ; c.left > 0 && c.postings[c.left-1].doc >= p.first; c.left-- {
+			for c := &w.forms[i]; !c.quiet && c.left > 0 && c.postings[c.left-1].doc >= p.first; c.left-- {
 				at := c.postings[c.left-1]
-				slot, value := at.doc%window, c.weight*s.share(at.frequency, at.length)
+				slot := int(at.doc % window)
 				p.present[slot/64] |= 1 << (slot % 64)
-				if len(w.forms) == 1 {
-					p.sums[slot] += value
-				} else if value > p.values[slot] {
-					p.values[slot], p.touched = value, append(p.touched, slot)
+				if cell, value := &p.values[slot*len(words)+column], c.weight*s.share(at.frequency, at.length); value > *cell {
+					*cell = value
 				}
 			}
 		}
-		for _, slot := range p.touched {
-			p.sums[slot], p.values[slot] = p.sums[slot]+p.values[slot], 0
-		}
-		p.touched = p.touched[:0]
 	}
 	return ok
 }
 
 // drain yields the window's documents, highest first, and leaves it empty.
-func (p *proposals) drain(yield func(uint32, float64) bool) {
+func (p *proposals) drain(yield func(uint32, []float64) bool) {
+	words := len(p.values) / window
 	for i := len(p.present) - 1; i >= 0; i-- {
 		for p.present[i] != 0 {
 			bit := bits.Len64(p.present[i]) - 1
 			slot := i*64 + bit
-			sum := p.sums[slot]
-			p.present[i], p.sums[slot] = p.present[i]&^(1<<bit), 0
-			if !yield(p.first+uint32(slot), sum) {
+			p.present[i] &^= 1 << bit
+			values := p.values[slot*words : (slot+1)*words]
+			more := yield(p.first+uint32(slot), values)
+			if clear(values); !more {
 				return
 			}
 		}
@@ -223,12 +267,12 @@ func (s *Search) Order(hits []Hit, neighbours func(doc uint32) []Neighbour) {
 		near := neighbours(hit.Doc)
 		for i := range s.words {
 			w := &s.words[i]
-			value := w.worth(s.scorer, hit.Doc)
+			value := w.worth(s.scorer, hit.Doc, 1, 0)
 			if value > 0 && w.identifier {
 				r.identifiers++
 			}
 			for _, n := range near {
-				value = max(value, contextShare*n.Nearness*w.worth(s.scorer, n.Doc))
+				value = w.worth(s.scorer, n.Doc, contextShare*n.Nearness, value)
 			}
 			r.sum += value
 		}

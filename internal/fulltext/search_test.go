@@ -84,7 +84,7 @@ func TestSegmentsRebuildTheIndex(t *testing.T) {
 		for i := first; i < first+2; i++ {
 			part.Add(uint32(i+1), Terms(texts[i]))
 		}
-		joined.AddSegment(part.Segment())
+		joined.AddSegments([]Segment{part.Segment()})
 	}
 	want := indexOf(texts...)
 	want.spellings = nil
@@ -110,7 +110,7 @@ func TestPrunedSearchEqualsScoringEverything(t *testing.T) {
 	}
 	ix := indexOf()
 	docs := map[uint32][]string{}
-	for doc := uint32(1); doc <= 3*window; doc += 1 + random.Uint32N(6) {
+	for doc := uint32(1); doc <= 20*window; doc += 1 + random.Uint32N(6) {
 		docs[doc] = Terms(words(1 + random.IntN(20)))
 		ix.Add(doc, docs[doc])
 		if old := 1 + random.Uint32N(doc); random.IntN(4) == 0 && docs[old] != nil {

@@ -1,5 +1,10 @@
 package fulltext
 
+import (
+	"encoding/binary"
+	"slices"
+)
+
 // AnalysisVersion changes whenever Terms gives another result for some text. A Segment of another version is of no use.
 const AnalysisVersion = 1
 
@@ -10,8 +15,8 @@ type Segment struct {
 	// Terms[i] has the next Counts[i] of Postings.
 	Terms  []string
 	Counts []uint32
-	// Postings packs, from the highest bits down, the distance from the term's previous document, the length and the frequency.
-	Postings []uint64
+	// Postings has a varint for each that packs, from the highest bits down, the distance from the term's previous document, the length and the frequency.
+	Postings []byte
 }
 
 const frequencyBits, lengthBits = 4, 16
@@ -23,25 +28,36 @@ func (ix *Index) Segment() Segment {
 		s.Terms, s.Counts = append(s.Terms, term), append(s.Counts, uint32(len(list.postings)))
 		var previous uint32
 		for _, p := range list.postings {
-			s.Postings = append(s.Postings, (uint64(p.doc-previous)<<lengthBits|uint64(p.length))<<frequencyBits|uint64(p.frequency))
+			s.Postings = binary.AppendUvarint(s.Postings, (uint64(p.doc-previous)<<lengthBits|uint64(p.length))<<frequencyBits|uint64(p.frequency))
 			previous = p.doc
 		}
 	}
 	return s
 }
 
-// AddSegment adds documents that the index does not hold yet. Adding segments in ascending order is fastest.
-func (ix *Index) AddSegment(s Segment) {
-	ix.docs += s.Docs
-	ix.length += s.Length
-	rest := s.Postings
-	for i, term := range s.Terms {
-		list := ix.list(term)
-		var doc uint32
-		for _, packed := range rest[:s.Counts[i]] {
-			doc += uint32(packed >> (lengthBits + frequencyBits))
-			list.insert(posting{doc, uint16(packed & maxFrequency), uint16(packed >> frequencyBits)})
+// AddSegments adds documents that the index does not hold yet. Adding them in ascending order, and many at once, is fastest.
+func (ix *Index) AddSegments(segments []Segment) {
+	// Each list grows once, by all that the segments have for it.
+	lists := make([][]*postingList, len(segments))
+	for i, s := range segments {
+		lists[i] = make([]*postingList, len(s.Terms))
+		for j, term := range s.Terms {
+			lists[i][j] = ix.list(term)
+			lists[i][j].expected += s.Counts[j]
 		}
-		rest = rest[s.Counts[i]:]
+	}
+	for i, s := range segments {
+		ix.docs += s.Docs
+		ix.length += s.Length
+		rest := s.Postings
+		for j, list := range lists[i] {
+			list.postings, list.expected = slices.Grow(list.postings, int(list.expected)), 0
+			var doc uint32
+			for range s.Counts[j] {
+				packed, n := binary.Uvarint(rest)
+				doc, rest = doc+uint32(packed>>(lengthBits+frequencyBits)), rest[n:]
+				list.insert(posting{doc, uint16(packed & maxFrequency), uint16(packed >> frequencyBits)})
+			}
+		}
 	}
 }

@@ -201,8 +201,11 @@ func load(ctx context.Context, store *persistence.Store, tenant string) (loaded,
 		}
 		s := &l.segments
 		var failed error
+		var texts []fulltext.Segment
 		analyseThrough := func(last uint64) {
 			if s.unsaved = 0; s.through < last {
+				l.catalog.index.AddSegments(texts)
+				texts = nil
 				failed = scan(ctx, snap, tenant, span{s.through + 1, last}, analyzer, func(m analysed) bool {
 					l.catalog.add(m)
 					s.unsaved += len(m.terms)
@@ -217,7 +220,8 @@ func load(ctx context.Context, store *persistence.Store, tenant string) (loaded,
 				return true
 			}
 			analyseThrough(stored.First - 1)
-			l.catalog.addSegment(stored)
+			l.catalog.enterSegment(stored)
+			texts = append(texts, stored.Text)
 			s.saved, s.through = append(s.saved, span{stored.First, stored.Last}), stored.Last
 			return failed == nil
 		})
@@ -230,7 +234,7 @@ func load(ctx context.Context, store *persistence.Store, tenant string) (loaded,
 	return l, err
 }
 
-func (s *catalog) addSegment(stored segment) {
+func (s *catalog) enterSegment(stored segment) {
 	handles := make([]unique.Handle[labels], len(stored.Labels))
 	for i, l := range stored.Labels {
 		handles[i] = unique.Make(l)
@@ -238,7 +242,6 @@ func (s *catalog) addSegment(stored segment) {
 	for i, doc := range stored.IDs {
 		s.enter(doc, entry{stored.Created[i], stored.Sums[i], handles[stored.LabelsOf[i]]})
 	}
-	s.index.AddSegment(stored.Text)
 }
 
 // missing says that the store does not have a memory that the catalog proposed.
