@@ -15,7 +15,7 @@ linters:
         persistence:
           files: ["**/persistence/**"]
           list-mode: lax
-          allow: [github.com/crewlatch/crewlatch/messages, github.com/crewlatch/crewlatch/internal]
+          allow: [github.com/crewlatch/crewlatch/messages, github.com/crewlatch/crewlatch/internal, github.com/crewlatch/crewlatch/persistence]
           deny:
             - {pkg: github.com/crewlatch/crewlatch, desc: persistence imports only messages}
         actors:

@@ -254,3 +254,8 @@ func TestDamageUnderARunningStoreHaltsItWhenFound(t *testing.T) {
 		assert.ErrorContains(t, commit(Commit{Ops: []Op{notes.In("t").Put("x")}})[0], wayToRestore, name)
 	}
 }
+
+func TestAnUnreadableRecordIsNamedByItsKey(t *testing.T) {
+	key := blobs.In("acme").Str("").Str("eightchr").Num(1).Num(256)
+	assert.Equal(t, `the record "/eightchr/1/256" of the table `+blobs.name+" in the tenant acme", unreadable("", []byte(key.bytes), "").Name())
+}

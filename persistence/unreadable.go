@@ -39,11 +39,18 @@ func (u *Unreadable) Unwrap() error { return u.report }
 
 // Name says which record it is.
 func (u *Unreadable) Name() string {
-	parts := strings.Split(u.parts, stringEnd)
-	if last := len(parts) - 1; len(parts[last]) == 8 {
-		parts[last] = fmt.Sprint(u.Num())
+	var parts []string
+	for rest := u.parts; rest != ""; {
+		var part string
+		// A number starts with a zero byte. In a string that is followed by an escape or by the end.
+		if len(rest) >= 8 && rest[0] == 0 && !strings.HasPrefix(rest, escapedZero) && !strings.HasPrefix(rest, stringEnd) {
+			part, rest = fmt.Sprint(binary.BigEndian.Uint64([]byte(rest[:8]))), rest[8:]
+		} else {
+			part, rest, _ = strings.Cut(rest, stringEnd)
+		}
+		parts = append(parts, part)
 	}
-	name := fmt.Sprintf("the record %q of the table %s", messages.Clip(strings.TrimSuffix(strings.Join(parts, "/"), "/"), 200), u.Table)
+	name := fmt.Sprintf("the record %q of the table %s", messages.Clip(strings.Join(parts, "/"), 200), u.Table)
 	if u.Tenant == HubTenant || u.Tenant == messages.LocalTenant {
 		return name
 	}

@@ -67,6 +67,7 @@ func TestWithoutAMajorityCallsSaySoAndASurvivorCanGoOn(t *testing.T) {
 	wiped.End(syscall.SIGKILL)
 	assert.Regexp(t, `"hub_unreachable".*no leader with a majority.*hears 1 of its 3.*"retryable":true`, cli(t, w, 1, "call", "recall", `{"query":"kept"}`).Stdout)
 	assert.Contains(t, cli(t, survivor.World, 0, "cluster", "status").Stdout, "There is no leader")
+	assert.Regexp(t, `ok +store.*\nFAILED +cluster: member 2 .* is down`, cli(t, survivor.World, 1, "doctor").Stdout)
 
 	require.NoError(t, os.RemoveAll(filepath.Join(wiped.Home, "store")))
 	assert.ErrorContains(t, wiped.Start(), "has lost its store")

@@ -88,6 +88,9 @@ func (d *diagnosis) checkHub(ctx context.Context) error {
 		return nil
 	}
 	d.checkWitness(sys.Home())
+	if d.checkMember(ctx, sys) {
+		return nil
+	}
 	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: defaultAgent, AgentType: defaultAgent, Beside: true})
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/messages"
@@ -30,4 +31,28 @@ func (d *diagnosis) checkTeam(ctx context.Context, sys *crewlatch.System, m mess
 		_, _ = sys.Audit(ctx, messages.ReadAudit{Limit: 1}) // It has the hub checked against the last head, for what follows.
 	}
 	d.checkWitness(sys.Home())
+}
+
+// checkMember takes the place of the checks on a single hub if a member of a cluster runs here, and reports whether one does.
+func (d *diagnosis) checkMember(ctx context.Context, sys *crewlatch.System) bool {
+	state, _ := sys.Status(ctx) // Without a leader it still describes the process.
+	if !state.Hub.Clustered {
+		return false
+	}
+	d.add("hub", fmt.Sprintf("pid %d, version %s, in %s; a member of a cluster, which serves only machines that have joined", state.Hub.PID, state.Hub.Version, sys.Home()), nil, "")
+	d.add("store", "its checksums hold", sys.CheckStore(ctx),
+		"Run `crewlatch hub stop`, move the directory store out of "+sys.Home()+", and run `crewlatch cluster join` with a new invitation.")
+	status, err := sys.ClusterStatus(ctx)
+	for _, member := range status.Members {
+		if !member.Up {
+			err = errors.Join(err, fmt.Errorf("member %d at %s is down", member.ID, member.Address))
+		} else if math.Abs(member.ClockOffsetS) > messages.MaxClockSkew.Seconds() {
+			err = errors.Join(err, fmt.Errorf("the clock of member %d at %s is off by %.0f s", member.ID, member.Address, member.ClockOffsetS))
+		}
+	}
+	if err == nil && status.Leader == "" {
+		err = errors.New("there is no leader")
+	}
+	d.add("cluster", fmt.Sprintf("%d members are up, and %s leads", len(status.Members), status.Leader), err, "See `crewlatch cluster status`, and that hub's log.")
+	return true
 }

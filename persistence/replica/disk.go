@@ -125,7 +125,7 @@ func (d *disk) InitialState() (*raftpb.HardState, *raftpb.ConfState, error) {
 }
 
 // Snapshot implements raft.Storage. It only names the place: Snapshot.Write reads the records, at that entry or a later one.
-func (d *disk) Snapshot() (*raftpb.Snapshot, error) { return d.stored.snapshot(), nil }
+func (d *disk) Snapshot() (*raftpb.Snapshot, error) { return d.snapshot(), nil }
 
 func (s stored) snapshot() *raftpb.Snapshot {
 	return &raftpb.Snapshot{

@@ -235,7 +235,8 @@ func (r *router) answered(a *attempt, response *http.Response) {
 }
 
 // learn takes what is newer in a list. At a new leader, it ends the attempts at other hubs, except the one that brought the news. It needs the mutex.
-func (r *router) learn(list HubList, bearer *attempt) (news bool) {
+func (r *router) learn(list HubList, bearer *attempt) {
+	news := false
 	if list.Term > r.list.Term {
 		for a := range r.open {
 			if a != bearer && a.address != list.Leader && r.list.Leader != "" && list.Leader != r.list.Leader {
@@ -251,7 +252,6 @@ func (r *router) learn(list HubList, bearer *attempt) (news bool) {
 	if r.follow(); news && r.path != "" {
 		_ = private.Replace(r.path, messages.MustJSON(r.list)) // The next process then learns it from a hub.
 	}
-	return news
 }
 
 // follow keeps one request for news open at each member while requests are overdue, and otherwise none. It needs the mutex.

@@ -6,7 +6,7 @@ import "github.com/crewlatch/crewlatch/persistence"
 func Started(snap persistence.Snapshot) (uint64, error) {
 	n, _, err := startedKey().Get(snap)
 	if persistence.AsUnreadable(err) != nil {
-		return persistence.AboveAnyCount(), nil
+		n, err = persistence.AboveAnyCount(), nil
 	}
 	return n, err
 }
