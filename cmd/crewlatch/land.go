@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -205,7 +206,7 @@ func landApproveCommand() *cobra.Command {
 		if l.Status == messages.LandingAwaitingApproval {
 			diff, err := s.LandingDiff(ctx, l)
 			if err == nil {
-				err = confirmOnTerminal(ctx, fmt.Sprintf("%s\n%s by %s: %s\nApprove it, with exactly these contents of %q?", diff, oneLine(l.Branch), l.Author, oneLine(l.Detail+" "+l.Dispute), l.Files))
+				err = confirmOnTerminal(ctx, fmt.Sprintf("%s\n%s by %s: %s\nIts reason: %s\nApprove it, with exactly these contents of %q?", diff, oneLine(l.Branch), l.Author, oneLine(l.Detail), oneLine(cmp.Or(l.Dispute, "none")), l.Files))
 			}
 			if err != nil {
 				return l, err

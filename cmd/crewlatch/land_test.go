@@ -256,3 +256,18 @@ func TestWhatCannotLandSaysWhatToDo(t *testing.T) {
 	require.NoError(t, rig.Files{".git/shallow": w.git(w.Dir, "rev-parse", "work") + "\n"}.Write(w.Dir))
 	refused("git fetch --unshallow", "work")
 }
+
+func TestSubmodulesAreThereForTheGateAndMissingLFSIsNamed(t *testing.T) {
+	w := newLandWorld(t, "")
+	library := filepath.Join(w.Root, "library")
+	w.git(w.Root, "clone", "-q", "--template=", w.Dir, library)
+	w.git(w.Dir, "config", "--global", "protocol.file.allow", "always")
+	tree := w.branch("uses", rig.Files{"needs": "library/shared"})
+	w.git(tree, "submodule", "-q", "add", library)
+	w.git(tree, "commit", "-qm", "Add the library")
+	w.land("uses", messages.LandingLanded)
+
+	w.git(w.Dir, "config", "filter.lfs.smudge", "")
+	w.branch("large", rig.Files{".gitattributes": "*.bin filter=lfs\n"})
+	assert.Contains(t, w.land("large", messages.LandingFailed).Detail, "git lfs install")
+}

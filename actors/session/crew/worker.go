@@ -202,7 +202,7 @@ func (a *attempt) finish(ctx context.Context, _ loop.Turn) (loop.Verdict, error)
 		a.leave()
 		return loop.Verdict{Detail: result.Detail}, nil
 	}
-	a.feedback = "Your work has not been accepted: " + describeFailure(result.TaskFailure) + "\n\nFix that, and stop again."
+	a.feedback = "Your work has not been accepted: " + describeFailure(result.TaskFailure) + "\n\nFix that, and stop again.\n"
 	detail := withFiles(result.Detail, result.Files)
 	a.say(true, "failed: %s", detail)
 	return loop.Verdict{Detail: detail, Changed: true}, nil
