@@ -127,6 +127,9 @@ func TestLandingTestsOnlyWhatIsCommitted(t *testing.T) {
 	require.NoError(t, rig.Files{"fix.local": ""}.Write(w.branch("leans", rig.Files{"needs": "fix.local"})))
 	require.NoError(t, rig.Files{"fix.local": ""}.Write(w.Dir))
 	w.land("leans", messages.LandingFailed)
+	trees, _ := filepath.Glob(filepath.Join(w.Home, "queue/*/project"))
+	require.NoError(t, rig.Files{"fix.local": ""}.Write(trees[0])) // As an earlier branch's tests might have left it.
+	w.land("leans", messages.LandingFailed)
 	require.NoError(t, w.Commit(w.branch("set-up", rig.Files{"needs": "made.local"}), rig.Files{"second": ""}))
 	w.land("set-up", messages.LandingLanded)
 	assert.Equal(t, "2", w.git(w.Dir, "rev-list", "--count", "main"))

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -65,10 +66,15 @@ func (t *queueTree) checkOut(ctx context.Context, commit string) error {
 		if at, err := tree.Locate(ctx); err != nil || at.Common != t.target.Common || at.GitDir == at.Common || at.Prefix != "" {
 			return errors.Join(err, errors.New("the queue's work tree is not one of this repository"))
 		}
-		if _, err := tree.Run(ctx, "checkout", "--quiet", "--force", "--detach", commit); err != nil {
-			return err
+		// Each of the two walks the whole tree. The look for leftovers may also see the checkout's new files, which costs only a clean.
+		var looking sync.WaitGroup
+		var leftovers string
+		var unseen error
+		looking.Go(func() { leftovers, unseen = tree.Run(ctx, "ls-files", "--others", "--directory") })
+		_, err := tree.Run(ctx, "checkout", "--quiet", "--force", "--detach", commit)
+		if looking.Wait(); err == nil && (leftovers != "" || unseen != nil) {
+			_, err = tree.Run(ctx, "clean", "-ffdxq")
 		}
-		_, err := tree.Run(ctx, "clean", "-ffdxq")
 		return err
 	}
 	if err := update(); err == nil || ctx.Err() != nil {
