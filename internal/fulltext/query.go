@@ -28,7 +28,7 @@ const (
 var grammarWords = wordSet(fold(`many much
 	wie wer wen wem wessen wo wann warum welche welcher welches welchen welchem wurde wurden ist sind der die das den dem des
 	ein eine einer einen von zu im und viele
-	qué cuál cuáles quién quiénes cómo cuándo dónde cuánto cuánta cuántos cuántas el la los las de del en un una es fue se por para
+	qué cuál cuáles quién quiénes cómo cuando donde cuanto cuanta cuantos cuantas el la los las de del en un una es fue se por para
 	quoi quel quelle quels quelles qui où quand pourquoi combien le les du une est et
 	qual quais quem onde quanto quantos uma che chi quale quali perché il di
 	что кто как какой какая какое какие каких каком какого какую каким когда где почему сколько чем кого кому чего был была было были в на и с

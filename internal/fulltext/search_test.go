@@ -32,7 +32,7 @@ func TestQueryFindsDocument(t *testing.T) {
 		"数据库": "生产数据库已迁移", "猫": "我的猫很好", "デプロイ": "本番にデプロイしました", "api測試": "ＡＰＩ", "빌드": "빌드가 통과했다",
 		"ภาษา": "ภาษาไทย", "हिन्दी": "यह हिन्दी है", `"foo" AND (bar* OR -baz:`: "baz", "alice": "Alice's branch", "application": "l'application",
 		"Datenbank": "der Datenbankserver", "миграция": "после миграции", "sunucu": "sunucularda", "migraciones": "la migración",
-		"خادم": "على الخادم", "databse": "the database", "recieve": "we receive it", "cahce": "the cache",
+		"خادم": "على الخادم", "databse": "the database", "migartion": "the migration", "cahce": "the cache",
 	} {
 		hits := indexOf("something unrelated", document).best(query)
 		if assert.Len(t, hits, 1, "%q in %q", query, document) {

@@ -175,7 +175,7 @@ func (t *Table) decode(r io.Reader) (text region, longLine, err error) {
 		return text, nil, err
 	}
 	if longLine, err = copyLines(out, bufio.NewReaderSize(decoded, edgeBytes)); err != nil {
-		return text, nil, bad("the file cannot be read: %v", err)
+		return text, nil, err
 	}
 	if limited.N == 0 {
 		return text, nil, errTooLarge
@@ -202,7 +202,7 @@ func copyLines(out *spool, in *bufio.Reader) (longLine, err error) {
 			piece[len(piece)-1] = '\n'
 		}
 		if _, failed := out.Write(piece); failed != nil {
-			return nil, nil // The spool reports it.
+			return nil, noRoom(failed)
 		}
 		if err == bufio.ErrBufferFull { //nolint:errorlint // it is never wrapped
 			continue
@@ -213,7 +213,7 @@ func copyLines(out *spool, in *bufio.Reader) (longLine, err error) {
 		if number, length = number+1, 0; err == io.EOF { //nolint:errorlint // it is never wrapped
 			return longLine, nil
 		} else if err != nil {
-			return nil, err
+			return nil, bad("the file cannot be read: %v", err)
 		}
 		if next, _ := in.Peek(1); ending == '\r' && string(next) == "\n" {
 			_, _ = in.Discard(1)

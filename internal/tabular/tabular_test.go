@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -153,4 +154,24 @@ func TestARepeatedIDIsFoundInRounds(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, map[bool][]int{false: {0, 0}, true: {3000, 1000}}[repeats], []int{row, first})
 	}
+}
+
+func TestATableKeepsItsRowsOutOfMemory(t *testing.T) {
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	file := "name,text\n" + strings.Repeat("a,"+strings.Repeat("x", 2000)+"\n", 5000)
+	before := heap()
+	table, err := Read(strings.NewReader(file), messages.ImportOptions{})
+	require.NoError(t, err)
+	defer table.Close()
+	parts, err := table.Parts([]messages.EntityField{{Name: "text", Type: messages.FieldString}})
+	require.NoError(t, err)
+	require.Less(t, heap()-before, len(file)/10)
+	var records []messages.Record
+	require.NoError(t, json.Unmarshal(parts.Part(parts.Len()-1), &records))
+	require.Greater(t, parts.Len(), 1)
 }

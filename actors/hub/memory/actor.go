@@ -166,7 +166,7 @@ func (m *memory) add(call actors.Call[messages.Remembered], req add) {
 		// Milliseconds could not tell a memory from a gate that starts right after it.
 		req.record.ID, req.record.CreatedAt = t.lastID, time.Now().UTC().Truncate(time.Microsecond)
 		reply := messages.Remembered{ID: t.lastID, Similar: req.similar}
-		ops := append(req.also,
+		ops := append(slices.Clip(req.also),
 			persistence.Memories.In(call.Tenant).Num(t.lastID).Put(req.record),
 			persistence.Counters.In(call.Tenant).Str(idCounter).Put(t.lastID))
 		leaving := slices.DeleteFunc(slices.Clone(req.replaced), gone)
