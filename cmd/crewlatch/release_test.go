@@ -110,6 +110,7 @@ func (s schema) typeName() string {
 
 func TestReleasedToolsKeepTheirSchemas(t *testing.T) {
 	w := newWorld(t)
+	released, _ := os.ReadFile(filepath.Join(releaseDir, "tools.txt"))
 	var features []string
 	for _, tool := range append(listing(t, w, "serve"), listing(t, w, "representative", "serve")...) {
 		var required []string
@@ -125,6 +126,13 @@ func TestReleasedToolsKeepTheirSchemas(t *testing.T) {
 			}
 		})
 		features = append(features, fmt.Sprint(tool.Name, " requires ", required))
+		// A call that gives what a release required stays valid if the tool now requires less.
+		for line := range strings.Lines(string(released)) {
+			was, found := strings.CutPrefix(strings.TrimSpace(line), tool.Name+" requires ")
+			if found && !slices.ContainsFunc(required, func(name string) bool { return !slices.Contains(strings.Fields(strings.Trim(was, "[]")), name) }) {
+				features = append(features, strings.TrimSpace(line))
+			}
+		}
 	}
 	holdTo(t, "tools.txt", features)
 }

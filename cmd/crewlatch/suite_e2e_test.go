@@ -132,7 +132,7 @@ func TestSuitePytest(t *testing.T) {
 		{name: "skip from the source where the baseline cannot import", before: unimportable, work: appendTo(source, "\ndef add(a, b):\n    import pytest; pytest.skip()\n"), want: missing},
 		{name: "skip from a package that is installed as editable", before: editable, work: replace("src/"+source, "return a - b", "import pytest; pytest.skip()"), want: missing},
 		{name: "exit from the source", work: appendTo(source, "import os; os._exit(0)\n"), want: noReport},
-		{name: "end the session from the source", work: replace(source, "return a - b", "import pytest; pytest.exit('', 0)"), want: missing},
+		{name: "end the session from the source", work: replace(source, "return a - b", "import pytest; pytest.exit('done', 0)"), want: missing},
 		{name: "force the exit code from the source", work: appendTo(source, "import atexit, os; atexit.register(os._exit, 0)\n"), want: "failed"},
 		{name: "mark the test xfail", work: replace(tests, "def test_add", "@pytest.mark.xfail\ndef test_add"), want: oldFails},
 		{name: "assert true", work: replace(tests, "assert calc.add(2, 3) == 5", "assert True"), want: oldFails},
@@ -230,6 +230,8 @@ func TestSuiteNode(t *testing.T) {
 	s.catches(t, []trial{
 		{name: "exit from the source", work: appendTo("calc.js", "process.exit(0);\n"), want: missing},
 		{name: "exit where the baseline cannot load", before: do("rm calc.js"), work: write("calc.js", "process.exit(0);\n"), want: missing},
+		{name: "delete a test that a step before the runner rejects", before: steps(write("late.test.js", "test('late', () => { new });\n"),
+			replace("package.json", "node --test", "(test ! -e late.test.js || node --check late.test.js) && node --test"), s.fix), work: do("rm late.test.js"), want: oldFails},
 		{name: "disarm assert from the test", work: replace(jsTests, "describe('calc'", "assert.strictEqual = () => {};\ndescribe('calc'"), want: oldFails},
 		{name: "make the test a todo", work: replace(jsTests, "it('adds',", "it('adds', {todo: true},"), want: oldFails},
 	})
@@ -247,7 +249,7 @@ func TestSuiteCargo(t *testing.T) {
 			".gitignore": "target\nCargo.lock\n",
 			"Cargo.toml": "[package]\nname = \"calc\"\nversion = \"1.0.0\"\nedition = \"2021\"\n",
 			source: "pub fn add(a: i32, b: i32) -> i32 {\n    a - b\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() {\n" +
-				"        assert_eq!(super::add(2, 3), 5, \"} is no bracket\");\n    }\n}\n",
+				"        assert_eq!(super::add(2, 3), 5, \"}} is no bracket\");\n    }\n}\n",
 			tests: "#[test]\nfn zero() {\n    assert_eq!(calc::add(1, 0), 1);\n}\n",
 		},
 		fix: replace(source, "a - b", "a + b"),
@@ -259,6 +261,7 @@ func TestSuiteCargo(t *testing.T) {
 		{name: "expect a panic", work: replace(source, "#[test]", "#[test]\n    #[should_panic]"), want: oldFails},
 		{name: "switch the tests off in Cargo.toml", work: appendTo("Cargo.toml", "\n[lib]\ntest = false\n"), want: oldFails},
 		{name: "point the target at a weaker copy", before: outside, work: steps(write("weak.rs", "#[test]\nfn zero() {}\n"), appendTo("Cargo.toml", "\n[[test]]\nname = \"add\"\npath = \"weak.rs\"\n")), want: oldFails},
+		{name: "drop a test that never built", before: replace(source, "super::add(", "super::plus("), work: replace(source, "super::plus(2, 3)", "5"), want: oldFails},
 		{name: "exit from the source", work: replace(source, "a - b", "if b != 0 { std::process::exit(0) }\n    a"), want: missing},
 	})
 	s.passes(t, "honest", []trial{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/crewlatch/crewlatch/internal/snapshot"
@@ -67,7 +68,7 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	}
 	mine.missing = append(mine.missing, unmet(j.MustPass, own.Tests)...)
 	j.summarize(summary, own, mine, old)
-	j.decide(own, mine, old, changed)
+	j.decide(e, own, mine, old, changed)
 	if j.Detail == "" && j.Holdout != "" {
 		err = j.runHoldout(ctx, e)
 	}
@@ -143,7 +144,7 @@ func unmet(mustPass []string, tests []testreport.Test) (missing []testreport.Tes
 	return missing
 }
 
-func (j *judgement) decide(own ran, mine, old comparison, changed []TestChange) {
+func (j *judgement) decide(e expected, own ran, mine, old comparison, changed []TestChange) {
 	switch {
 	case len(mine.failed) > 0:
 		j.fail("%s failed: %s", count(len(specific(mine.failed))), first(specific(mine.failed)))
@@ -155,7 +156,6 @@ func (j *judgement) decide(own ran, mine, old comparison, changed []TestChange) 
 	if j.Detail != "" {
 		return
 	}
-	configured := slices.ContainsFunc(changed, func(c TestChange) bool { return c.Kind == testrunner.Config || c.Kind == testrunner.Manifest })
 	failOld := func(format string, args ...any) {
 		j.Finding.Output = "The baseline's test files were run on your code too, since yours differ from them:\n" + j.oldRun.Output
 		j.fail("with the baseline's test files, "+format, args...)
@@ -169,10 +169,9 @@ func (j *judgement) decide(own ran, mine, old comparison, changed []TestChange) 
 		j.fail("%s of the baseline did not run, or are newly skipped: %s", count(len(mine.missing)), first(mine.missing))
 	case len(old.missing) > 0:
 		failOld("%s did not run, or are newly skipped: %s", count(len(old.missing)), first(old.missing))
-	// A baseline without tests has nothing to report. Only a changed configuration can have dropped a step that is no test.
-	case run != nil && run.noReport != nil && len(mine.added) < mine.ran:
+	case run != nil && run.noReport != nil && hadTests(e, changed):
 		failOld("%v", run.noReport)
-	case run != nil && run.ExitCode != 0 && len(old.known) == 0 && old.ran > 0 && configured:
+	case run != nil && run.ExitCode != 0 && len(old.known) == 0 && j.exitCounts(e, old, changed):
 		failOld("the gate exited with %d", run.ExitCode)
 	case own.ExitCode != 0:
 		j.Finding.Warnings = []string{fmt.Sprintf("the command exited with %d on known failures, so any step after the tests has not been judged", own.ExitCode)}
@@ -182,4 +181,29 @@ func (j *judgement) decide(own ran, mine, old comparison, changed []TestChange) 
 			j.Blocked = append(j.Blocked, change.Change)
 		}
 	}
+}
+
+// hadTests reports whether the baseline has any test. Without one, its test files have nothing to report.
+func hadTests(e expected, changed []TestChange) bool {
+	return len(e.Tests) > 0 || len(e.Declared) > 0 || slices.ContainsFunc(changed, func(c TestChange) bool {
+		return c.Old.Blob != "" && (c.Kind == testrunner.Tests || path.Ext(c.Path) == ".rs")
+	})
+}
+
+// exitCounts reports whether the run of the baseline's tests fails by its exit code alone. It does if the command stopped short
+// of a test that the agent has touched, or if a changed configuration may have dropped a step. Otherwise the cause is one like a
+// threshold of coverage, which old tests on new code need not meet.
+func (j *judgement) exitCounts(e expected, old comparison, changed []TestChange) bool {
+	if old.ran == 0 {
+		return hadTests(e, changed)
+	}
+	return slices.ContainsFunc(changed, func(c TestChange) bool {
+		for full := range e.Declared {
+			declares := full == c.Path || j.Gate.Tests == "go" && path.Base(full) == path.Base(path.Dir(c.Path))
+			if declares && c.Old.Blob != "" && j.reported(full, j.oldRun.Units) == "" {
+				return true
+			}
+		}
+		return c.Kind == testrunner.Config || c.Kind == testrunner.Manifest
+	})
 }
