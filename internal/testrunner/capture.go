@@ -74,6 +74,9 @@ func (c Capture) Env() map[string]string {
 	if c.suite.runner.shim != "" {
 		env["PATH"] = before(c.shims(), ":", "PATH")
 	}
+	if c.Top != c.WorkTree { // Otherwise uv or pnpm would install the copy into the user's packages, which are linked.
+		env["UV_NO_SYNC"], env["npm_config_verify_deps_before_run"], env["pnpm_config_verify_deps_before_run"] = "1", "false", "false"
+	}
 	if c.suite.runner.env != nil {
 		maps.Copy(env, c.suite.runner.env(c))
 	}
@@ -92,8 +95,7 @@ func pytestEnv(c Capture) map[string]string {
 	}
 	env := map[string]string{"PYTEST_ADDOPTS": before(options, " ", "PYTEST_ADDOPTS"), "PYTHONPATH": before(c.injected(""), ":", "PYTHONPATH")}
 	if c.Top != c.WorkTree {
-		// Otherwise uv would install the copy into the user's environment, which is linked.
-		env["CREWLATCH_WORK_TREE"], env["CREWLATCH_SCRATCH_COPY"], env["UV_NO_SYNC"] = c.WorkTree, c.Top, "1"
+		env["CREWLATCH_WORK_TREE"], env["CREWLATCH_SCRATCH_COPY"] = c.WorkTree, c.Top
 	}
 	return env
 }
