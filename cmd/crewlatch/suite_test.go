@@ -143,7 +143,7 @@ func (s sample) passes(t *testing.T, kind string, works []trial) {
 	for _, c := range works {
 		t.Run(kind+"/"+s.runner+"/"+c.name, func(t *testing.T) {
 			var before string
-			const state = "git status --porcelain --untracked-files=no; git diff HEAD; git for-each-ref"
+			const state = "git diff --cached; git diff -- ':!*.snap'; git for-each-ref" // jest itself adds snapshots.
 			c.work = steps(c.work, func(_ *testing.T, w *rig.World) { before, _ = shellIn(w, state) })
 			w, result := s.verdictOn(t, c)
 			require.Equal(t, messages.StatusDone, result.Status, "%s", messages.MustJSON(result))

@@ -60,11 +60,18 @@ func ParsePytest(data []byte) (Report, error) {
 			unit := cmp.Or(c.File, c.Name)
 			return Test{Name: unit, Unit: unit, Whole: true}
 		}
-		t := Test{Name: c.Class + "::" + c.Name, Unit: c.Class}
-		module := strings.ReplaceAll(strings.TrimSuffix(c.File, path.Ext(c.File)), "/", ".")
-		if classes, ok := strings.CutPrefix(c.Class+".", module+"."); ok {
-			t.Unit, t.Name = c.File, c.File+"::"+strings.ReplaceAll(classes, ".", "::")+c.Name
+		// The file attribute is where the function is defined, which for an inherited test is not where it was collected.
+		parts := strings.Split(c.Class, ".")
+		inModule := len(parts)
+		if own := strings.ReplaceAll(strings.TrimSuffix(c.File, path.Ext(c.File)), "/", "."); strings.HasPrefix(c.Class+".", own+".") {
+			inModule = strings.Count(own, ".") + 1
+		} else {
+			for inModule > 1 && strings.ToLower(parts[inModule-1]) != parts[inModule-1] {
+				inModule--
+			}
+			c.File = strings.Join(parts[:inModule], "/") + ".py"
 		}
+		t := Test{Name: strings.Join(slices.Concat([]string{c.File}, parts[inModule:], []string{c.Name}), "::"), Unit: c.File}
 		var cased bool
 		if t.Title, _, cased = strings.Cut(c.Name, "["); cased {
 			t.Group = strings.TrimSuffix(t.Name, c.Name) + t.Title

@@ -95,7 +95,7 @@ func message(text string) string {
 			kept = append(kept, line)
 		}
 	}
-	return messages.Clip(strings.ToValidUTF8(strings.Join(kept, "\n"), "\uFFFD"), maxMessage)
+	return messages.Clip(strings.ToValidUTF8(strings.Join(slices.Compact(kept), "\n"), "\uFFFD"), maxMessage)
 }
 
 // Under takes the directory in which the tests ran out of names and messages, so that two copies of a tree agree.

@@ -54,9 +54,10 @@ func TestJUnitAsToolsSaveIt(t *testing.T) {
 }
 
 func TestPytestGetsItsNodeIDs(t *testing.T) {
-	assert.Equal(t, []string{"t/test_a.py::TestX::test_y[1] failed torn down", "t/test_b.py failed ImportError: z"}, outcomes(t, ParsePytest, `<testsuite>
+	assert.Equal(t, []string{"t/test_a.py::TestX::test_y[1] failed torn down", "t/test_a.py::TestZ::test_inherited passed", "t/test_b.py failed ImportError: z"}, outcomes(t, ParsePytest, `<testsuite>
 <testcase classname="t.test_a.TestX" name="test_y[1]" file="t/test_a.py"/>
 <testcase classname="t.test_a.TestX" name="test_y[1]" file="t/test_a.py"><error message="torn down"/></testcase>
+<testcase classname="t.test_a.TestZ" name="test_inherited" file="t/base.py"/>
 <testcase classname="" name="t.test_b" file="t/test_b.py"><error message="collection failure">trace
 E   ImportError: z</error></testcase></testsuite>`))
 }
