@@ -120,5 +120,10 @@ func TestSessionsKeepTheirLocksAndLeasesStartInFullAtTheNextLeader(t *testing.T)
 		assert.True(t, locks[1].ExpiresAt.After(leased.ExpiresAt))
 		assert.Equal(t, m.TurnLockIdle, time.Until(locks[1].ExpiresAt).Round(time.Second))
 		assert.Equal(t, []string{"a"}, hubtest.Ask(a, m.ListSessions{}).Agents)
+
+		time.Sleep(6 * time.Second)
+		assert.Empty(t, hubtest.Ask(a, m.ListSessions{}).Agents, "it has not come back, and may have died between the two leaders")
+		assert.Len(t, hubtest.Ask(a, m.ListLocks{}).Locks, 2, "it still has the grace")
+		assert.Equal(t, []string{"a"}, hubtest.Ask(a.Join("a"), m.ListSessions{}).Agents, "its restart gets the name")
 	})
 }

@@ -282,6 +282,10 @@ func (h *Hub) Watch(ctx context.Context, join messages.Join, deliver func(messag
 		}
 		deliver(event)
 	})
+	if messages.CodeOf(ended) == messages.Cancelled && outer.Err() == nil {
+		// The hub has ended it, as when the network delivers an earlier attempt late. The session joins again, and its calls must wait for that.
+		ended = messages.Errorf(messages.HubUnreachable, "%s", messages.AsError(ended).Message)
+	}
 	_, err := h.confirmed(outer, nil, ended)
 	return err
 }

@@ -137,7 +137,7 @@ func (s *Seat) named(ctx context.Context, session *rig.Session) bool {
 func call[R any](s *Seat, tool string, args any, meta rig.Meta) (result R, made Call) {
 	session, life := s.await()
 	made = Call{Life: life, Tool: tool, Begin: s.crew.Now(), Outcome: OK}
-	err := errors.New("the session did not start")
+	err := errors.New(NotStarted)
 	if session != nil {
 		result, err = rig.Result[R](session.Begin(tool, args, meta))
 	}

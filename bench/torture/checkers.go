@@ -247,7 +247,7 @@ func checkHealth(e evidence, f *finding) {
 	f.Examined = len(e.Calls)
 	for _, c := range e.Calls {
 		expected := c.Outcome == load.OK || slices.Contains(expectedCodes[""], c.Code) || slices.Contains(expectedCodes[c.Tool], c.Code)
-		if !expected || c.End-c.Begin >= rig.Patience {
+		if !expected || c.Error == load.NotStarted || c.End-c.Begin >= rig.Patience {
 			f.violated("%s by %s, from %s to %s: %s: %s", c.Tool, c.Agent, c.Begin, c.End, c.Code, c.Error)
 		}
 	}

@@ -11,6 +11,9 @@ import (
 // absenceCheck is the time between looks at the process of a session that has not rejoined.
 const absenceCheck = 100 * time.Millisecond
 
+// rejoinAtLeader is how long a session may take to find a cluster's new leader before it counts as offline. It is a session's longest pause between attempts.
+const rejoinAtLeader = 5 * time.Second
+
 // cut ends the session's stream, if it has one.
 func (s *session) cut(why error) {
 	if s.stream != nil {
@@ -39,6 +42,9 @@ func (p *presence) streamLost(r *roster, s *session) {
 func (p *presence) expect(r *roster, s *session) {
 	switch {
 	case s.stream != nil || r.sessions[s.ID] != s:
+	case s.Key != "" && !s.Away && p.env.Clustered:
+		// It may have died between two leaders. The grace starts anew under each, so without this its own restart might never get the name.
+		s.stopWaiting = p.self.After(rejoinAtLeader, func() { p.streamLost(r, s) })
 	case s.Key != "":
 		s.stopWaiting = p.self.After(p.env.Grace, func() { p.end(r, s, true) })
 	case p.env.Clustered: // It is from before the cluster, and its process id may be another machine's.
