@@ -100,28 +100,28 @@ func (m *model) drain() {
 	}
 }
 
-func named(prefix string, n int) (names []string) {
+func goodBranches(n int) (names []string) {
 	for i := range n {
-		names = append(names, fmt.Sprint(prefix, i))
+		names = append(names, fmt.Sprint("good", i))
 	}
 	return names
 }
 
 func TestABatchLandsInOneRunAndOneBadBranchOfSixteenCostsAtMostTen(t *testing.T) {
-	good := newModel(t, named("good", 16)...)
+	good := newModel(t, goodBranches(16)...)
 	good.drain()
 	assert.Equal(t, 1, good.runs)
-	assert.Equal(t, named("good", 16), good.target[1:])
+	assert.Equal(t, goodBranches(16), good.target[1:])
 
 	for at := range 16 {
 		for _, alone := range []int{0, 1} { // The first to arrive may be tested before the others are there.
-			branches := slices.Insert(named("good", 15), at, "bad")
+			branches := slices.Insert(goodBranches(15), at, "bad")
 			m := newModel(t, branches[:alone]...)
 			m.step(lives)
 			m.queueAll(branches[alone:]...)
 			m.drain()
 			assert.LessOrEqual(t, m.runs, 10, "the bad one at %d", at)
-			assert.Equal(t, named("good", 15), m.target[1:])
+			assert.Equal(t, goodBranches(15), m.target[1:])
 			assert.Equal(t, messages.LandingFailed, m.all["bad"].Status)
 		}
 	}

@@ -264,7 +264,7 @@ func (b *servedBacklog) follow(t *task) {
 }
 
 func (b *servedBacklog) settle(t *task, l messages.Landing) {
-	b.backlog.landingEnded(t, l, time.Now())
+	b.landingEnded(t, l, time.Now())
 	b.hub.self.Commit(b.store(), nil)
 	b.dispatch()
 }

@@ -55,13 +55,13 @@ func (r *round) checkOwnCode(ctx context.Context, top, dir string, gate messages
 	}
 	top, _ = filepath.EvalSymlinks(top)
 	foreign := func(path string) bool {
-		real, err := filepath.EvalSymlinks(path)
-		if err != nil || under(top, real) {
+		resolved, err := filepath.EvalSymlinks(path)
+		if err != nil || under(top, resolved) {
 			return false
 		}
 		for _, c := range checkouts {
 			// What a package manager has copied into another tree is a dependency, and not that tree's code.
-			if rest, in := strings.CutPrefix(real+"/", c.Dir+"/"); in && !installed(rest) {
+			if rest, in := strings.CutPrefix(resolved+"/", c.Dir+"/"); in && !installed(rest) {
 				return true
 			}
 		}

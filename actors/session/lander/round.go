@@ -273,7 +273,7 @@ func (r *round) followRemote(ctx context.Context, why string) string {
 		return ""
 	}
 	local, err := t.Repo.ResolveCommit(ctx, git.BranchPrefix+t.Name)
-	if local == "" || local == pushed {
+	if err != nil || local == "" || local == pushed {
 		return ""
 	}
 	if behind, _ := t.Repo.Contains(ctx, pushed, local); !behind {
