@@ -91,7 +91,7 @@ func told(reply any, err error) string {
 // planted is the first tenant, with the names of what it has.
 type planted struct {
 	agent, representative *walker
-	memory                uint64
+	memory, question      uint64
 	run, gateRun, paused  string
 	original              string
 	fence                 m.Fence
@@ -112,6 +112,7 @@ func plant(h *teamHub, tenant string) (p planted) {
 	p.agent, p.memory = a, must(hidden, m.Remember{Content: "the " + canary + " build passed"}).ID
 	must(a, m.SetSummary{Summary: canary})
 	must(hidden, m.PostMail{Send: m.Send{To: "a", Message: canary}})
+	p.question = must(hidden, m.PostMail{Send: m.Send{To: m.DashboardAgent, Message: canary}}).ID
 	must(hidden, m.AcquireLock{LockPath: lockPath})
 	must(a, m.AcquireLock{LockPath: m.LockPath{Path: "/turn"}, Turn: "turn"})
 	must(a, m.SetState{State: m.State{Key: "k", Value: text}})
@@ -163,6 +164,8 @@ func steps(p planted, tenant string) []step {
 		{m.GetRun{RunID: p.run}, "ar", m.NotFound, true},
 		{m.GetPin{RunID: p.gateRun}, "a", m.NotFound, true},
 		{m.ListOpenRuns{}, "ar", "", true},
+		{m.ListBaselines{Root: "/src"}, "a", "", false},
+		{m.ListAccepted{}, "a", "", false},
 		{m.ListPeers{}, "ar", "", true},
 		{m.ListSessions{}, "ar", "", true},
 		{m.ListEvents{}, "ar", "", true},
@@ -181,6 +184,16 @@ func steps(p planted, tenant string) []step {
 		{m.Retrieve{Entity: "bug", Op: m.RetrieveSearch, Query: "word"}, "ar", m.NotFound, true},
 		{m.ExportRecords{Entity: "bug"}, "ar", m.NotFound, true},
 		{m.GetOverview{}, "ar", "", true},
+		{m.ListAttention{}, "ar", "", true},
+		{m.ListRuns{AllProjects: true}, "ar", "", true},
+		{m.ListMail{}, "ar", "", true},
+		{m.ListActivity{Page: m.Page{Limit: m.MaxPageLimit}}, "ar", "", true},
+		{m.ListProjects{}, "ar", "", false},
+		{m.ListJobs{}, "ar", "", false},
+		{m.TailJob{JobID: "job"}, "ar", m.NotFound, false},
+		{m.ReportJob{}, "ar", "", false},
+		{m.CancelJob{JobID: "job"}, "a", m.NotFound, false},
+		{m.DismissItem{RunID: p.gateRun, MailID: p.question}, "a", "", false},
 		{m.ReadAudit{}, "ar", "", true},
 		{m.Hook{Kind: m.HookStart, Origin: m.HookOrigin{Agent: "a", Project: "name:shop"}}, "a", "", true},
 		{m.GetLanding{Commit: commit}, "ar", m.NotFound, true},
@@ -215,6 +228,7 @@ func steps(p planted, tenant string) []step {
 		{m.LoopCancel{RunID: p.run}, "a", m.NotFound, false},
 		{m.StartGateRun{Name: "n", Bounds: bounds, Gate: "tests", Root: "/src"}, "a", m.NotFound, false},
 		{m.Repin{Root: "/src", Offer: m.Pinned{Pin: m.Pin{Gate: m.Gate{Name: "tests"}}}}, "a", "", false},
+		{m.PutBaseline{Root: "/src", Pin: m.Pin{Gate: m.Gate{Name: "tests"}}}, "a", "", false},
 		{m.RemovePeer{Name: "nobody"}, "a", m.NotFound, false},
 		{m.BreakLock{LockPath: lockPath}, "a", m.NotFound, false},
 		{m.ReleaseLock{LockPath: lockPath}, "a", "", false},

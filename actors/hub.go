@@ -26,6 +26,11 @@ type Env struct {
 	Ask func(ctx context.Context, from Origin, request messages.Message) (any, error)
 }
 
+// RaiseAttention announces that something new needs a person, once the commits of self's present handler are stored.
+func (e Env) RaiseAttention(self *Self, tenant string) {
+	self.Later(func() { self.Settled(func() { e.Announce(messages.AttentionRaised{Tenant: tenant}) }) })
+}
+
 // Hub is the hub as a session's actors reach it: over the link, as that session, with retries.
 type Hub interface {
 	Ask(ctx context.Context, request messages.Message) (reply any, err error)

@@ -136,7 +136,7 @@ type Answer struct {
 	Approved bool   `json:"approved"`
 	By       string `json:"by"`
 	Reason   string `json:"reason,omitempty"`
-	// Lap is the row of the ledger that records it.
+	// Lap is the lap that it answers.
 	Lap int `json:"lap"`
 	// Dispute says that it answers a dispute, and not a pass.
 	Dispute bool `json:"dispute,omitempty"`

@@ -1,6 +1,11 @@
 package messages
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
 
 // Limits of the overview.
 const (
@@ -14,6 +19,13 @@ const (
 	// OverviewLaps bounds the newest laps of one run, and OverviewJobs the commands of one session.
 	OverviewLaps = 40
 	OverviewJobs = 50
+	// ProjectRetention is how long the hub lists a project in which no session has been.
+	ProjectRetention = min(365*24*time.Hour, maxRetention)
+
+	// DefaultPageLimit and MaxPageLimit bound a Page, and MaxPageOffset how far back it goes.
+	DefaultPageLimit = 20
+	MaxPageLimit     = 200
+	MaxPageOffset    = 10_000
 )
 
 // GetOverview asks for all that a dashboard shows of the caller's tenant. It marks no mail as read.
@@ -35,6 +47,85 @@ type Overview struct {
 	Mail   []MailOverview `json:"mail"`
 	Events []MeshEvent    `json:"events"`
 	Cache  CacheCounts    `json:"cache"`
+
+	Attention Attention      `json:"attention"`
+	Projects  []KnownProject `json:"projects"`
+	Queues    []QueueStatus  `json:"queues"`
+	Backlogs  []Backlog      `json:"backlogs"`
+}
+
+// KnownProject is a project in which a session has been.
+type KnownProject struct {
+	ID string `json:"id"`
+	// Path is where the machine has it. A list has none for a project that only other machines have.
+	Path    string `json:"path"`
+	Machine string `json:"machine,omitempty"`
+}
+
+// ListProjects asks for the tenant's projects, by id.
+type ListProjects struct{ Read[[]KnownProject] }
+
+// Page is a part of a list that has the newest first.
+type Page struct {
+	// Filter keeps the entries that hold each of its words, in any case.
+	Filter string `json:"filter,omitempty"`
+	// Limit is DefaultPageLimit unless set.
+	Limit  int `json:"limit,omitempty"`
+	Offset int `json:"offset,omitempty"`
+}
+
+// Validate checks the limits.
+func (p Page) Validate() error {
+	if p.Offset < 0 || p.Offset > MaxPageOffset {
+		return Errorf(InvalidInput, "offset must lie in 0..%d, not %d; a filter reaches further back", MaxPageOffset, p.Offset)
+	}
+	return cmp.Or(checkCallerText("filter", p.Filter), CheckNotNegative("limit", p.Limit))
+}
+
+// End returns the number of entries up to the page's end.
+func (p Page) End() int { return p.Offset + Limit(p.Limit, DefaultPageLimit, MaxPageLimit) }
+
+// Keeps reports whether an entry with these texts passes the filter.
+func (p Page) Keeps(texts ...string) bool {
+	if p.Filter == "" {
+		return true
+	}
+	all := strings.ToLower(strings.Join(texts, "\n"))
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(p.Filter)), func(word string) bool { return !strings.Contains(all, word) })
+}
+
+// ListRuns asks for runs of any name, the open ones first. The filter reads a run's name, id, agent, gate, status and reason.
+type ListRuns struct {
+	Read[RunList]
+	Page
+	// AllProjects goes beyond the caller's, and Ended leaves out the runs that are open.
+	AllProjects bool `json:"all_projects,omitempty"`
+	Ended       bool `json:"ended,omitempty"`
+}
+
+// RunList answers ListRuns.
+type RunList struct {
+	Runs    []RunOverview `json:"runs"`
+	Count   int           `json:"count"`
+	HasMore bool          `json:"has_more"`
+}
+
+// ListMail asks for the tenant's mail, and marks none as read. The filter reads a message's text, sender and recipients.
+type ListMail struct {
+	Read[MailList]
+	Page
+}
+
+// MailList answers ListMail.
+type MailList struct {
+	Mail    []MailOverview `json:"mail"`
+	HasMore bool           `json:"has_more"`
+}
+
+// ListActivity asks for the mesh's events. The filter reads an event's agent, kind, target and detail.
+type ListActivity struct {
+	Read[EventList]
+	Page
 }
 
 // AgentOverview is a peer and what its session says of itself.
@@ -45,7 +136,7 @@ type AgentOverview struct {
 	Report *SessionReport `json:"report,omitempty"`
 }
 
-// RunOverview is a run with its newest laps, in order and without their details and notes.
+// RunOverview is a run with its newest laps, in order and without their texts.
 type RunOverview struct {
 	RunRecord
 	Laps []Lap `json:"laps"`
@@ -76,10 +167,11 @@ type RecallIn struct {
 	Project string `json:"project"`
 	Query   string `json:"query"`
 	Offset  int    `json:"offset,omitempty"`
+	Limit   int    `json:"limit,omitempty"`
 }
 
 // Recall returns the search itself.
-func (r RecallIn) Recall() Recall { return Recall{Query: r.Query, Offset: r.Offset} }
+func (r RecallIn) Recall() Recall { return Recall{Query: r.Query, Offset: r.Offset, Limit: r.Limit} }
 
 // Validate checks the limits.
 func (r RecallIn) Validate() error { return r.Recall().Validate() }
@@ -99,6 +191,66 @@ type SessionReport struct {
 	Jobs []ShellJobSummary `json:"jobs"`
 	// Breaker is the state of its send breaker.
 	Breaker string `json:"breaker"`
+}
+
+// ListJobs asks the MCP sessions of the caller's machine for their unfinished commands.
+type ListJobs struct{ Read[AgentJobs] }
+
+// AgentJobs answers ListJobs. Within a slot the jobs are in the order in which they run.
+type AgentJobs struct {
+	Jobs []AgentJob `json:"jobs"`
+	// Silent names the agents whose sessions did not answer.
+	Silent []string `json:"silent,omitempty"`
+}
+
+// AgentJob is a command of an agent's session.
+type AgentJob struct {
+	ShellJobSummary
+	Agent string `json:"agent"`
+}
+
+// TailJob asks for the output of a job of any MCP session on the caller's machine. It is a Read because it stores nothing.
+type TailJob struct {
+	Read[JobTail]
+	JobID string `json:"job_id"`
+	// Offset is the NextOffset of an earlier answer. Nil asks for the last lines.
+	Offset *int64 `json:"offset,omitempty"`
+}
+
+// Validate checks the limits.
+func (t TailJob) Validate() error {
+	return cmp.Or(CheckText("job_id", t.JobID, MaxLoopName), CheckNotNegative("offset", orZero(t.Offset)))
+}
+
+// CancelJob ends such a job. It is a Read because it stores nothing and may be repeated.
+type CancelJob struct {
+	Read[JobTail]
+	JobID string `json:"job_id"`
+}
+
+// Validate checks the id.
+func (c CancelJob) Validate() error { return CheckText("job_id", c.JobID, MaxLoopName) }
+
+// JobTail is a job with some whole lines of its output, in which secrets are masked.
+type JobTail struct {
+	AgentJob
+	Output     string `json:"output"`
+	NextOffset int64  `json:"next_offset"`
+	HasMore    bool   `json:"has_more,omitempty"`
+}
+
+// InspectJob is the event that asks a session for a ReportJob.
+type InspectJob struct {
+	Question uint64 `json:"question"`
+	TailJob
+	Cancel bool `json:"cancel,omitempty"`
+}
+
+// ReportJob answers InspectJob. Job is nil if the session has no such job.
+type ReportJob struct {
+	Read[Done]
+	Question uint64   `json:"question"`
+	Job      *JobTail `json:"job,omitempty"`
 }
 
 // SlotUse is how full one of the machine's slots is.

@@ -18,6 +18,9 @@ const (
 	MinPoll         = 250 * time.Millisecond
 	// MaxLapDetail is in bytes. A longer detail is cut.
 	MaxLapDetail = 2000
+	// MaxLapFailures bounds the failing tests that a lap names, and MaxLapExcerpt its excerpt, in bytes.
+	MaxLapFailures = 10
+	MaxLapExcerpt  = 600
 
 	DefaultHistoryLimit = 20
 	MaxHistoryLimit     = 200
@@ -107,6 +110,14 @@ type Lap struct {
 	Tokens           int64     `json:"tokens"`
 	// Note is the agent's own word on the lap.
 	Note string `json:"note,omitempty"`
+	// Failed names the tests that failed or did not run, and Excerpt is the part of the gate's output that says why.
+	Failed  []string `json:"failed,omitempty"`
+	Excerpt string   `json:"excerpt,omitempty"`
+	// Dispute is the agent's reason, if the lap disputed a test.
+	Dispute string `json:"dispute,omitempty"`
+	// Was is the lap's own decision, if a person or the clock has since decided for the run. That takes no lap:
+	// it replaces Decision and TS, and is added to Detail.
+	Was Decision `json:"was,omitempty"`
 }
 
 // RunRecord is a run as it is stored.
@@ -355,7 +366,7 @@ type RunSummary struct {
 	Agent  string    `json:"agent"`
 }
 
-// LoopShow lists a run's laps in order.
+// LoopShow lists a run's laps in order. Without a Limit, only as many of the newest have Failed and Excerpt as fit PageBytes.
 type LoopShow struct {
 	Read[Laps]
 	RunID  string `json:"run_id" required:"true"`

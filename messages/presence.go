@@ -132,6 +132,11 @@ type SessionRecord struct {
 	Away bool   `json:"away,omitempty"`
 }
 
+// ShowsOnline reports whether the session makes its agent online: it holds the name, or is a representative's or a dashboard's.
+func (s SessionRecord) ShowsOnline() bool {
+	return !s.Away && (!s.Beside || s.Restricted || IsDashboard(s.Agent))
+}
+
 // PeerRecord is an agent that the hub has seen.
 type PeerRecord struct {
 	Agent        string    `json:"agent"`

@@ -41,6 +41,10 @@ func (r Role) Allows(request Message) bool {
 		EntityDeclare, EntityPut, EntityDrop, UploadRecords, ImportRecords,
 		ClaimKey, SettleKey, ReadKey, CacheSet, RecordCompression, CountReuse:
 		return r == RoleAgent
+	case ListAttention, ListProjects, ListRuns, ListMail, ListActivity, ListJobs, TailJob, ReportJob:
+		return r == RoleAgent || r == RoleReader
+	case DismissItem, CancelJob:
+		return r == RoleAgent
 	case GetLanding, ListLandings, ListQueues, TaskList, ListTasks, ListBacklogs, AwaitTask:
 		return r == RoleAgent || r == RoleReader
 	case QueueLanding, CancelLanding, SettleLanding, TakeRound, KeepRound, BeginMove, EndRound,

@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -162,6 +163,8 @@ type ShellResult struct {
 	// NextOffset is the first byte that has not been shown, and HasMore says that it has been written.
 	NextOffset int64 `json:"next_offset"`
 	HasMore    bool  `json:"has_more,omitempty"`
+	// Matched answers ShellJob.Until: the first line that matches, or "" if none has. It is nil without one.
+	Matched *string `json:"matched,omitempty"`
 }
 
 // The actions of ShellJob.
@@ -178,6 +181,17 @@ type ShellJob struct {
 	// Offset is a byte of the output, or a row of the list. Nil shows the output's head and tail.
 	Offset *int64  `json:"offset,omitempty" desc:"Page output from a next_offset"`
 	WaitS  float64 `json:"wait_s,omitempty" desc:"Wait for the job to end"`
+	// Until ends the wait at the first line, from Offset on, that matches. WaitS is then ShellPatience unless set.
+	Until string `json:"until,omitempty" desc:"Or for an output line matching this regexp"`
+}
+
+// Pattern returns Until, compiled.
+func (j ShellJob) Pattern() (*regexp.Regexp, error) {
+	pattern, err := regexp.Compile(j.Until)
+	if err != nil {
+		return nil, Errorf(InvalidInput, "until must be a regular expression: %s", Clip(err.Error(), 200))
+	}
+	return pattern, nil
 }
 
 // Validate checks that the action has what it needs.
@@ -189,6 +203,10 @@ func (j ShellJob) Validate() error {
 		return Errorf(InvalidInput, `job_id is required; action "list" shows this session's jobs`)
 	case j.Offset != nil && *j.Offset < 0:
 		return CheckNotNegative("offset", *j.Offset)
+	case j.Until != "" && j.Action != "" && j.Action != JobStatus:
+		return Errorf(InvalidInput, "until goes with the action status")
+	case len(j.Until) > MaxQueryLength:
+		return Errorf(TooLarge, "until has %d bytes; the limit is %d", len(j.Until), MaxQueryLength)
 	}
 	return CheckNotNegative("wait_s", j.WaitS)
 }
@@ -210,4 +228,6 @@ type ShellJobSummary struct {
 	DurationMS int64       `json:"duration_ms"`
 	Slot       string      `json:"slot,omitempty"`
 	Notice     ShellNotice `json:"notice,omitempty"`
+	// Ticket is its place in the slot's queue. Lower ones run first.
+	Ticket int `json:"ticket,omitempty"`
 }

@@ -110,6 +110,9 @@ func init() {
 	skip(Sessions)
 	skip(LostLocks)
 	skip(Invitations)
+	skip(HaltedRuns)
+	skip(PersonMail)
+	skip(Projects)
 	skip(Entities) // for listings; the actor refuses to change such an entity
 
 	// The value of these is their key.

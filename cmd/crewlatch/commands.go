@@ -4,7 +4,7 @@ import "github.com/spf13/cobra"
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
-		serveCommand(), hubCommand(), statusCommand(), callCommand(), versionCommand(), demoCommand(),
+		serveCommand(), hubCommand(), statusCommand(), reviewCommand(), jobsCommand(), callCommand(), versionCommand(), demoCommand(),
 		loopCommand(), gateCommand(), runCommand(),
 		landCommand(), taskCommand(), crewCommand(),
 		memoryCommand(),

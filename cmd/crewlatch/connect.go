@@ -16,7 +16,7 @@ import (
 )
 
 // defaultAgent is who a command acts as when nobody is named.
-const defaultAgent = "cli"
+const defaultAgent = messages.CommandAgent
 
 // connect returns the way to the machine's hub. Its sessions start one unless CREWLATCH_AUTOSTART=0.
 func connect(log *slog.Logger) (*crewlatch.System, error) {
@@ -39,8 +39,10 @@ func withSession(opts crewlatch.SessionOptions, log *slog.Logger, use func(*crew
 	defer sys.Close()
 	opts.Agent = cmp.Or(opts.Agent, os.Getenv("CREWLATCH_AGENT"))
 	opts.AgentType = os.Getenv("CREWLATCH_AGENT_TYPE")
-	if opts.Beside {
-		opts.Agent, opts.AgentType = cmp.Or(opts.Agent, defaultAgent), cmp.Or(opts.AgentType, defaultAgent)
+	if opts.Beside && opts.Agent == "" {
+		opts.Agent, opts.AgentType = defaultAgent, defaultAgent
+	} else if opts.Beside {
+		opts.AgentType = cmp.Or(opts.AgentType, defaultAgent)
 	}
 	s, err := sys.NewSession(opts)
 	if messages.CodeOf(err) == messages.InvalidInput {
@@ -49,6 +51,7 @@ func withSession(opts crewlatch.SessionOptions, log *slog.Logger, use func(*crew
 	if err != nil {
 		return err
 	}
+	defer s.RunNotify()()
 	return use(s)
 }
 

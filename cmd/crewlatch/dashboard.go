@@ -7,16 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/messages"
 )
 
-// dashboardAgent is the name under which the page sends, cancels and breaks.
-const dashboardAgent = "dashboard"
-
 func dashboardCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "dashboard", Short: "Serve a live page of agents, loops, locks, jobs and mail on this machine", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "dashboard", Short: "Serve a live page of what needs you, loops, tasks, jobs and mail", Args: cobra.NoArgs}
 	port := cmd.Flags().Uint16("port", 0, "the port on 127.0.0.1 (default any free one)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return withSession(crewlatch.SessionOptions{Agent: dashboardAgent, Beside: true}, nil, func(s *crewlatch.Session) error {
+		return withSession(crewlatch.SessionOptions{Agent: messages.DashboardAgent, Beside: true}, nil, func(s *crewlatch.Session) error {
 			return s.ServeDashboard(cmd.Context(), crewlatch.DashboardOptions{Port: int(*port), Ready: announceDashboard})
 		})
 	}

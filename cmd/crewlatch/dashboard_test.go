@@ -119,13 +119,13 @@ func TestDashboardChecksHostOriginAndToken(t *testing.T) {
 		{"Authorization", "Bearer ", http.StatusUnauthorized},
 		{"Authorization", "Bearer " + b.token[1:], http.StatusUnauthorized},
 	} {
-		for _, name := range []string{"state", "laps", "recall", "send", "cancel", "break", "settle"} {
+		for _, name := range strings.Fields("state laps recall send cancel break settle review answer runs mail activity tail cancel-job correct forget tasks add-task update-task landings landing cancel-landing") {
 			reply := b.do(http.MethodPost, "/api/"+name, mail, map[string]string{c.header: c.value})
 			require.Equal(t, c.status, reply.status, "%s with %s: %s", name, c.header, c.value)
 		}
 	}
 	require.Equal(t, http.StatusNotFound, b.do(http.MethodGet, "/api/send", mail, nil).status)
-	require.Equal(t, messages.InvalidInput, b.act("send", messages.Send{To: "coder", Message: strings.Repeat("x", 100_000)}))
+	require.Equal(t, messages.InvalidInput, b.act("send", messages.Send{To: "coder", Message: strings.Repeat("x", 600_000)}))
 	require.Equal(t, messages.TooLarge, b.act("send", messages.Send{To: "coder", Message: strings.Repeat("x", 5000)}))
 	require.Zero(t, call[messages.Inbox](t, s, "mesh_inbox", `{}`).Count)
 
@@ -166,6 +166,7 @@ func TestDashboardThatAnAgentStartsCannotApprove(t *testing.T) {
 	require.Equal(t, messages.StatusPause, nextLap(t, s, id).Status)
 	require.Equal(t, messages.Denied, b.act("settle", messages.SettleRun{RunID: id, Approve: true}))
 	state := b.state()
+	require.Equal(t, messages.Denied, b.act("answer", messages.ItemAnswer{ID: state.Attention.Items[0].ID, Action: messages.ItemApprove}))
 	require.Equal(t, []any{false, messages.StatusPause}, []any{state.MayApprove, state.Runs[0].Status})
 	require.Empty(t, b.act("cancel", messages.LoopCancel{RunID: id}))
 	require.Equal(t, messages.StatusKilled, b.state().Runs[0].Status)
@@ -214,6 +215,7 @@ func TestDashboardSparesALockThatChangedHands(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, messages.NotFound, b.act("break", seen))
 	require.Equal(t, "second", b.state().Locks.Locks[0].By)
+	require.Contains(t, call[messages.Inbox](t, first, "mesh_inbox", `{"wait_s":30}`).Messages[0].Content, "a.go was broken by dashboard")
 }
 
 func TestDashboardOutlivesTheHubAndASuspendedSession(t *testing.T) {
@@ -230,10 +232,10 @@ func TestDashboardOutlivesTheHubAndASuspendedSession(t *testing.T) {
 	require.Len(t, state.Agents[0].Report.Jobs, 2)
 	require.NotContains(t, string(messages.MustJSON(state)), "ghp_")
 	require.Equal(t, []messages.SlotUse{{Name: "build", Size: 1, Holding: 1, Waiting: 1}}, state.Slots)
-	require.Equal(t, messages.PeerOnline, state.Agents[1].Status)
-	require.Nil(t, state.Agents[1].Report)
+	require.Equal(t, []string{"suspended", messages.PeerOnline}, []string{state.Agents[2].PeerID, state.Agents[2].Status})
+	require.Nil(t, state.Agents[2].Report)
 	require.NoError(t, suspended.Cmd.Process.Signal(syscall.SIGCONT))
-	b.until(func(s boardState) bool { return s.Agents[1].Report != nil })
+	b.until(func(s boardState) bool { return s.Agents[2].Report != nil })
 
 	old := killHub(t, w)
 	b.until(func(s boardState) bool { return s.Hub.PID != old && reported(s) })

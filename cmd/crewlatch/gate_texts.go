@@ -19,6 +19,10 @@ func listLine(label string, names []string) string {
 	return label + ": " + oneLine(strings.Join(names, ", ")) + "\n"
 }
 
+func describeFlag(f messages.Flag) string {
+	return fmt.Sprintf("Look at %s:%d, since %s: %s\n", oneLine(f.File), f.Line, oneLine(f.Reason), oneLine(f.Text))
+}
+
 // describeFindings returns whole lines on what a gate found, but for its failures.
 func describeFindings(r messages.LoopResult) string {
 	var text strings.Builder
@@ -29,7 +33,7 @@ func describeFindings(r messages.LoopResult) string {
 		}
 		text.WriteString("\n" + listLine("These already differed from HEAD then", p.Uncommitted) + listLine("These protect globs matched no file", p.Unmatched))
 		for _, f := range p.Flags {
-			fmt.Fprintf(&text, "Look at %s:%d, since %s: %s\n", oneLine(f.File), f.Line, oneLine(f.Reason), oneLine(f.Text))
+			text.WriteString(describeFlag(f))
 		}
 	}
 	if t := r.Tests; t != nil {

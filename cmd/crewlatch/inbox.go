@@ -27,10 +27,13 @@ func inboxCommand() *cobra.Command {
 		for err == nil && *wait && inbox.Count == 0 {
 			inbox, err = s.MeshInbox(ctx, req)
 		}
-		if err := report(*asJSON, inbox, err, func(inbox messages.Inbox) error { return showInbox(inbox, *ack) }); err != nil || !*ack {
+		if err := report(*asJSON, inbox, err, func(inbox messages.Inbox) error { return showInbox(inbox, *ack) }); err != nil {
 			return err
 		}
-		_, err = s.MeshInbox(ctx, messages.ReadInbox{AckThrough: inbox.AckThrough, Limit: 1})
+		if *ack {
+			_, err = s.MeshInbox(ctx, messages.ReadInbox{AckThrough: inbox.AckThrough, Limit: 1})
+		}
+		mentionAttention(ctx, cmd, s)
 		return err
 	})
 }

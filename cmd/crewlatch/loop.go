@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +15,7 @@ import (
 
 func loopCommand() *cobra.Command {
 	return group("loop", "Run and inspect gated loops",
-		loopRunCommand(), loopOpenCommand(), loopLapCommand(), loopHistoryCommand(), loopShowCommand(),
+		loopRunCommand(), loopListCommand(), loopOpenCommand(), loopLapCommand(), loopHistoryCommand(), loopShowCommand(),
 		loopCancelCommand(), loopReviewCommand(), loopApproveCommand(), loopRejectCommand())
 }
 
@@ -26,6 +29,36 @@ func sayMore(more bool, next int) error {
 		return nil
 	}
 	return say("There are more: --offset %d", next)
+}
+
+func loopListCommand() *cobra.Command {
+	var req messages.ListRuns
+	cmd := &cobra.Command{Use: "list [WORD...]", Short: "List this project's runs, the open ones first; words keep those with that name, agent, gate or status"}
+	cmd.Flags().BoolVar(&req.AllProjects, "all", false, "list the runs of every project")
+	pageFlags(cmd, &req.Limit, &req.Offset, messages.DefaultPageLimit)
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.RunList, error) {
+		req.Filter = strings.Join(args, " ")
+		return s.Runs(ctx, req)
+	}, func(list messages.RunList) error {
+		err := printTable(list.Runs, "No such runs.", []string{"RUN", "NAME", "STATUS", "REASON", "LAPS", "AGENT", "TIME"}, func(r messages.RunOverview) []string {
+			return []string{r.ID, r.Name, string(r.Status), string(r.Reason), strconv.Itoa(r.Last.Lap), r.Agent, localTime(cmp.Or(r.Last.TS, r.StartedAt))}
+		})
+		return cmp.Or(err, sayMore(list.HasMore, req.Offset+list.Count))
+	})
+}
+
+// describeLap returns whole lines on why a lap failed, or nothing.
+func describeLap(lap messages.Lap) string {
+	text := listLine("Failed", lap.Failed)
+	for _, part := range [][2]string{{"Note: ", lap.Note}, {"Dispute: ", lap.Dispute}, {"", lap.Excerpt}} {
+		if part[1] != "" {
+			text += part[0] + part[1] + "\n"
+		}
+	}
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("\nLap %d\n%s", lap.Lap, indented(text))
 }
 
 func loopHistoryCommand() *cobra.Command {
@@ -68,6 +101,9 @@ func loopShowCommand() *cobra.Command {
 			})
 		if err != nil {
 			return err
+		}
+		for _, lap := range l.Laps {
+			fmt.Print(describeLap(lap))
 		}
 		return sayMore(l.HasMore, req.Offset+l.Count)
 	})

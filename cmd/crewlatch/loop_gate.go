@@ -14,9 +14,10 @@ import (
 func loopOpenCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "open", Short: "List the runs that an agent has open in this project", Args: cobra.NoArgs}
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, _ []string) (messages.OpenLoops, error) {
+		mentionAttention(ctx, cmd, s)
 		return s.OpenLoops(ctx)
 	}, func(open messages.OpenLoops) error {
-		return printTable(open.Runs, "This agent has no open run here. --agent names another.", []string{"RUN", "NAME", "GATE", "STATUS", "LAPS"},
+		return printTable(open.Runs, "This agent has no open run here. --agent names another, and `crewlatch loop list` has all.", []string{"RUN", "NAME", "GATE", "STATUS", "LAPS"},
 			func(r messages.LoopResult) []string {
 				return []string{r.RunID, r.Name, r.Gate, string(r.Status), strconv.Itoa(r.Laps)}
 			})

@@ -45,6 +45,7 @@ func run() int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(commands()...)
+	groupHelp(root)
 	// Whatever fails before a command's own code has begun is wrong usage.
 	began := false
 	eachCommand(root, func(cmd *cobra.Command) {

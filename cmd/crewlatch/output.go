@@ -91,3 +91,8 @@ func printTable[T any](items []T, none string, header []string, row func(T) []st
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// indented returns an agent's text as whole lines that cannot pass for a heading.
+func indented(text string) string {
+	return "    " + strings.ReplaceAll(printable(strings.TrimRight(text, "\n")), "\n", "\n    ") + "\n"
+}

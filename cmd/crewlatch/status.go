@@ -15,11 +15,16 @@ import (
 	"github.com/crewlatch/crewlatch/transport/daemon"
 )
 
+// statusItems bounds the items that status prints.
+const statusItems = 20
+
 type status struct {
 	Version string    `json:"version"`
 	Home    string    `json:"home"`
 	Hub     hubStatus `json:"hub"`
 	Agents  []string  `json:"agents"`
+	// NeedsYou is nil unless a hub runs and lists it.
+	NeedsYou *messages.Attention `json:"needs_you,omitempty"`
 	// Member is nil unless the hub is a team's.
 	Member *messages.Member `json:"member,omitempty"`
 }
@@ -30,12 +35,15 @@ type hubStatus struct {
 }
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show the hub and the agents connected to it; starts no hub", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "status", Short: "Show what needs you, the hub and its agents; starts no hub", Args: cobra.NoArgs}
 	return systemCommand(cmd, func(ctx context.Context, sys *crewlatch.System, _ []string) (status, error) {
 		result := status{Version: crewlatch.Version(), Home: sys.Home(), Member: sys.Member(), Agents: []string{}}
 		found, err := sys.Status(ctx)
 		if err == nil {
 			result.Hub, result.Agents = hubStatus{true, &found.Hub}, found.Agents
+			if list, err := sys.Attention(ctx); err == nil { // An older hub has no such list, and some keys may not read it.
+				result.NeedsYou = &list
+			}
 		} else if errors.Is(err, daemon.ErrNoHub) {
 			err = nil
 		}
@@ -44,6 +52,12 @@ func statusCommand() *cobra.Command {
 }
 
 func showStatus(s status) error {
+	if s.NeedsYou != nil && s.NeedsYou.Count > 0 {
+		if err := showAttention(*s.NeedsYou, statusItems); err != nil {
+			return err
+		}
+		fmt.Println()
+	}
 	hub := "not running; a session starts it"
 	if s.Hub.Running {
 		hub = fmt.Sprintf("running, pid %d, version %s, up %s", s.Hub.PID, s.Hub.Version, time.Duration(s.Hub.UptimeS)*time.Second)

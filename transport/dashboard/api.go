@@ -1,16 +1,22 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/person"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
+
+// hubPatience is how long the page waits for the hub before it says that the hub does not answer.
+const hubPatience = 3 * time.Second
 
 // state is all that the page draws.
 type state struct {
@@ -34,6 +40,19 @@ type seenLock struct {
 type verdict struct {
 	RunID   string `json:"run_id"`
 	Approve bool   `json:"approve"`
+	Reason  string `json:"reason"`
+}
+
+// subject names an item, or a landing of a project.
+type subject struct {
+	ID      string `json:"id"`
+	Project string `json:"project"`
+}
+
+// newTask is a task for a project.
+type newTask struct {
+	messages.TaskAdd
+	Project string `json:"project"`
 }
 
 // caller is a request that bears a token.
@@ -44,8 +63,23 @@ type caller struct {
 
 func (s *Server) routes(mux *http.ServeMux) {
 	route(s, mux, "state", caller.state)
-	route(s, mux, "laps", askHub[messages.LoopShow])
-	route(s, mux, "recall", askHub[messages.RecallIn])
+	route(s, mux, "review", caller.review)
+	route(s, mux, "answer", caller.answer)
+	route(s, mux, "runs", caller.runs)
+	route(s, mux, "laps", caller.laps)
+	route(s, mux, "mail", askHub[messages.ListMail])
+	route(s, mux, "activity", askHub[messages.ListActivity])
+	route(s, mux, "tail", askHub[messages.TailJob])
+	route(s, mux, "cancel-job", askHub[messages.CancelJob])
+	route(s, mux, "recall", caller.recall)
+	route(s, mux, "correct", caller.correct)
+	route(s, mux, "forget", caller.forget)
+	route(s, mux, "tasks", askHub[messages.ListTasks])
+	route(s, mux, "add-task", caller.addTask)
+	route(s, mux, "update-task", caller.updateTask)
+	route(s, mux, "landings", askHub[messages.ListLandings])
+	route(s, mux, "landing", caller.landing)
+	route(s, mux, "cancel-landing", askHub[messages.CancelLanding])
 	route(s, mux, "send", callTool[messages.Send]("mesh_send"))
 	route(s, mux, "cancel", callTool[messages.LoopCancel]("loop_cancel"))
 	route(s, mux, "break", caller.breakLock)
@@ -90,11 +124,16 @@ func callTool[Q any](name string) func(caller, context.Context, Q) (any, error) 
 
 func (c caller) state(ctx context.Context, req messages.GetOverview) (now state, err error) {
 	s := c.registry.Session()
-	if now.Overview, err = actors.AskHub(ctx, s, req); err != nil {
+	patient, cancel := context.WithTimeout(ctx, hubPatience)
+	defer cancel()
+	if now.Overview, err = actors.AskHub(patient, s, req); err != nil {
+		if patient.Err() != nil {
+			err = messages.Errorf(messages.HubUnreachable, "the hub is not answering: its process may be stopped, hung or out of reach. `crewlatch doctor` says more")
+		}
 		return now, err
 	}
 	now.Me, now.Project, now.ProjectPath, now.MayApprove = s.Agent(), s.Project.ID, s.Project.Root, c.mayApprove
-	maskGates(now.Runs, s.Project)
+	person.MaskRuns(s, now.Runs)
 	if s.Home != "" {
 		slots, err := shell.SlotsInUse(s.Home)
 		if now.Slots = slots; err != nil {
@@ -116,13 +155,64 @@ func (c caller) breakLock(ctx context.Context, seen seenLock) (messages.LockReco
 	return actors.AskHub(ctx, c.registry.Session(), messages.BreakLock{LockPath: messages.LockPath{Path: seen.FilePath}})
 }
 
+var errCannotApprove = messages.Errorf(messages.Denied, "this URL cannot approve; run `crewlatch dashboard` in a terminal and open the URL that it shows there")
+
+// settle answers a run by its id, whichever pause it is in. The page uses answer.
 func (c caller) settle(ctx context.Context, v verdict) (messages.Done, error) {
 	if !c.mayApprove {
-		return messages.Done{}, messages.Errorf(messages.Denied, "this URL cannot approve; run `crewlatch dashboard` in a terminal and open the URL that it shows there")
+		return messages.Done{}, errCannotApprove
 	}
-	gates, err := tools.GatesOf(c.registry.Session())
-	if err == nil {
-		_, err = gates.Settle(ctx, v.RunID, v.Approve, "")
+	return messages.Done{}, person.Settle(ctx, c.registry.Session(), v.RunID, v.Approve, v.Reason)
+}
+
+func (c caller) answer(ctx context.Context, answer messages.ItemAnswer) (messages.Done, error) {
+	if !c.mayApprove && (answer.Action == messages.ItemApprove || answer.Action == messages.ItemReject) {
+		return messages.Done{}, errCannotApprove
 	}
-	return messages.Done{}, err
+	return messages.Done{}, person.Answer(ctx, c.registry.Session(), answer)
+}
+
+// review keeps what held-out tests printed from a URL that an agent may have.
+func (c caller) review(ctx context.Context, of subject) (messages.ItemReview, error) {
+	review, err := person.Review(ctx, c.registry.Session(), of.ID)
+	if review.Review != nil && !c.mayApprove {
+		review.Review.HoldoutOutput = ""
+	}
+	return review, err
+}
+
+func (c caller) landing(ctx context.Context, of subject) (review messages.ItemReview, err error) {
+	review.Landing, review.Review, err = person.ReviewLanding(ctx, c.registry.Session(), of.Project, of.ID)
+	return review, err
+}
+
+func (c caller) runs(ctx context.Context, req messages.ListRuns) (messages.RunList, error) {
+	list, err := actors.AskHub(ctx, c.registry.Session(), req)
+	person.MaskRuns(c.registry.Session(), list.Runs)
+	return list, err
+}
+
+func (c caller) laps(ctx context.Context, req messages.LoopShow) (messages.Laps, error) {
+	s := c.registry.Session()
+	run, err := actors.AskHub(ctx, s, messages.GetRun{RunID: req.RunID})
+	if err != nil {
+		return messages.Laps{}, err
+	}
+	page, err := actors.AskHub(ctx, s, req)
+	mask := person.MaskAt(s, cmp.Or(run.Gate, &messages.GateRun{}).Root)
+	for i := range page.Laps {
+		person.MaskLap(&page.Laps[i], mask)
+	}
+	person.MaskPass(page.Pass, mask)
+	return page, err
+}
+
+func (c caller) addTask(ctx context.Context, req newTask) (any, error) {
+	return c.registry.Session().AskIn(ctx, req.Project, req.TaskAdd)
+}
+
+// updateTask gives a person's rights only to the URL that no agent has.
+func (c caller) updateTask(ctx context.Context, req messages.UpdateTask) (messages.Task, error) {
+	req.Person = c.mayApprove
+	return actors.AskHub(ctx, c.registry.Session(), req)
 }

@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// maxBody is in bytes, and leaves room for a message or a path that is all escapes.
-	maxBody = 64 << 10
+	// maxBody is in bytes, and leaves room for a memory or a task that is all escapes.
+	maxBody = 512 << 10
 	// readWait bounds the arrival of a request, and idleWait the life of an unused connection.
 	readWait = 10 * time.Second
 	idleWait = time.Minute

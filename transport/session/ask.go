@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"time"
@@ -27,6 +28,21 @@ func (s *Session) Ask(ctx context.Context, request messages.Message) (any, error
 	return s.ask(ctx, messages.Envelope{}, request)
 }
 
+// AskIn is Ask as if the session were in another project. For "" it is in its own.
+func (s *Session) AskIn(ctx context.Context, project string, request messages.Message) (any, error) {
+	return s.ask(ctx, messages.Envelope{Caller: messages.Caller{Project: project}}, request)
+}
+
+// AskOnce is Ask for a read that is no reason to start a hub. It makes one attempt.
+func (s *Session) AskOnce(ctx context.Context, request messages.Message) (any, error) {
+	envelope := messages.Envelope{Caller: messages.Caller{Agent: s.Agent(), Session: s.id, Project: s.Project.ID}}
+	if waiter, ok := request.(messages.Waiter); ok {
+		envelope.Wait = waiter.MaxWait()
+	}
+	reply, _, err := s.attempt(ctx, envelope, request)
+	return reply, err
+}
+
 func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request messages.Message) (any, error) {
 	s.Introduce("")
 	began := time.Now()
@@ -47,7 +63,7 @@ func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request m
 		joinState, err := s.presence.await(ctx, reachBy)
 		// A hub too full to note the session still serves reads, and refuses writes itself.
 		if err == nil || messages.CodeOf(err) == messages.StorageFull {
-			envelope.Caller = messages.Caller{Agent: joinState.agent, Session: s.id, Project: s.Project.ID}
+			envelope.Caller = messages.Caller{Agent: joinState.agent, Session: s.id, Project: cmp.Or(envelope.Caller.Project, s.Project.ID)}
 			envelope.Wait = max(time.Until(waitUntil), 0)
 			attempted := time.Now()
 			var reply any

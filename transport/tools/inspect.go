@@ -11,36 +11,65 @@ import (
 	"github.com/crewlatch/crewlatch/transport/session"
 )
 
-// AnswerInspections has the session describe itself whenever the hub asks, until cancel is called.
+// maxJobQuestions bounds the questions about jobs that wait in a session. Any more go unanswered.
+const maxJobQuestions = 64
+
+// AnswerInspections has the session describe itself and its jobs whenever the hub asks, until cancel is called.
 func (r *Registry) AnswerInspections() (cancel func()) {
-	s, asked := r.session, make(chan struct{}, 1)
+	s := r.session
 	ctx, stop := context.WithCancel(context.Background())
-	unsubscribe := session.On(s, func(messages.InspectSession) {
+	var answering sync.WaitGroup
+	answering.Go(answerer(ctx, s, 1, func(messages.InspectSession) messages.Message {
+		return messages.ReportSession{SessionReport: describeSession(ctx, s)}
+	}))
+	answering.Go(answerer(ctx, s, maxJobQuestions, func(q messages.InspectJob) messages.Message {
+		return messages.ReportJob{Question: q.Question, Job: inspectJob(s, q)}
+	}))
+	return func() {
+		stop()
+		answering.Wait()
+	}
+}
+
+// answerer subscribes to questions of type Q, and returns the function that answers them until ctx ends.
+func answerer[Q any](ctx context.Context, s *session.Session, room int, answer func(Q) messages.Message) func() {
+	asked := make(chan Q, room)
+	unsubscribe := session.On(s, func(q Q) {
 		select {
-		case asked <- struct{}{}:
+		case asked <- q:
 		default:
 		}
 	})
-	var answering sync.WaitGroup
-	answering.Go(func() {
+	return func() {
+		defer unsubscribe()
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-asked:
-			}
-			// Once, and past Ask's retries: a report is no reason to start a hub.
-			from := messages.Envelope{Caller: messages.Caller{Agent: s.Agent(), Session: s.ID(), Project: s.Project.ID}}
-			if _, err := s.Link.Ask(ctx, from, messages.ReportSession{SessionReport: describeSession(ctx, s)}); err != nil {
-				s.Log.Debug("the dashboard lacks this session's report", "error", err)
+			case q := <-asked:
+				if _, err := s.AskOnce(ctx, answer(q)); err != nil {
+					s.Log.Debug("the dashboard lacks this session's report", "error", err)
+				}
 			}
 		}
-	})
-	return func() {
-		unsubscribe()
-		stop()
-		answering.Wait()
 	}
+}
+
+func inspectJob(s *session.Session, q messages.InspectJob) *messages.JobTail {
+	sh, used := session.UsedPart[*shell.Shell](s)
+	if !used {
+		return nil
+	}
+	job, err := sh.Find(q.JobID)
+	if err != nil {
+		return nil
+	}
+	if q.Cancel {
+		job.Cancel()
+	}
+	tail := job.Tail(q.Offset)
+	tail.Command, tail.Output = maskedCommand(s, tail.Command), maskedText(s, tail.Output)
+	return &tail
 }
 
 // describeSession starts no actor that the session has not used.
@@ -63,13 +92,17 @@ func describeSession(ctx context.Context, s *session.Session) messages.SessionRe
 
 // maskedCommand is a job's command as it may leave the session.
 func maskedCommand(s *session.Session, command string) string {
-	rules, err := PolicyOf(s)
-	if err != nil {
-		return "(hidden while the project's settings do not parse)"
-	}
 	// A long command was cut, perhaps through a secret that no pattern would now match.
 	if strings.HasSuffix(command, "…") {
 		command = command[:strings.LastIndexAny(command, " \t\n")+1] + "…"
 	}
-	return rules.Mask(command)
+	return maskedText(s, command)
+}
+
+func maskedText(s *session.Session, text string) string {
+	rules, err := PolicyOf(s)
+	if err != nil {
+		return "(hidden while the project's settings do not parse)"
+	}
+	return rules.Mask(text)
 }

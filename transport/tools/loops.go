@@ -12,7 +12,7 @@ import (
 )
 
 // gateOutput are the keys of a loop's results that can hold what a command printed.
-var gateOutput = []string{"gate_output", "detail", "message"}
+var gateOutput = []string{"gate_output", "detail", "message", "note", "excerpt", "dispute"}
 
 var loopTools = []*Tool{
 	New(Info{

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ var shellTools = []*Tool{
 		Description: "Read, await, cancel or list this session's commands.",
 	}, shellJob).with(traits{
 		effect:   noEffect, // Cancelling twice is cancelling once.
-		maskOnly: []string{"output", "command"},
+		maskOnly: []string{"output", "command", "matched"},
 	}),
 }
 
@@ -77,7 +78,7 @@ func shellRun(ctx context.Context, call *Call, req messages.ShellRun) (messages.
 	switch {
 	case req.RunInBackground:
 		job.Detach()
-	case waitForJob(ctx, call, job, messages.ShellPatience):
+	case waitForJob(ctx, call, job, job.Done(), messages.ShellPatience):
 	case call.Session.Shell.LeaveRunning && errors.Is(context.Cause(ctx), session.ErrClosed):
 		job.Detach()
 	case ctx.Err() != nil:
@@ -88,15 +89,15 @@ func shellRun(ctx context.Context, call *Call, req messages.ShellRun) (messages.
 	return job.Result(nil)
 }
 
-// waitForJob reports whether the job ended within the patience, and before ctx.
-func waitForJob(ctx context.Context, call *Call, job *shell.Job, patience time.Duration) bool {
+// waitForJob reports whether done was closed within the patience, and before ctx.
+func waitForJob(ctx context.Context, call *Call, job *shell.Job, done <-chan struct{}, patience time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	tick := time.NewTicker(jobProgressEvery)
 	defer tick.Stop()
 	for {
 		select {
-		case <-job.Done():
+		case <-done:
 			return true
 		case <-ctx.Done():
 			return false
@@ -123,12 +124,34 @@ func shellJob(ctx context.Context, call *Call, req messages.ShellJob) (any, erro
 	if err != nil {
 		return nil, err
 	}
+	if req.Until != "" {
+		return awaitLine(ctx, call, job, req)
+	}
 	if req.Action == messages.JobCancel {
 		job.Cancel()
 	} else if req.WaitS > 0 {
-		waitForJob(ctx, call, job, messages.Seconds(req.WaitS, 0, messages.MaxShellTimeout))
+		waitForJob(ctx, call, job, job.Done(), messages.Seconds(req.WaitS, 0, messages.MaxShellTimeout))
 	}
 	return job.Result(req.Offset)
+}
+
+func awaitLine(ctx context.Context, call *Call, job *shell.Job, req messages.ShellJob) (messages.ShellResult, error) {
+	pattern, err := req.Pattern()
+	if err != nil {
+		return messages.ShellResult{}, err
+	}
+	reading, stop := context.WithCancel(ctx)
+	line, done := "", make(chan struct{})
+	go func() {
+		defer close(done)
+		line, _ = job.AwaitLine(reading, pattern, *cmp.Or(req.Offset, new(int64)))
+	}()
+	waitForJob(ctx, call, job, done, cmp.Or(messages.Seconds(req.WaitS, 0, messages.MaxShellTimeout), messages.ShellPatience))
+	stop()
+	<-done
+	result, err := job.Result(req.Offset)
+	result.Matched = &line
+	return result, err
 }
 
 // findJob returns a job of the session. Its Result(nil) is how it stands, and is final once Done is closed.

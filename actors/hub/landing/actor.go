@@ -152,7 +152,9 @@ func (q *servedQueue) store() (ops []persistence.Op, then func()) {
 			q.env.Announce(messages.LandingEnded{Tenant: q.tenant, Project: q.Key.Project, Landing: l})
 		}
 		for _, l := range changed {
-			q.tellAuthor(l)
+			if q.tellAuthor(l); l.Status == messages.LandingBlocked || l.Status == messages.LandingAwaitingApproval {
+				q.env.Announce(messages.AttentionRaised{Tenant: q.tenant})
+			}
 		}
 	}
 }

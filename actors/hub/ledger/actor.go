@@ -139,7 +139,25 @@ func (l *ledger) startRun(call actors.Call[messages.RunRecord], req messages.Sta
 
 // advance adds a lap to an open run and returns the operations that store it.
 func (l *ledger) advance(tenant string, run *messages.RunRecord, lap messages.Lap, status messages.Status, reason messages.Reason) []persistence.Op {
-	lap.Lap, lap.TS, lap.Decision = run.Last.Lap+1, messages.Stamp(time.Now()), status.Decision()
+	lap.Lap = run.Last.Lap + 1
+	return l.record(tenant, run, lap, status, reason)
+}
+
+// amend is advance for a decision that a person or the clock makes between laps. It goes into the newest
+// lap, so that the count stays. A run that has none was in its first, which is cut short.
+func (l *ledger) amend(tenant string, run *messages.RunRecord, detail string, status messages.Status, reason messages.Reason) []persistence.Op {
+	lap := run.Last
+	if lap.Lap == 0 {
+		return l.advance(tenant, run, messages.Lap{Detail: detail}, status, reason)
+	}
+	detail = messages.Clip(detail, messages.MaxLapDetail/2)
+	lap.Was = cmp.Or(lap.Was, lap.Decision)
+	lap.Detail = strings.TrimPrefix(messages.Clip(lap.Detail, messages.MaxLapDetail-len(detail)-len("…; "))+"; "+detail, "; ")
+	return l.record(tenant, run, lap, status, reason)
+}
+
+func (l *ledger) record(tenant string, run *messages.RunRecord, lap messages.Lap, status messages.Status, reason messages.Reason) []persistence.Op {
+	lap.TS, lap.Decision = messages.Stamp(time.Now()), status.Decision()
 	lap.Detail, lap.Note = messages.Clip(lap.Detail, messages.MaxLapDetail), messages.Clip(lap.Note, messages.MaxLapDetail)
 	run.Last, run.Status, run.Reason = lap, status, reason
 	if run.ByAgent() || status == messages.StatusPause {
@@ -155,7 +173,29 @@ func (l *ledger) advance(tenant string, run *messages.RunRecord, lap messages.La
 		ops = append(ops, l.gateRunEnded(tenant, run)...)
 	}
 	l.setTimer(tenant, run)
+	return append(ops, l.callPerson(tenant, run)...)
+}
+
+// callPerson keeps the list of halted runs, on which a later pass of the same loop replaces one, and announces a run that needs a person.
+func (l *ledger) callPerson(tenant string, run *messages.RunRecord) (ops []persistence.Op) {
+	if run.Gate == nil || run.Gate.Kind == messages.RunOnce {
+		return nil
+	}
+	switch {
+	case run.Status == messages.StatusDone:
+		return []persistence.Op{HaltKey(tenant, *run).Delete()}
+	case run.Status == messages.StatusError, run.Status == messages.StatusHalt && run.Reason != messages.ReasonRejected:
+		ops = append(ops, HaltKey(tenant, *run).Put(run.ID).Until(expiry(run)))
+	case run.Status != messages.StatusPause:
+		return nil
+	}
+	l.env.RaiseAttention(l.self, tenant)
 	return ops
+}
+
+// HaltKey is the place of a run that has a gate in the list of halted runs.
+func HaltKey(tenant string, run messages.RunRecord) persistence.Key[string] {
+	return persistence.HaltedRuns.In(tenant).Str(run.Project).Str(run.Gate.Root).Str(run.Name)
 }
 
 func (l *ledger) appendLap(call actors.Call[*messages.RunRecord], req appendLap) {
@@ -179,10 +219,6 @@ func (l *ledger) appendLap(call actors.Call[*messages.RunRecord], req appendLap)
 	}
 }
 
-func (l *ledger) kill(tenant string, run *messages.RunRecord, detail string) []persistence.Op {
-	return l.advance(tenant, run, messages.Lap{Detail: detail}, messages.StatusKilled, messages.ReasonKilled)
-}
-
 func (l *ledger) cancel(call actors.Call[*messages.Cancellation], req cancel) {
 	run := l.open[runRef{call.Tenant, req.runID}]
 	if run == nil {
@@ -190,7 +226,7 @@ func (l *ledger) cancel(call actors.Call[*messages.Cancellation], req cancel) {
 		return
 	}
 	driver := run.Session
-	ops := l.kill(call.Tenant, run, "cancelled by "+call.Agent)
+	ops := l.amend(call.Tenant, run, "cancelled by "+call.Agent, messages.StatusKilled, messages.ReasonKilled)
 	call.Commit(&messages.Cancellation{RunID: run.ID, Cancelled: true, Status: run.Status, Reason: run.Reason}, ops, func() {
 		l.tellEnded(call.Tenant, driver, run.ID)
 	})
@@ -223,7 +259,7 @@ func (l *ledger) sessionEnded(ended messages.SessionEnded) {
 		case run.ByAgent():
 			l.self.Commit(l.drop(key.tenant, run), nil)
 		default:
-			l.self.Commit(l.kill(key.tenant, run, sessionGone), nil)
+			l.self.Commit(l.advance(key.tenant, run, messages.Lap{Detail: sessionGone}, messages.StatusKilled, messages.ReasonKilled), nil)
 		}
 	}
 }

@@ -213,7 +213,7 @@ func (l *ledger) setTimer(tenant string, run *messages.RunRecord) {
 		if run.Status == messages.StatusPause {
 			detail = "no person answered in time"
 		}
-		l.self.Commit(l.advance(tenant, run, messages.Lap{Detail: detail}, messages.StatusHalt, messages.ReasonWallclock), func() {
+		l.self.Commit(l.amend(tenant, run, detail, messages.StatusHalt, messages.ReasonWallclock), func() {
 			l.tellEnded(tenant, holder, run.ID)
 		})
 	})

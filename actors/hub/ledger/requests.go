@@ -32,6 +32,7 @@ func (r requests) stored(tenant, id string) (run messages.RunRecord, err error) 
 }
 
 func (r requests) recordLap(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.RecordLap) (messages.RunRecord, error) {
+	req.Lap = withFinding(req.Lap, req.Finding)
 	return r.change(ctx, ref, from, req.RunID, appendLap{lap: req})
 }
 
@@ -100,7 +101,9 @@ func (r requests) show(_ context.Context, _ *actors.Ref, from actors.Origin, req
 			page.Pass = run.Gate.Last.Pass
 		}
 		page.Laps, page.HasMore, err = persistence.Laps.In(from.Tenant).Str(run.ID).Page(snap, persistence.Range[messages.Lap]{}, req.Offset, limit)
-		page.Count = len(page.Laps)
+		if page.Count = len(page.Laps); req.Limit == 0 {
+			dropOldExcerpts(page.Laps)
+		}
 		return err
 	})
 	return page, err

@@ -22,18 +22,17 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 		call.Fail(messages.Errorf(messages.Denied, "the work tree has changed since the pass; restore it, or reject run %s and run the gate again", run.ID))
 		return
 	}
-	gate.Answer = &messages.Answer{Approved: req.Approve, By: call.Agent, Reason: req.Reason, Lap: run.Last.Lap + 1, Dispute: gate.Last.Dispute != ""}
-	lap, status, reason := messages.Lap{Detail: "rejected by " + call.Agent}, messages.StatusHalt, messages.ReasonRejected
+	gate.Answer = &messages.Answer{Approved: req.Approve, By: call.Agent, Reason: req.Reason, Lap: run.Last.Lap, Dispute: gate.Last.Dispute != ""}
+	detail, status, reason := "rejected by "+call.Agent, messages.StatusHalt, messages.ReasonRejected
 	if req.Approve {
-		lap.Detail = "approved by " + call.Agent
+		detail = "approved by " + call.Agent
 	}
-	lap.Detail = strings.TrimSuffix(lap.Detail+": "+req.Reason, ": ")
+	detail = strings.TrimSuffix(detail+": "+req.Reason, ": ")
 	var ops []persistence.Op
 	switch {
 	case gate.Answer.Dispute:
-		// Neither the wait for the person nor this row of the ledger is the agent's to pay for.
+		// The wait for the person is not the agent's to pay for.
 		run.Bounds.MaxWallclock += time.Since(run.Last.TS)
-		run.Bounds.MaxIterations++
 		status, reason, gate.Unchanged = messages.StatusRunning, "", 0
 		if req.Approve && req.Pin != nil {
 			ops = append(l.pin(pinRef{call.Tenant, gate.PinKey}, *req.Pin), accept(call.Tenant, run.Project, req.Accepted)...)
@@ -41,12 +40,12 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 	case req.Approve:
 		pass := *gate.Last.Pass
 		pass.ApprovedBy, gate.Last.Pass = call.Agent, &pass
-		lap.Passed, status, reason = true, messages.StatusDone, messages.ReasonGatePassed
+		status, reason = messages.StatusDone, messages.ReasonGatePassed
 	default:
 		gate.Last.Pass = nil
 	}
 	run.Gate = &gate
-	ops = append(ops, l.advance(call.Tenant, run, lap, status, reason)...)
+	ops = append(ops, l.amend(call.Tenant, run, detail, status, reason)...)
 	call.Commit(new(*run), ops, nil)
 }
 

@@ -20,14 +20,19 @@ type directory struct {
 	sessions map[string]bool
 	// holders maps the name of each agent that is online to its session.
 	holders map[string]string
+	// dashboards maps the session of each dashboard that is running to its name.
+	dashboards map[string]string
 }
 
 func newDirectory() directory {
-	return directory{peers: map[string]messages.PeerRecord{}, sessions: map[string]bool{}, holders: map[string]string{}}
+	return directory{peers: map[string]messages.PeerRecord{}, sessions: map[string]bool{}, holders: map[string]string{}, dashboards: map[string]string{}}
 }
 
 func (d directory) enter(s messages.SessionRecord) {
 	d.sessions[s.ID] = true
+	if delete(d.dashboards, s.ID); messages.IsDashboard(s.Agent) && !s.Away {
+		d.dashboards[s.ID] = s.Agent
+	}
 	if !s.Beside && !s.Away {
 		d.holders[s.Agent] = s.ID
 	} else if d.holders[s.Agent] == s.ID {
@@ -37,6 +42,7 @@ func (d directory) enter(s messages.SessionRecord) {
 
 func (d directory) leave(c messages.Caller, now time.Time) {
 	delete(d.sessions, c.Session)
+	delete(d.dashboards, c.Session)
 	if d.holders[c.Agent] == c.Session {
 		delete(d.holders, c.Agent)
 	}
@@ -69,6 +75,15 @@ func (d directory) checkOwner(key, name string) error {
 	return nil
 }
 
+// isPerson reports whether mail to a name is for a person. Such a name gets no shared mail.
+func (d directory) isPerson(name string) bool {
+	return messages.IsDashboard(name) && d.holders[name] == "" || d.peers[name].IsCommandLine()
+}
+
+func (d directory) online(name string) bool {
+	return d.holders[name] != "" || messages.IsDashboard(name) && slices.Contains(slices.Collect(maps.Values(d.dashboards)), name)
+}
+
 func (d directory) checkPeer(name string) error {
 	if _, known := d.peers[name]; known {
 		return nil
@@ -86,6 +101,8 @@ func (d directory) resolve(sender string, req messages.PostMail) (targetType str
 	switch {
 	case req.To == messages.TargetBroadcast:
 		targetType = messages.TargetBroadcast
+	case req.To == messages.DashboardAgent: // The person can be written to before any page has been opened.
+		return messages.TargetPeer, []string{req.To}, nil
 	case req.Project != "":
 		targetType = messages.TargetProject
 		if project = d.findProject(req.Project, req.Within); project == "" {
@@ -95,7 +112,7 @@ func (d directory) resolve(sender string, req messages.PostMail) (targetType str
 		return messages.TargetPeer, []string{req.To}, d.checkPeer(req.To)
 	}
 	for name, peer := range d.peers {
-		if name != sender && (project == "" || peer.Project == project) {
+		if name != sender && !d.isPerson(name) && (project == "" || peer.Project == project) {
 			recipients = append(recipients, name)
 		}
 	}

@@ -247,6 +247,7 @@ func (m *machineLocks) breakLock(call actors.Call[messages.LockRecord], req mess
 	switch l, found := m.locks.find(&lockRequest{path: req.Path}); {
 	case l.FilePath == req.Path:
 		unlockFor(m, call, l, "broken by "+call.Agent, func() messages.LockRecord { return l })
+		m.tellBroken(l, call.Agent)
 	case found:
 		call.FailSettled(messages.Errorf(messages.NotFound, "there is no lock on %s itself; %s holds %s", req.Path, l.By, l.FilePath))
 	default:

@@ -77,7 +77,11 @@ func (t *tenantMesh) sweepMail(now time.Time) {
 
 func (t *tenantMesh) storeBox(b *mailbox) persistence.Op {
 	b.recorded, b.dirty = time.Now(), false
-	return persistence.Mailboxes.In(t.tenant).Str(b.Agent).Put(b.MailboxRecord).Until(b.recorded.Add(recordRefresh + messages.MailRetention))
+	life := messages.MailRetention
+	if t.isPerson(b.Agent) { // The mark also says which of the copies that wait for a person are dealt with.
+		life = messages.AttentionRetention
+	}
+	return persistence.Mailboxes.In(t.tenant).Str(b.Agent).Put(b.MailboxRecord).Until(b.recorded.Add(recordRefresh + life))
 }
 
 // markShown notes that a session has read up to id. The read does not wait for the note to be stored.

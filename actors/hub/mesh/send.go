@@ -35,6 +35,14 @@ func (t *tenantMesh) post(call actors.Call[messages.Sent], req messages.PostMail
 		call.FailSettled(err)
 		return
 	}
+	// What the person writes needs no attention of theirs, and the queue's news is on their list by itself.
+	ownWord := call.Agent == req.To || messages.IsDashboard(call.Agent) || call.Agent == messages.LandAuthor
+	if targetType == messages.TargetPeer && t.isPerson(req.To) && !ownWord {
+		mail.ID, mail.CreatedAt = d.ID, messages.Stamp(time.Now())
+		kept := messages.PersonMail{Mail: mail, To: req.To, Project: call.Project}
+		d.ops = append(d.ops, persistence.PersonMail.In(t.tenant).Num(d.ID).Put(kept).Until(mail.CreatedAt.Add(messages.AttentionRetention)))
+		t.env.RaiseAttention(t.self, t.tenant)
+	}
 	d.LeftOut, d.LeftOutCount = leftOut[:min(len(leftOut), maxNamedFull)], len(leftOut)
 	call.Commit(d.Sent, d.ops, d.arrived)
 }
@@ -74,7 +82,7 @@ func (t *tenantMesh) deliver(mail messages.Mail, address string, recipients []st
 	event, d.ops = t.record(messages.MeshEvent{Kind: messages.EventSent, PeerID: mail.FromPeer, Target: address})
 	mail.ID, mail.CreatedAt = event.ID, event.At
 	d.ID, d.TargetType, d.ExpiresAt, d.Recipients = mail.ID, mail.TargetType, mail.CreatedAt.Add(messages.MailRetention), len(boxes)
-	d.Online = slices.ContainsFunc(boxes, func(b *mailbox) bool { return t.holders[b.Agent] != "" || t.served(t.bindings[b.Agent]) })
+	d.Online = slices.ContainsFunc(boxes, func(b *mailbox) bool { return t.online(b.Agent) || t.served(t.bindings[b.Agent]) })
 
 	record := messages.MailRecord{Mail: mail, Bytes: len(mail.Content)}
 	if mail.TargetType != messages.TargetPeer {
@@ -107,4 +115,16 @@ func (t *tenantMesh) deliver(mail messages.Mail, address string, recipients []st
 		}
 	}
 	return d, nil
+}
+
+// tellBroken writes to the holder of a lock that another has broken, unless its mailbox is full.
+func (t *tenantMesh) tellBroken(l messages.LockRecord, by string) {
+	if _, known := t.peers[l.By]; !known || l.By == by {
+		return
+	}
+	text := "Your lock on " + messages.Clip(l.FilePath, messages.MaxMessageBytes/2) + " was broken by " + by + ". Stop editing it: another agent may hold it now. mesh_lock takes it again."
+	mail := messages.Mail{FromPeer: by, Content: text, TargetType: messages.TargetPeer}
+	if d, err := t.deliver(mail, l.By, []string{l.By}, new([]*confirmation)); err == nil {
+		t.self.Commit(d.ops, d.arrived)
+	}
 }

@@ -1,5 +1,5 @@
 // Package overview is the hub's actor for dashboards. It reads snapshots, asks
-// the sessions what only they know, stores nothing, and is idle while nobody looks.
+// the sessions what only they know, lists what needs a person, and is idle while nobody looks.
 package overview
 
 import (
@@ -25,6 +25,8 @@ type (
 	gather struct {
 		messages.Local[gathered]
 		sessions []string
+		// patience is how long after a question its answer is still waited for.
+		patience time.Duration
 	}
 	gathered struct {
 		reports map[string]*messages.SessionReport
@@ -43,10 +45,19 @@ func Spec(env actors.Env) actors.Spec {
 		Name:     "overview",
 		Restarts: actors.StandardBudget,
 		Start: func(*actors.Self) (any, error) {
-			return &inspector{env: env, inquiries: map[sessionKey]*inquiry{}, rounds: map[actors.Call[gathered]]round{}, runs: map[string]recentRuns{}}, nil
+			return &inspector{
+				env: env, inquiries: map[sessionKey]*inquiry{}, rounds: map[actors.Call[gathered]]round{}, runs: map[string]recentRuns{},
+				questions: map[uint64]*jobQuestion{}, versions: map[string]uint64{}, watchers: map[actors.Call[uint64]]bool{}, last: uint64(time.Now().UnixMicro()),
+			}, nil
 		},
 		Routes: []actors.Route{
 			actors.Serve(r.overview), actors.Serve(r.recall), actors.Handle((*inspector).gather), actors.Handle((*inspector).report),
+			actors.Serve(r.listRuns), actors.Serve(r.listMail), actors.Serve(r.listActivity), actors.Serve(r.listProjects),
+			actors.Serve(r.listJobs), actors.Serve(r.tailJob), actors.Serve(r.cancelJob), actors.Handle((*inspector).askJob), actors.Handle((*inspector).reportJob),
+			actors.Serve(r.listAttention), actors.Serve(r.dismiss), actors.Handle((*inspector).awaitItem), actors.On((*inspector).raised),
+			actors.Handle(func(_ *inspector, call actors.Call[messages.Done], req remove) {
+				call.Commit(messages.Done{}, req.ops, nil)
+			}),
 			actors.On(func(i *inspector, n shortlisted) { i.runs[n.tenant] = n.runs }),
 			// A question to a session that joins again was lost with its stream.
 			actors.On(func(i *inspector, n messages.SessionChanged) { delete(i.inquiries, sessionKey{n.Tenant, n.Session.ID}) }),
@@ -62,7 +73,13 @@ type inspector struct {
 	inquiries map[sessionKey]*inquiry
 	rounds    map[actors.Call[gathered]]round
 	// runs has each tenant's last shortlist.
-	runs map[string]recentRuns
+	runs      map[string]recentRuns
+	questions map[uint64]*jobQuestion
+	// versions has the version of each tenant's list of what needs a person, and watchers wait for a new one.
+	versions map[string]uint64
+	watchers map[actors.Call[uint64]]bool
+	// last numbers questions and versions. It starts at the clock, so that no number comes again after a restart.
+	last uint64
 }
 
 type sessionKey struct{ tenant, id string }
@@ -91,7 +108,7 @@ func (i *inspector) gather(call actors.Call[gathered], req gather) {
 			q.asked = now
 			i.env.Announce(messages.Notify{Tenant: call.Tenant, Session: id, Event: messages.NewEvent(messages.InspectSession{})})
 		}
-		if now.Sub(q.asked) < reportWait {
+		if now.Sub(q.asked) < req.patience {
 			r.due[key] = true
 		}
 	}

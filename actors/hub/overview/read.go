@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,24 +32,7 @@ func (r reader) recall(ctx context.Context, _ *actors.Ref, from actors.Origin, r
 }
 
 func (r reader) overview(ctx context.Context, ref *actors.Ref, from actors.Origin, _ messages.GetOverview) (o messages.Overview, err error) {
-	// holders maps each agent that is online to its session.
-	holders := map[string]string{}
-	// near are those of the caller's machine. What the others run stays on theirs.
-	var near []string
-	if err := r.env.Store.View(func(snap persistence.Snapshot) error {
-		return persistence.Sessions.In(from.Tenant).Scan(snap, persistence.Range[messages.SessionRecord]{}, func(s messages.SessionRecord) bool {
-			if (!s.Beside || s.Restricted) && !s.Away {
-				if holders[s.Agent] = s.ID; s.Key == from.Key {
-					near = append(near, s.ID)
-				}
-			}
-			return true
-		})
-	}); err != nil {
-		return o, err
-	}
-	patient := actors.Origin{Caller: from.Caller, WaitUntil: time.Now().Add(reportWait)}
-	known, err := actors.Ask(ctx, ref, patient, gather{sessions: near})
+	holders, known, err := r.sessions(ctx, ref, from, reportWait)
 	if err != nil {
 		return o, err
 	}
@@ -61,7 +45,9 @@ func (r reader) overview(ctx context.Context, ref *actors.Ref, from actors.Origi
 			return err
 		}
 		ref.Tell(shortlisted{from.Tenant, runs})
-		return errors.Join(readAgents(snap, from.Tenant, holders, known.reports, &o), runs.read(snap, from.Tenant, &o), readMail(snap, from.Caller, &o))
+		mail, err := readMail(snap, from.Caller, messages.Page{Limit: messages.OverviewMail})
+		o.Mail = mail.Mail
+		return errors.Join(err, readAgents(snap, from.Tenant, holders, known.reports, &o), runs.read(snap, from.Tenant, &o))
 	})
 	o.Now = messages.Stamp(time.Now())
 	return o, err
@@ -77,6 +63,15 @@ func (reader) askOthers(ctx context.Context, hub actors.Hub, o *messages.Overvie
 	if o.Locks, err = actors.AskHub(ctx, hub, messages.ListLocks{}); err != nil {
 		return err
 	}
+	if o.Attention, err = actors.AskHub(ctx, hub, messages.ListAttention{}); err != nil {
+		return err
+	}
+	if o.Projects, err = actors.AskHub(ctx, hub, messages.ListProjects{}); err != nil {
+		return err
+	}
+	if o.Queues, o.Backlogs, err = queuesAndBacklogs(ctx, hub); err != nil {
+		return err
+	}
 	o.Locks.Locks, _ = first(o.Locks.Locks, messages.OverviewLocks)
 	events, err := actors.AskHub(ctx, hub, messages.ListEvents{Limit: messages.OverviewEvents})
 	o.Events = events.Events
@@ -89,16 +84,16 @@ func first[T any](items []T, n int) (kept []T, more int) {
 	return items[:n], len(items) - n
 }
 
-func readAgents(snap persistence.Snapshot, tenant string, holders map[string]string, reports map[string]*messages.SessionReport, o *messages.Overview) error {
+func readAgents(snap persistence.Snapshot, tenant string, holders map[string]messages.SessionRecord, reports map[string]*messages.SessionReport, o *messages.Overview) error {
 	online, offline := []messages.AgentOverview{}, []messages.AgentOverview{}
 	err := persistence.Peers.In(tenant).Scan(snap, persistence.Range[messages.PeerRecord]{}, func(p messages.PeerRecord) bool {
 		agent := messages.AgentOverview{Project: p.Project, Peer: messages.Peer{
 			PeerID: p.Agent, AgentType: p.AgentType, Summary: p.Summary, ProjectPath: p.ProjectPath, Status: messages.PeerOffline, LastSeen: p.LastSeen,
 		}}
 		if session, held := holders[p.Agent]; held {
-			agent.Status, agent.Report = messages.PeerOnline, reports[session]
+			agent.Status, agent.Report = messages.PeerOnline, reports[session.ID]
 			online = append(online, agent)
-		} else {
+		} else if !p.IsCommandLine() {
 			offline = append(offline, agent)
 		}
 		return true
@@ -109,60 +104,67 @@ func readAgents(snap persistence.Snapshot, tenant string, holders map[string]str
 	return err
 }
 
-// readMail merges the ends of the mailboxes. A shared message is in several, under one id.
-func readMail(snap persistence.Snapshot, by messages.Caller, o *messages.Overview) error {
-	var boxes []messages.MailboxRecord
-	tenant := by.Tenant
-	err := persistence.Mailboxes.In(tenant).Scan(snap, persistence.Range[messages.MailboxRecord]{}, func(b messages.MailboxRecord) bool {
-		boxes = append(boxes, b)
+func (r reader) listProjects(_ context.Context, _ *actors.Ref, from actors.Origin, _ messages.ListProjects) ([]messages.KnownProject, error) {
+	paths := map[string]string{}
+	note := func(id, path, machine string) bool {
+		if machine != from.Key {
+			path = ""
+		}
+		paths[id] = cmp.Or(paths[id], path)
 		return true
+	}
+	err := r.env.Store.View(func(snap persistence.Snapshot) error {
+		return errors.Join(
+			persistence.Projects.In(from.Tenant).Scan(snap, persistence.Range[messages.KnownProject]{}, func(p messages.KnownProject) bool { return note(p.ID, p.Path, p.Machine) }),
+			// A store of the first release has its projects only here.
+			persistence.Peers.In(from.Tenant).Scan(snap, persistence.Range[messages.PeerRecord]{}, func(p messages.PeerRecord) bool { return note(p.Project, p.ProjectPath, p.Owner) }),
+		)
 	})
-	o.Mail = []messages.MailOverview{}
-	for _, box := range boxes {
-		err = errors.Join(err, persistence.Mail.In(tenant).Str(box.Agent).Scan(snap, persistence.Range[messages.MailRecord]{Reverse: true}, func(m messages.MailRecord) bool {
-			at, seen := slices.BinarySearchFunc(o.Mail, m.ID, func(have messages.MailOverview, id uint64) int { return cmp.Compare(id, have.ID) })
-			if at == messages.OverviewMail {
-				return false
+	delete(paths, "")
+	projects := []messages.KnownProject{}
+	for _, id := range slices.Sorted(maps.Keys(paths)) {
+		projects = append(projects, messages.KnownProject{ID: id, Path: paths[id]})
+	}
+	return projects, err
+}
+
+func (r reader) listActivity(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.ListActivity) (list messages.EventList, err error) {
+	events := []messages.MeshEvent{}
+	err = r.env.Store.View(func(snap persistence.Snapshot) error {
+		return persistence.MeshEvents.In(from.Tenant).Scan(snap, persistence.Range[messages.MeshEvent]{Reverse: true}, func(e messages.MeshEvent) bool {
+			if req.Keeps(e.PeerID, e.Kind, e.Target, e.Detail) {
+				events = append(events, e)
 			}
-			if !seen {
-				o.Mail, _ = first(slices.Insert(o.Mail, at, messages.MailOverview{Mail: m.Mail, To: map[messages.MailState][]string{}}), messages.OverviewMail)
+			return len(events) <= req.End()
+		})
+	})
+	list.Events, list.HasMore = pageOf(events, req.Page)
+	list.Count = len(list.Events)
+	return list, err
+}
+
+// pageOf cuts a page from the start of a list.
+func pageOf[T any](items []T, page messages.Page) (kept []T, more bool) {
+	return items[min(page.Offset, len(items)):min(page.End(), len(items))], len(items) > page.End()
+}
+
+// sessions maps each agent that is online to its session, and has those of the caller's machine report. What the others run stays on theirs.
+func (r reader) sessions(ctx context.Context, ref *actors.Ref, from actors.Origin, patience time.Duration) (holders map[string]messages.SessionRecord, known gathered, err error) {
+	holders = map[string]messages.SessionRecord{}
+	var near []string
+	if err := r.env.Store.View(func(snap persistence.Snapshot) error {
+		return persistence.Sessions.In(from.Tenant).Scan(snap, persistence.Range[messages.SessionRecord]{}, func(s messages.SessionRecord) bool {
+			if s.ShowsOnline() {
+				if holders[s.Agent] = s; s.Key == from.Key && !s.Beside {
+					near = append(near, s.ID)
+				}
 			}
-			state := stateOf(m.ID, box)
-			o.Mail[at].To[state] = append(o.Mail[at].To[state], box.Agent)
 			return true
-		}))
+		})
+	}); err != nil {
+		return nil, known, err
 	}
-	for i, m := range o.Mail {
-		if m.Content == "" {
-			text, _, failure := persistence.SharedMail.In(tenant).Num(m.ID).Get(snap)
-			o.Mail[i].Content, err = string(text), errors.Join(err, failure)
-		}
-		if by.Key != "" && !takesPart(snap, by, m) {
-			o.Mail[i].Content = "(between agents of other machines)"
-		}
-	}
-	return err
-}
-
-// takesPart reports whether the caller's key owns the name of a message's sender or of a recipient.
-func takesPart(snap persistence.Snapshot, by messages.Caller, m messages.MailOverview) bool {
-	names := []string{m.FromPeer}
-	for _, recipients := range m.To {
-		names = append(names, recipients...)
-	}
-	return slices.ContainsFunc(names, func(name string) bool {
-		peer, _, err := persistence.Peers.In(by.Tenant).Str(name).Get(snap)
-		return err == nil && peer.Owner == by.Key
-	})
-}
-
-func stateOf(id uint64, box messages.MailboxRecord) messages.MailState {
-	switch {
-	case id <= box.Acked:
-		return messages.MailAcknowledged
-	case id <= box.Shown:
-		return messages.MailRead
-	default:
-		return messages.MailUnread
-	}
+	patient := actors.Origin{Caller: from.Caller, WaitUntil: time.Now().Add(patience)}
+	known, err = actors.Ask(ctx, ref, patient, gather{sessions: near, patience: patience})
+	return holders, known, err
 }

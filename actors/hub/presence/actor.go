@@ -71,6 +71,8 @@ type roster struct {
 	// holders maps a name to the session that holds it.
 	holders map[string]*session
 	peers   map[string]messages.PeerRecord
+	// paths has the path under which each project of each machine was last noted.
+	paths map[[2]string]string
 	// swept is when the peers past their retention were last forgotten.
 	swept time.Time
 }
@@ -96,6 +98,9 @@ func start(self *actors.Self, env actors.Env) (*presence, error) {
 	return p, env.Store.View(func(snap persistence.Snapshot) error {
 		return errors.Join(
 			persistence.Peers.All(snap, func(tenant string, peer messages.PeerRecord) { p.roster(tenant).peers[peer.Agent] = peer }),
+			persistence.Projects.All(snap, func(tenant string, known messages.KnownProject) {
+				p.roster(tenant).paths[[2]string{known.ID, known.Machine}] = known.Path
+			}),
 			persistence.Sessions.All(snap, func(tenant string, record messages.SessionRecord) {
 				r, s := p.roster(tenant), &session{SessionRecord: record}
 				r.enter(s)
@@ -114,7 +119,7 @@ func start(self *actors.Self, env actors.Env) (*presence, error) {
 func (p *presence) roster(tenant string) *roster {
 	r := p.tenants[tenant]
 	if r == nil {
-		r = &roster{tenant: tenant, sessions: map[string]*session{}, holders: map[string]*session{}, peers: map[string]messages.PeerRecord{}}
+		r = &roster{tenant: tenant, sessions: map[string]*session{}, holders: map[string]*session{}, peers: map[string]messages.PeerRecord{}, paths: map[[2]string]string{}}
 		p.tenants[tenant] = r
 	}
 	return r
@@ -191,6 +196,9 @@ func (p *presence) admit(r *roster, call actors.Call[messages.Done], req open) {
 	r.peers[s.Agent] = peer
 	call.Park(func() { p.streamLost(r, s) })
 	ops = append(ops, r.sessionKey(s).Put(s.SessionRecord), r.touch(s.Agent))
+	if call.Role != messages.RoleReader {
+		ops = append(ops, r.noteProject(s)...)
+	}
 	changed := r.changed(s, event)
 	call.Prepare(ops, func() {
 		p.env.Announce(changed)

@@ -33,7 +33,7 @@ func (r *roster) shown(now time.Time) []messages.Peer {
 	peers := make([]messages.Peer, 0, len(r.peers))
 	represented := map[string]bool{}
 	for _, s := range r.sessions {
-		represented[s.Agent] = represented[s.Agent] || s.Restricted && !s.Away
+		represented[s.Agent] = represented[s.Agent] || s.ShowsOnline()
 	}
 	for name, record := range r.peers {
 		peer := messages.Peer{
@@ -47,7 +47,9 @@ func (r *roster) shown(now time.Time) []messages.Peer {
 			delete(r.peers, name)
 			continue
 		}
-		peers = append(peers, peer)
+		if !record.IsCommandLine() {
+			peers = append(peers, peer)
+		}
 	}
 	slices.SortFunc(peers, func(a, b messages.Peer) int {
 		// "online" sorts after "offline".
@@ -94,4 +96,18 @@ func (p *presence) removePeer(call actors.Call[messages.PeerRemoved], req messag
 		removed := messages.PeerRemoved{Tenant: call.Tenant, Agent: req.Name}
 		call.Commit(removed, []persistence.Op{persistence.Peers.In(call.Tenant).Str(req.Name).Delete()}, func() { p.env.Announce(removed) })
 	}
+}
+
+// noteProject keeps a session's project known after its agents have left. The path of a work tree
+// that is longer than the one noted is passed over, since it is mostly one that will be removed.
+func (r *roster) noteProject(s *session) []persistence.Op {
+	if s.Restricted || s.Project == "" {
+		return nil
+	}
+	at := [2]string{s.Project, s.Key}
+	if r.paths[at] == "" || s.Root != "" && len(s.Root) <= len(r.paths[at]) {
+		r.paths[at] = s.Root
+	}
+	known := messages.KnownProject{ID: s.Project, Path: r.paths[at], Machine: s.Key}
+	return []persistence.Op{persistence.Projects.In(r.tenant).Str(s.Project).Str(s.Key).Put(known).Until(time.Now().Add(messages.ProjectRetention))}
 }

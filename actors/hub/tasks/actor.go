@@ -5,6 +5,7 @@ package tasks
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -188,6 +189,9 @@ func notesKey(tenant string, t messages.TaskRecord) persistence.Key[messages.Tas
 
 // store returns the operations that store what has changed. The count comes last: new tasks do not exist without it.
 func (b *servedBacklog) store() (ops []persistence.Op) {
+	if slices.ContainsFunc(b.changed, func(t *task) bool { return t.State == messages.TaskBlocked }) {
+		b.hub.env.RaiseAttention(b.hub.self, b.tenant)
+	}
 	for _, t := range b.changed {
 		ops = append(ops, persistence.Tasks.In(b.tenant).Str(b.project).Num(t.number).Put(t.TaskRecord))
 		if t.body != nil {

@@ -51,7 +51,12 @@ func (l *Lander) follow(ctx context.Context, id string, wait time.Duration, prog
 
 // Diff returns what a landing changes, with the files that need approval first.
 func (l *Lander) Diff(ctx context.Context, landing messages.Landing) (string, error) {
-	t, err := FindTarget(ctx, l.Root)
+	return DiffIn(ctx, l.Root, l.Mask, landing)
+}
+
+// DiffIn is Diff in the project at root, for one who does not work on its queue.
+func DiffIn(ctx context.Context, root string, mask func(string) string, landing messages.Landing) (string, error) {
+	t, err := FindTarget(ctx, root)
 	if err != nil {
 		return "", err
 	}
@@ -76,5 +81,5 @@ func (l *Lander) Diff(ctx context.Context, landing messages.Landing) (string, er
 			return "", messages.Errorf(messages.NotFound, "the commits of %s cannot be compared in this repository (%v)", landing.ID, err)
 		}
 	}
-	return messages.Clip(l.Mask(diff), messages.MaxDiffBytes), nil
+	return messages.Clip(mask(diff), messages.MaxDiffBytes), nil
 }

@@ -318,6 +318,9 @@ func unrecorded(err error) error {
 
 func (r *runner) recorded(run messages.RunRecord) {
 	result := resultOf(run, run.StartedAt.Add(time.Since(r.engine.Started)))
+	if n := len(r.ledger); n > 0 && r.ledger[n-1].Lap == run.Last.Lap { // The run was ended from elsewhere, which amends its newest lap.
+		r.ledger = r.ledger[:n-1]
+	}
 	r.ledger = append(r.ledger, result.Ledger...)
 	switch {
 	case run.Status != messages.StatusRunning || run.ByAgent():

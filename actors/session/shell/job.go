@@ -16,6 +16,7 @@ const maxListedCommand = 120
 type Job struct {
 	id, label, slot string
 	private         bool
+	ticket          int
 	actor, table    *actors.Ref
 	// final is set when done is closed, and never changes after that.
 	final status
@@ -66,7 +67,7 @@ func (j *Job) status() status {
 }
 
 func (j *Job) summary(now status) messages.ShellJobSummary {
-	s := messages.ShellJobSummary{JobID: j.id, Command: j.label, Slot: j.slot, State: now.state, Notice: now.notice, DurationMS: now.took.Milliseconds()}
+	s := messages.ShellJobSummary{JobID: j.id, Command: j.label, Slot: j.slot, Ticket: j.ticket, State: now.state, Notice: now.notice, DurationMS: now.took.Milliseconds()}
 	if now.state.Final() {
 		s.ExitCode = new(now.code)
 	} else if !now.began.IsZero() {

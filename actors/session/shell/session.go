@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -17,6 +18,11 @@ type (
 	// awaitStart is answered once the command runs, waits for its slot, or has ended.
 	awaitStart struct{ messages.Local[status] }
 	getStatus  struct{ messages.Local[status] }
+	// awaitOutput is answered once the command has written more than after bytes.
+	awaitOutput struct {
+		messages.Local[status]
+		after int64
+	}
 	// interrupt ends the command. The first cause counts.
 	interrupt struct{ cause error }
 	// wrote has the output as it is after the command's latest write.
@@ -25,7 +31,7 @@ type (
 
 var sessionRoutes = []actors.Route{
 	actors.On((*shellSession).launch), actors.Handle((*shellSession).awaitStart), actors.Handle((*shellSession).getStatus),
-	actors.On((*shellSession).interrupt), actors.On((*shellSession).wrote),
+	actors.On((*shellSession).interrupt), actors.On((*shellSession).wrote), actors.Handle((*shellSession).awaitOutput),
 }
 
 // shellSession is the actor of one command. It has no restarts, because a command is never started twice.
@@ -43,6 +49,8 @@ type shellSession struct {
 	// settled is set once the command runs or waits for its slot. Until then starters wait.
 	settled  bool
 	starters []actors.Call[status]
+	// readers wait for more output.
+	readers []actors.Call[status]
 }
 
 // commandWork is the blocking part of a command. It reports to the actor by messages.
@@ -115,7 +123,25 @@ func (s *shellSession) awaitStart(call actors.Call[status], _ awaitStart) {
 
 func (s *shellSession) getStatus(call actors.Call[status], _ getStatus) { call.Reply(s.status) }
 
-func (s *shellSession) wrote(msg wrote) { s.status.output = msg.output }
+func (s *shellSession) wrote(msg wrote) {
+	s.status.output = msg.output
+	for _, call := range s.readers {
+		call.Reply(s.status)
+	}
+	s.readers = nil
+}
+
+func (s *shellSession) awaitOutput(call actors.Call[status], req awaitOutput) {
+	if s.status.output.total > req.after {
+		call.Reply(s.status)
+		return
+	}
+	s.readers = append(s.readers, call)
+	call.Park(func() {
+		s.readers = slices.DeleteFunc(s.readers, func(other actors.Call[status]) bool { return other == call })
+		call.Reply(s.status)
+	})
+}
 
 func (s *shellSession) interrupt(msg interrupt) {
 	if s.stopWork != nil {

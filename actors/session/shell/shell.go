@@ -95,6 +95,9 @@ func (s *Shell) launch(work *commandWork) (job *Job, err error) {
 		id: "job-" + strings.ToLower(rand.Text()[:12]), slot: c.Slot, private: c.Private, table: s.table, done: make(chan struct{}),
 		label: strings.Clone(messages.Clip(cmp.Or(c.Script, strings.Join(c.Args, " ")), maxListedCommand)),
 	}
+	if work.ticket != nil {
+		job.ticket = work.ticket.number
+	}
 	session := &shellSession{job: job, work: work, timeout: c.Timeout, status: status{ending: ending{state: messages.ShellQueued}}}
 	job.actor, err = s.supervisor.Spawn(actors.Spec{
 		Name: "shell-session", Temporary: true, Inline: true, Routes: sessionRoutes, Ended: session.ended,

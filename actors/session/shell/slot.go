@@ -33,27 +33,23 @@ const (
 // ticket is a place in a slot's queue: a numbered file that counts for as long
 // as any process has its lock. The lowest tickets, up to the slot's size, hold it.
 type ticket struct {
-	file  *os.File
-	dir   string
-	size  int
-	ahead []int
+	file   *os.File
+	dir    string
+	size   int
+	number int
+	ahead  []int
 }
 
 func holdsSlot(name string) bool { return slices.Contains(strings.Fields(os.Getenv(heldSlots)), name) }
 
 func slotSize(home, name string) (int, error) {
-	path := filepath.Join(home, settings.MachineFile)
-	data, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, messages.Errorf(messages.InvalidInput, "reading the slots: %v", err)
-	}
-	machine, err := settings.Decode[settings.Machine](path, data)
+	machine, err := settings.ReadMachine(home)
 	if err != nil {
 		return 0, messages.Errorf(messages.InvalidInput, "%v", err)
 	}
 	size, declared := machine.Slots[name]
 	if declared && size < 1 {
-		return 0, messages.Errorf(messages.InvalidInput, "%s: slots.%s must be 1 or more, not %d", path, name, size)
+		return 0, messages.Errorf(messages.InvalidInput, "%s: slots.%s must be 1 or more, not %d", filepath.Join(home, settings.MachineFile), name, size)
 	}
 	return max(size, 1), nil
 }
@@ -82,12 +78,12 @@ func takeTicket(home, name string) (t *ticket, err error) {
 		}
 	}
 	slices.Sort(t.ahead)
-	number := 1
+	t.number = 1
 	if len(t.ahead) > 0 {
-		number = t.ahead[len(t.ahead)-1] + 1
+		t.number = t.ahead[len(t.ahead)-1] + 1
 	}
 	// The highest ticket is removed only by a higher one, so no number is used twice.
-	if t.file, err = os.OpenFile(t.path(number), os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o600); err != nil {
+	if t.file, err = os.OpenFile(t.path(t.number), os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o600); err != nil {
 		return nil, err
 	}
 	if err := syscall.Flock(descriptor(t.file), syscall.LOCK_EX); err != nil {

@@ -1,9 +1,11 @@
 // Building and updating elements. Text only ever enters the page as text nodes.
 
+const drawn = new Set(['svg', 'path', 'foreignObject']);
+
 export function h(spec, ...children) {
   const [tag, ...classes] = spec.split('.');
-  const element = document.createElement(tag);
-  if (classes.length) element.className = classes.join(' ');
+  const element = drawn.has(tag) ? document.createElementNS('http://www.w3.org/2000/svg', tag) : document.createElement(tag);
+  if (classes.length) element.setAttribute('class', classes.join(' '));
   if (children[0]?.constructor === Object) {
     for (const [name, value] of Object.entries(children.shift())) {
       if (value !== false && value != null) element.setAttribute(name, value === true ? '' : value);
@@ -56,8 +58,34 @@ export const empty = (title, ...advice) => h('div.empty', h('strong', title), h(
 export const number = (n) => n.toLocaleString('en');
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const lastPart = (path) => path.split('/').pop() || path;
-export const projectName = (id) => readable(id.startsWith('name:') ? id.slice('name:'.length) : lastPart(id));
+export const output = (label, text) => text && h('pre.output', { tabindex: '0', role: 'group', 'aria-label': label }, readable(text).trimEnd());
+export const holds = (filter, ...texts) => filter.toLowerCase().split(/\s+/).every((word) => texts.join('\n').toLowerCase().includes(word));
 export const between = (from, to) => Math.max(Date.parse(to) - Date.parse(from), 0) / 1000;
+
+// button runs the named action, which gets data.
+export function button(style, action, data, text, more) {
+  const attributes = Object.entries({ key: action, action, ...data }).map(([name, value]) => [`data-${name}`, String(value)]);
+  return h(`button${style}`, { type: 'button', ...Object.fromEntries(attributes), ...more }, text);
+}
+
+// pager turns the pages of a list, of which this one has n entries.
+export function pager(view, list, n, more) {
+  const { offsets } = view.lists[list];
+  const from = offsets.at(-1) ?? 0;
+  return (more || from > 0) && h('div.line.pager', h('span.soft', n > 0 && `${number(from + 1)}–${number(from + n)}`),
+    button('.push', 'newer', { list }, 'Newer', { disabled: from === 0 }), button('', 'older', { list, offset: from + n }, 'Older', { disabled: !more }));
+}
+
+// awaited stands in for a list that has not arrived.
+export const awaited = (loaded) => (loaded?.problem ? h('p.refuted', loaded.problem) : h('p.soft', 'Loading…'));
+
+// projectName has as much of a project's path as tells it from the others.
+export function projectName(state, id) {
+  const name = (of, parts) => (of.startsWith('name:') ? of.slice('name:'.length) : of.split('/').slice(-parts).join('/'));
+  let parts = 1;
+  while (parts < id.split('/').length && state.projects.some((other) => other.id !== id && name(other.id, parts) === name(id, parts))) parts++;
+  return readable(name(id, parts) || id);
+}
 
 export function duration(seconds) {
   const s = Math.floor(seconds);

@@ -1,185 +1,132 @@
-// The page's link to its server, and the reader's actions.
-import { count, draw, projectName, readable } from './dom.js';
-import { loops } from './loops.js';
-import * as others from './panels.js';
+// Keeping the page up to date, and passing the reader's input to the actions.
+import { actions, setTheme } from './actions.js';
+import { $, toast } from './dialogs.js';
+import { awaited, draw, h } from './dom.js';
+import { ask, asSentence, load, takeToken, view } from './link.js';
+import { laps, loops } from './loops.js';
+import { correction, memory, projects } from './memory.js';
+import { needs, review } from './needs.js';
+import { activity, addresses, agents, figures, hub, jobs, locks, mail, tail, tiles } from './panels.js';
+import { landing, queue } from './queue.js';
+import { task, tasks } from './tasks.js';
 
 const refreshMs = 1000;
+// A hidden tab only keeps the count in its title.
+const hiddenRefreshMs = 10_000;
 const patienceMs = 15_000;
-const toastMs = 6000;
+const typingMs = 250;
 
-const panels = { ...others, loops };
-const $ = (selector) => document.querySelector(selector);
-// view is what the reader has chosen: a lap for each run, and a search with its results.
-const view = { laps: new Map(), search: null, recalled: null };
-let state;
+const panels = { needs, tiles, agents, loops, locks, jobs, projects, tasks, queue, memory, addresses, mail, figures, activity, hub };
+const sheets = { review, laps, tail, correction, task, landing };
 
-// takeToken moves the token from the address bar to the tab's own storage.
-function takeToken() {
-  const token = new URLSearchParams(location.hash.slice(1)).get('token');
-  if (!token) return;
-  sessionStorage.setItem('token', token);
-  history.replaceState(null, '', location.pathname);
-}
-
-async function ask(name, request, signal) {
-  const headers = { Authorization: `Bearer ${encodeURIComponent(sessionStorage.getItem('token') ?? '')}`, 'Content-Type': 'application/json' };
-  const reply = await fetch(`api/${name}`, { method: 'POST', headers, body: JSON.stringify(request), signal }).then((response) => response.json()).catch(() => {
-    throw new Error('no answer. If the dashboard was stopped, run `crewlatch dashboard` and open its new URL');
-  });
-  if (!reply.ok) throw new Error(reply.error);
-  return reply;
-}
-
-const asSentence = (text) => readable(`${text[0].toUpperCase()}${text.slice(1)}.`);
-
-function render() {
-  draw($('#tiles'), panels.tiles(state));
+function render(again) {
+  const { state } = view;
+  if (!state) return;
+  view.project ??= state.project;
+  load((name) => (name === 'sheet' ? renderSheet() : render()), again);
   for (const element of document.querySelectorAll('[data-panel]')) draw(element, panels[element.dataset.panel](state, view));
-  draw($('#place'), projectName(state.project));
-  $('#project-choice').hidden = $('#project-choice select').length < 2;
   $('main').hidden = false;
-  const paused = state.runs.filter((run) => run.status === 'PAUSE').length;
-  document.title = paused ? `(${paused}) to approve · crewlatch` : 'crewlatch';
+  document.title = state.attention.count ? `(${state.attention.count}) crewlatch` : 'crewlatch';
+}
+
+// renderSheet is apart from render, so that a diff stays still while it is read.
+function renderSheet() {
+  const [dialog, { sheet }, loaded] = [$('#sheet'), view, view.loaded.sheet];
+  const ready = sheet && (!sheet.route || loaded?.reply);
+  draw($('#sheet-body'), sheet && (ready ? sheets[sheet.kind](view.state, view, loaded?.reply) : h('div.part', awaited(loaded))));
+  if (sheet && !dialog.open) dialog.showModal();
+  if (!sheet) dialog.close();
 }
 
 let asked = 0;
 let timer;
 
-async function refresh() {
-  clearTimeout(timer);
-  const turn = ++asked;
-  let problem = '';
-  const reply = await ask('state', {}, AbortSignal.timeout(patienceMs)).catch((error) => {
-    problem = asSentence(error.message) + (state ? ` This is how things stood at ${new Date(state.now).toLocaleTimeString()}.` : '');
-  });
-  if (turn !== asked) return;
-  if (!document.hidden) timer = setTimeout(refresh, refreshMs);
-  if (reply?.hub.storage_full) problem = 'The hub’s disk is full, so it refuses writes. Free some space.';
+function showLink(reply, failure) {
+  let problem = reply?.hub.storage_full && 'The hub’s disk is full, so it refuses writes. Free some space.';
+  if (failure) problem = asSentence(failure.message) + (view.state ? ` This is how things stood at ${new Date(view.state.now).toLocaleTimeString()}.` : '');
   draw($('#problem'), problem);
   $('#problem').hidden = !problem;
-  draw($('#link'), reply ? 'Live' : 'Not connected');
+  draw($('#link'), reply ? 'Live' : failure.code === 'hub_unreachable' ? 'Hub not answering' : 'Not connected');
   $('#link').className = `pill ${reply ? 'good' : 'bad'}`;
-  if (reply) {
-    state = reply;
-    render();
+  if (reply && view.state && reply.hub.started_at !== view.state.hub.started_at) {
+    draw($('#restart span'), `The hub restarted at ${new Date(reply.hub.started_at).toLocaleTimeString()}. What it had confirmed is kept, and agents join again by themselves.`);
+    $('#restart').hidden = false;
   }
 }
 
-let toastTimer;
-
-function toast(text, failed) {
-  clearTimeout(toastTimer);
-  draw($('#toast'), text);
-  $('#toast').className = failed ? 'failed' : '';
-  toastTimer = setTimeout(() => draw($('#toast'), ''), failed ? 2 * toastMs : toastMs);
+async function refresh(again) {
+  clearTimeout(timer);
+  const turn = ++asked;
+  const [reply, failure] = await ask('state', {}, AbortSignal.timeout(patienceMs)).then((state) => [state], (error) => [null, error]);
+  if (turn !== asked) return;
+  timer = setTimeout(refresh, document.hidden ? hiddenRefreshMs : refreshMs);
+  showLink(reply, failure);
+  if (reply) {
+    view.state = reply;
+    render(again);
+  }
 }
 
-function confirmed(question, consequence, verb) {
-  const dialog = $('dialog');
-  draw($('#question'), readable(question));
-  draw($('#consequence'), readable(consequence));
-  draw($('#yes'), verb);
-  dialog.returnValue = '';
-  dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes'), { once: true }));
+function show() {
+  render();
+  renderSheet();
 }
-
-const findRun = (id) => state.runs.find((run) => run.id === id);
-
-function setTheme(theme) {
-  document.documentElement.dataset.theme = theme;
-  localStorage.setItem('theme', theme);
-  draw($('#theme'), `Theme: ${theme}`);
-}
-
-// An action may return what to tell the reader. The buttons' actions get their data attributes, and the forms' get the form.
-const actions = {
-  yes: () => $('dialog').close('yes'),
-  no: () => $('dialog').close(),
-  theme: () => setTheme({ auto: 'light', light: 'dark' }[document.documentElement.dataset.theme] ?? 'auto'),
-
-  async lap({ run, lap }) {
-    // The newest lap is not remembered, so that the panel goes on following the run.
-    if (Number(lap) === findRun(run).last.lap) view.laps.delete(run);
-    else view.laps.set(run, (await ask('laps', { run_id: run, offset: lap - 1, limit: 1 })).laps[0]);
-    render();
-  },
-  async cancel({ run }) {
-    const { name, agent } = findRun(run);
-    if (!await confirmed(`Cancel “${name}”?`, `The run of ${agent} ends now, and cannot be resumed.`, 'Cancel the loop')) return '';
-    return (await ask('cancel', { run_id: run })).cancelled ? `Cancelled “${name}”.` : `“${name}” had already ended.`;
-  },
-  async approve({ run }) {
-    const { name, agent } = findRun(run);
-    if (!await confirmed(`Approve “${name}”?`, `The work of ${agent} then counts as done. This is refused if the files have changed since the gate passed.`, 'Approve the loop')) return '';
-    await ask('settle', { run_id: run, approve: true });
-    return `Approved “${name}”.`;
-  },
-  async reject({ run }) {
-    const { name, agent } = findRun(run);
-    if (!await confirmed(`Reject “${name}”?`, `The run of ${agent} halts, although its gate passed.`, 'Reject the loop')) return '';
-    await ask('settle', { run_id: run, approve: false });
-    return `Rejected “${name}”.`;
-  },
-  async break({ token }) {
-    const { by, file_path, fencing_token } = state.locks.locks.find((lock) => lock.fencing_token === Number(token));
-    if (!await confirmed(`Break the lock of ${by}?`, `${by} may still be editing ${file_path}. The next in line gets the lock.`, 'Break the lock')) return '';
-    await ask('break', { file_path, fencing_token });
-    return `Broke the lock of ${by}.`;
-  },
-  async send({ elements: { to, message } }) {
-    const sent = await ask('send', { to: to.value, message: message.value });
-    message.value = '';
-    if (sent.mailbox_full) return `Sent, but not to ${sent.mailbox_full.join(', ')}: the mailbox is full.`;
-    if (sent.target_type !== 'peer') return `Sent to ${count(sent.recipients, 'agent')}.`;
-    return sent.online ? `Sent to ${to.value}.` : `Sent to ${to.value}, who is offline and gets it later.`;
-  },
-  async recall({ elements: { query, project } }) {
-    const search = { query: query.value, project: project.value };
-    Object.assign(view, { search, recalled: await ask('recall', search) });
-    render();
-  },
-  async more() {
-    const { results } = view.recalled;
-    const next = await ask('recall', { ...view.search, offset: results.length });
-    view.recalled = { ...next, results: [...results, ...next.results] };
-    render();
-  },
-};
 
 // busy holds the controls whose action is under way, so that a double click acts once.
 const busy = new WeakSet();
 
-async function act(control, name, argument) {
+async function act(control, name, ...given) {
   if (busy.has(control)) return;
   busy.add(control);
   try {
-    const said = await actions[name](argument);
+    const said = await actions[name](...given);
+    show();
     if (said) {
-      toast(readable(said));
-      refresh();
+      toast(said);
+      refresh(true);
     }
   } catch (error) {
-    toast(asSentence(error.message), true);
+    toast(asSentence(error.message), 'failed');
   } finally {
     busy.delete(control);
   }
 }
 
 addEventListener('click', ({ target }) => {
-  const button = target.closest('[data-action]');
+  const button = target.closest('button[data-action]');
   if (button) act(button, button.dataset.action, { ...button.dataset });
 });
 addEventListener('submit', (event) => {
   event.preventDefault();
-  act(event.target, event.target.id, event.target);
+  act(event.target, event.target.dataset.action, event.target.elements, event.submitter?.value);
+});
+
+let typing;
+addEventListener('input', ({ target }) => {
+  if (!target.dataset.filter) return;
+  view.lists[target.dataset.filter] = { filter: target.value.trim(), offsets: [] };
+  clearTimeout(typing);
+  typing = setTimeout(show, typingMs);
+});
+$('#project').addEventListener('change', ({ target }) => {
+  view.project = target.value;
+  for (const list of ['memory', 'landings']) view.lists[list].offsets = [];
+  show();
+});
+$('#restart button').addEventListener('click', () => { $('#restart').hidden = true; });
+$('#sheet').addEventListener('close', ({ target }) => {
+  if (target.open) return;
+  document.body.append($('#toast'));
+  actions.close();
+  show();
 });
 addEventListener('keydown', (event) => {
   const { key, target } = event;
-  if (key === 'Enter' && (event.ctrlKey || event.metaKey)) target.form?.requestSubmit();
+  // An answer has several buttons, and no key chooses among them.
+  if (key === 'Enter' && (event.ctrlKey || event.metaKey) && target.form?.dataset.action !== 'answer') target.form?.requestSubmit();
   if (!target.matches('button.lap')) return;
-  const laps = [...target.parentElement.querySelectorAll('button')];
-  const next = laps[{ ArrowLeft: laps.indexOf(target) - 1, ArrowRight: laps.indexOf(target) + 1, Home: 0, End: laps.length - 1 }[key]];
+  const all = [...target.parentElement.querySelectorAll('button')];
+  const next = all[{ ArrowLeft: all.indexOf(target) - 1, ArrowRight: all.indexOf(target) + 1, Home: 0, End: all.length - 1 }[key]];
   if (!next) return;
   event.preventDefault();
   next.focus();

@@ -1,166 +1,69 @@
-// The dashboard in headless Chromium, with real agents behind it. DASHBOARD_SHOTS names a directory for screenshots.
+// The dashboard in headless Chromium, with real agents behind it. With the argument "team", it runs on a member of a team hub.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { chromium } from "playwright-core";
+import { setTimeout as pause } from "node:timers/promises";
+import { agent, cleanly, cleanups, dashboard, editCart, file, makeProject, openChromium, work } from "./shop.mjs";
 import { binary, env, project, run, write } from "./world.mjs";
 
-const cleanups = [];
-const file = (name) => join(project, name);
+const onTeam = process.argv[3] === "team";
 
-async function agent(name, host) {
-  const client = new Client({ name: host, version: "1" });
-  await client.connect(new StdioClientTransport({ command: binary, args: ["serve", "--agent", name], cwd: project, env }));
-  cleanups.push(() => client.close());
-  return async (tool, args = {}) => {
-    const result = await client.callTool({ name: tool, arguments: args }, undefined, { timeout: 180_000 });
-    assert.ok(!result.isError, `${tool}: ${result.content[0].text}`);
-    return result.structuredContent;
-  };
-}
-
-// dashboard starts the command with no controlling terminal, or on one of its own.
-async function dashboard(onTerminal) {
-  const [program, ...args] = onTerminal ? ["script", "-qec", 'exec "$BINARY" dashboard', "/dev/null"] : [binary, "dashboard"];
-  const child = spawn(program, args, { cwd: project, env: { ...env, BINARY: binary }, detached: true });
-  const ended = once(child, "exit");
-  const stop = () => {
-    if (child.exitCode === null) onTerminal ? child.stdin.write("\x03") : child.kill("SIGINT");
-    return ended;
-  };
-  cleanups.push(stop);
-  let printed = "";
-  for await (const chunk of child.stdout.iterator({ destroyOnReturn: false })) {
-    const url = (printed += chunk).match(/(http:\S+)\s/);
-    if (url) return { url: url[1], stop };
-  }
-  throw new Error(`the dashboard printed no URL: ${printed}`);
-}
-
-function makeProject() {
-  write(file("crewlatch.toml"), `name = "shop"
-
-[gates.tests]
-command = "node cart.test.js"
-protect = ["*.test.js"]
-
-[gates.release]
-command = "node --check cart.js"
-protect = ["*.test.js"]
-require_approval = true
-
-[policy]
-redact = ["hunter[0-9]+"]
-`);
-  write(file("cart.test.js"), `const total = require("./cart.js");
-for (const [name, prices, off, want] of [["an empty cart", [], 0, 0], ["two items", [250, 199], 0, 449], ["a discount rounds down", [999], 15, 849]]) {
-  const got = total(prices, off);
-  console.log(got === want ? \`ok    \${name}\` : \`FAIL  \${name}: got \${got}, want \${want}\`);
-  if (got !== want) process.exitCode = 1;
-}
-`);
-  editCart("0");
-  run("git", ["init", "-q"]);
-  run("git", ["add", "-A"]);
-  run("git", ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "start"]);
-}
-
-const editCart = (total) => write(file("cart.js"), `module.exports = (prices, off) => { const sum = prices.reduce((a, b) => a + b, 0); return ${total}; };\n`);
-
-// work leaves three agents in the middle of their tasks.
-async function work() {
-  const [builder, reviewer, tester] = await Promise.all([agent("builder", "claude-code"), agent("reviewer", "codex"), agent("tester", "gemini-cli")]);
-  await builder("mesh_summary", { summary: "Fixing the rounding of discounts in cart.js" });
-  await reviewer("mesh_summary", { summary: "Preparing the 1.4 release" });
-  await tester("mesh_summary", { summary: "Adding cases for empty carts and coupons" });
-  await reviewer("remember", { content: "Prices are whole cents. A discount always rounds down, in the customer's favour.", tags: ["pricing"] });
-  await tester("loop_run", { name: "pricing-decided", gate_query: "prices are whole cents" });
-
-  const fix = await builder("loop_run", { name: "fix-discounts", gate: "tests", max_iterations: 8, max_tokens: 60_000, max_wallclock_s: 600 });
-  for (const [total, claimed_done, note] of [["prices.length", false], ["sum", true, "Totals add up"], ["sum - off", false], ["sum * (1 - off / 100)", true, "Discounts are now a percentage"]]) {
-    editCart(total);
-    await builder("loop_lap", { run_id: fix.run_id, claimed_done, note, tokens: 11_750 });
-  }
-  const release = await reviewer("loop_run", { name: "release-1.4", gate: "release" });
-  assert.equal(release.status, "PAUSE");
-
-  await builder("mesh_lock", { action: "acquire", file_path: file("cart.js") });
-  await reviewer("mesh_lock", { action: "acquire", file_path: file("CHANGELOG.md") });
-  const granted = tester("mesh_lock", { action: "acquire", file_path: file("cart.js"), wait_s: 120 });
-  granted.catch(() => {}); // It is awaited later, unless a check fails first.
-  write(join(env.HOME, "bin/make"), "#!/bin/sh\nexec sleep 600\n");
-  run("chmod", ["+x", join(env.HOME, "bin/make")]);
-  const job = (who, command, slot) => who("shell_run", { command, slot, run_in_background: true, env: { PATH: `${env.HOME}/bin:${env.PATH}` } });
-  await job(reviewer, "make dist", "build");
-  await job(tester, "make e2e PASSWORD=hunter2", "build");
-
-  await reviewer("mesh_send", { to: "builder", message: "Round down, never to the nearest cent." });
-  await builder("mesh_inbox", { ack_through: (await builder("mesh_inbox")).ack_through });
-  await builder("mesh_send", { to: "broadcast", message: "I hold cart.js until the discount test passes." });
-  await tester("mesh_inbox");
-  await tester("cache_get", { key: "coupons" });
-  await tester("cache_set", { key: "coupons", value: ["SPRING"] });
-  await builder("cache_get", { key: "coupons" });
-  return { builder, reviewer, tester, fix, release, granted };
+async function joinTeam() {
+  const operator = { CREWLATCH_HOME: join(env.HOME, "hub"), CREWLATCH_AUTOSTART: "0" };
+  const hub = spawn(binary, ["hub", "--listen", "127.0.0.1:0"], { env: { ...env, ...operator }, stdio: "ignore" });
+  cleanups.push(() => hub.kill() && once(hub, "exit"));
+  while (spawnSync(binary, ["hub", "ca"], { env: { ...env, ...operator } }).status !== 0) await pause(100);
+  run(binary, ["tenant", "create", "acme"], operator);
+  const input = spawnSync(binary, ["invite", "--tenant", "acme"], { env: { ...env, ...operator } }).stdout;
+  assert.equal(spawnSync(binary, ["join"], { env, input }).status, 0);
 }
 
 async function check() {
   makeProject();
-  const browser = await chromium.launch({
-    executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
-    args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
-  });
-  cleanups.push(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
-  const complaints = [];
-  const hosts = new Set();
-  page.on("pageerror", (error) => complaints.push(error.message));
-  page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
-  page.on("request", (request) => hosts.add(new URL(request.url()).hostname));
-  const sees = (panel, text) => page.locator(panel).getByText(text).first().waitFor();
-  const button = (name) => page.getByRole("button", { name, exact: true });
-  const shot = (name, more) => process.env.DASHBOARD_SHOTS && page.screenshot({ path: join(process.env.DASHBOARD_SHOTS, `${name}.png`), fullPage: true, ...more });
+  if (onTeam) await joinTeam();
+  const { page, complaints, shot, sees, lacks, button, fitsWidth, confirm } = await openChromium();
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  const fitsWidth = async () => assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page scrolls sideways");
 
   const plain = await dashboard(false);
   await page.goto(plain.url);
-  for (const [panel, advice] of [["#agents", "crewlatch init"], ["#loops", "loop_run"], ["#locks", "mesh_lock"], ["#jobs", "shell_run"], ["#mail", "mesh_send"]]) await sees(panel, advice);
+  for (const [panel, advice] of [["#needs", "Nothing needs you"], ["#tasks", "task import"], ["#agents", "crewlatch init"], ["#loops", "loop_run"], ["#locks", "mesh_lock"], ["#jobs", "shell_run"], ["#mail", "mesh_send"]]) await sees(panel, advice);
   assert.doesNotMatch(page.url(), /token/);
   await page.reload();
   await sees("#link", "Live");
   await shot("empty");
 
   // All of this arrives without a reload.
-  const { builder, tester, fix, release, granted } = await work();
+  const { builder, reviewer, tester, fix, release, granted } = await work();
   await sees("#agents", "Preparing the 1.4 release");
   await sees("#loops", "2 claims of “done” refuted by the gate");
   await sees("#loops", "47,000 of 60,000");
   await sees("#loops", "got 849.15, want 849");
   await sees("#locks", "tester has waited");
-  await sees("#jobs", "1 of 1 taken, 1 waiting");
-  await sees("#jobs", "make e2e");
+  await sees("#jobs", "1 of 1 taken, 2 waiting");
+  for (const command of ["make dist", "make e2e", "make docs"]) await sees("#jobs", command);
+  assert.deepEqual(await page.locator("#jobs .who").allInnerTexts(), ["reviewer", "tester", "builder"]);
   assert.doesNotMatch(await page.content(), /hunter2/);
   await sees("#mail", "acknowledged");
   await sees("#mail", "1 read");
   await sees("#figures", "3 closed");
   await page.locator(".figures div", { hasText: "cache hits" }).getByText("1", { exact: true }).waitFor();
   await sees("#loops", `crewlatch loop approve ${release.run_id}`);
+  await sees("#needs", "May two coupons be combined?");
+  assert.equal(await page.title(), "(2) crewlatch");
+  await button("Review release-1.4").click();
+  await sees("#sheet", "This URL cannot approve");
   assert.equal(await button("Approve").count(), 0);
+  await page.keyboard.press("Escape");
 
   const terminal = await dashboard(true);
   await page.goto(terminal.url);
-  await button("Approve").waitFor();
-  await page.getByLabel("Words to find").fill("discount");
-  await page.keyboard.press("Enter");
-  await sees("#memory", "always rounds down");
-  await page.getByLabel("Words to find").blur();
+  await sees("#needs", "release-1.4");
+  await lacks("#loops", "cannot approve");
+  await sees("#memory", "stale: cart.js");
   await page.evaluate(() => scrollTo(0, 0));
   await shot("light");
-  await shot("dashboard", { clip: { x: 0, y: 0, width: 1280, height: 1046 } });
+  await shot("dashboard", { clip: { x: 0, y: 0, width: 1280, height: 1200 } });
   const light = await background();
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await background(), light);
@@ -194,41 +97,89 @@ async function check() {
   const fixing = page.getByRole("article", { name: "fix-discounts" });
   await fixing.getByRole("button", { name: "Cancel" }).focus();
   for (const key of ["Tab", "ArrowLeft", "ArrowLeft"]) await page.keyboard.press(key);
-  await sees("#loops", "Totals add up");
+  await sees("#loops", "Totals add up, with [redacted]");
+  await sees("#loops", "got 999, want 849");
 
-  const confirm = async (control) => {
-    await control.press("Enter");
-    for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
-  };
   await button("Break the lock on CHANGELOG.md").press("Enter");
   await shot("dialog", { fullPage: false });
   await page.keyboard.press("Escape");
   await confirm(button("Break the lock on cart.js"));
   assert.equal((await granted).by, "tester");
+  assert.match((await builder("mesh_inbox")).messages.at(-1).content, /cart.js was broken by dashboard/);
   assert.equal((await tester("mesh_lock", { file_path: file("CHANGELOG.md") })).by, "reviewer");
 
-  const statusOf = async ({ run_id }) => (await tester("loop_show", { run_id })).status;
+  await button("Output of make dist").click();
+  await sees("#sheet", "building with [redacted]");
+  const steps = (await page.locator(".tail").innerText()).split("\n").length;
+  await sees("#sheet", `step ${steps + 1}`);
+  await shot("tail", { fullPage: false });
+  await confirm(button("Cancel the job", "#sheet"));
+  await sees("#sheet", "cancelled, exit code 130");
+  await button("Close").click();
+
+  await button("Answer Mail from tester").click();
+  await page.getByLabel("Your reply").fill("No, only one.");
+  await button("Reply").click();
+  await lacks("#needs", "coupons");
+  assert.equal((await tester("mesh_inbox")).messages.at(-1).content, "No, only one.");
+
+  const ending = async ({ run_id }) => (({ status, count }) => [status, count])(await tester("loop_show", { run_id }));
+  await button("Review release-1.4").click();
+  for (const text of ["3 files changed", project, "The staging password is [redacted]", "-Prices are not decided yet.", "deleted", "sum * (1 - off / 100)"]) await sees("#sheet", text);
+  await shot("review", { fullPage: false });
   editCart("sum");
-  await confirm(button("Approve"));
-  await sees("#toast", "has changed since the pass");
+  await button("Approve").click();
+  await sees("#toast", "has changed since the pass (cart.js)");
   editCart("sum * (1 - off / 100)");
-  await confirm(button("Approve"));
+  await button("Approve").click();
   await sees("#toast", "Approved");
-  assert.equal(await statusOf(release), "DONE");
-  const second = await tester("loop_run", { name: "release-1.5", gate: "release" });
-  await confirm(page.getByRole("article", { name: "release-1.5" }).getByRole("button", { name: "Reject" }));
+  assert.deepEqual(await ending(release), ["DONE", 1]);
+
+  // An older lap that was chosen gives way to the one that is up for approval.
+  editCart("(");
+  const second = await reviewer("loop_run", { name: "release-1.5", gate: "release" });
+  await reviewer("loop_lap", { run_id: second.run_id });
+  const card = '[aria-label="release-1.5"]';
+  await sees(card, "Lap 2: the gate failed");
+  await button("Lap 1: the gate failed", card).click();
+  await sees(card, "Lap 1: the gate failed");
+  editCart("sum");
+  await reviewer("loop_lap", { run_id: second.run_id });
+  await sees(card, "Lap 3: the gate passed");
+  await button("Review", card).click();
+  await page.getByLabel("Reason").fill("The discount is gone");
+  await button("Reject").click();
   await sees("#toast", "Rejected");
-  assert.equal(await statusOf(second), "HALT");
+  assert.deepEqual(await ending(second), ["HALT", 3]);
+  assert.match((await reviewer("mesh_inbox")).messages.at(-1).content, /The discount is gone/);
+
+  run("sed", ["-i", "s/849/999/", file("cart.test.js")]);
+  await builder("loop_lap", { run_id: fix.run_id, dispute: "Discounts were dropped from the spec" });
+  await button("Review fix-discounts").click();
+  await sees("#sheet", "Discounts were dropped from the spec");
+  assert.match(await page.locator("#sheet summary").first().innerText(), /cart.test.js\s+changed\s+test/);
+  await button("Reject").click();
+  await sees("#toast", "Rejected “fix");
+  run("git", ["checkout", "cart.test.js"]);
+  await builder.close();
+  await sees("#loops", "Agent offline");
   await confirm(fixing.getByRole("button", { name: "Cancel" }));
   await sees("#toast", "Cancelled");
-  assert.equal(await statusOf(fix), "KILLED");
+  assert.deepEqual(await ending(fix), ["KILLED", 6]);
   await page.locator("summary", { hasText: "fix-discounts" }).press("Enter");
   await page.locator("summary", { hasText: "release-1.4" }).press("Enter");
   await sees("#loops", "a person approved");
+  await tester("loop_run", { name: "coupons", gate: "tests", max_iterations: 1 });
+  await sees("#needs", "max-iterations");
   await shot("ended");
+  await button("Dismiss coupons").click();
+  await sees("#needs", "Nothing needs you");
+
+  await lookBack({ page, sees, lacks, button }, tester);
+  await memories({ page, sees, lacks, button, confirm }, tester);
+  await slowHub({ page, sees, button });
 
   assert.deepEqual(complaints, []);
-  assert.deepEqual([...hosts], ["127.0.0.1"]);
   await terminal.stop();
   await sees("#problem", "open its new URL");
   await page.goto(plain.url.replace(/#.*/, "#token=stale"));
@@ -236,8 +187,80 @@ async function check() {
   assert.deepEqual(await plain.stop(), [0, null]);
 }
 
-try {
-  await check();
-} finally {
-  for (const cleanup of cleanups.reverse()) await cleanup();
+async function lookBack({ page, sees, lacks, button }, tester) {
+  const long = await tester("loop_run", { name: "long", gate: "tests", max_iterations: 43, no_progress_window: 0 });
+  for (let lap = 2; lap <= 42; lap++) await tester("loop_lap", { run_id: long.run_id, note: `try ${lap}.` });
+  await button("All 42 laps").click();
+  await sees("#sheet", "try 42.");
+  await button("Older", "#sheet").click();
+  await sees("#sheet", "try 32.");
+  await page.getByLabel("Filter the laps").fill("lap 2: 2.");
+  await sees("#sheet", "try 2.");
+  await button("Close").click();
+
+  for (let i = 0; i < 32; i++) {
+    if (i < 13) await tester("loop_run", { name: `wait-${i}`, gate_query: "prices are whole cents" });
+    await tester("mesh_send", { to: "reviewer", message: `note ${i}.` });
+  }
+  await lacks("#loops", "release-1.4");
+  await button("Older", "#loops").click();
+  await sees("#loops", "release-1.4");
+  await page.getByLabel("Filter the loops").fill("cancelled builder");
+  await lacks("#loops", "release-1.4");
+  await sees("#loops", "fix-discounts");
+  await page.getByLabel("Filter the loops").fill("");
+  await sees("#mail", "note 31.");
+  await button("Older", "#mail").click();
+  await sees("#mail", "note 21.");
+  await page.getByLabel("Filter the mail").fill("round down");
+  await sees("#mail", "never to the nearest cent");
+  await page.getByLabel("Filter the activity").fill("broken");
+  await sees("#activity", "broken by dashboard");
 }
+
+async function memories({ page, sees, lacks, button, confirm }, tester) {
+  // One name passes through two folders that are both called api, and ends in a third.
+  for (const place of ["east/api", "west/api", "web"]) {
+    write(join(env.HOME, place, "file"), "");
+    const rover = await agent("rover", "codex", join(env.HOME, place));
+    await rover("remember", { content: `The discount service of ${place} is on port 80` });
+    await rover.close();
+  }
+  await page.getByLabel("Words to find").fill("discount");
+  await sees("#memory", "always rounds down");
+  await page.locator("#project").selectOption({ label: "east/api" });
+  assert.doesNotMatch(await page.locator("#memory").innerText(), /rounds down/);
+  await sees("#memory", "service of east/api");
+  await confirm(page.getByRole("button", { name: /^Forget memory/ }));
+  await sees("#memory", "Nothing matches");
+  await page.locator("#project").selectOption({ label: "shop" });
+  await button("Correct memory 1").click();
+  await page.getByLabel("What is true").fill("A discount rounds to the nearest cent.");
+  await button("Save").click();
+  await sees("#memory", "nearest cent");
+  await lacks("#memory", "stale");
+  assert.deepEqual((await tester("recall", { query: "discount" })).results.map(({ content, tags, files }) => [content, tags, files]), [["A discount rounds to the nearest cent.", ["pricing"], ["cart.js"]]]);
+}
+
+async function slowHub({ page, sees, button }) {
+  const { pid } = JSON.parse(run(binary, ["status", "--json"])).hub;
+  await page.getByRole("combobox", { name: "To" }).selectOption("tester");
+  await page.getByLabel("Message").fill("first");
+  process.kill(pid, "SIGSTOP");
+  try {
+    await button("Send").click();
+    await page.getByLabel("Message").fill("first second");
+    await sees("#toast", "Pending: send to tester");
+    await sees("#problem", "The hub is not answering");
+    await sees("#link", "Hub not answering");
+  } finally {
+    process.kill(pid, "SIGCONT");
+  }
+  await sees("#toast", "Sent to tester");
+  assert.equal(await page.getByLabel("Message").inputValue(), "second");
+  if (onTeam) return; // Nothing starts a team's hub again.
+  process.kill(pid, "SIGKILL");
+  await sees("#restart", "The hub restarted");
+}
+
+await cleanly(check);
