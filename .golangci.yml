@@ -29,6 +29,17 @@ linters:
             - github.com/crewlatch/crewlatch/persistence
           deny:
             - {pkg: github.com/crewlatch/crewlatch, desc: actors import only messages and persistence}
+        session-actors:
+          files: ["**/actors/session/**", "!$test"]
+          deny:
+            - {pkg: github.com/crewlatch/crewlatch/actors/hub, desc: a session reaches the hub only by messages}
+            - {pkg: github.com/crewlatch/crewlatch/persistence, desc: a session stores nothing}
+        internal:
+          files: ["**/internal/**"]
+          list-mode: lax
+          allow: [github.com/crewlatch/crewlatch/messages, github.com/crewlatch/crewlatch/internal]
+          deny:
+            - {pkg: github.com/crewlatch/crewlatch, desc: internal packages import only messages and each other}
         transport:
           files: ["**/transport/**"]
           list-mode: lax
