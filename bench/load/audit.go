@@ -15,11 +15,13 @@ import (
 func (c *Crew) Audit() (History, error) {
 	for _, seat := range c.Seats {
 		seat.cancelJob()
-		err := rig.Eventually(func() bool {
+		emptied := func() bool {
 			page := seat.nextPage(true, 0)
 			return page.Outcome == OK && len(page.Letters) == 0
-		})
-		if err != nil {
+		}
+		// A representative that was killed keeps its binding for a team hub's grace, which is longer than one such wait.
+		err := rig.Eventually(emptied)
+		if err != nil && rig.Eventually(emptied) != nil {
 			return c.Take(), fmt.Errorf("the mailbox of %s could not be emptied", seat.Name)
 		}
 	}
