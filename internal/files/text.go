@@ -84,7 +84,8 @@ func (t Tree) stream(source messages.Source, buf *[]byte, textOnly bool, use fun
 	}
 	defer unix.Close(fd) //nolint:errcheck // nothing was written
 	head, err := readUpTo(fd, (*buf)[:0], sniffBytes, size)
-	if *buf = head; err == nil && textOnly && isBinary(head) {
+	// A file that was asked for by name is too large before it is binary. A search passes over binary files without a word.
+	if *buf = head; err == nil && textOnly && isBinary(head) && (source.Named == "" || size <= messages.MaxFileBytes) {
 		source.Kind, source.Sum = messages.SourceBinary, xxhash.Sum64(head)
 		return source, errBinary
 	}
