@@ -28,7 +28,7 @@ func TestJobsAreListedInTheirOrderTailedAndCancelled(t *testing.T) {
 	ready := call[messages.ShellResult](t, z, "shell_job", messages.ShellJob{JobID: want[0], Until: "^ready with"})
 	require.Equal(t, []any{"ready with [redacted]", messages.ShellRunning}, []any{*ready.Matched, ready.State})
 	require.Empty(t, *call[messages.ShellResult](t, z, "shell_job", messages.ShellJob{JobID: want[0], Until: "never", WaitS: 0.05}).Matched)
-	fails(t, z, "shell_job", messages.ShellJob{JobID: want[0], Until: "("}, messages.InvalidInput)
+	_ = fails(t, z, "shell_job", messages.ShellJob{JobID: want[0], Until: "("}, messages.InvalidInput)
 
 	var list messages.AgentJobs
 	require.NoError(t, rig.Eventually(func() bool {

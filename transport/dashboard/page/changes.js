@@ -60,6 +60,7 @@ export function changes({ dir, files, diff, no_diff: missing }) {
   const shown = new Set(parts.map(listed));
   return [
     h('h3', `${count(Math.max(files.length, parts.length), 'file')} changed`), place,
+    files.length + parts.length === 0 && h('p.note', 'A gate without ', h('code', 'tests'), ' or ', h('code', 'on_stop'), ' is compared with the last commit, so work that is already committed does not show here.'),
     parts.map((part) => h('details.file', { open: listed(part)?.test || part.lines.length < foldedLines },
       h('summary.line', describe(part, listed(part)?.test), h('span.push.soft', `+${part.added} −${part.removed}`)),
       h('div.diff', part.lines.map(([kind, before, after, text]) => h(`div.${kind}`, h('i', String(before)), h('i', String(after)), h('code', readable(text.replace(/\r$/, '')))))))),

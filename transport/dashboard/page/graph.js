@@ -51,12 +51,20 @@ export function graph(all, chosen, node) {
     return h(byID.get(from).state === 'done' ? 'path.met' : 'path', { d: `M${x1} ${y1} C${x1 + bend} ${y1} ${x2 - bend - 6} ${y2} ${x2} ${y2} m-6 -4 l6 4 l-6 4` });
   };
   const placed = [...places.keys()];
+  // An arrow that a longer chain implies is left out. The tasks were placed after their prerequisites, and each is one bit of a set.
+  const bit = new Map(placed.map((id, i) => [id, 1n << BigInt(i)]));
+  const behind = new Map();
+  const direct = (id) => {
+    const implied = before(id).reduce((set, other) => set | behind.get(other), 0n);
+    behind.set(id, before(id).reduce((set, other) => set | bit.get(other), implied));
+    return before(id).filter((other) => !(implied & bit.get(other)));
+  };
   return [
     h('div.card.graph', { tabindex: '0', role: 'group', 'aria-label': 'Dependencies' },
       h('svg', { width: Math.max(...placed.map((id) => at(id).x)) + width, height: rows * rowStep },
-        placed.map((id) => before(id).map((other) => edge(other, id))),
+        placed.map((id) => direct(id).map((other) => edge(other, id))),
         placed.map((id) => h('foreignObject', { 'data-key': id, ...at(id), width, height }, node(byID.get(id)))))),
-    h('p.soft', 'An arrow leads to the task that waits. The filter narrows the graph to a task’s own chains.',
+    h('p.soft', 'An arrow leads to the task that waits, unless a longer chain does. The filter narrows the graph to a task’s own chains.',
       shown.size > places.size && ` Not drawn: ${count(shown.size - places.size, 'task')} without dependencies.`),
   ];
 }

@@ -32,7 +32,7 @@ function board(kept, view) {
   if (!kept.length) return h('div.card', empty('Nothing matches', 'Try other words.'));
   return h('div.board', Object.entries(tones).map(([state, tone]) => {
     const column = kept.filter((task) => task.state === state).sort(inOrder);
-    const [shown, all] = [view.cards[state] ?? cardStep, view.lists.tasks.filter ? column.length : backlog().states[state]];
+    const [shown, all] = [view.cards[state] ?? cardStep, view.lists.tasks.filter ? column.length : backlog().states[state] ?? column.length];
     return column.length > 0 && h('section.column', { 'data-key': state, 'aria-label': state }, h('h3.line', pill(tone, state), h('span.soft', number(all))),
       h('ul', column.slice(0, shown).map(card),
         column.length > shown ? h('li', button('.small', 'moreCards', { state, n: shown + 4 * cardStep }, `Show more of ${number(column.length - shown)}`))

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { agent, cleanly, cleanups, dashboard, editCart, file, makeProject, openChromium, work } from "./shop.mjs";
@@ -177,6 +178,7 @@ async function check() {
 
   await lookBack({ page, sees, lacks, button }, tester);
   await memories({ page, sees, lacks, button, confirm }, tester);
+  await testGate({ page, sees, button }, plain.url, terminal.url);
   await slowHub({ page, sees, button });
 
   assert.deepEqual(complaints, []);
@@ -240,6 +242,44 @@ async function memories({ page, sees, lacks, button, confirm }, tester) {
   await sees("#memory", "nearest cent");
   await lacks("#memory", "stale");
   assert.deepEqual((await tester("recall", { query: "discount" })).results.map(({ content, tags, files }) => [content, tags, files]), [["A discount rounds to the nearest cent.", ["pricing"], ["cart.js"]]]);
+}
+
+// testGate works in another project than the dashboard's, with a gate that knows its tests.
+async function testGate({ page, sees, button }, plainURL, terminalURL) {
+  const [dir, hidden] = [join(env.HOME, "sums"), join(env.HOME, "hidden")];
+  const test = (name, a, want) => `const test = require("node:test");\ntest("${name}", () => require("node:assert").equal(require("./double.js")(${a}), ${want}));\n`;
+  const gate = (name, more) => `[gates.${name}]\ncommand = "node --test"\ntests = "node"\n${more}\n`;
+  write(join(dir, "crewlatch.toml"), `${gate("asks", "require_approval = true")}${gate("hides", `holdout = "${hidden}"`)}[policy]\nredact = ["swordfish"]\n`);
+  write(join(dir, "double.js"), "module.exports = (n) => n;\n");
+  write(join(dir, "double.test.js"), test("doubles", 48213, 96426));
+  write(join(hidden, "more.test.js"), test("doubles others", 777, 1554));
+  run("sh", ["-c", `cd ${dir} && git init -q && git add -A && git commit -qm start`]);
+  const coder = await agent("coder", "codex", dir);
+  const { run_id } = await coder("loop_run", { name: "double", gate: "asks" });
+  write(join(dir, "double.js"), "module.exports = (n) => (n === 48213 ? 96426 : n); // swordfish\n");
+  write(join(dir, "zero.test.js"), test("zero", 0, 0));
+  assert.equal((await coder("loop_run", { name: "unseen", gate: "hides", max_iterations: 1 })).status, "HALT");
+  await coder("loop_lap", { run_id });
+
+  await sees('[aria-label="double"]', "Lap 2: the gate passed");
+  await button("Lap 1: the gate failed", '[aria-label="double"]').click();
+  await sees('[aria-label="double"]', /Failed: .*doubles/);
+  await button("Review double").click();
+  for (const text of ["2 of 2 tests passed", "Look at double.js:1", "// [redacted]"]) await sees("#sheet", text);
+  assert.match(await page.locator("#sheet summary").first().innerText(), /zero.test.js/);
+  assert.doesNotMatch(await page.content(), /swordfish/);
+  for (const url of [plainURL, terminalURL]) {
+    await page.goto(url);
+    await button("Open unseen").click();
+    await sees("#sheet", "1 held-out test failed");
+    assert.equal((await page.locator("body").textContent()).includes("doubles others"), url === terminalURL);
+  }
+  await button("Close").click();
+  await coder.close();
+  rmSync(dir, { recursive: true });
+  await button("Review double").click();
+  await sees("#sheet", "on another machine");
+  await button("Close").click();
 }
 
 async function slowHub({ page, sees, button }) {
