@@ -97,7 +97,9 @@ func TestEveryWayOfStoppingARun(t *testing.T) {
 	assert.True(t, call[messages.Cancellation](t, b, "loop_cancel", messages.LoopCancel{RunID: runID}).Cancelled)
 	result := loopEnd(t, run)
 	assert.Equal(t, messages.StatusKilled, result.Status)
-	assert.Equal(t, messages.LedgerRow{Lap: 2, Decision: messages.DecisionKilled, Detail: "cancelled by b"}, result.Ledger[1])
+	require.Len(t, result.Ledger, 1, "cancelling takes no lap")
+	assert.Equal(t, messages.DecisionKilled, result.Ledger[0].Decision)
+	assert.Contains(t, result.Ledger[0].Detail, "; cancelled by b")
 
 	run, runID = waitForBuild(t, a)
 	require.NoError(t, run.Cancel())
