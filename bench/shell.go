@@ -15,7 +15,7 @@ import (
 )
 
 var shellScenarios = []scenario{
-	{"shell/call", shellCall}, {"shell/crowd", shellCrowd}, {"shell/growth", shellGrowth}, {"shell/flood", shellFlood},
+	{"shell/call", shellCall}, {"shell/crowd", shellCrowd}, {"shell/growth", shellGrowth}, {"shell/flood", shellFlood}, {"shell/slot", shellSlot},
 	{"gates/lap", gateLap},
 	{"gates/tests", testsGateLap},
 }
@@ -144,4 +144,30 @@ func shellFlood(l *lab) error {
 		BaselineName: "after 1 MB", Baseline: resident[0], AtMost: new(1.2),
 	})
 	return nil
+}
+
+// shellSlot measures what a session spends while its commands wait for a slot.
+func shellSlot(l *lab) error {
+	_, s, err := l.shellSession()
+	n := l.size(1000)
+	for i := 0; i <= n && err == nil; i++ {
+		_, err = rig.Call[messages.ShellResult](s, "shell_run", messages.ShellRun{Command: "sleep 600", Slot: "build", RunInBackground: true})
+	}
+	const watched, ticksPerSecond = 5 * time.Second, 100
+	var ticks [2]float64
+	for i := 0; i < len(ticks) && err == nil; i++ {
+		var stat []byte
+		if stat, err = os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.Cmd.Process.Pid)); err == nil {
+			var user, system float64
+			_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
+			ticks[i] = user + system
+		}
+		if i == 0 {
+			time.Sleep(watched)
+		}
+	}
+	if err == nil {
+		l.report(figure{Name: fmt.Sprintf("CPU of %d commands that wait for a slot", n), Unit: "% of a core", Value: 100 * (ticks[1] - ticks[0]) / ticksPerSecond / watched.Seconds()})
+	}
+	return err
 }

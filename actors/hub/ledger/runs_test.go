@@ -37,3 +37,24 @@ func TestARunEndsOnceAndWithItsSession(t *testing.T) {
 		}
 	})
 }
+
+func TestALapThatItsSessionHasLostCanBeTriedAgain(t *testing.T) {
+	hubtest.InFakeTime(t, func(t *testing.T) {
+		a := hubtest.Open(t, "").Join("a")
+		id := hubtest.Ask(a, messages.StartGateRun{
+			Name: "fix", Kind: messages.RunByAgent, Gate: "g", Bounds: messages.LoopRun{}.GateBounds(), Offer: &messages.Pinned{Pin: messages.Pin{ID: "p"}},
+		}).Run.ID
+		hubtest.Ask(a, messages.HoldLap{RunID: id})
+		hubtest.Ask(a, messages.DropLap{RunID: id}) // As the hub does once the grace has passed.
+		_, err := hubtest.Try(a, messages.RecordLap{RunID: id, Lap: messages.Lap{Lap: 1}})
+		require.Equal(t, messages.LapLost, messages.CodeOf(err))
+		assert.True(t, messages.AsError(err).Retryable)
+	})
+}
+
+func TestAWallClockThatWasAskedForOutlastsTheDefaultLaps(t *testing.T) {
+	wait := messages.LoopRun{GateTag: "gate:tests", MaxWallclockS: new(120.0)}
+	assert.Greater(t, time.Duration(wait.Bounds().MaxIterations-1)*wait.Poll(), 120*time.Second)
+	wait.MaxIterations = new(3)
+	assert.Equal(t, 3, wait.Bounds().MaxIterations)
+}
