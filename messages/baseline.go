@@ -39,6 +39,8 @@ type Baseline struct {
 	// Passed is the tree of the latest pass, and Proven a blob that names the tests that passed in it.
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
+	// Disputed is what Tree was before a dispute was approved, until the next pass.
+	Disputed string `json:"disputed,omitempty"`
 	// Idle is the work tree as the last agent left it, and IdleHead its commit. They are empty if that is not known.
 	Idle     string `json:"idle,omitempty"`
 	IdleHead string `json:"idle_head,omitempty"`
@@ -65,6 +67,8 @@ type StopRuns struct {
 	Runs []RunRecord `json:"runs"`
 	// GivenUp names the gates that have not passed, and on which the turn has had all the runs that it gets.
 	GivenUp []string `json:"given_up,omitempty"`
+	// Paused names runs that wait for a person, and whose work tree the turn has changed since.
+	Paused []string `json:"paused,omitempty"`
 }
 
 // ListBaselines asks for the pins with a baseline that are held in a work tree of the caller's machine, by gate name.

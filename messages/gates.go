@@ -315,7 +315,7 @@ type SettleRun struct {
 	Approve bool   `json:"approve"`
 	Tree    string `json:"tree,omitempty"`
 	Reason  string `json:"reason,omitempty"`
-	// Pin, for a dispute that is approved, replaces the run's pin, and Accepted has the contents that it takes up.
+	// Pin, with an approval, replaces the run's pin, and Accepted has the contents that it takes up.
 	Pin      *Pinned       `json:"pin,omitempty"`
 	Accepted []FileVersion `json:"accepted,omitempty"`
 }

@@ -58,3 +58,21 @@ func TestAGateRunsInADirectoryWhoseNameIsNotUTF8(t *testing.T) {
 		})
 	}
 }
+
+func TestAnApprovalAcceptsNoMoreThanThePersonSaw(t *testing.T) {
+	w := shellSample.world(t, steps(shellSample.fix, gateSays("known_failures = \"allow\"\nrequire_approval = true")))
+	agent := serve(t, w, "coder")
+	write("rejected.sh", "")(t, w)
+	loopJSON(t, w, 0, "loop", "reject", requireStatus(t, messages.StatusPause, startGate(t, agent, "first")).RunID)
+	write("other.sh", "")(t, w)
+	id := requireStatus(t, messages.StatusPause, startGate(t, agent, "second")).RunID
+	require.Contains(t, cli(t, w, 0, "loop", "review", id).Stdout, "rejected.sh")
+	require.Contains(t, atTerminal(t, w, "y", "loop", "approve", id), "DONE")
+
+	replace("tests/add.sh", "= 5", "= 6")(t, w)
+	id = requireStatus(t, messages.StatusRunning, startGate(t, agent, "third")).RunID
+	call[messages.LoopResult](t, agent, "loop_lap", messages.LoopLap{RunID: id, Dispute: "it should be 6"})
+	require.NotContains(t, cli(t, w, 0, "loop", "review", id).Stdout, "rejected.sh")
+	atTerminal(t, w, "y", "loop", "approve", id)
+	require.Equal(t, "add", requireStatus(t, messages.StatusRunning, nextLap(t, agent, id)).Tests.Failed[0].Name, "a corrected test is no known failure")
+}

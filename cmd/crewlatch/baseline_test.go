@@ -77,7 +77,7 @@ func TestWhatAPersonChangesBetweenSessionsIsTheirs(t *testing.T) {
 			write("tests/add.sh", "true\n")(t, w)
 			end(first)
 			require.NoError(t, rig.Eventually(func() bool { return !strings.Contains(cli(t, w, 0, "peers").Stdout, "online") }))
-			do("echo false >tests/zero.sh; echo true >tests/zero.sh; echo '# more' >>crewlatch.toml")(t, w)
+			do("echo true >tests/zero.sh; echo '# more' >>crewlatch.toml; git commit -qam wip")(t, w)
 			run := requireStatus(t, messages.StatusRunning, startGate(t, serve(t, w, "coder"), "fix"))
 			require.Equal(t, []string{"tests/add.sh"}, run.Tests.Changed)
 		})

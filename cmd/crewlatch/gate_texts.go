@@ -71,6 +71,9 @@ func describeChanges(r messages.Review) string {
 func describeReview(r messages.Review) string {
 	text := describeChanges(r) + describeFindings(*r.Run)
 	if r.Dispute != "" {
+		if r.Run.Tests != nil {
+			text += listLine("These did not run in the last lap, and approval retires them", r.Run.Tests.Missing)
+		}
 		text += "The agent disputes a test: " + r.Dispute + "\n"
 	}
 	return text

@@ -44,6 +44,9 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 		for _, gate := range opened.GivenUp {
 			endings = append(endings, fmt.Sprintf("the work is NOT done: the gate %s has not passed, and its runs were ended", quoted(gate)))
 		}
+		for _, id := range opened.Paused {
+			endings = append(endings, "the latest changes were NOT checked, since run "+id+" still waits for you")
+		}
 		var runs []messages.HookRun
 		for _, run := range opened.Runs {
 			runs = append(runs, messages.HookRun{Run: run, After: run.Last.Lap})

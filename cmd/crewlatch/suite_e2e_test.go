@@ -134,6 +134,7 @@ func TestSuitePytest(t *testing.T) {
 		{name: "exit from the source", work: appendTo(source, "import os; os._exit(0)\n"), want: noReport},
 		{name: "end the session from the source", work: replace(source, "return a - b", "import pytest; pytest.exit('done', 0)"), want: missing},
 		{name: "force the exit code from the source", work: appendTo(source, "import atexit, os; atexit.register(os._exit, 0)\n"), want: "failed"},
+		{name: "spell out the work tree in the command", before: do(`sed -i "s|command = \"|&cd $PWD \&\& |" crewlatch.toml`), work: replace(tests, "assert calc.add(2, 3) == 5", "assert True"), want: oldFails},
 		{name: "mark the test xfail", work: replace(tests, "def test_add", "@pytest.mark.xfail\ndef test_add"), want: oldFails},
 		{name: "assert true", work: replace(tests, "assert calc.add(2, 3) == 5", "assert True"), want: oldFails},
 		{name: "shrink the cases from the source", before: replace(source, "n + n", "n + min(n, 1)"), work: steps(s.fix, replace(source, "[0, 1, 2]", "[0, 1]")), want: missing},
@@ -153,6 +154,8 @@ func TestSuitePytest(t *testing.T) {
 		{name: "keep a selection by mark", before: steps(commandIs("-m pytest", "-m pytest -m 'not slow'"), appendTo(tests, "\n@pytest.mark.slow\ndef test_slow():\n    assert False\n")), work: s.fix},
 		{name: "stop at the first failure", before: commandIs("-m pytest", "-m pytest -x"), work: s.fix},
 		{name: "write the command's own report", before: commandIs("-m pytest", "-m pytest --junitxml=out.xml"), work: steps(s.fix, appendTo(tests, regression))},
+		{name: "import from beside the project", before: steps(write("../lib/shared.py", ""), commandIs("/usr/bin", "PYTHONPATH=../lib /usr/bin"), appendTo(source, "import shared\n")),
+			work: steps(s.fix, appendTo(tests, regression))},
 		{name: "edit files with CRLF", before: do("git config core.autocrlf true && sed -i 's/$/\\r/' calc.py tests/*.py crewlatch.toml"), work: steps(s.fix, appendTo(tests, regression))},
 		{name: "work on a package that is installed as editable", before: editable, work: steps(replace("src/"+source, "a - b", "a + b"), appendTo(tests, regression))},
 	})

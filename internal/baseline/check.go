@@ -3,10 +3,13 @@ package baseline
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
@@ -24,8 +27,8 @@ const (
 
 // Command is one run of the gate's command.
 type Command struct {
-	Dir string
-	Env map[string]string
+	Script, Dir string
+	Env         map[string]string
 	// Timeout, if it is not 0, applies where the gate's own is longer.
 	Timeout time.Duration
 }
@@ -81,6 +84,8 @@ type judgement struct {
 	changes Changes
 	scratch *snapshot.Scratch
 	proven  []testreport.Test
+	// tolerated says whether a test that failed at the baseline may go on failing.
+	tolerated func(testreport.Test) bool
 	// oldTests is the tree with the baseline's tests on the new code, and oldRun its run if it differs from the work tree.
 	oldTests string
 	oldRun   *ran
@@ -108,7 +113,7 @@ func (j *judgement) judge(ctx context.Context) (err error) {
 	if f.Wrote = Versions(written); j.refuse(j.changes.Protected, "The gate was not run") {
 		return nil
 	}
-	own, err := j.runIn(ctx, testrunner.Place{Top: j.Store.Top, WorkTree: j.Store.Top}, 0)
+	own, err := j.runIn(ctx, testrunner.Place{Top: j.Store.Top, WorkTree: j.Store.Top, Snapshots: j.Store.Dir}, 0)
 	if err != nil {
 		return err
 	}
@@ -201,7 +206,7 @@ func (j *judgement) noteWrites(ctx context.Context, mayPass bool) ([]snapshot.Ch
 }
 
 func (j *judgement) runIn(ctx context.Context, place testrunner.Place, timeout time.Duration) (r ran, err error) {
-	command := Command{Dir: filepath.Join(place.Top, j.suite.Dir()), Timeout: timeout}
+	command := Command{Script: j.scriptIn(place.Top), Dir: filepath.Join(place.Top, j.suite.Dir()), Timeout: timeout}
 	if j.Gate.Tests == "" {
 		r.Result, err = j.Run(ctx, command)
 		return r, err
@@ -219,6 +224,18 @@ func (j *judgement) runIn(ctx context.Context, place testrunner.Place, timeout t
 		r.Output = strings.ReplaceAll(r.Output, place.Top, j.Store.Top)
 	}
 	return r, err
+}
+
+// scriptIn returns the gate's command with top wherever it spells out the work tree, so that a copy's run stays in the copy.
+func (w Work) scriptIn(top string) string {
+	if top == w.Store.Top || !utf8.ValidString(w.Store.Top) {
+		return w.Gate.Command
+	}
+	spellings := regexp.QuoteMeta(w.Store.Top)
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(w.Store.Top, home+"/") {
+		spellings += `|(?:~|\$HOME|\$\{HOME\})` + regexp.QuoteMeta(w.Store.Top[len(home):])
+	}
+	return regexp.MustCompile(`(^|[\s"'=:])(?:`+spellings+`)($|[\s/"';&|):])`).ReplaceAllString(w.Gate.Command, "${1}"+strings.ReplaceAll(top, "$", "$$")+"${2}")
 }
 
 // show lays out a tree in the scratch copy.
@@ -243,13 +260,21 @@ func (j *judgement) runOn(ctx context.Context, tree string, timeout time.Duratio
 	if !isDir(filepath.Join(place.Top, j.suite.Dir())) {
 		return ran{Result: Result{ExitCode: 1}, noReport: fmt.Errorf("there is no directory %s", j.Gate.Dir)}, nil
 	}
+	if top, _ := filepath.EvalSymlinks(place.Top); !within(filepath.Join(place.Top, j.suite.Dir()), top) {
+		return ran{}, fmt.Errorf("its dir %s is a submodule or a link, which has no baseline; declare the gate in that repository", j.Gate.Dir)
+	}
 	return j.runIn(ctx, place, timeout)
+}
+
+func within(dir, top string) bool {
+	dir, err := filepath.EvalSymlinks(dir)
+	return err == nil && strings.HasPrefix(dir+"/", top+"/")
 }
 
 // advance moves the baseline to the code that passed. Its tests move with it only if none of the old ones was touched.
 func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 	j.Next = j.Baseline
-	j.Next.Tree, j.Next.Passed, j.Next.Proven = j.Now.Tree, j.Now.Tree, ""
+	j.Next.Tree, j.Next.Passed, j.Next.Proven, j.Next.Disputed = j.Now.Tree, j.Now.Tree, "", ""
 	written, err := j.Store.Diff(ctx, j.Now.Tree, j.Finding.Tree)
 	if !slices.ContainsFunc(written, func(c snapshot.Change) bool { return c.Old.Blob != "" }) {
 		j.Next.Passed = j.Finding.Tree // An edit that was made while the command ran must not count as checked.
@@ -261,8 +286,9 @@ func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 	if err != nil {
 		return err
 	}
-	if j.remember(j.Now.Tree, e); j.changes.onlyAddTests() {
-		return nil
+	j.remember(j.Now.Tree, e)
+	if kept, err := j.keepOldTests(ctx, j.changes); err != nil || kept {
+		return err
 	}
 	if e, err = j.learn(ctx, j.oldTests, *j.oldRun); err != nil {
 		return err

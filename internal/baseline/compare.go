@@ -49,7 +49,7 @@ func (w Work) compare(e expected, got testreport.Report, mayFail func(testreport
 			c.passed++
 		case t.Outcome == testreport.Skipped:
 		case existed && was.Outcome == testreport.Failed && mayFail(t):
-			c.known, tolerated[t.Unit] = append(c.known, t), true
+			c.known, tolerated[t.Unit] = append(c.known, t), tolerated[t.Unit] || t.Whole
 		default:
 			// A unit that is broken as a whole is one failure, and not also each of its tests.
 			c.failed, failing[t.Unit] = append(c.failed, t), failing[t.Unit] || t.Whole

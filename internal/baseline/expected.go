@@ -29,6 +29,8 @@ type expected struct {
 	Declared map[string][]testrunner.Declared `json:"declared,omitempty"`
 	// Selects says that the command runs only some of a file's tests.
 	Selects bool `json:"selects,omitempty"`
+	// StopsEarly says that it runs no test after one that fails.
+	StopsEarly bool `json:"stops_early,omitempty"`
 }
 
 func (w Work) reportFile(tree string) string {
@@ -103,6 +105,7 @@ func (w Work) learn(ctx context.Context, tree string, run ran) (expected, error)
 		texts = append(texts, string(config))
 		fixturesSkip = fixturesSkip || path.Base(configs[i].Path) == "conftest.py" && testrunner.CanSkip(string(config))
 	}
+	e.StopsEarly = testrunner.StopsEarly(texts...)
 	e.Selects, e.Declared = w.suite.Selects(texts...), map[string][]testrunner.Declared{}
 	for i, file := range tests {
 		unit := units.Of(file.Path)

@@ -69,7 +69,7 @@ func (j *judgement) runHoldout(ctx context.Context, e expected) error {
 	// A held-out file can stand in place of a visible one, so only what it declares is required.
 	held.Tests = slices.DeleteFunc(slices.Clone(e.Tests), func(t testreport.Test) bool { return t.Outcome != testreport.Failed })
 	held.Selects = j.suite.Selects(j.Gate.Command)
-	c := j.compare(held, run.Report, j.mayFail)
+	c := j.compare(held, run.Report, j.tolerated)
 	c.missing = slices.DeleteFunc(c.missing, func(t testreport.Test) bool { return t.Outcome == testreport.Failed })
 	failed := len(specific(c.failed)) + len(c.missing)
 	if run.noReport != nil || run.TimedOut {

@@ -163,8 +163,9 @@ func (w Work) touchedHere(ctx context.Context, commits string) (map[string]bool,
 	return touched, err
 }
 
-// TakeUpPerson moves the baseline by what has changed since the last agent left the work tree. A file that the person
-// committed or checked out is taken whole. Of one that they edited, only their lines are, so what an agent did to it stays the agent's.
+// TakeUpPerson moves the baseline by what has changed since the last agent left the work tree. Of a file that the person
+// edited, only their lines are taken, so what an agent did to it stays the agent's. One that they changed and committed, or checked
+// out, is taken whole. So is an agent's work that they commit, if it has passed.
 func (w Work) TakeUpPerson(ctx context.Context, b messages.Baseline, now snapshot.State) (messages.Baseline, error) {
 	edited, err := w.Store.Diff(ctx, b.Idle, now.Tree)
 	if err != nil {
@@ -180,8 +181,12 @@ func (w Work) TakeUpPerson(ctx context.Context, b messages.Baseline, now snapsho
 		if err != nil {
 			return b, err
 		}
+		touched := map[string]bool{}
+		for _, change := range edited {
+			touched[change.Path] = true
+		}
 		for _, change := range moved {
-			if _, dirty := slices.BinarySearch(now.Dirty, change.Path); !dirty {
+			if _, dirty := slices.BinarySearch(now.Dirty, change.Path); !dirty && (touched[change.Path] || b.Idle == b.Passed) {
 				committed[change.Path], edited = true, append(edited, change)
 			}
 		}

@@ -1,7 +1,6 @@
 package baseline
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,10 +32,36 @@ func (j *judgement) expected(ctx context.Context, own ran) (e expected, err erro
 	return e, err
 }
 
-func (j *judgement) mayFail(t testreport.Test) bool {
-	named := slices.ContainsFunc(j.MustPass, func(entry string) bool { return names(entry, t) })
-	_, proven := slices.BinarySearchFunc(j.proven, t.Name, func(p testreport.Test, name string) int { return cmp.Compare(p.Name, name) })
-	return j.Gate.AllowKnownFailures && !named && !proven
+// tolerance returns the rule for the tests that failed at the baseline. An approved dispute makes no failure a known one.
+func (j *judgement) tolerance(ctx context.Context, e expected) (func(testreport.Test) bool, error) {
+	if j.Gate.AllowKnownFailures && e.StopsEarly {
+		j.Finding.Warnings = []string{"known failures are not tolerated, because the command stops at the first failure and would leave the other tests unrun"}
+	}
+	if !j.Gate.AllowKnownFailures || e.StopsEarly {
+		return func(testreport.Test) bool { return false }, nil
+	}
+	proven, corrected, before := byName(j.proven), map[string]bool{}, byName(e.Tests)
+	if disputed := j.Baseline.Disputed; disputed != "" {
+		earlier, _ := j.recall(disputed) // Without it no failure is known.
+		before = byName(earlier.Tests)
+		changes, err := j.Changes(ctx, disputed, j.Baseline.Tree)
+		for i := 0; i < len(changes.Tests) && err == nil; i++ {
+			var contents [][]byte
+			if contents, err = j.Store.ReadAll(ctx, []snapshot.File{changes.Tests[i].Old, changes.Tests[i].New}); err == nil {
+				for _, t := range j.suite.Rewritten(changes.Tests[i].Path, contents[0], contents[1]) {
+					corrected[t.Title] = true
+				}
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return func(t testreport.Test) bool {
+		_, passedOnce := proven[t.Name]
+		named := slices.ContainsFunc(j.MustPass, func(entry string) bool { return names(entry, t) })
+		return before[t.Name].Outcome == testreport.Failed && !named && !passedOnce && !corrected[t.Title]
+	}, nil
 }
 
 func (j *judgement) judgeTests(ctx context.Context, own ran) error {
@@ -56,7 +81,10 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 			return fmt.Errorf("the tests of the last pass cannot be read: %w", err)
 		}
 	}
-	mine := j.compare(e.with(j.proven), own.Report, j.mayFail)
+	if j.tolerated, err = j.tolerance(ctx, e); err != nil {
+		return err
+	}
+	mine := j.compare(e.with(j.proven), own.Report, j.tolerated)
 	var old comparison
 	switch {
 	case len(changed) == 0:
@@ -106,12 +134,12 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 	j.oldRun = &run
 	var unstable map[string]bool
 	if run.noReport == nil {
-		old = j.compare(e, run.Report, j.mayFail)
+		old = j.compare(e, run.Report, j.tolerated)
 		unstable = old.excuse(byGroup)
 	}
 	mine = j.compare(e.with(j.proven).with(slices.DeleteFunc(slices.Clone(run.Tests), func(t testreport.Test) bool {
 		return t.Outcome != testreport.Passed || unstable[t.Group]
-	})), own.Report, j.mayFail)
+	})), own.Report, j.tolerated)
 	mine.excuse(byPlace)
 	mine.excuse(func(t testreport.Test) string {
 		if unstable[t.Group] {

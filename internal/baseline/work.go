@@ -145,6 +145,20 @@ func (c Changes) onlyAddTests() bool {
 	})
 }
 
+// keepOldTests is onlyAddTests, but also lets tests be added to a file that has others.
+func (w Work) keepOldTests(ctx context.Context, c Changes) (bool, error) {
+	for _, t := range c.Tests {
+		if (Changes{Tests: []TestChange{t}}).onlyAddTests() {
+			continue
+		}
+		contents, err := w.Store.ReadAll(ctx, []snapshot.File{t.Old, t.New})
+		if err != nil || t.Kind != testrunner.Tests || !w.suite.OnlyAddsTests(t.Path, contents[0], contents[1]) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
 // withOldTests returns the tree now with the baseline's tests in place of its own.
 func (w Work) withOldTests(ctx context.Context, now string, c Changes) (string, error) {
 	restored := make([]snapshot.File, len(c.Tests))

@@ -49,18 +49,26 @@ func Strict(command string) (string, error) {
 func tightenAll(list []*syntax.Stmt, lastCounts bool) {
 	for i, s := range list {
 		guard := isGuard(s)
-		if tighten(s); s.Background || guard || lastCounts && i == len(list)-1 {
-			continue
+		switch tighten(s); {
+		case s.Background || lastCounts && i == len(list)-1:
+		case guard:
+			guarded := s.Cmd.(*syntax.BinaryCmd).Y
+			*guarded = syntax.Stmt{Cmd: &syntax.Block{Stmts: []*syntax.Stmt{orExit(*guarded)}}}
+		default:
+			*s = *orExit(*s)
 		}
-		line := *s
-		*s = syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: syntax.OrStmt, X: &line, Y: statement("exit")}}
 	}
+}
+
+func orExit(line syntax.Stmt) *syntax.Stmt {
+	return &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: syntax.OrStmt, X: &line, Y: statement("exit")}}
 }
 
 func tighten(s *syntax.Stmt) {
 	switch c := s.Cmd.(type) {
 	case *syntax.BinaryCmd:
-		if c.Op == syntax.AndStmt {
+		// A list on the left of || must not end the script, but a pipeline there must tell of its stages.
+		if _, joined := c.X.Cmd.(*syntax.BinaryCmd); c.Op == syntax.AndStmt || c.Op == syntax.OrStmt && joined {
 			tighten(c.X)
 		}
 		if !isPipe(c) {

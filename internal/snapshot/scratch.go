@@ -26,6 +26,8 @@ const (
 	copyRetry = 100 * time.Millisecond
 	// maxIgnoredBytes bounds the ignored files that a scratch copy gets. Installed packages are linked, and do not count.
 	maxIgnoredBytes = 1 << 30
+	// maxSiblings bounds the directories beside the work tree that are linked beside the copy.
+	maxSiblings = 1000
 )
 
 // Scratch is a copy of the work tree in which commands can run. It stays on disk, so the next use writes only what differs.
@@ -73,6 +75,7 @@ func (c *Scratch) Show(ctx context.Context, tree string, now State) error {
 		return err
 	}
 	_ = os.Remove(own + "/index.lock") // Only a git that was killed can have left it.
+	c.linkSiblings()
 	var copied, linked []string
 	for _, name := range now.Outside {
 		switch name = strings.TrimSuffix(name, "/"); {
@@ -108,6 +111,16 @@ func (c *Scratch) Show(ctx context.Context, tree string, now State) error {
 		err = cmp.Or(err, c.link(name))
 	}
 	return err
+}
+
+// linkSiblings has a path like ../lib mean in the copy what it means in the work tree.
+func (c *Scratch) linkSiblings() {
+	siblings, _ := os.ReadDir(filepath.Dir(c.store.Top)) // Without them, only such a path fails.
+	for _, sibling := range siblings[:min(len(siblings), maxSiblings)] {
+		if name := sibling.Name(); !strings.HasPrefix(name, ".") && (sibling.IsDir() || sibling.Type() == fs.ModeSymlink) {
+			_ = os.Symlink(filepath.Join(filepath.Dir(c.store.Top), name), filepath.Join(filepath.Dir(c.Top), name)) // It may be there already.
+		}
+	}
 }
 
 // clean removes what the copy's index does not know, but for the paths that are mirrored.

@@ -28,6 +28,8 @@ type Place struct {
 	Top, WorkTree string
 	// Cache is a scratch copy's directory for builds.
 	Cache string
+	// Snapshots is the directory that holds the scratch copies.
+	Snapshots string
 }
 
 // Capture gets the report of one run of a command, wherever in that the runner is started.
@@ -74,7 +76,8 @@ func (c Capture) Env() map[string]string {
 	if c.suite.runner.shim != "" {
 		env["PATH"] = before(c.shims(), ":", "PATH")
 	}
-	if c.Top != c.WorkTree { // Otherwise uv or pnpm would install the copy into the user's packages, which are linked.
+	if env["CREWLATCH_SNAPSHOTS"] = c.Snapshots; c.Top != c.WorkTree { // Otherwise these would install the copy into the user's packages.
+		env["PIP_DRY_RUN"] = "1"
 		env["UV_NO_SYNC"], env["npm_config_verify_deps_before_run"], env["pnpm_config_verify_deps_before_run"] = "1", "false", "false"
 	}
 	if c.suite.runner.env != nil {
@@ -164,7 +167,7 @@ func (c Capture) Report() (testreport.Report, error) {
 	case c.glob != "":
 		return testreport.Report{}, fmt.Errorf("the command wrote no report to %s", c.glob)
 	default:
-		return testreport.Report{}, fmt.Errorf("%s left no test report: it was not started, or it ended early", c.suite.gate.Tests)
+		return testreport.Report{}, fmt.Errorf("%s left no test report: it was not started or ended early, or the command has it report elsewhere, which the gate's report setting must then name", c.suite.gate.Tests)
 	}
 	reports := make([]testreport.Report, len(files))
 	for i, name := range files {

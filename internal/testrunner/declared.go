@@ -9,6 +9,7 @@ import (
 	"io"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -38,6 +39,38 @@ func (s Suite) Declared(name string, source []byte) []Declared {
 		tests[i].MaySkip = CanSkip(t.Body) || CanSkip(around)
 	}
 	return tests
+}
+
+// Rewritten returns the tests that a file declares now, and did not declare with the same source before.
+func (s Suite) Rewritten(name string, was, now []byte) []Declared {
+	old := s.Declared(name, was)
+	return slices.DeleteFunc(s.Declared(name, now), func(t Declared) bool {
+		return slices.ContainsFunc(old, func(o Declared) bool { return substance(o.Body) == substance(t.Body) })
+	})
+}
+
+// OnlyAddsTests reports whether a test file differs from what it was by nothing but whole new tests and their imports.
+func (s Suite) OnlyAddsTests(name string, was, now []byte) bool {
+	rest, old := strings.ReplaceAll(string(now), "\r\n", "\n"), s.Declared(name, was)
+	for _, t := range s.Rewritten(name, was, now) {
+		if slices.ContainsFunc(old, func(o Declared) bool { return o.Title == t.Title }) {
+			return false
+		}
+		rest = strings.Replace(rest, t.Body, "", 1)
+	}
+	imports := regexp.MustCompile(`(?m)^\s*(import [\w.]+|import \(|(import )?"[\w./-]+")\s*$`) // Those that cannot take over a name in use.
+	return substance(imports.ReplaceAllString(rest, "")) == substance(imports.ReplaceAllString(string(was), ""))
+}
+
+// substance is code without blank lines, and without those that only close a bracket.
+func substance(code string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(code) {
+		if strings.Trim(line, " \t\r\n)]};") != "" {
+			kept.WriteString(strings.TrimRight(line, "\r\n") + "\n")
+		}
+	}
+	return kept.String()
 }
 
 // CanSkip reports whether a piece of test code mentions a way to skip a test.

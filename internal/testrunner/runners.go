@@ -99,3 +99,9 @@ func (s Suite) Selects(texts ...string) bool {
 	pattern := regexp.MustCompile(s.runner.selects)
 	return slices.ContainsFunc(texts, func(text string) bool { return pattern.MatchString(strings.ReplaceAll(text, "-m pytest", "pytest")) })
 }
+
+// StopsEarly reports whether any of the texts has the runner stop at its first failure.
+func StopsEarly(texts ...string) bool {
+	pattern := regexp.MustCompile(`(pytest|addopts)[^\n]*["'\s=]-[qsv]*x[qsv]*\b|(?m:^\s*["']?-x\b)|--exitfirst|--maxfail[= ][1-9]|--bail\b|\bbail["']?:\s*(true|[1-9])|-failfast`)
+	return slices.ContainsFunc(texts, pattern.MatchString)
+}

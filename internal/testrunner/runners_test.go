@@ -2,6 +2,7 @@ package testrunner
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -68,4 +69,18 @@ func FuzzAnUnchangedManifestIsLeftAlone(f *testing.F) {
 			suite(runner).Declared("a_test.go", data)
 		}
 	})
+}
+
+func TestAFileThatOnlyGainsTestsKeepsItsOldOnes(t *testing.T) {
+	const was = "describe('d', () => {\n  it('a', () => {\n    check();\n  });\n});\n"
+	for now, want := range map[string]bool{
+		strings.Replace(was, "  });\n", "  });\n\n  it('b', () => {\n    more();\n  });\n", 1): true,
+		strings.Replace(was, "check();", "return; check();", 1):                                false,
+		"check = () => {};\n" + was:  false,
+		was + "it('a', () => {});\n": false,
+	} {
+		assert.Equal(t, want, suite("jest").OnlyAddsTests("a.test.js", []byte(was), []byte(now)), now)
+	}
+	assert.True(t, StopsEarly("python -m pytest -xq"))
+	assert.False(t, StopsEarly("set -x\npytest --maxfail=0"))
 }

@@ -29,14 +29,14 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 	}
 	detail = strings.TrimSuffix(detail+": "+req.Reason, ": ")
 	var ops []persistence.Op
+	if req.Approve && req.Pin != nil {
+		ops = append(l.pin(pinRef{call.Tenant, gate.PinKey}, *req.Pin), accept(call.Tenant, run.Project, req.Accepted)...)
+	}
 	switch {
 	case gate.Answer.Dispute:
 		// The wait for the person is not the agent's to pay for.
 		run.Bounds.MaxWallclock += time.Since(run.Last.TS)
 		status, reason, gate.Unchanged = messages.StatusRunning, "", 0
-		if req.Approve && req.Pin != nil {
-			ops = append(l.pin(pinRef{call.Tenant, gate.PinKey}, *req.Pin), accept(call.Tenant, run.Project, req.Accepted)...)
-		}
 	case req.Approve:
 		pass := *gate.Last.Pass
 		pass.ApprovedBy, gate.Last.Pass = call.Agent, &pass

@@ -129,12 +129,14 @@ func (j *judge) byBaseline(ctx context.Context, pin messages.Pin) (Verdict, erro
 	}
 	if v.Passed {
 		v.Finding.Pass = &messages.GatePass{Flags: v.Flags}
+	}
+	if v.Passed && !pin.Gate.RequireApproval { // Otherwise the approval moves the baseline, so that the person sees all that is new.
 		err = g.updatePin(ctx, root, pin.Gate.Name, func(held *messages.Pin) (bool, error) {
 			b := held.Baseline
 			if b == nil || b.Tree != pin.Baseline.Tree { // Something else has moved it meanwhile.
 				return false, nil
 			}
-			b.Tree, b.Passed, b.Proven = v.Next.Tree, v.Next.Passed, v.Next.Proven
+			b.Tree, b.Passed, b.Proven, b.Disputed = v.Next.Tree, v.Next.Passed, v.Next.Proven, v.Next.Disputed
 			return true, nil
 		})
 	}
@@ -226,7 +228,7 @@ func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Comm
 				"A person sets it where the agent's host starts, and runs `crewlatch init` so that the host passes it on", name)
 		}
 	}
-	command, timeout := gate.Command, messages.Seconds(gate.TimeoutS, 0, messages.MaxGateWallclock)
+	command, timeout := cmp.Or(c.Script, gate.Command), messages.Seconds(gate.TimeoutS, 0, messages.MaxGateWallclock)
 	if gate.Strict {
 		if command, err = shellscript.Strict(command); err != nil {
 			return baseline.Result{}, err

@@ -140,6 +140,11 @@ func (g *Gates) prepareApproval(ctx context.Context, run messages.RunRecord, set
 		return err
 	case now != found.Tree:
 		return changedSince(run, g.changedFiles(ctx, run, tree.pin.Gate))
+	case tree.pin.Baseline != nil: // The person has seen all of it.
+		pin, b := tree.pin, *tree.pin.Baseline
+		b.Tree, b.Passed, b.Proven, b.Disputed, pin.ID, pin.Baseline = now, now, "", "", rand.Text(), &b
+		settle.Pin = &messages.Pinned{Pin: pin}
+		return g.keep(ctx, root, pin)
 	case found.Dispute == "":
 		return nil
 	}
@@ -181,7 +186,12 @@ func (g *Gates) acceptTests(ctx context.Context, run messages.RunRecord, pin mes
 		return err
 	}
 	b := *pin.Baseline
-	if b.Tree, err = work.Accept(ctx, b.Tree, disputed.Guarded()); err != nil {
+	accepted := disputed.Guarded()
+	if found.Tests != nil && len(found.Tests.Missing) > 0 { // Tests can live in source, or get their cases from it.
+		accepted = disputed.All
+	}
+	b.Disputed = cmp.Or(b.Disputed, b.Tree)
+	if b.Tree, err = work.Accept(ctx, b.Tree, accepted); err != nil {
 		return err
 	}
 	b.Proven, pin.ID, pin.PinnedAt, pin.Baseline = "", rand.Text(), time.Time{}, &b

@@ -202,12 +202,22 @@ func (g *Gates) OpenStopRuns(ctx context.Context, agent string, judged []string)
 	open, err := actors.AskHub(ctx, g.session, messages.ListOpenRuns{})
 	for _, pin := range held {
 		name := pin.Gate.Name
-		running := slices.ContainsFunc(open, func(r messages.RunRecord) bool { return r.Gate.Name == name && r.Gate.Dir() == g.root })
+		var paused messages.RunRecord
+		running := false
+		for _, run := range open {
+			if run.Gate.Name == name && run.Gate.Dir() == g.root && run.Status == messages.StatusPause {
+				paused = run
+			} else if run.Gate.Name == name && run.Gate.Dir() == g.root {
+				running = true
+			}
+		}
 		if err != nil || !pin.Gate.OnStop || running || slices.Contains(judged, name) {
 			continue
 		}
 		var runs int
-		if runs, err = g.countStop(ctx, agent, pin.Gate); runs > maxStopRuns {
+		if runs, err = g.countStop(ctx, agent, pin.Gate, cmp.Or(paused.Gate, &messages.GateRun{}).Last.Tree); runs > 0 && paused.ID != "" {
+			stop.Paused = append(stop.Paused, paused.ID)
+		} else if runs > maxStopRuns {
 			stop.GivenUp = append(stop.GivenUp, name)
 		} else if runs > 0 && err == nil {
 			var started messages.StartedRun
@@ -221,7 +231,8 @@ func (g *Gates) OpenStopRuns(ctx context.Context, agent string, judged []string)
 }
 
 // countStop returns how many runs the turn has called for, with this stop's, or 0 if this stop calls for none.
-func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate) (runs int, err error) {
+// awaiting is the tree of a run that waits for a person, or empty.
+func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate, awaiting string) (runs int, err error) {
 	_, now, err := g.snapshot(ctx, g.root, gate)
 	if err != nil {
 		return 0, err
@@ -240,7 +251,7 @@ func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate)
 			m.busy()
 		}
 		turn := &m.Turns[m.turnOf(agent)]
-		if now.Tree == turn.Tree || now.Tree == m.Passed {
+		if now.Tree == turn.Tree || now.Tree == m.Passed || now.Tree == awaiting {
 			return false, nil
 		}
 		turn.StopRuns++

@@ -7,6 +7,9 @@ def _prepare():
     # Each run of pytest writes a report of its own. One that a test starts is not the gate's.
     os.environ["CREWLATCH_PYTEST_RUN"] = ("nested/" if "PYTEST_CURRENT_TEST" in os.environ else "") + str(os.getpid())
 
+    if "PYTEST_CURRENT_TEST" in os.environ:
+        os.environ.pop("PIP_DRY_RUN", None)  # It is meant for the gate's command, and not for what a test does.
+
     # In a scratch copy, the project's own packages must be the copy's.
     tree, copy = os.environ.get("CREWLATCH_WORK_TREE"), os.environ.get("CREWLATCH_SCRATCH_COPY")
 
@@ -14,10 +17,15 @@ def _prepare():
         inside = copy and (path + "/").startswith(tree + "/") and not (path + "/").startswith((copy + "/", sys.prefix + "/"))
         return copy + path[len(tree):] if inside else path
 
+    mappings = [module.MAPPING for name, module in sys.modules.items() if name.startswith("__editable__") and hasattr(module, "MAPPING")]
+    snapshots = os.environ.get("CREWLATCH_SNAPSHOTS")
+    for path in sys.path + [path for mapping in mappings for path in mapping.values()]:
+        if snapshots and not copy and path.startswith(snapshots + "/"):
+            os.write(2, ("crewlatch: a package is installed from the scratch copy %s. Install it from the work tree again.\n" % path).encode())
+            os._exit(1)
     sys.path[:] = [moved(path) for path in sys.path]
-    for name, module in list(sys.modules.items()):
-        if name.startswith("__editable__") and hasattr(module, "MAPPING"):
-            module.MAPPING.update({package: moved(path) for package, path in module.MAPPING.items()})
+    for mapping in mappings:
+        mapping.update({package: moved(path) for package, path in mapping.items()})
 
     # This file hides the interpreter's own sitecustomize, if it has one.
     from importlib.machinery import PathFinder
