@@ -3,6 +3,7 @@ package hub
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -96,6 +97,13 @@ func script() []step {
 		write("ann", m.ImportRecords{Entity: "note", Upload: "u", Parts: 1}),
 		write("ann", m.BindRepresentative{Name: m.DefaultRepresentative, Coordinator: "ann"}),
 		write("ann", m.UnbindRepresentative{Name: m.DefaultRepresentative}),
+		{"PostMail, to a person", func(tr *trial) {
+			tr.ids.Store("question", fmt.Sprint(do(tr, "ann", m.PostMail{Send: m.Send{To: m.DashboardAgent, Message: "which port?"}}).ID))
+		}},
+		{"DismissItem", func(tr *trial) {
+			id, _ := strconv.ParseUint(tr.id("question"), 10, 64)
+			do(tr, "ann", m.DismissItem{MailID: id})
+		}},
 		write("ann", m.CreateTenant{Name: "acme"}),
 		{"CreateKey", func(tr *trial) {
 			tr.ids.Store("key", do(tr, "ann", m.CreateKey{Grant: m.Grant{Tenant: "acme", Role: m.RoleAgent}, Hash: m.SecretHash(strings.Repeat("a", 64))}).ID)
@@ -127,6 +135,7 @@ func (tr *trial) looks() []look {
 	looks := []look{{"bob", m.AwaitUnread{}}, {"cy", m.AwaitUnread{}}}
 	for _, request := range []m.Message{
 		m.ListSessions{}, m.ListPeers{}, m.ListLocks{}, m.ListEvents{After: new(uint64)}, m.ListOpenRuns{}, m.ListEntities{},
+		m.ListMail{Page: m.Page{Filter: m.DashboardAgent}},
 		m.Recall{Query: "note"}, m.Recall{Query: "green build"}, m.GetState{State: m.State{Action: "get", Key: "x"}},
 		m.LoopHistory{Name: "passes"}, m.LoopHistory{Name: "orphan"}, m.ReadKey{Key: "k"}, m.CacheGet{Key: "c"},
 		m.ListKeys{Tenant: "acme"}, m.ReadAudit{Tenant: "acme"}, m.ReadAudit{Tenant: m.LocalTenant},

@@ -52,4 +52,7 @@ func TestReviewWalksTheListAndNotifyHearsOfEachItemOnce(t *testing.T) {
 	var item messages.AttentionItem
 	require.NoError(t, json.Unmarshal([]byte(heard()[1]), &item))
 	assert.Equal(t, []any{messages.ItemMail, "coder", "May I use [redacted]?\x1b[2J"}, []any{item.Kind, item.Agent, item.Detail})
+
+	require.NoError(t, os.WriteFile(filepath.Join(w.Home, "settings.toml"), []byte("notfy = 'true'"), 0o600))
+	assert.Regexp(t, `no notify command runs.*settings.toml:1.*notfy`, cli(t, w, 0, "status").Stderr)
 }

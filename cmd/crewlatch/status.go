@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/daemon"
 )
@@ -38,6 +40,9 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show what needs you, the hub and its agents; starts no hub", Args: cobra.NoArgs}
 	return systemCommand(cmd, func(ctx context.Context, sys *crewlatch.System, _ []string) (status, error) {
 		result := status{Version: crewlatch.Version(), Home: sys.Home(), Member: sys.Member(), Agents: []string{}}
+		if _, err := settings.ReadMachine(sys.Home()); err != nil {
+			fmt.Fprintln(os.Stderr, "crewlatch: no notify command runs and no slot works:", oneLine(err.Error()))
+		}
 		found, err := sys.Status(ctx)
 		if err == nil {
 			result.Hub, result.Agents = hubStatus{true, &found.Hub}, found.Agents
