@@ -237,9 +237,9 @@ type StartGateRun struct {
 	Gate   string  `json:"gate"`
 	Root   string  `json:"root"`
 	// RawRoot and MustPass are as in GateRun.
-	RawRoot  []byte   `json:"raw_root,omitempty"`
-	MustPass []string `json:"must_pass,omitempty"`
-	Tree     string   `json:"tree,omitempty"`
+	RawRoot  *List[byte]   `json:"raw_root,omitempty"`
+	MustPass *List[string] `json:"must_pass,omitempty"`
+	Tree     string        `json:"tree,omitempty"`
 	// Offer is nil if the session could not pin the gate. Without held pins that is not_found.
 	Offer *Pinned `json:"offer,omitempty"`
 }
@@ -316,8 +316,8 @@ type SettleRun struct {
 	Tree    string `json:"tree,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	// Pin, with an approval, replaces the run's pin, and Accepted has the contents that it takes up.
-	Pin      *Pinned       `json:"pin,omitempty"`
-	Accepted []FileVersion `json:"accepted,omitempty"`
+	Pin      *Pinned            `json:"pin,omitempty"`
+	Accepted *List[FileVersion] `json:"accepted,omitempty"`
 }
 
 // Validate checks the sizes.

@@ -208,7 +208,9 @@ func (api *goAPI) describe(object *types.TypeName) {
 	}
 	switch under := object.Type().Underlying().(type) {
 	case *types.Struct:
-		api.add("type", name, "struct")
+		if api.add("type", name, "struct"); types.Comparable(under) {
+			api.add("type", name, "comparable")
+		}
 		for i := range under.NumFields() {
 			if field := under.Field(i); field.Exported() {
 				key, _, _ := strings.Cut(reflect.StructTag(under.Tag(i)).Get("json"), ",")

@@ -20,19 +20,20 @@ func withFinding(lap messages.Lap, found *messages.GateFinding) messages.Lap {
 	if lap.Dispute = messages.Clip(found.Dispute, messages.MaxLapDetail); lap.Dispute != "" {
 		return lap
 	}
-	var assertions []string
+	var failed, assertions []string
 	if found.Tests != nil {
 		for _, failure := range found.Tests.Failed {
-			lap.Failed, assertions = append(lap.Failed, failure.Name), append(assertions, failure.Message)
+			failed, assertions = append(failed, failure.Name), append(assertions, failure.Message)
 		}
-		lap.Failed = append(lap.Failed, found.Tests.Missing...)
+		failed = append(failed, found.Tests.Missing...)
 	}
-	for i, name := range lap.Failed {
-		lap.Failed[i] = messages.Clip(name, maxListedName)
+	for i, name := range failed {
+		failed[i] = messages.Clip(name, maxListedName)
 	}
-	if len(lap.Failed) > messages.MaxLapFailures {
-		lap.Failed = append(lap.Failed[:messages.MaxLapFailures], "…")
+	if len(failed) > messages.MaxLapFailures {
+		failed = append(failed[:messages.MaxLapFailures], "…")
 	}
+	lap.Failed = messages.ListOf(failed)
 	excerpt := strings.TrimSpace(strings.Join(assertions, "\n"))
 	if excerpt == "" {
 		if excerpt = found.Output; len(excerpt) > messages.MaxLapExcerpt {
@@ -49,7 +50,7 @@ func withFinding(lap messages.Lap, found *messages.GateFinding) messages.Lap {
 func dropOldExcerpts(laps []messages.Lap) {
 	room := messages.PageBytes
 	for i, lap := range slices.Backward(laps) {
-		if room -= len(lap.Excerpt) + len(strings.Join(lap.Failed, `","`)); room < 0 {
+		if room -= len(lap.Excerpt) + len(strings.Join(lap.Failed.Items(), `","`)); room < 0 {
 			laps[i].Failed, laps[i].Excerpt = nil, ""
 		}
 	}

@@ -30,7 +30,7 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 	detail = strings.TrimSuffix(detail+": "+req.Reason, ": ")
 	var ops []persistence.Op
 	if req.Approve && req.Pin != nil {
-		ops = append(l.pin(pinRef{call.Tenant, gate.PinKey}, *req.Pin), accept(call.Tenant, run.Project, req.Accepted)...)
+		ops = append(l.pin(pinRef{call.Tenant, gate.PinKey}, *req.Pin), accept(call.Tenant, run.Project, req.Accepted.Items())...)
 	}
 	switch {
 	case gate.Answer.Dispute:

@@ -57,16 +57,17 @@ func overlapWith(l messages.LockRecord) messages.Overlap {
 // granted describes a lock to the agent that has just got it, and notes its overlaps for both sides.
 func (m *machineLocks) granted(c *lockRequest, l messages.LockRecord) messages.LockState {
 	state, now := stateOf(c.path, l), time.Now()
+	var overlaps []messages.Overlap
 	for entry := range m.locks.elsewhere(c) {
 		if c.isOthers(entry.agent) {
 			other := m.locks.held[entry.key]
-			state.Overlaps = append(state.Overlaps, overlapWith(other))
+			overlaps = append(overlaps, overlapWith(other))
 			m.news.note(c.agent, other, now)
 			m.news.note(other.By, messages.LockRecord{FilePath: c.path, By: c.agent, Tree: c.tree}, now)
 		}
 	}
-	slices.SortFunc(state.Overlaps, func(a, b messages.Overlap) int { return cmp.Or(cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.Path, b.Path)) })
-	state.Overlaps = state.Overlaps[:min(len(state.Overlaps), messages.MaxOverlaps)]
+	slices.SortFunc(overlaps, func(a, b messages.Overlap) int { return cmp.Or(cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.Path, b.Path)) })
+	state.Overlaps = messages.ListOf(overlaps[:min(len(overlaps), messages.MaxOverlaps)])
 	return state
 }
 

@@ -65,7 +65,7 @@ func (g *Gates) In(root string, read func() (*settings.Project, error), mask fun
 // gone, pins that the hub holds still count, so that is an error only without them.
 func (g *Gates) enter(ctx context.Context, start messages.StartGateRun, gate messages.Gate, wrong error) (messages.StartedRun, error) {
 	if start.Root = g.root; !utf8.ValidString(g.root) {
-		start.RawRoot = []byte(g.root)
+		start.RawRoot = messages.ListOf([]byte(g.root))
 	}
 	if start.Gate != "" {
 		if err := g.offerBaseline(ctx, &start, gate); err != nil {

@@ -163,7 +163,7 @@ func (g *Gates) prepareApproval(ctx context.Context, run messages.RunRecord, set
 		return err
 	}
 	changes, err := work.Changes(ctx, found.Base, found.Snapshot)
-	settle.Accepted = baseline.Versions(changes.Guarded())
+	settle.Accepted = messages.ListOf(baseline.Versions(changes.Guarded()))
 	return err
 }
 
@@ -197,7 +197,7 @@ func (g *Gates) acceptTests(ctx context.Context, run messages.RunRecord, pin mes
 	b.Proven, pin.ID, pin.PinnedAt, pin.Baseline = "", rand.Text(), time.Time{}, &b
 	define(ctx, work.Store, root, &pin)
 	pin.Baseline = &b // The run goes on with it, whatever has become of its gate.
-	settle.Pin, settle.Accepted = &messages.Pinned{Pin: pin}, baseline.Versions(disputed.Guarded())
+	settle.Pin, settle.Accepted = &messages.Pinned{Pin: pin}, messages.ListOf(baseline.Versions(disputed.Guarded()))
 	return g.keep(ctx, root, pin)
 }
 
