@@ -113,21 +113,38 @@ func init() {
 	skip(HaltedRuns)
 	skip(PersonMail)
 	skip(Projects)
+	skip(Landings) // for listings
+	skip(TaskNotes)
 	skip(Entities) // for listings; the actor refuses to change such an entity
 
 	// The value of these is their key.
 	substitute(OpenRuns, func(u *Unreadable) string { return u.Str(0) })
 	substitute(UnannouncedPasses, func(u *Unreadable) string { return u.Str(0) })
 	substitute(Bootstraps, func(u *Unreadable) string { return u.Str(0) })
+	substitute(LandingsByCommit, (*Unreadable).Num)
 
 	// No id, fencing token or revision comes twice, and no expected revision matches.
 	substitute(MeshSequence, func(*Unreadable) uint64 { return AboveAnyCount() })
+	substitute(LandingCounts, func(*Unreadable) uint64 { return AboveAnyCount() })
 	substitute(StateFloors, func(*Unreadable) uint64 { return AboveAnyCount() })
 	substitute(States, func(u *Unreadable) messages.ProjectStateEntry {
 		return messages.ProjectStateEntry{StateEntry: messages.StateEntry{Key: u.Str(0), Revision: AboveAnyCount(), SetBy: damagedMark}}
 	})
 	substitute(ProjectStates, func(u *Unreadable) messages.ProjectStateEntry {
 		return messages.ProjectStateEntry{Project: u.Str(0), StateEntry: messages.StateEntry{Key: u.Str(1), Revision: AboveAnyCount(), SetBy: damagedMark}}
+	})
+
+	// No session holds this round, so it is void, and the queue's landings are tested again.
+	substitute(Queues, func(u *Unreadable) messages.QueueRecord {
+		key := messages.QueueKey{Project: u.Str(0), Machine: u.Str(1), QueueID: messages.QueueID{Repository: u.Str(2), Target: u.Str(3)}}
+		return messages.QueueRecord{Key: key, Token: AboveAnyCount(), Round: &messages.RoundRecord{Session: damagedMark}}
+	})
+	// The task does not count as done, so those after it wait until a person has looked.
+	substitute(Tasks, func(u *Unreadable) messages.TaskRecord {
+		return messages.TaskRecord{Project: u.Str(0), HasBody: true, Task: messages.Task{
+			ID: messages.TaskID(u.Num()), Title: damagedMark, State: messages.TaskBlocked, Priority: messages.DefaultPriority, After: []string{},
+			Reason: "its record in the hub's store is damaged; close or cancel it, or edit it and unblock it",
+		}}
 	})
 
 	// The path stays locked until a person breaks the lock.

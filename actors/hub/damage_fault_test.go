@@ -65,7 +65,7 @@ func TestOneUnreadableRecordFailsOnlyTheCallsThatNeedIt(t *testing.T) {
 	needs := map[string][]string{
 		"state": {"GetState"}, "cache": {"CacheGet"}, "original": {"ReadOriginal"}, "key": {"ReadKey"}, "mesh-sequence": {"ListEvents"},
 		"run": {"LoopHistory"}, "run-name": {"LoopHistory"}, "lap": {"LoopHistory"},
-		"audit": {"ReadAudit"}, "audit-head": {"ReadAudit"}, "secret": {"ReadAudit"},
+		"audit": {"ReadAudit"}, "audit-head": {"ReadAudit"}, "secret": {"ReadAudit"}, "task-body": {"TaskList"},
 	}
 	runTrial(t, func(tr *trial) {
 		tr.play(func(step) {})
@@ -144,6 +144,33 @@ func TestWhatDependsOnAnUnreadableRecordIsRefused(t *testing.T) {
 		require.GreaterOrEqual(tr, len(mail), 2)
 		assert.Contains(tr, mail[len(mail)-2].Content, "lost to damage")
 		assert.Equal(tr, behind, mail[len(mail)-1].Content)
+	})
+}
+
+func TestTasksAndLandingsGoOnAroundUnreadableRecords(t *testing.T) {
+	runTrial(t, func(tr *trial) {
+		tr.play(func(step) {})
+		const local = m.LocalTenant
+		queue := submission("a").Queue
+		before := do(tr, "ann", m.TakeRound{Queue: queue})
+		tr.rebuildOn(
+			garbled(persistence.Tasks.In(local).Str("p").Num(1).Delete()), garbled(persistence.Backlogs.In(local).Str("p").Delete()),
+			garbled(persistence.OpenLandings.In(local).Num(1).Delete()), garbled(persistence.LandingCounts.In(local).Delete()),
+			garbled(persistence.Queues.In(local).Str("p").Str("").Str("").Str("main").Delete()),
+		)
+
+		assert.Equal(tr, "task-3", do(tr, "ann", m.TaskAdd{Title: "third"}).ID)
+		assert.Equal(tr, map[m.TaskState]int{m.TaskBlocked: 1, m.TaskWaiting: 1, m.TaskReady: 1}, do(tr, "ann", m.TaskList{}).States)
+		do(tr, "ann", m.UpdateTask{Person: true, TaskUpdate: m.TaskUpdate{ID: "task-1", Action: m.TaskClose}})
+		assert.Equal(tr, "task-2", do(tr, "ann", m.ClaimTask{}).Task.ID)
+
+		_, err := tr.hub.Ask(tr.Context(), m.Envelope{Caller: callerOf("ann"), Once: true}, m.KeepRound{RoundFence: before.RoundFence})
+		assert.Equal(tr, m.Denied, m.CodeOf(err), "the round from before the damage is void")
+		assert.Greater(tr, m.LandingNumber(do(tr, "ann", m.QueueLanding{Submission: submission("c")}).ID), uint64(2))
+		round := do(tr, "ann", m.TakeRound{Queue: queue})
+		assert.Greater(tr, round.Token, before.Token)
+		require.Len(tr, round.Members, 2)
+		assert.Equal(tr, "branch-a", round.Members[0].Branch)
 	})
 }
 

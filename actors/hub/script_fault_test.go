@@ -34,6 +34,10 @@ func post(from, to, text string) step {
 	return write(from, m.PostMail{Send: m.Send{To: to, Message: text}})
 }
 
+func submission(digit string) m.Submission {
+	return m.Submission{Queue: m.QueueID{Target: "main"}, Branch: "branch-" + digit, Head: strings.Repeat(digit, 40)}
+}
+
 // script uses every actor that commits. A gate and two requests wait across several steps.
 func script() []step {
 	path, use := m.LockPath{Path: "/p/a.go"}, m.KeyUse{Key: "k", Fingerprint: "f", Attempt: "1", State: m.KeyClaimed}
@@ -104,6 +108,13 @@ func script() []step {
 			id, _ := strconv.ParseUint(tr.id("question"), 10, 64)
 			do(tr, "ann", m.DismissItem{MailID: id})
 		}},
+		write("ann", m.TaskAdd{Title: "first", Body: "in full"}),
+		write("ann", m.TaskAdd{Title: "second", After: []string{"task-1"}}),
+		write("ann", m.ClaimTask{}),
+		write("ann", m.UpdateTask{TaskUpdate: m.TaskUpdate{ID: "task-1", Action: m.TaskNoteAction, Note: "half done"}}),
+		write("bob", m.QueueLanding{Submission: submission("a")}),
+		write("bob", m.QueueLanding{Submission: submission("b")}),
+		write("bob", m.CancelLanding{ID: m.LandingID(2)}),
 		write("ann", m.CreateTenant{Name: "acme"}),
 		{"CreateKey", func(tr *trial) {
 			tr.ids.Store("key", do(tr, "ann", m.CreateKey{Grant: m.Grant{Tenant: "acme", Role: m.RoleAgent}, Hash: m.SecretHash(strings.Repeat("a", 64))}).ID)
@@ -139,7 +150,7 @@ func (tr *trial) looks() []look {
 		m.Recall{Query: "note"}, m.Recall{Query: "green build"}, m.GetState{State: m.State{Action: "get", Key: "x"}},
 		m.LoopHistory{Name: "passes"}, m.LoopHistory{Name: "orphan"}, m.ReadKey{Key: "k"}, m.CacheGet{Key: "c"},
 		m.ListKeys{Tenant: "acme"}, m.ReadAudit{Tenant: "acme"}, m.ReadAudit{Tenant: m.LocalTenant},
-		m.ReadOriginal{ID: tr.id("original")},
+		m.ReadOriginal{ID: tr.id("original")}, m.TaskList{}, m.TaskList{ID: "task-1"}, m.ListLandings{}, m.ListQueues{},
 	} {
 		looks = append(looks, look{"ann", request})
 	}

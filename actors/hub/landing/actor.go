@@ -3,7 +3,6 @@
 package landing
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"time"
@@ -18,7 +17,6 @@ const (
 	idleNotice = 500 * time.Millisecond
 	// recentLandings is how many ended landings a queue keeps at hand, for requests that read the store before they were in it.
 	recentLandings = 2 * messages.MaxBatch
-	mailRetry      = time.Minute
 )
 
 // Spec declares the actor.
@@ -86,18 +84,30 @@ func (a *queues) queue(tenant string, key messages.QueueKey) *servedQueue {
 
 func start(self *actors.Self, env actors.Env) (*queues, error) {
 	a := &queues{self: self, env: env, all: map[queueRef]*servedQueue{}, counts: map[string]uint64{}}
+	reopen := func(tenant string, l record) {
+		q := a.queue(tenant, l.Queue)
+		if l.RecheckAt = l.QueuedAt; !l.Status.Ended() {
+			q.open = append(q.open, &l)
+		}
+		self.Later(func() { q.tellAuthor(&l, mailRetry) })
+	}
 	return a, env.Store.View(func(snap persistence.Snapshot) error {
+		var searched error
 		err := errors.Join(
 			persistence.LandingCounts.All(snap, func(tenant string, last uint64) { a.counts[tenant] = last }),
 			persistence.Queues.All(snap, func(tenant string, r messages.QueueRecord) { a.queue(tenant, r.Key).QueueRecord = r }),
-			persistence.OpenLandings.All(snap, func(tenant string, l record) {
-				q := a.queue(tenant, l.Queue)
-				if l.RecheckAt = l.QueuedAt; !l.Status.Ended() {
-					q.open = append(q.open, &l)
-				}
-				self.Later(func() { q.tellAuthor(&l) })
+			persistence.OpenLandings.AllReadable(snap, reopen, func(u *persistence.Unreadable) {
+				// The project's history has a second copy.
+				searched = errors.Join(searched, persistence.Landings.In(u.Tenant).Scan(snap, persistence.Range[record]{}, func(l record) bool {
+					found := messages.LandingNumber(l.ID) == u.Num()
+					if found {
+						reopen(u.Tenant, l)
+					}
+					return !found
+				}))
 			}),
 		)
+		err = errors.Join(err, searched)
 		for _, q := range a.all {
 			live := false
 			if q.Round != nil && err == nil {
@@ -152,7 +162,7 @@ func (q *servedQueue) store() (ops []persistence.Op, then func()) {
 			q.env.Announce(messages.LandingEnded{Tenant: q.tenant, Project: q.Key.Project, Landing: l})
 		}
 		for _, l := range changed {
-			if q.tellAuthor(l); l.Status == messages.LandingBlocked || l.Status == messages.LandingAwaitingApproval {
+			if q.tellAuthor(l, mailRetry); l.Status == messages.LandingBlocked || l.Status == messages.LandingAwaitingApproval {
 				q.env.Announce(messages.AttentionRaised{Tenant: q.tenant})
 			}
 		}
@@ -227,7 +237,9 @@ func (q *servedQueue) callSessions() {
 	}
 	q.noticed = true
 	q.stopNotice = q.self.After(idleNotice, func() {
-		q.env.Announce(messages.Notify{Tenant: q.tenant, Event: messages.NewEvent(messages.QueueIdle{Project: q.Key.Project, Queue: q.Key.QueueID})})
+		q.self.Settled(func() {
+			q.env.Announce(messages.Notify{Tenant: q.tenant, Event: messages.NewEvent(messages.QueueIdle{Project: q.Key.Project, Queue: q.Key.QueueID})})
+		})
 	})
 }
 
@@ -257,28 +269,4 @@ func (a *queues) sessionChanged(n messages.SessionChanged) {
 			q.dispatch()
 		}
 	}
-}
-
-func mailMark(l *record) string { return string(l.Status) + " " + string(l.Cause) }
-
-func owesMail(l *record) bool { return !l.Status.Running() && l.Mailed != mailMark(l) }
-
-// tellAuthor sends the mail that a landing owes. A crash between sending and noting it sends it twice.
-func (q *servedQueue) tellAuthor(l *record) {
-	if !owesMail(l) {
-		return
-	}
-	before, post := l.Mailed, messages.PostMail{Send: messages.Send{To: l.Author, Message: mail(l.Landing)}}
-	l.Mailed = mailMark(l)
-	q.self.Go(func(ctx context.Context) func() {
-		_, err := q.env.Ask(ctx, actors.Origin{Caller: messages.Caller{Tenant: q.tenant, Agent: messages.LandAuthor}}, post)
-		return func() {
-			if err != nil && messages.AsError(err).Retryable {
-				l.Mailed = before
-				q.self.After(mailRetry, func() { q.tellAuthor(l) })
-				return
-			}
-			q.self.Commit([]persistence.Op{q.storeOpen(l)}, nil)
-		}
-	})
 }

@@ -166,29 +166,3 @@ func failedTests(tests *messages.TestSummary) string {
 	}
 	return messages.Clip(": "+strings.Join(names, ", "), messages.MaxLandingDetail)
 }
-
-// mail returns what a landing's author is told.
-func mail(l messages.Landing) string {
-	text := fmt.Sprintf("%s of %s into %s: %s", l.ID, l.Branch, l.Target, l.Status)
-	if l.Commit != "" {
-		text += " as " + l.Commit
-	}
-	if l.Detail != "" {
-		text += "\n" + l.Detail
-	}
-	if len(l.Files) > 0 {
-		text += "\nFiles: " + strings.Join(l.Files, ", ")
-	}
-	if l.Task != "" && l.Status != messages.LandingLanded && l.Status.Ended() {
-		text += "\nCall task_finish for " + l.Task + " again once this is mended."
-	}
-	if l.Status == messages.LandingFailed || l.Cause == messages.BlockedByTarget {
-		if l.Tests != nil {
-			for _, failed := range l.Tests.Failed {
-				text += fmt.Sprintf("\nFAILED %s: %s", failed.Name, messages.Clip(failed.Message, 400))
-			}
-		}
-		text += "\n" + l.GateOutput
-	}
-	return messages.Clip(strings.TrimSpace(text), messages.MaxMessageBytes)
-}

@@ -88,16 +88,17 @@ func (b *servedBacklog) forgetIfEmpty() {
 
 func start(self *actors.Self, env actors.Env) (*backlogs, error) {
 	a := &backlogs{self: self, env: env, all: map[name]*servedBacklog{}, live: map[name]bool{}, holders: map[name]string{}}
-	loaded := map[*servedBacklog][]*task{}
+	loaded, uncounted := map[*servedBacklog][]*task{}, map[*servedBacklog]bool{}
 	err := env.Store.View(func(snap persistence.Snapshot) error {
 		return errors.Join(
 			persistence.Sessions.All(snap, a.enter),
-			persistence.Backlogs.All(snap, func(tenant string, r messages.BacklogRecord) {
+			persistence.Backlogs.AllReadable(snap, func(tenant string, r messages.BacklogRecord) {
 				b := a.backlog(tenant, r.Project)
 				b.last, b.storedLast = r.Last, r.Last
-			}),
+			}, func(u *persistence.Unreadable) { uncounted[a.backlog(u.Tenant, u.Str(0))] = true }),
 			persistence.Tasks.All(snap, func(tenant string, r messages.TaskRecord) {
-				if b, n := a.all[name{tenant, r.Project}], messages.TaskNumber(r.ID); b != nil && n <= b.last {
+				if b, n := a.all[name{tenant, r.Project}], messages.TaskNumber(r.ID); b != nil && (n <= b.last || uncounted[b]) {
+					b.last = max(b.last, n) // Where the count cannot be read, the tasks give it.
 					loaded[b] = append(loaded[b], &task{TaskRecord: r, number: n})
 				}
 			}),
