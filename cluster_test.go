@@ -60,7 +60,7 @@ func TestAStoreFoundsAClusterAndItsOwnRecordsMoveToATenant(t *testing.T) {
 	b := a.grow(crewlatch.TeamOptions{})
 	require.NoError(t, b.operator.ExportTenant(ctx, &after, "acme"))
 	for line := range strings.Lines(before.String()) {
-		if !strings.Contains(line, `"table":"peer"`) { // It has been seen since.
+		if !strings.Contains(line, `"table":"peer"`) && !strings.Contains(line, `"table":"project"`) { // They have been seen since.
 			assert.Contains(t, after.String(), line)
 		}
 	}
