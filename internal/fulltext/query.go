@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -25,7 +26,8 @@ const (
 // grammarWords ask a question or hold a sentence together, in languages other than English. Unlike stop words they
 // are indexed and sought, since some mean something else in another language. Question words are rare in statements,
 // so their rarity alone would make them weigh the most.
-var grammarWords = wordSet(fold(`many much
+var grammarWords = sync.OnceValue(func() map[string]bool {
+	return wordSet(fold(`many much
 	wie wer wen wem wessen wo wann warum welche welcher welches welchen welchem wurde wurden ist sind der die das den dem des
 	ein eine einer einen von zu im und viele
 	qué cuál cuáles quién quiénes cómo cuando donde cuanto cuanta cuantos cuantas el la los las de del en un una es fue se por para
@@ -35,6 +37,7 @@ var grammarWords = wordSet(fold(`many much
 	ما ماذا من متى أين كيف كم لماذا هل هو هي الذي التي في على إلى كان كانت أي
 	ne nedir neden nasıl kim kimdir kimdi hangi hangisi kaç nerede neydi neyi neye bir ve için
 	什 么 麼 谁 誰 哪 吗 嗎 呢 的 是 了`))
+})
 
 // Word is a term of a query, with how it is sought.
 type Word struct {
@@ -96,7 +99,7 @@ func spacedWord(w word, identifier bool) Word {
 	switch {
 	case identifier:
 		sought.weight = identifierWeight
-	case grammarWords[w.folded]:
+	case grammarWords()[w.folded]:
 		sought.weight, sought.loose = grammarWeight, false
 	case !strings.ContainsFunc(w.stem, unicode.IsDigit):
 		sought.weight = math.Pow(float64(min(utf8.RuneCountInString(w.stem), maxCountedLength))/usualLength, lengthPower)
@@ -107,7 +110,7 @@ func spacedWord(w word, identifier bool) Word {
 // unspacedWords seeks a run by its pairs of characters, and by each Han character, which has a meaning of its own.
 func unspacedWords(chars []string, add func(Word)) {
 	weight := func(chars ...string) float64 {
-		if slices.ContainsFunc(chars, func(char string) bool { return grammarWords[char] }) {
+		if slices.ContainsFunc(chars, func(char string) bool { return grammarWords()[char] }) {
 			return unspacedWeight * grammarWeight
 		}
 		return unspacedWeight

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -18,17 +19,22 @@ import (
 // A checklist is read line by line, and not as CommonMark: people type "-[ ]", "[]" and uneven indents, which that takes for prose.
 const attributeNames = `after|depends on|depends|needs|requires|blocked by|priority|paths?|gate|id|key|blocked`
 
+// pattern compiles on first use, since most processes read no plan.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
 var (
-	checkbox = regexp.MustCompile(`^(?:[-*+•–—]|(\d+)[.)])?\s*(?:\[\s*([xX✓✔~/-]?)\s*\]|(☐|☑|☒|✅))(?:\s+|$|([^(:\[\s]))`)
-	bullet   = regexp.MustCompile(`^(?:[-*+•–—]|(\d+)[.)])\s+`)
+	checkbox = pattern(`^(?:[-*+•–—]|(\d+)[.)])?\s*(?:\[\s*([xX✓✔~/-]?)\s*\]|(☐|☑|☒|✅))(?:\s+|$|([^(:\[\s]))`)
+	bullet   = pattern(`^(?:[-*+•–—]|(\d+)[.)])\s+`)
 	// label is a short name at the start of a title, as in "2.1 Parse", "T3: Parse" or "api: Parse".
-	label = regexp.MustCompile(`^\**(?:([A-Za-z]{0,5}-?\d+(?:\.\d+)*)[.:)]?|([\w-]+):)\**:?\s+`)
+	label = pattern(`^\**(?:([A-Za-z]{0,5}-?\d+(?:\.\d+)*)[.:)]?|([\w-]+):)\**:?\s+`)
 	// inTitle finds attributes in brackets, or else at the title's end. onLine finds one that has a line to itself.
-	inTitle = regexp.MustCompile(`(?i)\s*(?:[(\[]((?:(?:` + attributeNames + `)\s*:|(?:after|depends on|needs|blocked by)\s)[^()\[\]]*|P[0-4])[)\]]|(?:^|\s)[-–—]?\s*((?:after|depends on|blocked by)\s*:[^()\[\]]*$))`)
-	onLine  = regexp.MustCompile(`(?i)^(?:[-*+]\s+)?[*_]*(` + attributeNames + `)[*_]*\s*:[*_]*\s*(.*?)[*_]*$`)
-	named   = regexp.MustCompile(`(?i)^(` + attributeNames + `)\b\s*(:?)\s*(.*)$`)
-	listed  = regexp.MustCompile(`\s*(?:[,&]|\band\b)\s*`)
-	keyed   = regexp.MustCompile(`\s*<!-- (key: .*) -->$`)
+	inTitle = pattern(`(?i)\s*(?:[(\[]((?:(?:` + attributeNames + `)\s*:|(?:after|depends on|needs|blocked by)\s)[^()\[\]]*|P[0-4])[)\]]|(?:^|\s)[-–—]?\s*((?:after|depends on|blocked by)\s*:[^()\[\]]*$))`)
+	onLine  = pattern(`(?i)^(?:[-*+]\s+)?[*_]*(` + attributeNames + `)[*_]*\s*:[*_]*\s*(.*?)[*_]*$`)
+	named   = pattern(`(?i)^(` + attributeNames + `)\b\s*(:?)\s*(.*)$`)
+	listed  = pattern(`\s*(?:[,&]|\band\b)\s*`)
+	keyed   = pattern(`\s*<!-- (key: .*) -->$`)
 )
 
 // entry is an item while its file is being read.
@@ -50,9 +56,9 @@ func readMarkdown(text []byte) ([]*item, error) {
 		return nil, invalid("the file is not UTF-8; save it as that")
 	}
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\u200b", "", "\x1a", "").Replace(string(text)), "\n")
-	entries, err := scan(lines, checkbox)
+	entries, err := scan(lines, checkbox())
 	if len(entries) == 0 && err == nil {
-		entries, err = scan(lines, bullet)
+		entries, err = scan(lines, bullet())
 	}
 	if err != nil {
 		return nil, err
@@ -60,7 +66,7 @@ func readMarkdown(text []byte) ([]*item, error) {
 	seen, byName, items := map[string]int{}, map[string][]*entry{}, []*item{}
 	for _, e := range entries {
 		// A task is known by its words and its place, so ticking, renumbering and reordering keep it the same.
-		plain := fold(label.ReplaceAllString(e.Title, "$2 "))
+		plain := fold(label().ReplaceAllString(e.Title, "$2 "))
 		identity := e.heading + "\n" + plain
 		if e.parent != nil {
 			identity += "\n" + e.parent.Source
@@ -68,7 +74,7 @@ func readMarkdown(text []byte) ([]*item, error) {
 		seen[identity]++
 		sum := sha256.Sum256(fmt.Append(nil, identity, seen[identity]))
 		e.Source, e.Body = cmp.Or(e.Source, fmt.Sprintf("md-%x", sum[:8])), strings.Trim(strings.Join(e.body, "\n"), "\n")
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(e.names, fold(e.Title), fold(label.ReplaceAllString(e.Title, "")))))) {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(e.names, fold(e.Title), fold(label().ReplaceAllString(e.Title, "")))))) {
 			byName[name] = append(byName[name], e)
 		}
 		items = append(items, &e.item)
@@ -117,7 +123,7 @@ func scan(lines []string, marker *regexp.Regexp) (entries []*entry, err error) {
 		}
 		match := marker.FindStringSubmatch(text)
 		switch {
-		case match != nil && !literal && (marker == checkbox || len(open) == 0):
+		case match != nil && !literal && (marker == checkbox() || len(open) == 0):
 			match = append(match, "", "", "")
 			title := match[4] + text[len(match[0]):]
 			if title == "" {
@@ -131,7 +137,7 @@ func scan(lines []string, marker *regexp.Regexp) (entries []*entry, err error) {
 			entries, open = append(entries, e), append(open, e)
 		case len(open) > 0:
 			e := open[len(open)-1]
-			if attribute := onLine.FindStringSubmatch(text); attribute != nil && !literal {
+			if attribute := onLine().FindStringSubmatch(text); attribute != nil && !literal {
 				err = e.set(attribute[1], attribute[2], "")
 			} else {
 				e.addToBody(line, literal)
@@ -169,14 +175,14 @@ func (e *entry) addToBody(line string, literal bool) {
 }
 
 func (e *entry) setTitle(title, number string) (err error) {
-	if key := keyed.FindStringSubmatch(title); key != nil { // An export has its attributes on lines of their own.
+	if key := keyed().FindStringSubmatch(title); key != nil { // An export has its attributes on lines of their own.
 		e.Title, e.Source = strings.TrimSuffix(title, key[0]), strings.TrimPrefix(key[1], "key: ")
 		return nil
 	}
-	for _, found := range inTitle.FindAllStringSubmatch(title, -1) {
+	for _, found := range inTitle().FindAllStringSubmatch(title, -1) {
 		title = strings.Replace(title, found[0], "", 1)
 		for part := range strings.SplitSeq(found[1]+found[2], ";") {
-			attribute, prose := named.FindStringSubmatch(strings.TrimSpace(part)), ""
+			attribute, prose := named().FindStringSubmatch(strings.TrimSpace(part)), ""
 			switch {
 			case attribute == nil && len(part) == 2:
 				attribute = []string{"", "priority", ":", part}
@@ -189,7 +195,7 @@ func (e *entry) setTitle(title, number string) (err error) {
 		}
 	}
 	e.Title = strings.TrimSpace(title)
-	if short := label.FindStringSubmatch(e.Title); short != nil {
+	if short := label().FindStringSubmatch(e.Title); short != nil {
 		e.names = append(e.names, fold(short[1]+short[2]))
 	}
 	if number != "" {
@@ -234,7 +240,7 @@ func (e *entry) resolve(byName map[string][]*entry) error {
 	for _, need := range e.needs {
 		names := []string{need.text}
 		if byName[fold(need.text)] == nil {
-			names = listed.Split(need.text, -1)
+			names = listed().Split(need.text, -1)
 		}
 		var after []string
 		var failure error

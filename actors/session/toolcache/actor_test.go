@@ -163,7 +163,7 @@ func TestBadSpecsAreDroppedAndLogged(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, s *source) {
 		bad := []string{
 			`{}`, spec("recall", "null"), spec("cr_mine", "null"), spec("shell", "null"), spec("cr_a b", "null"), spec("cr_first", "null"),
-			spec("cr_"+strings.Repeat("x", 46), "null"), `{"name":"cr_lost","metadata":{"entity":"e","operation":"filter"}}`,
+			spec("cr_ "+strings.Repeat("x", 46), "null"), `{"name":"cr_lost","metadata":{"entity":"e","operation":"filter"}}`,
 			spec("cr_1", `"text"`), spec("cr_2", `{"type":"array"}`), spec("cr_3", `{"type":"object","anyOf":[{}]}`),
 			spec("cr_4", `{"type":"object","properties":{"a":{"type":["string","null"]}}}`),
 			spec("cr_5", `{"type":"object","properties":{"a":{"type":"array"}}}`),
