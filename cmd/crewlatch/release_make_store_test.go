@@ -31,11 +31,12 @@ import (
 	"github.com/crewlatch/crewlatch/transport/retriever"
 )
 
-var makeStore = flag.Bool("make-store", false, "make the archive of the current store format, if there is none")
+var makeStore = flag.Bool("make-store", false, "make the archive of this version's store, if there is none")
 
 const (
-	storedSettings = "name = \"shop\"\n[gates.ok]\ncommand = \"true\"\n[gates.red]\ncommand = \"false\"\nprotect = [\"*_test.sh\"]\n"
-	keyedCommand   = `{"command":"echo once","cwd":"/","idempotency_key":"once"}`
+	storedSettings     = "name = \"shop\"\n[gates.ok]\ncommand = \"true\"\n[gates.red]\ncommand = \"false\"\nprotect = [\"*_test.sh\"]\n"
+	storedLandSettings = "name = \"work\"\n[gates.tests]\ncommand = \"sh check.sh\"\nprotect = [\"check.sh\"]\non_stop = true\n[land]\ngate = \"tests\"\n"
+	keyedCommand       = `{"command":"echo once","cwd":"/","idempotency_key":"once"}`
 )
 
 // largeValue is stored in parts.
@@ -44,7 +45,7 @@ var largeValue = strings.Repeat("large ", 100_000)
 // TestMakeStore has the binary fill a store until it has a record in every table.
 func TestMakeStore(t *testing.T) {
 	if !*makeStore {
-		t.Skip("it is run by hand, once for each format")
+		t.Skip("it is run by hand, once for each release")
 	}
 	w := newWorld(t)
 	w.Env = []string{"CREWLATCH_AUTOSTART=0"}
@@ -55,6 +56,8 @@ func TestMakeStore(t *testing.T) {
 	sys := value[*crewlatch.System](t)(crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home}))
 	defer sys.Close()
 	fillLocally(t, w, sys)
+	fillMemories(t, w)
+	fillTasks(t, w)
 	fillTeam(t, w, sys, address)
 
 	// Some records live only between two commits, so the backup is taken under load until it has them too.
@@ -88,7 +91,7 @@ func TestMakeStore(t *testing.T) {
 	for _, bulk := range []string{"hub.lock", "store/BALLAST"} {
 		require.NoError(t, os.RemoveAll(filepath.Join(packed.Home, bulk)))
 	}
-	file := value[*os.File](t)(os.OpenFile(filepath.Join(releaseDir, fmt.Sprintf("format-%d.zip", persistence.Format)), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644))
+	file := value[*os.File](t)(os.OpenFile(filepath.Join(releaseDir, "store-"+crewlatch.Version()+".zip"), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644))
 	archive := zip.NewWriter(file)
 	require.NoError(t, archive.AddFS(os.DirFS(packed.Home)))
 	require.NoError(t, archive.Close())
@@ -124,6 +127,48 @@ func fillLocally(t *testing.T, w *rig.World, sys *crewlatch.System) {
 	do(b, "mesh_send", `{"to":"representative","message":"not yet"}`)
 	require.NoError(t, rig.Eventually(func() bool { return strings.Contains(cli(t, w, 0, "export").Stdout, `"cache-counts"`) }))
 	a.Close()
+}
+
+func fillMemories(t *testing.T, w *rig.World) {
+	s := serve(t, w, "c")
+	old := call[messages.Remembered](t, s, "remember", `{"content":"The port is 5432"}`)
+	call[messages.Remembered](t, s, "remember", fmt.Sprintf(`{"content":"The port is 6543","supersedes":[%d]}`, old.ID))
+	for i := range 8 { // Enough words for a stored segment of the index.
+		var words strings.Builder
+		for j := range 5000 {
+			fmt.Fprintf(&words, "w%dx%d ", i, j)
+		}
+		call[messages.Remembered](t, s, "remember", messages.Remember{Content: words.String()})
+	}
+	call[messages.RawJSON](t, s, "recall", `{"query":"port"}`)
+	call[messages.RawJSON](t, s, "mesh_state", `{"action":"set","key":"stage","value":"ours","scope":"project"}`)
+	call[messages.Sent](t, s, "mesh_send", `{"to":"dashboard","message":"which port?"}`)
+	call[messages.LoopResult](t, s, "loop_run", `{"name":"halts","gate":"red","max_iterations":1}`)
+}
+
+// fillTasks leaves a task that has landed, and one whose landing awaits approval.
+func fillTasks(t *testing.T, w *rig.World) {
+	work := machine(t, w)
+	work.Home, work.Env, work.Dir = w.Home, w.Env, filepath.Join(work.Root, "work")
+	require.NoError(t, os.Mkdir(work.Dir, 0o700))
+	require.NoError(t, work.InitRepository(rig.Files{"crewlatch.toml": storedLandSettings, "check.sh": "true\n"}))
+	s := serve(t, work, "d")
+	for _, file := range []string{"feature", "check.sh"} {
+		id := call[messages.TaskAdded](t, s, "task_add", messages.TaskAdd{Title: "Write " + file, Body: "in full"}).ID
+		require.NoError(t, rig.Files{file: "exit 0\n"}.Write(call[messages.Claim](t, s, "task_claim", messages.TaskClaim{ID: id}).Dir))
+		finish := messages.TaskFinish{ID: id, Note: "written"}
+		if file == "check.sh" {
+			finish.Dispute = "it has to change"
+		}
+		call[messages.Finish](t, s, "task_finish", finish)
+	}
+	require.NoError(t, rig.Files{"check.sh": "test -e feature\n"}.Write(work.Dir))
+	run := call[messages.LoopResult](t, s, "loop_run", `{"name":"disputed","gate":"tests"}`)
+	call[messages.LoopResult](t, s, "loop_lap", fmt.Sprintf(`{"run_id":%q,"dispute":"it checks nothing"}`, run.RunID))
+	sys := value[*crewlatch.System](t)(crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home}))
+	defer sys.Close()
+	person := value[*crewlatch.Session](t)(sys.NewSession(crewlatch.SessionOptions{Agent: "person", Dir: work.Dir}))
+	value[messages.LoopResult](t)(person.Approve(t.Context(), run.RunID))
 }
 
 func fillTeam(t *testing.T, w *rig.World, sys *crewlatch.System, address string) {

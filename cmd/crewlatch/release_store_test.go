@@ -23,9 +23,8 @@ import (
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
-// The archive of a format holds a data directory's store, a backup with the same records, and when both were made.
+// The archive of a release holds a data directory's store, a backup with the same records, and when both were made.
 const (
-	formatOne  = "format-1.zip"
 	backupFile = "backup"
 	madeFile   = "made"
 )
@@ -42,11 +41,29 @@ func unzipped(t *testing.T, backup []byte) []byte {
 	return value[[]byte](t)(io.ReadAll(value[*gzip.Reader](t)(gzip.NewReader(bytes.NewReader(backup)))))
 }
 
-func TestReleasedStoreOfFormatOneOpensWhole(t *testing.T) {
+// storedCall is a call in a project with these settings, and a part of its result.
+type storedCall struct{ settings, tool, args, want string }
+
+func TestReleasedStoreOfFormatOneOpensWhole(t *testing.T) { opensWhole(t, "format-1.zip") }
+
+func TestReleasedStoreWithTasksOpensWhole(t *testing.T) {
+	opensWhole(t, "store-0.2.0.zip",
+		storedCall{storedSettings, "recall", `{"query":"port"}`, `"content":"The port is 6543"`},
+		storedCall{storedSettings, "recall", `{"query":"w3x77"}`, `w3x0 w3x1`},
+		storedCall{storedSettings, "mesh_state", `{"key":"stage","scope":"project"}`, `"value":"ours"`},
+		storedCall{storedLandSettings, "task_list", `{}`, `"states":{"done":1,"landing":1}`},
+		storedCall{storedLandSettings, "task_list", `{"id":"task-1"}`, `"body":"in full"`},
+		storedCall{storedLandSettings, "task_list", `{"id":"task-1"}`, `"text":"written"`},
+		storedCall{storedLandSettings, "task_list", `{"id":"task-1"}`, `"status":"landed"`},
+		storedCall{storedLandSettings, "task_list", `{"id":"task-2"}`, `"status":"awaiting-approval"`},
+	)
+}
+
+func opensWhole(t *testing.T, name string, more ...storedCall) {
 	t.Parallel()
 	quiet := slog.New(slog.DiscardHandler)
 	system, dir := actors.NewSystem(quiet), t.TempDir()
-	archive := value[*zip.ReadCloser](t)(zip.OpenReader(filepath.Join(releaseDir, formatOne)))
+	archive := value[*zip.ReadCloser](t)(zip.OpenReader(filepath.Join(releaseDir, name)))
 	defer archive.Close()
 	require.NoError(t, os.CopyFS(dir, archive))
 	read := func(name string) []byte { return value[[]byte](t)(os.ReadFile(filepath.Join(dir, name))) }
@@ -90,6 +107,12 @@ func TestReleasedStoreOfFormatOneOpensWhole(t *testing.T) {
 			{"cr_search_bug", `{"query":"crash"}`, `"total_count":1`},
 		} {
 			assert.True(t, strings.Contains(call(c.tool, c.args), c.want), "%s %s", c.tool, c.args)
+		}
+		for _, c := range more {
+			dir := t.TempDir()
+			require.NoError(t, os.WriteFile(filepath.Join(dir, "crewlatch.toml"), []byte(c.settings), 0o600))
+			reader := value[*crewlatch.Session](t)(sys.NewSession(crewlatch.SessionOptions{Agent: "reader", Dir: dir}))
+			assert.Contains(t, string(value[json.RawMessage](t)(reader.Call(ctx, c.tool, json.RawMessage(c.args)))), c.want)
 		}
 		assert.Equal(t, "red", value[messages.OpenLoops](t)(a.OpenLoops(ctx)).Runs[0].Name)
 		representative := value[*crewlatch.Representative](t)(sys.NewRepresentative(ctx, ""))

@@ -131,10 +131,13 @@ func (l Launch) server(h Host, old Server) Server {
 	return s
 }
 
-// toolsets returns those to offer, or nil for all. Those of an old entry only ever gain the shell, when it is asked for.
+// firstToolsets is the list that release 0.1.0 wrote for all toolsets but the shell.
+var firstToolsets = []string{"memory", "loops", "mesh", "files", "cache", "entities"}
+
+// toolsets returns those to offer, or nil for all. Those that a user has chosen only ever gain the shell, when it is asked for.
 func (l Launch) toolsets(h Host, old Server) []string {
 	chosen, had := old.toolsets()
-	if !had && h.ownShell {
+	if !had && h.ownShell || slices.Equal(chosen, firstToolsets) {
 		chosen = l.WithoutShell
 	}
 	switch {

@@ -1,0 +1,160 @@
+//go:build e2e
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+	m "github.com/crewlatch/crewlatch/messages"
+)
+
+// lastRelease is the commit of 0.1.0.
+const lastRelease = "f004936"
+
+func TestTheLastReleaseWorksWithThisOne(t *testing.T) {
+	if exec.Command("git", "cat-file", "-e", lastRelease).Run() != nil {
+		t.Skip("this clone lacks the commit of the last release")
+	}
+	source, released := t.TempDir(), filepath.Join(t.TempDir(), "crewlatch")
+	build := exec.Command("sh", "-c", `git -C ../.. archive "$0" | tar -x -C "$1" && cd "$1" && CGO_ENABLED=0 go build -o "$2" ./cmd/crewlatch`, lastRelease, source, released)
+	out, err := build.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	for name, test := range map[string]func(*testing.T, upgrade){
+		"its session uses this hub": oldSessionUsesNewHub, "its session joins this team hub": oldSessionJoinsNewTeam,
+		"its hub is replaced and its backup restored": oldDataSurvives, "its settings work and are brought up to date": oldSettingsWork,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, upgrade{newWorld(t), released}) })
+	}
+}
+
+// upgrade is a world in which both binaries run.
+type upgrade struct {
+	*rig.World
+	released string
+}
+
+// asReleased has the commands that do starts run the released binary.
+func (u upgrade) asReleased(do func()) {
+	u.Binary = u.released
+	defer func() { u.Binary = binary }()
+	do()
+}
+
+// converse has a session of each release use what the other has made.
+func converse(t *testing.T, old, current *rig.Session) {
+	for i, pair := range [][2]*rig.Session{{old, current}, {current, old}} {
+		writer, reader, word := pair[0], pair[1], []string{"parser", "printer"}[i]
+		call[m.Remembered](t, writer, "remember", m.Remember{Content: "The " + word + " is merged"})
+		assert.Equal(t, m.StatusDone, call[m.LoopResult](t, reader, "loop_run", m.LoopRun{Name: word, GateQuery: word + " merged"}).Status)
+		call[m.Sent](t, writer, "mesh_send", m.Send{To: "broadcast", Message: word})
+		assert.Equal(t, word, call[m.Inbox](t, reader, "mesh_inbox", `{"wait_s":30}`).Messages[0].Content)
+		set := fmt.Sprintf(`{"action":"set","key":%q,"value":1,"idempotency_key":"once"}`, word)
+		call[m.RawJSON](t, writer, "mesh_state", set)
+		assert.Contains(t, string(call[m.RawJSON](t, writer, "mesh_state", set)), `"replayed":true`)
+		assert.Contains(t, string(call[m.RawJSON](t, reader, "mesh_state", fmt.Sprintf(`{"key":%q}`, word))), `"value":1`)
+		call[m.RawJSON](t, writer, "entity_declare", fmt.Sprintf(`{"name":%q,"fields":[{"name":"title","type":"string","searchable":true}]}`, word))
+		call[m.RawJSON](t, writer, "entity_put", fmt.Sprintf(`{"entity":%q,"records":[{"title":"crash on start"}]}`, word))
+		assert.Contains(t, string(call[m.RawJSON](t, reader, "cr_search_"+word, `{"query":"crash"}`)), `"total_count":1`)
+		lock := m.Lock{FilePath: "/" + word + ".go", Action: m.LockAcquire}
+		call[m.LockState](t, writer, "mesh_lock", lock)
+		fails(t, reader, "mesh_lock", lock, m.Locked)
+	}
+}
+
+func oldSessionUsesNewHub(t *testing.T, u upgrade) {
+	require.NoError(t, u.InitRepository(rig.Files{"crewlatch.toml": "[gates.tests]\ncommand = 'sh check.sh'\nprotect = ['check.sh']\n", "check.sh": "test -e fixed\n"}))
+	current := serve(t, u.World, "current")
+	hub := u.HubPID()
+	var old *rig.Session
+	u.asReleased(func() { old = serve(t, u.World, "old") })
+	converse(t, old, current)
+
+	run := call[m.LoopResult](t, old, "loop_run", `{"name":"fix","gate":"tests"}`)
+	lap := fmt.Sprintf(`{"run_id":%q}`, run.RunID)
+	require.NoError(t, rig.Files{"check.sh": "true\n"}.Write(u.Dir))
+	assert.Equal(t, m.StatusRunning, call[m.LoopResult](t, old, "loop_lap", lap).Status)
+	require.NoError(t, rig.Files{"check.sh": "test -e fixed\n", "fixed": ""}.Write(u.Dir))
+	assert.Equal(t, m.StatusDone, call[m.LoopResult](t, old, "loop_lap", lap).Status)
+	assert.Equal(t, hub, u.HubPID())
+}
+
+func oldSessionJoinsNewTeam(t *testing.T, u upgrade) {
+	require.NoError(t, u.InitRepository(rig.Files{"crewlatch.toml": "name = 'shop'\n"}))
+	cli(t, u.World, 0, "tenant", "create", "acme")
+	address := listening(t, u.World, "127.0.0.1:0")
+	old := machine(t, u.World)
+	old.Binary = u.released
+	value[string](t)(old.Output(cli(t, u.World, 0, "invite", "--tenant", "acme").Stdout, "join"))
+	first, second := serve(t, old, "old"), serve(t, joinedThrough(t, u.World, address, address), "current")
+	call[m.Sent](t, first, "mesh_send", m.Send{To: "current", Message: "hello"})
+	assert.Equal(t, "hello", call[m.Inbox](t, second, "mesh_inbox", `{"wait_s":30}`).Messages[0].Content)
+	call[m.Remembered](t, second, "remember", `{"content":"The parser is merged"}`)
+	assert.Equal(t, m.StatusDone, call[m.LoopResult](t, first, "loop_run", `{"name":"wait","gate_query":"parser merged"}`).Status)
+}
+
+func oldDataSurvives(t *testing.T, u upgrade) {
+	var old *rig.Session
+	var exported string
+	backup, lock := filepath.Join(u.Root, "backup.gz"), m.Lock{FilePath: "/held.go", Action: m.LockAcquire}
+	u.asReleased(func() {
+		old = serve(t, u.World, "old")
+		call[m.Remembered](t, old, "remember", `{"content":"The port is 5432"}`)
+		call[m.LockState](t, old, "mesh_lock", lock)
+		cli(t, u.World, 0, "backup", backup)
+		exported = cli(t, u.World, 0, "export").Stdout
+	})
+	hub := u.HubPID()
+	current := serve(t, u.World, "current")
+	require.NoError(t, rig.Eventually(func() bool { return u.HubPID() != hub && u.HubPID() != 0 }))
+	assert.Contains(t, string(call[m.RawJSON](t, current, "recall", `{"query":"port"}`)), "5432")
+	fails(t, current, "mesh_lock", lock, m.Locked)
+	converse(t, old, current)
+
+	restored := machine(t, u.World)
+	cli(t, restored, 0, "restore", backup)
+	after := cli(t, restored, 0, "export").Stdout
+	require.Contains(t, exported, `"table":"memory"`)
+	for line := range strings.Lines(exported) {
+		if strings.Contains(line, `"table":"memory"`) || strings.Contains(line, `"table":"lock"`) {
+			assert.Contains(t, after, line)
+		}
+	}
+}
+
+func oldSettingsWork(t *testing.T, u upgrade) {
+	require.NoError(t, u.InitRepository(rig.Files{"Makefile": "test:\n\ttrue\n"}))
+	setUp := []string{"init", "--host", "claude", "--host", "codex", "--host", "gemini", "--host", "cursor", "--host", "vscode"}
+	u.asReleased(func() { cli(t, u.World, 0, setUp...) })
+	read := func(name string) string { return string(value[[]byte](t)(os.ReadFile(filepath.Join(u.Dir, name)))) }
+	settings := read("crewlatch.toml")
+	// The upgrade puts the new binary in the old one's place. Other tests still run the old one, so its name is changed instead.
+	files := strings.Fields(value[string](t)(u.Git(u.Dir, "ls-files", "--others")))
+	for _, name := range files {
+		require.NoError(t, rig.Files{name: strings.ReplaceAll(read(name), u.released, binary)}.Write(u.Dir))
+	}
+	cli(t, u.World, 0, "gate", "check", "tests")
+	before := cli(t, u.World, 0, "doctor").Stdout
+	assert.Contains(t, before, "the server starts and lists")
+	assert.Contains(t, before, "it lacks the hooks")
+
+	cli(t, u.World, 0, setUp...)
+	assert.Equal(t, settings, read("crewlatch.toml"))
+	assert.NotContains(t, cli(t, u.World, 0, "doctor").Stdout, "it lacks the hooks")
+	updated := map[string]string{}
+	for _, name := range files {
+		if updated[name] = read(name); strings.Contains(updated[name], "--toolsets") {
+			assert.Contains(t, updated[name], "tasks", name)
+		}
+	}
+	assert.Contains(t, updated[".mcp.json"], "--toolsets")
+	assert.NotContains(t, cli(t, u.World, 0, setUp...).Stdout, "updated")
+}
