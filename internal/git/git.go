@@ -31,6 +31,8 @@ type Repo struct {
 	Config []string
 	// Detached takes git out of the terminal's reach: it can ask nothing there, and Ctrl-C does not stop it halfway.
 	Detached bool
+	// Holds are open files that git keeps open, so that a lock on one lasts while git outlives this process.
+	Holds []*os.File
 }
 
 // Error is a run of git that exited with a code other than 0.
@@ -92,6 +94,7 @@ func (r Repo) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 	}
 	cmd := exec.CommandContext(ctx, "git", append(overrides, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: r.Detached}
+	cmd.ExtraFiles = r.Holds
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // On this signal git removes its lock files.
 	cmd.Dir, cmd.Env = r.Dir, slices.Concat(env, []string{"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0"}, r.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, stdout, &stderr, pipeWait

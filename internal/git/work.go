@@ -30,6 +30,16 @@ func (r Repo) Unmerged(ctx context.Context) ([]string, error) {
 	return slices.Compact(paths), err
 }
 
+// Conflicted is Unmerged with those paths of an unfinished merge that `git add` has marked as resolved.
+func (r Repo) Conflicted(ctx context.Context, at Location) ([]string, error) {
+	paths, err := r.Unmerged(ctx)
+	if err != nil || !exists(filepath.Join(at.GitDir, "MERGE_HEAD")) {
+		return paths, err
+	}
+	_, conflicts, err := r.MergeTrees(ctx, "HEAD", "MERGE_HEAD")
+	return slices.Compact(slices.Sorted(slices.Values(append(paths, conflicts...)))), err
+}
+
 // HasConflictMarkers reports whether a file, by its path from Dir, still has the lines with which git marks a conflict.
 func (r Repo) HasConflictMarkers(path string) bool {
 	file, err := os.Open(filepath.Join(r.Dir, path))
@@ -50,11 +60,45 @@ func (l Location) Rebasing() bool {
 	return exists(filepath.Join(l.GitDir, "rebase-merge")) || exists(filepath.Join(l.GitDir, "rebase-apply"))
 }
 
-// CommitAll commits all that is not ignored in the work tree at, and so concludes a merge. With nothing to commit it does nothing.
-func (r Repo) CommitAll(ctx context.Context, at Location, message string) error {
+// StageAll stages all that is not ignored, except for repositories within the work tree that base lacks and .gitmodules
+// does not name. It returns those: git would record only the id of their commit, and none of their files.
+func (r Repo) StageAll(ctx context.Context, base string) (nested []string, err error) {
 	if _, err := r.Run(ctx, "add", "--all"); err != nil {
-		return err
+		return nil, err
 	}
+	const link = "160000"
+	changes, err := r.Fields(ctx, "diff-index", "--cached", "--raw", "-z", "--no-renames", "--ignore-submodules=none", base, "--")
+	for change := range slices.Chunk(changes, 2) {
+		if modes := strings.Fields(change[0][1:]); modes[0] != link && modes[1] == link {
+			nested = append(nested, change[1])
+		}
+	}
+	if nested == nil {
+		return nil, err
+	}
+	declared, _ := r.Fields(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `\.path$`) // It fails if there is none.
+	nested = slices.DeleteFunc(nested, func(path string) bool {
+		return slices.ContainsFunc(declared, func(entry string) bool { return strings.HasSuffix(entry, "\n"+path) })
+	})
+	_, err = r.Run(ctx, append([]string{"update-index", "--force-remove", "--"}, nested...)...)
+	return nested, err
+}
+
+// WorkingTree returns the id of the tree that a commit of all that is not ignored would have. It leaves the index alone.
+func (r Repo) WorkingTree(ctx context.Context, at Location) (string, error) {
+	index := filepath.Join(at.GitDir, "crewlatch-index")
+	defer os.Remove(index)
+	r.Env = append(slices.Clip(r.Env), "GIT_INDEX_FILE="+index)
+	for _, args := range [][]string{{"read-tree", "HEAD"}, {"add", "--all"}} {
+		if _, err := r.Run(ctx, args...); err != nil {
+			return "", err
+		}
+	}
+	return r.Line(ctx, "write-tree")
+}
+
+// CommitStaged commits the index of the work tree at, and so concludes a merge. With nothing to commit it does nothing.
+func (r Repo) CommitStaged(ctx context.Context, at Location, message string) error {
 	if _, err := r.Run(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--"); ExitCode(err) != 1 && !exists(filepath.Join(at.GitDir, "MERGE_HEAD")) {
 		return err
 	}

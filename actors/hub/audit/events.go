@@ -12,7 +12,7 @@ func Covers(request messages.Message) bool {
 	switch request.(type) {
 	case messages.CreateTenant, messages.SetQuota, messages.Invite, messages.Redeem, messages.CreateKey, messages.RevokeKey, messages.RevokeOwnKey,
 		messages.EntityDeclare, messages.EntityPut, messages.EntityDrop, messages.ImportRecords, messages.Retrieve, messages.ExportRecords,
-		messages.BindRepresentative, messages.UnbindRepresentative, messages.SettleRun, messages.Repin:
+		messages.BindRepresentative, messages.UnbindRepresentative, messages.SettleRun, messages.SettleLanding, messages.Repin:
 		return true
 	default:
 		return false
@@ -74,6 +74,10 @@ func Describe(by messages.Caller, request messages.Message, reply any) Append {
 	case messages.SettleRun:
 		if note("loop.rejected", req.RunID, ""); req.Approve {
 			note("loop.approved", req.RunID, "tree %s", req.Tree)
+		}
+	case messages.SettleLanding:
+		if note("landing.rejected", req.ID, ""); req.Approve {
+			note("landing.approved", req.ID, "commit %s", req.Tested)
 		}
 	case messages.Repin:
 		pinned := reply.(messages.Repinned)

@@ -3,14 +3,12 @@ package claims
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/lander"
 	"github.com/crewlatch/crewlatch/actors/session/loop"
-	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -69,7 +67,7 @@ func (c *Claims) offer(ctx context.Context, task messages.Task, note, dispute st
 	if err != nil {
 		return nil, err
 	}
-	failure, err := w.commit(ctx, note)
+	failure, err := w.commit(ctx, tip, note)
 	if failure == nil && err == nil && task.Last != nil && task.Last.InQueue {
 		failure, err = w.mergeTarget(ctx, tip)
 	}
@@ -92,36 +90,6 @@ func (c *Claims) offer(ctx context.Context, task messages.Task, note, dispute st
 	return failure, err
 }
 
-func (w *work) commit(ctx context.Context, note string) (*messages.TaskFailure, error) {
-	if w.at.Rebasing() {
-		return &messages.TaskFailure{Detail: "a rebase is unfinished in the task's work tree; continue or abort it"}, nil
-	}
-	unmerged, err := w.repo.Unmerged(ctx)
-	if unmerged = slices.DeleteFunc(unmerged, func(path string) bool { return !w.repo.HasConflictMarkers(path) }); err != nil {
-		return nil, err
-	} else if len(unmerged) > 0 {
-		return &messages.TaskFailure{Detail: "these files still have conflict markers", Files: lander.Named(unmerged)}, nil
-	}
-	if err := w.repo.CheckIdentity(ctx); err != nil {
-		return nil, messages.Errorf(messages.Denied, "%v", err)
-	}
-	paragraphs := slices.DeleteFunc([]string{strings.Join(strings.Fields(w.task.Title), " "), strings.TrimSpace(note), "Task: " + w.task.ID}, func(p string) bool { return p == "" })
-	err = w.repo.CommitAll(ctx, w.at, strings.ReplaceAll(strings.Join(paragraphs, "\n\n"), "\x00", "")+"\n")
-	if git.ExitCode(err) > 0 { // One of the repository's hooks, most likely.
-		return &messages.TaskFailure{Detail: "git refused to commit the work", GateOutput: messages.Clip(w.Lander.Mask(err.Error()), messages.MaxLandingDetail)}, nil
-	}
-	return nil, err
-}
-
-// mergeTarget shows the agent what the queue saw. A sandbox may let it edit files, and yet not run git merge.
-func (w *work) mergeTarget(ctx context.Context, tip string) (*messages.TaskFailure, error) {
-	conflicts, err := w.repo.MergeIn(ctx, tip, "Merge "+w.target.Name+" into "+w.task.ID)
-	if conflicts == nil {
-		return nil, err
-	}
-	return &messages.TaskFailure{Detail: "it conflicts with " + w.target.Name + ", which is now merged into the work tree with conflict markers", Files: lander.Named(conflicts), InQueue: true}, nil
-}
-
 // judge runs the task's gate in its own tree, which spares the queue work that cannot pass. With a dispute, what needs approval is left to the queue.
 func (w *work) judge(ctx context.Context, tip, head string, disputed bool) (*messages.TaskFailure, error) {
 	fork, err := w.target.ForkPoint(ctx, tip, head)
@@ -132,7 +100,7 @@ func (w *work) judge(ctx context.Context, tip, head string, disputed bool) (*mes
 	if err != nil {
 		return nil, err
 	}
-	if len(changed) == 0 {
+	if len(changed) == 0 || w.isAsSetUp(ctx, head) {
 		if l, _ := actors.AskHub(ctx, w.hub, messages.GetLanding{Commit: head}); l.Status == messages.LandingLanded && l.Branch == w.task.Tree.Branch && l.Head == head {
 			return nil, nil // The agent has landed the branch itself.
 		}
@@ -156,6 +124,9 @@ func (w *work) judge(ctx context.Context, tip, head string, disputed bool) (*mes
 	verdict, err := w.Lander.Judge(ctx, loop.Candidate{Dir: w.root(), Gate: gate, Base: fork, Accepted: accepted})
 	if err != nil || verdict.Passed || disputed && len(verdict.NeedsApproval) > 0 {
 		return nil, err
+	}
+	if foreign := w.Lander.CheckOwnCode(ctx, w.target, w.at.Top, w.root(), gate); foreign != nil {
+		verdict.Detail += ". Also, " + w.Lander.Mask(foreign.Error())
 	}
 	return &messages.TaskFailure{Detail: verdict.Detail, Tests: verdict.Tests, GateOutput: verdict.Output}, nil
 }
@@ -212,7 +183,7 @@ func landingOn(task messages.Task, landing messages.Landing) messages.Finish {
 // showMerge merges the target into the tree after a failed landing. Where it cannot now, the next finish does.
 func (w *work) showMerge(ctx context.Context, result messages.Finish) messages.Finish {
 	uncommitted, err := w.repo.Uncommitted(ctx, "--untracked-files=no")
-	if err != nil || len(uncommitted) > 0 {
+	if err != nil || len(uncommitted) > 0 || !w.onOwnBranch(ctx) {
 		return result
 	}
 	tip, err := w.target.Tip(ctx)

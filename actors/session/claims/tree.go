@@ -21,6 +21,7 @@ import (
 
 const (
 	// setupDone is a file in a work tree's git directory, which says that the setup has run there to its end.
+	// Where the setup alone has changed files, it holds the id of the resulting tree.
 	setupDone = "crewlatch-setup-done"
 	// slugBytes bounds the part of a branch's name that comes from the title.
 	slugBytes = 32
@@ -46,7 +47,7 @@ func isHere(tree *messages.TaskTree, target *lander.Target) bool {
 
 // at returns the work in a task's tree. It fails unless that is one of the repository's work trees, and not merely a directory in one.
 func (c *Claims) at(ctx context.Context, task messages.Task, target *lander.Target) (*work, error) {
-	if isHere(task.Tree, target) {
+	if isHere(task.Tree, target) && !exists(task.Tree.Dir+unfinishedSuffix) {
 		w := &work{Claims: c, task: task, target: target, repo: git.Repo{Dir: task.Tree.Dir}}
 		var err error
 		if w.at, err = w.repo.Locate(ctx); err == nil && w.at.Prefix == "" && w.at.Common == target.Common && w.at.GitDir != w.at.Common {
@@ -85,9 +86,13 @@ func treesDir(ctx context.Context, target *lander.Target, tip string, land *sett
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(main, target.Prefix, dir)
 	}
-	if _, err := os.Stat(dir); err != nil {
+	ignore, wanted := filepath.Join(dir, ".gitignore"), dir
+	if land.Trees == "" { // The directory is crewlatch's own, and `git clean -x` may have taken the file.
+		wanted = ignore
+	}
+	if _, err := os.Stat(wanted); err != nil {
 		if err = os.MkdirAll(dir, 0o777); err == nil {
-			err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("# The work trees of crewlatch's tasks.\n*\n"), 0o666)
+			err = os.WriteFile(ignore, []byte("# The work trees of crewlatch's tasks.\n*\n"), 0o666)
 		}
 		if err != nil {
 			return "", false, fmt.Errorf("making the directory for the work trees of tasks: %w; set trees in [land] to another", err)
@@ -135,7 +140,9 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	if !isHere(earlier, target) {
 		tree := *cmp.Or(earlier, &messages.TaskTree{Branch: branchFor(task)})
 		tree.Dir, tree.Repository, tree.Machine, tree.Unpushed = filepath.Join(trees, filepath.Base(tree.Branch)), target.Common, machine(), nil
-		task.Tree = &tree
+		if task.Tree = &tree; earlier != nil && reattach(ctx, target, tree.Dir) {
+			earlier = &tree
+		}
 		if _, err := actors.AskHub(ctx, c.hub, messages.RecordWork{ClaimFence: fenceOf(task), Tree: task.Tree}); err != nil {
 			return claim, err
 		}
@@ -157,12 +164,12 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	if outside {
 		claim.Next += " If your sandbox refuses to write there, ask the user to add " + trees + " to its writable directories."
 	}
-	if _, err := os.Stat(filepath.Join(w.at.GitDir, setupDone)); err == nil {
+	if exists(filepath.Join(w.at.GitDir, setupDone)) {
 		return claim, nil
 	}
 	if failure := c.Lander.SetUp(ctx, w.at.Top, w.root(), project.Land.Setup); failure != nil {
 		claim.SetupFailure = strings.TrimSpace(failure.Detail + "\n" + failure.Output)
-	} else if err := os.WriteFile(filepath.Join(w.at.GitDir, setupDone), nil, 0o666); err != nil {
+	} else if err := w.noteSetUp(ctx, project.Land.Setup != "" && len(handover.Changed) == 0); err != nil {
 		return claim, err
 	}
 	if len(handover.Changed) > 0 { // An earlier claim's changes must not become the baseline.
@@ -171,23 +178,25 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	return claim, c.TakeBaseline(ctx, w.root())
 }
 
-func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.Target, tip string) (*work, error) {
-	tree := task.Tree
-	// A work tree whose directory was deleted still has its entry, which --force replaces. Its branch has what was committed.
-	args := []string{"add", "--quiet", "--force", tree.Dir, tree.Branch}
-	existing, err := target.Repo.ResolveCommit(ctx, git.BranchPrefix+tree.Branch)
-	if existing == "" {
-		args = []string{"add", "--quiet", "--force", "--no-track", "-b", tree.Branch, tree.Dir, tip}
+// noteSetUp records that the setup has run, and if its changes are the only ones, what they are.
+func (w *work) noteSetUp(ctx context.Context, alone bool) error {
+	tree := ""
+	if alone {
+		if changed, _ := w.repo.Uncommitted(ctx); len(changed) > 0 {
+			tree, _ = w.repo.WorkingTree(ctx, w.at) // What git cannot add now, the finish will name.
+		}
 	}
-	if err == nil {
-		err = target.Repo.WithoutHooks().ChangeCheckouts(ctx, target.Common, args...)
+	return os.WriteFile(filepath.Join(w.at.GitDir, setupDone), []byte(tree), 0o666)
+}
+
+// isAsSetUp reports whether a commit holds nothing but what the setup has written, such as a lock file.
+func (w *work) isAsSetUp(ctx context.Context, commit string) bool {
+	setUp, _ := os.ReadFile(filepath.Join(w.at.GitDir, setupDone))
+	if len(setUp) == 0 {
+		return false
 	}
-	if git.ExitCode(err) > 0 {
-		return nil, unworkable{messages.Errorf(messages.InvalidInput, "its work tree cannot be made (%v)", err)}
-	} else if err != nil {
-		return nil, err
-	}
-	return c.at(ctx, task, target)
+	tree, _ := w.repo.Resolve(ctx, commit+"^{tree}")
+	return tree == string(setUp)
 }
 
 // takeOver brings in what another machine has pushed, and describes the work so far.
@@ -196,7 +205,8 @@ func (w *work) takeOver(ctx context.Context, earlier *messages.TaskTree, tip str
 	if err != nil {
 		return handover, err
 	}
-	if !isHere(earlier, w.target) {
+	own := w.onOwnBranch(ctx)
+	if own && !isHere(earlier, w.target) {
 		handover.Missing = w.fetchWork(ctx, earlier)
 	}
 	head, err := w.repo.ResolveCommit(ctx, "HEAD")
@@ -208,7 +218,7 @@ func (w *work) takeOver(ctx context.Context, earlier *messages.TaskTree, tip str
 		return handover, err
 	}
 	changed, err := w.repo.ChangedBetween(ctx, fork, head)
-	if err == nil && fork == head && len(uncommitted) == 0 {
+	if err == nil && own && fork == head && len(uncommitted) == 0 {
 		_, err = w.repo.MergeIn(ctx, tip, "") // With no work in it, it can follow the target.
 	} else if fork != tip {
 		handover.Missing = strings.TrimSpace(handover.Missing + " " + w.target.Name + " has moved on since this work began; merge it if you need what it has gained.")
@@ -262,7 +272,7 @@ func (w *work) remove(ctx context.Context, force bool) (kept string) {
 	head, _ := w.repo.ResolveCommit(ctx, "HEAD")
 	landed := w.task.Evidence != nil && w.task.Evidence.Status == messages.LandingLanded
 	args := []string{"remove", "--force", w.at.Top}
-	switch uncommitted, err := w.repo.Uncommitted(ctx); {
+	switch uncommitted, err := w.repo.Uncommitted(ctx, "--ignore-submodules=none"); {
 	case w.task.State == messages.TaskClaimed || w.task.State == messages.TaskLanding:
 		return "the task is " + string(w.task.State)
 	case force:

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/session/shell"
+	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -35,21 +36,25 @@ var (
 	ownEnvironment = regexp.MustCompile(`\b(uv|poetry|pdm|hatch|pipenv|pixi) run\b|\b(tox|nox)\b`)
 )
 
-// checkOwnCode fails if a gate that runs in dir, within the queue's tree top, would load code from another of the repository's work trees.
+// CheckOwnCode fails if a gate that runs in dir, within the work tree top, would load code from another of the repository's work trees.
 // Its verdict would then be about that tree, and not about the commit.
-func (r *round) checkOwnCode(ctx context.Context, top, dir string, gate messages.Gate) error {
+func (l *Lander) CheckOwnCode(ctx context.Context, target *Target, top, dir string, gate messages.Gate) error {
 	places := slices.Compact([]string{top, dir, filepath.Join(dir, gate.Dir)})
 	var node, python []string
 	for _, place := range places {
 		node = append(node, nodeModules(place)...)
 	}
-	if slices.ContainsFunc(places, isPythonProject) {
-		python = r.pythonSources(ctx, places[len(places)-1], gate.Command)
+	projects, err := pythonProjects(ctx, top)
+	if err != nil {
+		return err
+	}
+	if len(projects) > 0 || gate.Tests == "pytest" || strings.Contains(gate.Command, "python") || strings.Contains(gate.Command, "pytest") {
+		python = l.pythonSources(ctx, append(places[len(places)-1:], projects...), gate.Command)
 	}
 	if node == nil && python == nil {
 		return nil
 	}
-	checkouts, err := r.target.Repo.Checkouts(ctx)
+	checkouts, err := target.Repo.Checkouts(ctx)
 	if err != nil {
 		return err
 	}
@@ -104,15 +109,22 @@ func nodeModules(dir string) (paths []string) {
 	return paths
 }
 
-func isPythonProject(dir string) bool {
-	return slices.ContainsFunc([]string{"pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "tox.ini"}, func(name string) bool {
-		_, err := os.Stat(filepath.Join(dir, name))
-		return err == nil
-	})
+// pythonProjects returns the directories in a work tree that have a file which marks a Python project.
+func pythonProjects(ctx context.Context, top string) ([]string, error) {
+	args := []string{"ls-files", "-z", "--"}
+	for _, name := range []string{"pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "tox.ini"} {
+		args = append(args, name, "*/"+name)
+	}
+	files, err := git.Repo{Dir: top}.Fields(ctx, args...)
+	for i, file := range files {
+		files[i] = filepath.Join(top, filepath.Dir(file))
+	}
+	return slices.Compact(files), err
 }
 
 // pythonSources asks the interpreter that a command would use. One that cannot say has nothing to find.
-func (r *round) pythonSources(ctx context.Context, dir, command string) []string {
+// The command starts in the first of dirs, and may change to another.
+func (l *Lander) pythonSources(ctx context.Context, dirs []string, command string) []string {
 	var candidates []string
 	for _, bin := range binDirectory.FindAllString(command, -1) {
 		candidates = append(candidates, os.ExpandEnv(bin)+"/python3", os.ExpandEnv(bin)+"/python")
@@ -122,13 +134,16 @@ func (r *round) pythonSources(ctx context.Context, dir, command string) []string
 	} else {
 		candidates = append(candidates, "python3", "python")
 	}
-	for _, python := range candidates {
-		if strings.Contains(python, "/") && !filepath.IsAbs(python) {
-			python = filepath.Join(dir, python)
-		}
-		if _, err := exec.LookPath(python); err == nil {
-			result, _ := r.Shell.Run(ctx, shell.Command{Args: []string{python, "-B", "-c", pythonPaths}, Dir: dir, Timeout: pythonTimeout, Private: true})
-			return slices.DeleteFunc(strings.Split(result.Output, "\n"), func(line string) bool { return !filepath.IsAbs(line) })
+	for _, candidate := range candidates {
+		for _, dir := range dirs {
+			python := candidate
+			if strings.Contains(python, "/") && !filepath.IsAbs(python) {
+				python = filepath.Join(dir, python)
+			}
+			if _, err := exec.LookPath(python); err == nil {
+				result, _ := l.Shell.Run(ctx, shell.Command{Args: []string{python, "-B", "-c", pythonPaths}, Dir: dir, Timeout: pythonTimeout, Private: true})
+				return slices.DeleteFunc(strings.Split(result.Output, "\n"), func(line string) bool { return !filepath.IsAbs(line) })
+			}
 		}
 	}
 	return nil

@@ -50,7 +50,7 @@ func (r *round) judge(ctx context.Context, project *settings.Project) (needsPers
 	for i, name := range names {
 		gate, err := loop.GateIn(project, name)
 		if err == nil {
-			err = r.checkOwnCode(ctx, tree.dir, dir, gate)
+			err = r.CheckOwnCode(ctx, r.target, tree.dir, dir, gate)
 		}
 		verdict := messages.CommitVerdict{}
 		if err == nil {

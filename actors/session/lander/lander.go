@@ -142,6 +142,9 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 	if err := steps.Wait(); err != nil {
 		return messages.Landing{}, err
 	}
+	if err := l.withdrawRewritten(ctx, target, offer); err != nil {
+		return messages.Landing{}, err
+	}
 	offer.Uncommitted = Named(uncommitted)
 	landing, err := actors.AskHub(ctx, l.Hub, messages.QueueLanding{Submission: offer})
 	if messages.CodeOf(err) == messages.InvalidInput && len(uncommitted) > 0 {
@@ -153,6 +156,29 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 	landing.Uncommitted = offer.Uncommitted
 	landing.Next = Next(landing)
 	return landing, err
+}
+
+// withdrawRewritten cancels the open landings of commits that the branch once had here and has no longer, as after an amend.
+func (l *Lander) withdrawRewritten(ctx context.Context, t *Target, offer messages.Submission) error {
+	for offset, more := 0, true; more; {
+		open, err := actors.AskHub(ctx, l.Hub, messages.ListLandings{Open: true, Limit: messages.MaxLandingLimit, Offset: offset})
+		if err != nil {
+			return err
+		}
+		for _, old := range open.Landings {
+			if offset++; old.Branch != offer.Branch || old.Target != t.Name || old.Head == offer.Head || old.Task != "" {
+				continue
+			}
+			had, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", git.BranchPrefix+offer.Branch, "--") // It fails for what is no branch.
+			if kept, err := t.Repo.Contains(ctx, offer.Head, old.Head); err == nil && !kept && strings.Contains(had, old.Head) {
+				if _, err := actors.AskHub(ctx, l.Hub, messages.CancelLanding{ID: old.ID}); err == nil { // Otherwise it has ended or is landing.
+					offset--
+				}
+			}
+		}
+		more = open.HasMore
+	}
+	return nil
 }
 
 // branch resolves what is to land, and returns the work tree that has it checked out, if any.

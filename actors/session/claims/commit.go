@@ -1,0 +1,66 @@
+package claims
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/actors/session/lander"
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// onOwnBranch reports whether the tree has the task's branch checked out. On another, which may be the target, nothing is committed or merged.
+func (w *work) onOwnBranch(ctx context.Context) bool {
+	branch, _ := w.repo.SymbolicRef(ctx, "HEAD")
+	return branch == git.BranchPrefix+w.task.Tree.Branch
+}
+
+// commit commits all the work in the tree, or returns what the agent has to fix first.
+func (w *work) commit(ctx context.Context, tip, note string) (*messages.TaskFailure, error) {
+	if w.at.Rebasing() {
+		return &messages.TaskFailure{Detail: "a rebase is unfinished in the task's work tree; continue or abort it"}, nil
+	}
+	if branch := w.task.Tree.Branch; !w.onOwnBranch(ctx) {
+		return &messages.TaskFailure{Detail: "the work tree has left the task's branch, so nothing was committed. Go back with `git switch " + branch +
+			"`, or with `git switch -C " + branch + "` to take the present commits along"}, nil
+	}
+	conflicted, err := w.repo.Conflicted(ctx, w.at)
+	if conflicted = slices.DeleteFunc(conflicted, func(path string) bool { return !w.repo.HasConflictMarkers(path) }); err != nil {
+		return nil, err
+	} else if len(conflicted) > 0 {
+		return &messages.TaskFailure{Detail: "these files still have conflict markers", Files: lander.Named(conflicted)}, nil
+	}
+	if err := w.repo.CheckIdentity(ctx); err != nil {
+		return nil, messages.Errorf(messages.Denied, "%v", err)
+	}
+	nested, err := w.repo.StageAll(ctx, tip)
+	if len(nested) > 0 && err == nil {
+		return &messages.TaskFailure{Detail: "these directories are git repositories of their own, so their files would not land: " + strings.Join(lander.Named(nested), ", ") +
+			". Delete the .git in each, or ignore the directory, or add it with `git submodule add`"}, nil
+	}
+	if err == nil {
+		paragraphs := slices.DeleteFunc([]string{strings.Join(strings.Fields(w.task.Title), " "), strings.TrimSpace(note), "Task: " + w.task.ID}, func(p string) bool { return p == "" })
+		err = w.repo.CommitStaged(ctx, w.at, strings.ReplaceAll(strings.Join(paragraphs, "\n\n"), "\x00", "")+"\n")
+	}
+	if git.ExitCode(err) > 0 { // One of the repository's hooks, most likely.
+		return &messages.TaskFailure{
+			Detail:     "git refused to commit the work. If a hook objects to the message, its subject is the task's title: edit that, or commit the work yourself",
+			GateOutput: messages.Clip(w.Lander.Mask(err.Error()), messages.MaxLandingDetail),
+		}, nil
+	}
+	return nil, err
+}
+
+// mergeTarget shows the agent what the queue saw. A sandbox may let it edit files, and yet not run git merge.
+func (w *work) mergeTarget(ctx context.Context, tip string) (*messages.TaskFailure, error) {
+	conflicts, err := w.repo.MergeIn(ctx, tip, "Merge "+w.target.Name+" into "+w.task.ID)
+	if conflicts == nil {
+		return nil, err
+	}
+	detail := "it conflicts with " + w.target.Name + ", which is now merged into the work tree with conflict markers"
+	if unmarked := slices.DeleteFunc(slices.Clone(conflicts), w.repo.HasConflictMarkers); len(unmarked) > 0 {
+		detail += ". These have none, being binary or deleted on one side, and will land as the work tree has them, in place of what " + w.target.Name + " has: " + strings.Join(lander.Named(unmarked), ", ")
+	}
+	return &messages.TaskFailure{Detail: detail, Files: lander.Named(conflicts), InQueue: true}, nil
+}

@@ -1,0 +1,105 @@
+package claims
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/crewlatch/crewlatch/actors/session/lander"
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/pause"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+const (
+	// unfinishedSuffix names the file that stands beside a work tree until git has checked all of it out. No agent has been given such a tree.
+	unfinishedSuffix = ".unfinished"
+	orphanPoll       = 50 * time.Millisecond
+)
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// create makes a task's work tree. One that a kill has left half made is made anew, since its missing files would land as deletions.
+func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.Target, tip string) (*work, error) {
+	dir := task.Tree.Dir
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 && !exists(dir+unfinishedSuffix) {
+		return nil, unworkable{messages.Errorf(messages.InvalidInput, "%s is no work tree of this repository; move it away, and unblock the task", dir)}
+	}
+	marker, err := lockMarker(ctx, dir+unfinishedSuffix)
+	if err != nil {
+		return nil, err
+	}
+	defer marker.Close()
+	defer unix.Flock(int(marker.Fd()), unix.LOCK_UN) //nolint:errcheck // it only spares the next claim a wait for a daemon of git's
+	if held, err := marker.Stat(); err != nil {
+		return nil, err
+	} else if named, err := os.Stat(marker.Name()); err != nil || !os.SameFile(held, named) { // Another process has finished it meanwhile.
+		return c.at(ctx, task, target)
+	}
+	// A work tree whose directory was deleted still has its entry, which --force replaces, and one that was cut short
+	// has it locked, which takes a second. Its branch has what was committed.
+	args := []string{"add", "--quiet", "--force", "--force", dir, task.Tree.Branch}
+	existing, err := target.Repo.ResolveCommit(ctx, git.BranchPrefix+task.Tree.Branch)
+	if existing == "" {
+		args = []string{"add", "--quiet", "--force", "--force", "--no-track", "-b", task.Tree.Branch, dir, tip}
+	}
+	if err = errors.Join(err, os.RemoveAll(dir)); err == nil {
+		repo := target.Repo.WithoutHooks()
+		repo.Holds = []*os.File{marker}
+		err = repo.ChangeCheckouts(ctx, target.Common, args...)
+	}
+	if git.ExitCode(err) > 0 {
+		return nil, unworkable{messages.Errorf(messages.InvalidInput, "its work tree cannot be made (%v)", err)}
+	} else if err != nil {
+		return nil, err
+	}
+	if err := removeForGood(marker.Name()); err != nil {
+		return nil, err
+	}
+	return c.at(ctx, task, target)
+}
+
+// lockMarker waits for a git that a killed session has left at work on the tree. A daemon that git has started may keep the lock, so the wait has a bound.
+func lockMarker(ctx context.Context, path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, err
+	}
+	marker, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666)
+	for until := time.Now().Add(messages.SetupTimeout); err == nil && time.Now().Before(until); {
+		if !errors.Is(unix.Flock(int(marker.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+			break
+		}
+		if err = pause.For(ctx, orphanPoll); err != nil {
+			marker.Close()
+		}
+	}
+	return marker, err
+}
+
+// removeForGood syncs the removal. A marker that came back after a power loss would have an agent's work deleted.
+func removeForGood(path string) error {
+	parent, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return errors.Join(os.Remove(path), parent.Sync())
+}
+
+// reattach reconnects a work tree that has moved with its repository. One that git can still use belongs to another, as in a copy.
+func reattach(ctx context.Context, target *lander.Target, dir string) bool {
+	if !exists(filepath.Join(dir, ".git")) {
+		return false
+	}
+	if _, err := (git.Repo{Dir: dir}).Locate(ctx); git.ExitCode(err) <= 0 {
+		return false
+	}
+	return target.Repo.ChangeCheckouts(ctx, target.Common, "repair", dir) == nil
+}

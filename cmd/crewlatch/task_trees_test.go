@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func TestAFinishCommitsOnlyOnTheTasksBranchAndOnlyWhatCanLand(t *testing.T) {
+	w := newLandWorld(t, `setup = "echo made >stamp"`)
+	w.plan("- [ ] First\n")
+	w.git(w.Dir, "switch", "-qc", "mine")
+	ann, main := serve(t, w.World, "ann"), w.git(w.Dir, "rev-parse", "main")
+	claim := w.claim(ann, "", nil)
+	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.InvalidInput).Message, "nothing has changed")
+
+	w.git(claim.Dir, "switch", "-q", "main")
+	require.NoError(t, rig.Files{"app/precious": "work"}.Write(claim.Dir))
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "git switch "+claim.Branch)
+	assert.Equal(t, main, w.git(w.Dir, "rev-parse", "main"))
+	w.git(claim.Dir, "switch", "-q", claim.Branch)
+
+	app := filepath.Join(claim.Dir, "app")
+	w.git(app, "init", "-q")
+	require.NoError(t, w.Commit(app, rig.Files{"more": ""}))
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "repositories of their own, so their files would not land: app.")
+	require.NoError(t, os.RemoveAll(filepath.Join(app, ".git")))
+	w.finish(ann, "task-1", messages.TaskDone)
+	assert.Equal(t, "work", w.git(w.Dir, "show", "main:app/precious"))
+}
+
+func TestAConflictThatWasOnlyStagedDoesNotLand(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	claim := w.claim(ann, "", rig.Files{"shared": "mine\n", "image": "\x00mine"})
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"shared": "theirs\n", "image": "\x00theirs"}))
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "in place of what main has: image")
+	w.git(claim.Dir, "add", "--all")
+	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-1", messages.TaskClaimed).Files)
+}
+
+func TestAWorkTreeThatAKillLeftHalfMadeIsMadeAnew(t *testing.T) {
+	w := newLandWorld(t, "", rig.Files{".gitattributes": "*.dat filter=slow\n", "a.dat": "a", "z.dat": "z"})
+	w.plan("- [ ] First\n")
+	reached := filepath.Join(w.Root, "reached")
+	require.NoError(t, syscall.Mkfifo(reached, 0o600))
+	w.git(w.Dir, "config", "filter.slow.smudge", fmt.Sprintf("echo >%s; exec sleep 600", reached))
+	crew := w.Command("crew", "--agents", "1", "--runner", "touch new")
+	crew.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	require.NoError(t, crew.Start())
+	_, err := os.ReadFile(reached)
+	require.NoError(t, err)
+	require.NoError(t, syscall.Kill(-crew.Process.Pid, syscall.SIGKILL))
+	require.Error(t, crew.Wait())
+
+	w.git(w.Dir, "config", "--unset", "filter.slow.smudge")
+	cli(t, w.World, 0, "crew", "--agents", "1", "--runner", "touch new")
+	assert.Equal(t, "A\tnew", w.git(w.Dir, "diff", "--name-status", "main^", "main"))
+}
+
+func TestATasksTreeSurvivesACleanAndAMoveOfTheRepository(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "", rig.Files{"half": "done"})
+	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"release"}`)
+	ann.Close()
+	w.git(w.Dir, "clean", "-xfdq")
+	require.NoError(t, os.Rename(w.Dir, w.Dir+"-moved"))
+	w.Dir += "-moved"
+
+	bob := serve(t, w.World, "bob")
+	assert.Equal(t, &messages.Handover{Changed: []string{"half"}}, w.claim(bob, "", nil).Handover)
+	assert.Empty(t, w.git(w.Dir, "status", "--porcelain"))
+	w.finish(bob, "task-1", messages.TaskDone)
+}
+
+func TestACommitThatWasAmendedAwayDoesNotLand(t *testing.T) {
+	w := newLandWorld(t, "")
+	dir := w.branch("fix", rig.Files{"shared": "new\n", "secret": ""})
+	require.NoError(t, rig.Files{"shared": "the user's edit\n"}.Write(w.Dir))
+	first := w.land("fix", messages.LandingBlocked)
+	w.git(dir, "rm", "-q", "secret")
+	w.git(dir, "commit", "-q", "--amend", "--no-edit")
+	w.land("fix", messages.LandingBlocked)
+	assert.Equal(t, messages.LandingCancelled, cliJSON[messages.Landing](w, 0, "land", "show", first.ID).Status)
+	w.git(w.Dir, "checkout", "shared")
+	w.land("fix", messages.LandingLanded)
+	assert.NoFileExists(t, filepath.Join(w.Dir, "secret"))
+}
+
+func TestAGateWhosePythonImportsFromTheCheckoutLandsNothing(t *testing.T) {
+	w := newLandWorld(t, "", rig.Files{"backend/pyproject.toml": "", "backend/src/m.py": ""})
+	// It stands in for an interpreter with an editable install, and answers as that would when asked for its paths.
+	python := filepath.Join(w.Root, "python3")
+	require.NoError(t, os.WriteFile(python, fmt.Appendf(nil, "#!/bin/sh\necho %s/backend/src\n", w.Dir), 0o700))
+	w.Env = append(w.Env, "PATH="+w.Root+":"+os.Getenv("PATH"))
+	w.branch("fix", rig.Files{"backend/src/m.py": "broken"})
+	assert.Contains(t, w.land("fix", messages.LandingBlocked).Detail, "Python imports from "+w.Dir)
+
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "", rig.Files{"bad": ""})
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "Python imports from "+w.Dir)
+}
