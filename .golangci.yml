@@ -5,6 +5,8 @@ run:
 linters:
   enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
   settings:
+    errcheck:
+      exclude-functions: [github.com/crewlatch/crewlatch/cmd/crewlatch.fails] # It asserts the failure that it returns.
     misspell:
       ignore-rules: [cancelled]
     depguard:
@@ -69,3 +71,6 @@ linters:
     presets: [std-error-handling]
 formatters:
   enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

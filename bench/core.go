@@ -51,7 +51,7 @@ func benchStart(l *lab) error {
 			return err
 		}
 	}
-	l.report(latency("start to tools/list, hub up", ours, "a bare go-sdk server", bare.median(), 3).withGoal(2))
+	l.report(latency("start to tools/list, hub up", ours, "a bare go-sdk server", bare.median(), 3).withGoal(1.8))
 
 	for i := range 20 {
 		if _, err := rig.Call[messages.Remembered](first, "remember", messages.Remember{Content: fmt.Sprint("fact ", i)}); err != nil {

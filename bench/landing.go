@@ -14,7 +14,7 @@ import (
 
 var taskScenarios = []scenario{
 	{"land-batch", func(l *lab) error { return errors.Join(landBatch(l, false), landBatch(l, true)) }},
-	{"land-share", landShare}, {"task-claimers", taskClaimers}, {"task-claim", taskClaim}, {"task-wake", taskWake},
+	{"land-share", landShare}, {"task-claimers", taskClaimers}, {"task-claim", taskClaim}, {"task-wake", taskWake}, {"crew", benchCrew},
 }
 
 func landSettings(command string) rig.Files {

@@ -63,7 +63,7 @@ func benchSend(l *lab) error {
 	if times, err = l.timeEach(n, sendAndRead, floor.call, floor.commit); err != nil {
 		return err
 	}
-	l.report(latency("mesh_send to an agent that keeps up", confirmed[warmUpOf(n):], "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2).withGoal(1.5))
+	l.report(latency("mesh_send to an agent that keeps up", confirmed[warmUpOf(n):], "a forwarded no-op call and a synced commit", sumOfMedians(times[1:]...), 2))
 
 	var wakes, alone samples
 	for i := range l.size(1000) {

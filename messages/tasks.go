@@ -11,7 +11,7 @@ import (
 // Limits of tasks.
 const (
 	// MaxTasks is for each project, and MaxImportTasks for one import.
-	MaxTasks       = 200_000
+	MaxTasks       = 100_000
 	MaxImportTasks = 20_000
 	// MaxTaskTitle and MaxTaskPath are in characters, MaxTaskBody and MaxTaskNote in bytes.
 	MaxTaskTitle = 500

@@ -17,8 +17,6 @@ type comparison struct {
 	ran, passed    int
 }
 
-func (c comparison) clean() bool { return len(c.failed) == 0 && len(c.missing) == 0 }
-
 func byName(tests []testreport.Test) map[string]testreport.Test {
 	index := make(map[string]testreport.Test, len(tests))
 	for _, t := range tests {

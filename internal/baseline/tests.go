@@ -70,7 +70,7 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	changed := j.changedTests(summary)
 	if own.noReport != nil {
 		j.fail("%v (exit code %d)", own.noReport, own.ExitCode)
-		return nil
+		return nil //nolint:nilerr // it is the verdict
 	}
 	e, err := j.expected(ctx, own)
 	if err != nil {

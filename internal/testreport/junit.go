@@ -97,7 +97,7 @@ func parseJUnit(data []byte, name func(suite string, c junitCase) Test) (r Repor
 	visit = func(suite junitSuite) {
 		for _, c := range suite.Cases {
 			t := name(suite.Name, c)
-			switch failures := append(c.Failures, c.Errors...); {
+			switch failures := slices.Concat(c.Failures, c.Errors); {
 			case len(failures) > 0:
 				t.Outcome, t.Message = Failed, message(failures[0].explanation())
 			case len(c.Skipped) > 0 || c.Status == "notrun" || c.Status == "disabled" || c.Status == "skipped":
