@@ -58,8 +58,8 @@ func showAttention(list messages.Attention, most int) error {
 	if list.Count > 0 {
 		fmt.Println(countAttention(list.Count), "`crewlatch review` goes through the list at a terminal.")
 	}
-	return printTable(list.Items[:min(most, len(list.Items))], countAttention(0), []string{"WHAT", "ID", "AGENT", "TITLE", "DETAIL"}, func(item messages.AttentionItem) []string {
-		return []string{string(item.Kind), item.Subject, item.Agent, messages.Clip(item.Title, maxDetail), messages.Clip(item.Detail, maxDetail)}
+	return printTable(list.Items[:min(most, len(list.Items))], countAttention(0), []string{"WHAT", "ID", "PROJECT", "AGENT", "TITLE", "DETAIL"}, func(item messages.AttentionItem) []string {
+		return []string{string(item.Kind), item.Subject, item.Project, item.Agent, messages.Clip(item.Title, maxDetail), messages.Clip(item.Detail, maxDetail)}
 	})
 }
 
