@@ -22,7 +22,7 @@ const (
 	// SetupTimeout bounds the setup command of [land].
 	SetupTimeout = 30 * time.Minute
 	// LandingRetention is counted from a landing's end.
-	LandingRetention = 365 * 24 * time.Hour
+	LandingRetention = min(365*24*time.Hour, maxRetention)
 
 	DefaultLandingLimit = 20
 	MaxLandingLimit     = 200

@@ -32,7 +32,7 @@ const (
 	// TaskLease is the life of a claim that a command makes for an agent with no live session. Each update renews it.
 	TaskLease = time.Hour
 	// TaskRetention is counted from a task's end.
-	TaskRetention = 365 * 24 * time.Hour
+	TaskRetention = min(365*24*time.Hour, maxRetention)
 
 	DefaultTaskLimit = 50
 	MaxTaskLimit     = 1000
