@@ -9,10 +9,14 @@ import (
 	"sync"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
 )
 
-// Audit follows Stop. It cancels the jobs, empties the mailboxes, looks up all that was written, and returns the whole history.
+// Audit follows Stop. It lets the merge queue run dry, cancels the jobs, empties the mailboxes, looks up all that was written, and returns the whole history.
 func (c *Crew) Audit() (History, error) {
+	if err := c.drainQueue(); err != nil {
+		return c.Take(), err
+	}
 	for _, seat := range c.Seats {
 		seat.cancelJob()
 		emptied := func() bool {
@@ -36,12 +40,12 @@ func (c *Crew) Audit() (History, error) {
 	}
 	var items []string
 	for _, w := range h.Writes {
-		if !strings.HasPrefix(w.Item, kindMail) {
+		if !strings.HasPrefix(w.Item, kindMail) && !strings.HasPrefix(w.Item, kindTask) {
 			items = append(items, w.Item)
 		}
 	}
 	slices.Sort(items)
-	err := c.findAll(slices.Compact(items), h.Found)
+	err := errors.Join(c.findAll(slices.Compact(items), h.Found), c.auditRepository(&h))
 	for i, run := range h.Runs {
 		h.Runs[i].Done = run.Done || len(h.Found[item(kindVerdict, run.Token)]) > 0
 	}
@@ -51,6 +55,56 @@ func (c *Crew) Audit() (History, error) {
 		h.Marks = append(h.Marks, Mark{what, token})
 	}
 	return h, errors.Join(err, readErr)
+}
+
+// drainQueue waits until no landing is open and no task waits for one. It asks no session to take the queue's rounds.
+func (c *Crew) drainQueue() error {
+	var open []messages.Landing
+	var landing messages.Tasks
+	drained := func() bool {
+		var first, second Call
+		landing, first = post[messages.Tasks](c, "tasks", messages.TaskList{State: messages.TaskLanding})
+		open, second = c.cancelBlocked()
+		return first.Outcome == OK && second.Outcome == OK && landing.Count+len(open) == 0
+	}
+	// A round whose session is gone may be held for a team hub's grace, which is longer than one such wait.
+	if err := rig.Eventually(drained); err != nil && rig.Eventually(drained) != nil {
+		return fmt.Errorf("the merge queue did not run dry: landings %s, tasks %s", messages.MustJSON(open), messages.MustJSON(landing.Tasks))
+	}
+	return nil
+}
+
+// readPage asks the dashboard until it answers.
+func readPage[R any](c *Crew, action string, args any) (page R, err error) {
+	var made Call
+	if rig.Eventually(func() bool { page, made = post[R](c, action, args); return made.Outcome == OK }) != nil {
+		err = fmt.Errorf("reading the %s: %s", action, made.Error)
+	}
+	return page, err
+}
+
+func (c *Crew) auditRepository(h *History) (err error) {
+	for more := true; more; {
+		page, err := readPage[messages.Tasks](c, "tasks", messages.ListTasks{TaskList: messages.TaskList{Offset: len(h.Tasks), Limit: messages.MaxTaskLimit}, Whole: true})
+		if err != nil {
+			return err
+		}
+		h.Tasks, more = append(h.Tasks, page.Tasks...), page.HasMore
+	}
+	for more := true; more; {
+		page, err := readPage[messages.LandingList](c, "landings", messages.ListLandings{Offset: len(h.Landings), Limit: messages.MaxLandingLimit})
+		if err != nil {
+			return err
+		}
+		h.Landings, more = append(h.Landings, page.Landings...), page.HasMore
+	}
+	for _, task := range h.Tasks {
+		token, _, _ := strings.Cut(task.Title, " ")
+		h.Found[item(kindTask, token)] = append(h.Found[item(kindTask, token)], task.ID)
+	}
+	c.readUncommitted(h)
+	h.Target, err = c.readTarget()
+	return err
 }
 
 func (c *Crew) findAll(items []string, found map[string][]string) error {

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,7 +21,7 @@ import (
 type Options struct {
 	// Seed fixes each agent's choices, though not how they interleave.
 	Seed uint64
-	// Sessions is the number of agents, at least 2. A representative comes on top.
+	// Sessions is the number of agents, at least 2. A representative and the Crew's Builders come on top.
 	Sessions int
 	// Pause is the mean time between an agent's quick steps. Slow ones come slowFactor times less often.
 	Pause time.Duration
@@ -29,12 +29,22 @@ type Options struct {
 	Retention time.Duration
 }
 
-const slowFactor = 6
+const (
+	slowFactor = 6
+	// builders is the number of agents that work on tasks and land branches.
+	builders = 3
+)
 
 // Crew is the agents of one world.
 type Crew struct {
 	// Seats has the agents, and last the representative.
 	Seats []*Seat
+	// Builders has the agents that work on the repository, then `crewlatch crew`, and last the dashboard.
+	Builders []*Seat
+
+	dashboard *Seat
+	// page is the address of the dashboard's newest process.
+	page atomic.Pointer[string]
 
 	world  *rig.World
 	opts   Options
@@ -73,13 +83,21 @@ func (c *Crew) start() error {
 		name := fmt.Sprintf("agent%02d", i)
 		c.Seats = append(c.Seats, newSeat(c, name, "serve", "--agent", name))
 	}
+	for i := range builders {
+		name := fmt.Sprint("builder", i)
+		c.Builders = append(c.Builders, newSeat(c, name, "serve", "--agent", name))
+	}
 	if err := c.layProject(); err != nil {
 		return err
 	}
-	for _, seat := range c.Seats {
+	runner := c.newRunnerSeat()
+	c.dashboard = c.newDashboardSeat()
+	lasting := slices.Concat(c.Seats, c.Builders, []*Seat{c.dashboard})
+	c.Builders = append(c.Builders, runner, c.dashboard)
+	for _, seat := range lasting {
 		c.keepers.Go(func() { seat.keep(keeping) })
 	}
-	for _, seat := range c.Seats {
+	for _, seat := range lasting {
 		if session, _ := seat.await(); session == nil {
 			return fmt.Errorf("the session of %s did not start", seat.Name)
 		}
@@ -101,6 +119,11 @@ func (c *Crew) start() error {
 		c.workers.Go(func() { c.worker(seat, 2*i+1).work(working, slowFactor*opts.Pause, slowSteps) })
 	}
 	c.workers.Go(func() { c.worker(speaker, 2*opts.Sessions).work(working, opts.Pause, representativeSteps) })
+	c.workers.Go(func() { c.worker(c.dashboard, 2*opts.Sessions+1).work(working, 2*opts.Pause, personSteps) })
+	for i, seat := range c.Builders[:builders] {
+		c.workers.Go(func() { c.worker(seat, 2*opts.Sessions+2+i).work(working, 2*opts.Pause, builderSteps) })
+	}
+	c.workers.Go(func() { runner.keep(working) })
 	return nil
 }
 
@@ -109,25 +132,13 @@ func (c *Crew) agents() []*Seat { return c.Seats[:c.opts.Sessions] }
 // scratch returns a path outside the project and the data directory.
 func (c *Crew) scratch(name string) string { return filepath.Join(c.world.Root, name) }
 
-// layProject gives each agent a gate and the file that it protects.
-func (c *Crew) layProject() error {
-	c.world.Env = append(c.world.Env, "MARKS="+c.scratch("marks"))
-	var settings strings.Builder
-	err := os.WriteFile(c.scratch("marks"), nil, 0o600)
-	for _, seat := range c.Seats {
-		fmt.Fprintf(&settings, "[gates.%s]\ncommand = '%s'\nprotect = [%q]\n", seat.Name, seat.gateCommand(), filepath.Base(seat.guard()))
-		err = errors.Join(err, os.WriteFile(seat.guard(), []byte(guardText), 0o600))
-	}
-	return errors.Join(err, os.WriteFile(filepath.Join(c.world.Dir, "crewlatch.toml"), []byte(settings.String()), 0o600))
-}
-
 // Now is the time on the history's clock.
 func (c *Crew) Now() time.Duration { return time.Since(c.began) }
 
 // Rush has every agent that is pausing take its next step now, so that a fault meets calls in flight.
 func (c *Crew) Rush() { close(*c.rush.Swap(new(make(chan struct{})))) }
 
-// Stop ends the load and leaves the sessions running.
+// Stop ends the load, with `crewlatch crew`, and leaves the sessions running.
 func (c *Crew) Stop() {
 	c.stopWorkers()
 	c.workers.Wait()
@@ -178,8 +189,12 @@ var (
 		worker.remember, worker.remember, worker.cache, worker.putRecord, worker.search, worker.send, worker.send, worker.readMail, worker.readMail,
 		worker.lock, worker.lock, worker.lock, worker.state, worker.state, worker.state,
 	}
-	slowSteps           = []func(worker){worker.command, worker.command, worker.command, worker.linger, worker.awaitMemory, worker.passGate, worker.compress}
+	slowSteps           = []func(worker){worker.command, worker.command, worker.command, worker.linger, worker.awaitMemory, worker.passGate, worker.compress, worker.hookedEdit}
 	representativeSteps = []func(worker){worker.relay, worker.readMail}
+	builderSteps        = []func(worker){worker.doTask, worker.doTask, worker.landBranches}
+	personSteps         = []func(worker){
+		worker.sendFromPage, worker.sendFromPage, worker.correctFromPage, worker.tendTasks, worker.tendQueue, worker.tendQueue, worker.editCheckout, worker.cleanTrees,
+	}
 )
 
 func (l worker) work(ctx context.Context, mean time.Duration, steps []func(worker)) {

@@ -109,6 +109,32 @@ type Run struct {
 	Done bool
 }
 
+// TaskCall is a task_claim, a task_finish, or a task_update that releases.
+type TaskCall struct {
+	Call
+	ID string
+	// Claim is the fence of a claim that was granted, and Commit the one with which a finish said the task was done.
+	Claim  uint64 `json:",omitempty"`
+	Commit string `json:",omitempty"`
+}
+
+// LandCall is a call that answered with a landing.
+type LandCall struct {
+	Call
+	Landing messages.Landing
+}
+
+// Commit is one of the target's. Landing is the id in its message, if any.
+type Commit struct{ ID, Tree, Landing string }
+
+// Target is what git says of the target branch. Its first commit is left out.
+type Target struct {
+	// Moves is its reflog, and Commits its history by first parents. Both begin with the newest.
+	Moves, Commits []Commit
+	// Lines has the lines of the files that tasks and branches have brought to it.
+	Lines map[string]bool
+}
+
 // Death is the end of a session. By End the hub had given its name to the next.
 type Death struct {
 	Life
@@ -125,21 +151,34 @@ const (
 	MarkStart = "start"
 	MarkEnd   = "end"
 	MarkPass  = "pass"
+	// MarkTree has the id of a tree that passed the merge queue's gate.
+	MarkTree = "tree"
+	// MarkEdit has the name, which is also the line, of a file that was written for a task before a finish.
+	MarkEdit = "edit"
 )
 
 // History is all that the agents did and saw. Calls has every call, and the other lists say more about some.
 type History struct {
-	Calls    []Call
-	Writes   []Write
-	Reads    []Read
-	Pages    []Page
-	Locks    []LockCall
-	States   []StateCall
-	Commands []Command
-	Runs     []Run
-	Deaths   []Death
+	Calls     []Call
+	Writes    []Write
+	Reads     []Read
+	Pages     []Page
+	Locks     []LockCall
+	States    []StateCall
+	Commands  []Command
+	Runs      []Run
+	Deaths    []Death
+	TaskCalls []TaskCall
+	Lands     []LandCall
+	// Edits has the lines that were written and not meant to land. Withdrawn has those that their author found again and deleted.
+	Edits, Withdrawn []string
 
 	// Found has the ids of each item's copies, and Marks the lines in the order written. Audit fills them.
 	Found map[string][]string
 	Marks []Mark
+	// Audit also reads all tasks and landings and the target, and in Kept the lines in the user's checkout and the tasks' work trees.
+	Tasks    []messages.Task
+	Landings []messages.Landing
+	Target   Target
+	Kept     map[string]bool
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
 	"sync"
 	"time"
 
@@ -15,11 +16,17 @@ import (
 // restartPause is the time between attempts to start a session under its own name.
 const restartPause = 20 * time.Millisecond
 
-// Seat is an agent, whose session is started again whenever it ends.
+var errNotStarted = errors.New(NotStarted)
+
+// Seat is an agent or a program, whose process is started again whenever it ends.
 type Seat struct {
 	Name string
 	crew *Crew
 	args []string
+	// open tries once to start the process, and close ends it in order. mayEnd says whether it may end so by itself.
+	open   func(context.Context) *rig.Session
+	close  func(*rig.Session)
+	mayEnd func(*os.ProcessState) bool
 
 	mu sync.Mutex
 	// session is nil between lives, and seated is closed when that changes.
@@ -27,6 +34,8 @@ type Seat struct {
 	seated  chan struct{}
 	life    int
 	killed  time.Duration
+	// conversation is the host's id for the newest session.
+	conversation string
 
 	// What the agent knows outlives its sessions. Each field belongs to one worker.
 	mailbox           mailbox
@@ -37,7 +46,9 @@ type Seat struct {
 }
 
 func newSeat(c *Crew, name string, args ...string) *Seat {
-	return &Seat{Name: name, crew: c, args: args, seated: make(chan struct{}), revisions: map[string]uint64{}}
+	s := &Seat{Name: name, crew: c, args: args, seated: make(chan struct{}), revisions: map[string]uint64{}}
+	s.open, s.close, s.mayEnd = s.serve, (*rig.Session).Close, func(*os.ProcessState) bool { return false }
+	return s
 }
 
 // PID returns the id of the seat's session, or 0 between lives.
@@ -94,31 +105,46 @@ func (s *Seat) keep(ctx context.Context) {
 		select {
 		case <-session.Exited:
 		case <-ctx.Done():
-			session.Close()
+			s.close(session)
 			return
 		}
 		s.mu.Lock()
 		if death = (&Death{Life: Life{s.Name, s.life}, Begin: s.killed}); s.session != nil {
-			death.Begin, death.Unplanned = born, true
+			death.Begin, death.Unplanned = born, !s.mayEnd(session.Cmd.ProcessState)
 			s.session, s.seated = nil, make(chan struct{})
 		}
 		s.mu.Unlock()
 	}
 }
 
-// start returns a session that holds the agent's name, or nil once ctx has ended.
+// start returns nil once ctx has ended.
 func (s *Seat) start(ctx context.Context) *rig.Session {
 	for ; ctx.Err() == nil; _ = pause.For(ctx, restartPause) {
-		session, err := s.crew.world.Start(s.crew.world.Command(s.args...))
-		if err != nil {
-			continue
-		}
-		if session.Initialize("load") == nil && (s.Name == representative || s.named(ctx, session)) {
+		if session := s.open(ctx); session != nil {
 			return session
 		}
-		session.Close()
 	}
 	return nil
+}
+
+// serve returns a session in a new conversation that holds the agent's name, or nil.
+func (s *Seat) serve(ctx context.Context) *rig.Session {
+	cmd, conversation := s.crew.world.Command(s.args...), s.crew.token()
+	if s.Name != representative {
+		cmd.Env = append(cmd.Env, "CLAUDE_CODE_SESSION_ID="+conversation)
+	}
+	session, err := s.crew.world.Start(cmd)
+	if err != nil {
+		return nil
+	}
+	if session.Initialize("load") != nil || s.Name != representative && !s.named(ctx, session) {
+		session.Close()
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conversation = conversation
+	return session
 }
 
 // named is false if the session got a suffix, as the hub had not yet seen the last one die.
@@ -136,20 +162,27 @@ func (s *Seat) named(ctx context.Context, session *rig.Session) bool {
 // call makes and records one call. A refusal's details are returned as the result.
 func call[R any](s *Seat, tool string, args any, meta rig.Meta) (result R, made Call) {
 	session, life := s.await()
-	made = Call{Life: life, Tool: tool, Begin: s.crew.Now(), Outcome: OK}
-	err := errors.New(NotStarted)
+	made = Call{Life: life, Tool: tool, Begin: s.crew.Now()}
+	err := errNotStarted
 	if session != nil {
 		result, err = rig.Result[R](session.Begin(tool, args, meta))
 	}
-	made.End = s.crew.Now()
+	if failure, ok := errors.AsType[*messages.Error](err); ok {
+		_ = json.Unmarshal(failure.Details, &result) // Most failures have none.
+	}
+	return result, s.crew.ended(made, err)
+}
+
+// ended records a call with its end and its outcome.
+func (c *Crew) ended(made Call, err error) Call {
+	made.End, made.Outcome = c.Now(), OK
 	if failure, ok := errors.AsType[*messages.Error](err); ok {
 		made.Outcome, made.Code, made.Error = outcomeOf(failure.Code), failure.Code, failure.Message
-		_ = json.Unmarshal(failure.Details, &result) // Most failures have none.
 	} else if err != nil {
 		made.Outcome, made.Code, made.Error = Unknown, NoReply, err.Error()
 	}
-	s.crew.record(func(h *History) { h.Calls = append(h.Calls, made) })
-	return result, made
+	c.record(func(h *History) { h.Calls = append(h.Calls, made) })
+	return made
 }
 
 // ask is call without a key.

@@ -20,6 +20,7 @@ const (
 	kindMail    = "mail"
 	kindRun     = "run"
 	kindVerdict = "verdict"
+	kindTask    = "task"
 )
 
 const (

@@ -70,3 +70,18 @@ func (w *World) Branch(name string, files Files) (dir string, err error) {
 	}
 	return dir, w.Commit(dir, files)
 }
+
+// BareBranch commits the files on a new branch from main, with no work tree.
+func (w *World) BareBranch(name string, files Files) error {
+	var stream strings.Builder
+	fmt.Fprintf(&stream, "commit refs/heads/%s\ncommitter Someone <someone@example.test> now\ndata %d\n%[1]s\nfrom refs/heads/main^0\n", name, len(name))
+	for path, content := range files {
+		fmt.Fprintf(&stream, "M 644 inline %s\ndata %d\n%s\n", path, len(content), content)
+	}
+	cmd := exec.Command("git", "fast-import", "--quiet", "--date-format=now")
+	cmd.Dir, cmd.Env, cmd.Stdin = w.Dir, w.Command().Env, strings.NewReader(stream.String())
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("git fast-import: %w: %s", err, out)
+	}
+	return nil
+}

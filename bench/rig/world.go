@@ -77,9 +77,15 @@ type Output struct {
 
 // Run runs a command to its end. One that cannot start or hangs has code -1.
 func (w *World) Run(stdin string, args ...string) Output {
-	var stdout, stderr bytes.Buffer
 	cmd := w.Command(args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(stdin), &stdout, &stderr, time.Second
+	cmd.Stdin = strings.NewReader(stdin)
+	return w.RunCommand(cmd)
+}
+
+// RunCommand is Run for a command that the caller has prepared.
+func (*World) RunCommand(cmd *exec.Cmd) Output {
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
 	if err := cmd.Start(); err != nil {
 		return Output{Stderr: err.Error(), Code: -1}
 	}

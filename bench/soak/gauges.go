@@ -22,6 +22,8 @@ type sample struct {
 	Hub, Session usage
 	Disk, Tables float64
 	Processes    float64
+	// Trees and Branches are the repository's.
+	Trees, Branches float64
 }
 
 // gauge is one figure that must stay flat.
@@ -47,6 +49,8 @@ var gauges = []gauge{
 	{name: "session: descriptors", of: func(s sample) float64 { return s.Session.Descriptors }, slack: 2},
 	{name: "session: goroutines", of: func(s sample) float64 { return s.Session.Goroutines }, slack: 2},
 	{name: "processes", of: func(s sample) float64 { return s.Processes }, slack: 4},
+	{name: "repository: work trees", of: func(s sample) float64 { return s.Trees }, slack: 4},
+	{name: "repository: branches", of: func(s sample) float64 { return s.Branches }, slack: 4},
 }
 
 // verdict is how one gauge did. The first third of a run is warm-up.

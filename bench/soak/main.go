@@ -95,6 +95,11 @@ func soak(ctx context.Context, opts load.Options, duration time.Duration, probes
 		if err != nil {
 			return r, err
 		}
+		trees, branches, err := crew.Trees()
+		if err != nil {
+			return r, err
+		}
+		s.Trees, s.Branches = float64(trees), float64(branches)
 		r.Samples = append(r.Samples, s)
 		for _, call := range crew.Take().Calls {
 			if r.Calls++; call.Outcome == load.Unknown {

@@ -28,6 +28,11 @@ var checkers = []checker{
 	{"locks", "calls", checkLocks},
 	{"state", "calls", checkState},
 	{"gates", "runs that were DONE", checkGates},
+	{"target", "moves of the target", checkTarget},
+	{"landings", "landings that landed", checkLandings},
+	{"tasks", "tasks that were done", checkTasks},
+	{"owners", "claims", checkOwners},
+	{"work", "uncommitted edits", checkWork},
 	{"processes", "commands that had to be ended", checkProcesses},
 	{"health", "calls", checkHealth},
 }
@@ -231,15 +236,20 @@ func checkProcesses(e evidence, f *finding) {
 
 // expectedCodes are the failures that the load provokes, by tool. Those under "" may come from any.
 var expectedCodes = map[string][]messages.Code{
-	"":                       {load.NoReply, messages.HubUnreachable, messages.Unavailable},
-	"mesh_send":              {messages.CircuitOpen},
-	"mesh_lock":              {messages.Locked, messages.Deadlock, messages.Denied},
-	"mesh_state":             {messages.StateConflict, messages.NotFound},
-	"shell_run":              {messages.OutcomeUnknown},
-	"shell_job":              {messages.NotFound},
-	"representative_send":    {messages.CircuitOpen, messages.OwnershipRequired},
-	"representative_read":    {messages.OwnershipRequired},
-	"representative_deliver": {messages.OwnershipRequired},
+	"":                         {load.NoReply, messages.HubUnreachable, messages.Unavailable},
+	"mesh_send":                {messages.CircuitOpen},
+	"mesh_lock":                {messages.Locked, messages.Deadlock, messages.Denied},
+	"mesh_state":               {messages.StateConflict, messages.NotFound},
+	"shell_run":                {messages.OutcomeUnknown},
+	"shell_job":                {messages.NotFound},
+	"task_claim":               {messages.NotReady},
+	"task_finish":              {messages.Denied},
+	"task_update":              {messages.Denied, messages.InvalidInput},
+	"dashboard send":           {messages.CircuitOpen},
+	"dashboard cancel-landing": {messages.InvalidInput},
+	"representative_send":      {messages.CircuitOpen, messages.OwnershipRequired},
+	"representative_read":      {messages.OwnershipRequired},
+	"representative_deliver":   {messages.OwnershipRequired},
 }
 
 // checkHealth wants no failure that the faults do not explain, no call that hangs, and no death that was not dealt.

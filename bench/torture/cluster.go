@@ -38,11 +38,11 @@ const (
 	killEverything = "all hubs killed"
 )
 
-// clusterFaults lists a kind once for each time in twenty-four that it is drawn.
+// clusterFaults lists a kind once for each time in twenty-seven that it is drawn.
 var clusterFaults = []string{
 	killLeader, killLeader, killLeader, killMember, killMember, stopLeader, freezeLeader, freezeLeader, freezeMember,
 	isolateLeader, isolateLeader, isolateMember, muteLeader, deafenLeader, cutOneWay, cutMachines, skewLeader, skewMember,
-	wipeMember, replaceLeader, killEverything, killSession, killSession, killSession,
+	wipeMember, replaceLeader, killEverything, killSession, killSession, killSession, killBuilder, killBuilder, killBuilder,
 }
 
 const (
@@ -160,7 +160,7 @@ func (s *clusterInjector) checkRunning() error {
 
 // strike does nothing if there is no fit target just now.
 func (s *clusterInjector) strike(ctx context.Context, kind string) error {
-	if kind == killSession {
+	if kind == killSession || kind == killBuilder {
 		all, err := s.world.Processes()
 		s.strikeSeat(ctx, kind, all)
 		return err

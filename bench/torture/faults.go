@@ -26,14 +26,17 @@ const (
 	freezeHub     = "hub frozen"
 	freezeSession = "session frozen"
 	freezeHelper  = "helper frozen"
+	// These hit an agent that works on the repository, `crewlatch crew` or the dashboard.
+	killBuilder   = "builder killed"
+	freezeBuilder = "builder frozen"
 )
 
 var hubKills = []string{killHub, killStarting, killStopping}
 
-// mixedFaults lists a kind once for each time in twenty that it is drawn.
+// mixedFaults lists a kind once for each time in twenty-five that it is drawn.
 var mixedFaults = slices.Concat(
-	slices.Repeat([]string{killSession}, 7), slices.Repeat([]string{killHelper}, 4),
-	[]string{killHub, killHub, killStarting, killStopping, stopHub, freezeHub, freezeSession, freezeSession, freezeHelper},
+	slices.Repeat([]string{killSession}, 7), slices.Repeat([]string{killHelper}, 4), slices.Repeat([]string{killBuilder}, 4),
+	[]string{killHub, killHub, killStarting, killStopping, stopHub, freezeHub, freezeSession, freezeSession, freezeHelper, freezeBuilder},
 )
 
 const (
@@ -177,14 +180,21 @@ func (s *faultInjector) killHub(kind string) bool {
 }
 
 func (s *faultInjector) strikeSeat(ctx context.Context, kind string, all []rig.Process) {
-	seat := s.crew.Seats[s.IntN(len(s.crew.Seats))]
+	seats, kills := s.crew.Seats, kind == killSession || kind == killBuilder
+	switch kind {
+	case killBuilder, freezeBuilder:
+		seats = s.crew.Builders
+	case killHelper, freezeHelper:
+		seats = slices.Concat(seats, s.crew.Builders)
+	}
+	seat := seats[s.IntN(len(seats))]
 	session, life := seat.PID()
 	s.bereft[seat] = slices.DeleteFunc(s.bereft[seat], rig.Process.Reaped)
 	targets := slices.DeleteFunc(all, func(p rig.Process) bool {
 		if kind == killHelper || kind == freezeHelper {
 			return !p.IsHelper() || p.Parent != session
 		}
-		return p.PID != session || kind == killSession && len(s.bereft[seat]) > 0
+		return p.PID != session || kills && len(s.bereft[seat]) > 0
 	})
 	if len(targets) == 0 {
 		return
@@ -193,7 +203,7 @@ func (s *faultInjector) strikeSeat(ctx context.Context, kind string, all []rig.P
 	s.crew.Rush()
 	s.aim()
 	switch kind {
-	case killSession:
+	case killSession, killBuilder:
 		if seat.Kill() {
 			s.kills++
 			s.note(f)

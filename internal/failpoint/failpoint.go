@@ -34,4 +34,11 @@ const (
 	PanicInActor     Name = "an actor panics now and then"
 	UnconfirmedRead  Name = "a leader answers a read without asking whether it still leads"
 	EarlyAck         Name = "a leader whose followers are silent acknowledges a write that only it has"
+	TestBranchAlone  Name = "the queue tests a branch instead of its merge"
+	LandAgain        Name = "a commit that has landed is queued again"
+	DoneUnlanded     Name = "a task is done when its landing has failed"
+	StealClaim       Name = "a claimed task is given to the next who asks"
+	ResetCheckout    Name = "the target's checkout is reset instead of fast-forwarded"
+	CleanHandover    Name = "a work tree is cleaned for its next owner"
+	RemoveDirtyTree  Name = "a work tree is removed with its uncommitted files"
 )

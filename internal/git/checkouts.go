@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 )
 
 // moveTimeout bounds a fast-forward, which nothing else may cut short.
@@ -176,6 +178,8 @@ func (r Repo) FastForward(ctx context.Context, common, branch, from, to, why str
 	case checkout.Head != from:
 		// A fast-forward compares nothing, and would bring back commits that the user has reset away.
 		return false, nil
+	case failpoint.On(failpoint.ResetCheckout):
+		_, err = Repo{Dir: checkout.Dir}.Run(ctx, "reset", "--hard", to)
 	default:
 		r = Repo{Dir: checkout.Dir, Detached: true, Env: []string{"GIT_REFLOG_ACTION=" + why}}.WithoutHooks()
 		_, err = r.With("branch."+branch+".mergeOptions=", "submodule.recurse=false", "maintenance.auto=false").

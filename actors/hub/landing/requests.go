@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -81,7 +82,7 @@ func (a *queues) enqueue(call actors.Call[messages.Landing], e enqueue) {
 		}
 	}
 	landed := earlier != nil && earlier.Status == messages.LandingLanded
-	joins := earlier != nil && (!earlier.Status.Ended() || landed && req.Undone != earlier.ID)
+	joins := earlier != nil && (!earlier.Status.Ended() || landed && req.Undone != earlier.ID && !failpoint.On(failpoint.LandAgain))
 	switch {
 	case joins && req.Task != "" && earlier.Branch != req.Branch:
 		call.FailSettled(messages.Errorf(messages.InvalidInput, "the task's work tree has no change of its own: it is at the commit of %s", earlier.Branch))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -153,7 +154,7 @@ func (b *backlog) submit(t *task, req messages.SubmitTask, now time.Time) error 
 
 // landingEnded is the only way in which a task becomes done and verified.
 func (b *backlog) landingEnded(t *task, l messages.Landing, now time.Time) {
-	if t.Submission = nil; l.Status == messages.LandingLanded {
+	if t.Submission = nil; l.Status == messages.LandingLanded || failpoint.On(failpoint.DoneUnlanded) {
 		t.Commit, t.Last = l.Commit, nil
 		b.move(t, messages.TaskDone, now)
 		return

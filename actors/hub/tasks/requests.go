@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -131,7 +132,7 @@ func (b *servedBacklog) tryClaim(c claimer, last bool) bool {
 		call.ReplySettled(b.nothingToClaim())
 	case t == nil:
 		return false
-	case t.State == messages.TaskReady:
+	case t.State == messages.TaskReady || failpoint.On(failpoint.StealClaim) && t.State == messages.TaskClaimed:
 		session := call.Session
 		if c.req.Beside {
 			session = b.hub.holders[name{b.tenant, call.Agent}]

@@ -14,6 +14,7 @@ import (
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/lander"
 	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
@@ -192,6 +193,9 @@ func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.
 
 // takeOver brings in what another machine has pushed, and describes the work so far.
 func (w *work) takeOver(ctx context.Context, earlier *messages.TaskTree, tip string) (handover messages.Handover, err error) {
+	if failpoint.On(failpoint.CleanHandover) {
+		_, _ = w.repo.Run(ctx, "clean", "-fdq")
+	}
 	uncommitted, err := w.repo.Uncommitted(ctx, "--untracked-files=all")
 	if err != nil {
 		return handover, err
@@ -272,7 +276,7 @@ func (w *work) remove(ctx context.Context, force bool) (kept string) {
 		return "it has commits that were made after the landing"
 	case err != nil:
 		return err.Error()
-	case len(uncommitted) > 0:
+	case len(uncommitted) > 0 && !failpoint.On(failpoint.RemoveDirtyTree):
 		return "it has uncommitted files: " + strings.Join(lander.Named(uncommitted), ", ")
 	}
 	if err := w.target.Repo.ChangeCheckouts(ctx, w.target.Common, args...); err != nil {

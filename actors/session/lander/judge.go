@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -39,7 +40,11 @@ func (r *round) judge(ctx context.Context, project *settings.Project) (needsPers
 		return false, err
 	}
 	defer tree.close()
-	if err := tree.checkOut(ctx, trial.Tested); err != nil {
+	commit := trial.Tested
+	if failpoint.On(failpoint.TestBranchAlone) && len(trial.Merged) > 0 {
+		commit = r.member(trial.Merged[0].ID).Head
+	}
+	if err := tree.checkOut(ctx, commit); err != nil {
 		return false, err
 	}
 	dir := filepath.Join(tree.dir, r.target.Prefix)
