@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"path/filepath"
+	"regexp"
 
 	"github.com/crewlatch/crewlatch/messages"
 )
+
+// agentName finds the first name in a briefing, which is the agent's own.
+var agentName = regexp.MustCompile(`agent\d+`)
 
 // hookEvent is what Claude Code gives a hook.
 type hookEvent struct {
@@ -24,15 +28,13 @@ type editInput struct {
 
 // hookReply is what a hook prints. It is empty if the action may go ahead.
 type hookReply struct {
-	Specific struct{ PermissionDecision string } `json:"hookSpecificOutput"`
+	Specific struct{ PermissionDecision, AdditionalContext string } `json:"hookSpecificOutput"`
 }
 
-// hook runs `crewlatch hook` in the agent's conversation. Whatever has died, it must exit with 0 and print JSON or nothing.
+// hook runs `crewlatch hook` for the agent. Whatever has died, it must exit with 0 and print JSON or nothing.
 func (s *Seat) hook(event hookEvent) (reply hookReply, made Call) {
-	s.mu.Lock()
-	event.Conversation, event.Dir = s.conversation, s.crew.world.Dir
-	made = Call{Life: Life{s.Name, s.life}, Tool: "hook " + event.Name, Begin: s.crew.Now()}
-	s.mu.Unlock()
+	event.Conversation, event.Dir = "conversation-"+s.Name, s.crew.world.Dir
+	made = Call{Life: Life{Agent: s.Name}, Tool: "hook " + event.Name, Begin: s.crew.Now()}
 	cmd := s.crew.world.Command("hook")
 	cmd.Env, cmd.Stdin = append(cmd.Env, "CREWLATCH_AGENT="+s.Name), bytes.NewReader(messages.MustJSON(event))
 	out := s.crew.world.RunCommand(cmd)
@@ -46,7 +48,10 @@ func (s *Seat) hook(event hookEvent) (reply hookReply, made Call) {
 // hookedEdit runs the hooks around an edit of a file that no other agent touches. They show mail, which must stay in the inbox.
 func (l worker) hookedEdit() {
 	if l.oneIn(4) {
-		l.hook(hookEvent{Name: "SessionStart", Source: "compact"})
+		// There is no briefing if the hub is slow to answer.
+		if reply, made := l.hook(hookEvent{Name: "SessionStart", Source: "compact"}); reply.Specific.AdditionalContext != "" {
+			l.saw(made, l.Name, agentName.FindString(reply.Specific.AdditionalContext))
+		}
 	}
 	event := hookEvent{Name: "PreToolUse", Tool: "Edit", Input: editInput{filepath.Join(l.crew.world.Dir, l.Name+".txt")}}
 	reply, made := l.hook(event)

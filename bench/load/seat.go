@@ -34,8 +34,6 @@ type Seat struct {
 	seated  chan struct{}
 	life    int
 	killed  time.Duration
-	// conversation is the host's id for the newest session.
-	conversation string
 
 	// What the agent knows outlives its sessions. Each field belongs to one worker.
 	mailbox           mailbox
@@ -127,24 +125,17 @@ func (s *Seat) start(ctx context.Context) *rig.Session {
 	return nil
 }
 
-// serve returns a session in a new conversation that holds the agent's name, or nil.
+// serve returns a session that holds the agent's name, or nil.
 func (s *Seat) serve(ctx context.Context) *rig.Session {
-	cmd, conversation := s.crew.world.Command(s.args...), s.crew.token()
-	if s.Name != representative {
-		cmd.Env = append(cmd.Env, "CLAUDE_CODE_SESSION_ID="+conversation)
-	}
-	session, err := s.crew.world.Start(cmd)
+	session, err := s.crew.world.Start(s.crew.world.Command(s.args...))
 	if err != nil {
 		return nil
 	}
-	if session.Initialize("load") != nil || s.Name != representative && !s.named(ctx, session) {
-		session.Close()
-		return nil
+	if session.Initialize("load") == nil && (s.Name == representative || s.named(ctx, session)) {
+		return session
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.conversation = conversation
-	return session
+	session.Close()
+	return nil
 }
 
 // named is false if the session got a suffix, as the hub had not yet seen the last one die.
