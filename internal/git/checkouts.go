@@ -10,10 +10,16 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/internal/failpoint"
+	"github.com/crewlatch/crewlatch/internal/pause"
 )
 
-// moveTimeout bounds a fast-forward, which nothing else may cut short.
-const moveTimeout = 10 * time.Minute
+const (
+	// moveTimeout bounds a fast-forward, which nothing else may cut short.
+	moveTimeout = 10 * time.Minute
+	// A list of the work trees is tried again every listRetry, for up to listPatience.
+	listRetry    = 20 * time.Millisecond
+	listPatience = time.Second
+)
 
 // Location is where a directory lies in its repository. The paths are absolute.
 type Location struct {
@@ -47,7 +53,7 @@ type Checkout struct {
 
 // Checkouts lists the work trees, the main one first.
 func (r Repo) Checkouts(ctx context.Context) (all []Checkout, err error) {
-	lines, err := r.Fields(ctx, "worktree", "list", "--porcelain", "-z")
+	lines, err := r.listWorkTrees(ctx)
 	if ExitCode(err) == 129 {
 		return nil, ErrOldGit
 	}
@@ -69,6 +75,16 @@ func (r Repo) Checkouts(ctx context.Context) (all []Checkout, err error) {
 		}
 	}
 	return all, err
+}
+
+// listWorkTrees outlasts a work tree that anybody is adding or removing: git fails on an entry that is half there.
+func (r Repo) listWorkTrees(ctx context.Context) ([]string, error) {
+	for deadline := time.Now().Add(listPatience); ; {
+		lines, err := r.Fields(ctx, "worktree", "list", "--porcelain", "-z")
+		if err == nil || !strings.Contains(err.Error(), "worktrees/") || time.Now().After(deadline) || pause.For(ctx, listRetry) != nil {
+			return lines, err
+		}
+	}
 }
 
 func exists(path string) bool {

@@ -1,9 +1,12 @@
 package git
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -112,4 +115,27 @@ func TestAFastForwardNeverHarmsTheCheckout(t *testing.T) {
 		require.Error(t, err)
 		assert.Empty(t, conflicts)
 	})
+}
+
+func TestWorkTreesAreListedWhileOneIsBeingAdded(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CONFIG_HOME", "")
+	m := &moving{t: t, Repo: Repo{Dir: t.TempDir()}}
+	m.git("init -q -b main --template=")
+	m.git("-c user.name=n -c user.email=e@example.test commit -q --allow-empty -m first")
+	m.git("worktree add -q linked")
+	// A pipe shows the first reader the file as it is between its creation and its write. The next finds it whole.
+	file := filepath.Join(m.Dir, ".git", "worktrees", "linked", "commondir")
+	require.NoError(t, os.Rename(file, file+".whole"))
+	require.NoError(t, syscall.Mkfifo(file, 0o600))
+	var adding sync.WaitGroup
+	adding.Go(func() {
+		if pipe, err := os.OpenFile(file, os.O_WRONLY, 0); assert.NoError(t, err) {
+			assert.NoError(t, errors.Join(os.Rename(file+".whole", file), pipe.Close()))
+		}
+	})
+	all, err := m.Checkouts(t.Context())
+	adding.Wait()
+	require.NoError(t, err)
+	assert.Len(t, all, 2)
 }
