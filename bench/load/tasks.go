@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
@@ -99,9 +100,9 @@ func (l worker) workOn(claim messages.Claim) {
 		l.stopTurn()
 	}
 	for lap := range maxAttempts {
-		env := map[string]string{"CREWLATCH_TASK_ID": id, "CREWLATCH_LAP": string(rune('1' + lap))}
-		_, made := ask[struct{}](l.Seat, "shell_run", messages.ShellRun{Command: "cd '" + claim.Dir + "' || exit; " + l.crew.editScript(), Stdin: claim.Task.Title + "\n", Env: env})
-		if made.Outcome != OK || l.oneIn(5) {
+		env := map[string]string{"CREWLATCH_TASK_ID": id, "CREWLATCH_LAP": strconv.Itoa(lap + 1)}
+		edit, _ := ask[messages.ShellResult](l.Seat, "shell_run", messages.ShellRun{Command: "cd '" + claim.Dir + "' || exit; " + l.crew.editScript(), Stdin: claim.Task.Title + "\n", Env: env})
+		if edit.State != messages.ShellCompleted || *edit.ExitCode != 0 || l.oneIn(5) {
 			break
 		}
 		result, made := l.awaitFinish(id, claim.Dir)

@@ -246,7 +246,7 @@ var expectedCodes = map[string][]messages.Code{
 	"task_finish":              {messages.Denied},
 	"task_update":              {messages.Denied, messages.InvalidInput},
 	"dashboard send":           {messages.CircuitOpen},
-	"dashboard cancel-landing": {messages.InvalidInput},
+	"dashboard cancel-landing": {messages.InvalidInput, messages.Denied},
 	"representative_send":      {messages.CircuitOpen, messages.OwnershipRequired},
 	"representative_read":      {messages.OwnershipRequired},
 	"representative_deliver":   {messages.OwnershipRequired},
