@@ -31,8 +31,8 @@ type Options struct {
 
 const (
 	slowFactor = 6
-	// builders is the number of agents that work on tasks and land branches.
-	builders = 3
+	// BuilderAgents is the number of agents that work on tasks and land branches.
+	BuilderAgents = 3
 )
 
 // Crew is the agents of one world.
@@ -83,7 +83,7 @@ func (c *Crew) start() error {
 		name := fmt.Sprintf("agent%02d", i)
 		c.Seats = append(c.Seats, newSeat(c, name, "serve", "--agent", name))
 	}
-	for i := range builders {
+	for i := range BuilderAgents {
 		name := fmt.Sprint("builder", i)
 		c.Builders = append(c.Builders, newSeat(c, name, "serve", "--agent", name))
 	}
@@ -120,7 +120,7 @@ func (c *Crew) start() error {
 	}
 	c.workers.Go(func() { c.worker(speaker, 2*opts.Sessions).work(working, opts.Pause, representativeSteps) })
 	c.workers.Go(func() { c.worker(c.dashboard, 2*opts.Sessions+1).work(working, 2*opts.Pause, personSteps) })
-	for i, seat := range c.Builders[:builders] {
+	for i, seat := range c.Builders[:BuilderAgents] {
 		c.workers.Go(func() { c.worker(seat, 2*opts.Sessions+2+i).work(working, 2*opts.Pause, builderSteps) })
 	}
 	c.workers.Go(func() { runner.keep(working) })

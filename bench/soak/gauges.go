@@ -19,9 +19,10 @@ type usage struct{ Heap, Resident, Descriptors, Goroutines float64 }
 
 // sample is one look at the world.
 type sample struct {
-	Hub, Session usage
-	Disk, Tables float64
-	Processes    float64
+	// A builder is a session that works on tasks and lands branches.
+	Hub, Session, Builder usage
+	Disk, Tables          float64
+	Processes             float64
 	// Trees and Branches are the repository's.
 	Trees, Branches float64
 }
@@ -48,6 +49,10 @@ var gauges = []gauge{
 	{name: "session: resident, MiB", of: func(s sample) float64 { return s.Session.Resident }, slack: 1},
 	{name: "session: descriptors", of: func(s sample) float64 { return s.Session.Descriptors }, slack: 2},
 	{name: "session: goroutines", of: func(s sample) float64 { return s.Session.Goroutines }, slack: 2},
+	{name: "builder: live heap, MiB", of: func(s sample) float64 { return s.Builder.Heap }, slack: 0.25},
+	{name: "builder: resident, MiB", of: func(s sample) float64 { return s.Builder.Resident }, slack: 1},
+	{name: "builder: descriptors", of: func(s sample) float64 { return s.Builder.Descriptors }, slack: 2},
+	{name: "builder: goroutines", of: func(s sample) float64 { return s.Builder.Goroutines }, slack: 2},
 	{name: "processes", of: func(s sample) float64 { return s.Processes }, slack: 4},
 	{name: "repository: work trees", of: func(s sample) float64 { return s.Trees }, slack: 4},
 	{name: "repository: branches", of: func(s sample) float64 { return s.Branches }, slack: 4},
@@ -106,6 +111,18 @@ func measure(p rig.Process, probes string) (u usage, err error) {
 	_, err = fmt.Sscan(anonymous, &u.Resident)
 	u.Heap, u.Resident, u.Descriptors = u.Heap/mib, u.Resident*1024/mib, float64(len(descriptors))
 	return u, err
+}
+
+func measureMean(processes []rig.Process, probes string) (mean usage, err error) {
+	n := float64(len(processes))
+	for _, p := range processes {
+		u, err := measure(p, probes)
+		if err != nil {
+			return mean, err
+		}
+		mean = usage{mean.Heap + u.Heap/n, mean.Resident + u.Resident/n, mean.Descriptors + u.Descriptors/n, mean.Goroutines + u.Goroutines/n}
+	}
+	return mean, nil
 }
 
 // diskUsed returns what a directory takes, and the part of it in Badger's tables. It counts blocks, as the store's files are sparse.

@@ -81,7 +81,7 @@ func soak(ctx context.Context, opts load.Options, duration time.Duration, probes
 	defer crew.Close()
 	// The last agent's sessions come and go, to show what the hub keeps of them. The others must last.
 	passing := crew.Seats[opts.Sessions-1]
-	watched, err := lasting(world, crew.Seats[:opts.Sessions-1])
+	watched, err := lasting(world, slices.Concat(crew.Builders[:load.BuilderAgents], crew.Seats[:opts.Sessions-1]))
 	if err != nil {
 		return r, err
 	}
@@ -91,15 +91,10 @@ func soak(ctx context.Context, opts load.Options, duration time.Duration, probes
 		if err := pause.For(ctx, time.Until(began.Add(duration*(look+1)/looks))); err != nil {
 			return r, err
 		}
-		s, err := takeSample(world, watched, probes)
+		s, err := takeSample(world, crew, watched, probes)
 		if err != nil {
 			return r, err
 		}
-		trees, branches, err := crew.Trees()
-		if err != nil {
-			return r, err
-		}
-		s.Trees, s.Branches = float64(trees), float64(branches)
 		r.Samples = append(r.Samples, s)
 		for _, call := range crew.Take().Calls {
 			if r.Calls++; call.Outcome == load.Unknown {
@@ -136,19 +131,22 @@ func lasting(world *rig.World, seats []*load.Seat) ([]rig.Process, error) {
 	return found, nil
 }
 
-func takeSample(world *rig.World, watched []rig.Process, probes string) (s sample, err error) {
+// takeSample is given the hub, the builders and the other sessions, in that order.
+func takeSample(world *rig.World, crew *load.Crew, watched []rig.Process, probes string) (s sample, err error) {
 	if s.Hub, err = measure(watched[0], probes); err != nil {
 		return s, fmt.Errorf("the hub: %w", err)
 	}
-	n := float64(len(watched) - 1)
-	for _, p := range watched[1:] {
-		u, err := measure(p, probes)
-		if err != nil {
-			return s, fmt.Errorf("a session: %w", err)
-		}
-		mean := s.Session
-		s.Session = usage{mean.Heap + u.Heap/n, mean.Resident + u.Resident/n, mean.Descriptors + u.Descriptors/n, mean.Goroutines + u.Goroutines/n}
+	if s.Builder, err = measureMean(watched[1:1+load.BuilderAgents], probes); err != nil {
+		return s, fmt.Errorf("a builder: %w", err)
 	}
+	if s.Session, err = measureMean(watched[1+load.BuilderAgents:], probes); err != nil {
+		return s, fmt.Errorf("a session: %w", err)
+	}
+	trees, branches, err := crew.Trees()
+	if err != nil {
+		return s, err
+	}
+	s.Trees, s.Branches = float64(trees), float64(branches)
 	all, err := world.Processes()
 	if err != nil {
 		return s, err
