@@ -23,8 +23,8 @@ type sample struct {
 	Hub, Session, Builder usage
 	Disk, Tables          float64
 	Processes             float64
-	// Trees and Branches are the repository's.
-	Trees, Branches float64
+	// Trees and Branches are the repository's, and Snapshots counts the stores that the data directory has for work trees.
+	Trees, Branches, Snapshots float64
 }
 
 // gauge is one figure that must stay flat.
@@ -56,6 +56,8 @@ var gauges = []gauge{
 	{name: "processes", of: func(s sample) float64 { return s.Processes }, slack: 4},
 	{name: "repository: work trees", of: func(s sample) float64 { return s.Trees }, slack: 4},
 	{name: "repository: branches", of: func(s sample) float64 { return s.Branches }, slack: 4},
+	// There is one for each task of the last minute, so it follows the rate at which tasks are done.
+	{name: "snapshot stores", of: func(s sample) float64 { return s.Snapshots }, slack: 40},
 }
 
 // verdict is how one gauge did. The first third of a run is warm-up.

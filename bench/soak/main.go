@@ -146,7 +146,8 @@ func takeSample(world *rig.World, crew *load.Crew, watched []rig.Process, probes
 	if err != nil {
 		return s, err
 	}
-	s.Trees, s.Branches = float64(trees), float64(branches)
+	stores, _ := filepath.Glob(filepath.Join(world.Home, "snapshots", "*"))
+	s.Trees, s.Branches, s.Snapshots = float64(trees), float64(branches), float64(len(stores))
 	all, err := world.Processes()
 	if err != nil {
 		return s, err

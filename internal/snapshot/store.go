@@ -24,8 +24,6 @@ const (
 	storesDir = "snapshots"
 	// retention is how long an unused store, and an object that nothing refers to, is kept.
 	retention = 14 * 24 * time.Hour
-	// upkeepEvery is the time between prunings of a store.
-	upkeepEvery = 24 * time.Hour
 )
 
 // Store has the snapshots of one work tree. Its paths are from the top of the repository. It is safe for concurrent use, by several processes too.
