@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"time"
 
 	"go.etcd.io/raft/v3"
 
@@ -113,9 +114,14 @@ func (t *Term) ask(ctx context.Context, work func(result chan error)) error {
 func (t *Term) Replicate(ops iter.Seq[persistence.Op]) error {
 	data := encodeOps(ops)
 	return t.ask(context.Background(), func(result chan error) {
-		if failpoint.On(failpoint.EarlyAck) && !t.node.soleVoter() && t.node.clocks.noneHeardWithin(tick) {
-			result <- nil
-			result = make(chan error, 1)
+		if failpoint.On(failpoint.EarlyAck) { // It looks later, since under load a write is already waiting when the followers fall silent.
+			time.AfterFunc(2*tick, func() {
+				_ = t.node.post(context.Background(), func() {
+					if t.node.term == t && !t.node.soleVoter() && t.node.clocks.noneHeardWithin(tick) {
+						t.applied(t.last)
+					}
+				})
+			})
 		}
 		t.proposed(t.node.raft.Propose(data), result)
 	})
