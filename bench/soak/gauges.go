@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -130,6 +131,9 @@ func measureMean(processes []rig.Process, probes string) (mean usage, err error)
 // diskUsed returns what a directory takes, and the part of it in Badger's tables. It counts blocks, as the store's files are sparse.
 func diskUsed(dir string) (used, tables float64, err error) {
 	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) { // It was removed during the walk.
+			return nil
+		}
 		if err == nil {
 			if info, gone := entry.Info(); gone == nil {
 				size := float64(info.Sys().(*syscall.Stat_t).Blocks) * 512 / mib
