@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,9 +20,12 @@ type usage struct{ Heap, Resident, Descriptors, Goroutines float64 }
 
 // sample is one look at the world.
 type sample struct {
-	Hub, Session usage
-	Disk, Tables float64
-	Processes    float64
+	// A builder is a session that works on tasks and lands branches.
+	Hub, Session, Builder usage
+	Disk, Tables          float64
+	Processes             float64
+	// Trees and Branches are the repository's, and Snapshots counts the stores that the data directory has for work trees.
+	Trees, Branches, Snapshots float64
 }
 
 // gauge is one figure that must stay flat.
@@ -46,7 +50,15 @@ var gauges = []gauge{
 	{name: "session: resident, MiB", of: func(s sample) float64 { return s.Session.Resident }, slack: 1},
 	{name: "session: descriptors", of: func(s sample) float64 { return s.Session.Descriptors }, slack: 2},
 	{name: "session: goroutines", of: func(s sample) float64 { return s.Session.Goroutines }, slack: 2},
+	{name: "builder: live heap, MiB", of: func(s sample) float64 { return s.Builder.Heap }, slack: 0.25},
+	{name: "builder: resident, MiB", of: func(s sample) float64 { return s.Builder.Resident }, slack: 1},
+	{name: "builder: descriptors", of: func(s sample) float64 { return s.Builder.Descriptors }, slack: 2},
+	{name: "builder: goroutines", of: func(s sample) float64 { return s.Builder.Goroutines }, slack: 2},
 	{name: "processes", of: func(s sample) float64 { return s.Processes }, slack: 4},
+	{name: "repository: work trees", of: func(s sample) float64 { return s.Trees }, slack: 4},
+	{name: "repository: branches", of: func(s sample) float64 { return s.Branches }, slack: 4},
+	// There is one for each task of the last minute, so it follows the rate at which tasks are done.
+	{name: "snapshot stores", of: func(s sample) float64 { return s.Snapshots }, slack: 40},
 }
 
 // verdict is how one gauge did. The first third of a run is warm-up.
@@ -104,9 +116,24 @@ func measure(p rig.Process, probes string) (u usage, err error) {
 	return u, err
 }
 
+func measureMean(processes []rig.Process, probes string) (mean usage, err error) {
+	n := float64(len(processes))
+	for _, p := range processes {
+		u, err := measure(p, probes)
+		if err != nil {
+			return mean, err
+		}
+		mean = usage{mean.Heap + u.Heap/n, mean.Resident + u.Resident/n, mean.Descriptors + u.Descriptors/n, mean.Goroutines + u.Goroutines/n}
+	}
+	return mean, nil
+}
+
 // diskUsed returns what a directory takes, and the part of it in Badger's tables. It counts blocks, as the store's files are sparse.
 func diskUsed(dir string) (used, tables float64, err error) {
 	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) { // It was removed during the walk.
+			return nil
+		}
 		if err == nil {
 			if info, gone := entry.Info(); gone == nil {
 				size := float64(info.Sys().(*syscall.Stat_t).Blocks) * 512 / mib
