@@ -61,10 +61,10 @@ func (sys *System) ClusterStatus(ctx context.Context) (messages.ClusterStatus, e
 	return withCluster(ctx, sys, func(o cluster.Operator, _ messages.TeamInfo) (messages.ClusterStatus, error) { return o.Status(ctx) })
 }
 
-// RemoveHub takes a member out of the cluster for good, and returns what is left.
+// RemoveHub takes another member out of the cluster for good, and returns what is left.
 func (sys *System) RemoveHub(ctx context.Context, id uint64) (messages.ClusterStatus, error) {
-	return withCluster(ctx, sys, func(o cluster.Operator, _ messages.TeamInfo) (messages.ClusterStatus, error) {
-		return o.Remove(ctx, id)
+	return withCluster(ctx, sys, func(o cluster.Operator, info messages.TeamInfo) (messages.ClusterStatus, error) {
+		return o.Remove(ctx, info, id)
 	})
 }
 

@@ -170,5 +170,6 @@ func TestOnlyMembersReachThePeersRoutesAndAnInvitationWorksOnce(t *testing.T) {
 	failsWith(t, m.Denied, "has been used", errorOf(join(invitation, "127.0.0.1:2")))
 	assert.EqualValues(t, 4, orPanic(join(orPanic(a.operator.InviteHub(ctx)).Text, "127.0.0.1:1")).ID, "it takes the place of the one that is down")
 	assert.Len(t, orPanic(b.operator.RemoveHub(ctx, 4)).Members, 2)
+	failsWith(t, m.InvalidInput, "on another member", errorOf(b.operator.RemoveHub(ctx, 2)))
 	failsWith(t, m.NotFound, "no member 9", errorOf(b.operator.RemoveHub(ctx, 9)))
 }

@@ -17,6 +17,12 @@ func damage(dir, what string) *messages.Error {
 		"the store in %s is damaged: %s. Stop the hub, move that directory away, and run `crewlatch restore FILE` with a backup; with no backup, the hub then starts empty", dir, what)
 }
 
+// oneRecordDamage is damage that leaves the rest of the store sound.
+func oneRecordDamage(dir, what string) *messages.Error {
+	return messages.Errorf(messages.Internal,
+		"the store in %s is damaged: %s. Calls that do not need it still work. Writing it again or deleting it mends the store, and so does `crewlatch restore FILE` with a backup", dir, what)
+}
+
 var errNoValue = errors.New("its value is missing from the value log, *.vlog, or not as it was written")
 
 // read passes an item's value to use. Upkeep may have moved it since the item was found, so a missing one is looked up once more.
@@ -69,7 +75,7 @@ func (d *database) verifyValues(txn *badger.Txn) error {
 	if count > maxNamed {
 		names = append(names, fmt.Sprintf("%d more", count-maxNamed))
 	}
-	return damage(d.dir, strings.Join(names, ", and ")+" cannot be read")
+	return oneRecordDamage(d.dir, strings.Join(names, ", and ")+" cannot be read")
 }
 
 // checkRecord requires a value to be of its table's type.

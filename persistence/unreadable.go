@@ -22,7 +22,7 @@ func unreadable(dir string, key []byte, cause string) *Unreadable {
 	tenant, n := tenantOf(string(key))
 	table, parts, _ := strings.Cut(string(key[min(n, len(key)):]), stringEnd)
 	u := &Unreadable{Tenant: tenant, Table: table, parts: parts}
-	u.report = damage(dir, fmt.Sprintf("%s cannot be read (%s); calls that do not need it still work", u.Name(), cause))
+	u.report = oneRecordDamage(dir, fmt.Sprintf("%s cannot be read (%s)", u.Name(), cause))
 	return u
 }
 

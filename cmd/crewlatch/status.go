@@ -63,7 +63,7 @@ func showStatus(s status) error {
 		}
 		fmt.Println()
 	}
-	hub := "not running; a session starts it"
+	hub := "not running; a session starts a local one, and `crewlatch hub --listen` a team's"
 	if s.Hub.Running {
 		hub = fmt.Sprintf("running, pid %d, version %s, up %s", s.Hub.PID, s.Hub.Version, time.Duration(s.Hub.UptimeS)*time.Second)
 		if m := s.Member; m != nil {

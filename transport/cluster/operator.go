@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/hub"
@@ -85,9 +86,16 @@ func (o Operator) Invite(ctx context.Context, info messages.TeamInfo) (invitatio
 	return invitation, founded, err
 }
 
-// Remove takes a member out of the cluster, and returns what is left.
-func (o Operator) Remove(ctx context.Context, id uint64) (messages.ClusterStatus, error) {
-	status, _, err := request[messages.ClusterStatus](ctx, o, removePath, id)
+// Remove takes a member out of the cluster, and returns what is left. It cannot be the one at own.
+func (o Operator) Remove(ctx context.Context, own messages.TeamInfo, id uint64) (messages.ClusterStatus, error) {
+	status, err := o.Status(ctx)
+	if err != nil {
+		return status, err
+	}
+	if len(status.Members) > 1 && slices.ContainsFunc(status.Members, func(m messages.ClusterMember) bool { return m.ID == id && m.Address == own.Address }) {
+		return status, messages.Errorf(messages.InvalidInput, "member %d is this hub, which would stop before it could confirm its removal; run the command on another member", id)
+	}
+	status, _, err = request[messages.ClusterStatus](ctx, o, removePath, id)
 	return status, err
 }
 

@@ -15,7 +15,8 @@ func starter(root string) []byte {
 		"# With on_stop, an agent that has changed anything is checked whenever it stops.\n")
 	gates := GuessGates(root)
 	if len(gates) == 0 {
-		return append(text, "# [gates.tests]\n# command = \"make test\"\n# tests = \"pytest\" # or go, jest, vitest, node, cargo; or junit, with report = \"GLOB\"\n# on_stop = true\n"...)
+		return append(text, "# [gates.tests]\n# command = \"make test\"\n# tests = \"pytest\" # or go, jest, vitest, node, cargo; or junit, with report = \"GLOB\"\n"+
+			"# # With any other runner, leave out tests, and list the test files as protect = [\"tests/**\"].\n# on_stop = true\n"...)
 	}
 	for _, gate := range gates {
 		text = fmt.Appendf(text, "\n[gates.%s]\n", gate.Name)
