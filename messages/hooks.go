@@ -100,6 +100,12 @@ type HookAnswer struct {
 	Agent string `json:"agent,omitempty"`
 	// Connected says that the agent has a live session.
 	Connected bool `json:"connected,omitempty"`
+	// Root is the project's directory in the work tree where that session started.
+	Root string `json:"root,omitempty"`
+	// Edited are the work trees in which the agent has edited files in this turn. They are set at a stop, and after a call that drove a run.
+	Edited []string `json:"edited,omitempty"`
+	// RunDir is the directory that such a run checks.
+	RunDir string `json:"run_dir,omitempty"`
 	// Conflicts are the paths that others hold.
 	Conflicts []LockState `json:"conflicts,omitempty"`
 	// Overlaps are those that the agent has not been told of.

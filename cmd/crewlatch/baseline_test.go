@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -126,6 +127,47 @@ func TestAGateChecksAnAgentThatNeverAsks(t *testing.T) {
 	prompt()
 	write("crewlatch.toml", "")(t, w)
 	require.Contains(t, stop(), "crewlatch.toml")
+}
+
+func TestAStopChecksTheWorkWhereverTheAgentHasGone(t *testing.T) {
+	w := shellSample.world(t, gateSays("on_stop = true"))
+	steps(shellSample.fix, do("echo vendor >>.gitignore; git commit -qam fix; git init -q vendor; git worktree add -q ../side; git worktree add -q -b "+messages.TaskBranchPrefix+"t1 ../task"))(t, w)
+	agent, fired := conversation(t, w, "a"), 0
+	from := func(dir, event, more string) string {
+		fired++
+		return fireHook(t, w, fmt.Sprintf(`{"session_id":"a","cwd":%q,"hook_event_name":%q,"last_assistant_message":"%d"%s}`, filepath.Join(w.Dir, dir), event, fired, more))
+	}
+	edit := func(file, text string) {
+		from(".", "PreToolUse", fmt.Sprintf(`,"tool_name":"Write","tool_input":{"file_path":%q}`, filepath.Join(w.Dir, file)))
+		write(file, text)(t, w)
+	}
+	for _, dir := range []string{"vendor", ".."} {
+		from(dir, "UserPromptSubmit", "")
+		write("sum.sh", demoBug)(t, w)
+		require.Contains(t, from(dir, "Stop", ""), "FAILED add", dir)
+		shellSample.fix(t, w)
+		require.Contains(t, from(dir, "Stop", ""), "is DONE", dir)
+	}
+
+	from(".", "UserPromptSubmit", "")
+	edit("../task/sum.sh", demoBug)
+	require.Empty(t, from(".", "Stop", ""), "a task's tree is its finish's to judge")
+
+	from(".", "UserPromptSubmit", "")
+	edit("../side/sum.sh", demoBug)
+	run := requireStatus(t, messages.StatusDone, startGate(t, agent, "fix"))
+	require.Contains(t, from(".", "PostToolUse", `,"tool_name":"mcp__crewlatch__loop_run","tool_response":{"run_id":"`+run.RunID+`"}`), "your edits are in")
+	require.Contains(t, from(".", "Stop", ""), "FAILED add")
+	edit("../side/sum.sh", demoFix)
+	require.Contains(t, from(".", "Stop", ""), "is DONE")
+
+	from(".", "UserPromptSubmit", "")
+	write("../side/sum.sh", demoBug)(t, w)
+	require.Empty(t, from(".", "Stop", ""), "a colleague's later change there is not this turn's")
+
+	do("git worktree add -q --detach ../old $(git -c user.name=test -c user.email=test@example.invalid commit-tree -m old $(git mktree </dev/null))")(t, w)
+	require.Contains(t, from("../old", "Stop", ""), "has no crewlatch.toml")
+	require.Contains(t, fails(t, agent, "loop_run", `{"name":"old","gate":"tests","cwd":"../old"}`, messages.NotFound).Message, "commit crewlatch.toml")
 }
 
 func TestAWorktreeThatAnAgentMakesStartsFromItsCommit(t *testing.T) {

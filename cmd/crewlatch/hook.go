@@ -148,7 +148,9 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 		return h.stop(ctx, a)
 	}
 	if err == nil && h.event.Kind.BoundsTurn() {
-		h.markTurn(ctx, a)
+		for _, tree := range h.turnTrees(ctx, a) {
+			h.markTurn(ctx, a, tree)
+		}
 	}
 	switch {
 	case err != nil:
@@ -158,11 +160,11 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 		return h.event.Tell(briefing(a) + notesText(a))
 	case len(a.Conflicts) > 0:
 		return h.event.Refuse(denial(a.Conflicts))
-	case len(a.Mail.Messages) > 0 || len(a.Overlaps) > 0:
-		return h.event.Tell(strings.TrimSpace(overlapText(a.Overlaps) + mailText(a.Mail)))
-	default:
-		return nil
 	}
+	if news := strings.TrimSpace(h.elsewhereText(ctx, a) + overlapText(a.Overlaps) + mailText(a.Mail)); news != "" {
+		return h.event.Tell(news)
+	}
+	return nil
 }
 
 func (h hookRun) markStale(notes []messages.Recollection) {

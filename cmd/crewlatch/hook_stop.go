@@ -3,10 +3,15 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/project"
+	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -29,33 +34,11 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 		}
 		endings = append(endings, fmt.Sprintf("%s is NOT done, and is blocked: %s", task.ID, task.Reason))
 	}
-	if s := h.baselineSession(a); s != nil {
-		defer s.Close()
-		var judged []string
-		for _, open := range a.Runs {
-			if open.Run.Gate.Dir() == h.project.Root {
-				judged = append(judged, open.Run.Gate.Name)
-			}
-		}
-		opened, err := s.OpenStopRuns(ctx, judged...)
-		if err != nil {
-			endings = append(endings, "the work was NOT checked: "+messages.AsError(err).Message)
-		}
-		for _, gate := range opened.GivenUp {
-			endings = append(endings, fmt.Sprintf("the work is NOT done: the gate %s has not passed, and its runs were ended", quoted(gate)))
-		}
-		for _, id := range opened.Paused {
-			endings = append(endings, "the latest changes were NOT checked, since run "+id+" still waits for you")
-		}
-		var runs []messages.HookRun
-		for _, run := range opened.Runs {
-			runs = append(runs, messages.HookRun{Run: run, After: run.Last.Lap})
-		}
-		refusal, more := h.runLaps(ctx, s.Agent(), runs)
+	for _, tree := range h.turnTrees(ctx, a) {
+		refusal, more := h.checkTurn(ctx, a, tree)
 		if endings = append(endings, more...); refusal != nil {
 			return refusal
 		}
-		_ = s.EndTurn(ctx, false) // Otherwise a person's next changes count as the agent's.
 	}
 	if len(endings) == 0 {
 		return nil
@@ -65,6 +48,57 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 	h.request.Kind = messages.HookTurnEnd
 	_, _ = h.sys.Hook(quick, h.request) // Otherwise the turn's locks end when they have been idle.
 	return h.event.Notice("crewlatch: " + strings.Join(endings, "; "))
+}
+
+// checkTurn runs a lap of each on_stop gate that has to check the turn in one work tree.
+func (h hookRun) checkTurn(ctx context.Context, a messages.HookAnswer, tree *project.Project) (refusal []byte, endings []string) {
+	s := h.baselineSession(a, tree)
+	if s == nil {
+		return nil, nil
+	}
+	defer s.Close()
+	var judged []string
+	for _, open := range a.Runs {
+		if open.Run.Gate.Dir() == tree.Root {
+			judged = append(judged, open.Run.Gate.Name)
+		}
+	}
+	opened, err := s.OpenStopRuns(ctx, judged...)
+	if err != nil {
+		endings = append(endings, "the work was NOT checked: "+messages.AsError(err).Message)
+	}
+	for _, gate := range opened.GivenUp {
+		endings = append(endings, fmt.Sprintf("the work is NOT done: the gate %s has not passed, and its runs were ended", quoted(gate)))
+	}
+	for _, id := range opened.Paused {
+		endings = append(endings, "the latest changes were NOT checked, since run "+id+" still waits for you")
+	}
+	var runs []messages.HookRun
+	for _, run := range opened.Runs {
+		runs = append(runs, messages.HookRun{Run: run, After: run.Last.Lap})
+	}
+	refusal, more := h.runLaps(ctx, s.Agent(), runs)
+	if refusal != nil {
+		return refusal, nil
+	}
+	if endings = append(endings, more...); len(endings)+len(judged) == 0 && lacksSettings(tree) {
+		endings = append(endings, fmt.Sprintf("the work in %s was NOT checked, since that worktree has no %s; commit the file, so that worktrees get it", quoted(tree.Root), settings.ProjectFile))
+	}
+	_ = s.EndTurn(ctx, false) // Otherwise a person's next changes count as the agent's.
+	return nil, endings
+}
+
+// lacksSettings reports whether a worktree has no settings, although those of the main checkout ask for a check at every stop.
+func lacksSettings(tree *project.Project) bool {
+	if _, err := os.Stat(tree.SettingsPath()); err == nil || tree.Tree.Main == tree.Tree.Dir {
+		return false
+	}
+	main, _ := tree.At(tree.Tree.Main)
+	if main == nil {
+		return false
+	}
+	declared, err := main.Settings()
+	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(declared.Gates)), func(g settings.Gate) bool { return g.OnStop })
 }
 
 // runLaps runs a lap of each run, up to the first that sends the agent back to work.

@@ -6,32 +6,97 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// baselineSession returns a session in the agent's work tree if gates there have baselines, or may need them. Otherwise it
-// returns nil, and the hook stays quick. The hub's word counts too, since the agent may have taken a gate out of the settings.
-func (h hookRun) baselineSession(a messages.HookAnswer) *crewlatch.Session {
-	if h.project == nil {
+// home returns the project as it is checked out where the agent's session started, else where the agent is now. It may be nil.
+func (h hookRun) home(a messages.HookAnswer) *project.Project {
+	if a.Root == "" {
+		return h.project
+	}
+	home, _ := project.Find(a.Root)
+	return cmp.Or(home, h.project)
+}
+
+// editedTrees returns the project's work trees in which the agent has edited files in this turn.
+// A task's work tree is left out, since its finish judges that, and an agent may give a task up.
+func (h hookRun) editedTrees(ctx context.Context, a messages.HookAnswer) (trees []*project.Project) {
+	home := h.home(a)
+	if home == nil {
 		return nil
 	}
-	declared, err := h.project.Settings()
-	newTree := h.event.Kind == messages.HookStop && project.IsLinkedWorkTree(h.project.Tree.Dir)
-	if !a.Baselines && !newTree && (err != nil || !declared.NeedBaselines()) {
+	for _, dir := range a.Edited {
+		there, _ := home.At(dir)
+		if there != nil && there != home {
+			if branch, _ := (git.Repo{Dir: dir}).Line(ctx, "branch", "--show-current"); strings.HasPrefix(branch, messages.TaskBranchPrefix) {
+				continue
+			}
+		}
+		trees = withTree(trees, there)
+	}
+	return trees
+}
+
+func withTree(trees []*project.Project, tree *project.Project) []*project.Project {
+	if tree == nil || slices.ContainsFunc(trees, func(p *project.Project) bool { return p.Root == tree.Root }) {
+		return trees
+	}
+	return append(trees, tree)
+}
+
+// turnTrees returns the work trees that the agent's turn belongs to: the one that it is in, and those that it has edited. A repository
+// inside a work tree is part of that tree. An agent that is outside the project, and has edited nothing, is where its session started.
+func (h hookRun) turnTrees(ctx context.Context, a messages.HookAnswer) []*project.Project {
+	trees := h.editedTrees(ctx, a)
+	if home := h.home(a); home != nil {
+		there, _ := home.At(h.event.Dir)
+		if there == nil && len(trees) == 0 {
+			there = home
+		}
+		trees = withTree(trees, there)
+	}
+	return withTree(trees, h.project)
+}
+
+// elsewhereText warns an agent whose run checks a work tree in which it has edited nothing, while it has edited another.
+func (h hookRun) elsewhereText(ctx context.Context, a messages.HookAnswer) string {
+	if len(a.Edited) == 0 {
+		return ""
+	}
+	var roots []string
+	for _, tree := range h.editedTrees(ctx, a) {
+		roots = append(roots, tree.Root)
+	}
+	if len(roots) == 0 || slices.Contains(roots, a.RunDir) {
+		return ""
+	}
+	return fmt.Sprintf("crewlatch: this run checks %s, but your edits are in %s, so it says nothing about them. Call loop_run with that directory as cwd.\n", quoted(a.RunDir), listed(roots))
+}
+
+// baselineSession returns a session in a work tree if gates there have baselines, or may need them. Otherwise it returns nil, and the
+// hook stays quick. The hub's word on the agent's own directory counts too, since the agent may have taken a gate out of the settings.
+func (h hookRun) baselineSession(a messages.HookAnswer, tree *project.Project) *crewlatch.Session {
+	declared, err := tree.Settings()
+	mayHold := a.Baselines || tree.Root != h.request.Origin.Root
+	newTree := h.event.Kind == messages.HookStop && project.IsLinkedWorkTree(tree.Tree.Dir)
+	if !mayHold && !newTree && (err != nil || !declared.NeedBaselines()) {
 		return nil
 	}
 	// Where the hub cannot tell the agent, the conversation still has turns of its own.
 	agent := cmp.Or(a.Agent, fmt.Sprintf("%s-%.4x", h.event.Host, sha256.Sum256([]byte(h.event.Conversation+h.event.Subagent))))
-	s, _ := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: h.project.Root, Toolsets: []string{}})
+	s, _ := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: tree.Root, Toolsets: []string{}})
 	return s
 }
 
-// markTurn tells the gates' baselines that a conversation or a turn begins, or that the conversation is over.
-func (h hookRun) markTurn(ctx context.Context, a messages.HookAnswer) {
-	s := h.baselineSession(a)
+// markTurn tells the baselines in a work tree that a conversation or a turn begins, or that the conversation is over.
+func (h hookRun) markTurn(ctx context.Context, a messages.HookAnswer, tree *project.Project) {
+	s := h.baselineSession(a, tree)
 	if s == nil {
 		return
 	}

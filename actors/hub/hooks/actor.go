@@ -17,7 +17,7 @@ import (
 // forgetAfter is how long a wake is remembered: as long as the mail that caused it.
 const forgetAfter = messages.MailRetention
 
-// maxRemembered bounds the stops, and the watches, of one machine.
+// maxRemembered bounds the stops, the watches and the turns of one machine.
 const maxRemembered = 4096
 
 // The requests that reach the mailbox.
@@ -96,12 +96,14 @@ type watch struct {
 	at      time.Time
 }
 
-// hooks loses its stops and watches in a restart, which costs at most a lap or a repeated wake.
+// hooks loses its stops and watches in a restart, which costs at most a lap or a repeated wake. It loses its turns too,
+// so the next stop checks only the work tree that the agent is in.
 type hooks struct {
 	self    *actors.Self
 	env     actors.Env
 	stops   recent[stop]
 	watches recent[watch]
+	turns   recent[turn]
 	// opening has the conversation that each parked awaitSession waits for.
 	opening map[actors.Call[messages.Done]]string
 }
@@ -111,7 +113,7 @@ func Spec(env actors.Env) actors.Spec {
 	return actors.Spec{
 		Name: "hooks", Restarts: actors.StandardBudget,
 		Start: func(self *actors.Self) (any, error) {
-			h := &hooks{self: self, env: env, opening: map[actors.Call[messages.Done]]string{}, stops: recent[stop]{}, watches: recent[watch]{}}
+			h := &hooks{self: self, env: env, opening: map[actors.Call[messages.Done]]string{}, stops: recent[stop]{}, watches: recent[watch]{}, turns: recent[turn]{}}
 			self.Later(h.sweep)
 			return h, nil
 		},
@@ -120,7 +122,7 @@ func Spec(env actors.Env) actors.Spec {
 				return (&hookCall{Hook: req, env: env, ref: ref, from: from}).serve(ctx)
 			}),
 			actors.Handle((*hooks).claim), actors.Handle((*hooks).noteStop), actors.Handle((*hooks).takeWatch), actors.On((*hooks).woke),
-			actors.Handle((*hooks).awaitSession), actors.On((*hooks).sessionChanged),
+			actors.Handle((*hooks).noteEdits), actors.Handle((*hooks).awaitSession), actors.On((*hooks).sessionChanged),
 		},
 	}
 }
@@ -159,5 +161,6 @@ func (h *hooks) woke(n woke) {
 func (h *hooks) sweep() {
 	h.stops.forget(messages.RepeatedStop)
 	h.watches.forget(forgetAfter)
+	h.turns.forget(messages.MaxTurnAge)
 	h.self.After(time.Hour, h.sweep)
 }

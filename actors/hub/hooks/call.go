@@ -43,7 +43,7 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 		return f.answer, err
 	}
 	f.from.Agent, f.from.Project, f.from.Session = f.who.agent, cmp.Or(f.who.project, f.Origin.Project), ""
-	f.answer.Agent, f.answer.Connected = f.who.agent, f.who.connected
+	f.answer.Agent, f.answer.Connected, f.answer.Root = f.who.agent, f.who.connected, f.who.root
 	if f.Kind.BoundsTurn() {
 		held, err := ask(ctx, f, messages.ListBaselines{Root: f.Origin.Root})
 		if f.answer.Baselines = len(held) > 0; err != nil {
@@ -69,6 +69,9 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 		err = f.endTurn(ctx)
 	case f.Kind == messages.HookIdle:
 		err = f.awaitMail(ctx)
+	}
+	if err == nil {
+		err = f.trackEdits(ctx)
 	}
 	return f.answer, err
 }
@@ -156,7 +159,11 @@ func (f *hookCall) endTurnOf(ctx context.Context, agent string) error {
 
 func (f *hookCall) afterTool(ctx context.Context) (err error) {
 	if f.RunID != "" {
-		if run, err := ask(ctx, f, messages.GetRun{RunID: f.RunID}); err == nil && run.Status == messages.StatusRunning {
+		run, err := ask(ctx, f, messages.GetRun{RunID: f.RunID})
+		if err == nil && run.Gate != nil {
+			f.answer.RunDir = run.Gate.Dir()
+		}
+		if err == nil && run.Status == messages.StatusRunning {
 			if err := f.claim(ctx, run); err != nil {
 				return err
 			}

@@ -21,8 +21,8 @@ type identity struct {
 	// agent is empty where several could be meant. Acting as the wrong one would be worse than not acting.
 	agent     string
 	connected bool
-	// project is its session's, wherever the agent has changed directory to.
-	project string
+	// project and root are its session's, wherever the agent has changed directory to.
+	project, root string
 	// guessed says that nothing but a name or the kind of host ties the session to the hook.
 	guessed bool
 	// oneOf are the agents that could be meant, where agent is empty.
@@ -59,7 +59,7 @@ func (c candidate) runsIn(host string) bool {
 
 func named(agent string, sessions []candidate) identity {
 	if live := where(sessions, func(c candidate) bool { return c.Agent == agent }); len(live) > 0 {
-		return identity{agent: agent, connected: true, project: live[0].Project}
+		return identity{agent: agent, connected: true, project: live[0].Project, root: live[0].Root}
 	}
 	return identity{agent: agent}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
@@ -46,11 +48,15 @@ func (g *Gates) List() (messages.GateList, error) {
 
 // Declared returns a gate as the settings have it now.
 func (g *Gates) Declared(name string) (messages.Gate, error) {
-	project, err := g.settings()
+	declared, err := g.settings()
 	if err != nil {
 		return messages.Gate{}, messages.Errorf(messages.InvalidInput, "%v", err)
 	}
-	return gateIn(project, filepath.Join(g.root, settings.ProjectFile), name)
+	file := filepath.Join(g.root, settings.ProjectFile)
+	if _, err := os.Stat(file); err != nil && project.IsLinkedWorkTree(project.WorkTreeOf(g.root).Dir) {
+		return messages.Gate{}, messages.Errorf(messages.NotFound, "there is no gate %q, since %s is not there. A worktree gets only committed files, so ask the user to commit %s", name, file, settings.ProjectFile)
+	}
+	return gateIn(declared, file, name)
 }
 
 // GateIn returns a gate of settings that were read from elsewhere than a work tree, such as a commit.
