@@ -99,7 +99,7 @@ func gateLap(l *lab) error {
 	)
 	if err == nil {
 		name := fmt.Sprintf("a lap on %d files", files)
-		l.report(latency(name, times[1], "git status", times[0].median(), 2), latency(name+", by a new process", times[2], "git status", times[0].median(), 0))
+		l.report(latency(name, times[1], "git status", times[0].median(), 2), latency(name+", by a new process", times[2], "git status", times[0].median(), 0).withGoal(1.5))
 	}
 	return err
 }

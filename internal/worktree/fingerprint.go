@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -77,10 +78,27 @@ func gitStatus(ctx context.Context, dir, prefix string) (s status) {
 
 // Fingerprint asks git what differs from HEAD and reads only that. Without git it reads every file.
 func (t *Tree) Fingerprint(ctx context.Context) (Fingerprint, error) {
-	s := t.status(ctx)
+	return t.fingerprint(ctx, t.status(ctx))
+}
+
+// InspectAndFingerprint does both, and inspects while git is at work.
+func (t *Tree) InspectAndFingerprint(ctx context.Context, allowNew bool) (Inspection, Fingerprint, error) {
+	asked := make(chan status)
+	go func() { asked <- t.status(ctx) }()
+	found, err := t.Inspect(ctx, allowNew)
+	s := <-asked
+	if err != nil {
+		return Inspection{}, Fingerprint{}, err
+	}
+	f, err := t.fingerprint(ctx, s)
+	return found, f, err
+}
+
+func (t *Tree) fingerprint(ctx context.Context, s status) (Fingerprint, error) {
 	if s.head == "" {
+		maps.DeleteFunc(t.dirs, func(_ string, l *listing) bool { return l.dir == "" }) // A stored listing lacks the files that are not protected.
 		err := t.walk(ctx, ".", func(l *listing) {
-			s.dirty = append(s.dirty, l.protected...)
+			s.dirty = append(s.dirty, l.Protected...)
 			for _, other := range l.others {
 				if name := path.Join(l.dir, other); !t.manifest.ignored(name, false) {
 					s.dirty = append(s.dirty, name)

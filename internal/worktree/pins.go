@@ -28,6 +28,20 @@ type manifest struct {
 	OuterIgnore []globs.OuterIgnore
 	// Committed holds the protected files that git tracks although a rule ignores them, and their directories.
 	Committed map[string]bool
+	// Dirs and Stamps are what pinning saw, so that a new process reads only what has changed since. They are left out where they do not fit.
+	Dirs   map[string]*listing
+	Stamps map[string]stamp
+}
+
+func (m manifest) encode() ([]byte, error) {
+	var encoded bytes.Buffer
+	packer, _ := gzip.NewWriterLevel(&encoded, gzip.BestSpeed)
+	err := errors.Join(gob.NewEncoder(packer).Encode(m), packer.Close())
+	if err == nil && encoded.Len() > messages.MaxManifestBytes && m.Dirs != nil {
+		m.Dirs, m.Stamps = nil, nil
+		return m.encode()
+	}
+	return encoded.Bytes(), err
 }
 
 // Pin reads a gate's protected files as they are now.
@@ -37,7 +51,7 @@ func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.
 	t.manifest.Committed = t.committedThoughIgnored(ctx)
 	t.learning = true
 	var names []string
-	err := t.walk(ctx, ".", func(l *listing) { names = append(names, l.protected...) })
+	err := t.walk(ctx, ".", func(l *listing) { names = append(names, l.Protected...) })
 	t.learning = false
 	if len(names) > messages.MaxProtectedFiles {
 		err = messages.Errorf(messages.TooLarge, "protect matches %d files; the limit is %d", len(names), messages.MaxProtectedFiles)
@@ -48,9 +62,13 @@ func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.
 	if err != nil {
 		return nil, messages.Pinned{}, err
 	}
-	var encoded bytes.Buffer
-	packer, _ := gzip.NewWriterLevel(&encoded, gzip.BestSpeed)
-	if err := errors.Join(gob.NewEncoder(packer).Encode(t.manifest), packer.Close()); err != nil {
+	stored := t.manifest
+	stored.Dirs, stored.Stamps = t.dirs, make(map[string]stamp, len(t.files))
+	for name, file := range t.files {
+		stored.Stamps[name] = file.stamp
+	}
+	encoded, err := stored.encode()
+	if err != nil {
 		return nil, messages.Pinned{}, err
 	}
 	pin := messages.Pin{ID: rand.Text(), Gate: gate, Files: len(names), Settings: fmt.Sprintf("%x", t.manifest.Files[settings.ProjectFile])}
@@ -62,7 +80,7 @@ func Pin(ctx context.Context, root string, gate messages.Gate) (*Tree, messages.
 	pin.Uncommitted = messages.Shortened(slices.DeleteFunc(t.status(ctx).uncommitted, func(name string) bool {
 		return !t.patterns.cover(name) || !t.patterns.spelled[name] && littered(name)
 	}))
-	return t, messages.Pinned{Pin: pin, Manifest: encoded.Bytes()}, nil
+	return t, messages.Pinned{Pin: pin, Manifest: encoded}, nil
 }
 
 func (t *Tree) committedThoughIgnored(ctx context.Context) map[string]bool {
@@ -93,7 +111,14 @@ func Open(root string, pinned messages.Pinned) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the pins: %w", err)
 	}
-	return newTree(root, pinned.Pin.Gate.Protect, m), nil
+	dirs, stamps := m.Dirs, m.Stamps
+	m.Dirs, m.Stamps = nil, nil
+	t := newTree(root, pinned.Pin.Gate.Protect, m)
+	maps.Copy(t.dirs, dirs)
+	for name, seen := range stamps {
+		t.files[name] = hashed{seen, m.Files[name]}
+	}
+	return t, nil
 }
 
 // Inspection is the protected files at one moment.
@@ -113,8 +138,8 @@ func (t *Tree) Inspect(ctx context.Context, allowNew bool) (Inspection, error) {
 	found, layout := Inspection{How: map[string]string{}, sums: map[string]digest{}}, sha256.New()
 	present := make(map[string]bool, len(t.manifest.Files))
 	err := t.walk(ctx, ".", func(l *listing) {
-		layout.Write(l.names[:])
-		for _, name := range l.protected {
+		layout.Write(l.Names[:])
+		for _, name := range l.Protected {
 			pinned, known := t.manifest.Files[name]
 			switch present[name] = true; {
 			case known && pinned != t.hash(name, math.MaxInt64):

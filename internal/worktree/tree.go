@@ -41,9 +41,9 @@ type Tree struct {
 
 // stamp changes whenever a file does. No program can set a change time back.
 type stamp struct {
-	inode             uint64
-	size              int64
-	modified, changed unix.Timespec
+	Inode             uint64
+	Size              int64
+	Modified, Changed unix.Timespec
 }
 
 // stampOf returns the zero stamp, which matches nothing, for a file so fresh that it could change again within one tick of the clock.
@@ -62,12 +62,14 @@ func (s stamp) same(now stamp) bool { return s == now && s != stamp{} }
 
 // listing is a directory's entries.
 type listing struct {
-	dir   string
-	stamp stamp
-	// names covers all of them.
-	names digest
-	// dirs and protected are paths from the root, without the ignored ones. others are the names of the remaining files.
-	dirs, protected, others []string
+	Stamp stamp
+	// Names covers all of them.
+	Names digest
+	// Dirs and Protected are paths from the root, without the ignored ones.
+	Dirs, Protected []string
+	// dir and others, the names of the remaining files, are not stored with the pins.
+	dir    string
+	others []string
 }
 
 type hashed struct {
@@ -89,7 +91,7 @@ func (t *Tree) walk(ctx context.Context, dir string, visit func(*listing)) error
 	}
 	l := t.list(dir)
 	visit(l)
-	for _, sub := range l.dirs {
+	for _, sub := range l.Dirs {
 		if err := t.walk(ctx, sub, visit); err != nil {
 			return err
 		}
@@ -103,8 +105,8 @@ func (t *Tree) list(dir string) *listing {
 	if unix.Stat(t.abs(dir), &st) != nil {
 		return &listing{}
 	}
-	l := &listing{dir: dir, stamp: stampOf(&st)}
-	if known := t.dirs[dir]; known != nil && known.stamp.same(l.stamp) {
+	l := &listing{dir: dir, Stamp: stampOf(&st)}
+	if known := t.dirs[dir]; known != nil && known.Stamp.same(l.Stamp) {
 		return known
 	}
 	entries, err := os.ReadDir(t.abs(dir))
@@ -133,12 +135,12 @@ func (t *Tree) list(dir string) *listing {
 			l.others = append(l.others, entry.Name())
 		case !spelled && t.exempt(name, isDir):
 		case isDir:
-			l.dirs = append(l.dirs, name)
+			l.Dirs = append(l.Dirs, name)
 		default:
-			l.protected = append(l.protected, name)
+			l.Protected = append(l.Protected, name)
 		}
 	}
-	names.Sum(l.names[:0])
+	names.Sum(l.Names[:0])
 	t.dirs[dir] = l
 	return l
 }

@@ -1,7 +1,9 @@
 package worktree
 
 import (
+	"crypto/sha256"
 	"os/exec"
+	"strconv"
 	"testing"
 	"time"
 
@@ -27,13 +29,36 @@ func warm(t *testing.T, tree *Tree) {
 		_, _ = tree.Inspect(t.Context(), false)
 		trusted := true
 		for _, l := range tree.dirs {
-			trusted = trusted && l.stamp != stamp{}
+			trusted = trusted && l.Stamp != stamp{}
 		}
 		for _, f := range tree.files {
 			trusted = trusted && f.stamp != stamp{}
 		}
 		return trusted
 	}, time.Minute, 10*time.Millisecond)
+}
+
+// pinWarm pins once the files are old enough for their stamps to be stored with the pins.
+func pinWarm(t *testing.T, dir string, protect ...string) (*Tree, messages.Pinned) {
+	first, _, err := Pin(t.Context(), dir, messages.Gate{Protect: protect})
+	require.NoError(t, err)
+	warm(t, first)
+	tree, pinned, err := Pin(t.Context(), dir, messages.Gate{Protect: protect})
+	require.NoError(t, err)
+	return tree, pinned
+}
+
+func TestStampsThatDoNotFitAreLeftOutOfThePins(t *testing.T) {
+	m := manifest{Files: map[string]digest{"a_test.go": {1}}, Dirs: map[string]*listing{}}
+	for i := range messages.MaxManifestBytes / sha256.Size {
+		m.Dirs[strconv.Itoa(i)] = &listing{Names: sha256.Sum256([]byte(strconv.Itoa(i)))}
+	}
+	encoded, err := m.encode()
+	require.NoError(t, err)
+	require.LessOrEqual(t, len(encoded), messages.MaxManifestBytes)
+	tree, err := Open(t.TempDir(), messages.Pinned{Manifest: encoded})
+	require.NoError(t, err)
+	require.Equal(t, m.Files, tree.manifest.Files)
 }
 
 func TestWhatCountsAsTampering(t *testing.T) {
@@ -55,12 +80,11 @@ func TestWhatCountsAsTampering(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			shell(t, dir, project)
-			tree, pinned, err := Pin(t.Context(), dir, messages.Gate{Protect: []string{"**/*_test.go", "./tests/", "out/spec/*"}})
-			require.NoError(t, err)
-			warm(t, tree)
+			tree, pinned := pinWarm(t, dir, "**/*_test.go", "./tests/", "out/spec/*")
 			shell(t, dir, script)
 			cold, err := Open(dir, pinned)
 			require.NoError(t, err)
+			require.Equal(t, tree.files, cold.files)
 			for _, tree := range []*Tree{tree, cold} {
 				found, err := tree.Inspect(t.Context(), false)
 				require.NoError(t, err)
@@ -84,8 +108,7 @@ func TestTheFingerprintFollowsContents(t *testing.T) {
 			dir := top + "/my project"
 			shell(t, top, "mkdir 'my project'; cd 'my project'; echo 1 >'a b'; echo 1 >x_test; echo 1 >y_test; echo '*.log' >.gitignore\n"+setUp)
 			shell(t, dir, "echo 2 >x_test; rm y_test")
-			tree, pinned, err := Pin(t.Context(), dir, messages.Gate{Protect: []string{"*_test", "*_tset"}})
-			require.NoError(t, err)
+			tree, pinned := pinWarm(t, dir, "*_test", "*_tset")
 			require.Equal(t, []string{"*_tset"}, pinned.Pin.Unmatched)
 			if setUp != "" {
 				require.Equal(t, []string{"x_test", "y_test"}, pinned.Pin.Uncommitted)
@@ -94,6 +117,11 @@ func TestTheFingerprintFollowsContents(t *testing.T) {
 				shell(t, dir, script)
 				f, err := tree.Fingerprint(t.Context())
 				require.NoError(t, err)
+				cold, err := Open(dir, pinned)
+				require.NoError(t, err)
+				_, same, err := cold.InspectAndFingerprint(t.Context(), false)
+				require.NoError(t, err)
+				require.Equal(t, f.Sum, same.Sum, script)
 				return f.Sum
 			}
 			first := after(":")

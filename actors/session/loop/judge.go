@@ -146,11 +146,7 @@ func (j *judge) byBaseline(ctx context.Context, pin messages.Pin) (Verdict, erro
 // byPins runs the pinned command between two looks at the protected files.
 func (j *judge) byPins(ctx context.Context, tree *pinnedTree) (Verdict, error) {
 	gate := tree.pin.Gate
-	before, err := tree.Inspect(ctx, gate.AllowNew)
-	if err != nil {
-		return Verdict{}, err
-	}
-	fingerprint, err := tree.Fingerprint(ctx)
+	before, fingerprint, err := tree.InspectAndFingerprint(ctx, gate.AllowNew)
 	if err != nil {
 		return Verdict{}, err
 	}
