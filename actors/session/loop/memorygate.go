@@ -69,7 +69,10 @@ type memoryGate struct {
 
 func (g *memoryGate) prepare(ctx context.Context, req *messages.LoopRun, onLap func(string, messages.Lap)) (*runner, error) {
 	g.check, g.poll = req.Check(), req.Poll()
-	if len(fulltext.NewPhrase(g.check.Query).Groups()) == 0 {
+	words := make(chan int)
+	// On the caller's own stack the analysis would double that stack, for as long as the loop waits.
+	go func() { words <- len(fulltext.NewPhrase(g.check.Query).Groups()) }()
+	if <-words == 0 {
 		return nil, fulltext.ErrNoWords
 	}
 	if since, _ := req.GateSince.Time(g.watcher.session.HubNow(ctx)); !since.IsZero() {
