@@ -19,8 +19,9 @@ install:
 demo: build
 	bin/crewlatch demo
 
+# The slowest package starts first.
 test:
-	go test $(RACE) ./...
+	go test $(RACE) ./cmd/crewlatch ./...
 
 lint:
 	go vet ./...

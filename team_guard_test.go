@@ -2,6 +2,7 @@ package crewlatch_test
 
 import (
 	"context"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -74,9 +75,10 @@ func TestAHookWhoseNameIsAnotherMachinesActsUnderItsOwnSuffix(t *testing.T) {
 	joinedAgent(t, one, "dev", t.TempDir())
 	edit := m.Hook{Kind: m.HookEdit, Origin: m.HookOrigin{Host: "claude", Conversation: "c", Agent: "dev"}, Paths: []string{"/src/a.go"}}
 	assert.Equal(t, m.HookAnswer{Agent: "dev-2"}, orPanic(two.Hook(ctx, edit)))
-	dev := joinedAgent(t, two, "dev", t.TempDir())
+	dir := orPanic(filepath.EvalSymlinks(t.TempDir()))
+	dev := joinedAgent(t, two, "dev", dir)
 	assert.Equal(t, dev.Agent(), orPanic(dev.MeshLock(ctx, m.Lock{FilePath: "/src/a.go"})).By)
-	assert.Equal(t, m.HookAnswer{Agent: "dev-2", Connected: true}, orPanic(two.Hook(ctx, edit)))
+	assert.Equal(t, m.HookAnswer{Agent: "dev-2", Connected: true, Root: dir}, orPanic(two.Hook(ctx, edit)))
 }
 
 func TestAMemberIsSentToTheHubsMachineForAnInvitation(t *testing.T) {

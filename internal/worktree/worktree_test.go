@@ -1,9 +1,8 @@
 package worktree
 
 import (
-	"crypto/sha256"
+	"math/rand/v2"
 	"os/exec"
-	"strconv"
 	"testing"
 	"time"
 
@@ -49,10 +48,9 @@ func pinWarm(t *testing.T, dir string, protect ...string) (*Tree, messages.Pinne
 }
 
 func TestStampsThatDoNotFitAreLeftOutOfThePins(t *testing.T) {
-	m := manifest{Files: map[string]digest{"a_test.go": {1}}, Dirs: map[string]*listing{}}
-	for i := range messages.MaxManifestBytes / sha256.Size {
-		m.Dirs[strconv.Itoa(i)] = &listing{Names: sha256.Sum256([]byte(strconv.Itoa(i)))}
-	}
+	noise := make([]byte, messages.MaxManifestBytes)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	m := manifest{Files: map[string]digest{"a_test.go": {1}}, Dirs: map[string]*listing{string(noise): {}}}
 	encoded, err := m.encode()
 	require.NoError(t, err)
 	require.LessOrEqual(t, len(encoded), messages.MaxManifestBytes)

@@ -36,7 +36,7 @@ func (q *servedQueue) tellAuthor(l *record, retry time.Duration) {
 			_, err = q.env.Ask(ctx, actors.Origin{Caller: messages.Caller{Tenant: q.tenant, Agent: messages.LandAuthor}, Receipt: receipt}, post)
 		}
 		return func() {
-			if err != nil && messages.AsError(err).Retryable {
+			if err != nil && (messages.AsError(err).Retryable || messages.CodeOf(err) == messages.Internal) { // A failed commit is Internal.
 				l.Mailed = before
 				q.self.After(retry, func() { q.tellAuthor(l, min(2*retry, mailRetryMost)) })
 				return
