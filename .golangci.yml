@@ -5,8 +5,6 @@ run:
 linters:
   enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
   settings:
-    errcheck:
-      exclude-functions: [github.com/crewlatch/crewlatch/cmd/crewlatch.fails] # It asserts the failure that it returns.
     misspell:
       ignore-rules: [cancelled]
     depguard:

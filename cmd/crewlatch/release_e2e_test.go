@@ -66,7 +66,7 @@ func converse(t *testing.T, old, current *rig.Session) {
 		assert.Contains(t, string(call[m.RawJSON](t, reader, "cr_search_"+word, `{"query":"crash"}`)), `"total_count":1`)
 		lock := m.Lock{FilePath: "/" + word + ".go", Action: m.LockAcquire}
 		call[m.LockState](t, writer, "mesh_lock", lock)
-		fails(t, reader, "mesh_lock", lock, m.Locked)
+		_ = fails(t, reader, "mesh_lock", lock, m.Locked)
 	}
 }
 
@@ -116,7 +116,7 @@ func oldDataSurvives(t *testing.T, u upgrade) {
 	current := serve(t, u.World, "current")
 	require.NoError(t, rig.Eventually(func() bool { return u.HubPID() != hub && u.HubPID() != 0 }))
 	assert.Contains(t, string(call[m.RawJSON](t, current, "recall", `{"query":"port"}`)), "5432")
-	fails(t, current, "mesh_lock", lock, m.Locked)
+	_ = fails(t, current, "mesh_lock", lock, m.Locked)
 	converse(t, old, current)
 
 	restored := machine(t, u.World)

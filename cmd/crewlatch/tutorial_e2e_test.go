@@ -44,7 +44,8 @@ func TestTheTutorialDoesWhatItSays(t *testing.T) {
 	}
 	shell := exec.Command("sh", "-c", script.String())
 	shell.Dir = t.TempDir()
-	shell.Env = append(w.Command().Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "GOCACHE="+goSays("env", "GOCACHE"), "GOTELEMETRY=off")
+	shell.Env = w.Command().Env
+	shell.Env = append(shell.Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "GOCACHE="+goSays("env", "GOCACHE"), "GOTELEMETRY=off")
 	rest := string(value[[]byte](t)(shell.CombinedOutput()))
 	for _, step := range steps {
 		var output, status string
