@@ -3,10 +3,12 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { binary, env, project, run, write } from "./world.mjs";
+import { binary, commitAll, env, project, run, write } from "./world.mjs";
 
-write(join(project, "crewlatch.toml"), '[gates.tests]\ncommand = "test -f fixed"\n');
+write(join(project, "crewlatch.toml"), '[gates.tests]\ncommand = "test -f fixed"\n[land]\ngate = "tests"\n');
 write(join(project, "notes.txt"), "a needle\n");
+commitAll();
+write(join(env.HOME, ".gitconfig"), "[user]\nname = t\nemail = t@example.test\n");
 run(binary, ["call", "--agent", "peer", "mesh_send", '{"to":"peer","message":"hello"}']);
 
 const client = new Client({ name: "typescript", version: "1" });
@@ -58,6 +60,19 @@ try {
   assert.equal((await call("entity_query", { entity: "task", query: "ship" })).meta.total_count, 1);
   assert.equal((await call("cr_filter_task_by_title", { title: "ship it" })).meta.total_count, 1);
   assert.equal((await call("cr_search_task", { query: "ship" })).meta.total_count, 1);
+
+  const task = (await call("task_add", { title: "Fix it" })).id;
+  const { dir } = await call("task_claim");
+  write(join(dir, "fixed"), "");
+  await call("task_update", { id: task, action: "note", note: "fixed" });
+  const { commit } = await call("task_finish", { id: task, wait_s: 50 });
+  assert.equal((await call("task_list", { id: task })).tasks[0].state, "done");
+  assert.equal(run("git", ["rev-parse", "HEAD"]).trim(), commit);
+
+  run("git", ["switch", "-qc", "more"]);
+  write(join(project, "more.txt"), "more\n");
+  commitAll();
+  assert.equal((await call("land", { wait_s: 50 })).status, "landed");
 
   const { tools } = await client.listTools();
   assert.deepEqual(tools.map((tool) => tool.name).sort(), [...called].sort());
