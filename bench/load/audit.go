@@ -45,7 +45,9 @@ func (c *Crew) Audit() (History, error) {
 		}
 	}
 	slices.Sort(items)
-	err := errors.Join(c.findAll(slices.Compact(items), h.Found), c.auditRepository(&h))
+	var err error
+	h.Panics, err = c.Panics()
+	err = errors.Join(err, c.findAll(slices.Compact(items), h.Found), c.auditRepository(&h))
 	for i, run := range h.Runs {
 		h.Runs[i].Done = run.Done || len(h.Found[item(kindVerdict, run.Token)]) > 0
 	}

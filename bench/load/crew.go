@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,6 +51,8 @@ type Crew struct {
 	opts   Options
 	began  time.Time
 	tokens atomic.Uint64
+	// log takes the standard error of all the seats.
+	log *os.File
 	// rush is closed to end every pause.
 	rush atomic.Pointer[chan struct{}]
 
@@ -70,7 +73,7 @@ func Start(world *rig.World, opts Options) (*Crew, error) {
 	return c, nil
 }
 
-func (c *Crew) start() error {
+func (c *Crew) start() (err error) {
 	world, opts := c.world, c.opts
 	c.rush.Store(new(make(chan struct{})))
 	var keeping, working context.Context
@@ -78,6 +81,9 @@ func (c *Crew) start() error {
 	working, c.stopWorkers = context.WithCancel(keeping)
 	if opts.Sessions < 2 {
 		return errors.New("the load needs at least 2 sessions")
+	}
+	if c.log, err = os.OpenFile(c.scratch("seats.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
+		return err
 	}
 	for i := range opts.Sessions {
 		name := fmt.Sprintf("agent%02d", i)
@@ -149,6 +155,13 @@ func (c *Crew) Close() {
 	c.Stop()
 	c.stopKeepers()
 	c.keepers.Wait()
+	_ = c.log.Close() // Only the seats write to it.
+}
+
+// Panics returns the panics that the seats' processes have logged and outlived.
+func (c *Crew) Panics() ([]string, error) {
+	data, err := os.ReadFile(c.log.Name())
+	return slices.DeleteFunc(slices.Collect(strings.Lines(string(data))), func(line string) bool { return !strings.Contains(line, " msg=panic ") }), err
 }
 
 // Take returns the history so far and starts a new one.

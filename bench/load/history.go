@@ -168,6 +168,7 @@ type History struct {
 	Commands  []Command
 	Runs      []Run
 	Deaths    []Death
+	Panics    []string
 	TaskCalls []TaskCall
 	Lands     []LandCall
 	// Edits has the lines that were written and not meant to land. Withdrawn has those that their author found again and deleted.

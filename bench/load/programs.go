@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -19,7 +18,7 @@ const crewPause = 300 * time.Millisecond
 // startProgram starts a seat's command that is no MCP server, away from any terminal. It returns nil if it cannot.
 func (s *Seat) startProgram() *rig.Session {
 	cmd := s.crew.world.Command(s.args...)
-	cmd.Stderr, cmd.SysProcAttr = io.Discard, &syscall.SysProcAttr{Setsid: true}
+	cmd.Stderr, cmd.SysProcAttr = s.crew.log, &syscall.SysProcAttr{Setsid: true}
 	cmd.WaitDelay = time.Second
 	session, _ := s.crew.world.Start(cmd) // It is tried again.
 	return session

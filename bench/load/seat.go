@@ -127,7 +127,9 @@ func (s *Seat) start(ctx context.Context) *rig.Session {
 
 // serve returns a session that holds the agent's name, or nil.
 func (s *Seat) serve(ctx context.Context) *rig.Session {
-	session, err := s.crew.world.Start(s.crew.world.Command(s.args...))
+	cmd := s.crew.world.Command(s.args...)
+	cmd.Stderr = s.crew.log
+	session, err := s.crew.world.Start(cmd)
 	if err != nil {
 		return nil
 	}

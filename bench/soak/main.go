@@ -106,7 +106,11 @@ func soak(ctx context.Context, opts load.Options, duration time.Duration, probes
 	for _, g := range gauges {
 		r.Verdicts = append(r.Verdicts, g.judge(r.Samples))
 	}
-	return r, nil
+	panics, err := crew.Panics()
+	if len(panics) > 0 {
+		err = fmt.Errorf("a session logged %s", panics[0])
+	}
+	return r, err
 }
 
 // lasting returns the hub, and after it the seats' sessions.

@@ -266,6 +266,9 @@ func checkHealth(e evidence, f *finding) {
 			f.violated("a session of %s ended by itself before %s", death.Agent, death.End)
 		}
 	}
+	for _, line := range e.Panics {
+		f.violated("a session logged %q", messages.Clip(line, 1200))
+	}
 	faults, hubs := groupBy(e.Faults, func(x fault) string { return x.Kind }), 0
 	for _, line := range e.HubLog {
 		if strings.Contains(line, "the hub is running") {

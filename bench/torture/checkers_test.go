@@ -180,6 +180,7 @@ func TestIllHealthIsCaught(t *testing.T) {
 		"a hang":                 called(unknown(at("a", 0, rig.Patience))),
 		"a hub that crashed":     {HubLog: twoHubs},
 		"an error in the log":    {HubLog: []string{"level=ERROR"}},
+		"a panic in a session":   {History: load.History{Panics: []string{"msg=panic"}}},
 		"a session that crashed": {History: load.History{Deaths: []load.Death{{Unplanned: true}}}},
 	})
 }

@@ -91,11 +91,14 @@ func (r *round) guardSettings(ctx context.Context, before *settings.Project, acc
 		*verdict = messages.CommitVerdict{Detail: fmt.Sprintf("the settings would be broken %s", broken.Message)}
 		return nil
 	}
+	if err != nil {
+		return err
+	}
 	version := messages.FileVersion{Path: settings.ProjectFile, Blob: blob}
 	same := reflect.DeepEqual(before.Land, after.Land) && reflect.DeepEqual(before.Gates, after.Gates)
-	if err == nil && !same && !slices.Contains(accepted, version) && !slices.Contains(verdict.NeedsApproval, version) {
+	if !same && !slices.Contains(accepted, version) && !slices.Contains(verdict.NeedsApproval, version) {
 		verdict.Passed, verdict.NeedsApproval = false, append(verdict.NeedsApproval, version)
 		verdict.Detail = "it changes the gates or [land] in " + settings.ProjectFile
 	}
-	return err
+	return nil
 }

@@ -81,7 +81,7 @@ func (t *table) ended(e jobEnded) {
 			alike, oldest = alike+1, i
 		}
 	}
-	if alike > messages.KeptShellJobs {
+	if alike > keptJobs {
 		t.forget(oldest)
 	}
 	for t.keptBytes > messages.KeptSessionOutputBytes {
@@ -126,7 +126,7 @@ func (t *table) find(call actors.Call[*Job], req find) {
 		}
 	}
 	call.Fail(messages.Errorf(messages.NotFound, "this session has no job %q. A job belongs to the session that started it, which remembers the last %d",
-		messages.Clip(req.id, 80), messages.KeptShellJobs))
+		messages.Clip(req.id, 80), keptJobs))
 }
 
 func (t *table) list(call actors.Call[[]*Job], _ list) {
