@@ -9,8 +9,8 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// agentName finds the first name in a briefing, which is the agent's own.
-var agentName = regexp.MustCompile(`agent\d+`)
+// agentName finds the name by which a briefing calls its agent.
+var agentName = regexp.MustCompile(`you are ([\w-]+)`)
 
 // hookEvent is what Claude Code gives a hook.
 type hookEvent struct {
@@ -48,9 +48,10 @@ func (s *Seat) hook(event hookEvent) (reply hookReply, made Call) {
 // hookedEdit runs the hooks around an edit of a file that no other agent touches. They show mail, which must stay in the inbox.
 func (l worker) hookedEdit() {
 	if l.oneIn(4) {
-		// There is no briefing if the hub is slow to answer.
-		if reply, made := l.hook(hookEvent{Name: "SessionStart", Source: "compact"}); reply.Specific.AdditionalContext != "" {
-			l.saw(made, l.Name, agentName.FindString(reply.Specific.AdditionalContext))
+		// There is no briefing if the hub is slow to answer, and no name in it while the agent has no session.
+		reply, made := l.hook(hookEvent{Name: "SessionStart", Source: "compact"})
+		if named := agentName.FindStringSubmatch(reply.Specific.AdditionalContext); named != nil {
+			l.saw(made, l.Name, named[1])
 		}
 	}
 	event := hookEvent{Name: "PreToolUse", Tool: "Edit", Input: editInput{filepath.Join(l.crew.world.Dir, l.Name+".txt")}}

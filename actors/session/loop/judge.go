@@ -256,7 +256,7 @@ func (g *Gates) runCommand(ctx context.Context, c shell.Command) (messages.Shell
 	case result.State == messages.ShellCancelled || messages.CodeOf(err) == messages.Cancelled:
 		return result, errClosing
 	case err == nil && result.State == messages.ShellLost:
-		return result, fmt.Errorf("the command was lost (%s)", result.Notice)
+		return result, messages.Errorf(messages.Unavailable, "the command was lost (%s); try again", result.Notice).RetryAfter(0)
 	default:
 		return result, err
 	}
