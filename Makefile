@@ -44,7 +44,7 @@ fuzz:
 	for package in $$(go list ./...); do \
 		tests=$$(go test -list '^Fuzz' $$package) || exit; \
 		for name in $$(echo "$$tests" | grep '^Fuzz'); do \
-			go test $$package -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -parallel 1 || exit; \
+			go test $$package -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x -parallel 1 || exit; \
 		done; \
 	done
 
