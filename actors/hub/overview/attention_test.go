@@ -111,7 +111,7 @@ func TestPagesReachEveryEntryOnce(t *testing.T) {
 		o.Join("c")
 		var want, odd []string
 		for i := range 45 {
-			name := fmt.Sprint("n", i, map[int]string{1: " Odd"}[i%2])
+			name := fmt.Sprint("n", i, map[int]string{1: " Odd!"}[i%2]) // The filter also reads a run's random id, which can spell "odd".
 			time.Sleep(time.Second)
 			endRun(a, name, messages.StatusDone)
 			hubtest.Ask(a, messages.PostMail{Send: messages.Send{To: []string{"b", "b", "b", "c", "broadcast"}[i%5], Message: name}})
@@ -119,7 +119,7 @@ func TestPagesReachEveryEntryOnce(t *testing.T) {
 				odd = append([]string{name}, odd...)
 			}
 		}
-		for filter, want := range map[string][]string{"": want, "oDD n": odd} {
+		for filter, want := range map[string][]string{"": want, "oDD! n": odd} {
 			var runs, mail []string
 			for page, more := (messages.Page{Filter: filter, Limit: 7}), true; more; page.Offset += page.Limit {
 				list, sent := hubtest.Ask(a, messages.ListRuns{Page: page}), hubtest.Ask(o, messages.ListMail{Page: page})
