@@ -188,7 +188,7 @@ type Submission struct {
 	Dispute string `json:"dispute,omitempty"`
 	// Contained says that the target has Head already, so that only an earlier landing can answer.
 	Contained bool `json:"contained,omitempty"`
-	// Undone is the id of a landing of Head that a person has reset away, and which therefore is not joined.
+	// Undone is the id of a landing of Head that a person has reset away or reverted, and which therefore is not joined.
 	Undone string `json:"undone,omitempty"`
 }
 

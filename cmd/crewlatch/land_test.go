@@ -122,6 +122,48 @@ func TestLandingKeepsMainGreen(t *testing.T) {
 	assert.NotEqual(t, other.ID, w.land("other", messages.LandingLanded).ID, "a landing that was reset away is made again")
 }
 
+func TestABranchGoesOnAfterItWasSquashed(t *testing.T) {
+	w := newLandWorld(t, `style = "squash"`)
+	dir := w.branch("work", rig.Files{"draft": "", "shared": "first\n"})
+	w.land("work", messages.LandingLanded)
+	w.git(dir, "rm", "-q", "draft")
+	w.git(dir, "commit", "-qm", "Drop the draft")
+	w.land("work", messages.LandingLanded)
+	assert.NoFileExists(t, filepath.Join(w.Dir, "draft"))
+	assert.Equal(t, "Drop the draft", w.git(w.Dir, "log", "-1", "--format=%s"))
+	require.NoError(t, w.Commit(dir, rig.Files{"shared": "second\n"}))
+	landed := w.land("work", messages.LandingLanded)
+	assert.Equal(t, "4", w.git(w.Dir, "rev-list", "--count", "main"))
+
+	w.git(w.Dir, "revert", "--no-edit", "--reference", landed.Commit)
+	again := w.land("work", messages.LandingLanded)
+	assert.Equal(t, "second", w.git(w.Dir, "show", "main:shared"))
+	assert.Equal(t, again.ID, w.land("work", messages.LandingLanded).ID)
+}
+
+func TestRevertedWorkIsNotCalledLanded(t *testing.T) {
+	for name, reverted := range map[string][]string{"the merge": {"-m1", "main"}, "the branch's commit": {"work"}} {
+		t.Run(name, func(t *testing.T) {
+			w := newLandWorld(t, "")
+			dir := w.branch("work", rig.Files{"work": ""})
+			w.land("work", messages.LandingLanded)
+			w.branch("later", rig.Files{"later": ""})
+			w.git(w.Dir, append([]string{"revert", "--no-edit"}, reverted...)...)
+			revert := w.git(w.Dir, "rev-parse", "main")
+			for range 2 {
+				assert.Contains(t, w.land("work", messages.LandingConflict).Detail, "git revert "+revert[:12])
+			}
+			w.land("later", messages.LandingLanded)
+			require.NoError(t, w.Commit(dir, rig.Files{"mended": ""}))
+			w.land("work", messages.LandingConflict)
+
+			w.git(w.Dir, "revert", "--no-edit", revert)
+			w.land("work", messages.LandingLanded)
+			assert.Equal(t, "later\nmended\nwork", w.git(w.Dir, "ls-files", "work", "mended", "later"))
+		})
+	}
+}
+
 func TestLandingTestsOnlyWhatIsCommitted(t *testing.T) {
 	w := newLandWorld(t, `setup = "touch made.local"`+"\nstyle = \"squash\"")
 	require.NoError(t, rig.Files{"fix.local": ""}.Write(w.branch("leans", rig.Files{"needs": "fix.local"})))

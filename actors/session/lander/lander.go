@@ -4,6 +4,7 @@ package lander
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -232,9 +233,16 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 	if err != nil {
 		return err
 	}
-	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head
+	var since history
+	if fork == offer.Head || earlier.Status == messages.LandingLanded {
+		if since, err = t.history(ctx, tip, offer.Head); err != nil {
+			return err
+		}
+	}
+	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && since.revert == ""
 	if earlier.Status == messages.LandingLanded {
-		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept || err != nil {
+		reverted := since.revert != "" || slices.Contains(since.revertedSquashes, earlier.Commit)
+		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept && !reverted || err != nil {
 			return err
 		}
 		offer.Undone = earlier.ID

@@ -147,8 +147,25 @@ func (r *round) merge(ctx context.Context, style string) error {
 			r.stop(member.ID, messages.StoppedLanding{Status: messages.LandingBlocked, Cause: messages.BlockedByRepository, Detail: messages.AsError(err).Message})
 			continue
 		}
+		var earlier history
+		if fork != trial.Tested {
+			if earlier, err = r.target.history(ctx, trial.Tested, member.Head); err != nil {
+				return err
+			}
+		}
+		if earlier.revert != "" {
+			if trial.Merged == nil {
+				r.stop(member.ID, messages.StoppedLanding{Status: messages.LandingConflict, Detail: fmt.Sprintf(
+					"%s has reverted work of this branch in %.12s, and no merge brings that back. To have it again, merge %[1]s into the branch and run `git revert %.12[2]s` there", r.target.Name, earlier.revert)})
+			}
+			continue
+		}
 		if fork != member.Head {
-			tree, conflicts, err := repo.MergeTrees(ctx, trial.Tested, member.Head)
+			ours, err := r.target.withSquashed(ctx, trial.Tested, earlier)
+			if err != nil {
+				return err
+			}
+			tree, conflicts, err := repo.MergeTrees(ctx, ours, member.Head)
 			if err != nil {
 				return err
 			}
@@ -158,7 +175,7 @@ func (r *round) merge(ctx context.Context, style string) error {
 				}
 				continue
 			}
-			if trial.Tested, err = r.commit(ctx, member, tree, style); err != nil {
+			if trial.Tested, err = r.commit(ctx, member, ours, tree, style); err != nil {
 				return err
 			}
 		}
@@ -179,22 +196,22 @@ func (r *round) fetch(ctx context.Context, member messages.Landing) error {
 	return err
 }
 
-// commit returns the commit that adds a member's tree to what is merged so far.
-func (r *round) commit(ctx context.Context, member messages.Landing, tree, style string) (string, error) {
-	repo, onto := r.target.Repo, r.report.Trial.Tested
+// commit returns the commit that adds a member's tree to what is merged so far. The ancestors of ours have landed before.
+func (r *round) commit(ctx context.Context, member messages.Landing, ours, tree, style string) (string, error) {
+	repo, onto, trailers := r.target.Repo, r.report.Trial.Tested, landingTrailer+": "+member.ID+"\n"
 	message, parents := fmt.Sprintf("Merge branch '%s' into %s\n", member.Branch, r.target.Name), []string{onto, member.Head}
 	if style == settings.StyleSquash {
 		if before, err := repo.Resolve(ctx, onto+"^{tree}"); before == tree || err != nil {
 			return onto, err
 		}
-		log, err := repo.Fields(ctx, "log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%an%n%ae%n%B", onto+".."+member.Head)
+		log, err := repo.Fields(ctx, "log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%an%n%ae%n%B", ours+".."+member.Head)
 		if err != nil {
 			return "", err
 		}
 		message, repo.Env = squashed(member.Branch, log)
-		parents = parents[:1]
+		parents, trailers = parents[:1], trailers+squashedTrailer+": "+member.Head+"\n"
 	}
-	commit, err := repo.CommitTree(ctx, tree, strings.TrimSpace(message)+"\n\nLanding: "+member.ID+"\n", parents...)
+	commit, err := repo.CommitTree(ctx, tree, strings.TrimSpace(message)+"\n\n"+trailers, parents...)
 	if err == nil {
 		return commit, nil
 	}

@@ -112,16 +112,16 @@ func (l *Lander) SetUp(ctx context.Context, top, dir, setup string) *messages.Co
 	case err != nil:
 		return &messages.CommitVerdict{Detail: "the setup of [land] could not run: " + messages.AsError(err).Message}
 	case result.State != messages.ShellCompleted:
-		return &messages.CommitVerdict{Detail: "the setup of [land] has ended as " + string(result.State), Output: l.Mask(lastBytes(result.Output))}
+		return &messages.CommitVerdict{Detail: "the setup of [land] has ended as " + string(result.State), Output: l.Mask(LastBytes(result.Output))}
 	case *result.ExitCode != 0:
-		return &messages.CommitVerdict{Detail: "the setup of [land] exited with " + strconv.Itoa(*result.ExitCode), Output: l.Mask(lastBytes(result.Output)), ExitCode: result.ExitCode}
+		return &messages.CommitVerdict{Detail: "the setup of [land] exited with " + strconv.Itoa(*result.ExitCode), Output: l.Mask(LastBytes(result.Output)), ExitCode: result.ExitCode}
 	default:
 		return nil
 	}
 }
 
-// lastBytes keeps the end of a command's output, from the start of a line, where its complaint usually is.
-func lastBytes(output string) string {
+// LastBytes keeps the end of a command's output, from the start of a line, where its complaint usually is.
+func LastBytes(output string) string {
 	if over := len(output) - messages.MaxLandingDetail; over > 0 {
 		_, output, _ = strings.Cut(output[over:], "\n")
 	}
