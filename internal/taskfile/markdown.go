@@ -260,7 +260,7 @@ func (e *entry) resolve(byName map[string][]*entry) error {
 			case strings.HasPrefix(fold(name), "task-"):
 				after = append(after, fold(name))
 			case !slices.Contains([]string{"", "-", "none", "nothing"}, fold(name)):
-				failure = invalid("line %d comes after %q, which is no task's number, id or title", e.Line, name)
+				failure = invalid("line %d comes after %q, which is no task's number, id or title; if that is meant as text, put it on an indented line that starts with >", e.Line, name)
 			}
 		}
 		switch {
