@@ -40,7 +40,8 @@ type WorkerStatus struct {
 
 // CrewSummary is how a crew's run ended.
 type CrewSummary struct {
-	// Done are the tasks that it has finished, and Open all that are neither done nor cancelled, each with its Reason.
+	// Done are the tasks that it has finished, and Open all that are not done, each with its Reason.
+	// A task that was cancelled before the run is in neither.
 	Done []Task `json:"done"`
 	Open []Task `json:"open"`
 	// States counts all of the project's tasks.
@@ -54,5 +55,5 @@ type CrewSummary struct {
 	DurationS float64 `json:"duration_s"`
 }
 
-// Succeeded reports whether there are tasks, and every one that was not cancelled is done.
+// Succeeded reports whether there are tasks, and every one is done that was not cancelled before the run.
 func (s CrewSummary) Succeeded() bool { return len(s.Open) == 0 && s.States[TaskDone] > 0 }

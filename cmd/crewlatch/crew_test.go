@@ -44,8 +44,12 @@ func TestACrewThatIsEndedLeavesNoProcessAndLosesNoWork(t *testing.T) {
 	w.plan("- [ ] Work\n")
 	started := filepath.Join(w.Root, "started")
 	require.NoError(t, syscall.Mkfifo(started, 0o600))
-	args := []string{"crew", "--agents", "2", "--runner", fmt.Sprintf(`echo lap >>work; [ $(wc -l <work) -eq 3 ] || { echo >%s; sleep 600; }`, started)}
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+	// The first two laps hang in the agent, and the third in the hook of its commit.
+	hang := fmt.Sprintf("{ echo >%s; sleep 600; }", started)
+	require.NoError(t, os.Mkdir(filepath.Join(w.Dir, ".git/hooks"), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(w.Dir, ".git/hooks/pre-commit"), []byte("#!/bin/sh\n[ $(wc -l <work) -eq 4 ] || "+hang), 0o700))
+	args := []string{"crew", "--agents", "2", "--runner", `echo lap >>work; [ $(wc -l <work) -ge 3 ] || ` + hang}
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL, syscall.SIGKILL} {
 		crew := w.Command(args...)
 		require.NoError(t, crew.Start())
 		_, err := os.ReadFile(started)
@@ -58,8 +62,18 @@ func TestACrewThatIsEndedLeavesNoProcessAndLosesNoWork(t *testing.T) {
 		}))
 	}
 	assert.Contains(t, cli(t, w.World, 0, args...).Stdout, "Tasks: 1 done.")
-	assert.Equal(t, "lap\nlap\nlap", w.git(w.Dir, "show", "main:work"))
-	assert.Equal(t, 1, cliJSON[messages.Task](w, 0, "task", "show", "1").Attempts, "an interruption is no failed attempt, and a death is")
+	assert.Equal(t, "lap\nlap\nlap\nlap", w.git(w.Dir, "show", "main:work"))
+	assert.Equal(t, 2, cliJSON[messages.Task](w, 0, "task", "show", "1").Attempts, "an interruption is no failed attempt, and a death is")
+}
+
+func TestACrewWhoseTaskIsCancelledHasNotSucceeded(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [-] Dropped\n- [ ] Hard\n- [ ] Easy\n")
+	runner := fmt.Sprintf(`touch work; [ $CREWLATCH_TASK_ID = task-3 ] || %s task cancel $CREWLATCH_TASK_ID`, w.Command().Path)
+	summary := cliJSON[messages.CrewSummary](w, 1, "crew", "--agents", "1", "--runner", runner)
+	require.Len(t, summary.Open, 1)
+	assert.Equal(t, []string{"Hard", string(messages.TaskCancelled)}, []string{summary.Open[0].Title, string(summary.Open[0].State)})
+	assert.Contains(t, cli(t, w.World, 0, "crew", "--runner", "false").Stdout, "1 done, 2 cancelled")
 }
 
 func TestARunnerIsTriedAgainOnlyWhenAsked(t *testing.T) {

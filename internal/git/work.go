@@ -97,12 +97,20 @@ func (r Repo) WorkingTree(ctx context.Context, at Location) (string, error) {
 	return r.Line(ctx, "write-tree")
 }
 
-// CommitStaged commits the index of the work tree at, and so concludes a merge. With nothing to commit it does nothing.
-func (r Repo) CommitStaged(ctx context.Context, at Location, message string) error {
-	if _, err := r.Run(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--"); ExitCode(err) != 1 && !exists(filepath.Join(at.GitDir, "MERGE_HEAD")) {
-		return err
+// HasStaged reports whether the work tree at has something to commit, which may be only the end of a merge.
+func (r Repo) HasStaged(ctx context.Context, at Location) (bool, error) {
+	_, err := r.Run(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--")
+	return ExitCode(err) == 1 || exists(filepath.Join(at.GitDir, "MERGE_HEAD")), noneOnOne(err)
+}
+
+// CommitCommand returns the command line that commits the index of the current directory's work tree, with the message on standard
+// input. It is for a caller that contains what the hooks start. Git's upkeep is off, since it would go on in the background.
+func CommitCommand() []string {
+	args := []string{"env"}
+	for _, name := range locating {
+		args = append(args, "-u", name)
 	}
-	return r.Stream(ctx, strings.NewReader(message), nil, "commit", "--quiet", "--cleanup=whitespace", "--file=-")
+	return append(args, "GIT_TERMINAL_PROMPT=0", "git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "--quiet", "--cleanup=whitespace", "--file=-")
 }
 
 // MergeIn merges a commit into a work tree with nothing uncommitted. It returns the files that are left with conflict markers.

@@ -1,11 +1,13 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/actors/session/lander"
+	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -39,17 +41,36 @@ func (w *work) commit(ctx context.Context, tip, note string) (*messages.TaskFail
 		return &messages.TaskFailure{Detail: "these directories are git repositories of their own, so their files would not land: " + strings.Join(lander.Named(nested), ", ") +
 			". Delete the .git in each, or ignore the directory, or add it with `git submodule add`"}, nil
 	}
-	if err == nil {
-		paragraphs := slices.DeleteFunc([]string{strings.Join(strings.Fields(w.task.Title), " "), strings.TrimSpace(note), "Task: " + w.task.ID}, func(p string) bool { return p == "" })
-		err = w.repo.CommitStaged(ctx, w.at, strings.ReplaceAll(strings.Join(paragraphs, "\n\n"), "\x00", "")+"\n")
+	if git.ExitCode(err) > 0 {
+		return w.refusal("git refused to add the work", err.Error()), nil
+	} else if err != nil {
+		return nil, err
 	}
-	if git.ExitCode(err) > 0 { // One of the repository's hooks, most likely.
-		return &messages.TaskFailure{
-			Detail:     "git refused to commit the work. If a hook objects to the message, its subject is the task's title: edit that, or commit the work yourself",
-			GateOutput: messages.Clip(w.Lander.Mask(err.Error()), messages.MaxLandingDetail),
-		}, nil
+	return w.commitStaged(ctx, note)
+}
+
+// commitStaged runs git as a contained command, so that the repository's hooks end with the session.
+func (w *work) commitStaged(ctx context.Context, note string) (*messages.TaskFailure, error) {
+	if staged, err := w.repo.HasStaged(ctx, w.at); !staged || err != nil {
+		return nil, err
 	}
-	return nil, err
+	paragraphs := slices.DeleteFunc([]string{strings.Join(strings.Fields(w.task.Title), " "), strings.TrimSpace(note), "Task: " + w.task.ID}, func(p string) bool { return p == "" })
+	message := strings.ReplaceAll(strings.Join(paragraphs, "\n\n"), "\x00", "") + "\n"
+	result, err := w.Lander.Shell.Run(ctx, shell.Command{Args: git.CommitCommand(), Dir: w.at.Top, Stdin: message, Timeout: messages.SetupTimeout, Private: true})
+	switch {
+	case err != nil || ctx.Err() != nil:
+		return nil, cmp.Or(ctx.Err(), err)
+	case result.State != messages.ShellCompleted:
+		return w.refusal("git commit, with the repository's hooks, has ended as "+string(result.State), result.Output), nil
+	case *result.ExitCode != 0:
+		return w.refusal("git refused to commit the work. If a hook objects to the message, its subject is the task's title: edit that, or commit the work yourself", result.Output), nil
+	default:
+		return nil, nil
+	}
+}
+
+func (w *work) refusal(detail, output string) *messages.TaskFailure {
+	return &messages.TaskFailure{Detail: detail, GateOutput: lander.LastBytes(w.Lander.Mask(output))}
 }
 
 // mergeTarget shows the agent what the queue saw. A sandbox may let it edit files, and yet not run git merge.
