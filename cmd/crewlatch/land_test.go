@@ -124,34 +124,51 @@ func TestLandingKeepsMainGreen(t *testing.T) {
 
 func TestABranchGoesOnAfterItWasSquashed(t *testing.T) {
 	w := newLandWorld(t, `style = "squash"`)
-	dir := w.branch("work", rig.Files{"draft": "", "shared": "first\n"})
-	w.land("work", messages.LandingLanded)
-	w.git(dir, "rm", "-q", "draft")
-	w.git(dir, "commit", "-qm", "Drop the draft")
-	w.land("work", messages.LandingLanded)
-	assert.NoFileExists(t, filepath.Join(w.Dir, "draft"))
-	assert.Equal(t, "Drop the draft", w.git(w.Dir, "log", "-1", "--format=%s"))
-	require.NoError(t, w.Commit(dir, rig.Files{"shared": "second\n"}))
-	landed := w.land("work", messages.LandingLanded)
-	assert.Equal(t, "4", w.git(w.Dir, "rev-list", "--count", "main"))
+	gone := w.branch("gone", rig.Files{"gone": ""})
+	dir := w.branch("work", rig.Files{"draft": ""})
+	pruned := w.land("gone", messages.LandingLanded).Head
+	w.git(w.Dir, "worktree", "remove", gone)
+	w.git(w.Dir, "branch", "-D", "gone")
+	require.NoError(t, os.Remove(filepath.Join(w.Dir, ".git/objects", pruned[:2], pruned[2:])))
 
-	w.git(w.Dir, "revert", "--no-edit", "--reference", landed.Commit)
-	again := w.land("work", messages.LandingLanded)
+	w.land("work", messages.LandingLanded)
+	require.NoError(t, w.Commit(dir, rig.Files{"shared": "first\n", "notes": ""}))
+	w.git(dir, "branch", "stacked")
+	w.git(dir, "rm", "-q", "draft", "notes")
+	w.git(dir, "commit", "-qm", "Tidy up")
+	w.land("work", messages.LandingLanded)
+	require.NoError(t, w.Commit(dir, rig.Files{"shared": "second\n"}))
+	w.git(dir, "commit", "--amend", "-qm", "Try a second")
+	w.land("work", messages.LandingLanded)
+	assert.Equal(t, "Try a second", w.git(w.Dir, "log", "-1", "--format=%s"))
+
+	// This one has left the branch between two landings, and still has what that has deleted.
+	w.git(dir, "switch", "-q", "stacked")
+	w.git(dir, "rm", "-q", "draft")
+	require.NoError(t, w.Commit(dir, rig.Files{"stacked": ""}))
+	w.land("stacked", messages.LandingLanded)
+	assert.Equal(t, "gone\nstacked", w.git(w.Dir, "ls-files", "draft", "notes", "gone", "stacked"))
 	assert.Equal(t, "second", w.git(w.Dir, "show", "main:shared"))
-	assert.Equal(t, again.ID, w.land("work", messages.LandingLanded).ID)
 }
 
 func TestRevertedWorkIsNotCalledLanded(t *testing.T) {
-	for name, reverted := range map[string][]string{"the merge": {"-m1", "main"}, "the branch's commit": {"work"}} {
-		t.Run(name, func(t *testing.T) {
-			w := newLandWorld(t, "")
-			dir := w.branch("work", rig.Files{"work": ""})
-			w.land("work", messages.LandingLanded)
+	for _, style := range []string{"merge", "squash"} {
+		t.Run(style, func(t *testing.T) {
+			w := newLandWorld(t, fmt.Sprintf("style = %q", style))
+			w.git(w.Dir, "config", "trailer.separators", "=")
+			dir := w.branch("work", rig.Files{"work": "first\n"})
+			first := w.land("work", messages.LandingLanded)
+			require.NoError(t, w.Commit(dir, rig.Files{"more": ""}))
+			second := w.land("work", messages.LandingLanded)
+			require.NoError(t, w.Commit(w.Dir, rig.Files{"work": "a colleague's\n"}))
+			assert.Equal(t, second.ID, w.land("work", messages.LandingLanded).ID, "an edit is no revert")
+
 			w.branch("later", rig.Files{"later": ""})
-			w.git(w.Dir, append([]string{"revert", "--no-edit"}, reverted...)...)
+			w.git(w.Dir, "rm", "-q", "work")
+			w.git(w.Dir, "commit", "-qm", "Take it out")
 			revert := w.git(w.Dir, "rev-parse", "main")
 			for range 2 {
-				assert.Contains(t, w.land("work", messages.LandingConflict).Detail, "git revert "+revert[:12])
+				assert.Contains(t, w.land("work", messages.LandingConflict).Detail, first.Commit[:12])
 			}
 			w.land("later", messages.LandingLanded)
 			require.NoError(t, w.Commit(dir, rig.Files{"mended": ""}))

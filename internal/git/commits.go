@@ -123,6 +123,12 @@ func (r Repo) CommitTree(ctx context.Context, tree, message string, parents ...s
 	return strings.TrimSpace(out.String()), err
 }
 
+// ScratchCommit makes a commit with another's tree and the given parents, to steer a merge. It needs no identity and no key.
+func (r Repo) ScratchCommit(ctx context.Context, like string, parents ...string) (string, error) {
+	r.Env = slices.Concat(r.Env, []string{"GIT_AUTHOR_NAME=crewlatch", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=crewlatch", "GIT_COMMITTER_EMAIL="})
+	return r.With("commit.gpgSign=false").CommitTree(ctx, like+"^{tree}", "Scratch\n", parents...)
+}
+
 // ErrNoIdentity says that git does not know whose commits it makes.
 var ErrNoIdentity = errors.New(`git has no committer identity; run git config --global user.name "Your Name" and git config --global user.email you@example.com`)
 

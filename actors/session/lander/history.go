@@ -13,107 +13,99 @@ const (
 	squashedTrailer = "Squashed"
 )
 
-// revertLine starts the line of a commit's message with which git revert names what it takes back.
-const revertLine = "This reverts commit "
+const (
+	// maxLandingsRead bounds how far back the target's landings are read, and maxLandingsChecked those of one branch that are checked for a revert.
+	maxLandingsRead    = 10_000
+	maxLandingsChecked = 50
+)
 
 // history is what has become of a branch's earlier landings, which git's merge does not know.
 type history struct {
-	// squashed are the branch's commits whose work the target has without having them as ancestors.
-	squashed []string
-	// revertedSquashes are the target's commits that had such work, and have been reverted.
-	revertedSquashes []string
-	// revert is a commit of the target that takes back merged work of the branch. No merge would bring that work again.
-	revert string
+	// ours has the target's tree, and also descends from the commits that were squashed into it. A merge with it brings only newer work.
+	ours string
+	// reverted is a landing of the branch whose change the target has lost, and the branch has not. No merge would bring that again.
+	reverted string
 }
 
-// logged is a commit of the target that the queue has made, or that reverts others.
-type logged struct {
-	id, parent string
-	// landed is the branch's commit, if the queue has made this one. squash says that it is no parent.
-	landed string
-	squash bool
-	// reverts may be abbreviated.
-	reverts []string
+// landingCommit is one that the queue has made. head is the branch's commit that it brought.
+type landingCommit struct {
+	id, head string
+	squash   bool
 }
 
-func (c logged) takesBack(commit string) bool {
-	return slices.ContainsFunc(c.reverts, func(id string) bool { return strings.HasPrefix(commit, id) })
-}
-
-// landingsAndReverts returns those that tip has and head lacks, the newest first. A revert that was itself reverted takes back nothing.
-func (t *Target) landingsAndReverts(ctx context.Context, tip, head string) (commits []logged, err error) {
-	format := fmt.Sprintf("--format=%%H %%P%%n%%(trailers:key=%s,valueonly,separator=%%x20)%%n%%(trailers:key=%s,valueonly,separator=%%x20)%%n%%B", landingTrailer, squashedTrailer)
-	entries, err := t.Repo.Fields(ctx, "log", "-z", "--topo-order", "--no-show-signature", "--basic-regexp", "--grep=^"+landingTrailer+": ", "--grep=^"+revertLine, format, head+".."+tip, "--")
-	var reverts []logged
+// landingsSince returns those that tip has and head lacks, the newest first.
+func (t *Target) landingsSince(ctx context.Context, tip, head string) (landings []landingCommit, err error) {
+	entries, err := t.Repo.With("trailer.separators=:").Fields(ctx, "log", "-z", "--topo-order", "--no-show-signature", fmt.Sprint("--max-count=", maxLandingsRead),
+		"--basic-regexp", "--grep=^"+landingTrailer+": ", "--format=%H %P%n%(trailers:key="+squashedTrailer+",valueonly)", head+".."+tip, "--")
 	for _, entry := range entries {
-		lines := strings.Split(entry, "\n")
-		ids := strings.Fields(lines[0])
-		if len(ids) < 2 || len(lines) < 3 {
-			continue
-		}
-		c := logged{id: ids[0], parent: ids[1], landed: lines[2], squash: lines[2] != ""}
-		if lines[1] != "" && len(ids) > 2 {
-			c.landed, c.squash = ids[2], false
-		}
-		if !slices.ContainsFunc(reverts, func(later logged) bool { return later.takesBack(c.id) }) {
-			c.reverts = revertedIn(lines[3:])
-		}
-		if commits = append(commits, c); c.reverts != nil {
-			reverts = append(reverts, c)
+		commits, squashed, _ := strings.Cut(strings.TrimSpace(entry), "\n")
+		switch ids := strings.Fields(commits); {
+		case len(ids) == 3:
+			landings = append(landings, landingCommit{id: ids[0], head: ids[2]})
+		case len(ids) == 2 && len(squashed) == len(ids[0]) && strings.Trim(squashed, "0123456789abcdef") == "":
+			landings = append(landings, landingCommit{id: ids[0], head: squashed, squash: true})
 		}
 	}
-	return commits, err
+	return landings, err
 }
 
-func revertedIn(message []string) (ids []string) {
-	for _, line := range message {
-		rest, found := strings.CutPrefix(line, revertLine)
-		if id := strings.TrimSuffix(rest, strings.TrimLeft(rest, "0123456789abcdef")); found && len(id) >= len("abc1234") {
-			ids = append(ids, id)
-		}
-	}
-	return ids
-}
-
-// history reads the target's commits since the branch at head has left it.
-func (t *Target) history(ctx context.Context, tip, head string) (h history, err error) {
-	commits, err := t.landingsAndReverts(ctx, tip, head)
-	slices.Reverse(commits)
-	first := slices.IndexFunc(commits, func(c logged) bool { return c.landed != "" })
-	if first < 0 || err != nil || !slices.ContainsFunc(commits, func(c logged) bool { return c.squash || c.reverts != nil }) {
+// history reads what the target at tip has gained since the branch at head has left it.
+func (t *Target) history(ctx context.Context, tip, head string) (history, error) {
+	h := history{ours: tip}
+	landings, err := t.landingsSince(ctx, tip, head)
+	if landings == nil || err != nil {
 		return h, err
 	}
-	listed, err := t.Repo.Run(ctx, "rev-list", commits[first].parent+".."+head, "--")
-	own := strings.Fields(listed)
-	merged := slices.Clone(own)
-	var squashes []logged
-	for _, c := range commits[first:] {
-		if slices.ContainsFunc(merged, c.takesBack) {
-			h.revert = c.id
+	own, err := t.Repo.Run(ctx, "rev-list", landings[len(landings)-1].id+"^.."+head, "--")
+	if err != nil {
+		return h, err
+	}
+	var squashed []string
+	checked := 0
+	for _, l := range landings {
+		if l.squash {
+			squashed = append(squashed, l.head)
 		}
-		if i := slices.IndexFunc(squashes, func(s logged) bool { return c.takesBack(s.id) }); i >= 0 {
-			h.revertedSquashes, squashes = append(h.revertedSquashes, squashes[i].id), squashes[:i]
-		}
-		if !slices.Contains(own, c.landed) {
+		if checked == maxLandingsChecked || !strings.Contains(own, l.head) {
 			continue
 		}
-		if c.squash {
-			squashes = append(squashes, c)
-		} else {
-			merged = append(merged, c.id)
+		checked++
+		lost, err := t.lacks(ctx, tip, l)
+		if lost {
+			lost, err = t.lacks(ctx, head, l) // The branch may have taken it back itself.
+			if !lost && err == nil {
+				return history{reverted: l.id}, nil
+			}
+		}
+		if err != nil {
+			return h, err
 		}
 	}
-	for _, s := range squashes {
-		h.squashed = append(h.squashed, s.landed)
+	if squashed == nil {
+		return h, nil
+	}
+	// The commits of other branches may have been pruned, or be on another machine.
+	present, err := t.Repo.Run(ctx, slices.Concat([]string{"rev-list", "--no-walk", "--ignore-missing", tip}, squashed, []string{"--"})...)
+	if err == nil {
+		h.ours, err = t.Repo.ScratchCommit(ctx, tip, strings.Fields(present)...)
 	}
 	return h, err
 }
 
-// withSquashed returns a commit with the tree of onto that also descends from the squashed commits, so
-// that a merge with it brings only what the branch has done since. No branch ever points to it.
-func (t *Target) withSquashed(ctx context.Context, onto string, h history) (string, error) {
-	if len(h.squashed) == 0 {
-		return onto, nil
+// lacks reports whether reverting a landing would leave a commit as it is. It goes by content, since a revert's message can say anything.
+func (t *Target) lacks(ctx context.Context, commit string, l landingCommit) (bool, error) {
+	revert, err := t.Repo.ScratchCommit(ctx, l.id+"^", l.id)
+	if err != nil {
+		return false, err
 	}
-	return t.Repo.With("commit.gpgSign=false").CommitTree(ctx, onto+"^{tree}", "The target with what it has squashed\n", append([]string{onto}, h.squashed...)...)
+	onto, err := t.Repo.ScratchCommit(ctx, commit, l.id)
+	if err != nil {
+		return false, err
+	}
+	after, conflicts, err := t.Repo.MergeTrees(ctx, onto, revert)
+	if conflicts != nil || err != nil {
+		return false, err
+	}
+	before, err := t.Repo.Resolve(ctx, commit+"^{tree}")
+	return after == before, err
 }

@@ -4,7 +4,6 @@ package lander
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -239,10 +238,9 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 			return err
 		}
 	}
-	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && since.revert == ""
+	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && since.reverted == ""
 	if earlier.Status == messages.LandingLanded {
-		reverted := since.revert != "" || slices.Contains(since.revertedSquashes, earlier.Commit)
-		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept && !reverted || err != nil {
+		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept && since.reverted == "" || err != nil {
 			return err
 		}
 		offer.Undone = earlier.ID

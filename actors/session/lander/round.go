@@ -147,25 +147,21 @@ func (r *round) merge(ctx context.Context, style string) error {
 			r.stop(member.ID, messages.StoppedLanding{Status: messages.LandingBlocked, Cause: messages.BlockedByRepository, Detail: messages.AsError(err).Message})
 			continue
 		}
-		var earlier history
+		earlier := history{ours: trial.Tested}
 		if fork != trial.Tested {
 			if earlier, err = r.target.history(ctx, trial.Tested, member.Head); err != nil {
 				return err
 			}
 		}
-		if earlier.revert != "" {
+		if earlier.reverted != "" {
 			if trial.Merged == nil {
 				r.stop(member.ID, messages.StoppedLanding{Status: messages.LandingConflict, Detail: fmt.Sprintf(
-					"%s has reverted work of this branch in %.12s, and no merge brings that back. To have it again, merge %[1]s into the branch and run `git revert %.12[2]s` there", r.target.Name, earlier.revert)})
+					"work of this branch landed as %.12s, and has since been reverted on %s. After merging %[2]s, put back in the branch what is to land again", earlier.reverted, r.target.Name)})
 			}
 			continue
 		}
 		if fork != member.Head {
-			ours, err := r.target.withSquashed(ctx, trial.Tested, earlier)
-			if err != nil {
-				return err
-			}
-			tree, conflicts, err := repo.MergeTrees(ctx, ours, member.Head)
+			tree, conflicts, err := repo.MergeTrees(ctx, earlier.ours, member.Head)
 			if err != nil {
 				return err
 			}
@@ -175,7 +171,7 @@ func (r *round) merge(ctx context.Context, style string) error {
 				}
 				continue
 			}
-			if trial.Tested, err = r.commit(ctx, member, ours, tree, style); err != nil {
+			if trial.Tested, err = r.commit(ctx, member, earlier.ours, tree, style); err != nil {
 				return err
 			}
 		}
