@@ -43,6 +43,8 @@ func TestAStrictScriptFailsWithItsFirstFailure(t *testing.T) {
 	}
 	_, err := Strict("echo 'open")
 	assert.ErrorContains(t, err, "no valid bash")
+	_, err = Strict("() true")
+	assert.ErrorContains(t, err, "a function needs a name")
 }
 
 func TestWarningsNameWhatHidesAFailure(t *testing.T) {
@@ -60,6 +62,7 @@ func TestMissingProgramsAreThoseThatThePathLacks(t *testing.T) {
 
 func FuzzStrict(f *testing.F) {
 	f.Add("a | b; for x in 1; do c && d; done")
+	f.Add("()0")
 	f.Fuzz(func(t *testing.T, command string) {
 		if strict, err := Strict(command); err == nil && strict != command {
 			require.Contains(t, strict, stagesPassed)

@@ -17,6 +17,14 @@ const (
 
 func parse(command string) (*syntax.File, error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if err == nil {
+		syntax.Walk(file, func(node syntax.Node) bool {
+			if f, ok := node.(*syntax.FuncDecl); ok && f.Name == nil { // The parser lets `() true` through.
+				err = fmt.Errorf("%s: a function needs a name", f.Pos())
+			}
+			return err == nil
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the command is no valid bash: %w", err)
 	}
