@@ -58,12 +58,12 @@ func partOf(phrase []word, w word) bool {
 	return slices.ContainsFunc(phrase, func(wanted word) bool { return w.stem == wanted.stem && w.covers(wanted) || partOf(wanted.parts, w) })
 }
 
-// locate returns where each word of the phrase first stands, or nil if one is missing.
+// locate returns where each word of the phrase first stands, or nil if one is missing. Stop words alone do not stand for an identifier.
 func locate(phrase, words []word) (places []int) {
 	for _, wanted := range phrase {
 		if at := slices.IndexFunc(words, func(w word) bool { return w.covers(wanted) }); at >= 0 {
 			places = append(places, at)
-		} else if parts := locate(wanted.parts, words); parts != nil {
+		} else if parts := locate(wanted.parts, words); parts != nil && slices.ContainsFunc(wanted.parts, func(w word) bool { return !w.stop }) {
 			places = append(places, slices.Max(parts))
 		} else {
 			return nil
