@@ -62,8 +62,8 @@ func clauses(text string) []clause {
 			}
 			sentence++
 			open.join = ""
-		case raw == "]" && strings.HasSuffix(text[:t.start], "[ "): // a box that is not ticked
-			add(plainWord("todo"), t.start, t.end)
+		case raw == "]" && strings.HasSuffix(text[:t.start], "[ "): // A box that is not ticked. Like any mark, it is not indexed.
+			add(word{folded: "todo", stem: "todo", stop: true}, t.start, t.end)
 		case hardJoins[raw] || softJoins[raw]:
 			add(word{folded: raw}, t.start, t.end)
 		case strings.ContainsAny(raw, "❌✗✘"):
