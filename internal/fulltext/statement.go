@@ -44,7 +44,7 @@ func (w word) isPast() bool   { return strings.HasSuffix(w.folded, "ed") || w.fo
 
 // covers reports whether w is a form of the wanted word that means the same, or an identifier that holds one.
 func (w word) covers(wanted word) bool {
-	if w.stem != wanted.stem {
+	if w.stem != wanted.stem || w.stop && !wanted.stop {
 		return slices.ContainsFunc(w.parts, func(part word) bool { return part.covers(wanted) })
 	}
 	if w.folded == wanted.folded || statives[w.stem] {

@@ -39,6 +39,7 @@ func FuzzATextThatStatesAPhraseHoldsItsTerms(f *testing.F) {
 	f.Add("tests pass", "All the tests passed, but the build isn't green.")
 	f.Add("user name", "getUserName 東京")
 	f.Add("aA", "A")
+	f.Add("Ieds", "i")
 	f.Add("[ ] docs", "")
 	f.Fuzz(func(t *testing.T, query, text string) {
 		phrase := NewPhrase(query)
