@@ -23,14 +23,8 @@ func (s *Session) TaskList(ctx context.Context, req messages.TaskList) (messages
 
 // AllTasks returns every task of the project, each with its body.
 func (s *Session) AllTasks(ctx context.Context) (all []messages.Task, err error) {
-	for more := true; more; {
-		page, err := actors.AskHub(ctx, s.inner, messages.ListTasks{TaskList: messages.TaskList{Offset: len(all), Limit: messages.MaxTaskLimit}, Whole: true})
-		if err != nil {
-			return nil, err
-		}
-		all, more = append(all, page.Tasks...), page.HasMore
-	}
-	return all, nil
+	list, err := claims.ListAll(ctx, s.inner, messages.ListTasks{Whole: true})
+	return list.Tasks, err
 }
 
 // TaskClaim takes a ready task and prepares its work tree. The claim ends with the session.

@@ -111,8 +111,8 @@ func Run(ctx context.Context, members []Member, opts Options) (messages.CrewSumm
 	running, stop := context.WithCancelCause(timed)
 	defer stop(nil)
 	// An agent can cancel its task, so one that is cancelled from here on counts as not done.
-	cancelled := map[string]bool{}
-	if _, err := eachTask(ctx, first.Session, messages.TaskCancelled, func(task messages.Task) { cancelled[task.ID] = true }); err != nil {
+	cancelled, err := claims.ListAll(ctx, first.Session, messages.ListTasks{TaskList: messages.TaskList{State: messages.TaskCancelled}})
+	if err != nil {
 		return messages.CrewSummary{}, err
 	}
 	ref, err := first.Session.Supervisor().Start(actors.Spec{Name: "crew", Temporary: true, Routes: tallyRoutes, Start: func(*actors.Self) (any, error) {
@@ -147,37 +147,27 @@ func Run(ctx context.Context, members []Member, opts Options) (messages.CrewSumm
 	}
 	_, _ = first.Claims.Clean(after, nil) // It removes the trees of the tasks that landed while nobody waited, and can be done later.
 	summary.DurationS = time.Since(began).Round(time.Millisecond).Seconds()
-	return summary, describe(after, first.Session, &summary, counted.finished, cancelled)
-}
-
-// eachTask visits the tasks in a state, or all if that is empty. It returns the project's counts.
-func eachTask(ctx context.Context, hub actors.Hub, state messages.TaskState, visit func(messages.Task)) (states map[messages.TaskState]int, err error) {
-	for offset, more := 0, true; more; {
-		page, err := actors.AskHub(ctx, hub, messages.TaskList{State: state, Offset: offset, Limit: messages.MaxTaskLimit})
-		if err != nil {
-			return nil, err
-		}
-		offset, more, states = offset+page.Count, page.HasMore, page.States
-		for _, task := range page.Tasks {
-			visit(task)
-		}
-	}
-	return states, nil
+	return summary, describe(after, first.Session, &summary, counted.finished, cancelled.Tasks)
 }
 
 // describe fills in how the tasks stand.
-func describe(ctx context.Context, hub actors.Hub, summary *messages.CrewSummary, finished []string, cancelledBefore map[string]bool) (err error) {
-	summary.Done, summary.Open = []messages.Task{}, []messages.Task{}
-	summary.States, err = eachTask(ctx, hub, "", func(task messages.Task) {
+func describe(ctx context.Context, hub actors.Hub, summary *messages.CrewSummary, finished []string, cancelledBefore []messages.Task) error {
+	leftOut := map[string]bool{}
+	for _, task := range cancelledBefore {
+		leftOut[task.ID] = true
+	}
+	all, err := claims.ListAll(ctx, hub, messages.ListTasks{})
+	summary.Done, summary.Open, summary.States = []messages.Task{}, []messages.Task{}, all.States
+	for _, task := range all.Tasks {
 		if task.State == messages.TaskLanding {
 			landing, _ := actors.AskHub(ctx, hub, messages.GetLanding{ID: task.Landing})
 			task.Reason = describeLanding(task.Landing, landing.Status, landing.Detail, landing.Files)
 		}
-		if task.State != messages.TaskDone && !cancelledBefore[task.ID] {
+		if task.State != messages.TaskDone && !leftOut[task.ID] {
 			summary.Open = append(summary.Open, task)
 		} else if task.State == messages.TaskDone && slices.Contains(finished, task.ID) {
 			summary.Done = append(summary.Done, task)
 		}
-	})
+	}
 	return err
 }
