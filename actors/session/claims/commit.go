@@ -70,7 +70,7 @@ func (w *work) commitStaged(ctx context.Context, note string) (*messages.TaskFai
 }
 
 func (w *work) refusal(detail, output string) *messages.TaskFailure {
-	return &messages.TaskFailure{Detail: detail, GateOutput: lander.LastBytes(w.Lander.Mask(output))}
+	return &messages.TaskFailure{Detail: detail, GateOutput: w.Lander.Excerpt(output)}
 }
 
 // mergeTarget shows the agent what the queue saw. A sandbox may let it edit files, and yet not run git merge.

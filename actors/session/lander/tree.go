@@ -112,18 +112,23 @@ func (l *Lander) SetUp(ctx context.Context, top, dir, setup string) *messages.Co
 	case err != nil:
 		return &messages.CommitVerdict{Detail: "the setup of [land] could not run: " + messages.AsError(err).Message}
 	case result.State != messages.ShellCompleted:
-		return &messages.CommitVerdict{Detail: "the setup of [land] has ended as " + string(result.State), Output: l.Mask(LastBytes(result.Output))}
+		return &messages.CommitVerdict{Detail: "the setup of [land] has ended as " + string(result.State), Output: l.Excerpt(result.Output)}
 	case *result.ExitCode != 0:
-		return &messages.CommitVerdict{Detail: "the setup of [land] exited with " + strconv.Itoa(*result.ExitCode), Output: l.Mask(LastBytes(result.Output)), ExitCode: result.ExitCode}
+		return &messages.CommitVerdict{Detail: "the setup of [land] exited with " + strconv.Itoa(*result.ExitCode), Output: l.Excerpt(result.Output), ExitCode: result.ExitCode}
 	default:
 		return nil
 	}
 }
 
-// LastBytes keeps the end of a command's output, from the start of a line, where its complaint usually is.
-func LastBytes(output string) string {
-	if over := len(output) - messages.MaxLandingDetail; over > 0 {
-		_, output, _ = strings.Cut(output[over:], "\n")
+// Excerpt keeps the end of a command's output, where its complaint usually is, from the start of a line if it can. It masks first, since a secret may be cut.
+func (l *Lander) Excerpt(output string) string {
+	output = l.Mask(output)
+	over := len(output) - messages.MaxLandingDetail
+	if over <= 0 {
+		return output
 	}
-	return output
+	if _, lines, _ := strings.Cut(output[over:], "\n"); lines != "" {
+		return lines
+	}
+	return strings.ToValidUTF8(output[over:], "")
 }
