@@ -70,15 +70,8 @@ func (t *Target) history(ctx context.Context, tip, head string) (history, error)
 			continue
 		}
 		checked++
-		lost, err := t.lacks(ctx, tip, l)
-		if lost {
-			lost, err = t.lacks(ctx, head, l) // The branch may have taken it back itself.
-			if !lost && err == nil {
-				return history{reverted: l.id}, nil
-			}
-		}
-		if err != nil {
-			return h, err
+		if reverted, err := t.isReverted(ctx, tip, head, l); reverted || err != nil {
+			return history{reverted: l.id}, err
 		}
 	}
 	if squashed == nil {
@@ -92,12 +85,21 @@ func (t *Target) history(ctx context.Context, tip, head string) (history, error)
 	return h, err
 }
 
-// lacks reports whether reverting a landing would leave a commit as it is. It goes by content, since a revert's message can say anything.
-func (t *Target) lacks(ctx context.Context, commit string, l landingCommit) (bool, error) {
+// isReverted reports whether the target has lost a landing's change while the branch has not. It goes by content, since a revert's message can say anything.
+func (t *Target) isReverted(ctx context.Context, tip, head string, l landingCommit) (bool, error) {
 	revert, err := t.Repo.ScratchCommit(ctx, l.id+"^", l.id)
 	if err != nil {
 		return false, err
 	}
+	if lost, err := t.lacks(ctx, tip, l, revert); !lost || err != nil {
+		return false, err
+	}
+	takenBack, err := t.lacks(ctx, head, l, revert)
+	return !takenBack, err
+}
+
+// lacks reports whether a landing's revert would leave a commit as it is.
+func (t *Target) lacks(ctx context.Context, commit string, l landingCommit, revert string) (bool, error) {
 	onto, err := t.Repo.ScratchCommit(ctx, commit, l.id)
 	if err != nil {
 		return false, err
