@@ -127,3 +127,22 @@ func TestSessionsKeepTheirLocksAndLeasesStartInFullAtTheNextLeader(t *testing.T)
 		assert.Equal(t, []string{"a"}, hubtest.Ask(a.Join("a"), m.ListSessions{}).Agents, "its restart gets the name")
 	})
 }
+
+func TestAClaimWithoutASessionOutlastsTheTimeWithoutALeader(t *testing.T) {
+	withLeader(t, func(t *testing.T, c *replicatest.Cluster, machine hubtest.Client) {
+		machine = machine.JoinBeside("command")
+		hubtest.Ask(machine, m.TaskAdd{Title: "first"})
+		require.True(t, hubtest.Ask(machine, m.ClaimTask{Beside: true}).Claimed)
+		require.NoError(t, machine.Hub.Close())
+		for _, member := range c.Members[1:4] {
+			member.Stop()
+		}
+		time.Sleep(m.TaskLease)
+		for _, member := range c.Members[1:4] {
+			require.NoError(t, member.Start())
+		}
+		machine = failOver(c, machine).JoinBeside("command")
+		time.Sleep(2 * time.Minute) // Past the first look for leases that have run out.
+		assert.Equal(t, m.TaskClaimed, hubtest.Ask(machine, m.TaskList{}).Tasks[0].State)
+	})
+}

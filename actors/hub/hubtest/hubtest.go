@@ -56,12 +56,19 @@ func (c Client) As(agent string) Client {
 
 // Join returns a client whose session holds a name.
 func (c Client) Join(agent string) Client {
+	return c.join(agent, agent == messages.DefaultRepresentative)
+}
+
+// JoinBeside returns a client whose session acts as an agent without holding its name, as a command's does.
+func (c Client) JoinBeside(agent string) Client { return c.join(agent, true) }
+
+func (c Client) join(agent string, beside bool) Client {
 	c.Caller.Agent, c.Caller.Session = agent, rand.Text()
 	ctx, cancel := context.WithCancel(c.T.Context())
 	c.Leave = cancel
 	events, restricted := make(chan messages.Event, 1), agent == messages.DefaultRepresentative
 	go func() {
-		_ = c.Hub.Watch(ctx, messages.Join{Caller: c.Caller, Beside: restricted, Restricted: restricted}, func(e messages.Event) {
+		_ = c.Hub.Watch(ctx, messages.Join{Caller: c.Caller, Beside: beside, Restricted: restricted}, func(e messages.Event) {
 			select {
 			case events <- e:
 			default:

@@ -118,6 +118,12 @@ func (a *backlogs) resume() {
 		for _, t := range b.byState[messages.TaskLanding].Values() {
 			b.follow(t)
 		}
+		// A lease's end was set by another machine's clock, and its owner could not renew it while there was no leader.
+		for _, t := range b.underWay() {
+			if a.env.Clustered && !t.ExpiresAt.IsZero() {
+				t.ExpiresAt = time.Now().Add(messages.TaskLease)
+			}
+		}
 	}
 	a.self.After(sweepInterval, a.sweep)
 }
