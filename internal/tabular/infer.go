@@ -101,6 +101,9 @@ type guess struct {
 	isCode  bool
 	longest int
 	trials  []trial
+	// oneDecimal says that there is a value such as 1.9, and padded is one such as 1.10. No program writes both for numbers, and versions have both.
+	oneDecimal bool
+	padded     string
 }
 
 type trial struct {
@@ -132,6 +135,11 @@ func (g *guess) take(c cell, line int) {
 		}
 		return
 	}
+	if _, decimals, _ := strings.Cut(c.text, "."); len(decimals) == 1 {
+		g.oneDecimal = true
+	} else if len(decimals) == 2 && decimals[0] != '0' && decimals[1] == '0' {
+		g.padded = c.text
+	}
 	for i := range g.trials {
 		switch t := &g.trials[i]; {
 		case t.misses >= t.fits+patience:
@@ -149,6 +157,9 @@ func (t *Table) settle(g guess) messages.FieldType {
 	var spoiled *trial
 	for _, tried := range g.trials {
 		if tried.fits > 0 && tried.misses == 0 {
+			if tried.FieldType == messages.FieldFloat && g.oneDecimal && g.padded != "" {
+				t.note("%s is taken as a float, so %s is stored as %s. If these are versions, declare it a string and import again.", g.name, g.padded, strings.TrimSuffix(g.padded, "0"))
+			}
 			return tried.FieldType
 		}
 		if tried.fits > tried.misses {

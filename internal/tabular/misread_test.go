@@ -80,3 +80,13 @@ func TestLinesThatQuotesJoinInATSVAreNoted(t *testing.T) {
 	require.Len(t, table.Notes, 1)
 	require.Contains(t, table.Notes[0], "starts on line 2")
 }
+
+func TestFloatsThatMayBeVersionsAreNamed(t *testing.T) {
+	table, err := Read(strings.NewReader("release,price,kg\n1.9,1.90,1.9\n1.10,1.10,1.25\n"), messages.ImportOptions{})
+	require.NoError(t, err)
+	defer table.Close()
+	_, err = table.Infer("e")
+	require.NoError(t, err)
+	require.Len(t, table.Notes, 1)
+	require.Contains(t, table.Notes[0], "release is taken as a float, so 1.10 is stored as 1.1")
+}
