@@ -91,6 +91,11 @@ func (h Hook) Validate() error {
 			return err
 		}
 	}
+	for _, tree := range h.Trees {
+		if err := tree.Validate(); err != nil {
+			return err
+		}
+	}
 	return CallOrigin{Conversation: h.Origin.Conversation, Subagent: h.Origin.Subagent, Agent: h.Origin.Agent, Dir: h.Origin.Root}.Validate()
 }
 

@@ -187,7 +187,7 @@ func (s *Store) Sweep(ctx context.Context, before time.Time, turn func(func() er
 // It leaves out what is bound to a session, a machine or the tenant's own name.
 func (s *Store) CopyTenant(from, to string, write func([]Op) error) (records int, err error) {
 	bound := []string{
-		Receipts.name, Sessions.name, Locks.name, LostLocks.name, Pins.name, Manifests.name, RunClaims.name,
+		Receipts.name, Sessions.name, Locks.name, LostLocks.name, Pins.name, Manifests.name, RunClaims.name, EditedTrees.name,
 		AuditHeads.name, AuditEntries.name, PendingAudits.name, Representatives.name, ReplyCheckpoints.name, Relays.name, KeptMail.name,
 	}
 	source, target := Key[struct{}]{}.Str(from).bytes, Key[struct{}]{}.Str(to).bytes

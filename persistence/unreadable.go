@@ -121,6 +121,7 @@ func init() {
 	substitute(OpenRuns, func(u *Unreadable) string { return u.Str(0) })
 	substitute(UnannouncedPasses, func(u *Unreadable) string { return u.Str(0) })
 	substitute(Bootstraps, func(u *Unreadable) string { return u.Str(0) })
+	substitute(EditedTrees, func(u *Unreadable) string { return u.Str(3) })
 	substitute(LandingsByCommit, (*Unreadable).Num)
 
 	// No id, fencing token or revision comes twice, and no expected revision matches.

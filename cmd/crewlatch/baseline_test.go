@@ -129,6 +129,24 @@ func TestAGateChecksAnAgentThatNeverAsks(t *testing.T) {
 	require.Contains(t, stop(), "crewlatch.toml")
 }
 
+func TestAStopIsCheckedWithoutAHubOrSaysThatItWasNot(t *testing.T) {
+	w := shellSample.world(t, gateSays("on_stop = true"))
+	conversation(t, w, "a")
+	fireHook(t, w, hookPayload(w, "a", "UserPromptSubmit", ""))
+	do("rm tests/add.sh")(t, w)
+	cli(t, w, 0, "hub", "stop")
+	stop := hookPayload(w, "a", "Stop", "")
+
+	w.Env = []string{"CREWLATCH_AUTOSTART=0"}
+	said := fireHook(t, w, stop)
+	require.Contains(t, said, "the work was NOT checked")
+	require.NotContains(t, said, `"block"`)
+
+	w.Env = nil
+	require.Contains(t, fireHook(t, w, stop), "FAILED add")
+	require.Contains(t, cli(t, w, 0, "loop", "open", "--agent", "a").Stdout, "stop:tests")
+}
+
 func TestAStopChecksTheWorkWhereverTheAgentHasGone(t *testing.T) {
 	w := shellSample.world(t, gateSays("on_stop = true"))
 	steps(shellSample.fix, do("echo vendor >>.gitignore; git commit -qam fix; git init -q vendor; git worktree add -q ../side; git worktree add -q -b "+messages.TaskBranchPrefix+"t1 ../task"))(t, w)
@@ -155,6 +173,7 @@ func TestAStopChecksTheWorkWhereverTheAgentHasGone(t *testing.T) {
 
 	from(".", "UserPromptSubmit", "")
 	edit("../side/sum.sh", demoBug)
+	killHub(t, w)
 	run := requireStatus(t, messages.StatusDone, startGate(t, agent, "fix"))
 	require.Contains(t, from(".", "PostToolUse", `,"tool_name":"mcp__crewlatch__loop_run","tool_response":{"run_id":"`+run.RunID+`"}`), "your edits are in")
 	require.Contains(t, from(".", "Stop", ""), "FAILED add")

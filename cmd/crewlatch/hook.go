@@ -144,6 +144,11 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 			a, err = later, nil
 		}
 	}
+	if err != nil && h.event.Kind == messages.HookStop && checksEveryStop(h.project) {
+		if a, err = h.askPatiently(ctx); err != nil {
+			return h.event.Notice("crewlatch: " + notChecked(err))
+		}
+	}
 	if err == nil && h.event.Kind == messages.HookStop {
 		return h.stop(ctx, a)
 	}

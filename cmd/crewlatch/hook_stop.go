@@ -65,7 +65,7 @@ func (h hookRun) checkTurn(ctx context.Context, a messages.HookAnswer, tree *pro
 	}
 	opened, err := s.OpenStopRuns(ctx, judged...)
 	if err != nil {
-		endings = append(endings, "the work was NOT checked: "+messages.AsError(err).Message)
+		endings = append(endings, notChecked(err))
 	}
 	for _, gate := range opened.GivenUp {
 		endings = append(endings, fmt.Sprintf("the work is NOT done: the gate %s has not passed, and its runs were ended", quoted(gate)))
@@ -94,11 +94,31 @@ func lacksSettings(tree *project.Project) bool {
 		return false
 	}
 	main, _ := tree.At(tree.Tree.Main)
-	if main == nil {
+	return checksEveryStop(main)
+}
+
+// checksEveryStop reports whether a work tree, which may be nil, declares an on_stop gate.
+func checksEveryStop(tree *project.Project) bool {
+	if tree == nil {
 		return false
 	}
-	declared, err := main.Settings()
+	declared, err := tree.Settings()
 	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(declared.Gates)), func(g settings.Gate) bool { return g.OnStop })
+}
+
+// askPatiently reaches the hub as a command does, and so starts one or waits for a busy one, and then asks it again.
+func (h hookRun) askPatiently(ctx context.Context) (messages.HookAnswer, error) {
+	opts := crewlatch.SessionOptions{Beside: true, Dir: h.project.Root, Toolsets: []string{}}
+	if err := withSession(opts, nil, func(s *crewlatch.Session) error { return s.Join(ctx) }); err != nil {
+		return messages.HookAnswer{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, messages.ReachTimeout)
+	defer cancel()
+	return h.sys.Hook(ctx, h.request)
+}
+
+func notChecked(cause error) string {
+	return "the work was NOT checked: " + messages.AsError(cause).Message
 }
 
 // runLaps runs a lap of each run, up to the first that sends the agent back to work.

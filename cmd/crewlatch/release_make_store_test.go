@@ -106,6 +106,7 @@ func fillLocally(t *testing.T, w *rig.World, sys *crewlatch.System) {
 	do(a, "loop_run", `{"name":"green","gate":"ok"}`)
 	open := call[messages.LoopResult](t, a, "loop_run", `{"name":"red","gate":"red"}`)
 	value[messages.HookAnswer](t)(sys.Hook(t.Context(), messages.Hook{Kind: messages.HookTool, RunID: open.RunID, Origin: messages.HookOrigin{Conversation: "c"}}))
+	value[messages.HookAnswer](t)(sys.Hook(t.Context(), messages.Hook{Kind: messages.HookEdit, Trees: []messages.LockTree{{Dir: "/edited"}}, Origin: messages.HookOrigin{Conversation: "c"}}))
 	do(b, "mesh_summary", `{"summary":"reviewing"}`)
 	do(b, "mesh_send", `{"to":"a","message":"direct"}`)
 	do(b, "mesh_send", `{"to":"broadcast","message":"to all"}`)

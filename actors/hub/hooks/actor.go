@@ -17,15 +17,15 @@ import (
 // forgetAfter is how long a wake is remembered: as long as the mail that caused it.
 const forgetAfter = messages.MailRetention
 
-// maxRemembered bounds the stops, the watches and the turns of one machine.
+// maxRemembered bounds the stops and the watches of one machine.
 const maxRemembered = 4096
 
 // The requests that reach the mailbox.
 type (
-	// claim ties a run to a conversation.
-	claim struct {
+	// commit stores what ties a run or a work tree to a conversation.
+	commit struct {
 		messages.Local[messages.Done]
-		messages.RunClaim
+		ops []persistence.Op
 	}
 	// noteStop is answered with the number of laps that the run had when this event first fired.
 	noteStop struct {
@@ -96,14 +96,12 @@ type watch struct {
 	at      time.Time
 }
 
-// hooks loses its stops and watches in a restart, which costs at most a lap or a repeated wake. It loses its turns too,
-// so the next stop checks only the work tree that the agent is in.
+// hooks loses its stops and watches in a restart, which costs at most a lap or a repeated wake.
 type hooks struct {
 	self    *actors.Self
 	env     actors.Env
 	stops   recent[stop]
 	watches recent[watch]
-	turns   recent[turn]
 	// opening has the conversation that each parked awaitSession waits for.
 	opening map[actors.Call[messages.Done]]string
 }
@@ -113,7 +111,7 @@ func Spec(env actors.Env) actors.Spec {
 	return actors.Spec{
 		Name: "hooks", Restarts: actors.StandardBudget,
 		Start: func(self *actors.Self) (any, error) {
-			h := &hooks{self: self, env: env, opening: map[actors.Call[messages.Done]]string{}, stops: recent[stop]{}, watches: recent[watch]{}, turns: recent[turn]{}}
+			h := &hooks{self: self, env: env, opening: map[actors.Call[messages.Done]]string{}, stops: recent[stop]{}, watches: recent[watch]{}}
 			self.Later(h.sweep)
 			return h, nil
 		},
@@ -121,15 +119,14 @@ func Spec(env actors.Env) actors.Spec {
 			actors.Serve(func(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.Hook) (messages.HookAnswer, error) {
 				return (&hookCall{Hook: req, env: env, ref: ref, from: from}).serve(ctx)
 			}),
-			actors.Handle((*hooks).claim), actors.Handle((*hooks).noteStop), actors.Handle((*hooks).takeWatch), actors.On((*hooks).woke),
-			actors.Handle((*hooks).noteEdits), actors.Handle((*hooks).awaitSession), actors.On((*hooks).sessionChanged),
+			actors.Handle((*hooks).commit), actors.Handle((*hooks).noteStop), actors.Handle((*hooks).takeWatch), actors.On((*hooks).woke),
+			actors.Handle((*hooks).awaitSession), actors.On((*hooks).sessionChanged),
 		},
 	}
 }
 
-func (h *hooks) claim(call actors.Call[messages.Done], req claim) {
-	put := persistence.RunClaims.In(call.Tenant).Str(req.RunID).Put(req.RunClaim).Until(time.Now().Add(messages.MaxGateWallclock))
-	call.Commit(messages.Done{}, []persistence.Op{put}, nil)
+func (h *hooks) commit(call actors.Call[messages.Done], req commit) {
+	call.Commit(messages.Done{}, req.ops, nil)
 }
 
 func (h *hooks) noteStop(call actors.Call[int], req noteStop) {
@@ -161,6 +158,5 @@ func (h *hooks) woke(n woke) {
 func (h *hooks) sweep() {
 	h.stops.forget(messages.RepeatedStop)
 	h.watches.forget(forgetAfter)
-	h.turns.forget(messages.MaxTurnAge)
 	h.self.After(time.Hour, h.sweep)
 }

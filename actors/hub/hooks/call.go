@@ -10,6 +10,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
 )
 
 // maxConflicts bounds those that one answer names.
@@ -183,8 +184,7 @@ func (f *hookCall) claim(ctx context.Context, run messages.RunRecord) error {
 	if slices.Contains(f.claims, wanted) {
 		return nil
 	}
-	_, err := actors.Ask(ctx, f.ref, f.from, claim{RunClaim: wanted})
-	return err
+	return f.store(ctx, persistence.RunClaims.In(f.from.Tenant).Str(run.ID).Put(wanted).Until(time.Now().Add(messages.MaxGateWallclock)))
 }
 
 // stop returns the runs and tasks that hold this conversation, and ends its turn if there are none.

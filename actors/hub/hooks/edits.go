@@ -7,50 +7,47 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
 )
 
 // maxEditedTrees bounds the work trees that are remembered for one turn.
 const maxEditedTrees = 64
 
-// noteEdits adds work trees to those that a caller has edited in its turn, and is answered with all of them.
-type noteEdits struct {
-	messages.Local[[]string]
-	caller  string
-	trees   []messages.LockTree
-	newTurn bool
-}
-
-type turn struct {
-	edited []string
-	at     time.Time
-}
-
-func (t turn) touched() time.Time { return t.at }
-
-func (h *hooks) noteEdits(call actors.Call[[]string], req noteEdits) {
-	k := scopedID{machine{call.Tenant, call.Key}, req.caller}
-	var edited []string
-	if !req.newTurn {
-		edited = slices.Clone(h.turns.get(k).edited)
+// trackEdits keeps the work trees that the conversation or subagent has edited since its last prompt, and answers with them where a hook needs them.
+func (f *hookCall) trackEdits(ctx context.Context) error {
+	editing, asking := f.Kind == messages.HookEdit && len(f.answer.Conflicts) == 0, f.Kind == messages.HookStop || f.answer.RunDir != ""
+	if !editing && !asking && f.Kind != messages.HookPrompt {
+		return nil
 	}
-	for _, tree := range req.trees {
-		if tree.Dir != "" && len(edited) < maxEditedTrees && !slices.Contains(edited, tree.Dir) {
-			edited = append(edited, tree.Dir)
+	turn := persistence.EditedTrees.In(f.from.Tenant).Str(f.from.Key).Str(f.Origin.Conversation).Str(f.Origin.Subagent)
+	var edited []string
+	if err := f.env.Store.View(func(snap persistence.Snapshot) (err error) {
+		edited, _, err = turn.Page(snap, persistence.Range[string]{}, 0, maxEditedTrees)
+		return err
+	}); err != nil {
+		return err
+	}
+	var ops []persistence.Op
+	switch {
+	case asking:
+		f.answer.Edited = edited
+	case editing:
+		for _, tree := range f.Trees {
+			if tree.Dir != "" && len(edited) < maxEditedTrees && !slices.Contains(edited, tree.Dir) {
+				edited, ops = append(edited, tree.Dir), append(ops, turn.Str(tree.Dir).Put(tree.Dir).Until(time.Now().Add(messages.MaxTurnAge)))
+			}
+		}
+	default:
+		for _, dir := range edited {
+			ops = append(ops, turn.Str(dir).Delete())
 		}
 	}
-	h.turns.put(k, turn{edited, time.Now()})
-	call.Reply(edited)
+	return f.store(ctx, ops...)
 }
 
-// trackEdits keeps the work trees that the conversation or subagent has edited since its last prompt, and answers with them where a hook needs them.
-func (f *hookCall) trackEdits(ctx context.Context) (err error) {
-	req := noteEdits{caller: f.Origin.Conversation + "/" + f.Origin.Subagent, newTurn: f.Kind == messages.HookPrompt}
-	switch {
-	case f.Kind == messages.HookEdit && len(f.answer.Conflicts) == 0, req.newTurn:
-		req.trees = f.Trees
-		_, err = actors.Ask(ctx, f.ref, f.from, req)
-	case f.Kind == messages.HookStop, f.answer.RunDir != "":
-		f.answer.Edited, err = actors.Ask(ctx, f.ref, f.from, req)
+func (f *hookCall) store(ctx context.Context, ops ...persistence.Op) (err error) {
+	if len(ops) > 0 {
+		_, err = actors.Ask(ctx, f.ref, f.from, commit{ops: ops})
 	}
 	return err
 }
