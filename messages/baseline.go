@@ -1,6 +1,10 @@
 package messages
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Limits of baselines and of what a gate says about tests.
 const (
@@ -41,6 +45,8 @@ type Baseline struct {
 	Proven string `json:"proven,omitempty"`
 	// Disputed is what Tree was before a dispute was approved, until the next pass.
 	Disputed string `json:"disputed,omitempty"`
+	// SetAside is the work that had not passed when a person took it out of the work tree, as a stash or a checkout does.
+	SetAside TreeChange `json:"set_aside,omitzero"`
 	// Idle is the work tree as the last agent left it, and IdleHead its commit. They are empty if that is not known.
 	Idle     string `json:"idle,omitempty"`
 	IdleHead string `json:"idle_head,omitempty"`
@@ -48,6 +54,23 @@ type Baseline struct {
 	LeftAt time.Time `json:"left_at,omitzero"`
 	// Turns are those under way. While there is one, no change counts as a person's.
 	Turns []AgentTurn `json:"turns,omitempty"`
+}
+
+// TreeChange is some files before and after a change, as two git trees that hold only those.
+type TreeChange struct {
+	Before string `json:"before"`
+	After  string `json:"after"`
+}
+
+// TakeOver records that an agent is at work of whose turn nothing was known. What has changed since the last turn counts as its doing.
+func (b *Baseline) TakeOver(agent, session string, now time.Time) {
+	b.Begin(AgentTurn{Agent: agent, Session: session, Since: now, Tree: cmp.Or(b.Idle, b.Tree)})
+	b.Idle, b.LeftAt = "", time.Time{}
+}
+
+// Begin adds a turn, and drops the oldest of MaxTurns. It leaves the old slice of turns as it is.
+func (b *Baseline) Begin(turn AgentTurn) {
+	b.Turns = append(slices.Clip(b.Turns[max(len(b.Turns)+1-MaxTurns, 0):]), turn)
 }
 
 // AgentTurn is a time in which an agent may change a work tree.

@@ -144,15 +144,15 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 			a, err = later, nil
 		}
 	}
-	if err != nil && h.event.Kind == messages.HookStop && checksEveryStop(h.project) {
-		if a, err = h.askPatiently(ctx); err != nil {
+	if err != nil && h.needsHub() {
+		if a, err = h.askPatiently(ctx); err != nil && h.event.Kind == messages.HookStop {
 			return h.event.Notice("crewlatch: " + notChecked(err))
 		}
 	}
 	if err == nil && h.event.Kind == messages.HookStop {
 		return h.stop(ctx, a)
 	}
-	if err == nil && h.event.Kind.BoundsTurn() {
+	if err == nil && h.event.Kind.BoundsTurn() && !h.event.Compacted {
 		for _, tree := range h.turnTrees(ctx, a) {
 			h.markTurn(ctx, a, tree)
 		}

@@ -54,7 +54,10 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 func (h hookRun) checkTurn(ctx context.Context, a messages.HookAnswer, tree *project.Project) (refusal []byte, endings []string) {
 	s := h.baselineSession(a, tree)
 	if s == nil {
-		return nil, nil
+		if _, err := tree.Settings(); err != nil {
+			endings = append(endings, notChecked(err))
+		}
+		return nil, endings
 	}
 	defer s.Close()
 	var judged []string
@@ -97,24 +100,13 @@ func lacksSettings(tree *project.Project) bool {
 	return checksEveryStop(main)
 }
 
-// checksEveryStop reports whether a work tree, which may be nil, declares an on_stop gate.
+// checksEveryStop reports whether a work tree, which may be nil, declares an on_stop gate. Settings that cannot be read may.
 func checksEveryStop(tree *project.Project) bool {
 	if tree == nil {
 		return false
 	}
 	declared, err := tree.Settings()
-	return err == nil && slices.ContainsFunc(slices.Collect(maps.Values(declared.Gates)), func(g settings.Gate) bool { return g.OnStop })
-}
-
-// askPatiently reaches the hub as a command does, and so starts one or waits for a busy one, and then asks it again.
-func (h hookRun) askPatiently(ctx context.Context) (messages.HookAnswer, error) {
-	opts := crewlatch.SessionOptions{Beside: true, Dir: h.project.Root, Toolsets: []string{}}
-	if err := withSession(opts, nil, func(s *crewlatch.Session) error { return s.Join(ctx) }); err != nil {
-		return messages.HookAnswer{}, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, messages.ReachTimeout)
-	defer cancel()
-	return h.sys.Hook(ctx, h.request)
+	return err != nil || slices.ContainsFunc(slices.Collect(maps.Values(declared.Gates)), func(g settings.Gate) bool { return g.OnStop })
 }
 
 func notChecked(cause error) string {
@@ -133,6 +125,8 @@ func (h hookRun) runLaps(ctx context.Context, agent string, runs []messages.Hook
 			return h.event.Refuse(backToWork(open.Run, result)), nil
 		case result.Status != messages.StatusDone && result.Status != messages.StatusPause && len(result.Ledger) > 0:
 			ending += ", and the work is NOT done: " + messages.Clip(result.Ledger[len(result.Ledger)-1].Detail, maxEndingDetail)
+		case result.Tests != nil && len(result.Tests.Known) > 0:
+			ending += ", with known failures: " + messages.Clip(listed(result.Tests.Known), maxEndingDetail)
 		}
 		endings = append(endings, ending)
 	}

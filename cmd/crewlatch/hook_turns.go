@@ -79,6 +79,27 @@ func (h hookRun) elsewhereText(ctx context.Context, a messages.HookAnswer) strin
 	return fmt.Sprintf("crewlatch: this run checks %s, but your edits are in %s, so it says nothing about them. Call loop_run with that directory as cwd.\n", quoted(a.RunDir), listed(roots))
 }
 
+// needsHub reports whether the hook must not give up on the hub at once. Without it a stop would go unchecked, and after a prompt
+// the agent's edits could not be told from the person's.
+func (h hookRun) needsHub() bool {
+	if h.event.Kind == messages.HookPrompt && h.project != nil {
+		declared, err := h.project.Settings()
+		return err == nil && declared.NeedBaselines()
+	}
+	return h.event.Kind == messages.HookStop && checksEveryStop(h.project)
+}
+
+// askPatiently reaches the hub as a command does, and so starts one or waits for a busy one, and then asks it again.
+func (h hookRun) askPatiently(ctx context.Context) (messages.HookAnswer, error) {
+	opts := crewlatch.SessionOptions{Beside: true, Dir: h.project.Root, Toolsets: []string{}}
+	if err := withSession(opts, nil, func(s *crewlatch.Session) error { return s.Join(ctx) }); err != nil {
+		return messages.HookAnswer{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, messages.ReachTimeout)
+	defer cancel()
+	return h.sys.Hook(ctx, h.request)
+}
+
 // baselineSession returns a session in a work tree if gates there have baselines, or may need them. Otherwise it returns nil, and the
 // hook stays quick. The hub's word on the agent's own directory counts too, since the agent may have taken a gate out of the settings.
 func (h hookRun) baselineSession(a messages.HookAnswer, tree *project.Project) *crewlatch.Session {

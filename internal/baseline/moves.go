@@ -2,13 +2,10 @@ package baseline
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/project"
@@ -37,8 +34,9 @@ func (w Work) merged(ctx context.Context, head string) string {
 }
 
 // Fresh returns the baseline of a work tree in which all is a person's doing.
-func (w Work) Fresh(ctx context.Context, now snapshot.State) messages.Baseline {
-	return messages.Baseline{Tree: now.Tree, Head: now.Head, Merged: w.merged(ctx, now.Head)}
+func (w Work) Fresh(ctx context.Context, now snapshot.State) (messages.Baseline, error) {
+	tree, err := w.withoutConflicts(ctx, now)
+	return messages.Baseline{Tree: tree, Head: now.Head, Merged: w.merged(ctx, now.Head)}, err
 }
 
 // CreatedAt returns the commit at which a linked work tree was made, if that was recent enough to be within an agent's turn.
@@ -63,7 +61,7 @@ func (w Work) Recover(ctx context.Context, now snapshot.State, created string) (
 		start = now.Head
 	}
 	if start == "" {
-		return w.Fresh(ctx, now), nil
+		return w.Fresh(ctx, now)
 	}
 	changes, err := w.Changes(ctx, start, now.Tree)
 	if err != nil {
@@ -100,7 +98,7 @@ func (w Work) carry(ctx context.Context, b messages.Baseline, from string, chang
 			files[i] = change.New
 		}
 		if w.suite.KindOf(change.Path) != testrunner.Source {
-			b.Proven = "" // Tests may have been removed on purpose.
+			b.Proven, b.Passed = "", "" // Tests may have been removed on purpose, or added.
 		}
 	}
 	if err == nil {
@@ -110,7 +108,7 @@ func (w Work) carry(ctx context.Context, b messages.Baseline, from string, chang
 }
 
 // TakeUpTarget moves the baseline by the commits that have arrived from the target branch. A commit that was made in this
-// work tree has not arrived, even if it is on that branch, so the files that it touched stay as they were.
+// work tree has not arrived, even if it is on that branch, so its changes stay out.
 func (w Work) TakeUpTarget(ctx context.Context, b messages.Baseline, now snapshot.State) (messages.Baseline, error) {
 	if now.Head == b.Head {
 		return b, nil
@@ -119,24 +117,45 @@ func (w Work) TakeUpTarget(ctx context.Context, b messages.Baseline, now snapsho
 	if b.Head = now.Head; was == "" || merged == "" || merged == was {
 		return b, ctx.Err()
 	}
-	if _, err := w.repo().Run(ctx, "merge-base", "--is-ancestor", was, merged); err != nil {
+	// A rebase or an amend may have rewritten the commits that were taken up. Their changes stay.
+	if was, _ = w.repo().Line(ctx, "merge-base", was, merged); was == "" || was == merged {
 		return b, ctx.Err()
 	}
-	own, err := w.touchedHere(ctx, was+".."+merged)
-	if err != nil {
-		return b, err
-	}
-	arrived, err := w.Store.Diff(ctx, was, merged)
+	arrived, err := w.arrived(ctx, was, merged)
 	if err != nil {
 		return b, err
 	}
 	b.Merged = merged
-	arrived = slices.DeleteFunc(arrived, func(c snapshot.Change) bool { return own[c.Path] })
 	return w.carry(ctx, b, was, arrived, func(snapshot.Change) bool { return false })
 }
 
-// touchedHere returns the files of those commits in a range that HEAD's reflog does not show to have come from elsewhere.
-func (w Work) touchedHere(ctx context.Context, commits string) (map[string]bool, error) {
+// arrived returns the changes from one commit to a later one, without those of the commits that were made here.
+func (w Work) arrived(ctx context.Context, from, to string) ([]snapshot.Change, error) {
+	touched, foreign, err := w.touchedHere(ctx, from+".."+to)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := w.Store.Diff(ctx, from, to)
+	shared := map[string]*snapshot.File{}
+	for i, change := range changes {
+		if touched[change.Path] {
+			changes[i].New, shared[change.Path] = change.Old, &changes[i].New
+		}
+	}
+	var steps []snapshot.Change
+	if err == nil && len(shared) > 0 && len(foreign) > 0 {
+		steps, err = w.Store.Made(ctx, foreign)
+	}
+	for _, step := range steps {
+		if file := shared[step.Path]; file != nil && err == nil {
+			*file, err = w.Store.Carry(ctx, *file, step)
+		}
+	}
+	return slices.DeleteFunc(changes, func(c snapshot.Change) bool { return c.Old == c.New }), err
+}
+
+// touchedHere returns the files of those commits in a range that HEAD's reflog does not show to have come from elsewhere, and the other commits, oldest first.
+func (w Work) touchedHere(ctx context.Context, commits string) (touched map[string]bool, foreign []string, err error) {
 	log, _ := w.repo().Run(ctx, "reflog", "--format=%H %gs", "HEAD")
 	made := map[string]bool{}
 	for line := range strings.Lines(log) {
@@ -146,73 +165,21 @@ func (w Work) touchedHere(ctx context.Context, commits string) (map[string]bool,
 		replayed := strings.HasSuffix(action, ")") && !slices.ContainsFunc([]string{"(start)", "(finish)", "(abort)"}, func(step string) bool { return strings.HasSuffix(action, step) })
 		made[commit] = made[commit] || replayed || slices.Contains([]string{"commit", "cherry-pick", "revert", "am"}, verb)
 	}
-	inRange, err := w.repo().Run(ctx, "rev-list", commits)
+	inRange, err := w.repo().Run(ctx, "rev-list", "--reverse", "--topo-order", commits)
 	var own, names strings.Builder
 	for commit := range strings.FieldsSeq(inRange) {
 		if made[commit] || log == "" {
 			own.WriteString(commit + "\n")
+		} else {
+			foreign = append(foreign, commit)
 		}
 	}
 	if err == nil && own.Len() > 0 {
 		err = w.repo().Stream(ctx, strings.NewReader(own.String()), &names, "diff-tree", "--stdin", "-r", "-z", "-c", "--no-renames", "--no-commit-id", "--name-only")
 	}
-	touched := map[string]bool{}
+	touched = map[string]bool{}
 	for name := range strings.SplitSeq(names.String(), "\x00") {
 		touched[name] = true
 	}
-	return touched, err
-}
-
-// TakeUpPerson moves the baseline by what has changed since the last agent left the work tree. Of a file that the person
-// edited, only their lines are taken, so what an agent did to it stays the agent's. One that they changed and committed, or checked
-// out, is taken whole. So is an agent's work that they commit, if it has passed.
-func (w Work) TakeUpPerson(ctx context.Context, b messages.Baseline, now snapshot.State) (messages.Baseline, error) {
-	edited, err := w.Store.Diff(ctx, b.Idle, now.Tree)
-	if err != nil {
-		return b, err
-	}
-	committed := map[string]bool{}
-	if now.Head != b.IdleHead && now.Head != "" {
-		before, err := w.Store.Edit(ctx, b.IdleHead, nil)
-		if err != nil {
-			return b, err
-		}
-		moved, err := w.Store.Diff(ctx, before, now.Head)
-		if err != nil {
-			return b, err
-		}
-		touched := map[string]bool{}
-		for _, change := range edited {
-			touched[change.Path] = true
-		}
-		for _, change := range moved {
-			if _, dirty := slices.BinarySearch(now.Dirty, change.Path); !dirty && (touched[change.Path] || b.Idle == b.Passed) {
-				committed[change.Path], edited = true, append(edited, change)
-			}
-		}
-		b.Head, b.Merged = now.Head, w.merged(ctx, now.Head)
-	}
-	if len(edited) == 0 {
-		return b, nil
-	}
-	return w.carry(ctx, b, b.Idle, edited, func(c snapshot.Change) bool { return committed[c.Path] })
-}
-
-// TakeUpPersonSince is TakeUpPerson where only the time at which the last agent left is known. It goes by the times of files and commits.
-func (w Work) TakeUpPersonSince(ctx context.Context, b messages.Baseline, now snapshot.State, left time.Time) (messages.Baseline, error) {
-	changes, err := w.Store.Diff(ctx, b.Tree, now.Tree)
-	if err != nil {
-		return b, err
-	}
-	var committed []string
-	if now.Head != "" { // A commit's time has whole seconds.
-		committed, _ = w.repo().Fields(ctx, "log", "-z", "--format=", "--name-only", "--no-renames", fmt.Sprintf("--since=@%d", left.Unix()+1), now.Head)
-	}
-	changes = slices.DeleteFunc(changes, func(c snapshot.Change) bool {
-		var st unix.Stat_t
-		_, dirty := slices.BinarySearch(now.Dirty, c.Path)
-		edited := unix.Lstat(w.Store.Top+"/"+c.Path, &st) == nil && time.Unix(st.Ctim.Unix()).After(left)
-		return !edited && (dirty || !slices.Contains(committed, c.Path))
-	})
-	return w.carry(ctx, b, b.Tree, changes, func(snapshot.Change) bool { return true })
+	return touched, foreign, err
 }

@@ -22,6 +22,8 @@ type Status struct {
 	Head, Branch string
 	// Changed differ from Head, in the index or on disk. Among Untracked, a nested repository is named as a whole.
 	Changed, Untracked, Ignored []string
+	// Unmerged are those of Changed that have a conflict.
+	Unmerged []string
 	// Unwatched are the files that git was told not to look at, with assume-unchanged or skip-worktree. Those that a
 	// sparse checkout leaves out are not among them.
 	Unwatched []string
@@ -58,7 +60,7 @@ func (r Repo) Status(ctx context.Context, opts StatusOptions) (s Status, err err
 		case entry[0] == '1':
 			s.Changed = append(s.Changed, after(entry, 8))
 		case entry[0] == 'u':
-			s.Changed = append(s.Changed, after(entry, 10))
+			s.Changed, s.Unmerged = append(s.Changed, after(entry, 10)), append(s.Unmerged, after(entry, 10))
 		case entry[0] == '?':
 			s.Untracked = append(s.Untracked, entry[2:])
 		case entry[0] == '!':

@@ -20,8 +20,8 @@ type State struct {
 	Tree string
 	// Head is the commit that is checked out, and Branch its branch. Either is empty if there is none.
 	Head, Branch string
-	// Dirty names the files that may differ from Head.
-	Dirty []string
+	// Dirty names the files that may differ from Head, and Unmerged those of them that have a conflict.
+	Dirty, Unmerged []string
 	// Outside names what the work tree has beside Tree: ignored files, and with a final slash, ignored directories and nested repositories.
 	Outside []string
 
@@ -36,7 +36,7 @@ func (s *Store) Take(ctx context.Context, include func(outside []string) []strin
 	if err != nil {
 		return State{}, err
 	}
-	state := State{Head: status.Head, Branch: status.Branch, Dirty: slices.Concat(status.Changed, status.Unwatched), Outside: status.Ignored, tracked: status.Tracked}
+	state := State{Head: status.Head, Branch: status.Branch, Dirty: slices.Concat(status.Changed, status.Unwatched), Unmerged: status.Unmerged, Outside: status.Ignored, tracked: status.Tracked}
 	installed := map[string]string{".": ""}
 	for _, name := range status.Untracked {
 		info, err := os.Lstat(s.Top + "/" + name)

@@ -89,12 +89,24 @@ func (s *Store) Diff(ctx context.Context, from, to string) ([]Change, error) {
 		return nil, nil
 	}
 	fields, err := s.own().Fields(ctx, "diff-tree", "-r", "-z", "--no-renames", from, to)
+	return changesIn(fields), err
+}
+
+// Made returns the changes of each commit in turn. A merge has none.
+func (s *Store) Made(ctx context.Context, commits []string) ([]Change, error) {
+	var out strings.Builder
+	err := s.own().Stream(ctx, strings.NewReader(strings.Join(commits, "\n")+"\n"), &out, "diff-tree", "--stdin", "-r", "-z", "--no-renames", "--no-commit-id")
+	return changesIn(strings.Split(out.String(), "\x00")), err
+}
+
+// changesIn reads the raw format of git-diff-tree(1).
+func changesIn(fields []string) []Change {
 	changes := make([]Change, 0, len(fields)/2)
 	for i := 0; i+1 < len(fields); i += 2 {
 		meta, name := strings.Fields(fields[i][1:]), fields[i+1]
 		changes = append(changes, Change{name, entry(name, meta[0], meta[2]), entry(name, meta[1], meta[3])})
 	}
-	return changes, err
+	return changes
 }
 
 func entry(name, mode, blob string) File {

@@ -60,7 +60,9 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 	case f.Kind == messages.HookStart:
 		err = f.brief(ctx)
 	case f.Kind == messages.HookEdit:
-		err = f.lockPaths(ctx)
+		if err = f.lockPaths(ctx); err == nil && len(f.answer.Conflicts) == 0 {
+			err = f.resumeTurn(ctx)
+		}
 	case f.Kind == messages.HookStop:
 		err = f.stop(ctx)
 	case f.Kind == messages.HookTurnEnd:

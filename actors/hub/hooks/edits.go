@@ -2,7 +2,9 @@ package hooks
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -43,6 +45,26 @@ func (f *hookCall) trackEdits(ctx context.Context) error {
 		}
 	}
 	return f.store(ctx, ops...)
+}
+
+// resumeTurn begins a turn for an agent that edits its work tree without a prompt, as after a wake. Otherwise its edits would count as a person's.
+func (f *hookCall) resumeTurn(ctx context.Context) error {
+	root := f.Origin.Root
+	if !slices.ContainsFunc(f.Paths, func(path string) bool {
+		return strings.HasPrefix(path, root+"/") && len(f.treeOf(path).Dir) <= len(root)
+	}) {
+		return nil
+	}
+	held, err := ask(ctx, f, messages.ListBaselines{Root: root})
+	for _, pin := range held {
+		if err == nil && !slices.ContainsFunc(pin.Baseline.Turns, func(t messages.AgentTurn) bool { return t.Session == "" }) {
+			put := messages.PutBaseline{Root: root, Replaces: pin.ID, Pin: pin, Hold: true}
+			put.Pin.ID, put.Pin.Baseline = rand.Text(), new(*pin.Baseline) // The ledger shares its own.
+			put.Pin.Baseline.TakeOver(f.who.agent, "", messages.Stamp(time.Now()))
+			_, err = ask(ctx, f, put) // If another has changed the pin meanwhile, the next edit tries again.
+		}
+	}
+	return err
 }
 
 func (f *hookCall) store(ctx context.Context, ops ...persistence.Op) (err error) {

@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -120,7 +119,8 @@ func (g *Gates) updatePin(ctx context.Context, root, gate string, change func(*m
 func (g *Gates) keep(ctx context.Context, root string, pin messages.Pin) error {
 	store, err := g.storeOf(ctx, root)
 	if err == nil {
-		err = store.Keep(ctx, pin.Gate.Name, pin.Baseline.Tree, pin.Baseline.Proven)
+		b := pin.Baseline
+		err = store.Keep(ctx, pin.Gate.Name, b.Tree, b.Proven, b.SetAside.Before, b.SetAside.After)
 	}
 	return err
 }
@@ -165,7 +165,11 @@ func (g *Gates) freshPin(ctx context.Context, gate messages.Gate) (messages.Pin,
 	if err != nil {
 		return messages.Pin{}, now, err
 	}
-	pin := messages.Pin{ID: rand.Text(), Gate: gate, Baseline: new(work.Fresh(ctx, now))}
+	fresh, err := work.Fresh(ctx, now)
+	if err != nil {
+		return messages.Pin{}, now, err
+	}
+	pin := messages.Pin{ID: rand.Text(), Gate: gate, Baseline: &fresh}
 	if define(ctx, work.Store, g.root, &pin); pin.Baseline == nil {
 		err = messages.Errorf(messages.Overloaded, "%s changed while the gate %q was read; try again", settings.ProjectFile, gate.Name)
 	}
@@ -270,10 +274,10 @@ func (g *Gates) offerBaseline(ctx context.Context, start *messages.StartGateRun,
 			return false, nil
 		}
 		m := g.momentOf(ctx, pin.Baseline)
-		m.now.Tree = cmp.Or(m.Idle, m.Tree)
-		if m.busy(); len(m.Turns) == 0 {
-			m.begin(g.session.Agent(), g.session.ID())
+		if len(m.Turns) == 0 {
+			m.TakeOver(g.session.Agent(), g.session.ID(), m.at)
 		}
+		m.busy()
 		return true, nil
 	})
 }

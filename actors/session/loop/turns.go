@@ -58,7 +58,7 @@ func (m moment) rest() { m.Idle, m.IdleHead, m.LeftAt = m.now.Tree, m.now.Head, 
 func (m moment) busy() { m.Idle, m.LeftAt = "", time.Time{} }
 
 func (m moment) begin(agent, session string) {
-	m.Turns = append(m.Turns[max(len(m.Turns)+1-messages.MaxTurns, 0):], messages.AgentTurn{Agent: agent, Session: session, Since: m.at, Tree: m.now.Tree})
+	m.Begin(messages.AgentTurn{Agent: agent, Session: session, Since: m.at, Tree: m.now.Tree})
 }
 
 // end reports whether there was such a turn.
@@ -233,7 +233,7 @@ func (g *Gates) OpenStopRuns(ctx context.Context, agent string, judged []string)
 // countStop returns how many runs the turn has called for, with this stop's, or 0 if this stop calls for none.
 // awaiting is the tree of a run that waits for a person, or empty.
 func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate, awaiting string) (runs int, err error) {
-	_, now, err := g.snapshot(ctx, g.root, gate)
+	work, now, err := g.snapshot(ctx, g.root, gate)
 	if err != nil {
 		return 0, err
 	}
@@ -246,12 +246,10 @@ func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate,
 			return false, nil // The tree is its parent's too, whose own stop checks it.
 		}
 		if m.turnOf(agent) < 0 { // It has come here in the middle of its turn.
-			m.begin(agent, "")
-			m.Turns[len(m.Turns)-1].Tree = cmp.Or(m.Idle, m.Tree)
-			m.busy()
+			m.TakeOver(agent, "", m.at)
 		}
 		turn := &m.Turns[m.turnOf(agent)]
-		if now.Tree == turn.Tree || now.Tree == m.Passed || now.Tree == awaiting {
+		if now.Tree == turn.Tree || now.Tree == m.Passed || now.Tree == awaiting || g.changedByOthers(ctx, work.Store, m.Turns, *turn, now) {
 			return false, nil
 		}
 		turn.StopRuns++
@@ -259,4 +257,19 @@ func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate,
 		return true, nil
 	})
 	return runs, err
+}
+
+// changedByOthers reports whether each file that has changed in a turn is locked by another agent whose turn is under way, and whose own stop will check it.
+func (g *Gates) changedByOthers(ctx context.Context, store *snapshot.Store, turns []messages.AgentTurn, own messages.AgentTurn, now snapshot.State) bool {
+	others := slices.DeleteFunc(slices.Clone(turns), func(t messages.AgentTurn) bool {
+		return !byHook(t) || t.Agent == own.Agent || messages.ParentOf(t.Agent) == own.Agent
+	})
+	if len(others) == 0 {
+		return false
+	}
+	changes, err := store.Diff(ctx, own.Tree, now.Tree)
+	return err == nil && !slices.ContainsFunc(changes, func(c snapshot.Change) bool {
+		lock, err := actors.AskHub(ctx, g.session, messages.QueryLock{LockPath: messages.LockPath{Path: store.Top + "/" + c.Path}})
+		return err != nil || !slices.ContainsFunc(others, func(t messages.AgentTurn) bool { return t.Agent == lock.By })
+	})
 }

@@ -27,6 +27,8 @@ type Event struct {
 	Subagent string
 	// NoSubagents says that the host has none running for the conversation.
 	NoSubagents bool
+	// Compacted says that a start only follows a compaction, which may come in the middle of a turn.
+	Compacted bool
 	// Paths are the absolute paths that an edit changes.
 	Paths []string
 	// RunID is the run in the result of a loop_run or loop_lap call.
@@ -126,7 +128,7 @@ func ParseEvent(data []byte) (Event, bool) {
 	p.Event = cmp.Or(p.Event, p.CamelEvent)
 	e := Event{
 		Host: p.host(), Kind: kindOf(p.Event), Conversation: cmp.Or(p.ConversationID, p.SessionID, p.CamelSessionID),
-		Subagent: p.AgentID, Dir: p.Cwd, name: p.Event,
+		Subagent: p.AgentID, Dir: p.Cwd, Compacted: p.Source == "compact", name: p.Event,
 	}
 	if strings.HasPrefix(strings.ToLower(p.Event), "subagent") && e.Subagent == "" {
 		return e, false // It is not the conversation's own start or stop.

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"crypto/rand"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+)
+
+func fires(agent, event, more string) step {
+	return func(t *testing.T, w *rig.World) { fireHook(t, w, hookPayload(w, agent, event, more)) }
+}
+
+func editsWithTool(agent, file, text string) step {
+	return func(t *testing.T, w *rig.World) {
+		fires(agent, "PreToolUse", fmt.Sprintf(`,"tool_name":"Write","tool_input":{"file_path":%q}`, filepath.Join(w.Dir, file)))(t, w)
+		write(file, text)(t, w)
+	}
+}
+
+// stopsWith requires the answer to a's stop to contain want, or with none to be empty.
+func stopsWith(want string) step {
+	return func(t *testing.T, w *rig.World) {
+		said := fireHook(t, w, hookPayload(w, "a", "Stop", fmt.Sprintf(`,"last_assistant_message":%q`, rand.Text())))
+		require.Contains(t, said, want)
+		require.Equal(t, want == "", said == "", said)
+	}
+}
+
+func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
+	const (
+		blocked, done = "FAILED add", "is DONE"
+		// The test has room for changes that do not touch each other.
+		test = "# one\n#\n#\n[ $(sum 2 3) = 5 ]\nresult=$?\n#\n#\n[ $result = 0 ]\n"
+		// A colleague changes what the code does, and the test with it.
+		colleague = "git clone -q . ../c; git remote add origin ../c; (cd ../c; echo 'sum() { echo $(($1 + 2 * $2)); }' >sum.sh; sed -i.bak 's/= 5/= 8/' tests/add.sh; git commit -qam theirs); "
+		pull      = "git pull -q --rebase origin main"
+	)
+	prompt, note := fires("a", "UserPromptSubmit", ""), appendTo("sum.sh", "# a note\n")
+	question, stopHub := steps(prompt, stopsWith("")), func(t *testing.T, w *rig.World) { cli(t, w, 0, "hub", "stop") }
+	breaks, weakens := write("sum.sh", demoBug), replace("tests/add.sh", "[ $result = 0 ]", "true")
+	// The conversation ends in the middle of its turn, and so leaves its work unchecked.
+	leaves := fires("a", "SessionEnd", "")
+	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
+	for name, c := range map[string]struct{ before, day step }{
+		"a person stashes a weakened test and pops it": {day: steps(
+			prompt, breaks, weakens, leaves, do("git stash -q"), question, do("git stash pop -q"), prompt, note, stopsWith(blocked))},
+		"a person leaves its branch and comes back": {day: steps(
+			prompt, breaks, weakens, do("git checkout -qb work; git commit -qam work"), leaves, do("git checkout -q main"), question, do("git checkout -q work"), prompt, note, stopsWith(blocked))},
+		"a person edits another line of it and commits": {day: steps(
+			prompt, breaks, weakens, leaves, replace("tests/add.sh", "# one", "# two"), do("git commit -qam wip"), prompt, note, stopsWith(blocked))},
+		"a person pops what broke a test, and failures may be known": {before: gateSays(`known_failures = "allow"`), day: steps(
+			prompt, breaks, leaves, do("git stash -q"), question, do("git stash pop -q"), prompt, note, stopsWith(blocked))},
+		"a person breaks a test, and failures may be known": {before: gateSays(`known_failures = "allow"`), day: steps(
+			breaks, prompt, note, stopsWith("with known failures: "))},
+		"a person discards the work and writes one of its lines": {day: steps(
+			prompt, weakens, replace("tests/add.sh", "# one", "want=8"), leaves, do("git checkout -q ."), question,
+			replace("tests/add.sh", "# one", "want=8"), replace("tests/add.sh", "= 5", "= $want"), write("sum.sh", "sum() { echo $(($1 + 2 * $2)); }\n"), prompt, note, stopsWith(done))},
+		"a person checks out a branch that an agent has visited": {day: steps(
+			do("git checkout -qb feature; echo true >tests/more.sh; git add -A; git commit -qm more"), prompt, do("git checkout -q main"), leaves,
+			do("git checkout -q feature"), question, do("git checkout -q main"), prompt, note, stopsWith(done))},
+		"a person's merge has a conflict in a test": {day: steps(
+			do("git checkout -qb feature; echo 'true # ours' >>tests/zero.sh; git commit -qam ours; git checkout -q main; echo 'true # theirs' >>tests/zero.sh; git commit -qam theirs; git checkout -q feature; ! git merge -q main"),
+			prompt, do("grep -v '^[<=>]' tests/zero.sh >../both; cp ../both tests/zero.sh"), stopsWith(done))},
+		"an agent pulls over an unpushed commit": {day: steps(
+			do(colleague+"echo notes >NOTES; git add -A; git commit -qm unpushed"), prompt, do(pull), stopsWith(done))},
+		"an agent pulls a change to a test that it has edited": {day: steps(
+			do(colleague), prompt, replace("tests/add.sh", "# one", "# two"), do("git commit -qam mine; "+pull), stopsWith(done))},
+		"an agent pulls a change to a test that it has weakened": {day: steps(
+			do(colleague), prompt, weakens, do("git commit -qam mine; "+pull), breaks, stopsWith(blocked))},
+		"an agent amends a person's test away": {day: steps(
+			do("echo false >tests/more.sh; git add -A; git commit -qm more"), prompt, do("git rm -q tests/more.sh; git commit -q --amend --allow-empty -m more"), stopsWith("more"))},
+		"an agent goes back to a tree that passed before a test was added": {day: steps(
+			prompt, note, stopsWith(done), write("tests/more.sh", "false\n"), prompt, do("rm tests/more.sh"), stopsWith("FAILED more"))},
+		"an agent edits without a prompt, and another conversation opens": {day: steps(
+			question, editsWithTool("a", "sum.sh", demoBug), opens, stopsWith(blocked))},
+		"an agent goes on without a prompt, and is compacted": {day: steps(
+			question, breaks, fires("a", "SessionStart", `,"source":"compact"`), stopsWith(blocked))},
+		"only another conversation has edited": {day: steps(
+			opens, prompt, fires("b", "UserPromptSubmit", ""), editsWithTool("b", "sum.sh", demoBug), stopsWith(""), prompt, write("NOTES", "mine"), stopsWith(blocked))},
+		"the hub is down at a prompt": {day: steps(question, stopHub, do("rm tests/zero.sh"), question)},
+		"the settings cannot be read": {before: gateSays("timeout = 10m"), day: steps(prompt, breaks, stopsWith("NOT checked"))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := shellSample.world(t, steps(shellSample.fix, write("tests/add.sh", test), gateSays("on_stop = true"), c.before))
+			env := w.Env
+			conversation(t, w, "a")
+			w.Env = env
+			c.day(t, w)
+		})
+	}
+}
