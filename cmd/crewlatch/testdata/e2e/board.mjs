@@ -1,8 +1,9 @@
 // The dashboard's tasks and merge queue in headless Chromium, and the page with many tasks and agents.
+// With the argument "team", it runs on a member of a team hub.
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { agent, cleanly, dashboard, editCart, file, makeProject, openChromium } from "./shop.mjs";
+import { agent, cleanly, dashboard, editCart, file, joinTeam, makeProject, onTeam, openChromium } from "./shop.mjs";
 import { binary, commitAll, env, run, write } from "./world.mjs";
 
 await cleanly(async () => {
@@ -11,6 +12,7 @@ await cleanly(async () => {
   editCart("Math.floor(sum * (1 - off / 100))");
   run("sed", ["-i", `s|command = "node cart|command = "while [ -e ${hold} ]; do sleep 0.1; done; node cart|`, file("crewlatch.toml")]);
   commitAll();
+  if (onTeam) await joinTeam();
   const { page, complaints, shot, sees, lacks, button, fitsWidth, confirm } = await openChromium();
   await page.goto((await dashboard(true)).url);
   const builder = await agent("builder", "claude-code");
@@ -75,6 +77,17 @@ await cleanly(async () => {
   await sees("#sheet", "+// Nothing is left.");
   await button("Approve").click();
   await sees('#queue li:has-text("fewer-tests")', /^landed$/);
+
+  // A file of the person's is in the way.
+  write(file("refund.js"), "mine");
+  await builder("land", { branch: "refunds", wait_s: 0 });
+  await button("Open refunds").click();
+  for (const text of ["Blocked landing", "refund.js"]) await sees("#sheet", text);
+  await shot("blocked", { fullPage: false });
+  await button("Close").click();
+  rmSync(file("refund.js"));
+  await sees("#needs", "Nothing needs you");
+  await sees('#queue li:has-text("refunds")', /^landed$/);
 
   const lines = Array.from({ length: 500 }, (_, i) => JSON.stringify({
     id: `t${i}`, title: `Port module ${i} of the checkout to the new price type`, status: "open", priority: i % 5,

@@ -1,24 +1,9 @@
 // The dashboard in headless Chromium, with real agents behind it. With the argument "team", it runs on a member of a team hub.
 import assert from "node:assert/strict";
-import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
-import { agent, cleanly, cleanups, dashboard, editCart, file, makeProject, openChromium, work } from "./shop.mjs";
+import { agent, cleanly, dashboard, editCart, file, joinTeam, makeProject, onTeam, openChromium, work } from "./shop.mjs";
 import { binary, env, project, run, write } from "./world.mjs";
-
-const onTeam = process.argv[3] === "team";
-
-async function joinTeam() {
-  const operator = { CREWLATCH_HOME: join(env.HOME, "hub"), CREWLATCH_AUTOSTART: "0" };
-  const hub = spawn(binary, ["hub", "--listen", "127.0.0.1:0"], { env: { ...env, ...operator }, stdio: "ignore" });
-  cleanups.push(() => hub.kill() && once(hub, "exit"));
-  while (spawnSync(binary, ["hub", "ca"], { env: { ...env, ...operator } }).status !== 0) await pause(100);
-  run(binary, ["tenant", "create", "acme"], operator);
-  const input = spawnSync(binary, ["invite", "--tenant", "acme"], { env: { ...env, ...operator } }).stdout;
-  assert.equal(spawnSync(binary, ["join"], { env, input }).status, 0);
-}
 
 async function check() {
   makeProject();

@@ -1,9 +1,10 @@
 // A project with agents at work in it and a dashboard on it, for the browser tests. DASHBOARD_SHOTS names a directory for screenshots.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { chromium } from "playwright-core";
@@ -40,6 +41,18 @@ export async function dashboard(onTerminal) {
     if (url) return { url: url[1], stop };
   }
   throw new Error(`the dashboard printed no URL: ${printed}`);
+}
+
+export const onTeam = process.argv[3] === "team";
+
+export async function joinTeam() {
+  const operator = { CREWLATCH_HOME: join(env.HOME, "hub"), CREWLATCH_AUTOSTART: "0" };
+  const hub = spawn(binary, ["hub", "--listen", "127.0.0.1:0"], { env: { ...env, ...operator }, stdio: "ignore" });
+  cleanups.push(() => hub.kill() && once(hub, "exit"));
+  while (spawnSync(binary, ["hub", "ca"], { env: { ...env, ...operator } }).status !== 0) await pause(100);
+  run(binary, ["tenant", "create", "acme"], operator);
+  const input = spawnSync(binary, ["invite", "--tenant", "acme"], { env: { ...env, ...operator } }).stdout;
+  assert.equal(spawnSync(binary, ["join"], { env, input }).status, 0);
 }
 
 export function makeProject() {
