@@ -43,9 +43,11 @@ type Baseline struct {
 	// Passed is the tree of the latest pass, and Proven a blob that names the tests that passed in it.
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
+	// PassedAndEdited is the work tree after the latest changes of a person's, if all that agents have done in it has passed.
+	PassedAndEdited string `json:"passed_and_edited,omitempty"`
 	// Disputed is what Tree was before a dispute was approved, until the next pass.
 	Disputed string `json:"disputed,omitempty"`
-	// SetAside is the work that had not passed when a person took it out of the work tree, as a stash or a checkout does.
+	// SetAside is the agents' work that Tree did not have when a person took it out of the work tree, as a stash or a checkout does.
 	SetAside TreeChange `json:"set_aside,omitzero"`
 	// Idle is the work tree as the last agent left it, and IdleHead its commit. They are empty if that is not known.
 	Idle     string `json:"idle,omitempty"`

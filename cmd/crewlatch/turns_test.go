@@ -57,6 +57,15 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 			prompt, breaks, leaves, do("git stash -q"), question, do("git stash pop -q"), prompt, note, stopsWith(blocked))},
 		"a person breaks a test, and failures may be known": {before: gateSays(`known_failures = "allow"`), day: steps(
 			breaks, prompt, note, stopsWith("with known failures: "))},
+		"a person pops a red test of the agent's, and failures may be known": {before: gateSays(`known_failures = "allow"`), day: steps(
+			prompt, write("tests/more.sh", "false\n"), leaves, do("git stash -qu"), question, do("git stash pop -q"), prompt, note, stopsWith("FAILED more"))},
+		"a person pops a weakened test that had passed": {day: steps(
+			prompt, weakens, stopsWith(done), do("git stash -q"), question, do("git stash pop -q"), prompt, breaks, stopsWith(blocked))},
+		"a person commits an edited test that has passed, some turns later": {day: steps(
+			prompt, weakens, stopsWith(done), write("NOTES", "mine"), question, do("git commit -qam mine"), prompt, breaks, stopsWith(done))},
+		"a fix that was stashed passes later, and a person leaves its branch": {before: steps(breaks, gateSays(`known_failures = "allow"`)), day: steps(
+			prompt, shellSample.fix, leaves, do("git stash -q"), question, do("git stash pop -q"), prompt, write("NOTES", "mine"), stopsWith(done),
+			do("git checkout -qb fix; git commit -qam fix; git checkout -q main"), question, do("git checkout -q fix"), prompt, breaks, stopsWith(blocked))},
 		"a person discards the work and writes one of its lines": {day: steps(
 			prompt, weakens, replace("tests/add.sh", "# one", "want=8"), leaves, do("git checkout -q ."), question,
 			replace("tests/add.sh", "# one", "want=8"), replace("tests/add.sh", "= 5", "= $want"), write("sum.sh", "sum() { echo $(($1 + 2 * $2)); }\n"), prompt, note, stopsWith(done))},
@@ -82,6 +91,8 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 			question, breaks, fires("a", "SessionStart", `,"source":"compact"`), stopsWith(blocked))},
 		"only another conversation has edited": {day: steps(
 			opens, prompt, fires("b", "UserPromptSubmit", ""), editsWithTool("b", "sum.sh", demoBug), stopsWith(""), prompt, write("NOTES", "mine"), stopsWith(blocked))},
+		"another conversation had edited the same file before": {day: steps(
+			opens, fires("b", "UserPromptSubmit", ""), editsWithTool("b", "sum.sh", demoFix+"#\n"), prompt, breaks, stopsWith(blocked))},
 		"the hub is down at a prompt": {day: steps(question, stopHub, do("rm tests/zero.sh"), question)},
 		"the settings cannot be read": {before: gateSays("timeout = 10m"), day: steps(prompt, breaks, stopsWith("NOT checked"))},
 	} {

@@ -3,7 +3,6 @@ package baseline
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -27,13 +26,7 @@ func (w Work) TakeUpPerson(ctx context.Context, b messages.Baseline, now snapsho
 	if err != nil {
 		return b, err
 	}
-	passed, touched := b.Idle == b.Passed, pathsOf(edited)
-	var unpassed []snapshot.Change
-	if !passed {
-		if unpassed, err = w.weakening(ctx, b.Tree, b.Idle, touched); err != nil {
-			return b, err
-		}
-	}
+	left, passed, touched := b, b.Idle == b.Passed || b.Idle == b.PassedAndEdited, pathsOf(edited)
 	committed := map[string]bool{}
 	if now.Head != b.IdleHead && now.Head != "" {
 		moved, err := w.since(ctx, b.IdleHead, now.Head)
@@ -53,32 +46,37 @@ func (w Work) TakeUpPerson(ctx context.Context, b messages.Baseline, now snapsho
 	if len(edited) == 0 {
 		return b, nil
 	}
-	next, err := w.carry(ctx, b, b.Idle, edited, func(c snapshot.Change) bool { return committed[c.Path] })
-	if err == nil {
-		next.Tree, err = w.withoutUnpassed(ctx, b, next.Tree, unpassed)
+	agents, err := w.weakening(ctx, left.Tree, left.Idle, pathsOf(edited))
+	if err != nil {
+		return b, err
 	}
-	if err == nil {
-		next.SetAside, err = w.setAside(ctx, b, now, unpassed)
+	aside, err := w.setAsideIn(ctx, b)
+	if err != nil {
+		return b, err
+	}
+	next, err := w.carry(ctx, b, b.Idle, edited, func(c snapshot.Change) bool { return committed[c.Path] })
+	if err != nil {
+		return b, err
+	}
+	// What has passed may come in by a commit. What both commits descend from is history, which the person may well check out again.
+	known, unpassed := b.IdleHead, agents
+	if passed {
+		aside.forget(ctx, agents)
+		unpassed = nil
+	} else if len(agents) > 0 {
+		known, _ = w.repo().Line(ctx, "merge-base", b.IdleHead, now.Head) // There may be none.
+	}
+	carried := next.Tree
+	if next.Tree, err = aside.keepOut(ctx, b.Tree, carried, unpassed); err != nil {
+		return b, err
+	}
+	if passed && next.Tree == carried {
+		next.PassedAndEdited = now.Tree
+	}
+	if err = aside.add(ctx, agents, known, b.Idle); err == nil {
+		next.SetAside, err = aside.store(ctx)
 	}
 	return next, err
-}
-
-// weakening returns the changes to some files that could make the gate easier if the baseline had them. An added test cannot.
-// Source can where known failures are allowed, since what it breaks would be known.
-func (w Work) weakening(ctx context.Context, base, now string, among map[string]bool) ([]snapshot.Change, error) {
-	changes, err := w.Changes(ctx, base, now)
-	risky := pathsOf(changes.Protected)
-	for _, test := range changes.Tests {
-		if err == nil && among[test.Path] && !risky[test.Path] {
-			var kept bool
-			kept, err = w.keepOldTests(ctx, Changes{Tests: []TestChange{test}})
-			risky[test.Path] = !kept
-		}
-	}
-	return slices.DeleteFunc(changes.All, func(c snapshot.Change) bool {
-		weakens, judged := risky[c.Path]
-		return !among[c.Path] || !weakens && (judged || !w.Gate.AllowKnownFailures)
-	}), err
 }
 
 // since is Diff from a commit that may be empty.
@@ -96,64 +94,6 @@ func pathsOf(changes []snapshot.Change) map[string]bool {
 		paths[change.Path] = true
 	}
 	return paths
-}
-
-// setAside adds work that has not passed to what the baseline remembers, in place of earlier work on the same files.
-// It leaves out a version that the commits before and after the person's move both descend from: that is history, and they may well check it out.
-func (w Work) setAside(ctx context.Context, b messages.Baseline, now snapshot.State, unpassed []snapshot.Change) (messages.TreeChange, error) {
-	if len(unpassed) == 0 {
-		return b.SetAside, nil
-	}
-	common, _ := w.repo().Line(ctx, "merge-base", b.IdleHead, now.Head) // There may be none.
-	made, err := w.since(ctx, common, b.Idle)
-	var before, after []snapshot.File
-	isNew := pathsOf(made)
-	for _, change := range unpassed {
-		if isNew[change.Path] {
-			before, after = append(before, change.Old), append(after, change.New)
-		}
-	}
-	if err != nil || before == nil {
-		return b.SetAside, err
-	}
-	var aside messages.TreeChange
-	var afterErr error
-	aside.Before, err = w.Store.Edit(ctx, b.SetAside.Before, before)
-	aside.After, afterErr = w.Store.Edit(ctx, b.SetAside.After, after)
-	return aside, errors.Join(err, afterErr)
-}
-
-// withoutUnpassed returns the tree that is to follow b's, without the agents' work that would come in with it: that in unpassed, and that which was set aside.
-// Only the whole of the work on a file counts as come back, since a person may well write some of the same lines.
-func (w Work) withoutUnpassed(ctx context.Context, b messages.Baseline, tree string, unpassed []snapshot.Change) (string, error) {
-	aside, err := w.Store.Diff(ctx, b.SetAside.Before, b.SetAside.After)
-	if err != nil || len(aside)+len(unpassed) == 0 {
-		return tree, err
-	}
-	byPath := map[string][]snapshot.Change{}
-	for _, work := range slices.Concat(unpassed, aside) {
-		byPath[work.Path] = append(byPath[work.Path], work)
-	}
-	incoming, err := w.Store.Diff(ctx, b.Tree, tree)
-	var undone []snapshot.File
-	for _, change := range incoming {
-		for _, work := range byPath[change.Path] {
-			if err == nil && w.holds(ctx, change.New, work) && !w.holds(ctx, change.Old, work) {
-				change.New, err = w.Store.Carry(ctx, change.New, snapshot.Change{Path: work.Path, Old: work.New, New: work.Old})
-				undone = append(undone, change.New)
-			}
-		}
-	}
-	if err != nil {
-		return tree, err
-	}
-	return w.Store.Edit(ctx, tree, undone)
-}
-
-// holds reports whether a file has all of a change that was made to another version of it. It has not if git has dropped those versions since.
-func (w Work) holds(ctx context.Context, file snapshot.File, change snapshot.Change) bool {
-	with, err := w.Store.Carry(ctx, file, change)
-	return err == nil && with.Blob == file.Blob
 }
 
 // conflict matches what git writes where two sides disagree. Its group is the side that was being merged in.
@@ -202,9 +142,16 @@ func (w Work) TakeUpPersonSince(ctx context.Context, b messages.Baseline, now sn
 		edited := unix.Lstat(w.Store.Top+"/"+c.Path, &st) == nil && time.Unix(st.Ctim.Unix()).After(left)
 		return !edited && (dirty || !slices.Contains(committed, c.Path))
 	})
+	aside, err := w.setAsideIn(ctx, b)
+	if err != nil {
+		return b, err
+	}
 	next, err := w.carry(ctx, b, b.Tree, changes, func(snapshot.Change) bool { return true })
 	if err == nil {
-		next.Tree, err = w.withoutUnpassed(ctx, b, next.Tree, nil)
+		next.Tree, err = aside.keepOut(ctx, b.Tree, next.Tree, nil)
+	}
+	if err == nil {
+		next.SetAside, err = aside.store(ctx)
 	}
 	return next, err
 }

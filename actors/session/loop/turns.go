@@ -259,10 +259,10 @@ func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate,
 	return runs, err
 }
 
-// changedByOthers reports whether each file that has changed in a turn is locked by another agent whose turn is under way, and whose own stop will check it.
+// changedByOthers reports whether each file that has changed in a turn was edited meanwhile by another agent, whose own stop will check it. The locks of its edits tell.
 func (g *Gates) changedByOthers(ctx context.Context, store *snapshot.Store, turns []messages.AgentTurn, own messages.AgentTurn, now snapshot.State) bool {
 	others := slices.DeleteFunc(slices.Clone(turns), func(t messages.AgentTurn) bool {
-		return !byHook(t) || t.Agent == own.Agent || messages.ParentOf(t.Agent) == own.Agent
+		return !byHook(t) || t.Tree == now.Tree || t.Agent == own.Agent || messages.ParentOf(t.Agent) == own.Agent
 	})
 	if len(others) == 0 {
 		return false
@@ -270,6 +270,6 @@ func (g *Gates) changedByOthers(ctx context.Context, store *snapshot.Store, turn
 	changes, err := store.Diff(ctx, own.Tree, now.Tree)
 	return err == nil && !slices.ContainsFunc(changes, func(c snapshot.Change) bool {
 		lock, err := actors.AskHub(ctx, g.session, messages.QueryLock{LockPath: messages.LockPath{Path: store.Top + "/" + c.Path}})
-		return err != nil || !slices.ContainsFunc(others, func(t messages.AgentTurn) bool { return t.Agent == lock.By })
+		return err != nil || lock.ExpiresAt.Add(-messages.TurnLockIdle).Before(own.Since) || !slices.ContainsFunc(others, func(t messages.AgentTurn) bool { return t.Agent == lock.By })
 	})
 }
