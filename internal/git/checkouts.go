@@ -189,8 +189,7 @@ func (r Repo) FastForward(ctx context.Context, common, branch, from, to, why str
 	case err != nil:
 		return false, err
 	case checkout == nil:
-		// On a branch that is checked out this would leave a staged reversal, which the user's next commit would record.
-		_, err = r.Run(ctx, "update-ref", "-m", why, BranchPrefix+branch, to, from)
+		err = r.moveRef(ctx, common, branch, from, to, why)
 	case checkout.Head != from:
 		// A fast-forward compares nothing, and would bring back commits that the user has reset away.
 		return false, nil
@@ -209,6 +208,7 @@ func (r Repo) FastForward(ctx context.Context, common, branch, from, to, why str
 		return moved, failure
 	}
 	if checkout != nil {
+		r.takeBack(ctx, common, to, why)
 		changed, _ := r.ChangedBetween(ctx, from, to)
 		if files, _ := r.InTheWay(ctx, changed); len(files) > 0 {
 			return false, &Obstacle{Files: files, Reason: fmt.Sprintf("it would overwrite uncommitted or ignored files in %s; commit, move or restore them", checkout.Dir)}

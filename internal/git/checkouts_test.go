@@ -103,6 +103,25 @@ func TestAFastForwardNeverHarmsTheCheckout(t *testing.T) {
 			assert.Equal(t, m.git("rev-parse "+m.base+"~"), m.git("rev-parse main"))
 		})
 	}
+	run("a switch to the branch during the move gets its files", func(t *testing.T, m *moving) {
+		m.put("other", "mine")
+		require.NoError(t, m.moveRef(t.Context(), filepath.Join(m.Dir, ".git"), "main", m.base, m.next, "test"))
+		assert.Equal(t, []string{"new", "mine", " M other"}, []string{m.content("shared"), m.content("other"), m.git("status --porcelain")})
+	})
+	run("such a switch loses no ignored file", func(t *testing.T, m *moving) {
+		m.put(".env", "mine")
+		require.NoError(t, m.moveRef(t.Context(), filepath.Join(m.Dir, ".git"), "main", m.base, m.next, "test"))
+		assert.Equal(t, "mine", m.content(".env"))
+	})
+	run("a move that has hit the branch that the user switched to is undone", func(t *testing.T, m *moving) {
+		m.git("branch ahead " + m.next)
+		m.git("checkout -qb side")
+		m.put("other", "mine")
+		_, err := Repo{Dir: m.Dir, Env: []string{"GIT_REFLOG_ACTION=test"}}.Run(t.Context(), "merge", "--ff-only", m.next)
+		require.NoError(t, err)
+		m.takeBack(t.Context(), filepath.Join(m.Dir, ".git"), m.next, "test")
+		assert.Equal(t, []string{m.base, m.next, "old", " M other"}, []string{m.git("rev-parse side"), m.git("rev-parse ahead"), m.content("shared"), m.git("status --porcelain")})
+	})
 	run("a rebase is left to go on", func(t *testing.T, m *moving) {
 		_, err := m.Run(t.Context(), "rebase", "--exec", "false", "HEAD~")
 		require.Error(t, err)
