@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -64,6 +65,26 @@ func TestACrewThatIsEndedLeavesNoProcessAndLosesNoWork(t *testing.T) {
 	assert.Contains(t, cli(t, w.World, 0, args...).Stdout, "Tasks: 1 done.")
 	assert.Equal(t, "lap\nlap\nlap\nlap", w.git(w.Dir, "show", "main:work"))
 	assert.Equal(t, 2, cliJSON[messages.Task](w, 0, "task", "show", "1").Attempts, "an interruption is no failed attempt, and a death is")
+}
+
+func TestACrewWaitsForARemoteWithoutSpendingALap(t *testing.T) {
+	w := newLandWorld(t, `remote = "origin"`)
+	origin := filepath.Join(w.Root, "origin.git")
+	w.git(w.Root, "clone", "-q", "--bare", "--template=", w.Dir, origin)
+	w.git(w.Dir, "remote", "add", "origin", origin)
+	w.plan("- [ ] Work\n")
+	crew := w.Command("crew", "--agents", "1", "--runner", fmt.Sprintf("echo lap >>work; mv %s %[1]s.away", origin))
+	out, err := crew.StdoutPipe()
+	require.NoError(t, err)
+	crew.Stderr = crew.Stdout
+	require.NoError(t, crew.Start())
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		if strings.Contains(lines.Text(), "cannot be read from the remote") && strings.HasSuffix(lines.Text(), "again in 1s") {
+			require.NoError(t, os.Rename(origin+".away", origin))
+		}
+	}
+	require.NoError(t, crew.Wait())
+	assert.Equal(t, "lap", w.git(origin, "show", "main:work"))
 }
 
 func TestACrewWhoseTaskIsCancelledHasNotSucceeded(t *testing.T) {

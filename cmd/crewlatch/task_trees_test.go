@@ -112,3 +112,58 @@ func TestAGateWhosePythonImportsFromTheCheckoutLandsNothing(t *testing.T) {
 	w.claim(ann, "", rig.Files{"bad": ""})
 	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "Python imports from "+w.Dir)
 }
+
+func TestATaskDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n- [ ] Second\n")
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"secret": "key", "shared": "draft\n"}))
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "task-1", rig.Files{"first": ""})
+	second := w.claim(ann, "task-2", rig.Files{"shared": "mine\n"})
+	w.git(w.Dir, "rm", "-q", "secret")
+	require.NoError(t, rig.Files{"shared": "final\n"}.Write(w.Dir))
+	w.git(w.Dir, "commit", "-qa", "--amend", "--no-edit")
+
+	w.finish(ann, "task-1", messages.TaskDone)
+	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-2", messages.TaskClaimed).Files)
+	w.git(second.Dir, "add", "--all")
+	assert.Contains(t, w.finish(ann, "task-2", messages.TaskClaimed).Detail, "still have conflict markers")
+	require.NoError(t, rig.Files{"shared": "both\n"}.Write(second.Dir))
+	w.finish(ann, "task-2", messages.TaskDone)
+	assert.Equal(t, "both", w.git(w.Dir, "show", "main:shared"))
+	assert.FileExists(t, filepath.Join(w.Dir, "first"))
+	assert.Empty(t, w.git(w.Dir, "log", "--full-history", "--format=%H", "main", "--", "secret"))
+}
+
+func TestATaskGetsWhatTheTargetHasMendedAndItsNewDependencies(t *testing.T) {
+	w := newLandWorld(t, `setup = "xargs touch <requirements.txt"`, rig.Files{"requirements.txt": "old.local\n", "bad": ""})
+	w.plan("- [ ] First\n- [ ] Second\n")
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "task-1", rig.Files{"first": ""})
+	w.git(w.Dir, "rm", "-q", "bad")
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"requirements.txt": "theirs.local\n", "needs": "theirs.local"}))
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "first merges what main has gained")
+	w.finish(ann, "task-1", messages.TaskDone)
+
+	w.claim(ann, "task-2", rig.Files{"requirements.txt": "mine.local\n", "needs": "mine.local"})
+	w.finish(ann, "task-2", messages.TaskDone)
+}
+
+func TestATasksTreeIsNotUnderAWorkspaceFileThatItLacks(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n")
+	require.NoError(t, rig.Files{"go.work": "use .\n"}.Write(w.Dir))
+	assert.Equal(t, w.Dir+".crewlatch", filepath.Dir(w.claim(serve(t, w.World, "ann"), "", nil).Dir))
+}
+
+func TestATaskThatItsAgentHasSquashedAfterAFailureIsDone(t *testing.T) {
+	w := newLandWorld(t, `style = "squash"`)
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	claim := w.claim(ann, "", rig.Files{"bad": ""})
+	w.finish(ann, "task-1", messages.TaskClaimed)
+	w.git(claim.Dir, "rm", "-q", "bad")
+	require.NoError(t, w.Commit(claim.Dir, rig.Files{"good": ""}))
+	landing := w.land(claim.Branch, messages.LandingLanded)
+	assert.Equal(t, landing.Commit, w.finish(ann, "task-1", messages.TaskDone).Commit)
+}

@@ -123,3 +123,19 @@ func (r Repo) MergeIn(ctx context.Context, commit, message string) (conflicts []
 	}
 	return nil, err
 }
+
+// MoveOnto is MergeIn for a branch whose base has been rewritten to onto. It puts the branch at onto, and leaves the branch's own
+// changes since base staged there. The files come first, so that after a crash in between it can be done again.
+func (r Repo) MoveOnto(ctx context.Context, base, onto string) (conflicts []string, err error) {
+	rewrite, err := r.ScratchCommit(ctx, onto, base)
+	if err != nil {
+		return nil, err
+	}
+	if _, err = r.WithoutHooks().Run(ctx, "cherry-pick", "--no-commit", rewrite); err != nil {
+		if conflicts, _ = r.Unmerged(ctx); len(conflicts) == 0 {
+			return nil, err
+		}
+	}
+	_, err = r.Run(ctx, "update-ref", "-m", "crewlatch: its base was rewritten", "HEAD", onto)
+	return conflicts, err
+}

@@ -28,6 +28,9 @@ func (w *work) commit(ctx context.Context, tip, note string) (*messages.TaskFail
 			"`, or with `git switch -C " + branch + "` to take the present commits along"}, nil
 	}
 	conflicted, err := w.repo.Conflicted(ctx, w.at)
+	if w.task.Last != nil { // Git keeps no record of the conflicts with a target that was rewritten.
+		conflicted = slices.Compact(slices.Sorted(slices.Values(append(conflicted, w.task.Last.Files...))))
+	}
 	if conflicted = slices.DeleteFunc(conflicted, func(path string) bool { return !w.repo.HasConflictMarkers(path) }); err != nil {
 		return nil, err
 	} else if len(conflicted) > 0 {
@@ -71,17 +74,4 @@ func (w *work) commitStaged(ctx context.Context, note string) (*messages.TaskFai
 
 func (w *work) refusal(detail, output string) *messages.TaskFailure {
 	return &messages.TaskFailure{Detail: detail, GateOutput: w.Lander.Excerpt(output)}
-}
-
-// mergeTarget shows the agent what the queue saw. A sandbox may let it edit files, and yet not run git merge.
-func (w *work) mergeTarget(ctx context.Context, tip string) (*messages.TaskFailure, error) {
-	conflicts, err := w.repo.MergeIn(ctx, tip, "Merge "+w.target.Name+" into "+w.task.ID)
-	if conflicts == nil {
-		return nil, err
-	}
-	detail := "it conflicts with " + w.target.Name + ", which is now merged into the work tree with conflict markers"
-	if unmarked := slices.DeleteFunc(slices.Clone(conflicts), w.repo.HasConflictMarkers); len(unmarked) > 0 {
-		detail += ". These have none, being binary or deleted on one side, and will land as the work tree has them, in place of what " + w.target.Name + " has: " + strings.Join(lander.Named(unmarked), ", ")
-	}
-	return &messages.TaskFailure{Detail: detail, Files: lander.Named(conflicts), InQueue: true}, nil
 }

@@ -63,7 +63,11 @@ func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.
 	if err := removeForGood(marker.Name()); err != nil {
 		return nil, err
 	}
-	return c.at(ctx, task, target)
+	w, err := c.at(ctx, task, target)
+	if err == nil && existing == "" {
+		err = w.noteBase(tip)
+	}
+	return w, err
 }
 
 // lockMarker waits for a git that a killed session has left at work on the tree. A daemon that git has started may keep the lock, so the wait has a bound.

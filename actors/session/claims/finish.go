@@ -68,15 +68,9 @@ func (c *Claims) offer(ctx context.Context, task messages.Task, note, dispute st
 		return nil, err
 	}
 	failure, err := w.commit(ctx, tip, note)
-	if failure == nil && err == nil && task.Last != nil && task.Last.InQueue {
-		failure, err = w.mergeTarget(ctx, tip)
-	}
 	submission := &messages.Submission{Branch: task.Tree.Branch, Dispute: dispute}
 	if failure == nil && err == nil {
-		w.publish(ctx)
-		if submission.Head, err = w.repo.ResolveCommit(ctx, "HEAD"); err == nil {
-			failure, err = w.judge(ctx, tip, submission.Head, dispute != "")
-		}
+		failure, err = w.judge(ctx, tip, note, submission)
 	}
 	switch {
 	case err != nil:
@@ -90,25 +84,52 @@ func (c *Claims) offer(ctx context.Context, task messages.Task, note, dispute st
 	return failure, err
 }
 
-// judge runs the task's gate in its own tree, which spares the queue work that cannot pass. With a dispute, what needs approval is left to the queue.
-func (w *work) judge(ctx context.Context, tip, head string, disputed bool) (*messages.TaskFailure, error) {
-	fork, err := w.target.ForkPoint(ctx, tip, head)
-	if err != nil {
-		return nil, err
+// branchState is a task's commit, the newest one that it shares with the target, and the files that differ between them.
+type branchState struct {
+	head, fork string
+	changed    []string
+}
+
+func (w *work) branch(ctx context.Context, tip string) (b branchState, err error) {
+	if b.head, err = w.repo.ResolveCommit(ctx, "HEAD"); err == nil {
+		b.fork, err = w.target.ForkPoint(ctx, tip, b.head)
 	}
-	changed, err := w.repo.ChangedBetween(ctx, fork, head)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		b.changed, err = w.repo.ChangedBetween(ctx, b.fork, b.head)
 	}
-	if len(changed) == 0 || w.isAsSetUp(ctx, head) {
-		if l, _ := actors.AskHub(ctx, w.hub, messages.GetLanding{Commit: head}); l.Status == messages.LandingLanded && l.Branch == w.task.Tree.Branch && l.Head == head {
-			return nil, nil // The agent has landed the branch itself.
-		}
-		return nil, messages.Errorf(messages.InvalidInput, "nothing has changed in %s, so there is nothing to finish. If the task needs no change, block it and say why", w.root())
-	}
+	return b, err
+}
+
+// hasLanded reports whether the agent has landed the branch itself, at that commit.
+func (w *work) hasLanded(ctx context.Context, head string) bool {
+	l, _ := actors.AskHub(ctx, w.hub, messages.GetLanding{Commit: head})
+	return l.Status == messages.LandingLanded && l.Branch == w.task.Tree.Branch && l.Head == head
+}
+
+// judge runs the task's gate in its own tree, which spares the queue work that cannot pass. It gives the submission
+// the commit that it has judged. With a dispute, what needs approval is left to the queue.
+func (w *work) judge(ctx context.Context, tip, note string, submission *messages.Submission) (*messages.TaskFailure, error) {
 	project, err := w.target.Settings(ctx, tip)
 	if err != nil {
 		return nil, err
+	}
+	b, err := w.branch(ctx, tip)
+	empty := func() bool { return len(b.changed) == 0 || w.isAsSetUp(ctx, b.head) }
+	if err == nil && !empty() && (w.task.Last == nil || w.task.Last.InQueue || !w.hasLanded(ctx, b.head)) {
+		if failure, err := w.update(ctx, tip, note, b, project.Land); failure != nil || err != nil {
+			return failure, err
+		}
+		b, err = w.branch(ctx, tip)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.publish(ctx)
+	if submission.Head = b.head; empty() {
+		if w.hasLanded(ctx, b.head) {
+			return nil, nil
+		}
+		return nil, messages.Errorf(messages.InvalidInput, "nothing has changed in %s, so there is nothing to finish. If the task needs no change, block it and say why", w.root())
 	}
 	gate, err := loop.GateIn(project, cmp.Or(w.task.Gate, project.Land.Gate))
 	if err != nil {
@@ -121,12 +142,14 @@ func (w *work) judge(ctx context.Context, tip, head string, disputed bool) (*mes
 	if w.task.Evidence != nil {
 		accepted = append(accepted, w.task.Evidence.Approved...)
 	}
-	verdict, err := w.Lander.Judge(ctx, loop.Candidate{Dir: w.root(), Gate: gate, Base: fork, Accepted: accepted})
-	if err != nil || verdict.Passed || disputed && len(verdict.NeedsApproval) > 0 {
+	verdict, err := w.Lander.Judge(ctx, loop.Candidate{Dir: w.root(), Gate: gate, Base: b.fork, Accepted: accepted})
+	if err != nil || verdict.Passed || submission.Dispute != "" && len(verdict.NeedsApproval) > 0 {
 		return nil, err
 	}
 	if foreign := w.Lander.CheckOwnCode(ctx, w.target, w.at.Top, w.root(), gate); foreign != nil {
 		verdict.Detail += ". Also, " + w.Lander.Mask(foreign.Error())
+	} else if b.fork != tip {
+		verdict.Detail += ". The next finish first merges what " + w.target.Name + " has gained"
 	}
 	return &messages.TaskFailure{Detail: verdict.Detail, Tests: verdict.Tests, GateOutput: verdict.Output}, nil
 }

@@ -73,6 +73,7 @@ func (w *work) root() string { return filepath.Join(w.at.Top, w.target.Prefix) }
 //
 // Hosts' sandboxes let an agent write within its project, and Go, pytest and cargo pass over a directory whose name starts
 // with a dot. Jest and Vitest do not, and Node would take modules from above. So a project with a package.json has them beside it.
+// So has one with a go.work that is not committed, which Go would find from above.
 func treesDir(ctx context.Context, target *lander.Target, tip string, land *settings.Land) (dir string, outside bool, err error) {
 	main := target.Repo.Dir
 	if dir = land.Trees; dir == "" {
@@ -80,7 +81,14 @@ func treesDir(ctx context.Context, target *lander.Target, tip string, land *sett
 		if err != nil {
 			return "", false, err
 		}
-		if dir = filepath.Join(".crewlatch", "trees"); len(packages) > 0 || main == target.Common {
+		localWorkspace := slices.ContainsFunc([]string{"go.work", target.Prefix + "go.work"}, func(file string) bool {
+			if !exists(filepath.Join(main, file)) {
+				return false
+			}
+			committed, _ := target.Repo.Resolve(ctx, tip+":"+file)
+			return committed == ""
+		})
+		if dir = filepath.Join(".crewlatch", "trees"); len(packages) > 0 || localWorkspace || main == target.Common {
 			dir = main + ".crewlatch"
 		}
 	}
@@ -213,21 +221,13 @@ func (w *work) takeOver(ctx context.Context, earlier *messages.TaskTree, tip str
 	if own && !isHere(earlier, w.target) {
 		handover.Missing = w.fetchWork(ctx, earlier)
 	}
-	head, err := w.repo.ResolveCommit(ctx, "HEAD")
-	if err != nil {
-		return handover, err
+	b, err := w.branch(ctx, tip)
+	if err == nil && own && b.fork == b.head && len(uncommitted) == 0 {
+		_, err = w.mergeTarget(ctx, tip) // With no work in it, it can follow the target.
+	} else if b.fork != tip {
+		handover.Missing = strings.TrimSpace(handover.Missing + " " + w.target.Name + " has moved on since this work began.")
 	}
-	fork, err := w.target.ForkPoint(ctx, tip, head)
-	if err != nil {
-		return handover, err
-	}
-	changed, err := w.repo.ChangedBetween(ctx, fork, head)
-	if err == nil && own && fork == head && len(uncommitted) == 0 {
-		_, err = w.repo.MergeIn(ctx, tip, "") // With no work in it, it can follow the target.
-	} else if fork != tip {
-		handover.Missing = strings.TrimSpace(handover.Missing + " " + w.target.Name + " has moved on since this work began; merge it if you need what it has gained.")
-	}
-	handover.Changed = lander.Named(slices.Compact(slices.Sorted(slices.Values(append(changed, uncommitted...)))))
+	handover.Changed = lander.Named(slices.Compact(slices.Sorted(slices.Values(append(b.changed, uncommitted...)))))
 	return handover, err
 }
 

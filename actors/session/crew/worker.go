@@ -9,16 +9,41 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// claimWait is the time between an idle worker's looks at whether all that is left waits for a person.
-const claimWait = 2 * time.Second
+const (
+	// claimWait is the time between an idle worker's looks at whether all that is left waits for a person.
+	claimWait = 2 * time.Second
+	// checkoutPatience is how long a crew outlasts a git command of the person's that keeps a landing out of their checkout.
+	checkoutPatience = 5 * time.Minute
+)
+
+// outagePauses come before the further tries of a step that needs what is out of reach, such as the remote.
+var outagePauses = []time.Duration{time.Second, 4 * time.Second, 16 * time.Second, 64 * time.Second}
 
 type worker struct {
 	Member
 	Options
 	crew *actors.Ref
+	// obstructed has, by landing, when it was first seen to wait for a git command of the person's.
+	obstructed map[string]time.Time
+}
+
+// patiently takes a step again for as long as its failure is an outage, up to the end of outagePauses.
+func patiently[R any](ctx context.Context, say func(string), step func() (R, error)) (R, error) {
+	result, err := step()
+	for _, rest := range outagePauses {
+		if messages.CodeOf(err) != messages.Unavailable {
+			break
+		}
+		if say(fmt.Sprintf("%s; trying again in %s", messages.AsError(err).Message, rest)); pause.For(ctx, rest) != nil {
+			break
+		}
+		result, err = step()
+	}
+	return result, err
 }
 
 func (w *worker) report(status messages.WorkerStatus) {
@@ -29,6 +54,7 @@ func (w *worker) report(status messages.WorkerStatus) {
 // run works on tasks until there are none to be had. An error stops the whole crew.
 func (w *worker) run(ctx context.Context) error {
 	defer w.report(messages.WorkerStatus{Doing: "finished"})
+	w.obstructed = map[string]time.Time{}
 	for ctx.Err() == nil {
 		w.report(messages.WorkerStatus{Doing: "waiting for a task"})
 		claim, err := w.claim(ctx)
@@ -63,7 +89,8 @@ func (w *worker) claim(ctx context.Context) (messages.Claim, error) {
 	if own.Count > 0 {
 		req.ID = own.Tasks[0].ID
 	}
-	return w.Claims.Claim(ctx, req, messages.MaxGateWallclock, func(text string) { w.report(messages.WorkerStatus{Doing: text}) })
+	say := func(text string) { w.report(messages.WorkerStatus{Doing: text}) }
+	return patiently(ctx, say, func() (messages.Claim, error) { return w.Claims.Claim(ctx, req, messages.MaxGateWallclock, say) })
 }
 
 // stalled reports whether nothing is under way but landings that wait for a person.
@@ -74,12 +101,23 @@ func (w *worker) stalled(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	for _, task := range before.Tasks {
-		if l, _ := actors.AskHub(ctx, w.Session, messages.GetLanding{ID: task.Landing}); l.Status != messages.LandingBlocked && l.Status != messages.LandingAwaitingApproval {
+		if l, _ := actors.AskHub(ctx, w.Session, messages.GetLanding{ID: task.Landing}); !w.needsPerson(l, time.Now()) {
 			return false, nil
 		}
 	}
 	now, err := actors.AskHub(ctx, w.Session, landing)
 	return now.States[messages.TaskReady]+now.States[messages.TaskClaimed] == 0 && now.Count == before.Count, err
+}
+
+// needsPerson reports whether a landing will not go on by itself. One that a git command keeps out of the checkout may, for a while.
+func (w *worker) needsPerson(l messages.Landing, now time.Time) bool {
+	if l.Status != messages.LandingBlocked || l.Cause != messages.BlockedByCheckout || len(l.Files) > 0 {
+		return l.Status == messages.LandingBlocked || l.Status == messages.LandingAwaitingApproval
+	}
+	if w.obstructed[l.ID].IsZero() {
+		w.obstructed[l.ID] = now
+	}
+	return now.Sub(w.obstructed[l.ID]) >= checkoutPatience
 }
 
 // attempt is one claim's loop.
@@ -183,7 +221,12 @@ func (a *attempt) finish(ctx context.Context, _ loop.Turn) (loop.Verdict, error)
 	if a.task.Gate == messages.NoGate || a.Agent.Host != "" { // A host's last message is a summary, and a runner's output may be anything.
 		req.Note = messages.Clip(strings.TrimSpace(a.work.Answer), messages.MaxTaskNote)
 	}
-	result, err := a.Claims.Finish(ctx, req, func(text string) { a.say(false, "%s", strings.TrimPrefix(text, a.task.ID+": ")) })
+	result, err := patiently(ctx, func(text string) { a.say(true, "%s", text) }, func() (messages.Finish, error) {
+		return a.Claims.Finish(ctx, req, func(text string) { a.say(false, "%s", strings.TrimPrefix(text, a.task.ID+": ")) })
+	})
+	if messages.CodeOf(err) == messages.Unavailable { // No agent can mend that, in this task or another.
+		a.fatal = err
+	}
 	if messages.CodeOf(err) == messages.InvalidInput { // As for work with no change, which the agent can mend.
 		result.Detail = messages.AsError(err).Message
 		_, err = actors.AskHub(ctx, a.Session, messages.RecordWork{ClaimFence: messages.ClaimFence{ID: a.task.ID, Claim: a.task.Claim}, Failure: &result.TaskFailure})
