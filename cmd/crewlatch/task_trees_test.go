@@ -22,6 +22,11 @@ func TestAFinishCommitsOnlyOnTheTasksBranchAndOnlyWhatCanLand(t *testing.T) {
 	claim := w.claim(ann, "", nil)
 	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.InvalidInput).Message, "nothing has changed")
 
+	w.git(claim.Dir, "merge", "-q", "--no-edit", w.git(w.branch("other", rig.Files{"other": ""}), "rev-parse", "HEAD"))
+	w.git(w.Dir, "branch", "-f", "main", "other")
+	main = w.git(w.Dir, "rev-parse", "main")
+	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.InvalidInput).Message, "nothing has changed", "nor is what the target has gained a change")
+
 	w.git(claim.Dir, "switch", "-q", "main")
 	require.NoError(t, rig.Files{"app/precious": "work"}.Write(claim.Dir))
 	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "git switch "+claim.Branch)
@@ -116,15 +121,19 @@ func TestAGateWhosePythonImportsFromTheCheckoutLandsNothing(t *testing.T) {
 func TestATaskDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] First\n- [ ] Second\n")
-	require.NoError(t, w.Commit(w.Dir, rig.Files{"secret": "key", "shared": "draft\n"}))
 	ann := serve(t, w.World, "ann")
-	w.claim(ann, "task-1", rig.Files{"first": ""})
+	first := w.claim(ann, "task-1", rig.Files{"first": ""})
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"secret": "key", "shared": "draft\n"}))
+	w.git(first.Dir, "merge", "-q", "main")
 	second := w.claim(ann, "task-2", rig.Files{"shared": "mine\n"})
 	w.git(w.Dir, "rm", "-q", "secret")
 	require.NoError(t, rig.Files{"shared": "final\n"}.Write(w.Dir))
 	w.git(w.Dir, "commit", "-qa", "--amend", "--no-edit")
 
 	w.finish(ann, "task-1", messages.TaskDone)
+	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-2", messages.TaskClaimed).Files)
+	assert.Equal(t, "mine", w.git(second.Dir, "show", "HEAD:shared"), "the branch still has the work")
+	w.git(second.Dir, "merge", "--abort")
 	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-2", messages.TaskClaimed).Files)
 	w.git(second.Dir, "add", "--all")
 	assert.Contains(t, w.finish(ann, "task-2", messages.TaskClaimed).Detail, "still have conflict markers")
@@ -135,17 +144,19 @@ func TestATaskDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T) {
 	assert.Empty(t, w.git(w.Dir, "log", "--full-history", "--format=%H", "main", "--", "secret"))
 }
 
-func TestATaskGetsWhatTheTargetHasMendedAndItsNewDependencies(t *testing.T) {
+func TestTheQueueJudgesATaskWhoseTreeMayBeStale(t *testing.T) {
 	w := newLandWorld(t, `setup = "xargs touch <requirements.txt"`, rig.Files{"requirements.txt": "old.local\n", "bad": ""})
 	w.plan("- [ ] First\n- [ ] Second\n")
 	ann := serve(t, w.World, "ann")
 	w.claim(ann, "task-1", rig.Files{"first": ""})
 	w.git(w.Dir, "rm", "-q", "bad")
 	require.NoError(t, w.Commit(w.Dir, rig.Files{"requirements.txt": "theirs.local\n", "needs": "theirs.local"}))
-	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "first merges what main has gained")
+	w.finish(ann, "task-1", messages.TaskClaimed)
 	w.finish(ann, "task-1", messages.TaskDone)
 
-	w.claim(ann, "task-2", rig.Files{"requirements.txt": "mine.local\n", "needs": "mine.local"})
+	claim := w.claim(ann, "task-2", rig.Files{"requirements.txt": "mine.local\n", "needs": "mine.local", "bad": ""})
+	assert.Equal(t, messages.LandingFailed, w.finish(ann, "task-2", messages.TaskClaimed).LandingStatus)
+	require.NoError(t, os.Remove(filepath.Join(claim.Dir, "bad")))
 	w.finish(ann, "task-2", messages.TaskDone)
 }
 
@@ -166,4 +177,23 @@ func TestATaskThatItsAgentHasSquashedAfterAFailureIsDone(t *testing.T) {
 	require.NoError(t, w.Commit(claim.Dir, rig.Files{"good": ""}))
 	landing := w.land(claim.Branch, messages.LandingLanded)
 	assert.Equal(t, landing.Commit, w.finish(ann, "task-1", messages.TaskDone).Commit)
+}
+
+func TestAMergeIntoATaskKeepsTheTargetsSubmoduleThatItCannotFetch(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n")
+	library := filepath.Join(w.Root, "library")
+	w.git(w.Root, "clone", "-q", "--template=", w.Dir, library)
+	w.git(w.Root, "config", "--global", "protocol.file.allow", "always")
+	w.git(w.Dir, "submodule", "-q", "add", library, "vendor")
+	w.git(w.Dir, "commit", "-qm", "Add a submodule")
+	ann := serve(t, w.World, "ann")
+	claim := w.claim(ann, "", rig.Files{"shared": "mine\n"})
+	require.NoError(t, w.Commit(filepath.Join(w.Dir, "vendor"), rig.Files{"unpushed": ""}))
+	w.git(w.Dir, "add", "vendor")
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"shared": "theirs\n"}))
+	w.finish(ann, "task-1", messages.TaskClaimed)
+	require.NoError(t, rig.Files{"shared": "both\n"}.Write(claim.Dir))
+	w.finish(ann, "task-1", messages.TaskLanding)
+	assert.Equal(t, "shared", w.git(w.Dir, "diff", "--name-only", "main", claim.Branch))
 }

@@ -114,28 +114,13 @@ func CommitCommand() []string {
 }
 
 // MergeIn merges a commit into a work tree with nothing uncommitted. It returns the files that are left with conflict markers.
-func (r Repo) MergeIn(ctx context.Context, commit, message string) (conflicts []string, err error) {
-	_, err = r.WithoutHooks().Run(ctx, "merge", "--quiet", "--ff", "--commit", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "-m", message, commit)
+func (r Repo) MergeIn(ctx context.Context, commit, message string, flags ...string) (conflicts []string, err error) {
+	merge := []string{"merge", "--quiet", "--ff", "--commit", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "-m", message}
+	_, err = r.WithoutHooks().Run(ctx, slices.Concat(merge, flags, []string{commit})...)
 	if err != nil {
 		if conflicts, _ = r.Unmerged(ctx); len(conflicts) > 0 {
 			return conflicts, nil
 		}
 	}
 	return nil, err
-}
-
-// MoveOnto is MergeIn for a branch whose base has been rewritten to onto. It puts the branch at onto, and leaves the branch's own
-// changes since base staged there. The files come first, so that after a crash in between it can be done again.
-func (r Repo) MoveOnto(ctx context.Context, base, onto string) (conflicts []string, err error) {
-	rewrite, err := r.ScratchCommit(ctx, onto, base)
-	if err != nil {
-		return nil, err
-	}
-	if _, err = r.WithoutHooks().Run(ctx, "cherry-pick", "--no-commit", rewrite); err != nil {
-		if conflicts, _ = r.Unmerged(ctx); len(conflicts) == 0 {
-			return nil, err
-		}
-	}
-	_, err = r.Run(ctx, "update-ref", "-m", "crewlatch: its base was rewritten", "HEAD", onto)
-	return conflicts, err
 }

@@ -28,9 +28,6 @@ func (w *work) commit(ctx context.Context, tip, note string) (*messages.TaskFail
 			"`, or with `git switch -C " + branch + "` to take the present commits along"}, nil
 	}
 	conflicted, err := w.repo.Conflicted(ctx, w.at)
-	if w.task.Last != nil { // Git keeps no record of the conflicts with a target that was rewritten.
-		conflicted = slices.Compact(slices.Sorted(slices.Values(append(conflicted, w.task.Last.Files...))))
-	}
 	if conflicted = slices.DeleteFunc(conflicted, func(path string) bool { return !w.repo.HasConflictMarkers(path) }); err != nil {
 		return nil, err
 	} else if len(conflicted) > 0 {
@@ -57,9 +54,7 @@ func (w *work) commitStaged(ctx context.Context, note string) (*messages.TaskFai
 	if staged, err := w.repo.HasStaged(ctx, w.at); !staged || err != nil {
 		return nil, err
 	}
-	paragraphs := slices.DeleteFunc([]string{strings.Join(strings.Fields(w.task.Title), " "), strings.TrimSpace(note), "Task: " + w.task.ID}, func(p string) bool { return p == "" })
-	message := strings.ReplaceAll(strings.Join(paragraphs, "\n\n"), "\x00", "") + "\n"
-	result, err := w.Lander.Shell.Run(ctx, shell.Command{Args: git.CommitCommand(), Dir: w.at.Top, Stdin: message, Timeout: messages.SetupTimeout, Private: true})
+	result, err := w.Lander.Shell.Run(ctx, shell.Command{Args: git.CommitCommand(), Dir: w.at.Top, Stdin: w.message(note), Timeout: messages.SetupTimeout, Private: true})
 	switch {
 	case err != nil || ctx.Err() != nil:
 		return nil, cmp.Or(ctx.Err(), err)
@@ -70,6 +65,11 @@ func (w *work) commitStaged(ctx context.Context, note string) (*messages.TaskFai
 	default:
 		return nil, nil
 	}
+}
+
+func (w *work) message(note string) string {
+	paragraphs := slices.DeleteFunc([]string{strings.Join(strings.Fields(w.task.Title), " "), strings.TrimSpace(note), "Task: " + w.task.ID}, func(p string) bool { return p == "" })
+	return strings.ReplaceAll(strings.Join(paragraphs, "\n\n"), "\x00", "") + "\n"
 }
 
 func (w *work) refusal(detail, output string) *messages.TaskFailure {

@@ -68,10 +68,19 @@ func (c *Claims) offer(ctx context.Context, task messages.Task, note, dispute st
 		return nil, err
 	}
 	failure, err := w.commit(ctx, tip, note)
-	submission := &messages.Submission{Branch: task.Tree.Branch, Dispute: dispute}
 	if failure == nil && err == nil {
-		failure, err = w.judge(ctx, tip, note, submission)
+		if dropped := w.droppedBase(ctx, tip); dropped != "" || task.Last != nil && task.Last.InQueue {
+			failure, err = w.mergeTarget(ctx, tip, dropped)
+		}
 	}
+	var b branchState
+	if failure == nil && err == nil {
+		w.publish(ctx)
+		if b, err = w.branch(ctx, tip); err == nil {
+			failure, err = w.judge(ctx, tip, b, dispute != "")
+		}
+	}
+	submission := &messages.Submission{Branch: task.Tree.Branch, Head: b.head, Dispute: dispute}
 	switch {
 	case err != nil:
 	case failure != nil:
@@ -100,36 +109,17 @@ func (w *work) branch(ctx context.Context, tip string) (b branchState, err error
 	return b, err
 }
 
-// hasLanded reports whether the agent has landed the branch itself, at that commit.
-func (w *work) hasLanded(ctx context.Context, head string) bool {
-	l, _ := actors.AskHub(ctx, w.hub, messages.GetLanding{Commit: head})
-	return l.Status == messages.LandingLanded && l.Branch == w.task.Tree.Branch && l.Head == head
-}
-
-// judge runs the task's gate in its own tree, which spares the queue work that cannot pass. It gives the submission
-// the commit that it has judged. With a dispute, what needs approval is left to the queue.
-func (w *work) judge(ctx context.Context, tip, note string, submission *messages.Submission) (*messages.TaskFailure, error) {
+// judge runs the task's gate in its own tree, which spares the queue work that cannot pass. With a dispute, what needs approval is left to the queue.
+func (w *work) judge(ctx context.Context, tip string, b branchState, disputed bool) (*messages.TaskFailure, error) {
+	if len(b.changed) == 0 || w.isAsSetUp(ctx, b) {
+		if l, _ := actors.AskHub(ctx, w.hub, messages.GetLanding{Commit: b.head}); l.Status == messages.LandingLanded && l.Branch == w.task.Tree.Branch && l.Head == b.head {
+			return nil, nil // The agent has landed the branch itself.
+		}
+		return nil, messages.Errorf(messages.InvalidInput, "nothing has changed in %s, so there is nothing to finish. If the task needs no change, block it and say why", w.root())
+	}
 	project, err := w.target.Settings(ctx, tip)
 	if err != nil {
 		return nil, err
-	}
-	b, err := w.branch(ctx, tip)
-	empty := func() bool { return len(b.changed) == 0 || w.isAsSetUp(ctx, b.head) }
-	if err == nil && !empty() && (w.task.Last == nil || w.task.Last.InQueue || !w.hasLanded(ctx, b.head)) {
-		if failure, err := w.update(ctx, tip, note, b, project.Land); failure != nil || err != nil {
-			return failure, err
-		}
-		b, err = w.branch(ctx, tip)
-	}
-	if err != nil {
-		return nil, err
-	}
-	w.publish(ctx)
-	if submission.Head = b.head; empty() {
-		if w.hasLanded(ctx, b.head) {
-			return nil, nil
-		}
-		return nil, messages.Errorf(messages.InvalidInput, "nothing has changed in %s, so there is nothing to finish. If the task needs no change, block it and say why", w.root())
 	}
 	gate, err := loop.GateIn(project, cmp.Or(w.task.Gate, project.Land.Gate))
 	if err != nil {
@@ -143,13 +133,13 @@ func (w *work) judge(ctx context.Context, tip, note string, submission *messages
 		accepted = append(accepted, w.task.Evidence.Approved...)
 	}
 	verdict, err := w.Lander.Judge(ctx, loop.Candidate{Dir: w.root(), Gate: gate, Base: b.fork, Accepted: accepted})
-	if err != nil || verdict.Passed || submission.Dispute != "" && len(verdict.NeedsApproval) > 0 {
+	if err != nil || verdict.Passed || disputed && len(verdict.NeedsApproval) > 0 {
 		return nil, err
 	}
 	if foreign := w.Lander.CheckOwnCode(ctx, w.target, w.at.Top, w.root(), gate); foreign != nil {
 		verdict.Detail += ". Also, " + w.Lander.Mask(foreign.Error())
-	} else if b.fork != tip {
-		verdict.Detail += ". The next finish first merges what " + w.target.Name + " has gained"
+	} else if len(verdict.NeedsApproval) == 0 && w.mayBeStale(ctx, tip, b, project.Land, verdict.Detail) {
+		return nil, nil
 	}
 	return &messages.TaskFailure{Detail: verdict.Detail, Tests: verdict.Tests, GateOutput: verdict.Output}, nil
 }
@@ -213,7 +203,7 @@ func (w *work) showMerge(ctx context.Context, result messages.Finish) messages.F
 	if err != nil {
 		return result
 	}
-	conflict, err := w.mergeTarget(ctx, tip)
+	conflict, err := w.mergeTarget(ctx, tip, w.droppedBase(ctx, tip))
 	if conflict != nil {
 		return failed(w.task, *conflict)
 	}

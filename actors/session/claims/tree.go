@@ -198,14 +198,20 @@ func (w *work) noteSetUp(ctx context.Context, alone bool) error {
 	return os.WriteFile(filepath.Join(w.at.GitDir, setupDone), []byte(tree), 0o666)
 }
 
-// isAsSetUp reports whether a commit holds nothing but what the setup has written, such as a lock file.
-func (w *work) isAsSetUp(ctx context.Context, commit string) bool {
-	setUp, _ := os.ReadFile(filepath.Join(w.at.GitDir, setupDone))
-	if len(setUp) == 0 {
+// setUpTree returns the files as the setup has left them, or "" if it has changed none.
+func (w *work) setUpTree() string {
+	tree, _ := os.ReadFile(filepath.Join(w.at.GitDir, setupDone))
+	return string(tree)
+}
+
+// isAsSetUp reports whether a branch changes nothing but what the setup has written, such as a lock file.
+func (w *work) isAsSetUp(ctx context.Context, b branchState) bool {
+	setUp := w.setUpTree()
+	if setUp == "" {
 		return false
 	}
-	tree, _ := w.repo.Resolve(ctx, commit+"^{tree}")
-	return tree == string(setUp)
+	since, err := w.repo.ChangedBetween(ctx, setUp, b.head)
+	return err == nil && !slices.ContainsFunc(b.changed, func(file string) bool { return slices.Contains(since, file) })
 }
 
 // takeOver brings in what another machine has pushed, and describes the work so far.
@@ -223,7 +229,7 @@ func (w *work) takeOver(ctx context.Context, earlier *messages.TaskTree, tip str
 	}
 	b, err := w.branch(ctx, tip)
 	if err == nil && own && b.fork == b.head && len(uncommitted) == 0 {
-		_, err = w.mergeTarget(ctx, tip) // With no work in it, it can follow the target.
+		_, err = w.mergeTarget(ctx, tip, "") // With no work in it, it can follow the target.
 	} else if b.fork != tip {
 		handover.Missing = strings.TrimSpace(handover.Missing + " " + w.target.Name + " has moved on since this work began.")
 	}

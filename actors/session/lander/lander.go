@@ -257,7 +257,7 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 	}
 	if t.Remote != "" {
 		if err := t.Repo.Publish(ctx, t.Remote, publishedRef(offer.Head), offer.Head); err != nil {
-			return remoteFailure("the commit cannot be put on %s for the queue (%s); the remote must accept pushes to refs/crewlatch/, and so must a pre-push hook", t.Remote, l.Mask(err.Error()))
+			return invalid("the commit cannot be put on %s for the queue (%s); the remote must accept pushes to refs/crewlatch/", t.Remote, l.Mask(err.Error()))
 		}
 	}
 	return nil

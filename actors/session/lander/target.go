@@ -32,11 +32,6 @@ func invalid(format string, args ...any) error {
 	return messages.Errorf(messages.InvalidInput, format, args...)
 }
 
-// remoteFailure is for an exchange with the remote. Its cause is not in the work, and may pass.
-func remoteFailure(format string, args ...any) error {
-	return messages.Errorf(messages.Unavailable, format, args...).RetryAfter(0)
-}
-
 // locate says in the user's words why a directory is no place to land from.
 func locate(ctx context.Context, dir string) (git.Location, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -174,7 +169,7 @@ func (t *Target) Tip(ctx context.Context) (commit string, err error) {
 	if t.Remote == "" {
 		commit, err = t.Repo.ResolveCommit(ctx, git.BranchPrefix+t.Name)
 	} else if commit, err = t.Repo.Fetch(ctx, t.Remote, git.BranchPrefix+t.Name); err != nil {
-		return "", remoteFailure("%s cannot be read from the remote %s (%v); check `git fetch %[2]s`", t.Name, t.Remote, err)
+		return "", messages.Errorf(messages.Unavailable, "%s cannot be read from the remote %s (%v); check `git fetch %[2]s`", t.Name, t.Remote, err).RetryAfter(0)
 	}
 	switch {
 	case commit != "" || err != nil:

@@ -104,11 +104,6 @@ func (l *Lander) SetUp(ctx context.Context, top, dir, setup string) *messages.Co
 			return &messages.CommitVerdict{Detail: "a submodule cannot be checked out; push its commit to the address in .gitmodules", Output: l.Mask(err.Error())}
 		}
 	}
-	return l.RunSetup(ctx, dir, setup)
-}
-
-// RunSetup runs the setup command, if there is one. It returns what failed, or nil.
-func (l *Lander) RunSetup(ctx context.Context, dir, setup string) *messages.CommitVerdict {
 	if setup == "" {
 		return nil
 	}
