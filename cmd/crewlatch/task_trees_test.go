@@ -18,13 +18,13 @@ func TestAFinishCommitsOnlyOnTheTasksBranchAndOnlyWhatCanLand(t *testing.T) {
 	w := newLandWorld(t, `setup = "echo made >stamp"`)
 	w.plan("- [ ] First\n")
 	w.git(w.Dir, "switch", "-qc", "mine")
-	ann, main := serve(t, w.World, "ann"), w.git(w.Dir, "rev-parse", "main")
+	ann := serve(t, w.World, "ann")
 	claim := w.claim(ann, "", nil)
 	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.InvalidInput).Message, "nothing has changed")
 
 	w.git(claim.Dir, "merge", "-q", "--no-edit", w.git(w.branch("other", rig.Files{"other": ""}), "rev-parse", "HEAD"))
 	w.git(w.Dir, "branch", "-f", "main", "other")
-	main = w.git(w.Dir, "rev-parse", "main")
+	main := w.git(w.Dir, "rev-parse", "main")
 	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.InvalidInput).Message, "nothing has changed", "nor is what the target has gained a change")
 
 	w.git(claim.Dir, "switch", "-q", "main")
