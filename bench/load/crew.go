@@ -239,10 +239,11 @@ func (l worker) other() *Seat {
 const maxAttempts = 5
 
 // attempt makes a call once, or with a key as a host that retries does: until its outcome is known, and at times again.
+// A call that hangs has failed the run already, and would only hang again.
 func (l worker) attempt(key string, once func(rig.Meta) Call) {
 	for range maxAttempts {
 		made := once(rig.Meta{IdempotencyKey: key})
-		if key == "" || made.Code == messages.OutcomeUnknown || made.Outcome != Unknown && !l.oneIn(3) {
+		if key == "" || made.Code == messages.OutcomeUnknown || made.End-made.Begin >= rig.Patience || made.Outcome != Unknown && !l.oneIn(3) {
 			return
 		}
 		time.Sleep(l.upTo(20 * time.Millisecond))
