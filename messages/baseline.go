@@ -87,6 +87,9 @@ type AgentTurn struct {
 	StopRuns int `json:"stop_runs,omitempty"`
 }
 
+// ByHook holds for a turn that a hook has told of, rather than one that stands for a whole session.
+func (t AgentTurn) ByHook() bool { return t.Session == "" }
+
 // StopRuns are the runs that an agent's stop has opened.
 type StopRuns struct {
 	Runs []RunRecord `json:"runs"`

@@ -57,7 +57,7 @@ func (f *hookCall) resumeTurn(ctx context.Context) error {
 	}
 	held, err := ask(ctx, f, messages.ListBaselines{Root: root})
 	for _, pin := range held {
-		if err == nil && !slices.ContainsFunc(pin.Baseline.Turns, func(t messages.AgentTurn) bool { return t.Session == "" }) {
+		if err == nil && !slices.ContainsFunc(pin.Baseline.Turns, messages.AgentTurn.ByHook) {
 			put := messages.PutBaseline{Root: root, Replaces: pin.ID, Pin: pin, Hold: true}
 			put.Pin.ID, put.Pin.Baseline = rand.Text(), new(*pin.Baseline) // The ledger shares its own.
 			put.Pin.Baseline.TakeOver(f.who.agent, "", messages.Stamp(time.Now()))

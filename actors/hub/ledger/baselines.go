@@ -56,7 +56,7 @@ func (l *ledger) putBaseline(call actors.Call[bool], req messages.PutBaseline) {
 // endTurnsOf drops the turns that a session leaves open. What the agent did in them is not known, and only when it was gone.
 func (l *ledger) endTurnsOf(ended messages.SessionEnded) {
 	theirs := func(t messages.AgentTurn) bool {
-		return t.Session == ended.Caller.Session || t.Session == "" && t.Agent == ended.Caller.Agent && ended.Left && !ended.CutOff
+		return t.Session == ended.Caller.Session || t.ByHook() && t.Agent == ended.Caller.Agent && ended.Left && !ended.CutOff
 	}
 	for key, held := range l.pins {
 		if b := held.Pin.Baseline; key.tenant == ended.Caller.Tenant && b != nil && slices.ContainsFunc(b.Turns, theirs) {

@@ -105,7 +105,7 @@ func (g *Gates) updatePin(ctx context.Context, root, gate string, change func(*m
 			if err := g.keep(ctx, root, pin); err != nil {
 				return err
 			}
-			put.Hold = b.Idle != "" || slices.ContainsFunc(b.Turns, byHook)
+			put.Hold = b.Idle != "" || slices.ContainsFunc(b.Turns, messages.AgentTurn.ByHook)
 		}
 		pin.ID = rand.Text()
 		put.Pin = pin

@@ -37,9 +37,6 @@ func (g *Gates) momentOf(ctx context.Context, b *messages.Baseline) moment {
 	return moment{Baseline: b, at: messages.Stamp(at), hubBehind: time.Since(at)}
 }
 
-// byHook holds for a turn that a hook has told of, rather than one that stands for a whole session.
-func byHook(t messages.AgentTurn) bool { return t.Session == "" }
-
 // takeUpPerson moves the baseline by what has changed since the last turn ended, if that is known.
 func (m moment) takeUpPerson(ctx context.Context) (err error) {
 	if m.Idle != "" && m.work.Store.Has(ctx, m.Idle) {
@@ -108,7 +105,7 @@ func (g *Gates) markPin(ctx context.Context, gate messages.Gate, pin *messages.P
 	}
 	m.Baseline = pin.Baseline
 	was := m.Tree
-	if m.end(func(t messages.AgentTurn) bool { return byHook(t) && m.at.Sub(t.Since) > messages.MaxTurnAge }) {
+	if m.end(func(t messages.AgentTurn) bool { return t.ByHook() && m.at.Sub(t.Since) > messages.MaxTurnAge }) {
 		m.busy()
 	}
 	if err := rule(m); err != nil {
@@ -150,7 +147,7 @@ func (g *Gates) EndSession(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), endSessionWait)
 	defer cancel()
 	_ = g.mark(ctx, false, func(m moment) error {
-		if m.end(func(t messages.AgentTurn) bool { return t.Session == g.session.ID() }) && !slices.ContainsFunc(m.Turns, byHook) {
+		if m.end(func(t messages.AgentTurn) bool { return t.Session == g.session.ID() }) && !slices.ContainsFunc(m.Turns, messages.AgentTurn.ByHook) {
 			m.rest()
 		}
 		return nil
@@ -160,7 +157,7 @@ func (g *Gates) EndSession(ctx context.Context) {
 // BeginTurn is for a person's prompt, and for the start of a subagent. What has changed since the last turn ended is the person's. A turn that was interrupted goes on.
 func (g *Gates) BeginTurn(ctx context.Context, agent string) error {
 	return g.mark(ctx, true, func(m moment) (err error) {
-		if m.end(func(t messages.AgentTurn) bool { return !byHook(t) && t.Agent != "" }); len(m.Turns) == 0 && messages.ParentOf(agent) == "" {
+		if m.end(func(t messages.AgentTurn) bool { return !t.ByHook() && t.Agent != "" }); len(m.Turns) == 0 && messages.ParentOf(agent) == "" {
 			err = m.takeUpPerson(ctx)
 		}
 		m.busy()
@@ -180,8 +177,8 @@ func (m moment) turnOf(agent string) int {
 // EndTurn is for an agent that has stopped. If closing, its conversation has ended, which says nothing unless a turn was open.
 func (g *Gates) EndTurn(ctx context.Context, agent string, closing bool) error {
 	return g.mark(ctx, false, func(m moment) error {
-		open := m.end(func(t messages.AgentTurn) bool { return byHook(t) && t.Agent == agent })
-		if (open || !closing) && !slices.ContainsFunc(m.Turns, byHook) {
+		open := m.end(func(t messages.AgentTurn) bool { return t.ByHook() && t.Agent == agent })
+		if (open || !closing) && !slices.ContainsFunc(m.Turns, messages.AgentTurn.ByHook) {
 			m.rest()
 		}
 		if i := m.turnOf(agent); i >= 0 && !closing {
@@ -242,7 +239,7 @@ func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate,
 			return false, nil
 		}
 		m := g.momentOf(ctx, pin.Baseline)
-		if slices.ContainsFunc(m.Turns, func(t messages.AgentTurn) bool { return byHook(t) && messages.ParentOf(agent) == t.Agent }) {
+		if slices.ContainsFunc(m.Turns, func(t messages.AgentTurn) bool { return t.ByHook() && messages.ParentOf(agent) == t.Agent }) {
 			return false, nil // The tree is its parent's too, whose own stop checks it.
 		}
 		if m.turnOf(agent) < 0 { // It has come here in the middle of its turn.
@@ -262,7 +259,7 @@ func (g *Gates) countStop(ctx context.Context, agent string, gate messages.Gate,
 // changedByOthers reports whether each file that has changed in a turn was edited meanwhile by another agent, whose own stop will check it. The locks of its edits tell.
 func (g *Gates) changedByOthers(ctx context.Context, store *snapshot.Store, turns []messages.AgentTurn, own messages.AgentTurn, now snapshot.State) bool {
 	others := slices.DeleteFunc(slices.Clone(turns), func(t messages.AgentTurn) bool {
-		return !byHook(t) || t.Tree == now.Tree || t.Agent == own.Agent || messages.ParentOf(t.Agent) == own.Agent
+		return !t.ByHook() || t.Tree == now.Tree || t.Agent == own.Agent || messages.ParentOf(t.Agent) == own.Agent
 	})
 	if len(others) == 0 {
 		return false

@@ -16,7 +16,6 @@ const testOf = (host) => `require("node:test")("${host} adds", () => {
 `;
 const hosts = process.argv.length > 3 ? process.argv.slice(3) : ["claude", "codex", "gemini"];
 for (const host of hosts) write(join(project, `${host}.test.js`), testOf(host));
-write(join(project, "last.test.js"), testOf("last"));
 run(binary, ["init"]);
 commitAll();
 
