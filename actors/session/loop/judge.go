@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/baseline"
 	"github.com/crewlatch/crewlatch/internal/cores"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
@@ -198,66 +196,4 @@ func (j *judge) refuse(verdict *Verdict, files worktree.Inspection, wrote []mess
 	found.Tampered = files.Tampered
 	found.Wrote = slices.DeleteFunc(slices.Clone(all), func(v messages.FileVersion) bool { return !slices.Contains(wrote, v) })
 	verdict.Detail, found.Output = baseline.Refusal(j.run.Gate.Name, consequence, named, len(found.Wrote) == len(all))
-}
-
-// check fills in what a baseline.Check needs from the session, and makes it.
-func (g *Gates) check(ctx context.Context, root string, c baseline.Check) (_ baseline.Verdict, err error) {
-	c.Run = func(ctx context.Context, command baseline.Command) (baseline.Result, error) {
-		return g.runGate(ctx, c.Gate, command)
-	}
-	if c.Gate.Holdout != "" {
-		if c.Holdout, err = baseline.HoldoutDir(root, c.Gate.Holdout); err != nil {
-			return baseline.Verdict{}, err
-		}
-	}
-	return c.Judge(ctx)
-}
-
-// exitNotFound is the shell's code for a program that does not exist.
-const exitNotFound = 127
-
-// runGate runs a gate's command once. It is an error if the machine lacks something that no edit of the work tree can give it.
-func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Command) (_ baseline.Result, err error) {
-	for _, name := range gate.Env {
-		if _, set := os.LookupEnv(name); !set {
-			return baseline.Result{}, fmt.Errorf("it needs the variable %s, which this process does not have. "+
-				"A person sets it where the agent's host starts, and runs `crewlatch init` so that the host passes it on", name)
-		}
-	}
-	command, timeout := cmp.Or(c.Script, gate.Command), messages.Seconds(gate.TimeoutS, 0, messages.MaxGateWallclock)
-	if gate.Strict {
-		if command, err = shellscript.Strict(command); err != nil {
-			return baseline.Result{}, err
-		}
-	}
-	if c.Timeout > 0 && (timeout == 0 || c.Timeout < timeout) {
-		timeout = c.Timeout
-	}
-	var output explainer
-	result, err := g.runCommand(ctx, shell.Command{Script: command, Dir: c.Dir, Env: c.Env, Slot: gate.Slot, Tee: &output, Timeout: timeout})
-	if err != nil {
-		return baseline.Result{}, err
-	}
-	if *result.ExitCode == exitNotFound {
-		if missing := shellscript.MissingPrograms(gate.Command); len(missing) > 0 {
-			return baseline.Result{}, fmt.Errorf("%s is not installed, or not on this process's PATH", strings.Join(missing, ", "))
-		}
-	}
-	return baseline.Result{ExitCode: *result.ExitCode, TimedOut: result.State == messages.ShellTimedOut, Output: output.String()}, nil
-}
-
-// runCommand returns a command that completed or timed out. Any other end is an error.
-func (g *Gates) runCommand(ctx context.Context, c shell.Command) (messages.ShellResult, error) {
-	c.Private = true
-	result, err := g.shell.Run(ctx, c)
-	switch {
-	case ctx.Err() != nil && result.State != messages.ShellCompleted:
-		return result, ctx.Err()
-	case result.State == messages.ShellCancelled || messages.CodeOf(err) == messages.Cancelled:
-		return result, errClosing
-	case err == nil && result.State == messages.ShellLost:
-		return result, messages.Errorf(messages.Unavailable, "the command was lost (%s); try again", result.Notice).RetryAfter(0)
-	default:
-		return result, err
-	}
 }

@@ -1,0 +1,42 @@
+package baseline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/crewlatch/crewlatch/internal/snapshot"
+	"github.com/crewlatch/crewlatch/internal/testreport"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// advance moves the baseline to the code that passed. Its tests move with it only if none of the old ones was touched.
+func (j *judgement) advance(ctx context.Context, own ran) (err error) {
+	j.Next = j.Baseline
+	j.Next.Tree, j.Next.Passed, j.Next.Proven, j.Next.Disputed = j.Now.Tree, j.Now.Tree, "", ""
+	written, err := j.Store.Diff(ctx, j.Now.Tree, j.Finding.Tree)
+	if !slices.ContainsFunc(written, func(c snapshot.Change) bool { return c.Old.Blob != "" }) {
+		j.Next.Passed = j.Finding.Tree // An edit that was made while the command ran must not count as checked.
+	}
+	if err != nil || j.Gate.Tests == "" {
+		return err
+	}
+	e, err := j.learn(ctx, j.Now.Tree, own)
+	if err != nil {
+		return err
+	}
+	j.remember(j.Now.Tree, e)
+	if kept, err := j.keepOldTests(ctx, j.changes); err != nil || kept {
+		return err
+	}
+	if e, err = j.learn(ctx, j.oldTests, *j.oldRun); err != nil {
+		return err
+	}
+	j.remember(j.oldTests, e)
+	j.Next.Tree = j.oldTests
+	// Cases are left out, since their names may be made up at run time.
+	proven := slices.DeleteFunc(slices.Clone(own.Tests), func(t testreport.Test) bool {
+		return t.Outcome != testreport.Passed || t.Group != "" && t.Group != t.Unit
+	})
+	j.Next.Proven, err = j.Store.Write(ctx, messages.MustJSON(proven))
+	return err
+}
