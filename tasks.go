@@ -49,17 +49,7 @@ func (s *Session) TaskFinish(ctx context.Context, req messages.TaskFinish) (mess
 	return call[messages.Finish](ctx, s, "task_finish", req)
 }
 
-// ImportTasks adds the tasks of a Markdown checklist, or of the JSON Lines of `bd export`, all or none.
-// Those that an earlier import added are left as they are. text is UTF-8. A dependency that names no task is an error, unless skipUnknown is set.
-func (s *Session) ImportTasks(ctx context.Context, text []byte, skipUnknown bool) (messages.TasksImported, error) {
-	tasks, err := taskfile.Read(text)
-	if err != nil {
-		return messages.TasksImported{}, err
-	}
-	return actors.AskHub(ctx, s.inner, messages.ImportTasks{Tasks: tasks, SkipUnknown: skipUnknown})
-}
-
-// ExportTasks writes the project's tasks in a form that ImportTasks reads: a Markdown checklist, or else JSON Lines.
+// ExportTasks writes the project's tasks in a form that ImportPlan reads: a Markdown checklist, or else JSON Lines.
 func (s *Session) ExportTasks(ctx context.Context, w io.Writer, markdown bool) error {
 	tasks, err := s.AllTasks(ctx)
 	if err != nil {

@@ -35,7 +35,7 @@ type Claim struct {
 	Why  string `json:"why,omitempty"`
 	Idle bool   `json:"idle,omitempty"`
 	Task *Task  `json:"task,omitempty"`
-	// Partial, which only the hub's reply has, says that the task has a body or notes that are yet to be read.
+	// Partial, which only the hub's reply has, says that the task has a body, plan or notes that are yet to be read.
 	Partial bool `json:"partial,omitempty"`
 	// Dir and Branch are empty for a task with NoGate.
 	Dir      string    `json:"dir,omitempty"`
@@ -145,6 +145,8 @@ type TaskRecord struct {
 	// HasBody says that there is a body, and NoteCount counts the notes that were ever written.
 	HasBody   bool   `json:"has_body,omitempty"`
 	NoteCount uint64 `json:"note_count,omitempty"`
+	// PlanNumber names its stored Plan, which the tasks of one import share. It is 0 for none.
+	PlanNumber uint64 `json:"plan_number,omitempty"`
 	// Session holds the claim, or else it lasts until ExpiresAt. Machine is the owner's Caller.Key.
 	Session   string    `json:"session,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`

@@ -99,6 +99,9 @@ type Task struct {
 
 	Body  string     `json:"body,omitempty"`
 	Notes []TaskNote `json:"notes,omitempty"`
+	// Plan is the context of the plan that it was imported from: the title, and the text outside the tasks.
+	// A claim has it, and so has a task that is asked for by its id.
+	Plan string `json:"plan,omitempty"`
 	// Source is its id in the file that it was imported from.
 	Source string `json:"source,omitempty"`
 	// Tree is where its work is, once it has been claimed.
@@ -117,7 +120,7 @@ type Task struct {
 // Brief returns the task as a list has it.
 func (t Task) Brief() Task {
 	t.Body, t.Notes, t.Source, t.Tree, t.Last, t.Evidence, t.Claim = "", nil, "", nil, nil, nil, 0
-	t.CreatedBy, t.CreatedAt, t.EndedAt = "", time.Time{}, time.Time{}
+	t.Plan, t.CreatedBy, t.CreatedAt, t.EndedAt = "", "", time.Time{}, time.Time{}
 	return t
 }
 
@@ -213,49 +216,6 @@ func (a TaskAdd) Validate() error {
 type TaskAdded struct {
 	ID    string    `json:"id"`
 	State TaskState `json:"state"`
-}
-
-// ImportTasks adds all of its tasks or none. Those that an earlier import added are left as they are.
-type ImportTasks struct {
-	Write[TasksImported]
-	Tasks []ImportedTask `json:"tasks"`
-	// SkipUnknown leaves out the dependencies that name no task, as those on issues that a tracker has deleted.
-	SkipUnknown bool `json:"skip_unknown,omitempty"`
-}
-
-// ImportedTask is a task from a file. Its After may name the Source of others.
-type ImportedTask struct {
-	TaskAdd
-	Source string `json:"source"`
-	// State is empty for an open task, else TaskDone, TaskCancelled or TaskBlocked.
-	State  TaskState `json:"state,omitempty"`
-	Reason string    `json:"reason,omitempty"`
-	// Line is where the file has it.
-	Line int `json:"line,omitempty"`
-}
-
-// Validate checks the limits.
-func (i ImportTasks) Validate() error {
-	if len(i.Tasks) > MaxImportTasks {
-		return Errorf(TooLarge, "there are %d tasks; one import takes %d", len(i.Tasks), MaxImportTasks)
-	}
-	for _, t := range i.Tasks {
-		err := cmp.Or(t.Validate(), CheckText("its id", t.Source, MaxTaskTitle))
-		if t.State != "" && t.State != TaskBlocked && !t.State.Ended() {
-			err = Errorf(InvalidInput, "a task cannot be imported as %q", Clip(string(t.State), 40))
-		}
-		if err != nil {
-			return Errorf(CodeOf(err), "line %d: %s", t.Line, AsError(err).Message)
-		}
-	}
-	return nil
-}
-
-// TasksImported answers ImportTasks.
-type TasksImported struct {
-	Added int `json:"added"`
-	// Known counts the tasks that the project had already.
-	Known int `json:"known"`
 }
 
 // TaskList is the arguments of task_list. Tasks are listed in the order in which they were added.

@@ -21,6 +21,8 @@ var (
 	Tasks = newTable[messages.TaskRecord]("task")
 	// TaskBodies: Str(project), Num(number).
 	TaskBodies = newTable[string]("task-body")
+	// TaskPlans: Str(project), Num(number of the first task that its import added).
+	TaskPlans = newTable[string]("task-plan")
 	// TaskNotes: Str(project), Num(task's number), Num(note's number).
 	TaskNotes = newTable[messages.TaskNote]("task-note")
 )

@@ -275,13 +275,14 @@ func (e *entry) resolve(byName map[string][]*entry) error {
 	return nil
 }
 
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
 // WriteMarkdown writes whole tasks as a checklist.
 func WriteMarkdown(w io.Writer, tasks []messages.Task) error {
 	out, exported := bufio.NewWriter(w), map[string]bool{}
 	for _, t := range tasks {
 		exported[t.ID] = true
 	}
-	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	for _, t := range tasks {
 		mark := cmp.Or(map[messages.TaskState]string{messages.TaskDone: "x", messages.TaskCancelled: "-"}[t.State], " ")
 		fmt.Fprintf(out, "- [%s] %s <!-- key: %s -->\n", mark, oneLine(t.Title), oneLine(t.Key()))

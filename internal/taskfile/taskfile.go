@@ -8,8 +8,22 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// Read returns the tasks of a file in either form. text is UTF-8 without a byte order mark.
-func Read(text []byte) ([]messages.ImportedTask, error) {
+// Plan is what a file holds.
+type Plan struct {
+	Tasks []messages.ImportedTask
+	// Context is its title and the text outside its tasks.
+	Context string
+	// Notices say how it was read.
+	Notices []string
+}
+
+// Read tells a file's form from its contents.
+func Read(text []byte, _ messages.PlanOptions) (Plan, error) {
+	tasks, err := readTasks(text)
+	return Plan{Tasks: tasks}, err
+}
+
+func readTasks(text []byte) ([]messages.ImportedTask, error) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return nil, invalid("the file holds NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8")
 	}

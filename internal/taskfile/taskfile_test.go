@@ -15,7 +15,7 @@ import (
 
 // outline gives each task as its title, its state if any, and the positions of those that it comes after.
 func outline(t *testing.T, text string) string {
-	tasks, err := Read([]byte(text))
+	tasks, err := readTasks([]byte(text))
 	require.NoError(t, err)
 	require.NoError(t, messages.ImportTasks{Tasks: tasks}.Validate())
 	position := map[string]int{}
@@ -58,15 +58,15 @@ func TestWhatCannotBeReadNamesItsLine(t *testing.T) {
 		"- [ ] caf\xe9":                        "not UTF-8",
 		"{\"id\":\"a\"}\n\n{\"id\":":           "line 3",
 	} {
-		_, err := Read([]byte(text))
+		_, err := readTasks([]byte(text))
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestATaskStaysTheSameWhenItsListIsEdited(t *testing.T) {
-	before, err := Read([]byte("- [ ] 1. Parse\n- [ ] 2. Print (P1)\n  In colour.\n  paths: `out/`, a.go"))
+	before, err := readTasks([]byte("- [ ] 1. Parse\n- [ ] 2. Print (P1)\n  In colour.\n  paths: `out/`, a.go"))
 	require.NoError(t, err)
-	after, err := Read([]byte("- [ ] 1. New\n- [x] 2. Print\n- [ ] 3.  parse"))
+	after, err := readTasks([]byte("- [ ] 1. New\n- [x] 2. Print\n- [ ] 3.  parse"))
 	require.NoError(t, err)
 	assert.Equal(t, []string{before[0].Source, before[1].Source}, []string{after[2].Source, after[1].Source})
 	assert.Equal(t, messages.TaskAdd{Title: "2. Print", Body: "In colour.", Priority: new(1), Paths: []string{"out/", "a.go"}}, before[1].TaskAdd)
@@ -92,7 +92,7 @@ func TestAnExportReadsBackTheSame(t *testing.T) {
 	require.NoError(t, WriteMarkdown(&markdown, tasks))
 	require.NoError(t, WriteJSONLines(&lines, tasks))
 	for _, text := range [][]byte{markdown.Bytes(), lines.Bytes()} {
-		read, err := Read(text)
+		read, err := readTasks(text)
 		require.NoError(t, err)
 		require.Len(t, read, 2)
 		for i, task := range tasks {
@@ -107,7 +107,7 @@ func FuzzRead(f *testing.F) {
 	f.Add("- [ ] A (id: a; P1)\n  - [x] B (after: a)\n  after: 1")
 	f.Add(`[{"id":"a","dependencies":[{"depends_on_id":"a","type":"parent-child"}]}]`)
 	f.Fuzz(func(t *testing.T, text string) {
-		tasks, err := Read([]byte(text))
+		tasks, err := readTasks([]byte(text))
 		assert.Equal(t, err == nil, len(tasks) > 0)
 	})
 }

@@ -135,6 +135,9 @@ func (a *backlogs) sweep() {
 		var ops []persistence.Op
 		for _, t := range b.expire(now.Add(-messages.TaskRetention), expiredPerSweep) {
 			ops = append(ops, persistence.Tasks.In(b.tenant).Str(b.project).Num(t.number).Delete(), bodyKey(b.tenant, t.TaskRecord).Delete())
+			if t.PlanNumber != 0 && b.planUsers[t.PlanNumber] == 0 {
+				ops = append(ops, planKey(b.tenant, t.TaskRecord).Delete())
+			}
 			for n := t.NoteCount; n > 0 && n+messages.MaxTaskNotes > t.NoteCount; n-- {
 				ops = append(ops, notesKey(b.tenant, t.TaskRecord).Num(n).Delete())
 			}
@@ -190,6 +193,10 @@ func bodyKey(tenant string, t messages.TaskRecord) persistence.Key[string] {
 	return persistence.TaskBodies.In(tenant).Str(t.Project).Num(messages.TaskNumber(t.ID))
 }
 
+func planKey(tenant string, t messages.TaskRecord) persistence.Key[string] {
+	return persistence.TaskPlans.In(tenant).Str(t.Project).Num(t.PlanNumber)
+}
+
 func notesKey(tenant string, t messages.TaskRecord) persistence.Key[messages.TaskNote] {
 	return persistence.TaskNotes.In(tenant).Str(t.Project).Num(messages.TaskNumber(t.ID))
 }
@@ -204,13 +211,16 @@ func (b *servedBacklog) store() (ops []persistence.Op) {
 		if t.body != nil {
 			ops = append(ops, bodyKey(b.tenant, t.TaskRecord).Put(*t.body))
 		}
+		if t.plan != "" {
+			ops = append(ops, planKey(b.tenant, t.TaskRecord).Put(t.plan))
+		}
 		for i, note := range t.notes {
 			n := t.NoteCount - uint64(len(t.notes)-1-i)
 			if ops = append(ops, notesKey(b.tenant, t.TaskRecord).Num(n).Put(note)); n > messages.MaxTaskNotes {
 				ops = append(ops, notesKey(b.tenant, t.TaskRecord).Num(n-messages.MaxTaskNotes).Delete())
 			}
 		}
-		t.body, t.notes = nil, nil
+		t.body, t.plan, t.notes = nil, "", nil
 	}
 	if b.changed = nil; b.last != b.storedLast {
 		b.storedLast = b.last

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -26,8 +25,9 @@ type task struct {
 	dependents []*task
 	// stops counts the turns that its owner has tried to end since it last worked on it through crewlatch.
 	stops int
-	// body is a new one, and notes are those, that the actor has yet to store.
+	// body is a new one, and plan and notes are those, that the actor has yet to store.
 	body  *string
+	plan  string
 	notes []messages.TaskNote
 }
 
@@ -40,6 +40,8 @@ type backlog struct {
 	byState  map[messages.TaskState]*btree.Map[uint64, *task]
 	ready    btree.Map[uint64, *task]
 	bySource map[string]*task
+	// planUsers counts the tasks of each stored plan.
+	planUsers map[uint64]int
 	// withPaths are the claimed and landing tasks that name paths.
 	withPaths map[*task]bool
 	// changed has the tasks that the actor has yet to store, and moved those whose state others may be waiting for.
@@ -48,6 +50,7 @@ type backlog struct {
 
 func newBacklog(project string) backlog {
 	b := backlog{project: project, byState: map[messages.TaskState]*btree.Map[uint64, *task]{}, bySource: map[string]*task{}, withPaths: map[*task]bool{}}
+	b.planUsers = map[uint64]int{}
 	for _, state := range messages.TaskStates {
 		b.byState[state] = &btree.Map[uint64, *task]{}
 	}
@@ -151,6 +154,7 @@ func (b *backlog) unlink(t *task) {
 // enter puts tasks in the backlog, which may come after each other in any order.
 func (b *backlog) enter(tasks []*task) {
 	for _, t := range tasks {
+		b.planUsers[t.PlanNumber]++
 		if b.all.Set(t.number, t); t.Source != "" {
 			b.bySource[t.Source] = t
 		}
@@ -206,47 +210,6 @@ func (b *backlog) add(req messages.TaskAdd, by string, now time.Time) (t *task, 
 	b.enter([]*task{t})
 	b.touch(t)
 	return t, nil
-}
-
-// addAll adds the tasks that the backlog does not have yet, or with an error none.
-func (b *backlog) addAll(req messages.ImportTasks, by string, now time.Time) (result messages.TasksImported, err error) {
-	imported := req.Tasks
-	bySource, byID, lines := map[string]*task{}, map[string]*task{}, map[string]int{}
-	var fresh []*task
-	for _, in := range imported {
-		if bySource[in.Source] != nil {
-			return result, messages.Errorf(messages.InvalidInput, "lines %d and %d are both the task %q", lines[in.Source], in.Line, in.Source)
-		}
-		t := b.bySource[in.Source]
-		if id, _, _ := strings.Cut(in.Source, "."); t == nil && b.get(id) != nil && b.get(id).Key() == in.Source {
-			t = b.get(id)
-		}
-		if t == nil {
-			t = b.draft(b.last+uint64(len(fresh))+1, in.TaskAdd, by, now)
-			t.Source, t.State, t.Reason = in.Source, cmp.Or(in.State, t.State), messages.Clip(in.Reason, messages.MaxTaskNote)
-			if t.Unverified = t.State == messages.TaskDone; t.State.Ended() {
-				t.EndedAt = t.CreatedAt
-			}
-			fresh, byID[t.ID] = append(fresh, t), t
-		}
-		bySource[in.Source], lines[in.Source] = t, in.Line
-	}
-	lookUp := func(name string) *task { return cmp.Or(bySource[name], b.bySource[name], b.get(name)) }
-	for _, in := range imported {
-		if t := bySource[in.Source]; byID[t.ID] == t {
-			after := slices.DeleteFunc(slices.Clone(in.After), func(name string) bool { return req.SkipUnknown && lookUp(name) == nil })
-			if t.After, err = resolve(after, lookUp); err != nil {
-				return result, messages.Errorf(messages.NotFound, "line %d: %s or of the file; --skip-unknown leaves such dependencies out", in.Line, messages.AsError(err).Message)
-			}
-		}
-	}
-	if err := cmp.Or(b.room(len(fresh)), findCycle(fresh, func(id string) *task { return byID[id] }, func(t *task) string { return strconv.Quote(t.Title) })); err != nil {
-		return result, err
-	}
-	b.last += uint64(len(fresh))
-	b.enter(fresh)
-	b.changed = append(b.changed, fresh...)
-	return messages.TasksImported{Added: len(fresh), Known: len(imported) - len(fresh)}, nil
 }
 
 // findCycle fails, naming it, if a chain of dependencies from one of the tasks comes back on itself.
@@ -351,6 +314,9 @@ func (b *backlog) expire(before time.Time, most int) (expired []*task) {
 		b.unlink(t)
 		b.all.Delete(t.number)
 		delete(b.bySource, t.Source)
+		if b.planUsers[t.PlanNumber]--; b.planUsers[t.PlanNumber] == 0 {
+			delete(b.planUsers, t.PlanNumber)
+		}
 	}
 	return expired
 }

@@ -79,7 +79,7 @@ func TestUnknownDependenciesAndCyclesAreRefusedByName(t *testing.T) {
 	for _, want := range []m.TasksImported{{Added: 2}, {Known: 2}} {
 		got, err := b.addAll(m.ImportTasks{Tasks: file, SkipUnknown: true}, "someone", now)
 		require.NoError(t, err)
-		assert.Equal(t, want, got)
+		assert.Equal(t, want, got.TasksImported)
 	}
 	assert.Equal(t, []string{"task-5"}, b.get("4").After)
 }

@@ -54,9 +54,12 @@ func (b *servedBacklog) addTask(call actors.Call[messages.TaskAdded], req messag
 	}
 }
 
-func (b *servedBacklog) importTasks(call actors.Call[messages.TasksImported], req messages.ImportTasks) {
-	result, err := b.addAll(req, call.Agent, time.Now())
-	commit(b, call, result, err)
+func (b *servedBacklog) importTasks(call actors.Call[messages.PlanImported], req messages.ImportTasks) {
+	if result, err := b.addAll(req, call.Agent, time.Now()); req.DryRun && err == nil {
+		call.ReplySettled(result)
+	} else {
+		commit(b, call, result, err)
+	}
 }
 
 func (a *backlogs) updateTask(call actors.Call[messages.Task], req messages.UpdateTask) {
@@ -150,7 +153,7 @@ func (b *servedBacklog) tryClaim(c claimer, last bool) bool {
 }
 
 func claimOf(t *task) messages.Claim {
-	return messages.Claim{Claimed: true, Task: new(t.Task), Partial: t.HasBody || t.NoteCount > 0}
+	return messages.Claim{Claimed: true, Task: new(t.Task), Partial: t.HasBody || t.PlanNumber != 0 || t.NoteCount > 0}
 }
 
 // dispatch ends the waits that can end. It follows every change.
@@ -242,12 +245,15 @@ func (a *backlogs) listBacklogs(call actors.Call[[]messages.Backlog], _ messages
 // reader serves, beside the mailbox, the part of a request that reads the store.
 type reader struct{ store *persistence.Store }
 
-// whole adds to a task its body and, with history, its notes and evidence.
+// whole adds to a task its body and, with history, its plan, notes and evidence.
 func (r reader) whole(tenant string, record messages.TaskRecord, history bool) (messages.Task, error) {
 	t := record.Task
 	err := r.store.View(func(snap persistence.Snapshot) (err error) {
 		if record.HasBody {
 			t.Body, _, err = bodyKey(tenant, record).Get(snap)
+		}
+		if history && record.PlanNumber != 0 && err == nil {
+			t.Plan, _, err = planKey(tenant, record).Get(snap)
 		}
 		if !history || err != nil {
 			return err

@@ -137,7 +137,7 @@ func (c *Claims) Claim(ctx context.Context, req messages.ClaimTask, patience tim
 		if err != nil {
 			return messages.Claim{}, c.giveBack(ctx, task, err)
 		}
-		task.Body, task.Notes = whole.Body, whole.Notes
+		task.Body, task.Plan, task.Notes = whole.Body, whole.Plan, whole.Notes
 	}
 	claim = messages.Claim{Claimed: true, Next: "This task lands nothing. Call task_finish with your result as the note."}
 	if task.Gate != messages.NoGate {
@@ -159,7 +159,7 @@ func (c *Claims) Claim(ctx context.Context, req messages.ClaimTask, patience tim
 		claim.Handover.Notes, claim.Handover.Last = task.Notes, task.Last
 	}
 	shown := task.Brief()
-	shown.Body, shown.Claim, claim.Task = task.Body, task.Claim, &shown
+	shown.Body, shown.Plan, shown.Claim, claim.Task = task.Body, task.Plan, task.Claim, &shown
 	return claim, nil
 }
 
