@@ -77,6 +77,8 @@ type Gate struct {
 	Strict bool `json:"strict,omitempty"`
 	// OnStop has the gate check an agent that ends a turn in which it changed the work tree.
 	OnStop bool `json:"on_stop,omitempty"`
+	// OnStopIgnore are globs, from the project's root, of files whose change alone calls for no check at a stop.
+	OnStopIgnore []string `json:"on_stop_ignore,omitempty"`
 
 	// Tests names the test runner. The gate then needs every test of the baseline to pass, by name.
 	Tests string `json:"tests,omitempty"`

@@ -21,6 +21,8 @@ type Gate struct {
 	Strict *bool `toml:"strict"`
 	OnStop bool  `toml:"on_stop"`
 
+	OnStopIgnore []string `toml:"on_stop_ignore"`
+
 	Tests       string   `toml:"tests"`
 	Report      string   `toml:"report"`
 	TestFiles   []string `toml:"test_files"`

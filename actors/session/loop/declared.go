@@ -87,7 +87,7 @@ func gateOf(name string, written settings.Gate) (messages.Gate, error) {
 		Name: name, Command: unixLines(written.Command), Protect: written.Protect, Slot: written.Slot,
 		AllowNew: written.AllowNew, RequireApproval: written.RequireApproval,
 		Dir: written.Dir, Env: written.Env, OnStop: written.OnStop, Strict: *cmp.Or(written.Strict, new(written.Tests != "")),
-		Tests: written.Tests, Report: written.Report, TestFiles: written.TestFiles, SourceFiles: written.SourceFiles,
+		OnStopIgnore: written.OnStopIgnore, Tests: written.Tests, Report: written.Report, TestFiles: written.TestFiles, SourceFiles: written.SourceFiles,
 		AllowKnownFailures: written.KnownFailures == "allow", Holdout: written.Holdout,
 	}
 	if !messages.IsPlainName(name, messages.MaxGateName) {
@@ -110,7 +110,7 @@ func checkGate(gate messages.Gate) error {
 	err := cmp.Or(
 		checkGlobs("protect", gate.Protect), checkGlobs("test_files", gate.TestFiles), checkGlobs("source_files", gate.SourceFiles),
 		messages.CheckCommand("command", gate.Command), messages.CheckText("command", gate.Command, messages.MaxGateCommand),
-		messages.CheckSlot(gate.Slot),
+		messages.CheckSlot(gate.Slot), checkGlobs("on_stop_ignore", gate.OnStopIgnore),
 	)
 	if err == nil && gate.Strict {
 		_, err = shellscript.Strict(gate.Command)
