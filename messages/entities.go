@@ -228,7 +228,7 @@ type ImportOptions struct {
 	DateOrder string
 	// Decimal is "point" or "comma", for numbers like 1,234.
 	Decimal string
-	// Encoding names that of a file without a byte order mark, such as windows-1251. Without it, a byte that is not UTF-8 is read as windows-1252.
+	// Encoding names that of a file without a byte order mark, such as windows-1251. Without it, a file that is not Unicode is refused.
 	Encoding string
 }
 

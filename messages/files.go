@@ -25,7 +25,7 @@ type FileRead struct {
 	StartLine int `json:"start_line,omitempty" default:"1"`
 	// Limit is in lines. 0 is as many as fit PageBytes.
 	Limit int `json:"limit,omitempty" desc:"lines"`
-	// Encoding names that of a file without a byte order mark, such as windows-1251. Without it, a byte that is not UTF-8 is read as windows-1252.
+	// Encoding names that of a file without a byte order mark, such as windows-1251. Without it, bytes that are not UTF-8 are shown as U+FFFD.
 	Encoding string `json:"encoding,omitempty"`
 	// Cwd is a directory in the work tree that is meant. Empty is the caller's own.
 	Cwd string `json:"cwd,omitempty" desc:"another work tree"`
@@ -52,7 +52,7 @@ type FilePage struct {
 	NextLine int `json:"next_line,omitempty"`
 	// Truncated says that the page is one line, too long for it and cut.
 	Truncated bool `json:"truncated,omitempty"`
-	// Encoding says how a file was read that is not UTF-8. Notice then says how to choose another, unless the caller did.
+	// Encoding says how a file was read that is not UTF-8. Notice names the first line that could not be read.
 	Encoding string `json:"encoding,omitempty"`
 	Notice   string `json:"notice,omitempty"`
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -14,17 +15,67 @@ import (
 )
 
 func taskImportCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "import FILE", Short: "Add the tasks of a Markdown checklist or of `bd export`, all or none; - is standard input", Args: cobra.ExactArgs(1)}
-	skipUnknown := cmd.Flags().Bool("skip-unknown", false, "leave out dependencies on issues that the export does not have")
-	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.TasksImported, error) {
-		text, err := readTask(args[0])
+	cmd := &cobra.Command{
+		Use: "import FILE", Args: cobra.ExactArgs(1),
+		Short: "Add the tasks of a Markdown plan, of Taskmaster's tasks.json or of `bd export`, all or none; - is standard input",
+	}
+	var opts messages.PlanOptions
+	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show the tasks and their order, and add nothing")
+	cmd.Flags().BoolVar(&opts.SkipUnknown, "skip-unknown", false, "leave out dependencies on issues that the export does not have")
+	cmd.Flags().StringVar(&opts.Encoding, "encoding", "", "the encoding of a file that is not Unicode, such as windows-1251")
+	cmd.Flags().StringVar(&opts.Tag, "tag", "", "which of Taskmaster's lists to read, if not master")
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.PlanImported, error) {
+		file, err := readPlanFile(args[0])
 		if err != nil {
-			return messages.TasksImported{}, messages.Errorf(messages.InvalidInput, "%v", err)
+			return messages.PlanImported{}, messages.Errorf(messages.InvalidInput, "%v", err)
 		}
-		return s.ImportTasks(ctx, []byte(text), *skipUnknown)
-	}, func(r messages.TasksImported) error {
+		return s.ImportPlan(ctx, file, opts)
+	}, func(r messages.PlanImported) error {
+		if opts.DryRun {
+			showPlan(r)
+		}
+		for _, notice := range r.Notices {
+			fmt.Println(oneLine(notice))
+		}
+		if opts.DryRun {
+			return say("Tasks to add: %d. Already there: %d. This was a dry run, and nothing was added.", r.Added, r.Known)
+		}
 		return say("Tasks added: %d. Already there: %d.", r.Added, r.Known)
 	})
+}
+
+// readPlanFile reads one byte more than a plan may have, which tells that it is too large.
+func readPlanFile(path string) (data []byte, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, messages.MaxPlanFile+1))
+}
+
+func showPlan(r messages.PlanImported) {
+	var tasks []messages.Task
+	details := map[string]string{}
+	for _, t := range r.Tasks {
+		said := []string{fmt.Sprint("line ", t.Line)}
+		add := func(given bool, text string) {
+			if given {
+				said = append(said, text)
+			}
+		}
+		add(t.Known, "already there")
+		add(t.Priority != messages.DefaultPriority, fmt.Sprint("priority: ", t.Priority))
+		add(t.Paths != nil, "paths: "+strings.Join(t.Paths, ", "))
+		add(t.Gate != "", "gate: "+t.Gate)
+		tasks, details[t.ID] = append(tasks, t.Task), " ("+oneLine(strings.Join(said, "; "))+")"
+	}
+	printStages(graphOf(tasks), details)
+	if r.Context != "" {
+		fmt.Printf("Agents get the text outside the tasks as the plan's context: %d bytes, which --json shows.\n", len(r.Context))
+	}
 }
 
 func taskExportCommand() *cobra.Command {
@@ -84,17 +135,23 @@ func taskGraphCommand() *cobra.Command {
 		if *dot {
 			return printDot(graph)
 		}
-		for n, stage := range graph.Stages {
-			fmt.Printf("Stage %d\n", n+1)
-			for _, t := range stage {
-				fmt.Println(" ", strings.TrimSuffix(fmt.Sprintf("%s [%s] %s ← %s", t.ID, stateOf(t), oneLine(t.Title), strings.Join(t.After, ", ")), " ← "))
-			}
-		}
+		printStages(graph, nil)
 		if len(graph.Stages) == 0 {
 			return say("No tasks.")
 		}
 		return nil
 	})
+}
+
+// printStages ends the line of each task with its details, if it has any.
+func printStages(graph taskGraph, details map[string]string) {
+	for n, stage := range graph.Stages {
+		fmt.Printf("Stage %d\n", n+1)
+		for _, t := range stage {
+			line := fmt.Sprintf("%s [%s] %s ← %s", t.ID, stateOf(t), oneLine(t.Title), strings.Join(t.After, ", "))
+			fmt.Println(" ", strings.TrimSuffix(line, " ← ")+details[t.ID])
+		}
+	}
 }
 
 func printDot(graph taskGraph) error {

@@ -65,17 +65,28 @@ func TestReadsStayInsideTheTreeAndThePolicy(t *testing.T) {
 
 func TestTextReadsTheSameHoweverItIsSaved(t *testing.T) {
 	saved := map[string]string{
-		"plain": "é\nb\n", "bom": "\ufeffé\r\nb\r\n", "cr": "é\rb\r", "windows-1252": "\xe9\r\nb\r\n",
+		"plain": "é\nb\n", "bom": "\ufeffé\r\nb\r\n", "cr": "é\rb\r",
 		"le": "\xff\xfe\xe9\x00\r\x00\n\x00b\x00\r\x00\n\x00", "be": "\xfe\xff\x00\xe9\x00\n\x00b\x00\n",
 	}
 	r := &Reader{Tree: treeOf(t, saved)}
 	for name := range saved {
 		page, err := r.Read(messages.FileRead{Path: name})
 		require.NoError(t, err)
-		used := map[string]string{"windows-1252": "windows-1252", "le": "utf-16", "be": "utf-16"}[name]
+		used := map[string]string{"le": "utf-16", "be": "utf-16"}[name]
 		require.Equal(t, messages.FilePage{Content: "é\nb\n", TotalLines: 2, Encoding: used, Notice: page.Notice}, page, name)
 		require.Equal(t, used != "", strings.Contains(page.Notice, "`encoding`"), name)
 	}
+}
+
+func TestBytesThatAreNoTextAreShownAsSuch(t *testing.T) {
+	r := &Reader{Tree: treeOf(t, map[string]string{"f": "a\n\xf1\xf3\n"})}
+	page, err := r.Read(messages.FileRead{Path: "f"})
+	require.NoError(t, err)
+	require.Equal(t, "a\n\uFFFD\uFFFD\n", page.Content)
+	require.Regexp(t, "not UTF-8 at line 2.*`encoding` windows-1252", page.Notice)
+	page, err = r.Read(messages.FileRead{Path: "f", Encoding: "cp1251"})
+	require.NoError(t, err)
+	require.Equal(t, messages.FilePage{Content: "a\nсу\n", TotalLines: 2, Encoding: "windows-1251"}, page)
 }
 
 func TestPagesJoinToTheFile(t *testing.T) {

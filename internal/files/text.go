@@ -115,10 +115,10 @@ func (t Tree) stream(source messages.Source, buf *[]byte, textOnly bool, use fun
 	return source, nil
 }
 
-// scan visits a text file's chunks until visit returns false. used is the encoding, if what was read was not UTF-8.
-func (r *Reader) scan(source messages.Source, encoding string, buf *[]byte, visit func(Chunk) bool) (used string, err error) {
+// scan visits a text file's chunks until visit returns false. used is about what was read.
+func (r *Reader) scan(source messages.Source, encoding string, buf *[]byte, visit func(Chunk) bool) (used textfile.Reading, err error) {
 	if _, err := textfile.Lookup(encoding); err != nil {
-		return "", err
+		return used, err
 	}
 	wide := strings.HasPrefix(strings.ToLower(encoding), "utf-16")
 	source, err = r.stream(source, buf, !wide, func(head []byte, rest io.Reader) error {
@@ -132,7 +132,7 @@ func (r *Reader) scan(source messages.Source, encoding string, buf *[]byte, visi
 			all = io.MultiReader(all, rest)
 		}
 		text, _ := textfile.NewReader(all, encoding)
-		defer func() { used = text.Encoding() }()
+		defer func() { used = text.Reading }()
 		return chunks(text, min(size, windowBytes), visit)
 	})
 	r.note(source)
@@ -215,10 +215,10 @@ func (r *Reader) ReadText(name string) (string, error) {
 	return text.String(), err
 }
 
-func (r *Reader) scanNamed(name, encoding string, visit func(Chunk) bool) (used string, err error) {
+func (r *Reader) scanNamed(name, encoding string, visit func(Chunk) bool) (used textfile.Reading, err error) {
 	source, _, err := r.admit(name)
 	if err != nil {
-		return "", err
+		return used, err
 	}
 	used, err = r.scan(source, encoding, new([]byte), visit)
 	return used, r.explainNamed(source, err)
@@ -231,7 +231,7 @@ func (r *Reader) Read(req messages.FileRead) (page messages.FilePage, err error)
 		budget, limit = messages.PageBytes, messages.PageBytes
 	}
 	var content strings.Builder
-	page.Encoding, err = r.scanNamed(req.Path, req.Encoding, func(c Chunk) bool {
+	used, err := r.scanNamed(req.Path, req.Encoding, func(c Chunk) bool {
 		if len(c.Text) == 0 {
 			return true
 		}
@@ -259,8 +259,6 @@ func (r *Reader) Read(req messages.FileRead) (page messages.FilePage, err error)
 	if err != nil {
 		return messages.FilePage{}, err
 	}
-	if page.Content = content.String(); page.Encoding != "" && req.Encoding == "" {
-		page.Notice = textfile.Notice("The file", page.Encoding, "`encoding`")
-	}
+	page.Content, page.Encoding, page.Notice = content.String(), used.Encoding, used.Notice("The file", "`encoding`")
 	return page, nil
 }

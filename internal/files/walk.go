@@ -11,6 +11,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/internal/globs"
 	"github.com/crewlatch/crewlatch/internal/project"
+	"github.com/crewlatch/crewlatch/internal/textfile"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -94,15 +95,15 @@ func (r *Reader) isOtherWorkTree(dir string, entries []Entry) bool {
 	return slices.Contains(entries, Entry{Name: ".git"}) && project.IsLinkedWorkTree(r.Root+"/"+dir)
 }
 
-// Scan visits the text of a file that Walk found, until visit returns false. used is its encoding, if that
-// was not UTF-8. A file that has gone is empty, and so is a binary one unless the walk began at it.
-func (r *Reader) Scan(file Found, encoding string, buf *[]byte, visit func(Chunk) bool) (used string, err error) {
+// Scan visits the text of a file that Walk found, until visit returns false. used is about what was
+// read. A file that has gone is empty, and so is a binary one unless the walk began at it.
+func (r *Reader) Scan(file Found, encoding string, buf *[]byte, visit func(Chunk) bool) (used textfile.Reading, err error) {
 	if file.Err != nil {
-		return "", file.Err
+		return used, file.Err
 	}
 	used, err = r.scan(messages.Source{Path: file.Path, Named: file.named}, encoding, buf, visit)
 	if errors.Is(err, errBinary) && file.named == "" || errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+		return textfile.Reading{}, nil
 	}
 	return used, explain(file.Path, err)
 }

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
@@ -34,8 +32,7 @@ type search struct {
 	skipped []string
 
 	encoding string
-	// foreign has the files that were not UTF-8, by how they were read.
-	foreign map[string][]string
+	unread   unreadText
 	// failure is that of the one file that the search was pointed at.
 	failure error
 }
@@ -55,7 +52,7 @@ func Search(ctx context.Context, reader *files.Reader, req messages.FileSearch) 
 	if _, err := textfile.Lookup(req.Encoding); err != nil {
 		return messages.FileMatches{}, err
 	}
-	s := &search{reader: reader, matcher: m, wanted: req.Offset + limit + 1, encoding: req.Encoding, foreign: map[string][]string{}}
+	s := &search{reader: reader, matcher: m, wanted: req.Offset + limit + 1, encoding: req.Encoding}
 	var batch []files.Found
 	kept := false
 	err = reader.Walk(ctx, start, func(file files.Found) bool {
@@ -76,7 +73,7 @@ func Search(ctx context.Context, reader *files.Reader, req messages.FileSearch) 
 	if req.Limit == 0 {
 		budget = messages.PageBytes
 	}
-	page := messages.FileMatches{Matches: []messages.FileMatch{}, Skipped: s.skipped, Notice: s.encodingNotice()}
+	page := messages.FileMatches{Matches: []messages.FileMatch{}, Skipped: s.skipped, Notice: s.unread.notice()}
 	if !kept && req.Glob != "" {
 		page.Notice = fmt.Sprintf("The glob %q matches no file that git does not ignore, so nothing was searched. Write several as one, like *.{ts,tsx}.", messages.Clip(req.Glob, 200))
 	}
@@ -90,16 +87,18 @@ func Search(ctx context.Context, reader *files.Reader, req messages.FileSearch) 
 	return page, nil
 }
 
-func (s *search) encodingNotice() string {
-	var notices []string
-	for _, used := range slices.Sorted(maps.Keys(s.foreign)) {
-		what := s.foreign[used][0]
-		if others := len(s.foreign[used]) - 1; others > 0 {
-			what += fmt.Sprintf(" (like %d more)", others)
-		}
-		notices = append(notices, textfile.Notice(what, used, "`encoding`"))
+// unreadText is the first of the files with bytes that are no text, and how many there are.
+type unreadText struct {
+	name    string
+	reading textfile.Reading
+	count   int
+}
+
+func (u unreadText) notice() string {
+	if u.count > 1 {
+		u.name += fmt.Sprintf(" (like %d more)", u.count-1)
 	}
-	return strings.Join(notices, " ")
+	return u.reading.Notice(u.name, "`encoding`")
 }
 
 // fileFilter reads a glob, which may be meant from the top of the work tree or from where the search starts.
@@ -120,7 +119,7 @@ func fileFilter(pattern string) (keeps func(files.Found) bool, err error) {
 // scan takes results in the order of the files, and none past the wanted, so that no result depends on timing.
 func (s *search) scan(ctx context.Context, batch []files.Found) {
 	matches, failures := make([][]messages.FileMatch, len(batch)), make([]error, len(batch))
-	used := make([]string, len(batch))
+	used := make([]textfile.Reading, len(batch))
 	missing := s.wanted - len(s.matches)
 	var found atomic.Int64
 	files.Each(len(batch), func(i int, buf *[]byte) bool {
@@ -132,8 +131,10 @@ func (s *search) scan(ctx context.Context, batch []files.Found) {
 	})
 	for i := 0; i < len(batch) && len(s.matches) < s.wanted; i++ {
 		s.matches = append(s.matches, matches[i]...)
-		if used[i] != "" && s.encoding == "" {
-			s.foreign[used[i]] = append(s.foreign[used[i]], files.Spell(batch[i].Path))
+		if used[i].BadLine > 0 {
+			if s.unread.count++; s.unread.count == 1 {
+				s.unread.name, s.unread.reading = files.Spell(batch[i].Path), used[i]
+			}
 		}
 		if batch[i].Named() {
 			s.failure = failures[i]

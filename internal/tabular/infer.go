@@ -1,10 +1,13 @@
 package tabular
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/crewlatch/crewlatch/internal/entity"
 	"github.com/crewlatch/crewlatch/messages"
@@ -41,29 +44,67 @@ func (t *Table) Infer(name string) (fields []messages.EntityField, err error) {
 	}); err != nil {
 		return nil, err
 	}
-	filters := 0
+	var longests []int
 	for i, c := range t.columns {
-		longest := guesses[i].longest
-		if longest < 0 && c.header == "" {
-			continue
-		}
-		f := messages.EntityField{Name: c.name, Type: t.settle(guesses[i])}
-		f.Searchable = f.Type == messages.FieldString && f.Name != entity.ID
-		f.Filterable = f.Type != messages.FieldFloat && longest <= longestLabel
-		if f.Filterable && (filters == maxInferredFilters || entity.CheckField(name, f) != nil) {
-			f.Filterable = false
-		}
-		if fields = append(fields, f); f.Filterable {
-			filters++
+		if guesses[i].longest >= 0 || c.header != "" {
+			fields = append(fields, messages.EntityField{Name: c.name, Type: t.settle(guesses[i])})
+			longests = append(longests, guesses[i].longest)
 		}
 	}
 	if len(fields) > messages.MaxEntityFields {
 		return nil, bad("the file has %d columns, and an entity at most %d fields; declare the ones that you need first", len(fields), messages.MaxEntityFields)
 	}
-	if err := t.widen(fields); err != nil {
+	if err := cmp.Or(t.keepText(fields, guesses), t.widen(fields)); err != nil {
 		return nil, err
 	}
+	filters := 0
+	for i, longest := range longests {
+		f := &fields[i]
+		f.Searchable = f.Type == messages.FieldString && f.Name != entity.ID
+		f.Filterable = f.Type != messages.FieldFloat && longest <= longestLabel
+		if f.Filterable = f.Filterable && filters < maxInferredFilters && entity.CheckField(name, *f) == nil; f.Filterable {
+			filters++
+		}
+	}
 	return fields, entity.Check(name, fields)
+}
+
+// keepText makes strings of the columns in which a value may be text, and would then come back as other text.
+func (t *Table) keepText(fields []messages.EntityField, guesses []guess) error {
+	converters, err := t.converters(fields)
+	decimalComma := t.opts.Decimal == "comma" || slices.ContainsFunc(converters, func(c converter) bool {
+		return c.Type == messages.FieldFloat && c.reading == commaOrDay
+	})
+	for column, c := range converters {
+		g := guesses[column]
+		at := slices.IndexFunc(g.trials, func(tried trial) bool { return tried.FieldType == c.Type && tried.doubtLine > 0 })
+		if at < 0 {
+			continue
+		}
+		doubt := g.trials[at]
+		pointsGroup := decimalComma && c.reading == commaOrDay && c.Type != messages.FieldDatetime
+		if !pointsGroup && (c.Type != messages.FieldBoolean || !g.saysYes) {
+			fields[slices.Index(fields, c.EntityField)].Type = messages.FieldString
+			t.note("%s is taken as a string, since %q on line %d would not come back as it is written. To convert it, declare the field %s first.",
+				c.Name, doubt.doubt, doubt.doubtLine, c.Type)
+		}
+	}
+	return err
+}
+
+// mayBeText reports whether a value that fits a type is also how some text is written, which that type would change.
+func mayBeText(c cell, t messages.FieldType) bool {
+	switch t {
+	case messages.FieldInteger: // A phone number, or a version such as 1.100.200.
+		return c.kind == typed && strings.ContainsAny(strings.TrimSuffix(norm.NFKC.String(c.text), ".0"), ". ")
+	case messages.FieldFloat: // Version 3.10 is not 3.1.
+		whole, fraction, _ := strings.Cut(c.text, ".")
+		return c.kind == typed && whole != "" && digits(whole+fraction) && strings.HasSuffix(fraction, "0") && strings.Trim(fraction, "0") != ""
+	case messages.FieldBoolean: // Norway, or its language.
+		return strings.EqualFold(c.text, "no")
+	default: // A version such as 2024.1.10.
+		return strings.IndexByte(c.text, '.') == len("2024")
+	}
 }
 
 // widen makes floats of the columns that look like integers, as 1,250 does, in a file with decimal commas.
@@ -83,7 +124,7 @@ func (t *Table) widen(fields []messages.EntityField) error {
 			c := converters[column]
 			fraction := strings.Contains(readings(c.Type, r.cell(column))[commaOrDay], ".")
 			if fraction {
-				fields[slices.Index(fields, c.EntityField)] = messages.EntityField{Name: c.Name, Type: messages.FieldFloat}
+				fields[slices.Index(fields, c.EntityField)].Type = messages.FieldFloat
 			}
 			return fraction
 		})
@@ -91,19 +132,13 @@ func (t *Table) widen(fields []messages.EntityField) error {
 	})
 }
 
-// codeWords end the names of columns whose values identify something, however much they look like numbers or dates.
-var codeWords = strings.Fields(`id ids code codes version zip postcode phone telephone mobile fax sku isbn ean upc iban account serial ref reference country`)
-
 // guess is what a column's values so far say about its type.
 type guess struct {
-	name string
-	// isCode allows a type only for values that it would write as they are written.
-	isCode  bool
+	name    string
 	longest int
 	trials  []trial
-	// oneDecimal says that there is a value such as 1.9, and padded is one such as 1.10. No program writes both for numbers, and versions have both.
-	oneDecimal bool
-	padded     string
+	// saysYes settles what "no" means.
+	saysYes bool
 }
 
 type trial struct {
@@ -112,11 +147,13 @@ type trial struct {
 	// firstMiss is the value on missLine.
 	firstMiss string
 	missLine  int
+	// doubt is the first value that fits but may be text, on doubtLine.
+	doubt     string
+	doubtLine int
 }
 
 func newGuess(name string) guess {
-	stem := strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(name, "_0123456789"), "_number"), "_no")
-	g := guess{name: name, longest: -1, isCode: slices.Contains(codeWords, stem[strings.LastIndexByte(stem, '_')+1:])}
+	g := guess{name: name, longest: -1}
 	for _, candidate := range []messages.FieldType{messages.FieldInteger, messages.FieldFloat, messages.FieldBoolean, messages.FieldDatetime} {
 		if name != entity.ID || candidate == messages.FieldInteger {
 			g.trials = append(g.trials, trial{FieldType: candidate})
@@ -135,16 +172,14 @@ func (g *guess) take(c cell, line int) {
 		}
 		return
 	}
-	if _, decimals, _ := strings.Cut(c.text, "."); len(decimals) == 1 {
-		g.oneDecimal = true
-	} else if len(decimals) == 2 && decimals[0] != '0' && decimals[1] == '0' {
-		g.padded = c.text
-	}
+	g.saysYes = g.saysYes || strings.EqualFold(c.text, "yes")
 	for i := range g.trials {
 		switch t := &g.trials[i]; {
 		case t.misses >= t.fits+patience:
-		case suggests(c, t.FieldType, g.name == entity.ID) && (!g.isCode || keepsSpelling(c, t.FieldType, g.name)):
-			t.fits++
+		case suggests(c, t.FieldType, g.name == entity.ID):
+			if t.fits++; t.doubtLine == 0 && mayBeText(c, t.FieldType) {
+				t.doubt, t.doubtLine = c.text, line
+			}
 		default:
 			if t.misses++; t.misses == 1 {
 				t.firstMiss, t.missLine = c.text, line
@@ -157,9 +192,6 @@ func (t *Table) settle(g guess) messages.FieldType {
 	var spoiled *trial
 	for _, tried := range g.trials {
 		if tried.fits > 0 && tried.misses == 0 {
-			if tried.FieldType == messages.FieldFloat && g.oneDecimal && g.padded != "" {
-				t.note("%s is taken as a float, so %s is stored as %s. If these are versions, declare it a string and import again.", g.name, g.padded, strings.TrimSuffix(g.padded, "0"))
-			}
 			return tried.FieldType
 		}
 		if tried.fits > tried.misses {
@@ -170,15 +202,6 @@ func (t *Table) settle(g guess) messages.FieldType {
 		t.note("%s is taken as a string because line %d holds %q.", g.name, spoiled.missLine, messages.Clip(spoiled.firstMiss, 60))
 	}
 	return messages.FieldString
-}
-
-// keepsSpelling lets an id end in .0, as a program writes it that holds it in a float.
-func keepsSpelling(c cell, t messages.FieldType, name string) bool {
-	if t == messages.FieldDatetime {
-		return entity.Parse(t, c.text) != nil
-	}
-	written := string(entity.Parse(t, c.text))
-	return written != "" && (strings.EqualFold(written, c.text) || strings.HasSuffix(name, entity.ID) && written+".0" == c.text)
 }
 
 // keepsDigits reports whether a float holds all the digits of a number as a program writes it.

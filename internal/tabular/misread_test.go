@@ -1,10 +1,12 @@
 package tabular
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -19,7 +21,7 @@ func TestFilesThatAreEasyToMisread(t *testing.T) {
 		"addresses":             {"a,ip\nx,192.168.100.200\ny,10.100.200.101\n", `[{"a":"x","ip":"192.168.100.200"},{"a":"y","ip":"10.100.200.101"}]`},
 		"codes":                 {"code,n\n12E3,1.5E3\n", `[{"code":"12E3","n":1500}]`},
 		"hashes":                {"a,n\n1234e56,1e-5\n7654321,2\n", `[{"a":"1234e56","n":0.00001},{"a":"7654321","n":2}]`},
-		"named codes":           {"version,phone_no,country,user_id,price\n1.10,555 123 456,NO,7,1.10\n", `[{"version":"1.10","phone_no":"555 123 456","country":"NO","user_id":7,"price":1.1}]`},
+		"any name":              {"version,phone_no,country,user_id,price\n1.10,555 123 456,NO,7,1.10\n", `[{"version":"1.10","phone_no":"555 123 456","country":"NO","user_id":7,"price":"1.10"}]`},
 		"many digits":           {"a,b\n12345678901234567.89,1.000000000000000056e-01\n", `[{"a":"12345678901234567.89","b":0.1}]`},
 		"repeated names":        {"Name,name,name_2\na,b,c\n", `[{"name":"a","name_3":"b","name_2":"c"}]`},
 		"repeated keys":         {`[{"userId":1,"user_id":2}]`, `[{"user_id":1,"user_id_2":2}]`},
@@ -81,12 +83,40 @@ func TestLinesThatQuotesJoinInATSVAreNoted(t *testing.T) {
 	require.Contains(t, table.Notes[0], "starts on line 2")
 }
 
-func TestFloatsThatMayBeVersionsAreNamed(t *testing.T) {
-	table, err := Read(strings.NewReader("release,price,kg\n1.9,1.90,1.9\n1.10,1.10,1.25\n"), messages.ImportOptions{})
+func TestATypeIsInferredFromValuesThatComeBackTheSame(t *testing.T) {
+	for values, want := range map[string]messages.FieldType{
+		"3.10 3.11": "string", "3.9 3.11": "float", "20.0 20.5": "float", "1,50 2,25": "float", "1.200 1,5": "float",
+		"NO NO": "string", "no NA": "string", "yes NO": "boolean", "TRUE false": "boolean",
+		"555\u00a0123\u00a0456 1": "string", "1.100.200 1": "string", "1,234,567 -2": "integer",
+		"2024.1.10 2024.2.1": "string", "31.01.2024 1.2.2024": "datetime",
+	} {
+		for _, name := range []string{"python", "version", "price"} {
+			table, err := Read(strings.NewReader("sep=;\nname;"+name+"\nAl;"+strings.ReplaceAll(values, " ", "\nBo;")), messages.ImportOptions{})
+			require.NoError(t, err)
+			fields, err := table.Infer("e")
+			table.Close()
+			require.NoError(t, err)
+			require.Equal(t, want, fields[1].Type, values)
+			require.Equal(t, want == "string", strings.Contains(strings.Join(table.Notes, ""), "would not come back"), values)
+		}
+	}
+}
+
+func TestADeclaredTypeConverts(t *testing.T) {
+	got, err := load("python,market\n3.10,NO\n", messages.ImportOptions{},
+		messages.EntityField{Name: "python", Type: messages.FieldFloat}, messages.EntityField{Name: "market", Type: messages.FieldBoolean})
 	require.NoError(t, err)
-	defer table.Close()
-	_, err = table.Infer("e")
-	require.NoError(t, err)
-	require.Len(t, table.Notes, 1)
-	require.Contains(t, table.Notes[0], "release is taken as a float, so 1.10 is stored as 1.1")
+	require.Equal(t, `[{"python":3.1,"market":false}]`, got)
+}
+
+func TestVersionsComeBackAsTheyAreWritten(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		file, want := "name,v\n", ""
+		for _, minor := range rapid.SliceOfN(rapid.IntRange(1, 120), 1, 4).Draw(t, "minors") {
+			file, want = file+fmt.Sprintf("Al,3.%d\n", minor), want+fmt.Sprintf(",{name:Al,v:3.%d}", minor)
+		}
+		got, err := load(file, messages.ImportOptions{})
+		require.NoError(t, err)
+		require.Equal(t, "["+want[1:]+"]", strings.ReplaceAll(got, `"`, ""))
+	})
 }

@@ -180,8 +180,11 @@ func (t *Table) decode(r io.Reader) (text region, longLine, err error) {
 	if limited.N == 0 {
 		return text, nil, errTooLarge
 	}
-	if used := decoded.Encoding(); used != "" && t.opts.Encoding == "" {
-		t.note("%s", textfile.Notice("The file", used, "--encoding"))
+	if err := decoded.Refusal(); err != nil {
+		return text, nil, err
+	}
+	if decoded.Encoding != "" && t.opts.Encoding == "" {
+		t.note("The file was read as %s.", decoded.Encoding)
 	}
 	err = out.finish()
 	return out.all(), longLine, err

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/crewlatch/crewlatch/messages"
@@ -41,9 +40,8 @@ func TestEveryWayToSaveATableGivesTheSameRecords(t *testing.T) {
 	const one, two = `{"id":1,"name":"Zoë","due_date":"2024-01-31T00:00:00Z","amount":1234.5,"done":true}`,
 		`{"id":2,"name":"Bo","due_date":"2024-02-03T00:00:00Z","amount":-2,"done":false}`
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, ",", "\t"))
-	western, _ := charmap.Windows1252.NewEncoder().String(clean)
 	for name, file := range map[string]string{
-		"clean": clean, "UTF-16 with tabs": utf16, "Windows-1252": western,
+		"clean": clean, "UTF-16 with tabs": utf16,
 		"BOM and CRLF":  "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":            strings.ReplaceAll(clean, "\n", "\r"),
 		"title":         "Report,,,,\nExported,today\n\n" + clean + ",,,,\n",
@@ -127,15 +125,13 @@ func TestAnExportKeepsTextAsTextAndReadsBack(t *testing.T) {
 	}
 }
 
-func TestAnEncodingIsNamedOrNoted(t *testing.T) {
+func TestAnEncodingIsNamedOrTheFileIsRefused(t *testing.T) {
 	const file = "a,n\n\xf1\xf3\xec\xec\xe0,1\n"
 	got, err := load(file, messages.ImportOptions{Encoding: "windows-1251"})
 	require.NoError(t, err)
 	require.Equal(t, `[{"a":"сумма","n":1}]`, got)
-	table, err := Read(strings.NewReader(file), messages.ImportOptions{})
-	require.NoError(t, err)
-	defer table.Close()
-	require.Regexp(t, "read as windows-1252.*--encoding", table.Notes[0])
+	_, err = load(file, messages.ImportOptions{})
+	require.Regexp(t, "line 2 is not UTF-8.*--encoding.*windows-1251", err)
 }
 
 func TestARepeatedIDIsFoundInRounds(t *testing.T) {

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -25,6 +28,10 @@ type issue struct {
 	Type         string       `json:"issue_type"`
 	CloseReason  string       `json:"close_reason,omitempty"`
 	Dependencies []dependency `json:"dependencies,omitempty"`
+	DeferUntil   time.Time    `json:"defer_until,omitzero"`
+	Pinned       bool         `json:"pinned,omitempty"`
+	Ephemeral    bool         `json:"ephemeral,omitempty"`
+	Template     bool         `json:"is_template,omitempty"`
 
 	Paths     []string `json:"paths,omitempty"`
 	Gate      string   `json:"gate,omitempty"`
@@ -49,7 +56,11 @@ func decodeIssues(text []byte) (issues []issue, err error) {
 		start := len(text) - len(bytes.TrimLeft(text[decoder.InputOffset():], ", \t\r\n"))
 		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
 		next := issue{line: line}
-		if err := decoder.Decode(&next); err != nil {
+		if err := decoder.Decode(&next); errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil, invalid("the file is cut off in the JSON that starts on line %d", line)
+		} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, invalid("the JSON that starts on line %d is not valid: %v", line, syntax)
+		} else if err != nil {
 			return nil, invalid("line %d is not an issue as bd export writes one: %v", line, err)
 		}
 		issues = append(issues, next)
@@ -60,83 +71,89 @@ func decodeIssues(text []byte) (issues []issue, err error) {
 	return issues, nil
 }
 
-func readBeads(text []byte) (items []*item, err error) {
-	issues, err := decodeIssues(text)
-	issues = slices.DeleteFunc(issues, func(i issue) bool { return i.Kind != "" && i.Kind != "issue" })
-	deleted, byID := map[string]bool{}, map[string]*item{}
-	issues = slices.DeleteFunc(issues, func(i issue) bool {
-		deleted[i.ID] = i.Status == "tombstone"
-		return deleted[i.ID]
-	})
-	for _, i := range issues {
-		items = append(items, &item{ImportedTask: i.task()})
-		byID[i.ID] = items[len(items)-1]
+// notWork are the types of issue that `bd ready` never lists.
+var notWork = []string{"gate", "merge-request", "molecule", "message", "agent", "role", "rig"}
+
+// readBeads makes no task ready that `bd ready` would not list at the time now.
+func readBeads(text []byte, now time.Time) (*draft, error) {
+	records, err := decodeIssues(text)
+	if err != nil {
+		return nil, err
 	}
+	d, deleted, byID, issues := &draft{}, map[string]bool{}, map[string]*item{}, []issue{}
+	for _, i := range records {
+		if deleted[i.ID] = i.Status == "tombstone"; !deleted[i.ID] && (i.Kind == "" || i.Kind == "issue") {
+			byID[i.ID] = &item{ImportedTask: i.task()}
+			d.items, issues = append(d.items, byID[i.ID]), append(issues, i)
+		}
+	}
+	if left := len(records) - len(issues); left > 0 {
+		d.notices.Add("Records that are deleted or are no issues were left out: %d.", left)
+	}
+	parts := map[*item][]*item{}
 	for n, i := range issues {
-		for _, d := range i.Dependencies {
-			d.Type = strings.ToLower(strings.TrimSpace(d.Type))
-			switch other := byID[d.On]; {
-			case d.Type == "parent-child" && other != nil:
-				items[n].parent = other
-			case d.Type != "blocks" && d.Type != "waits-for" && d.Type != "":
-			case other != nil || !deleted[d.On] && !items[n].State.Ended():
-				items[n].After = append(items[n].After, d.On)
+		for _, dep := range i.Dependencies {
+			if whole := byID[dep.On]; dep.kind() == "parent-child" && whole != nil {
+				d.items[n].parents, parts[whole] = append(d.items[n].parents, whole), append(parts[whole], d.items[n])
 			}
 		}
 	}
 	for n, i := range issues {
+		it := d.items[n]
+		for _, dep := range i.Dependencies {
+			blocks := slices.Contains([]string{"", "blocks", "conditional-blocks", "waits-for"}, dep.kind())
+			if blocks && (byID[dep.On] != nil || !deleted[dep.On] && !it.State.Ended()) {
+				it.After = append(it.After, dep.On)
+			}
+			if dep.kind() == "waits-for" { // It waits for the other's parts even when that is closed.
+				it.before = append(it.before, slices.DeleteFunc(slices.Clone(parts[byID[dep.On]]), func(p *item) bool { return p == it })...)
+			}
+		}
 		// An epic holds its parts, and has no work of its own to land.
-		if i.Type == "epic" && slices.ContainsFunc(items, func(part *item) bool { return part.parent == items[n] }) {
-			items[n].Gate = cmp.Or(i.Gate, messages.NoGate)
+		if i.Type == "epic" && parts[it] != nil {
+			it.Gate = cmp.Or(i.Gate, messages.NoGate)
+		}
+		if why, withParts := i.held(now); why != "" && !it.State.Ended() {
+			it.State, it.Reason, it.holdsParts = messages.TaskBlocked, why, withParts
 		}
 	}
-	return items, err
+	return d, nil
+}
+
+func (d dependency) kind() string { return strings.ToLower(strings.TrimSpace(d.Type)) }
+
+// held says why an issue that is not closed must wait for a person, and whether its parts must too.
+func (i issue) held(now time.Time) (why string, withParts bool) {
+	conditional := slices.IndexFunc(i.Dependencies, func(d dependency) bool { return d.kind() == "conditional-blocks" })
+	switch {
+	case i.DeferUntil.After(now):
+		return "it is deferred until " + i.DeferUntil.Format(time.DateOnly), true
+	case conditional >= 0:
+		return fmt.Sprintf("it is to be done only if %s fails", i.Dependencies[conditional].On), true
+	case i.Template:
+		return "it is a template", true
+	case i.Status != "open" && i.Status != "":
+		return cmp.Or(i.Blocked, "it was "+i.Status+" when it was imported"), i.Status == "deferred"
+	case i.Pinned:
+		return "it is pinned, which beads takes for context and not for work", false
+	case i.Ephemeral:
+		return "it is ephemeral", false
+	case slices.Contains(notWork, i.Type):
+		return "it has the type " + i.Type + ", which is no work for an agent", false
+	default:
+		return "", false
+	}
 }
 
 func (i issue) task() messages.ImportedTask {
-	body := i.Description
-	for _, section := range [][2]string{{"Design", i.Design}, {"Acceptance criteria", i.Acceptance}, {"Notes", i.Notes}} {
-		if section[1] != "" {
-			body = strings.TrimLeft(body+"\n\n## "+section[0]+"\n\n"+section[1], "\n")
-		}
-	}
-	t := messages.ImportedTask{Source: i.ID, Line: i.line, TaskAdd: messages.TaskAdd{Title: i.Title, Body: body, Priority: i.Priority, Paths: i.Paths, Gate: i.Gate}}
+	body := sections(i.Description, "Design", i.Design, "Acceptance criteria", i.Acceptance, "Notes", i.Notes)
+	t := messages.ImportedTask{Source: i.ID, Line: i.line}
+	t.TaskAdd = messages.TaskAdd{Title: i.Title, Body: body, Priority: i.Priority, Paths: i.Paths, Gate: i.Gate}
 	switch {
 	case i.Cancelled:
 		t.State, t.Reason = messages.TaskCancelled, i.CloseReason
 	case i.Status == "closed":
 		t.State, t.Reason = messages.TaskDone, i.CloseReason
-	case i.Status == "blocked" || i.Status == "deferred" || i.Status == "pinned":
-		t.State, t.Reason = messages.TaskBlocked, cmp.Or(i.Blocked, "it was "+i.Status+" when it was imported")
 	}
 	return t
-}
-
-// WriteJSONLines writes whole tasks as `bd export` does.
-func WriteJSONLines(w io.Writer, tasks []messages.Task) error {
-	keys := map[string]string{}
-	for _, t := range tasks {
-		keys[t.ID] = t.Key()
-	}
-	for _, t := range tasks {
-		i := issue{ID: t.Key(), Title: t.Title, Description: t.Body, Status: "open", Priority: &t.Priority, Type: "task", Paths: t.Paths, Gate: t.Gate}
-		switch t.State {
-		case messages.TaskDone, messages.TaskCancelled:
-			i.Status, i.CloseReason, i.Cancelled = "closed", t.Reason, t.State == messages.TaskCancelled
-		case messages.TaskBlocked:
-			i.Status, i.Blocked = "blocked", t.Reason
-		case messages.TaskClaimed, messages.TaskLanding:
-			i.Status = "in_progress"
-		default:
-		}
-		for _, id := range t.After {
-			if keys[id] != "" {
-				i.Dependencies = append(i.Dependencies, dependency{Issue: i.ID, On: keys[id], Type: "blocks"})
-			}
-		}
-		if _, err := w.Write(append(messages.MustJSON(i), '\n')); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,306 +1,331 @@
 package taskfile
 
 import (
-	"bufio"
-	"cmp"
-	"crypto/sha256"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"unicode/utf8"
 
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// A checklist is read line by line, and not as CommonMark: people type "-[ ]", "[]" and uneven indents, which that takes for prose.
-const attributeNames = `after|depends on|depends|needs|requires|blocked by|priority|paths?|gate|id|key|blocked`
+// form is a way to write a plan in Markdown.
+type form uint8
 
-// pattern compiles on first use, since most processes read no plan.
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
-
-var (
-	checkbox = pattern(`^(?:[-*+•–—]|(\d+)[.)])?\s*(?:\[\s*([xX✓✔~/-]?)\s*\]|(☐|☑|☒|✅))(?:\s+|$|([^(:\[\s]))`)
-	bullet   = pattern(`^(?:[-*+•–—]|(\d+)[.)])\s+`)
-	// label is a short name at the start of a title, as in "2.1 Parse", "T3: Parse" or "api: Parse".
-	label = pattern(`^\**(?:([A-Za-z]{0,5}-?\d+(?:\.\d+)*)[.:)]?|([\w-]+):)\**:?\s+`)
-	// inTitle finds attributes in brackets, or else at the title's end. onLine finds one that has a line to itself.
-	inTitle = pattern(`(?i)\s*(?:[(\[]((?:(?:` + attributeNames + `)\s*:|(?:after|depends on|needs|blocked by)\s)[^()\[\]]*|P[0-4])[)\]]|(?:^|\s)[-–—]?\s*((?:after|depends on|blocked by)\s*:[^()\[\]]*$))`)
-	onLine  = pattern(`(?i)^(?:[-*+]\s+)?[*_]*(` + attributeNames + `)[*_]*\s*:[*_]*\s*(.*?)[*_]*$`)
-	named   = pattern(`(?i)^(` + attributeNames + `)\b\s*(:?)\s*(.*)$`)
-	listed  = pattern(`\s*(?:[,&]|\band\b)\s*`)
-	keyed   = pattern(`\s*<!-- (key: .*) -->$`)
+const (
+	checklist form = iota
+	// exported is a checklist from WriteMarkdown, whose titles and bodies mean nothing to the reader.
+	exported
+	headings
+	specKit
+	kiro
 )
 
-// entry is an item while its file is being read.
+var (
+	// numberedHeading has a box or a tick, the word, and the number of a heading such as "Task 2: Parser".
+	numberedHeading = pattern(`(?i)^(?:\[([ x])\]\s*)?[^\pL\pN]*(task|step|phase)[ #-]*(\d+(?:\.\d+)*)[a-z]?\b`)
+	specKitID       = pattern(`^\**T(?:\d{3,}[a-z]?|XXX)\b`)
+	kiroNumber      = pattern(`^(\d+(?:\.\d+)*)\.?\s`)
+	kiroSign        = pattern(`(?im)^(?:\s*- [_*]Requirements:|#+ Task Dependency Graph|# Implementation Plan)`)
+	keyed           = pattern(`\s*<!-- key: (.*) -->$`)
+)
+
+// document is a Markdown plan while it is being read.
+type document struct {
+	draft
+	lines   []line
+	kind    form
+	entries []*entry
+}
+
+// entry is a task of a document.
 type entry struct {
 	item
-	indent  int
-	heading string
-	// names are those by which others may refer to it, and needs its own references.
-	names []string
-	needs []reference
-	body  []string
+	// at is the index of its first line, and last of its last. body has the lines that no task within it has.
+	at, last int
+	body     []int
+	// section is the index of the heading above it, or -1.
+	section int
+	// number is as in "2.1", where the form has numbers.
+	number string
+	// ordered says that its own attributes tell what it comes after.
+	ordered bool
+	groups  []group
 }
 
-// reference is the text after "after". One with prose is just part of the title unless it names tasks, as in "Redirect (after login)".
-type reference struct{ text, prose string }
-
-func readMarkdown(text []byte) ([]*item, error) {
-	if !utf8.Valid(text) {
-		return nil, invalid("the file is not UTF-8; save it as that")
-	}
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\u200b", "", "\x1a", "").Replace(string(text)), "\n")
-	entries, err := scan(lines, checkbox())
-	if len(entries) == 0 && err == nil {
-		entries, err = scan(lines, bullet())
-	}
-	if err != nil {
+func readMarkdown(text string) (*draft, error) {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\u200b", "", "\x1a", "").Replace(text)
+	doc := &document{lines: outline(text)}
+	markCriteria(doc.lines)
+	doc.enter(doc.choose(text))
+	if err := doc.readAttributes(); err != nil {
 		return nil, err
 	}
-	seen, byName, items := map[string]int{}, map[string][]*entry{}, []*item{}
-	for _, e := range entries {
-		// A task is known by its words and its place, so ticking, renumbering and reordering keep it the same.
-		plain := fold(label().ReplaceAllString(e.Title, "$2 "))
-		identity := e.heading + "\n" + plain
-		if e.parent != nil {
-			identity += "\n" + e.parent.Source
-		}
-		seen[identity]++
-		sum := sha256.Sum256(fmt.Append(nil, identity, seen[identity]))
-		e.Source, e.Body = cmp.Or(e.Source, fmt.Sprintf("md-%x", sum[:8])), strings.Trim(strings.Join(e.body, "\n"), "\n")
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(e.names, fold(e.Title), fold(label().ReplaceAllString(e.Title, "")))))) {
-			byName[name] = append(byName[name], e)
-		}
-		items = append(items, &e.item)
+	doc.identify()
+	for _, e := range doc.entries {
+		e.Body, doc.items = doc.bodyOf(e), append(doc.items, &e.item)
 	}
-	if !slices.ContainsFunc(entries, func(e *entry) bool { return slices.ContainsFunc(e.names, isNumber) }) {
-		for n, e := range entries {
-			byName[strconv.Itoa(n+1)] = []*entry{e}
-		}
-	}
-	for _, e := range entries {
-		if err := e.resolve(byName); err != nil {
-			return nil, err
-		}
-	}
-	return items, nil
+	return &doc.draft, doc.order()
 }
 
-func isNumber(name string) bool { return name != "" && strings.Trim(name, "0123456789.") == "" }
-
-// fold makes the spellings of one name equal.
-func fold(name string) string {
-	name = strings.ToLower(strings.Join(strings.Fields(name), " "))
-	return strings.Trim(strings.NewReplacer("*", "", "`", "").Replace(name), ` "'“”‘’#._`)
+// where returns the indexes of the lines for which is holds.
+func (doc *document) where(is func(line) bool) (found []int) {
+	for n, l := range doc.lines {
+		if is(l) {
+			found = append(found, n)
+		}
+	}
+	return found
 }
 
-// scan takes the lines that start with marker for tasks, and what is indented under one for its details.
-func scan(lines []string, marker *regexp.Regexp) (entries []*entry, err error) {
+func (l line) isBox() bool { return l.item != nil && l.item.boxed && l.item.title != "" }
+
+// headed reports whether l is a heading that starts with one of the words and a number.
+func (l line) headed(words ...string) bool {
+	if l.kind != headingLine {
+		return false
+	}
+	m := numberedHeading().FindStringSubmatch(l.title())
+	return m != nil && slices.Contains(words, strings.ToLower(m[2]))
+}
+
+// choose sets the form, and returns the lines that start tasks.
+func (doc *document) choose(text string) []int {
+	headed := func(word string) []int { return doc.where(func(l line) bool { return l.headed(word) }) }
+	boxes := doc.where(func(l line) bool { return l.isBox() && !l.item.criterion })
+	count := func(is func(*listItem) bool) int {
+		return len(slices.DeleteFunc(slices.Clone(boxes), func(n int) bool { return !is(doc.lines[n].item) }))
+	}
+	titled := headed("task")
+	if len(titled) == 1 && doc.lines[titled[0]].level == 1 && boxes != nil {
+		titled = nil // It is the title of a plan for one piece of work.
+	}
+	for _, word := range []string{"phase", "step"} {
+		if titled == nil && boxes == nil {
+			titled = headed(word)
+		}
+	}
+	withID := func(i *listItem) bool { return specKitID().MatchString(i.title) }
+	withMark := func(i *listItem) bool { return withID(i) && strings.Contains(i.title, "[P]") }
+	numbered := count(func(i *listItem) bool { return kiroNumber().MatchString(i.title) })
+	switch {
+	case count(func(i *listItem) bool { return keyed().MatchString(i.title) }) > 0:
+		doc.kind = exported
+	case titled != nil:
+		doc.kind = headings
+		return titled
+	case 2*count(withID) > len(boxes) && (count(withMark) > 0 || headed("phase") != nil):
+		doc.kind = specKit
+		return slices.DeleteFunc(boxes, func(n int) bool { return !withID(doc.lines[n].item) })
+	case 2*numbered > len(boxes) && (kiroSign().MatchString(text) || count(func(i *listItem) bool { return i.optional || i.mark == "~" }) > 0):
+		doc.kind = kiro
+	case boxes == nil:
+		return doc.chooseItems()
+	}
+	return boxes
+}
+
+// chooseItems is for a file whose only boxes, if any, are criteria. Those are its tasks unless it has a numbered list.
+func (doc *document) chooseItems() []int {
+	marks := doc.where(line.isBox)
+	items := doc.where(func(l line) bool {
+		return l.item != nil && l.in < 0 && !l.item.boxed && !l.item.criterion && (marks == nil || l.item.number != "")
+	})
+	if items == nil {
+		return marks
+	}
+	doc.form = append(doc.form, "No box marks a task, so each item of a list was read as one.")
+	return items
+}
+
+// enter makes the entries, and gives every other line to the innermost of them or to the context.
+func (doc *document) enter(starts []int) {
 	var open []*entry
-	var heading, closer string
-	for n, line := range lines {
-		text := strings.TrimSpace(line)
-		indent := len(strings.ReplaceAll(line[:len(line)-len(strings.TrimLeft(line, " \t"))], "\t", "    "))
-		literal := closer != ""
-		switch {
-		case literal && strings.Contains(text, closer):
-			closer = ""
-		case literal:
-		case (strings.HasPrefix(text, "```") || strings.HasPrefix(text, "~~~")) && !strings.Contains(text[3:], text[:3]):
-			literal, closer = true, text[:3]
-		case strings.HasPrefix(text, "<!--") && !strings.Contains(text, "-->"):
-			literal, closer = true, "-->"
-		}
-		// One space more is a slip of the hand, and not a level.
-		for text != "" && len(open) > 0 && indent <= open[len(open)-1].indent+1 {
+	var context strings.Builder
+	var unread []int
+	section := -1
+	for n, l := range doc.lines {
+		starting := len(starts) > 0 && starts[0] == n
+		for len(open) > 0 && doc.ends(open[len(open)-1], n, starting) {
 			open = open[:len(open)-1]
 		}
-		match := marker.FindStringSubmatch(text)
 		switch {
-		case match != nil && !literal && (marker == checkbox() || len(open) == 0):
-			match = append(match, "", "", "")
-			title := match[4] + text[len(match[0]):]
-			if title == "" {
-				continue
+		case starting:
+			e := doc.newEntry(n, section)
+			if len(open) > 0 {
+				e.parents = []*item{&open[len(open)-1].item}
 			}
-			e := &entry{indent: indent, heading: heading}
-			if e.Line, e.State = n+1, stateOf(match[2]+match[3]); len(open) > 0 {
-				e.parent = &open[len(open)-1].item
-			}
-			err = e.setTitle(title, match[1])
-			entries, open = append(entries, e), append(open, e)
+			doc.entries, open, starts = append(doc.entries, e), append(open, e), starts[1:]
 		case len(open) > 0:
 			e := open[len(open)-1]
-			if attribute := onLine().FindStringSubmatch(text); attribute != nil && !literal {
-				err = e.set(attribute[1], attribute[2], "")
-			} else {
-				e.addToBody(line, literal)
+			if e.body = append(e.body, n); doc.kind == headings {
+				e.last = n
 			}
-		case strings.HasPrefix(text, "#") && !literal:
-			heading = fold(text)
-		}
-		if err != nil {
-			return nil, invalid("line %d: %v", n+1, err)
-		}
-	}
-	return entries, nil
-}
-
-func stateOf(mark string) messages.TaskState {
-	switch mark {
-	case "x", "X", "✓", "✔", "☑", "☒", "✅":
-		return messages.TaskDone
-	case "-", "~":
-		return messages.TaskCancelled
-	default:
-		return ""
-	}
-}
-
-func (e *entry) addToBody(line string, literal bool) {
-	if quoted, ok := strings.CutPrefix(strings.TrimLeft(line, " \t"), ">"); ok && !literal {
-		line = strings.TrimPrefix(quoted, " ")
-	} else if text := strings.TrimLeft(line, " \t"); len(line)-len(text) > e.indent+2 {
-		line = strings.TrimRight(line[e.indent+2:], " \t")
-	} else {
-		line = strings.TrimSpace(text)
-	}
-	e.body = append(e.body, line)
-}
-
-func (e *entry) setTitle(title, number string) (err error) {
-	if key := keyed().FindStringSubmatch(title); key != nil { // An export has its attributes on lines of their own.
-		e.Title, e.Source = strings.TrimSuffix(title, key[0]), strings.TrimPrefix(key[1], "key: ")
-		return nil
-	}
-	for _, found := range inTitle().FindAllStringSubmatch(title, -1) {
-		title = strings.Replace(title, found[0], "", 1)
-		for part := range strings.SplitSeq(found[1]+found[2], ";") {
-			attribute, prose := named().FindStringSubmatch(strings.TrimSpace(part)), ""
-			switch {
-			case attribute == nil && len(part) == 2:
-				attribute = []string{"", "priority", ":", part}
-			case attribute == nil:
-				return fmt.Errorf("%q is not one of after, priority, paths, gate and id", strings.TrimSpace(part))
-			case attribute[2] == "" && !strings.Contains(attribute[1], " "):
-				prose = found[0]
-			}
-			err = cmp.Or(err, e.set(attribute[1], attribute[3], prose))
-		}
-	}
-	e.Title = strings.TrimSpace(title)
-	if short := label().FindStringSubmatch(e.Title); short != nil {
-		e.names = append(e.names, fold(short[1]+short[2]))
-	}
-	if number != "" {
-		e.names = append(e.names, number)
-	}
-	return err
-}
-
-func (e *entry) set(name, value, prose string) error {
-	switch value = strings.TrimSpace(value); strings.ToLower(name) {
-	case "priority":
-		word := strings.TrimPrefix(fold(value), "p")
-		priority, err := strconv.Atoi(word)
-		if level := slices.Index([]string{"critical", "high", "medium", "low"}, word); level >= 0 {
-			priority, err = level, nil
-		}
-		if e.Priority = &priority; err != nil {
-			return fmt.Errorf("the priority %q is not one of 0 to %d, critical, high, medium and low", value, messages.LowestPriority)
-		}
-	case "path", "paths":
-		for path := range strings.SplitSeq(value, ",") {
-			if path = strings.Trim(path, " `"); path != "" {
-				e.Paths = append(e.Paths, path)
-			}
-		}
-	case "gate":
-		e.Gate = strings.Trim(value, "`\"")
-	case "id":
-		e.names = append(e.names, fold(value))
-	case "key":
-		e.Source = value
-	case "blocked":
-		e.State, e.Reason = cmp.Or(e.State, messages.TaskBlocked), value
-	default:
-		e.needs = append(e.needs, reference{value, prose})
-	}
-	return nil
-}
-
-// resolve turns references into sources. The id of a task that the project has already is left for the hub.
-func (e *entry) resolve(byName map[string][]*entry) error {
-	for _, need := range e.needs {
-		names := []string{need.text}
-		if byName[fold(need.text)] == nil {
-			names = listed().Split(need.text, -1)
-		}
-		var after []string
-		var failure error
-		for _, name := range names {
-			found := byName[fold(name)]
-			if found == nil {
-				found = byName[fold(strings.TrimPrefix(strings.TrimPrefix(fold(name), "tasks "), "task "))]
-			}
-			if near := slices.DeleteFunc(slices.Clone(found), func(other *entry) bool { return other.heading != e.heading }); len(near) == 1 {
-				found = near
-			}
-			switch {
-			case len(found) == 1:
-				after = append(after, found[0].Source)
-			case len(found) > 1:
-				return invalid("line %d comes after %q, which may be line %d or line %d; give that task an (id: NAME)", e.Line, name, found[0].Line, found[1].Line)
-			case strings.HasPrefix(fold(name), "task-"):
-				after = append(after, fold(name))
-			case !slices.Contains([]string{"", "-", "none", "nothing"}, fold(name)):
-				failure = invalid("line %d comes after %q, which is no task's number, id or title; if that is meant as text, put it on an indented line that starts with >", e.Line, name)
-			}
-		}
-		switch {
-		case failure == nil:
-			e.After = append(e.After, after...)
-		case need.prose != "" && after == nil && !isNumber(fold(names[0])):
-			e.Title += need.prose
 		default:
-			return failure
-		}
-	}
-	return nil
-}
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
-// WriteMarkdown writes whole tasks as a checklist.
-func WriteMarkdown(w io.Writer, tasks []messages.Task) error {
-	out, exported := bufio.NewWriter(w), map[string]bool{}
-	for _, t := range tasks {
-		exported[t.ID] = true
-	}
-	for _, t := range tasks {
-		mark := cmp.Or(map[messages.TaskState]string{messages.TaskDone: "x", messages.TaskCancelled: "-"}[t.State], " ")
-		fmt.Fprintf(out, "- [%s] %s <!-- key: %s -->\n", mark, oneLine(t.Title), oneLine(t.Key()))
-		attribute := func(name, value string, given bool) {
-			if given {
-				fmt.Fprintf(out, "  - %s: %s\n", name, oneLine(value))
+			if l.kind == headingLine {
+				section = n
+			}
+			if item := readItem(strings.TrimLeft(l.text, "> \t")); item != nil && item.boxed ||
+				l.item != nil && l.in < 0 && doc.kind == checklist && doc.endsTask(n-1) {
+				unread = append(unread, n)
+			}
+			blank := strings.TrimSpace(l.text) == ""
+			if (l.kind != commentLine || l.showsText()) && (!blank || !strings.HasSuffix(context.String(), "\n\n")) {
+				context.WriteString(l.text + "\n")
 			}
 		}
-		after := slices.DeleteFunc(slices.Clone(t.After), func(id string) bool { return !exported[id] })
-		attribute("id", t.ID, true)
-		attribute("after", strings.Join(after, ", "), len(after) > 0)
-		attribute("priority", strconv.Itoa(t.Priority), t.Priority != messages.DefaultPriority)
-		attribute("paths", strings.Join(t.Paths, ", "), len(t.Paths) > 0)
-		attribute("gate", t.Gate, t.Gate != "")
-		attribute("blocked", t.Reason, t.State == messages.TaskBlocked)
-		for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(t.Body)) {
-			fmt.Fprintf(out, "  > %s\n", strings.TrimSuffix(line, "\n"))
+	}
+	if doc.context = strings.TrimSpace(context.String()); unread != nil {
+		doc.notices.Add("Items outside the tasks, as in criteria, code or comments, were not read as tasks: %s.", lineList(unread))
+	}
+	doc.readMarks()
+}
+
+// showsText reports whether the last line of a comment goes on after it.
+func (l line) showsText() bool {
+	_, rest, _ := strings.Cut(l.text, "-->")
+	return strings.TrimSpace(rest) != ""
+}
+
+func (doc *document) endsTask(n int) bool {
+	return len(doc.entries) > 0 && doc.entries[len(doc.entries)-1].last == n
+}
+
+// ends reports whether line n, which may be starting a task, is past the end of e.
+func (doc *document) ends(e *entry, n int, starting bool) bool {
+	if doc.kind != headings {
+		return n > e.last
+	}
+	return starting || doc.lines[n].kind == headingLine && doc.lines[n].level <= doc.lines[e.at].level
+}
+
+func (doc *document) newEntry(n, section int) *entry {
+	e, l := &entry{at: n, last: n, section: section}, doc.lines[n]
+	if e.Line = n + 1; l.item == nil {
+		e.Title = l.title()
+		m := numberedHeading().FindStringSubmatch(e.Title)
+		if strings.EqualFold(m[1], "x") || strings.HasPrefix(e.Title, "✅") || strings.HasSuffix(e.Title, "✅") {
+			e.State = messages.TaskDone
+		}
+		if e.number = m[3]; m[1] != "" {
+			e.Title = e.Title[len("[ ]"):]
+		}
+		e.Title = strings.Trim(e.Title, " ✅")
+		return e
+	}
+	e.Title, e.last, e.optional = l.item.title, l.item.last, l.item.optional
+	if key := keyed().FindStringSubmatch(e.Title); key != nil {
+		e.Title, e.Source = strings.TrimSuffix(e.Title, key[0]), key[1]
+	} else if m := kiroNumber().FindStringSubmatch(e.Title); m != nil && doc.kind == kiro {
+		e.number = m[1]
+	}
+	return e
+}
+
+func isTick(mark string) bool { return mark != "" && strings.Contains("xX✓✔☑☒✅", mark) }
+
+// readMarks gives each task the state that its box has, or that the boxes of all its steps have.
+func (doc *document) readMarks() {
+	var dropped, begun, optional, ticked []int
+	for _, e := range doc.entries {
+		item := doc.lines[e.at].item
+		if item == nil {
+			steps := slices.DeleteFunc(slices.Clone(e.body), func(n int) bool { return !doc.lines[n].isBox() })
+			if len(steps) > 0 && !slices.ContainsFunc(steps, func(n int) bool { return !isTick(doc.lines[n].item.mark) }) {
+				e.State, ticked = messages.TaskDone, append(ticked, e.at)
+			}
+			continue
+		}
+		switch mark := item.mark; {
+		case mark == "" || mark == "☐":
+		case isTick(mark):
+			e.State = messages.TaskDone
+		case mark == "-" && doc.kind != kiro:
+			if e.State = messages.TaskCancelled; e.Source == "" {
+				dropped = append(dropped, e.at)
+			}
+		case mark == "-" || mark == "~" || mark == "/":
+			begun = append(begun, e.at)
+		default:
+			e.State, e.Reason = messages.TaskBlocked, "its box has the mark ["+mark+"], whose meaning is not known"
+		}
+		if e.optional && e.State == "" {
+			e.Priority, optional = new(messages.LowestPriority), append(optional, e.at)
 		}
 	}
-	return out.Flush()
+	say := func(text string, lines []int) {
+		if lines != nil {
+			doc.notices.Add("%s: %s.", text, lineList(lines))
+		}
+	}
+	say("[-] was read as cancelled, and not as in progress", dropped)
+	say("[-], [~] or [/] was read as in progress or queued, and not as cancelled, so these tasks are open", begun)
+	say("A star after the box was read as optional, so these tasks have the lowest priority and nothing waits for them", optional)
+	say("A task whose boxes are all ticked was read as done", ticked)
+}
+
+// lineList names the first few lines with these indexes.
+func lineList(indexes []int) string {
+	const most = 10
+	var numbers []string
+	for _, n := range indexes[:min(len(indexes), most)] {
+		numbers = append(numbers, strconv.Itoa(n+1))
+	}
+	switch list := strings.Join(numbers, ", "); {
+	case len(indexes) == 1:
+		return "line " + list
+	case len(indexes) > most:
+		return fmt.Sprintf("lines %s and %d more", list, len(indexes)-most)
+	default:
+		return "lines " + list
+	}
+}
+
+// identify knows a task by its whole title and its place, so ticking it and moving it within its list keep it the same.
+func (doc *document) identify() {
+	seen, title := identities{}, ""
+	if n := slices.IndexFunc(doc.lines, func(l line) bool { return l.kind == headingLine && l.level == 1 }); n >= 0 {
+		title = doc.lines[n].title()
+	}
+	former := doc.formerTasks()
+	for _, e := range doc.entries {
+		if e.Source != "" {
+			continue
+		}
+		place := fold(title)
+		if e.section >= 0 {
+			place += "\n" + fold(doc.lines[e.section].title())
+		}
+		if e.parents != nil {
+			place += "\n" + e.parents[0].Source
+		}
+		e.Source, e.Former = seen.next(place, e.Title), former[e.at]
+		for n := e.last; doc.kind == headings && n > e.at && e.Former.Sources == nil; n-- {
+			e.Former = former[n] // Each of its steps was a task, and the last stands for them.
+		}
+	}
+}
+
+// bodyOf takes away the indent that puts lines under an item, and the > that keeps one from being an attribute.
+func (doc *document) bodyOf(e *entry) string {
+	first := doc.lines[e.at]
+	indent := len(first.text) - len(strings.TrimLeft(first.text, " \t")) + 2
+	var body []string
+	for _, n := range e.body {
+		text := doc.lines[n].text
+		bare := strings.TrimLeft(text, " \t")
+		switch quoted, isQuoted := strings.CutPrefix(bare, ">"); {
+		case first.item == nil:
+		case isQuoted && doc.lines[n].kind == proseLine:
+			text = strings.TrimPrefix(quoted, " ")
+		default:
+			text = strings.TrimRight(text[min(indent, len(text)-len(bare)):], " \t")
+		}
+		body = append(body, text)
+	}
+	text := strings.Trim(strings.Join(body, "\n"), "\n")
+	if first.item == nil { // A rule between two tasks is part of neither.
+		text = strings.TrimSpace(strings.TrimSuffix("\n\n"+text, "\n\n---"))
+	}
+	return text
 }

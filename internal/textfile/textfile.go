@@ -3,11 +3,13 @@ package textfile
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"io"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -15,32 +17,50 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// The names of the encodings that are used without being asked for.
-const (
-	Fallback = "windows-1252"
-	UTF16    = "utf-16"
-)
+// UTF16 names the encoding of a file with such a byte order mark.
+const UTF16 = "utf-16"
 
-// Reader gives a file as UTF-8 without a byte order mark.
-type Reader struct {
-	io.Reader
-	used string
+// Reading says how a file was read. It is zero for UTF-8.
+type Reading struct {
+	// Encoding is empty for UTF-8.
+	Encoding string
+	// BadLine is the first line with bytes that are no text in that encoding, or 0.
+	BadLine int
 }
 
-// NewReader reads r in the named encoding, unless r starts with a byte order mark. Without
-// a name it reads UTF-8, and any byte that is not UTF-8 as Fallback.
+// Reader gives a file as UTF-8 without a byte order mark, and with U+FFFD for bytes that are no text.
+type Reader struct {
+	io.Reader
+	// Reading is about the bytes so far.
+	Reading
+}
+
+// NewReader reads r in the named encoding or else as UTF-8, unless r starts with a byte order mark.
 func NewReader(r io.Reader, name string) (*Reader, error) {
 	named, err := Lookup(name)
-	text := &Reader{}
+	text, unmarked := &Reader{}, transform.Transformer(transform.Nop)
 	if named != nil && named != unicode.UTF8 {
-		text.used, _ = htmlindex.Name(named)
-	}
-	var unmarked transform.Transformer = transform.Nop
-	if named != nil {
+		text.Encoding, _ = htmlindex.Name(named)
 		unmarked = named.NewDecoder()
 	}
-	text.Reader = transform.NewReader(r, transform.Chain(watchMark{unicode.BOMOverride(unmarked), &text.used, new(bool)}, strayBytes{used: &text.used}))
+	text.Reader = transform.NewReader(r, transform.Chain(
+		&watchMark{Transformer: unicode.BOMOverride(unmarked), reading: &text.Reading},
+		&watchLines{Transformer: unicode.UTF8.NewDecoder(), reading: &text.Reading},
+	))
 	return text, err
+}
+
+// Decode returns a whole file that is to be imported, and refuses one with bytes that are no text.
+func Decode(file []byte, name string) ([]byte, error) {
+	r, err := NewReader(bytes.NewReader(file), name)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	return text, r.Refusal()
 }
 
 // Marked only follows a byte order mark. It is for formats that must be UTF-8, and whose parsers say so.
@@ -56,61 +76,89 @@ func Lookup(name string) (encoding.Encoding, error) {
 	return named, nil
 }
 
-// Encoding names how the bytes so far were read. It is empty while that is as UTF-8.
-func (r *Reader) Encoding() string { return r.used }
-
 // HasUTF16Mark reports whether data starts with the byte order mark of UTF-16, and not of UTF-32.
 func HasUTF16Mark(data []byte) bool {
 	return bytes.HasPrefix(data, []byte("\xff\xfe")) && !bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
 }
 
-// Notice tells a user how something was read that was not UTF-8. option is how the user names another encoding.
-func Notice(what, used, option string) string {
-	if used == UTF16 {
+// Notice tells a user what about the reading of a file may be a surprise, if anything. option is how the user names an encoding.
+func (r Reading) Notice(what, option string) string {
+	switch {
+	case r.BadLine > 0:
+		return fmt.Sprintf("%s is not %s at line %d, and \uFFFD stands for what cannot be read. Name its encoding with %s.",
+			what, r.name(), r.BadLine, suggest(option))
+	case r.Encoding == UTF16:
 		return what + " has the byte order mark of UTF-16 and was read so; " + option + " chooses the encoding of a file without a mark."
+	default:
+		return ""
 	}
-	return what + " is not UTF-8 and was read as " + used + ". If letters look wrong, name its encoding with " + option + ", such as windows-1251 or shift_jis."
+}
+
+// Refusal is the error of an import that met bytes that are no text, or nil.
+func (r Reading) Refusal() error {
+	if r.BadLine == 0 {
+		return nil
+	}
+	return messages.Errorf(messages.InvalidInput, "line %d is not %s. Save the file as UTF-8, or name its encoding with %s. Nothing was imported",
+		r.BadLine, r.name(), suggest("--encoding"))
+}
+
+func (r Reading) name() string {
+	if r.Encoding == "" {
+		return "UTF-8"
+	}
+	return r.Encoding
+}
+
+func suggest(option string) string {
+	return option + " windows-1252 for Western European text, windows-1251 for Cyrillic, or another such as shift_jis or gbk"
 }
 
 // watchMark notes which byte order mark the decoder follows.
 type watchMark struct {
 	transform.Transformer
-	used    *string
-	started *bool
+	reading *Reading
+	started bool
 }
 
-func (w watchMark) Transform(dst, src []byte, atEOF bool) (int, int, error) {
-	if !*w.started && (len(src) > 2 || atEOF) {
-		if *w.started = true; HasUTF16Mark(src) {
-			*w.used = UTF16
+func (w *watchMark) Transform(dst, src []byte, atEOF bool) (int, int, error) {
+	if !w.started && (len(src) > 2 || atEOF) {
+		if w.started = true; HasUTF16Mark(src) {
+			w.reading.Encoding = UTF16
 		} else if bytes.HasPrefix(src, []byte("\ufeff")) {
-			*w.used = ""
+			w.reading.Encoding = ""
 		}
 	}
 	return w.Transformer.Transform(dst, src, atEOF)
 }
 
-// strayBytes passes UTF-8 on, and reads any other byte as Fallback.
-type strayBytes struct {
-	transform.NopResetter
-	used *string
+// watchLines notes the first line in which a decoder has had to replace something.
+type watchLines struct {
+	transform.Transformer
+	reading *Reading
+	// Lines end in \n, or in a file that has none, in \r.
+	feeds, returns int
 }
 
-func (s strayBytes) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	if len(src) <= len(dst) && utf8.Valid(src) {
-		return copy(dst, src), len(src), nil
+func (w *watchLines) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	written, read, err = w.Transformer.Transform(dst, src, atEOF)
+	if w.reading.BadLine > 0 {
+		return written, read, err
 	}
-	for read < len(src) {
-		r, size := utf8.DecodeRune(src[read:])
-		switch {
-		case !atEOF && !utf8.FullRune(src[read:]):
-			return written, read, transform.ErrShortSrc
-		case written+utf8.UTFMax > len(dst):
-			return written, read, transform.ErrShortDst
-		case r == utf8.RuneError && size == 1:
-			r, *s.used = charmap.Windows1252.DecodeByte(src[read]), Fallback
+	good, bad := src[:read], false
+	// A Unicode file may hold U+FFFD as text. In any other it is the decoder's.
+	if name := w.reading.Encoding; name != "" && !strings.HasPrefix(name, UTF16) {
+		good, _, bad = bytes.Cut(good, []byte("\uFFFD"))
+	} else if bad = !utf8.Valid(good); bad {
+		same := 0
+		for same < len(good) && good[same] == dst[same] {
+			same++
 		}
-		written, read = written+utf8.EncodeRune(dst[written:], r), read+size
+		good = good[:same]
 	}
-	return written, read, nil
+	w.feeds, w.returns = w.feeds+bytes.Count(good, []byte("\n")), w.returns+bytes.Count(good, []byte("\r"))
+	if bad {
+		w.reading.BadLine = cmp.Or(w.feeds, w.returns) + 1
+	}
+	return written, read, err
 }
