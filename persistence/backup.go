@@ -34,7 +34,7 @@ func (s *Store) each(prefix string, visit func(key, value []byte, expiresAt uint
 }
 
 func (snap Snapshot) each(prefix string, visit func(key, value []byte, expiresAt uint64) error) error {
-	// An iterator ends at a bad block as if the table did.
+	// A caller passes records on before the iterator's own check has run.
 	if err := snap.db.verifyTables(); err != nil {
 		return err
 	}

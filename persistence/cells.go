@@ -139,7 +139,7 @@ func (c Cells) Wipe(snap Snapshot, commit func([]Op) error) error {
 
 // each visits the items under the prefix k without reading their values.
 func (k Key[T]) each(snap Snapshot, visit func(*badger.Item) error) error {
-	it := snap.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(k.bytes)})
+	it := snap.iterate(badger.IteratorOptions{Prefix: []byte(k.bytes)})
 	defer it.Close()
 	for it.Rewind(); it.Valid(); it.Next() {
 		if hidden(it.Item()) {

@@ -29,7 +29,7 @@ var errNoValue = errors.New("its value is missing from the value log, *.vlog, or
 func (snap Snapshot) read(item *badger.Item, use func([]byte) error) error {
 	err := readValue(item, use)
 	if errors.Is(err, errNoValue) {
-		if item, err = snap.txn.Get(item.Key()); err == nil {
+		if item, err = snap.get(item.Key()); err == nil {
 			err = readValue(item, use)
 		}
 	}
@@ -89,15 +89,6 @@ func checkRecord(dir string, key, value []byte) error {
 }
 
 const notDecoded = "its value cannot be decoded"
-
-// verifyTables halts the store if a table has a bad block: any read could then miss a record, or find an older value.
-func (d *database) verifyTables() error {
-	if !survives(func() bool { return d.VerifyChecksum() == nil }) {
-		d.halt(damage(d.dir, "a table (*.sst) is not as it was written"))
-		return d.halted.Load()
-	}
-	return nil
-}
 
 // Verify checks every table and every record's value against their checksums.
 func (s *Store) Verify() error {

@@ -153,10 +153,8 @@ func TestDamageIsReportedAndNeverServed(t *testing.T) {
 				require.ErrorContains(t, h.open(t, dir), wayToRestore, "a second start must not find it mended")
 				if filepath.Ext(name) != ".vlog" && name != badger.KeyRegistryFileName {
 					assert.Equal(t, before, imageOf(t, dir), "the store is left as it was")
-				}
-				if name == im.last(".vlog") && how != "only the header" {
-					_, err := Open(dir, quietLog)
-					assert.ErrorContains(t, err, wayToRestore, "Badger cuts this file, so the start must tell")
+				} else if len(before[name]) > logHeaderBytes {
+					assert.True(t, bytes.Equal(before[name], imageOf(t, dir)[name]), "no start cuts it")
 				}
 			})
 		}

@@ -22,9 +22,12 @@ const anchorKey = "\xff"
 // database is Badger, with the checks that it leaves to its user.
 type database struct {
 	*badger.DB
-	dir  string
-	log  *slog.Logger
-	disk *disk // nil in memory
+	dir    string
+	log    *slog.Logger
+	disk   *disk       // nil in memory
+	tables *tableCheck // nil in memory
+	// writing is held during a transaction.
+	writing sync.Mutex
 	// readers is held for reading by all but the writer while they use DB.
 	readers *sync.RWMutex
 	// compactionsOff says that DB was opened without compactions.
@@ -42,25 +45,25 @@ type database struct {
 }
 
 // openDatabase opens a store that is whole, and refuses one that is damaged.
-func openDatabase(dir string, disk *disk, readers *sync.RWMutex, log *slog.Logger) (*database, error) {
+func openDatabase(dir string, disk *disk, readers *sync.RWMutex, log *slog.Logger) (_ *database, err error) {
 	d := &database{dir: dir, log: log, disk: disk, readers: readers}
-	if dir != "" {
-		if err := inspect(dir, log); err != nil {
-			return nil, err
-		}
-		d.compactionsOff = disk.need(flushReserve, true) != nil
+	if dir == "" {
+		return d, d.open()
 	}
-	err := d.open()
-	if err != nil {
+	d.tables = &tableCheck{dir: dir}
+	defer func() {
+		if err != nil {
+			d.tables.close()
+		}
+	}()
+	if err := inspect(d.tables, log); err != nil {
 		return nil, err
 	}
-	if dir == "" {
-		return d, nil
+	d.compactionsOff = disk.need(flushReserve, true) != nil
+	if err := d.open(); err != nil {
+		return nil, err
 	}
-	if err = d.clearSuspicion(); err == nil {
-		d.mark, err = openMark(dir)
-	}
-	if err != nil {
+	if d.mark, err = openMark(dir); err != nil {
 		_ = d.DB.Close()
 		return nil, err
 	}
@@ -101,13 +104,15 @@ func (d *database) resumeCompactions() {
 	}
 }
 
-// Update stores one transaction and syncs it. Calls must not overlap.
+// Update stores one transaction and syncs it.
 func (d *database) Update(fill func(*badger.Txn) error) error {
 	if before := d.before.Load(); before != nil {
 		if err := (*before)(); err != nil {
 			return err
 		}
 	}
+	d.writing.Lock()
+	defer d.writing.Unlock()
 	if d.compactionsOff {
 		d.resumeCompactions()
 	}
@@ -150,6 +155,7 @@ func (d *database) halt(why *messages.Error) { d.halted.CompareAndSwap(nil, why)
 func (d *database) Close() error {
 	if d.mark != nil {
 		defer d.mark.close()
+		defer d.tables.close()
 	}
 	return d.DB.Close()
 }

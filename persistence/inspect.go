@@ -6,25 +6,18 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/table"
-	"github.com/dgraph-io/ristretto/v2/z"
 	"github.com/google/renameio/v2"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
 const (
-	// suspectFile says that the value log was cut, and that nobody has looked yet whether a record lost its value.
-	suspectFile = "SUSPECT"
 	// discardFile holds Badger's estimates of dead values. It makes one of discardBytes when there is none.
 	discardFile  = "DISCARD"
 	discardBytes = 1 << 20
@@ -33,7 +26,8 @@ const (
 // inspect looks for damage before Badger opens the store, because Badger hides
 // it: it cuts a log or the manifest at the first bad entry, deletes the tables
 // that the manifest then lacks, and reads around a bad block as if it were empty.
-func inspect(dir string, log *slog.Logger) error {
+func inspect(tables *tableCheck, log *slog.Logger) error {
+	dir := tables.dir
 	lock, err := os.Open(dir)
 	if err != nil {
 		return err
@@ -44,22 +38,20 @@ func inspect(dir string, log *slog.Logger) error {
 	}
 	defer unix.Flock(int(lock.Fd()), unix.LOCK_UN) //nolint:errcheck // closing unlocks too, unless a child is being started
 
-	tables, err := readManifest(dir)
-	if err != nil {
-		return err
+	if _, err := os.Stat(filepath.Join(dir, mergedFile)); err == nil {
+		return damage(dir, "a table (*.sst) went bad and was merged with others, so records may be missing or older")
 	}
-	newest, err := checkTables(dir, tables)
-	if err != nil {
+	if err := tables.verify(); err != nil {
 		return err
 	}
 	reached := readMark(dir, log)
-	if err := checkLogs(dir, newest, reached.version); err != nil {
+	if err := checkLogs(dir, tables.newestVersion(), reached.version); err != nil {
 		return err
 	}
 	if info, err := os.Stat(filepath.Join(dir, discardFile)); err == nil && info.Size() < discardBytes {
 		_ = os.Remove(filepath.Join(dir, discardFile))
 	}
-	return checkValueLog(dir, reached.valueLog)
+	return sealValueLog(dir, reached.valueLog, log)
 }
 
 func inUse(dir string) error { return fmt.Errorf("the store in %s is open in another hub", dir) }
@@ -94,33 +86,16 @@ func readManifest(dir string) (map[uint64]badger.TableManifest, error) {
 	return manifest.Tables, nil
 }
 
-// checkTables returns the newest version that the tables hold.
-func checkTables(dir string, tables map[uint64]badger.TableManifest) (uint64, error) {
-	var checks errgroup.Group
-	checks.SetLimit(runtime.GOMAXPROCS(0))
-	versions := make([]uint64, len(tables)+1)
-	for i, id := range slices.Sorted(maps.Keys(tables)) {
-		checks.Go(func() error {
-			return mapped(table.NewFilename(id, dir), func(file *z.MmapFile) bool {
-				t, err := table.OpenTable(file, table.Options{Compression: tables[id].Compression, BlockSize: badgerOptions(dir).BlockSize})
-				if err != nil {
-					return false
-				}
-				versions[i] = t.MaxVersion()
-				return t.VerifyChecksum() == nil
-			})
-		})
-	}
-	err := checks.Wait()
-	return slices.Max(versions), err
-}
-
 // checkLogs requires the tables and the logs together to hold every transaction up to the acknowledged one.
 func checkLogs(dir string, newest, acknowledged uint64) error {
+	cut := map[string]logContents{}
 	for _, path := range numberedFiles(dir, ".mem") {
 		log, err := readLogFile(path)
 		if err != nil {
 			return err
+		}
+		if log.later != nil {
+			cut[path] = log
 		}
 		if log.first > newest+1 && acknowledged > 0 {
 			acknowledged = log.first - 1
@@ -131,33 +106,23 @@ func checkLogs(dir string, newest, acknowledged uint64) error {
 	if newest < acknowledged {
 		return damage(dir, fmt.Sprintf("%d acknowledged writes are missing from its log (*.mem) or its %s", acknowledged-newest, badger.ManifestFilename))
 	}
-	return nil
-}
-
-// checkValueLog notes a newest value log that has a bad entry, where Badger is about to cut it, or that is gone,
-// so that Badger would give its number to another. A crash can do either, so only the records can tell what it means.
-func checkValueLog(dir string, reached uint64) error {
-	if path, number := newestValueLog(dir); number >= reached {
-		if number == 0 {
-			return nil
-		}
-		if log, err := readLogFile(path); err != nil || log.whole {
+	for path, log := range cut {
+		if err := keepCut(path, log); err != nil {
 			return err
 		}
 	}
-	return renameio.WriteFile(filepath.Join(dir, suspectFile), nil, 0o600, renameio.WithTempDir(dir))
+	return nil
 }
 
-// clearSuspicion follows up on checkValueLog once Badger is open.
-func (d *database) clearSuspicion() error {
-	path := filepath.Join(d.dir, suspectFile)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err := d.View(d.verifyValues); err != nil {
+// keepCut copies a log that Badger is about to cut before good entries. No acknowledged write is known to be among
+// them, but ACKNOWLEDGED may be behind or gone.
+func keepCut(path string, log logContents) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
 		return err
 	}
-	return os.Remove(path)
+	name := fmt.Sprintf("%s.%d.cut", path, log.later[0].version)
+	return renameio.WriteFile(name, data[:log.used], 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // numberedFiles returns the files of one kind, oldest first.
@@ -170,39 +135,6 @@ func numberedFiles(dir, extension string) (paths []string) {
 	}
 	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
 	return paths
-}
-
-func readLogFile(path string) (log logContents, err error) {
-	if info, err := os.Stat(path); err != nil || info.Size() < logHeaderBytes {
-		return log, err
-	}
-	err = mapped(path, func(file *z.MmapFile) bool {
-		log = readLog(file.Data)
-		return allZero(file.Data[:logKeyIDBytes])
-	})
-	return log, err
-}
-
-// mapped reports a file as damaged if it is missing, or if good says so or
-// panics, as Badger's readers do on a wrong length and any on a bad sector.
-func mapped(path string, good func(*z.MmapFile) bool) (err error) {
-	dir, name := filepath.Dir(path), filepath.Base(path)
-	switch info, err := os.Stat(path); {
-	case errors.Is(err, fs.ErrNotExist), err == nil && info.Size() == 0:
-		return damage(dir, name+" is missing or empty")
-	case err != nil:
-		return err
-	}
-	file, err := z.OpenMmapFile(path, os.O_RDONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Fd.Close()
-	defer z.Munmap(file.Data) //nolint:errcheck // the mapping is ours and was only read
-	if !survives(func() bool { return good(file) }) {
-		return damage(dir, name+" is cut short or not as it was written")
-	}
-	return nil
 }
 
 // survives returns what check does, or false if it panics or faults on mapped memory.

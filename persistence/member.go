@@ -149,7 +149,7 @@ func (s *Store) Sweep(ctx context.Context, before time.Time, turn func(func() er
 	for from := []byte{}; from != nil; {
 		var keys [][]byte
 		err := s.View(func(snap Snapshot) error {
-			it := snap.txn.NewIterator(badger.IteratorOptions{})
+			it := snap.iterate(badger.IteratorOptions{})
 			defer it.Close()
 			cost := 0
 			for it.Seek(from); it.Valid() && ctx.Err() == nil; it.Next() {
@@ -168,7 +168,7 @@ func (s *Store) Sweep(ctx context.Context, before time.Time, turn func(func() er
 			err = turn(func() error {
 				return s.db.Update(func(txn *badger.Txn) (err error) {
 					for _, key := range keys {
-						if item, gone := txn.Get(key); gone == nil && due(item) { // It may have been written again since.
+						if item, gone := (Snapshot{txn, s.db}).get(key); gone == nil && due(item) { // It may have been written again since.
 							err = errors.Join(err, txn.Delete(key))
 						}
 					}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -19,7 +20,7 @@ type Snapshot struct {
 
 // View runs read on a snapshot. It holds every commit that has been answered,
 // and does not wait for the commits that are queued.
-func (s *Store) View(read func(Snapshot) error) error {
+func (s *Store) View(read func(Snapshot) error) (err error) {
 	s.open.RLock()
 	defer s.open.RUnlock()
 	if s.closed {
@@ -28,7 +29,23 @@ func (s *Store) View(read func(Snapshot) error) error {
 	if err := s.db.halted.Load(); err != nil {
 		return err
 	}
-	return s.db.View(func(txn *badger.Txn) error { return read(Snapshot{txn, s.db}) })
+	if err := s.db.prepareRead(); err != nil {
+		return err
+	}
+	// Some damage to a table makes Badger panic or fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	returned := false
+	defer func() {
+		if !returned && s.db.verifyTables() != nil && s.db.halted.Load() != nil {
+			_ = recover()
+		}
+		if halted := s.db.halted.Load(); halted != nil {
+			err = halted
+		}
+	}()
+	err = s.db.View(func(txn *badger.Txn) error { return read(Snapshot{txn, s.db}) })
+	returned = true
+	return err
 }
 
 // Load reads one value from a snapshot of its own.
@@ -42,7 +59,7 @@ func (k Key[T]) Load(s *Store) (value T, found bool, err error) {
 
 // Get reads the value at k.
 func (k Key[T]) Get(snap Snapshot) (value T, found bool, err error) {
-	item, err := snap.txn.Get([]byte(k.bytes))
+	item, err := snap.get([]byte(k.bytes))
 	if errors.Is(err, badger.ErrKeyNotFound) || err == nil && hidden(item) {
 		return value, false, nil
 	}
@@ -74,7 +91,7 @@ func (k Key[T]) Scan(snap Snapshot, r Range[T], visit func(T) bool) error {
 }
 
 func (k Key[T]) scan(snap Snapshot, r Range[T], visit func(T) bool, instead func(*Unreadable) (substitute any, err error)) error {
-	it := snap.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(k.bytes), Reverse: r.Reverse})
+	it := snap.iterate(badger.IteratorOptions{Prefix: []byte(k.bytes), Reverse: r.Reverse})
 	defer it.Close()
 	from := r.From.bytes
 	if from == "" {
@@ -158,7 +175,7 @@ func (t Table[T]) AllReadable(snap Snapshot, visit func(tenant string, value T),
 // tenants finds each tenant with one seek past the one before.
 func (snap Snapshot) tenants() []string {
 	// With all versions, the iterator does not step over old ones to read ahead.
-	it := snap.txn.NewIterator(badger.IteratorOptions{AllVersions: true})
+	it := snap.iterate(badger.IteratorOptions{AllVersions: true})
 	defer it.Close()
 	var tenants []string
 	for it.Rewind(); it.Valid() && string(it.Item().Key()) != anchorKey; {

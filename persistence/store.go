@@ -149,6 +149,9 @@ func (s *Store) tend(Snapshot) error {
 		return err
 	}
 	s.disk.layBallast()
+	if err := s.rescueValues(); err != nil {
+		return err
+	}
 	for s.Room() == nil {
 		select {
 		case <-s.quit:
@@ -213,5 +216,11 @@ func (b badgerLog) Warningf(format string, args ...any) {
 	b.log.Warn("badger: " + strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
-func (badgerLog) Infof(string, ...any)  {}
-func (badgerLog) Debugf(string, ...any) {}
+func (badgerLog) Infof(string, ...any) {}
+
+func (b badgerLog) Debugf(format string, _ ...any) {
+	// It is all that Badger tells of a merge between reading the tables and replacing them.
+	if strings.HasPrefix(format, "Discard stats") {
+		b.db.checkMerge()
+	}
+}

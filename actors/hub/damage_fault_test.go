@@ -174,7 +174,7 @@ func TestTasksAndLandingsGoOnAroundUnreadableRecords(t *testing.T) {
 	})
 }
 
-func TestAFlippedBitInAnOlderValueLogFailsOneCall(t *testing.T) {
+func TestAFlippedBitInTheNewestValueLogFailsOneCall(t *testing.T) {
 	dir := t.TempDir()
 	get := func(key string) m.GetState { return m.GetState{State: m.State{Action: "get", Key: key}} }
 	o := openAsOperator(t, dir)
@@ -183,7 +183,6 @@ func TestAFlippedBitInAnOlderValueLogFailsOneCall(t *testing.T) {
 	require.NoError(t, err)
 	o.do(t, m.SetState{State: m.State{Action: "set", Key: "small", Value: m.RawJSON(`1`)}})
 	require.NoError(t, o.Close())
-	require.NoError(t, openAsOperator(t, dir).Close())
 	log := filepath.Join(dir, "000001.vlog")
 	data, err := os.ReadFile(log)
 	require.NoError(t, err)

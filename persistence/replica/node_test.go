@@ -169,8 +169,6 @@ func TestDamageToTheLogOrToARecordStopsOnlyThatMember(t *testing.T) {
 		time.Sleep(rt.Settle)
 		follower := c.Members[3]
 		follower.Stop()
-		require.NoError(t, follower.Start()) // What it had is now in an older value log, which no start checks whole.
-		follower.Stop()
 		flipInValueLog(t, follower.Dir, "xxxx")
 		require.ErrorContains(t, follower.Start(), "of the cluster's log is missing or damaged")
 		require.NoError(t, remove(t, term, 3))
