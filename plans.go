@@ -2,6 +2,7 @@ package crewlatch
 
 import (
 	"context"
+	"slices"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/internal/taskfile"
@@ -21,7 +22,7 @@ func (s *Session) ImportPlan(ctx context.Context, file []byte, opts messages.Pla
 	if err != nil {
 		return messages.PlanImported{}, err
 	}
-	if result.Notices = append(plan.Notices, result.Notices...); opts.DryRun {
+	if result.Notices = slices.Concat(plan.Notices, result.Notices); opts.DryRun {
 		result.Context = plan.Context
 	}
 	return result, nil

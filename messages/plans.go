@@ -47,8 +47,9 @@ type ImportedTask struct {
 	Line int `json:"line,omitempty"`
 }
 
-// FormerTask is the title that release 0.2.0 gave to a line of a checklist, and the sources that it may have given it.
+// FormerTask is what release 0.2.0 read on a line of a checklist, and the sources that it may have given that.
 type FormerTask struct {
+	// Title is the line as it is written, where that is not the task's title.
 	Title   string   `json:"title"`
 	Sources []string `json:"sources"`
 }

@@ -1,6 +1,7 @@
 package taskfile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -36,18 +37,19 @@ func formerSource(identity string, nth int) string {
 	return fmt.Sprintf("%s%x", formerPrefix, sum[:8])
 }
 
-// IsFormer reports whether a stored task that has one of former's sources is that task. Titles that differ only in
+// IsFormer reports whether a stored task that has one of in's former sources is that task. Titles that differ only in
 // their first word, as "IPv4 support" and "IPv6 support", had one source. A title that differs more has been edited.
-func IsFormer(former messages.FormerTask, stored messages.Task) bool {
+func IsFormer(in messages.ImportedTask, stored messages.Task) bool {
+	written := cmp.Or(in.Former.Title, in.Title)
 	// Words such as "(after login)" were moved to the title's end if they named no task.
-	kept := formerTitle(former.Title)
-	for _, m := range formerAttributes().FindAllStringSubmatch(former.Title, -1) {
+	kept := formerTitle(written)
+	for _, m := range formerAttributes().FindAllStringSubmatch(written, -1) {
 		if m[1] != "" && strings.Contains(stored.Title, m[0]) {
 			kept += m[0]
 		}
 	}
 	return oneLine(stored.Title) == oneLine(kept) ||
-		strings.HasPrefix(stored.Source, formerPrefix) && formerWords(stored.Title) != formerWords(former.Title)
+		strings.HasPrefix(stored.Source, formerPrefix) && formerWords(stored.Title) != formerWords(written)
 }
 
 // formerTasks gives, by line, what release 0.2.0 made of each item that it took for a task.

@@ -303,6 +303,9 @@ func (doc *document) identify() {
 		for n := e.last; doc.kind == headings && n > e.at && e.Former.Sources == nil; n-- {
 			e.Former = former[n] // Each of its steps was a task, and the last stands for them.
 		}
+		if e.Former.Title == e.Title {
+			e.Former.Title = ""
+		}
 	}
 }
 

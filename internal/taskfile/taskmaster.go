@@ -168,7 +168,7 @@ func (t taskmasterTask) item(whole *item) *item {
 	it := &item{}
 	it.Title = t.Title
 	it.Body = sections(t.Description, "Details", t.Details, "Acceptance criteria", t.AcceptanceCriteria, "Test strategy", t.TestStrategy)
-	switch status := strings.ToLower(t.Status); {
+	switch status := strings.ToLower(strings.TrimSpace(t.Status)); {
 	case status == "done" || status == "completed":
 		it.State = messages.TaskDone
 	case status == "cancelled":

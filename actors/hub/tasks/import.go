@@ -82,7 +82,7 @@ func (b *backlog) recognise(in messages.ImportedTask, taken map[*task]int) *task
 		return b.get(id)
 	}
 	for _, source := range in.Former.Sources {
-		if t := b.bySource[source]; t != nil && taken[t] == 0 && taskfile.IsFormer(in.Former, t.Task) {
+		if t := b.bySource[source]; t != nil && taken[t] == 0 && taskfile.IsFormer(in, t.Task) {
 			return t
 		}
 	}
