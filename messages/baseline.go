@@ -143,6 +143,8 @@ type TestSummary struct {
 	Flaky []string `json:"flaky,omitempty"`
 	// Known failed at the baseline too, and are tolerated.
 	Known []string `json:"known,omitempty"`
+	// Reused says that the whole suite had passed on this very tree in a clean place, and was not run again.
+	Reused bool `json:"reused,omitempty"`
 	// HoldoutFailed counts the held-out tests that did not pass.
 	HoldoutFailed int `json:"holdout_failed,omitempty"`
 }

@@ -73,6 +73,8 @@ type Gate struct {
 	Dir string `json:"dir,omitempty"`
 	// Env names the variables that the command needs. Their values are the session's, and are never stored.
 	Env []string `json:"env,omitempty"`
+	// KeepProcesses lets what the command starts outlive it, as a build daemon should.
+	KeepProcesses bool `json:"keep_processes,omitempty"`
 	// Strict has any failing line or stage of a pipeline fail the command.
 	Strict bool `json:"strict,omitempty"`
 	// OnStop has the gate check an agent that ends a turn in which it changed the work tree.

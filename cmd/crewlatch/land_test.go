@@ -186,7 +186,7 @@ func TestLandingTestsOnlyWhatIsCommitted(t *testing.T) {
 	require.NoError(t, rig.Files{"fix.local": ""}.Write(w.branch("leans", rig.Files{"needs": "fix.local"})))
 	require.NoError(t, rig.Files{"fix.local": ""}.Write(w.Dir))
 	w.land("leans", messages.LandingFailed)
-	trees, _ := filepath.Glob(filepath.Join(w.Home, "queue/*/project"))
+	trees, _ := filepath.Glob(filepath.Join(w.Home, "places/*/0/tree/project"))
 	require.NoError(t, rig.Files{"fix.local": ""}.Write(trees[0])) // As an earlier branch's tests might have left it.
 	w.land("leans", messages.LandingFailed)
 	require.NoError(t, w.Commit(w.branch("set-up", rig.Files{"needs": "made.local"}), rig.Files{"second": ""}))
@@ -284,13 +284,6 @@ func TestLandingOnARemote(t *testing.T) {
 	assert.Equal(t, "refs/heads/main", w.git(origin, "for-each-ref", "--format=%(refname)"))
 }
 
-func TestALinkToAnotherTreesCodeIsNotTested(t *testing.T) {
-	w := newLandWorld(t, `setup = 'mkdir -p node_modules/@shop && ln -s "$(git rev-parse --git-common-dir)/../lib" node_modules/@shop/lib'`, rig.Files{"package.json": "{}", "lib/index.js": ""})
-	w.branch("work", rig.Files{"work": ""})
-	assert.Contains(t, w.land("work", messages.LandingBlocked).Detail, "node_modules/@shop/lib is linked to another work tree")
-	assert.Zero(t, w.runs())
-}
-
 func TestWhatCannotLandSaysWhatToDo(t *testing.T) {
 	w := landWorld{newWorld(t), t}
 	refused := func(want string, args ...string) {
@@ -331,5 +324,5 @@ func TestSubmodulesAreThereForTheGateAndMissingLFSIsNamed(t *testing.T) {
 
 	w.git(w.Dir, "config", "filter.lfs.smudge", "")
 	w.branch("large", rig.Files{".gitattributes": "*.bin filter=lfs\n"})
-	assert.Contains(t, w.land("large", messages.LandingFailed).Detail, "git lfs install")
+	assert.Contains(t, w.land("large", messages.LandingBlocked).Detail, "git lfs install")
 }

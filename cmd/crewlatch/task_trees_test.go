@@ -103,21 +103,6 @@ func TestACommitThatWasAmendedAwayDoesNotLand(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(w.Dir, "secret"))
 }
 
-func TestAGateWhosePythonImportsFromTheCheckoutLandsNothing(t *testing.T) {
-	w := newLandWorld(t, "", rig.Files{"backend/pyproject.toml": "", "backend/src/m.py": ""})
-	// It stands in for an interpreter with an editable install, and answers as that would when asked for its paths.
-	python := filepath.Join(w.Root, "python3")
-	require.NoError(t, os.WriteFile(python, fmt.Appendf(nil, "#!/bin/sh\necho %s/backend/src\n", w.Dir), 0o700))
-	w.Env = append(w.Env, "PATH="+w.Root+":"+os.Getenv("PATH"))
-	w.branch("fix", rig.Files{"backend/src/m.py": "broken"})
-	assert.Contains(t, w.land("fix", messages.LandingBlocked).Detail, "Python imports from "+w.Dir)
-
-	w.plan("- [ ] First\n")
-	ann := serve(t, w.World, "ann")
-	w.claim(ann, "", rig.Files{"bad": ""})
-	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "Python imports from "+w.Dir)
-}
-
 func TestATaskDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] First\n- [ ] Second\n")
@@ -194,6 +179,6 @@ func TestAMergeIntoATaskKeepsTheTargetsSubmoduleThatItCannotFetch(t *testing.T) 
 	require.NoError(t, w.Commit(w.Dir, rig.Files{"shared": "theirs\n"}))
 	w.finish(ann, "task-1", messages.TaskClaimed)
 	require.NoError(t, rig.Files{"shared": "both\n"}.Write(claim.Dir))
-	w.finish(ann, "task-1", messages.TaskLanding)
+	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.Internal).Message, "a submodule cannot be checked out")
 	assert.Equal(t, "shared", w.git(w.Dir, "diff", "--name-only", "main", claim.Branch))
 }

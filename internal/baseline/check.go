@@ -3,17 +3,13 @@ package baseline
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
+	"github.com/crewlatch/crewlatch/internal/place"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
-	"github.com/crewlatch/crewlatch/internal/testrunner"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -25,29 +21,18 @@ const (
 	smallTree = 5000
 )
 
-// Command is one run of the gate's command.
-type Command struct {
-	Script, Dir string
-	Env         map[string]string
-	// Timeout, if it is not 0, applies where the gate's own is longer.
-	Timeout time.Duration
-}
-
-// Result is how a Command ended.
-type Result struct {
-	ExitCode int
-	TimedOut bool
-	// Output is cut to what explains a failure.
-	Output string
-}
-
 // Check is one judgement of a work tree.
 type Check struct {
 	Work
-	Run      func(context.Context, Command) (Result, error)
+	// Run runs a command, and ends what that leaves running. Stop ends what the set-up of a place has.
+	Run  func(context.Context, Command) (Result, error)
+	Stop func()
+	// Places says how the places are made in which other trees than the work tree run.
+	Places   place.Spec
 	Baseline messages.Baseline
-	// Now is the work tree, as Take has just returned it.
+	// Now is the work tree, as Take has just returned it. With IsCommit it is a commit's Head and Tree, which then runs in a place too.
 	Now      snapshot.State
+	IsCommit bool
 	MustPass []string
 	// Last is what the lap before found.
 	Last messages.GateFinding
@@ -68,21 +53,12 @@ type Verdict struct {
 	Next messages.Baseline
 }
 
-// ran is a run with its report.
-type ran struct {
-	Result
-	testreport.Report
-	// noReport says why there is none.
-	noReport error
-	took     time.Duration
-}
-
 // judgement is a Check under way.
 type judgement struct {
 	Check
 	Verdict
 	changes Changes
-	scratch *snapshot.Scratch
+	place   *place.Place
 	proven  []testreport.Test
 	// tolerated says whether a test that failed at the baseline may go on failing.
 	tolerated func(testreport.Test) bool
@@ -91,15 +67,16 @@ type judgement struct {
 	oldRun   *ran
 }
 
-// Judge runs the command in the work tree and, as far as it needs to, in a scratch copy.
+// Judge runs the command in the work tree and, as far as it needs to, in a place.
 func (c Check) Judge(ctx context.Context) (Verdict, error) {
 	j := &judgement{Check: c, oldTests: c.Now.Tree}
 	defer func() {
-		if j.scratch != nil {
-			j.scratch.Close()
+		if j.place != nil {
+			j.Stop()
+			j.place.Close()
 		}
 	}()
-	err := j.judge(ctx)
+	err := j.blameTree(ctx, j.judge(ctx))
 	return j.Verdict, err
 }
 
@@ -113,16 +90,19 @@ func (j *judgement) judge(ctx context.Context) (err error) {
 	if f.Wrote = Versions(written); j.refuse(j.changes.Protected, "The gate was not run") {
 		return nil
 	}
-	own, err := j.runIn(ctx, testrunner.Place{Top: j.Store.Top, WorkTree: j.Store.Top, Snapshots: j.Store.Dir}, 0)
+	own, err := j.runOwn(ctx, nil)
 	if err != nil {
 		return err
 	}
 	f.ExitCode, f.Output = &own.ExitCode, own.Output
-	written, err = j.noteWrites(ctx, own.ExitCode == 0 || j.Gate.AllowKnownFailures)
+	written, err = j.noteWrites(ctx, own)
 	switch {
 	case err != nil:
 		return err
 	case j.refuse(slices.DeleteFunc(written, func(c snapshot.Change) bool { return !j.Protects(c.Path) }), "The gate's result does not count"):
+		if j.IsCommit {
+			j.Blocked = nil // There is no content that a person could accept.
+		}
 	case own.TimedOut:
 		j.fail("the gate timed out after %v s", j.Gate.TimeoutS)
 	case j.Gate.Tests != "":
@@ -130,10 +110,15 @@ func (j *judgement) judge(ctx context.Context) (err error) {
 	case own.ExitCode != 0:
 		j.fail("the gate exited with %d", own.ExitCode)
 	}
+	if j.IsCommit && j.Detail != "" && j.Baseline.Tree == j.Now.Tree {
+		f.Output += "\nIf it passes in your checkout: " + Lacks(ctx, j.Places)
+	}
 	if err != nil || j.Detail != "" {
 		return err
 	}
-	j.Passed, j.Detail, f.Output = true, "the gate passed", ""
+	if j.Passed, j.Detail, f.Output = true, "the gate passed", ""; j.IsCommit {
+		return j.learnPass(ctx, own)
+	}
 	return j.advance(ctx, own)
 }
 
@@ -181,15 +166,22 @@ func Refusal(gate, consequence string, files []string, byCommand bool) (detail, 
 }
 
 // noteWrites finds what the command has written into the work tree.
-func (j *judgement) noteWrites(ctx context.Context, mayPass bool) ([]snapshot.Change, error) {
-	if !j.Store.Touched(j.Now, mayPass || j.Now.Files() <= smallTree) {
+func (j *judgement) noteWrites(ctx context.Context, own ran) (written []snapshot.Change, err error) {
+	if j.IsCommit {
+		for _, name := range own.rewritten {
+			written = append(written, snapshot.Change{Path: name, Old: snapshot.File{Blob: "committed"}, New: snapshot.File{Blob: "written"}})
+		}
+		j.Finding.Wrote = Versions(written)
+		return written, nil
+	}
+	if !j.Store.Touched(j.Now, own.ExitCode == 0 || j.Gate.AllowKnownFailures || j.Now.Files() <= smallTree) {
 		return nil, nil
 	}
 	after, err := j.Take(ctx)
 	if err != nil {
 		return nil, err
 	}
-	written, err := j.Store.Diff(ctx, j.Now.Tree, after.Tree)
+	written, err = j.Store.Diff(ctx, j.Now.Tree, after.Tree)
 	f := &j.Finding
 	f.Tree, f.Snapshot = after.Tree, after.Tree
 	for i, change := range written {
@@ -203,70 +195,4 @@ func (j *judgement) noteWrites(ctx context.Context, mayPass bool) ([]snapshot.Ch
 	f.Wrote = append(f.Wrote, Versions(written)...)
 	f.Wrote = f.Wrote[:min(len(f.Wrote), messages.MaxAccepted)]
 	return written, err
-}
-
-func (j *judgement) runIn(ctx context.Context, place testrunner.Place, timeout time.Duration) (r ran, err error) {
-	command := Command{Script: j.scriptIn(place.Top), Dir: filepath.Join(place.Top, j.suite.Dir()), Timeout: timeout}
-	if j.Gate.Tests == "" {
-		r.Result, err = j.Run(ctx, command)
-		return r, err
-	}
-	capture, err := j.suite.Capture(place)
-	if err != nil {
-		return r, err
-	}
-	defer capture.Close()
-	command.Env = capture.Env()
-	began := time.Now()
-	if r.Result, err = j.Run(ctx, command); err == nil {
-		r.took = time.Since(began)
-		r.Report, r.noReport = capture.Report()
-		r.Output = strings.ReplaceAll(r.Output, place.Top, j.Store.Top)
-	}
-	return r, err
-}
-
-// scriptIn returns the gate's command with top wherever it spells out the work tree, so that a copy's run stays in the copy.
-func (w Work) scriptIn(top string) string {
-	if top == w.Store.Top || !utf8.ValidString(w.Store.Top) {
-		return w.Gate.Command
-	}
-	spellings := regexp.QuoteMeta(w.Store.Top)
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(w.Store.Top, home+"/") {
-		spellings += `|(?:~|\$HOME|\$\{HOME\})` + regexp.QuoteMeta(w.Store.Top[len(home):])
-	}
-	return regexp.MustCompile(`(^|[\s"'=:])(?:`+spellings+`)($|[\s/"';&|):])`).ReplaceAllString(w.Gate.Command, "${1}"+strings.ReplaceAll(top, "$", "$$")+"${2}")
-}
-
-// show lays out a tree in the scratch copy.
-func (j *judgement) show(ctx context.Context, tree string) (place testrunner.Place, err error) {
-	if j.scratch == nil {
-		j.scratch, err = j.Store.Scratch(ctx)
-	}
-	if err == nil {
-		err = j.scratch.Show(ctx, tree, j.Now)
-	}
-	if err != nil {
-		return place, fmt.Errorf("preparing a scratch copy: %w", err)
-	}
-	return testrunner.Place{Top: j.scratch.Top, WorkTree: j.Store.Top, Cache: j.scratch.Cache}, nil
-}
-
-func (j *judgement) runOn(ctx context.Context, tree string, timeout time.Duration) (ran, error) {
-	place, err := j.show(ctx, tree)
-	if err != nil {
-		return ran{}, err
-	}
-	if !isDir(filepath.Join(place.Top, j.suite.Dir())) {
-		return ran{Result: Result{ExitCode: 1}, noReport: fmt.Errorf("there is no directory %s", j.Gate.Dir)}, nil
-	}
-	if top, _ := filepath.EvalSymlinks(place.Top); !within(filepath.Join(place.Top, j.suite.Dir()), top) {
-		return ran{}, fmt.Errorf("its dir %s is a submodule or a link, which has no baseline; declare the gate in that repository", j.Gate.Dir)
-	}
-	return j.runIn(ctx, place, timeout)
-}
-
-func within(dir, top string) bool {
-	dir, err := filepath.EvalSymlinks(dir)
-	return err == nil && strings.HasPrefix(dir+"/", top+"/")
 }

@@ -2,25 +2,15 @@ package baseline
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
 	"github.com/crewlatch/crewlatch/messages"
 )
-
-// reportRetention is how long what a tree's tests did is believed. What is installed beside the tree can change.
-const reportRetention = 24 * time.Hour
 
 // expected is what is known about the tests of one tree.
 type expected struct {
@@ -31,45 +21,35 @@ type expected struct {
 	Selects bool `json:"selects,omitempty"`
 	// StopsEarly says that it runs no test after one that fails.
 	StopsEarly bool `json:"stops_early,omitempty"`
+	// Passed says that the run did, and Clean that it did so in a place.
+	Passed bool `json:"passed,omitempty"`
+	Clean  bool `json:"clean,omitempty"`
+	// Took is how long it ran.
+	Took time.Duration `json:"took,omitempty"`
 }
 
-func (w Work) reportFile(tree string) string {
-	gate := messages.MustJSON(messages.Gate{Command: w.Gate.Command, Dir: w.Gate.Dir, Tests: w.Gate.Tests, Report: w.Gate.Report, Strict: w.Gate.Strict})
-	return fmt.Sprintf("%s/reports/%x.json", w.Store.Dir, sha256.Sum256(append(gate, tree...)))
-}
-
-func (w Work) recall(tree string) (e expected, found bool) {
-	info, err := os.Stat(w.reportFile(tree))
-	if err != nil || time.Since(info.ModTime()) > reportRetention {
-		return e, false
+// learnPass keeps which tests a commit has, for when it is the baseline of the next.
+func (j *judgement) learnPass(ctx context.Context, own ran) error {
+	if j.Gate.Tests == "" {
+		return nil
 	}
-	data, _ := os.ReadFile(w.reportFile(tree))
-	return e, json.Unmarshal(data, &e) == nil
-}
-
-// remember ignores a failure, which only costs another run.
-func (w Work) remember(tree string, e expected) {
-	name := w.reportFile(tree)
-	_ = os.MkdirAll(filepath.Dir(name), 0o700)
-	_ = renameio.WriteFile(name, messages.MustJSON(e), 0o600)
-	others, _ := filepath.Glob(filepath.Join(filepath.Dir(name), "*.json"))
-	for _, other := range others {
-		if info, err := os.Stat(other); err == nil && time.Since(info.ModTime()) > reportRetention {
-			_ = os.Remove(other)
-		}
+	e, err := j.learn(ctx, j.Now.Tree, own)
+	if err == nil {
+		j.remember(j.Now.Tree, e)
 	}
+	return err
 }
 
 // learn completes the report of a run on tree with what the tree's test files declare, if the run may have missed some.
 func (w Work) learn(ctx context.Context, tree string, run ran) (expected, error) {
-	e := expected{Report: run.Report}
+	e := expected{Report: run.Report, Passed: run.passed(), Clean: run.clean && run.passed(), Took: run.took}
 	var failed []string
 	for _, t := range run.Tests {
 		if t.Outcome == testreport.Failed && !slices.Contains(failed, t.Unit) {
 			failed = append(failed, t.Unit)
 		}
 	}
-	if run.ExitCode == 0 && run.noReport == nil && len(failed) == 0 {
+	if e.Passed {
 		return e, nil
 	}
 	all, err := w.Store.List(ctx, tree)
@@ -83,7 +63,7 @@ func (w Work) learn(ctx context.Context, tree string, run ran) (expected, error)
 			modules = append(modules, file)
 		case kind == testrunner.Tests:
 			tests = append(tests, file)
-		case kind == testrunner.Config || kind == testrunner.Manifest && path.Ext(file.Path) != ".rs":
+		case kind == testrunner.Config || kind == testrunner.Manifest && !w.suite.HoldsCode(file.Path):
 			configs = append(configs, file)
 		}
 	}

@@ -35,21 +35,15 @@ func HoldoutDir(root, written string) (string, error) {
 	return dir, nil
 }
 
-func isDir(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
-}
-
 // runHoldout lays the held-out tests over the baseline's, on the new code. Of what they show, only a count is for the agent.
 func (j *judgement) runHoldout(ctx context.Context, e expected) error {
-	place, err := j.show(ctx, j.oldTests)
-	if err != nil {
+	if err := j.show(ctx, j.oldTests); err != nil {
 		return err
 	}
-	laid, err := j.scratch.Overlay(j.Holdout, j.Store.Prefix)
+	laid, err := j.place.Overlay(ctx, j.Holdout, j.Store.Prefix)
 	defer func() {
 		for _, name := range laid {
-			_ = os.Remove(filepath.Join(place.Top, name)) // The copy's next use removes it anyway.
+			_ = os.Remove(filepath.Join(j.place.Top, name)) // The place's next use removes it anyway.
 		}
 	}()
 	if err == nil && len(laid) == 0 {
@@ -58,11 +52,11 @@ func (j *judgement) runHoldout(ctx context.Context, e expected) error {
 	if err != nil {
 		return fmt.Errorf("laying out the held-out tests: %w", err)
 	}
-	held, err := j.heldOut(ctx, place.Top, laid)
+	held, err := j.heldOut(ctx, j.place.Top, laid)
 	if err != nil {
 		return err
 	}
-	run, err := j.runIn(ctx, place, 0)
+	run, err := j.runShown(ctx, nil, 0)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package baseline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -21,7 +22,7 @@ func (j *judgement) expected(ctx context.Context, own ran) (e expected, err erro
 	}
 	run := own
 	if tree != j.Now.Tree {
-		run, err = j.runOn(ctx, tree, max(minBaselineTime, baselineFactor*own.took))
+		run, err = j.runOn(ctx, tree, nil, max(minBaselineTime, baselineFactor*own.took))
 	}
 	if err == nil {
 		e, err = j.learn(ctx, tree, run)
@@ -67,15 +68,18 @@ func (j *judgement) tolerance(ctx context.Context, e expected) (func(testreport.
 func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	summary := &messages.TestSummary{}
 	j.Finding.Tests = summary
-	changed := j.changedTests(summary)
-	if own.noReport != nil {
-		j.fail("%v (exit code %d)", own.noReport, own.ExitCode)
-		return nil //nolint:nilerr // it is the verdict
+	if own.noReport != nil || !j.suite.HasReport() {
+		return j.judgeByExit(ctx, own, j.changedTests(summary))
 	}
 	e, err := j.expected(ctx, own)
+	if err == nil {
+		err = j.noteSnapshots(ctx, slices.Concat(e.Snapshots, own.Snapshots))
+	}
 	if err != nil {
 		return err
 	}
+	changed := j.changedTests(summary)
+	summary.Reused = own.reused
 	if j.Baseline.Proven != "" {
 		if data, err := j.Store.Read(ctx, j.Baseline.Proven); err != nil || json.Unmarshal(data, &j.proven) != nil {
 			return fmt.Errorf("the tests of the last pass cannot be read: %w", err)
@@ -97,6 +101,9 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	mine.missing = append(mine.missing, unmet(j.MustPass, own.Tests)...)
 	j.summarize(summary, own, mine, old)
 	j.decide(e, own, mine, old, changed)
+	if len(j.Blocked) > 0 && j.oldRun != nil && !j.oldRun.passed() {
+		err = j.checkPlace(ctx, e, old.failed)
+	}
 	if j.Detail == "" && j.Holdout != "" {
 		err = j.runHoldout(ctx, e)
 	}
@@ -104,6 +111,49 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 		j.Flags, err = j.flags(ctx, e)
 	}
 	return err
+}
+
+// judgeByExit judges a run that has named no test. Where the runner never does, the baseline's test files must pass by the exit code too.
+func (j *judgement) judgeByExit(ctx context.Context, own ran, changed []TestChange) (err error) {
+	switch {
+	case own.ExitCode != 0 && own.noReport == nil:
+		j.fail("the gate exited with %d", own.ExitCode)
+		return nil
+	case own.ExitCode != 0 && errors.Is(own.noReport, testrunner.ErrNoReport):
+		j.fail("the gate exited with %d before it reported any test", own.ExitCode)
+		return nil
+	case own.noReport != nil:
+		j.fail("%v (exit code %d)", own.noReport, own.ExitCode)
+		return nil
+	case len(changed) == 0:
+		return nil
+	}
+	if j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed}); err != nil {
+		return err
+	}
+	run, err := j.runOn(ctx, j.oldTests, nil, 0)
+	if j.oldRun = &run; err != nil || run.passed() {
+		return err
+	}
+	if !slices.ContainsFunc(changed, func(c TestChange) bool { return c.Old.Blob != "" }) { // A runner may fail where it finds no test.
+		if files, err := j.Store.List(ctx, j.Baseline.Tree); err != nil || !slices.ContainsFunc(files, func(f snapshot.File) bool { return j.suite.KindOf(f.Path) >= testrunner.Support }) {
+			return err
+		}
+	}
+	j.failOld("the gate exited with %d", run.ExitCode)
+	j.block(changed)
+	return j.checkPlace(ctx, expected{}, nil)
+}
+
+func (j *judgement) failOld(format string, args ...any) {
+	j.Finding.Output = "The baseline's test files were run on your code too, since yours differ from them:\n" + j.oldRun.Output
+	j.fail("with the baseline's test files, "+format, args...)
+}
+
+func (j *judgement) block(changed []TestChange) {
+	for _, change := range changed {
+		j.Blocked = append(j.Blocked, change.Change)
+	}
 }
 
 // changedTests returns the changes that call for a run of the baseline's tests. A fixture that the command itself added does not.
@@ -127,7 +177,7 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 	if j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed}); err != nil {
 		return old, mine, err
 	}
-	run, err := j.runOn(ctx, j.oldTests, 0)
+	run, err := j.runOn(ctx, j.oldTests, nil, 0)
 	if err != nil {
 		return old, mine, err
 	}
@@ -142,7 +192,8 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 	})), own.Report, j.tolerated)
 	mine.excuse(byPlace)
 	mine.excuse(func(t testreport.Test) string {
-		if unstable[t.Group] {
+		// The baseline's own cases have just run. In the agent's file a row that is put into a table can renumber the later ones.
+		if unstable[t.Group] || t.Group != t.Unit {
 			return byGroup(t)
 		}
 		return ""
@@ -184,30 +235,24 @@ func (j *judgement) decide(e expected, own ran, mine, old comparison, changed []
 	if j.Detail != "" {
 		return
 	}
-	failOld := func(format string, args ...any) {
-		j.Finding.Output = "The baseline's test files were run on your code too, since yours differ from them:\n" + j.oldRun.Output
-		j.fail("with the baseline's test files, "+format, args...)
-	}
 	switch run := j.oldRun; {
 	case run != nil && run.TimedOut:
-		failOld("the gate timed out after %v s", j.Gate.TimeoutS)
+		j.failOld("the gate timed out after %v s", j.Gate.TimeoutS)
 	case len(old.failed) > 0:
-		failOld("%s failed: %s", count(len(specific(old.failed))), first(specific(old.failed)))
+		j.failOld("%s failed: %s", count(len(specific(old.failed))), first(specific(old.failed)))
 	case len(mine.missing) > 0:
 		j.fail("%s of the baseline did not run, or are newly skipped: %s", count(len(mine.missing)), first(mine.missing))
 	case len(old.missing) > 0:
-		failOld("%s did not run, or are newly skipped: %s", count(len(old.missing)), first(old.missing))
+		j.failOld("%s did not run, or are newly skipped: %s", count(len(old.missing)), first(old.missing))
 	case run != nil && run.noReport != nil && hadTests(e, changed):
-		failOld("%v", run.noReport)
+		j.failOld("%v", run.noReport)
 	case run != nil && run.ExitCode != 0 && len(old.known) == 0 && j.exitCounts(e, old, changed):
-		failOld("the gate exited with %d", run.ExitCode)
+		j.failOld("the gate exited with %d", run.ExitCode)
 	case own.ExitCode != 0:
 		j.Finding.Warnings = []string{fmt.Sprintf("the command exited with %d on known failures, so any step after the tests has not been judged", own.ExitCode)}
 	}
 	if j.Detail != "" {
-		for _, change := range changed {
-			j.Blocked = append(j.Blocked, change.Change)
-		}
+		j.block(changed)
 	}
 }
 

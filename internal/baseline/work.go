@@ -30,16 +30,16 @@ type Work struct {
 
 // NewWork returns a store's work tree under a gate.
 func NewWork(store *snapshot.Store, gate messages.Gate) Work {
-	return Work{Store: store, Gate: gate, suite: testrunner.SuiteOf(gate, store.Prefix)}
+	return Work{Store: store, Gate: gate, suite: testrunner.SuiteOf(gate, store.Prefix).WithSnapshots(knownSnapshots(store))}
 }
 
-// Take takes a snapshot, with the ignored files that are protected, declare tests or configure the runner.
+// Take takes a snapshot, with the ignored files that are protected, declare tests, configure the runner or are generated code.
 func (w Work) Take(ctx context.Context) (snapshot.State, error) {
 	return w.Store.Take(ctx, func(outside []string) (included []string) {
 		for _, name := range outside {
 			if strings.HasSuffix(name, "/") {
 				included = append(included, w.protectedIn(name)...)
-			} else if w.suite.KindOf(name) >= testrunner.Config || name == w.settingsFile() || w.protectsByName(name) {
+			} else if w.suite.KindOf(name) >= testrunner.Config || w.suite.IsCode(name) || name == w.settingsFile() || w.protectsByName(name) {
 				included = append(included, name)
 			}
 		}
@@ -111,7 +111,7 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 		case kind == testrunner.Source:
 		case kind != testrunner.Manifest:
 			c.Tests = append(c.Tests, TestChange{change, kind, change.Old})
-		case change.New.Blob != "":
+		default:
 			manifests = append(manifests, change.Old, change.New)
 		}
 	}

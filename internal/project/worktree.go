@@ -28,6 +28,9 @@ func WorkTreeOf(path string) WorkTree {
 	}
 }
 
+// IsWorkTree reports whether dir is the top of a work tree.
+func IsWorkTree(dir string) bool { return mainWorkTree(dir) != "" }
+
 // IsLinkedWorkTree reports whether dir is the top of a work tree that `git worktree add` has made.
 func IsLinkedWorkTree(dir string) bool {
 	main := mainWorkTree(dir)

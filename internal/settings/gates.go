@@ -21,6 +21,8 @@ type Gate struct {
 	Strict *bool `toml:"strict"`
 	OnStop bool  `toml:"on_stop"`
 
+	KeepProcesses bool `toml:"keep_processes"`
+
 	OnStopIgnore []string `toml:"on_stop_ignore"`
 
 	Tests       string   `toml:"tests"`

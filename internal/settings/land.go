@@ -20,6 +20,8 @@ type Land struct {
 	Target string `toml:"target"`
 	// Setup is a command that prepares a fresh work tree.
 	Setup string `toml:"setup"`
+	// SetupInputs are globs of the files that Setup reads. What it made is kept for as long as they stay the same.
+	SetupInputs []string `toml:"setup_inputs"`
 	// Style is StyleMerge unless set.
 	Style string `toml:"style"`
 	// Remote has the target. Without one nothing is ever pushed.

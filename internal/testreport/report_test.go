@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 )
 
 func outcomes(t *testing.T, parse func([]byte) (Report, error), text string) (got []string) {
@@ -81,12 +82,13 @@ noise
 thread 'tests::a' panicked at src/lib.rs:3:
 no
 failures:
-test result: FAILED. 1 passed; 1 failed
+    tests::a
+test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured
      Running tests/x.rs (target/debug/deps/x-1f2e)
 test c ... ignored, later
    Doc-tests calc
 test src/lib.rs - add (line 3) ... ok
-test result: ok. 1 passed
+test result: ok. 1 passed; 0 failed; 0 ignored; 0 measured
 `
 
 func TestCargoOutputTellsOfABinaryThatEndedEarly(t *testing.T) {
@@ -94,6 +96,31 @@ func TestCargoOutputTellsOfABinaryThatEndedEarly(t *testing.T) {
 		"calc doc-tests::src/lib.rs - add passed", "calc src/lib.rs::tests::a failed thread 'tests::a' panicked at src/lib.rs:3:\nno", "calc src/lib.rs::tests::b passed",
 		"tests/x.rs failed the test binary ended before its tests had", "tests/x.rs::c skipped",
 	}, outcomes(t, ParseCargo, cargoOutput))
+}
+
+func TestOutputOfOtherThreadsChangesNoCargoVerdict(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		noise := rapid.SampledFrom([]string{"", "", "[INFO] ok\n", "half a line", "FAILED to connect\n", "\n"})
+		verdicts := rapid.SliceOfN(rapid.SampledFrom([]Outcome{Passed, Skipped, Failed}), 1, 6).Draw(t, "verdicts")
+		output, list, counts := "     Running tests/x.rs (target/debug/deps/x-1f2e)\nrunning 6 tests\n", "", map[Outcome]int{}
+		for i, verdict := range verdicts {
+			for _, write := range []string{fmt.Sprintf("test t%d ... ", i), map[Outcome]string{Passed: "ok", Skipped: "ignored", Failed: "FAILED"}[verdict], "\n"} {
+				output += noise.Draw(t, "noise") + write
+			}
+			if counts[verdict]++; verdict == Failed {
+				list += fmt.Sprintf("    t%d\n", i)
+			}
+		}
+		if list != "" {
+			output += "\nfailures:\n\nfailures:\n" + list
+		}
+		r, err := ParseCargo(fmt.Appendf(nil, "%s\ntest result: ok. %d passed; %d failed; %d ignored; 0 measured\n", output, counts[Passed], counts[Failed], counts[Skipped]))
+		require.NoError(t, err)
+		require.Len(t, r.Tests, len(verdicts))
+		for i, test := range r.Tests {
+			require.Equal(t, verdicts[i], test.Outcome, output)
+		}
+	})
 }
 
 func FuzzAReportIsRefusedOrHasUniqueNames(f *testing.F) {

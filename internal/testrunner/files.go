@@ -34,6 +34,8 @@ type Suite struct {
 	root, dir string
 	// called are the files that the command runs, such as its Makefile.
 	called []string
+	// snapshots are the files that runs have shown to be such.
+	snapshots []string
 }
 
 // taskFiles are the files in which a program finds what to run.
@@ -62,6 +64,20 @@ func SuiteOf(gate messages.Gate, root string) Suite {
 	return s
 }
 
+// WithSnapshots returns the suite with further files that count as its snapshots.
+func (s Suite) WithSnapshots(names []string) Suite {
+	s.snapshots = names
+	return s
+}
+
+// IsCode reports whether a file is source in the runner's language. Where git ignores one, a generator has written it.
+func (s Suite) IsCode(name string) bool {
+	return s.runner.code != "" && path.Ext(name) == s.runner.code
+}
+
+// HoldsCode reports whether a Manifest is a source file, and not one of settings.
+func (s Suite) HoldsCode(name string) bool { return s.runner.manifests[path.Base(name)] == nil }
+
 // Dir returns the command's directory: empty, or with a final slash.
 func (s Suite) Dir() string { return s.dir }
 
@@ -77,7 +93,7 @@ func (s Suite) KindOf(name string) Kind {
 	switch {
 	case s.gate.Tests == "" || rooted && globs.Covers(s.gate.SourceFiles, inRoot):
 		return Source
-	case slices.Contains(s.called, name):
+	case slices.Contains(s.called, name) || name == ".worktreeinclude":
 		return Config
 	case strings.Contains("/"+name, "/node_modules/") || strings.HasPrefix(inDir, "vendor/"):
 		return Source
@@ -85,7 +101,7 @@ func (s Suite) KindOf(name string) Kind {
 		return Config
 	case below && matchAny(s.runner.tests, inDir):
 		return Tests
-	case below && matchAny(s.runner.support, inDir) || rooted && globs.Covers(s.gate.TestFiles, inRoot):
+	case below && matchAny(s.runner.support, inDir) || rooted && globs.Covers(s.gate.TestFiles, inRoot) || slices.Contains(s.snapshots, name):
 		return Support
 	case (below || above) && s.restorerOf(name) != nil:
 		return Manifest
@@ -102,7 +118,10 @@ func (s Suite) restorerOf(name string) restorer {
 }
 
 // Restore returns a Manifest as it is now, with the part that is about tests as it was. If that part is the same, it returns now itself.
-// was is empty for a file that is new.
+// was is empty for a file that is new, and now for one that is gone. A package's manifest or a source file cannot come back in part.
 func (s Suite) Restore(name string, was, now []byte) []byte {
+	if len(now) == 0 && !slices.Contains([]string{"setup.cfg", "pyproject.toml"}, path.Base(name)) {
+		return now
+	}
 	return s.restorerOf(name)(s.gate.Command, was, now)
 }

@@ -89,7 +89,7 @@ func restorePackageJSON(command string, was, now []byte) []byte {
 			}
 		}
 	}
-	for _, key := range []string{"jest", "vitest", "babel"} {
+	for _, key := range []string{"jest", "vitest", "babel", "mocha", "ava", "tap"} {
 		if restoreAt(before, after, key) {
 			changed = append(changed, key)
 		}
@@ -152,14 +152,32 @@ func restoreSection(heading string) restorer {
 	}
 }
 
-// restoreRustTests restores the items of a source file that exist only in tests. A new file keeps its own.
-func restoreRustTests(_ string, was, now []byte) []byte {
-	old, _ := splitRustTests(was)
-	current, rest := splitRustTests(now)
-	if len(was) == 0 || bytes.Equal(old, current) {
-		return now
+// restoreInSource restores the tests that split finds in a source file. A new file keeps its own.
+func restoreInSource(split func(source []byte) (tests, rest []byte)) restorer {
+	return func(_ string, was, now []byte) []byte {
+		old, _ := split(was)
+		current, rest := split(now)
+		if len(was) == 0 || bytes.Equal(old, current) {
+			return now
+		}
+		return slices.Concat(rest, []byte("\n"), old)
 	}
-	return slices.Concat(rest, []byte("\n"), old)
+}
+
+// splitVitestBlocks separates the top-level blocks that only vitest enters from the rest. A block ends where its indentation does.
+func splitVitestBlocks(source []byte) (tests, rest []byte) {
+	inside := false
+	for line := range bytes.Lines(source) {
+		text := bytes.TrimSpace(line)
+		begins := bytes.HasPrefix(line, []byte("if")) && bytes.Contains(line, []byte("import.meta.vitest"))
+		if !begins && !inside {
+			rest = append(rest, line...)
+			continue
+		}
+		tests = append(append(tests, bytes.TrimRight(line, "\r\n")...), '\n')
+		inside = !bytes.HasPrefix(line, []byte("}")) && (!begins || !bytes.HasSuffix(text, []byte("}")))
+	}
+	return tests, rest
 }
 
 // splitRustTests separates the top-level items that have a test attribute from the others.

@@ -11,8 +11,13 @@ import (
 	"github.com/crewlatch/crewlatch/internal/testreport"
 )
 
-// JUnit is the name of the runner that stands for any that writes JUnit XML.
-const JUnit = "junit"
+// The runners that stand for many.
+const (
+	// JUnit is any that writes JUnit XML.
+	JUnit = "junit"
+	// Other is any that gives no report. The baseline's test files must then pass by the command's exit code.
+	Other = "other"
+)
 
 // runner's globs are from the directory in which the command runs.
 type runner struct {
@@ -29,22 +34,49 @@ type runner struct {
 	selects string
 	// env returns the variables that make the runner write its report.
 	env func(Capture) map[string]string
-	// shim is the file in inject that stands in for a program.
-	shim string
+	// inject names the files that it needs of that directory. One without an extension stands in for a program.
+	inject []string
+	// code is the extension of source files that no build writes from the tests.
+	code string
+	// selectable says that a run can be kept to some units, and isolated that no unit can change what another's tests do.
+	selectable, isolated bool
 }
 
 func words(text string) []string { return strings.Fields(text) }
 
 const scripts = "{js,jsx,ts,tsx,mjs,cjs,mts,cts}"
 
+// javaScript completes a runner of that language. A workspace's packages may each use another, so each knows the files of all.
 func javaScript(r runner) runner {
-	r.tests = append(r.tests, "**/*.{test,spec}."+scripts, "**/__tests__/**/*."+scripts, "**/{test,spec}."+scripts)
-	r.support = words("{test,tests,spec}/** {packages,apps}/*/{test,tests}/** **/{__tests__,__mocks__,__snapshots__,__fixtures__}/** **/*.{snap,snapshot}")
-	r.config = append(r.config, words(".npmrc babel.config.* .babelrc* setupTests.* {test-setup,test.setup,test-utils}.*")...)
+	r.tests = append(r.tests, "**/*.{test,spec}."+scripts, "**/*.{test,spec}-d.ts", "**/__tests__/**/*."+scripts, "**/{test,spec}."+scripts)
+	r.support = words("{test,tests,spec}/** {packages,apps,libs}/*/{test,tests}/** **/{__tests__,__mocks__,__snapshots__,__fixtures__}/** **/*.{snap,snapshot}")
+	r.config = words(`.npmrc babel.config.* .babelrc* setupTests.* {test-setup,test.setup,test-utils}.* jest.config.* jest.setup.* jest-setup.* jest-preset.*
+		{vitest,vite}.config.* vitest.{workspace,projects,setup}.* .mocharc.* mocha.opts node.config.json {turbo,nx}.json`)
 	r.manifests = map[string]restorer{"package.json": restorePackageJSON}
-	r.parse, r.declared = testreport.ParseJest, declaredInJavaScript
-	r.selects = `(\s-t[ =]|testNamePattern|--test-(name|skip)-pattern|--test-only|--shard)`
+	r.parse, r.declared, r.env, r.selectable = testreport.ParseJest, declaredInJavaScript, javaScriptEnv, true
+	r.selects = `(\s-[tgf][ =]|testNamePattern|--test-(name|skip)-pattern|--test-only|--shard|\bf?grep\b)`
+	r.inject = append(r.inject, "preload.cjs", "vitest-reporter.mjs")
 	return r
+}
+
+func vitest() runner {
+	r := javaScript(runner{isolated: true})
+	for _, extension := range strings.Split(strings.Trim(scripts, "{}"), ",") {
+		r.manifests["."+extension] = restoreInSource(splitVitestBlocks)
+	}
+	return r
+}
+
+func cargo() runner {
+	return runner{
+		tests: words("**/tests/**/*.rs **/{tests,test,*_test,*_tests}.rs"), support: words("**/{tests,testdata}/** **/*.snap"),
+		config: words(".cargo/config .cargo/config.toml .config/nextest.toml"),
+		manifests: map[string]restorer{
+			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test"), ".rs": restoreInSource(splitRustTests),
+		},
+		parse: testreport.ParseCargo, declared: declaredInRust, selects: `cargo (test|nextest run)\s+\w|\s--\s+\w|--skip|\s-E\b|default-filter`,
+		inject: words("cargo"), code: ".rs", selectable: true,
+	}
 }
 
 var runners = sync.OnceValue(func() map[string]runner {
@@ -52,7 +84,8 @@ var runners = sync.OnceValue(func() map[string]runner {
 		"go": {
 			tests:   words("**/*_test.go"),
 			support: words("**/{testdata,testutil,testutils,testhelper,testhelpers,__snapshots__}/** **/*.golden"),
-			parse:   testreport.ParseGo, declared: declaredInGo, selects: `\s--?(test\.)?(run|skip)[ =]`, shim: "go",
+			parse:   testreport.ParseGo, declared: declaredInGo, selects: `\s--?(test\.)?(run|skip)[ =]`,
+			code: ".go", selectable: true, isolated: true,
 		},
 		"pytest": {
 			tests:   words("**/test_*.py **/*_test.py **/tests.py"),
@@ -63,21 +96,20 @@ var runners = sync.OnceValue(func() map[string]runner {
 			},
 			parse: testreport.ParsePytest, declared: declaredInPython,
 			selects: `(?m)(pytest|addopts|^\s+["']?-).*["'\s=](-k|-m|--deselect)\b|^\s+["']?(-k|-m|--deselect)\b|pytest_collection_modifyitems|python_(functions|classes)`,
-			env:     pytestEnv,
+			env:     pytestEnv, inject: words("crewlatch_pytest.py"), code: ".py", selectable: true,
 		},
-		"jest":   javaScript(runner{config: words("jest.config.* jest.setup.* jest-setup.* jest-preset.*"), env: preloadEnv}),
-		"vitest": javaScript(runner{config: words("{vitest,vite}.config.* vitest.{workspace,projects,setup}.*"), env: preloadEnv}),
+		"jest":   javaScript(runner{isolated: true}),
+		"vitest": vitest(),
+		"mocha":  javaScript(runner{tests: []string{"**/{test,tests}/**/*." + scripts}}),
 		"node": javaScript(runner{
-			tests: []string{"**/*{-,_}test." + scripts, "**/test-*." + scripts, "**/test/**/*." + scripts}, config: words("node.config.json"),
-			env: nodeEnv, shim: "node",
+			tests: []string{"**/*{-,_}test." + scripts, "**/test-*." + scripts, "**/test/**/*." + scripts}, inject: words("node node-reporter.mjs"), isolated: true,
 		}),
-		"cargo": {
-			tests: words("**/tests/**/*.rs **/{tests,test,*_test,*_tests}.rs"), support: words("**/{tests,testdata}/** **/*.snap"),
-			config: words(".cargo/config .cargo/config.toml"),
-			manifests: map[string]restorer{
-				"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test"), ".rs": restoreRustTests,
-			},
-			parse: testreport.ParseCargo, declared: declaredInRust, selects: `cargo test\s+\w|\s--\s+\w|--skip`, env: cargoEnv, shim: "cargo",
+		"cargo": cargo(), "nextest": cargo(),
+		Other: {
+			tests:     words("**/*{Test,Tests,Spec}.* **/*{_test,_spec,.test,.spec,.test-d}.* **/test_*.* **/test.* **/*.{bats,t}"),
+			support:   words("**/{test,tests,spec,__tests__,__snapshots__,testdata}/** **/*.snap"),
+			config:    words("ava.config.* .taprc bunfig.toml karma.conf.* jasmine.json .rspec conftest.py phpunit.xml phpunit.xml.dist"),
+			manifests: map[string]restorer{"package.json": restorePackageJSON},
 		},
 		JUnit: {
 			tests:   words("**/*{Test,Tests,Spec}.{java,kt,scala,cs,php,swift} **/*{_test,_spec,.test,.spec}.* **/test_*.*"),
@@ -90,6 +122,9 @@ var runners = sync.OnceValue(func() map[string]runner {
 
 // Names returns the runners' names, in order.
 func Names() []string { return slices.Sorted(maps.Keys(runners())) }
+
+// HasReport reports whether a run of the suite names its tests.
+func (s Suite) HasReport() bool { return s.runner.parse != nil || s.gate.Report != "" }
 
 // Selects reports whether any of the texts, which are a command and its configuration, has the runner leave out tests by name or mark.
 func (s Suite) Selects(texts ...string) bool {

@@ -132,13 +132,11 @@ func (w *work) judge(ctx context.Context, tip string, b branchState, disputed bo
 	if w.task.Evidence != nil {
 		accepted = append(accepted, w.task.Evidence.Approved...)
 	}
-	verdict, err := w.Lander.Judge(ctx, loop.Candidate{Dir: w.root(), Gate: gate, Base: b.fork, Accepted: accepted})
+	verdict, err := w.Lander.Judge(ctx, loop.Candidate{Root: w.root(), Commit: b.head, Land: project.Land, Gate: gate, Base: b.fork, Accepted: accepted})
 	if err != nil || verdict.Passed || disputed && len(verdict.NeedsApproval) > 0 {
 		return nil, err
 	}
-	if foreign := w.Lander.CheckOwnCode(ctx, w.target, w.at.Top, w.root(), gate); foreign != nil {
-		verdict.Detail += ". Also, " + w.Lander.Mask(foreign.Error())
-	} else if len(verdict.NeedsApproval) == 0 && w.mayBeStale(ctx, tip, b, project.Land, verdict.Detail) {
+	if len(verdict.NeedsApproval) == 0 && w.mayBeStale(ctx, tip, b, project.Land, verdict.Detail) {
 		return nil, nil
 	}
 	return &messages.TaskFailure{Detail: verdict.Detail, Tests: verdict.Tests, GateOutput: verdict.Output}, nil

@@ -176,8 +176,8 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	if exists(filepath.Join(w.at.GitDir, setupDone)) {
 		return claim, nil
 	}
-	if failure := c.Lander.SetUp(ctx, w.at.Top, w.root(), project.Land.Setup); failure != nil {
-		claim.SetupFailure = strings.TrimSpace(failure.Detail + "\n" + failure.Output)
+	if failure := c.Lander.Gates.Ready(ctx, w.at.Top, w.root(), project.Land); failure != nil {
+		claim.SetupFailure = failure.Error()
 	} else if err := w.noteSetUp(ctx, project.Land.Setup != "" && len(handover.Changed) == 0); err != nil {
 		return claim, err
 	}
@@ -295,6 +295,7 @@ func (w *work) remove(ctx context.Context, force bool) (kept string) {
 	case len(uncommitted) > 0 && !failpoint.On(failpoint.RemoveDirtyTree):
 		return "it has uncommitted files: " + strings.Join(lander.Named(uncommitted), ", ")
 	}
+	w.Lander.Gates.Retire(ctx, w.at.Top)
 	if err := w.target.Repo.ChangeCheckouts(ctx, w.target.Common, args...); err != nil {
 		return err.Error()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors/session/loop"
 	"github.com/crewlatch/crewlatch/internal/failpoint"
+	"github.com/crewlatch/crewlatch/internal/place"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -35,33 +36,19 @@ func (r *round) judge(ctx context.Context, project *settings.Project) (needsPers
 			names = append(names, member.TaskGate)
 		}
 	}
-	tree, err := r.openTree()
-	if err != nil {
-		return false, err
-	}
-	defer tree.close()
 	commit := trial.Tested
 	if failpoint.On(failpoint.TestBranchAlone) && len(trial.Merged) > 0 {
 		commit = r.member(trial.Merged[0].ID).Head
 	}
-	if err := tree.checkOut(ctx, commit); err != nil {
-		return false, err
-	}
-	dir := filepath.Join(tree.dir, r.target.Prefix)
-	if failure := r.SetUp(ctx, tree.dir, dir, project.Land.Setup); failure != nil {
-		trial.Verdict = *failure
-		return false, ctx.Err()
-	}
 	for i, name := range names {
 		gate, err := loop.GateIn(project, name)
-		if err == nil {
-			err = r.CheckOwnCode(ctx, r.target, tree.dir, dir, gate)
-		}
 		verdict := messages.CommitVerdict{}
 		if err == nil {
-			verdict, err = r.Judge(ctx, loop.Candidate{Dir: dir, Gate: gate, Base: trial.Base, Accepted: accepted})
+			verdict, err = r.Judge(ctx, loop.Candidate{Root: filepath.Join(r.target.Repo.Dir, r.target.Prefix), Commit: commit, Land: project.Land, Gate: gate, Base: trial.Base, Accepted: accepted})
 		}
-		if err != nil {
+		if _, owed := errors.AsType[*place.Error](err); owed {
+			return false, err
+		} else if err != nil {
 			verdict = messages.CommitVerdict{Detail: r.Mask(messages.AsError(err).Message)}
 		}
 		if i == 0 || !verdict.Passed {

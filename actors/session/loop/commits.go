@@ -2,51 +2,53 @@ package loop
 
 import (
 	"context"
-	"slices"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/internal/baseline"
 	"github.com/crewlatch/crewlatch/internal/cores"
+	"github.com/crewlatch/crewlatch/internal/project"
+	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
 // Candidate is a commit that is to land.
 type Candidate struct {
-	// Dir is the project's root in a clean work tree, at that commit.
-	Dir string
-	// Gate is as the target declares it, and Base is the target's commit, which is the baseline.
+	// Root is the project's root in the main checkout.
+	Root string
+	// Commit need be on no branch. Base is the target's commit, which is the baseline.
+	Commit, Base string
+	// Gate and Land are as the target declares them.
 	Gate messages.Gate
-	Base string
+	Land *settings.Land
 	// Accepted has the contents that a person has approved.
 	Accepted []messages.FileVersion
 }
 
-// JudgeCommit judges a candidate as a lap would a work tree. It leaves nothing in the hub.
+// JudgeCommit judges a candidate in a clean place, as a lap would a work tree. It leaves nothing in the hub.
+// A failure that is owed to the place is a *place.Error.
 func (g *Gates) JudgeCommit(ctx context.Context, c Candidate) (messages.CommitVerdict, error) {
 	defer cores.Widen()()
-	work, now, err := g.snapshot(ctx, c.Dir, c.Gate)
+	if tree := project.WorkTreeOf(c.Root); tree.Dir == "" || tree.Main != project.WorkTreeOf(g.root).Main {
+		c.Root = g.root // The repository is bare.
+	}
+	work, err := g.workOf(ctx, c.Root, c.Gate)
 	if err != nil {
 		return messages.CommitVerdict{}, err
 	}
-	// What the tree has beside the commit, such as the files of a setup command, is part of both sides.
-	beside, err := work.Store.Diff(ctx, now.Head, now.Tree)
-	if err != nil {
-		return messages.CommitVerdict{}, err
-	}
-	changes, err := work.Store.Diff(ctx, c.Base, now.Head)
+	changes, err := work.Store.Diff(ctx, c.Base, c.Commit)
 	if err != nil {
 		return messages.CommitVerdict{}, err
 	}
 	accepted, _ := baseline.Among(changes, c.Accepted)
-	beside = slices.DeleteFunc(beside, func(b snapshot.Change) bool {
-		return slices.ContainsFunc(changes, func(c snapshot.Change) bool { return c.Path == b.Path })
-	})
-	base, err := work.Accept(ctx, c.Base, slices.Concat(accepted, beside))
+	check := baseline.Check{Work: work, Now: snapshot.State{Head: c.Commit}, IsCommit: true}
+	if check.Baseline.Tree, err = work.Accept(ctx, c.Base, accepted); err == nil {
+		check.Now.Tree, err = work.Store.Edit(ctx, c.Commit, nil)
+	}
 	if err != nil {
 		return messages.CommitVerdict{}, err
 	}
-	v, err := g.check(ctx, c.Dir, baseline.Check{Work: work, Baseline: messages.Baseline{Tree: base}, Now: now})
+	v, err := g.checkWith(ctx, c.Root, c.Land, check)
 	found := &v.Finding
 	found.Pass = &messages.GatePass{Flags: v.Flags}
 	g.maskFinding(found)

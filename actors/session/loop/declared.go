@@ -88,7 +88,7 @@ func gateOf(name string, written settings.Gate) (messages.Gate, error) {
 		AllowNew: written.AllowNew, RequireApproval: written.RequireApproval,
 		Dir: written.Dir, Env: written.Env, OnStop: written.OnStop, Strict: *cmp.Or(written.Strict, new(written.Tests != "")),
 		OnStopIgnore: written.OnStopIgnore, Tests: written.Tests, Report: written.Report, TestFiles: written.TestFiles, SourceFiles: written.SourceFiles,
-		AllowKnownFailures: written.KnownFailures == "allow", Holdout: written.Holdout,
+		AllowKnownFailures: written.KnownFailures == "allow", Holdout: written.Holdout, KeepProcesses: written.KeepProcesses,
 	}
 	if !messages.IsPlainName(name, messages.MaxGateName) {
 		return gate, fmt.Errorf("a gate's name is up to %d letters, digits and _ . : -", messages.MaxGateName)
@@ -141,6 +141,8 @@ func checkTests(gate messages.Gate) error {
 		return fmt.Errorf("tests is %q; the runners are %s", gate.Tests, strings.Join(testrunner.Names(), ", "))
 	case gate.Tests == testrunner.JUnit && gate.Report == "":
 		return errors.New(`tests = "junit" needs report, a glob of the XML files that the command writes`)
+	case gate.Tests == testrunner.Other && gate.Report == "" && (gate.Holdout != "" || gate.AllowKnownFailures):
+		return errors.New(`holdout and known_failures need a report of each test, which tests = "other" does not give`)
 	case !doublestar.ValidatePattern(gate.Report):
 		return fmt.Errorf("report is %q, which is not a valid glob", gate.Report)
 	default:

@@ -37,7 +37,8 @@ type Gates struct {
 	spare atomic.Pointer[pinnedTree]
 
 	// store is the snapshot store that was last used.
-	store atomic.Pointer[rootedStore]
+	store  atomic.Pointer[rootedStore]
+	setUps *setUps
 	// laps returns the pendingLaps actor, which starts on first use.
 	laps func() (*actors.Ref, error)
 }
@@ -51,14 +52,14 @@ type pinnedTree struct {
 // NewGates returns the gates of the project at root.
 func NewGates(session GateSession, sh *shell.Shell, root string, read func() (*settings.Project, error), mask func(string) string) *Gates {
 	return &Gates{
-		session: session, shell: sh, root: root, settings: read, mask: mask, patience: messages.ShellPatience,
+		session: session, shell: sh, root: root, settings: read, mask: mask, patience: messages.ShellPatience, setUps: &setUps{},
 		laps: sync.OnceValues(func() (*actors.Ref, error) { return startPendingLaps(session.Supervisor()) }),
 	}
 }
 
 // In returns the same session's gates in another work tree. They share g's laps under way, which g's Close ends.
 func (g *Gates) In(root string, read func() (*settings.Project, error), mask func(string) string) *Gates {
-	return &Gates{session: g.session, shell: g.shell, root: root, settings: read, mask: mask, patience: g.patience, laps: g.laps}
+	return &Gates{session: g.session, shell: g.shell, root: root, settings: read, mask: mask, patience: g.patience, laps: g.laps, setUps: g.setUps}
 }
 
 // enter starts a run. It offers the hub pins of the gate as it is now. If the gate is wrong or

@@ -43,7 +43,7 @@ func (p process) Ask(ctx context.Context, request messages.Message) (any, error)
 
 func TestASlowLapIsJoinedAndRunsOnce(t *testing.T) {
 	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
-	system := actors.NewSystem(log)
+	home, system := t.TempDir(), actors.NewSystem(log)
 	h, err := hub.Open(hub.Options{System: system, Log: log})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, h.Close()) })
@@ -52,7 +52,7 @@ func TestASlowLapIsJoinedAndRunsOnce(t *testing.T) {
 	}}}
 	open := func(id string) *loop.Gates {
 		p := process{id, h, actors.NewSupervisor(system, id, log, messages.Errorf(messages.Cancelled, "closed"))}
-		sh, err := shell.New(p.supervisor, shell.Options{Dir: dir})
+		sh, err := shell.New(p.supervisor, shell.Options{Dir: dir, Home: func() (string, error) { return home, nil }})
 		require.NoError(t, err)
 		gates := loop.NewGates(p, sh, dir, func() (*settings.Project, error) { return project, nil }, strings.Clone)
 		gates.SetPatience(20 * time.Millisecond)

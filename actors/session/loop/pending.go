@@ -162,6 +162,7 @@ func (g *Gates) discardVerdict(ctx context.Context, runID string) {
 
 // Close gives up the laps under way. Their runs stay open.
 func (g *Gates) Close() {
+	defer g.setUps.endAll()
 	if laps, err := g.laps(); err == nil {
 		laps.Stop()
 	}

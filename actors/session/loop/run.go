@@ -9,12 +9,29 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/baseline"
+	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
 // check fills in what a baseline.Check needs from the session, and makes it.
-func (g *Gates) check(ctx context.Context, root string, c baseline.Check) (_ baseline.Verdict, err error) {
+func (g *Gates) check(ctx context.Context, root string, c baseline.Check) (baseline.Verdict, error) {
+	var land *settings.Land
+	if declared, err := g.settings(); err == nil {
+		land = declared.Land
+	}
+	return g.checkWith(ctx, root, land, c)
+}
+
+func (g *Gates) checkWith(ctx context.Context, root string, land *settings.Land, c baseline.Check) (_ baseline.Verdict, err error) {
+	var setUp shell.Leftovers
+	if c.Places, err = g.placesOf(root, !c.IsCommit, land, []messages.Gate{c.Gate}, &setUp); err != nil {
+		return baseline.Verdict{}, err
+	}
+	if !c.Store.InRepository() {
+		c.Places.Checkouts, c.Places.Prefix, c.Places.Gates[0].Dir = []string{c.Store.Top}, "", c.Gate.Dir
+	}
+	c.Stop = setUp.End
 	c.Run = func(ctx context.Context, command baseline.Command) (baseline.Result, error) {
 		return g.runGate(ctx, c.Gate, command)
 	}
@@ -23,7 +40,8 @@ func (g *Gates) check(ctx context.Context, root string, c baseline.Check) (_ bas
 			return baseline.Verdict{}, err
 		}
 	}
-	return c.Judge(ctx)
+	verdict, err := c.Judge(ctx)
+	return verdict, g.masked(err)
 }
 
 // exitNotFound is the shell's code for a program that does not exist.
@@ -47,7 +65,12 @@ func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Comm
 		timeout = c.Timeout
 	}
 	var output explainer
-	result, err := g.runCommand(ctx, shell.Command{Script: command, Dir: c.Dir, Env: c.Env, Slot: gate.Slot, Tee: &output, Timeout: timeout})
+	run := shell.Command{Script: command, Dir: c.Dir, Env: c.Env, Slot: gate.Slot, Tee: &output, Timeout: timeout}
+	if !gate.KeepProcesses {
+		run.Leftovers = &shell.Leftovers{}
+		defer run.Leftovers.End()
+	}
+	result, err := g.runCommand(ctx, run)
 	if err != nil {
 		return baseline.Result{}, err
 	}

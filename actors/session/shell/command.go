@@ -41,6 +41,8 @@ type Command struct {
 	Slot    string
 	// Private keeps the command out of the session's list, and ends it with the session whatever the options say.
 	Private bool
+	// Leftovers, if set, holds what the command leaves running until its End. Otherwise that is released.
+	Leftovers *Leftovers
 }
 
 // shellArgs start the shell, up to its script.
@@ -68,7 +70,7 @@ func (c Command) program(sessionDir string) (p program, err error) {
 	if c.Slot != "" {
 		set[heldSlots] = strings.TrimSpace(os.Getenv(heldSlots) + " " + c.Slot)
 	}
-	p.env = inheritedEnv()
+	p.env, p.contained = inheritedEnv(), c.Leftovers != nil
 	if c.Script != "" {
 		p.args = scriptArgs(c.Script)
 		p.path, p.args[0] = p.args[0], filepath.Base(p.args[0])

@@ -43,6 +43,8 @@ type execution struct {
 	log     *slog.Logger
 	program program
 	streams *streams
+	// leftovers is nil unless the program is contained.
+	leftovers *Leftovers
 	// started is called once the program runs.
 	started func(messages.ShellNotice)
 }
@@ -137,11 +139,15 @@ func (x *execution) release(h *helperLink, reuse bool) bool {
 	}
 	_, err := x.pool.send(h, order)
 	switch {
+	case err != nil && x.leftovers != nil:
+		h.abandon()
 	case err != nil:
 		h.detach()
 		x.streams.drainHere()
 	case reuse:
 		x.pool.put(h)
+	case x.leftovers != nil:
+		x.leftovers.hold(h.dismiss)
 	default:
 		h.detach()
 	}
@@ -169,6 +175,11 @@ func (x *execution) directly(ctx context.Context) ending {
 	var end ending
 	select {
 	case end = <-exited:
+		if x.leftovers != nil {
+			find := sessionProcesses(child.Pid)
+			find() // While they run, their session's id cannot be reused.
+			x.leftovers.hold(func() { sweep(find, func(found []process) bool { return len(found) == 0 }) })
+		}
 	case <-ctx.Done():
 		switch {
 		case len(exited) > 0:

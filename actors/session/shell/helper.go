@@ -124,7 +124,7 @@ func (h helper) serve(start frame) (reusable bool) {
 	case e := <-exited:
 		closeAll(p.slot)
 		h.tell(e.frame(verbExited))
-		return h.awaitRelease(p.output)
+		return h.awaitRelease(p, childless)
 	case order = <-h.frames:
 	case <-h.signals:
 	}
@@ -140,7 +140,7 @@ func (h helper) serve(start frame) (reusable bool) {
 	case len(exited) > 0: // It finished first, so what it left is released.
 		closeAll(p.slot)
 		h.tell((<-exited).frame(verbExited))
-		return h.awaitRelease(p.output)
+		return h.awaitRelease(p, childless)
 	case order.verb != verbEnd:
 		if failpoint.On(failpoint.HelperExitsEarly) {
 			os.Exit(0)
@@ -153,21 +153,29 @@ func (h helper) serve(start frame) (reusable bool) {
 	alone := endOwn(childless)
 	closeAll(p.slot)
 	h.tell(exit{alone: alone}.frame(verbEnded))
-	return h.awaitRelease(p.output)
+	return h.awaitRelease(p, childless)
 }
 
-// awaitRelease follows a command's end. From here on the helper signals nothing, whatever becomes of the session.
-func (h helper) awaitRelease(output *os.File) (reusable bool) {
+// awaitRelease follows a command's end. Unless that is contained, the helper signals nothing from here on, whatever becomes of the session.
+func (h helper) awaitRelease(p program, childless <-chan struct{}) (reusable bool) {
 	order := h.next()
 	if order.verb == verbEnd { // It crossed the command's own exit.
 		order = h.next()
 	}
-	if order.verb == verbReuse {
-		closeAll(output)
+	switch {
+	case order.verb == verbReuse:
+		closeAll(p.output)
 		return true
+	case p.contained:
+		go drain(p.output)
+		if order.verb == verbRetire {
+			h.next()
+		}
+		endOwn(childless)
+	default:
+		signal.Reset()
+		drain(p.output)
 	}
-	signal.Reset()
-	drain(output)
 	return false
 }
 

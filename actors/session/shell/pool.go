@@ -147,3 +147,13 @@ func (h *helperLink) detach() {
 	_ = h.conn.Close()
 	go h.process.Wait() //nolint:errcheck // only so that it leaves no zombie
 }
+
+// dismiss has a retired helper end what its command has left, and waits for that.
+func (h *helperLink) dismiss() {
+	_ = h.conn.CloseWrite()
+	_ = h.conn.SetReadDeadline(time.Now().Add(helperPatience))
+	if _, err := receive(h.conn); errors.Is(err, os.ErrDeadlineExceeded) {
+		endSession(h.process.Pid)
+	}
+	h.discard()
+}

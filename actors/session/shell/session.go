@@ -108,7 +108,7 @@ func (w *commandWork) run(ctx context.Context, self *actors.Self, queued func(),
 	}
 	defer streams.close()
 	w.program.streams, w.program.output = streams.child, streams.pipe
-	x := execution{pool: w.pool, log: self.Log(), program: w.program, streams: streams, started: func(notice messages.ShellNotice) {
+	x := execution{pool: w.pool, log: self.Log(), program: w.program, streams: streams, leftovers: w.command.Leftovers, started: func(notice messages.ShellNotice) {
 		began := time.Now()
 		self.Later(func() { running(began, notice) })
 	}}

@@ -22,7 +22,8 @@ const (
 	verbEnd verb = 'E'
 	// verbReuse releases a call that left nothing behind. The helper takes the next.
 	verbReuse verb = 'U'
-	// verbRetire releases a call, finished or not. The helper signals nothing, drains the output and exits.
+	// verbRetire releases a call, finished or not. The helper drains the output and exits. It signals nothing,
+	// unless the program is contained: then it ends what is left at the next frame, or when the session is gone.
 	verbRetire verb = 'R'
 )
 
@@ -39,7 +40,7 @@ const (
 
 const (
 	// protocol is the body of verbReady. A helper that says another is not used.
-	protocol = "crewlatch-helper-1"
+	protocol = "crewlatch-helper-2"
 	// headerBytes are the verb and the body's length.
 	headerBytes = 5
 	maxBody     = 32 << 20
@@ -115,11 +116,16 @@ type program struct {
 	streams [3]*os.File
 	// output is the read end of the output's pipe, and slot the held ticket. Either may be nil.
 	output, slot *os.File
+	// contained has the helper end what the program leaves running.
+	contained bool
 }
 
 // frame keeps the strings as bytes: paths and variables need not be UTF-8.
 func (p program) frame() frame {
-	f := frame{verb: verbStart, files: p.streams[:], body: []byte{0, 0}}
+	f := frame{verb: verbStart, files: p.streams[:], body: []byte{0, 0, 0}}
+	if p.contained {
+		f.body[2] = 1
+	}
 	for i, file := range []*os.File{p.output, p.slot} {
 		if file != nil {
 			f.body[i], f.files = 1, append(f.files, file)
@@ -135,16 +141,16 @@ func (p program) frame() frame {
 }
 
 func programOf(f frame) (program, error) {
-	const fixed = 6
+	const fixed = 7
 	if len(f.body) <= fixed || len(f.files) != 3+int(f.body[0])+int(f.body[1]) {
 		return program{}, errors.New("the descriptors did not arrive")
 	}
 	texts := strings.Split(string(f.body[fixed:len(f.body)-1]), "\x00")
-	envAt := 2 + int(binary.BigEndian.Uint32(f.body[2:]))
-	if envAt > len(texts) || max(f.body[0], f.body[1]) > 1 || f.body[len(f.body)-1] != 0 {
+	envAt := 2 + int(binary.BigEndian.Uint32(f.body[3:]))
+	if envAt > len(texts) || max(f.body[0], f.body[1], f.body[2]) > 1 || f.body[len(f.body)-1] != 0 {
 		return program{}, errors.New("the program is malformed")
 	}
-	p := program{path: texts[0], dir: texts[1], args: texts[2:envAt], env: texts[envAt:], streams: [3]*os.File(f.files)}
+	p := program{path: texts[0], dir: texts[1], args: texts[2:envAt], env: texts[envAt:], streams: [3]*os.File(f.files), contained: f.body[2] == 1}
 	if f.body[0] == 1 {
 		p.output = f.files[3]
 	}

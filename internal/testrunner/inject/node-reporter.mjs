@@ -26,5 +26,5 @@ export default async function* report(events) {
       });
     }
   }
-  writeFileSync(`${process.env.CREWLATCH_REPORTS}/node-${process.pid}.json`, JSON.stringify({ testResults: [...files.values()] }));
+  writeFileSync(new URL(`../reports/node-${process.pid}.json`, import.meta.url), JSON.stringify({ testResults: [...files.values()] }));
 }

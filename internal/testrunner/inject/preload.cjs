@@ -1,13 +1,103 @@
-// Loaded into each node process of a gate. In jest or vitest, it adds the arguments that write a JSON report.
+// Loaded into each node process of a gate. In jest, vitest and mocha, it has a report written and watching switched off.
+// Task runners pass on NODE_OPTIONS and drop other variables, so all that it needs is in files beside it.
+const fs = require("node:fs");
+const path = require("node:path");
+const { pathToFileURL } = require("node:url");
+
+const run = path.dirname(__dirname);
 const program = process.argv[1] ?? "";
-const jest = /[\\/](jest|jest\.js|react-scripts[\\/]scripts[\\/]test(\.js)?)$/.test(program);
-const vitest = /[\\/](vitest|vitest\.mjs)$/.test(program);
-if ((jest || vitest) && !process.env.CREWLATCH_IN_RUNNER) {
-  process.env.CREWLATCH_IN_RUNNER = "1"; // A runner that a test starts is not the gate's.
-  const file = `${process.env.CREWLATCH_REPORTS}/js-${process.pid}.json`;
-  const given = (flag) => process.argv.some((argument) => argument.startsWith(flag));
-  const added = jest ? ["--json", `--outputFile=${file}`] : ["--reporter=json", `--outputFile.json=${file}`];
-  if (vitest && !given("--reporter")) added.push("--reporter=default");
-  const end = process.argv.indexOf("--");
-  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...added);
+const is = (names) => new RegExp(`[\\\\/](${names})(\\.[cm]?js)?$`).test(program);
+const given = (flag) => process.argv.some((argument) => argument.startsWith(flag));
+const drop = (pattern) => process.argv.splice(2, Infinity, ...process.argv.slice(2).filter((argument) => !pattern.test(argument)));
+const add = (...added) => process.argv.splice(process.argv.includes("--") ? process.argv.indexOf("--") : Infinity, 0, ...added);
+const reportFile = `${run}/reports/js-${process.pid}.json`;
+const vitestReporter = `${__dirname}/vitest-reporter.mjs`;
+// only has the test files of a run that is for a part of the suite.
+const only = fs.existsSync(`${run}/only-units`) && fs.readFileSync(`${run}/only-units`, "utf8").split("\n").filter(Boolean);
+
+function jest() {
+  drop(/^--watch(All)?(=.*)?$/);
+  add("--watchAll=false", "--json", `--outputFile=${reportFile}`);
+  if (!only) return;
+  process.argv.splice(2, 0, ...only.map((file) => file.replace(/[^\w/-]/g, "\\$&") + "$"));
+  if (!given("--passWithNoTests")) add("--passWithNoTests");
+}
+
+function vitest() {
+  drop(/^(-w|--watch(=.*)?|--run)$/);
+  if (["watch", "dev"].includes(process.argv[2])) process.argv[2] = "run";
+  if (only) process.argv.splice(process.argv[2] === "run" ? 3 : 2, 0, ...only);
+  add("--run", ...(given("--reporter") ? [] : ["--reporter=default"]), `--reporter=${vitestReporter}`);
+  if (only && !given("--passWithNoTests")) add("--passWithNoTests");
+}
+
+// Build tools such as Angular's start vitest through its API.
+function vitestAsLibrary() {
+  require("node:module").registerHooks?.({
+    resolve(specifier, context, next) {
+      const found = next(specifier, context);
+      if (specifier !== "vitest/node" || /\/node_modules\/@?vitest\//.test(context.parentURL) || context.conditions.includes?.("require")) return found;
+      const [real, reporter] = [found.url, pathToFileURL(vitestReporter).href].map((url) => JSON.stringify(url));
+      const source = `import * as real from ${real}; import { reporting } from ${reporter}; export * from ${real};
+        export const startVitest = reporting(real.startVitest), createVitest = reporting(real.createVitest);`;
+      return { url: `data:text/javascript,${encodeURIComponent(source)}`, shortCircuit: true };
+    },
+  });
+}
+
+// Any file can be a snapshot of vitest's, and only its reading tells.
+function noteSnapshots() {
+  const { readFile } = fs.promises;
+  fs.promises.readFile = function (file, ...rest) {
+    if (new Error().stack.includes("readSnapshotFile")) fs.appendFileSync(`${run}/reports/${process.pid}.snapshots`, `${file}\n`);
+    return readFile.call(this, file, ...rest);
+  };
+}
+
+function mocha() {
+  drop(/^(-w|--watch)$/);
+  const loaded = require(require.resolve("mocha", { paths: [path.dirname(fs.realpathSync(program)), process.cwd()] }));
+  const { prototype } = loaded.default ?? loaded;
+  for (const name of only ? ["loadFiles", "loadFilesAsync"] : []) {
+    const load = prototype[name];
+    prototype[name] = function (...all) {
+      this.files = this.files.filter((file) => only.includes(path.resolve(file)) || !fs.readFileSync(file, "utf8").match(/\b(describe|it|suite|test)\(/));
+      return load.apply(this, all);
+    };
+  }
+  const start = prototype.run;
+  prototype.run = function (...all) {
+    if (process.env.CREWLATCH_IN_RUNNER) return start.apply(this, all);
+    process.env.CREWLATCH_IN_RUNNER = "1";
+    const files = new Map();
+    const note = (status) => (test, error) => {
+      const name = test.file ?? test.parent?.file ?? "mocha";
+      if (!files.has(name)) files.set(name, { name, assertionResults: [] });
+      const message = String(error?.stack ?? error?.message ?? "");
+      if (test.type === "hook") return Object.assign(files.get(name), { status: "failed", message });
+      files.get(name).assertionResults.push({ ancestorTitles: test.titlePath().slice(0, -1), title: test.title, status, failureMessages: [message] });
+    };
+    return start.apply(this, all).on("pass", note("passed")).on("fail", note("failed")).on("pending", note("skipped"))
+      .on("end", () => fs.writeFileSync(reportFile, JSON.stringify({ testResults: [...files.values()] })));
+  };
+}
+
+if (process.env.CREWLATCH_IN_RUNNER) {
+  // A runner that a test starts is not the gate's.
+  if (process.env.VITEST) noteSnapshots();
+} else if (is("jest|react-scripts[\\\\/]scripts[\\\\/]test")) {
+  process.env.CREWLATCH_IN_RUNNER = "1";
+  jest();
+} else if (is("vitest")) {
+  process.env.CREWLATCH_IN_RUNNER = "1";
+  vitest();
+} else if (is("_?mocha|mocha[\\\\/]lib[\\\\/]cli(?:[\\\\/]cli)?")) {
+  mocha();
+} else if (only && (is("eslint|prettier|xo|standard|oxlint|biome|stylelint|tsd|tstyche") || (is("tsc|vue-tsc") && given("--noEmit")))) {
+  process.exit(0);
+} else if (process.env.NODE_TEST_CONTEXT) {
+  if (only && !process.env.CREWLATCH_IN_TEST && !only.includes(path.resolve(program))) process.exit(0);
+  process.env.CREWLATCH_IN_TEST = "1";
+} else if (!is("npm|npx|npm-cli|npx-cli|pnpm|yarn") && fs.existsSync(`${run}/vitest`)) {
+  vitestAsLibrary();
 }

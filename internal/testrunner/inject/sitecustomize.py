@@ -5,26 +5,28 @@ import sys
 
 def _prepare():
     # Each run of pytest writes a report of its own. One that a test starts is not the gate's.
-    os.environ["CREWLATCH_PYTEST_RUN"] = ("nested/" if "PYTEST_CURRENT_TEST" in os.environ else "") + str(os.getpid())
+    in_test = "PYTEST_CURRENT_TEST" in os.environ
+    os.environ["CREWLATCH_PYTEST_RUN"] = ("nested/" if in_test else "") + str(os.getpid())
 
-    if "PYTEST_CURRENT_TEST" in os.environ:
-        os.environ.pop("PIP_DRY_RUN", None)  # It is meant for the gate's command, and not for what a test does.
+    top, *checkouts = os.environ.get("CREWLATCH_TREES", "").split(os.pathsep)
 
-    # In a scratch copy, the project's own packages must be the copy's.
-    tree, copy = os.environ.get("CREWLATCH_WORK_TREE"), os.environ.get("CREWLATCH_SCRATCH_COPY")
+    def within(path, *dirs):
+        return (path + "/").startswith(tuple(name + "/" for name in dirs))
 
+    # From a place, pip must not install into the user's own Python.
+    if top not in checkouts:
+        os.environ["PIP_DRY_RUN"] = "0" if in_test or within(os.path.realpath(sys.prefix), top, os.path.realpath(os.environ.get("TMPDIR", "/tmp"))) else "1"
+
+    # The project's own packages must be this tree's.
     def moved(path):
-        inside = copy and (path + "/").startswith(tree + "/") and not (path + "/").startswith((copy + "/", sys.prefix + "/"))
-        return copy + path[len(tree):] if inside else path
+        for checkout in checkouts:
+            if within(path, checkout) and not within(path, top, sys.prefix):
+                return top + path[len(checkout):]
+        return path
 
-    mappings = [module.MAPPING for name, module in sys.modules.items() if name.startswith("__editable__") and hasattr(module, "MAPPING")]
-    snapshots = os.environ.get("CREWLATCH_SNAPSHOTS")
-    for path in sys.path + [path for mapping in mappings for path in mapping.values()]:
-        if snapshots and not copy and path.startswith(snapshots + "/"):
-            os.write(2, ("crewlatch: a package is installed from the scratch copy %s. Install it from the work tree again.\n" % path).encode())
-            os._exit(1)
     sys.path[:] = [moved(path) for path in sys.path]
-    for mapping in mappings:
+    mappings = [module.MAPPING for name, module in sys.modules.items() if name.startswith("__editable__") and hasattr(module, "MAPPING")]
+    for mapping in mappings + [finder._redirections for finder in sys.meta_path if hasattr(finder, "_redirections")]:
         mapping.update({package: moved(path) for package, path in mapping.items()})
 
     # This file hides the interpreter's own sitecustomize, if it has one.

@@ -1,0 +1,196 @@
+package baseline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch/internal/place"
+	"github.com/crewlatch/crewlatch/internal/testreport"
+	"github.com/crewlatch/crewlatch/internal/testrunner"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Command is one run of the gate's command.
+type Command struct {
+	Script, Dir string
+	Env         map[string]string
+	// Timeout, if it is not 0, applies where the gate's own is longer.
+	Timeout time.Duration
+}
+
+// Result is how a Command ended.
+type Result struct {
+	ExitCode int
+	TimedOut bool
+	// Output is cut to what explains a failure.
+	Output string
+}
+
+// ran is a run with its report.
+type ran struct {
+	Result
+	testreport.Report
+	// noReport says why there is none.
+	noReport error
+	took     time.Duration
+	// clean says that it ran in a place, and reused that it did so for an earlier judgement.
+	clean, reused bool
+	// rewritten are the files of its tree that a run in a place has changed, if the gate protects any.
+	rewritten []string
+}
+
+func (r ran) passed() bool {
+	return r.ExitCode == 0 && !r.TimedOut && r.noReport == nil && len(failures(r.Tests)) == 0
+}
+
+func failures(tests []testreport.Test) []testreport.Test {
+	return slices.DeleteFunc(slices.Clone(tests), func(t testreport.Test) bool { return t.Outcome != testreport.Failed })
+}
+
+// runOwn runs the tree that is judged: a work tree where it is, and a commit in a place.
+func (j *judgement) runOwn(ctx context.Context, only *testrunner.Selection) (ran, error) {
+	if j.IsCommit {
+		return j.runOn(ctx, j.Now.Tree, only, 0)
+	}
+	env, err := j.Places.EnvOf(j.Store.Top)
+	if err != nil {
+		return ran{}, err
+	}
+	return j.runIn(ctx, testrunner.Run{Top: j.Store.Top, Env: env, Only: only}, 0)
+}
+
+func (j *judgement) runIn(ctx context.Context, run testrunner.Run, timeout time.Duration) (r ran, err error) {
+	run.Checkouts = j.Places.Checkouts
+	capture, err := j.suite.Capture(run)
+	if err != nil {
+		return r, err
+	}
+	defer capture.Close()
+	began := time.Now()
+	r.Result, err = j.Run(ctx, Command{
+		Script: capture.Script(j.Places.Move(run.Top, j.Gate.Command)), Dir: filepath.Join(run.Top, j.suite.Dir()), Env: capture.Variables(), Timeout: timeout,
+	})
+	if r.took = time.Since(began); err == nil && j.suite.HasReport() {
+		r.Report, r.noReport = capture.Report()
+	}
+	if run.Top != j.Store.Top {
+		r.Output = strings.ReplaceAll(r.Output, run.Top+"/", "")
+	}
+	return r, err
+}
+
+// show lays out a tree in the judgement's place.
+func (j *judgement) show(ctx context.Context, tree string) (err error) {
+	if j.place == nil {
+		if j.place, err = place.Take(ctx, j.Places); err != nil {
+			return err
+		}
+	}
+	j.Stop() // What the last set-up has started belongs to its tree.
+	return j.place.Show(ctx, j.Store, tree, j.Now.Head)
+}
+
+// runOn runs a tree in a clean place, unless a run of the whole suite has passed on it in the same surroundings.
+func (j *judgement) runOn(ctx context.Context, tree string, only *testrunner.Selection, timeout time.Duration) (ran, error) {
+	if err := j.show(ctx, tree); err != nil {
+		return ran{}, err
+	}
+	if only != nil {
+		return j.runShown(ctx, only, timeout)
+	}
+	return j.once(ctx, tree, func() (ran, error) { return j.runShown(ctx, nil, timeout) })
+}
+
+func (j *judgement) runShown(ctx context.Context, only *testrunner.Selection, timeout time.Duration) (ran, error) {
+	dir := filepath.Join(j.place.Top, j.suite.Dir())
+	if err := j.place.Furnish(ctx); err != nil {
+		return ran{}, err
+	}
+	if !isDir(dir) {
+		return ran{Result: Result{ExitCode: 1}, noReport: fmt.Errorf("there is no directory %s", j.Gate.Dir), clean: true}, nil
+	}
+	if real, _ := filepath.EvalSymlinks(dir); !strings.HasPrefix(real+"/", j.place.Top+"/") || j.place.InSubmodule(j.suite.Dir()) && !j.IsCommit {
+		return ran{}, fmt.Errorf("its dir %s is a submodule or a link, which has no baseline; declare the gate in that repository", j.Gate.Dir)
+	}
+	env, err := j.place.Env()
+	var before []string
+	guarded := j.IsCommit && len(j.Gate.Protect) > 0
+	if err == nil && guarded {
+		before, err = j.place.Rewritten(ctx)
+	}
+	if err != nil {
+		return ran{}, err
+	}
+	r, err := j.runIn(ctx, testrunner.Run{Top: j.place.Top, Env: env, Only: only}, timeout)
+	if r.clean = true; err == nil && guarded {
+		r.rewritten, err = j.place.Rewritten(ctx)
+		r.rewritten = slices.DeleteFunc(r.rewritten, func(name string) bool { return slices.Contains(before, name) || !j.Protects(name) })
+	}
+	// Tests may speak of a network by design, so it is an outage only if none of them came to run.
+	if outage := place.Outage(r.Output); outage != "" && r.ExitCode != 0 && j.suite.HasReport() && !slices.ContainsFunc(r.Tests, func(t testreport.Test) bool { return !t.Whole }) {
+		return r, &place.Error{Reason: "the gate could not run its tests in a clean place, since " + outage, Output: r.Output}
+	}
+	return r, err
+}
+
+// checkPlace follows a failure of the baseline's tests on a work tree's code. If the work tree's own tests, which have just passed
+// there, fail alike in a place, then the place lacks something.
+func (j *judgement) checkPlace(ctx context.Context, e expected, failed []testreport.Test) error {
+	if j.IsCommit || e.Clean {
+		return nil
+	}
+	control, err := j.runOn(ctx, j.Now.Tree, nil, 0)
+	if err != nil || control.passed() {
+		return err
+	}
+	alike := byName(failures(control.Tests))
+	if control.noReport == nil && j.suite.HasReport() && (len(failed) == 0 && len(alike) > 0 || slices.ContainsFunc(failed, func(t testreport.Test) bool {
+		_, fails := alike[t.Name]
+		_, broken := alike[t.Unit]
+		return !fails && !broken
+	})) {
+		return nil
+	}
+	return &place.Error{Reason: "the baseline's tests could not be tried, since the tests pass in the work tree and not in a clean copy of it. " + Lacks(ctx, j.Places), Output: control.Output}
+}
+
+// Lacks says what a place does not have of the checkout, and how to give it that.
+func Lacks(ctx context.Context, places place.Spec) string {
+	const shown = 8
+	ignored := slices.DeleteFunc(place.Ignored(ctx, places.Checkouts[0]), func(name string) bool {
+		return strings.HasPrefix(name, ".crewlatch/") || strings.HasPrefix(name, ".claude/")
+	})
+	if len(ignored) == 0 {
+		return "A clean copy is in another directory, so look for a test that depends on the checkout's path."
+	}
+	if len(ignored) > shown {
+		ignored = append(ignored[:shown], messages.AndMore(len(ignored)-shown))
+	}
+	return fmt.Sprintf("A clean copy lacks what git ignores: %s. A person names in %s those that the tests need, and has the gate's command build those that are made from the code.",
+		strings.Join(ignored, ", "), place.IncludeFile)
+}
+
+// blameTree turns a place that cannot be made ready for a commit into a verdict, if it can be for the commit's baseline.
+func (j *judgement) blameTree(ctx context.Context, err error) error {
+	failure, is := errors.AsType[*place.Error](err)
+	if !is || !failure.ByTree || !j.IsCommit || j.Baseline.Tree == j.Now.Tree {
+		return err
+	}
+	if j.show(ctx, j.Baseline.Tree) != nil || j.place.Furnish(ctx) != nil {
+		return err
+	}
+	j.Finding.Output = failure.Output
+	j.fail("%s", failure.Reason)
+	return nil
+}
+
+func isDir(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}

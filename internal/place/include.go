@@ -1,0 +1,108 @@
+package place
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/globs"
+	"github.com/crewlatch/crewlatch/internal/project"
+)
+
+// IncludeFile names, in gitignore's syntax, the ignored files that each place gets a copy of.
+const IncludeFile = ".worktreeinclude"
+
+// provided are the names of the directories and files that hold installed packages or caches.
+var provided = strings.Fields(`node_modules .venv venv __pycache__ *.pyc *.egg-info .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox
+	.turbo .nx .cache .eslintcache *.tsbuildinfo .pnp.* .yarn .gradle .coverage .nyc_output .DS_Store`)
+
+// IsProvided reports whether an ignored path is, or lies in, installed packages or a cache. Such files are nobody's work.
+func IsProvided(name string) bool {
+	for name = path.Clean(name); name != "." && name != "/"; name = path.Dir(name) {
+		if matches(provided, name) || path.IsAbs(name) && (exists(name+"/pyvenv.cfg") || exists(name+"/CACHEDIR.TAG")) {
+			return true
+		}
+	}
+	return false
+}
+
+// Ignored returns what git ignores in a checkout, beside installed packages, caches and other work trees. A directory ends in a slash.
+func Ignored(ctx context.Context, checkout string) []string {
+	// A directory that is no repository ignores nothing.
+	names, _ := git.Repo{Dir: checkout}.Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return slices.DeleteFunc(names, func(name string) bool {
+		return IsProvided(name) || exists(checkout+"/"+name+"CACHEDIR.TAG") || exists(checkout+"/"+name+"pyvenv.cfg") || exists(checkout+"/"+name+".git")
+	})
+}
+
+// included returns the ignored files of the checkouts that IncludeFile names. Only a person's own file counts for a commit.
+func (p *Place) included(ctx context.Context) (found []source) {
+	file := filepath.Join(p.main(), IncludeFile)
+	if p.Live {
+		file = filepath.Join(p.Top, IncludeFile)
+	}
+	text, _ := os.ReadFile(file) // Most projects have none.
+	rules := globs.Rules{Inner: map[string]globs.Ignore{".": globs.ParseIgnore(string(text))}}
+	if rules.Inner["."] == nil {
+		return nil
+	}
+	named := func(name string) bool {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			if rules.Ignored(dir, true) {
+				return true
+			}
+		}
+		return rules.Ignored(name, false)
+	}
+	seen := map[string]bool{}
+	for _, checkout := range p.Checkouts {
+		for _, ignored := range Ignored(ctx, checkout) {
+			_ = filepath.WalkDir(filepath.Join(checkout, ignored), func(from string, entry fs.DirEntry, err error) error {
+				switch name := from[len(checkout)+1:]; {
+				case err != nil:
+				case entry.IsDir() && (IsProvided(name) || project.IsLinkedWorkTree(from)):
+					return fs.SkipDir
+				case !entry.IsDir() && named(name) && !seen[name] && !p.has(name):
+					seen[name], found = true, append(found, source{from, name})
+				}
+				return nil
+			})
+		}
+	}
+	return found
+}
+
+// include dates its copies long ago, so that no build takes one for newer than the files that it is made from.
+func (p *Place) include(ctx context.Context) (err error) {
+	for _, s := range p.included(ctx) {
+		if to := p.Top + "/" + s.to; p.slot != nil || !exists(to) {
+			if err = cmp.Or(err, p.mirror(ctx, s)); exists(to) {
+				err = cmp.Or(err, os.Chtimes(to, time.Time{}, time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)))
+			}
+		}
+	}
+	return err
+}
+
+// Overlay copies the files under dir over the place's directory at, and returns their paths from the top. The next Show removes them.
+func (p *Place) Overlay(ctx context.Context, dir, at string) (names []string, err error) {
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || IsProvided(name) || strings.HasPrefix(name, ".git/") {
+			return err
+		}
+		to := path.Join(at, name)
+		if !p.makeRoom(to) {
+			return &fs.PathError{Op: "writing under a link or a file", Path: to, Err: fs.ErrInvalid}
+		}
+		names = append(names, to)
+		return cmp.Or(removeAll(p.Top+"/"+to), p.mirror(ctx, source{dir + "/" + name, to}), os.Chtimes(p.Top+"/"+to, time.Time{}, time.Now()))
+	})
+	return names, err
+}

@@ -1,0 +1,59 @@
+package place
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path"
+	"regexp"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// packageJSON is the part of a package.json that decides what is installed.
+type packageJSON struct {
+	Dependencies, DevDependencies, OptionalDependencies, PeerDependencies map[string]string
+	Overrides, Resolutions, Workspaces, Pnpm                              json.RawMessage
+}
+
+// pyproject is that part of a pyproject.toml. Tools give their entries shapes of their own.
+type pyproject struct {
+	Project struct {
+		Dependencies []string
+		Optional     map[string][]string `toml:"optional-dependencies"`
+		Scripts      map[string]string
+	}
+	Groups any `toml:"dependency-groups"`
+	Tool   struct {
+		Poetry struct{ Dependencies, Group any }
+	}
+}
+
+func readText(name string) []byte {
+	data, _ := os.ReadFile(name) // An absent file is an empty one.
+	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
+}
+
+// requirements returns what a file in a tree says about dependencies. A change to the rest of it, such as the project's version, installs nothing.
+func requirements(top, name string) []byte {
+	data := readText(top + "/" + name)
+	var part []byte
+	switch path.Base(name) {
+	case "package.json":
+		if manifest := (packageJSON{}); json.Unmarshal(data, &manifest) == nil {
+			part, _ = json.Marshal(manifest)
+		}
+	case "pyproject.toml":
+		if manifest := (pyproject{}); toml.Unmarshal(data, &manifest) == nil {
+			part, _ = json.Marshal(manifest)
+		}
+	case "setup.py", "setup.cfg":
+		part = regexp.MustCompile(`(?m)^\s*version\s*=.*$`).ReplaceAll(data, nil)
+	case "uv.lock":
+		part = regexp.MustCompile(`(?m)^version = .*\n(source = \{ (editable|virtual) )`).ReplaceAll(data, []byte("$1"))
+	}
+	if part == nil {
+		return data
+	}
+	return part
+}

@@ -1,0 +1,293 @@
+// Package place makes ready each directory in which crewlatch runs a gate or an agent: its files, its dependencies and its ports.
+//
+// What runs in a place depends on its tree and on the packages that are installed, and on nothing that an earlier run left.
+// A place has copies of what it takes from the user's checkout, so nothing that runs there writes into that.
+package place
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
+)
+
+// Error is a failure to make a place ready. Its text has the remedy.
+type Error struct {
+	Reason string
+	// Output is the end of what a failed command printed.
+	Output string
+	// ByTree says that the tree's own files may be the cause, such as a broken lock file. Otherwise it is this machine.
+	ByTree bool
+}
+
+func (e *Error) Error() string { return strings.TrimSpace(e.Reason + "\n" + e.Output) }
+
+// Outage names the trouble with the machine that a failed command's output tells of, or returns "".
+func Outage(output string) string {
+	switch {
+	case regexp.MustCompile(`(?i)no space left on device|\bENOSPC\b|disk quota exceeded`).MatchString(output):
+		return "the disk is full"
+	case regexp.MustCompile(`\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b|(?i:could(n't| not) resolve host|temporary failure in name resolution|` +
+		`name or service not known|network is unreachable|dns error|dial tcp: lookup|all attempts to connect to)`).MatchString(output):
+		return "the network is out of reach"
+	default:
+		return ""
+	}
+}
+
+// Command is something that a place needs to have run.
+type Command struct {
+	Script, Dir string
+	Env         map[string]string
+}
+
+// Spec says how the places of one project are made ready.
+type Spec struct {
+	// Home is the data directory.
+	Home string
+	// Checkouts are the tops of the user's work trees from which dependencies and ignored files are taken, the preferred one first.
+	// The last is the main checkout.
+	Checkouts []string
+	// Prefix is the project's root in each of them: empty, or with a final slash.
+	Prefix string
+	// Live says that the trees are snapshots of the first checkout. What is installed there then serves each of them.
+	Live bool
+	// Setup, if it is set, is run in place of providing the dependencies. With SetupInputs, which are globs from the project's
+	// root, what it made is kept for as long as those files stay the same.
+	Setup       string
+	SetupInputs []string
+	// Gates are the commands that will run, each with its Dir from the top.
+	Gates []Command
+	// Run runs a command. failure says how it failed, or is empty.
+	Run func(context.Context, Command) (failure, output string, err error)
+}
+
+func (s Spec) main() string { return s.Checkouts[len(s.Checkouts)-1] }
+
+// Place is a directory that is being made ready, or is.
+type Place struct {
+	Spec
+	Top string
+	// files are those of its tree, in order, and submodules the paths of that tree's submodules.
+	files, submodules []string
+	installs          []install
+	// slot is nil for a place that is not the pool's.
+	slot  *slot
+	store *snapshot.Store
+	tree  string
+}
+
+// Ready makes a git work tree ready, such as a task's. It can be called again, and leaves the packages that the tree has.
+func Ready(ctx context.Context, spec Spec, top string) error {
+	p := &Place{Spec: spec, Top: top}
+	entries, err := git.Repo{Dir: top}.Fields(ctx, "ls-files", "-z", "--stage")
+	for _, entry := range entries {
+		meta, name, _ := strings.Cut(entry, "\t")
+		p.add(snapshot.File{Path: name, Mode: strings.Fields(meta)[0]})
+	}
+	if err == nil {
+		p.plan(ctx)
+		err = p.Furnish(ctx)
+	}
+	return owed(ctx, err)
+}
+
+func (p *Place) add(file snapshot.File) {
+	if p.files = append(p.files, file.Path); file.IsSubmodule() {
+		p.submodules = append(p.submodules, file.Path)
+	}
+}
+
+func (p *Place) has(name string) bool {
+	_, found := slices.BinarySearch(p.files, name)
+	return found
+}
+
+// Show gives a place of the pool exactly a tree's files, in a repository at the commit head. Furnish does the rest.
+func (p *Place) Show(ctx context.Context, store *snapshot.Store, tree, head string) error {
+	files, err := store.List(ctx, tree)
+	if err != nil {
+		return err
+	}
+	p.store, p.tree, p.files, p.submodules = store, tree, nil, nil
+	for _, file := range files {
+		p.add(file)
+	}
+	slices.Sort(p.files)
+	layOut := func() error {
+		if info, err := os.Lstat(p.Top + "/.git"); err == nil && !info.IsDir() {
+			return fs.ErrInvalid // A run has pointed it elsewhere.
+		}
+		return store.LayOut(ctx, p.copy(), tree, head, append(p.slot.state.keptPatterns(), p.buildCaches()...))
+	}
+	if err = layOut(); err != nil && ctx.Err() == nil { // A run or a crash may have broken the place.
+		if err = p.slot.empty(); err == nil {
+			err = layOut()
+		}
+	}
+	if err == nil {
+		p.plan(ctx)
+	}
+	return owed(ctx, err)
+}
+
+func (p *Place) copy() snapshot.Copy { return snapshot.Copy{Top: p.Top, Index: p.slot.dir + "/index"} }
+
+// Rewritten returns the files of the tree that a command has changed or deleted since Show.
+func (p *Place) Rewritten(ctx context.Context) ([]string, error) {
+	return p.store.Rewritten(ctx, p.copy())
+}
+
+// Furnish adds to the tree's files: submodules, the ignored files that are to be included, and the dependencies.
+func (p *Place) Furnish(ctx context.Context) error {
+	p.linkSiblings()
+	err := p.checkLFS(ctx)
+	for _, step := range []func(context.Context) error{p.provideSubmodules, p.include, p.provide} {
+		if err == nil {
+			err = step(ctx)
+		}
+	}
+	return owed(ctx, err)
+}
+
+// owed makes any failure an Error.
+func owed(ctx context.Context, err error) error {
+	if _, is := errors.AsType[*Error](err); err == nil || is || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return &Error{Reason: fmt.Sprintf("a directory for the work could not be made ready: %v. If the disk is full, `crewlatch clean` takes back what crewlatch can spare", err)}
+}
+
+// run runs a command that has to succeed. what names it.
+func (p *Place) run(ctx context.Context, what, script, dir, remedy string) error {
+	env, err := p.Env()
+	if err != nil {
+		return err
+	}
+	failure, output, err := p.Run(ctx, Command{Script: script, Dir: filepath.Join(p.Top, dir), Env: env})
+	switch outage := Outage(output); {
+	case err != nil || failure == "":
+		return err
+	case outage != "":
+		return &Error{Reason: fmt.Sprintf("%s failed, since %s. %s", what, outage, remedy), Output: output}
+	default:
+		return &Error{Reason: fmt.Sprintf("%s %s. %s", what, failure, remedy), Output: output, ByTree: true}
+	}
+}
+
+func (p *Place) checkLFS(ctx context.Context) error {
+	if attributes, _ := os.ReadFile(p.Top + "/.gitattributes"); !bytes.Contains(attributes, []byte("filter=lfs")) || p.Live {
+		return nil
+	}
+	if filter, _ := (git.Repo{Dir: p.main()}).Setting(ctx, "filter.lfs.smudge"); filter == "" {
+		return &Error{Reason: "the repository keeps files in Git LFS, which is not set up on this machine; install it and run `git lfs install`"}
+	}
+	return nil
+}
+
+// provideSubmodules copies those of a live work tree as they are. A commit's are checked out, which shows that others can get them too.
+func (p *Place) provideSubmodules(ctx context.Context) (err error) {
+	if p.Live {
+		for _, name := range p.submodules {
+			err = cmp.Or(err, p.mirror(ctx, source{from: p.Checkouts[0] + "/" + name, to: name}))
+		}
+		return err
+	}
+	if len(p.submodules) == 0 || !p.has(".gitmodules") {
+		return nil
+	}
+	repo := git.Repo{Dir: p.Top, Detached: true}.WithoutHooks()
+	if p.slot != nil { // The pool's repository has none of the user's settings, from which the addresses are worked out.
+		origin, _ := git.Repo{Dir: p.main()}.Setting(ctx, "remote.origin.url")
+		repo = repo.With("remote.origin.url=" + cmp.Or(origin, p.main()))
+		for _, name := range p.submodules {
+			err = cmp.Or(err, removeAll(p.Top+"/"+name), os.Mkdir(p.Top+"/"+name, 0o777))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := repo.Run(ctx, "submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--force"); err != nil {
+		return &Error{Reason: "a submodule cannot be checked out; push its commit to the address in .gitmodules", Output: err.Error(), ByTree: Outage(err.Error()) == ""}
+	}
+	return nil
+}
+
+// linkSiblings has a path like ../lib mean here what it means in the checkout, if a gate or a list of dependencies names it.
+func (p *Place) linkSiblings() {
+	texts := []string{p.Setup}
+	for _, gate := range p.Gates {
+		texts = append(texts, gate.Script)
+	}
+	for _, name := range p.named("go.mod", "go.work", "Cargo.toml", "package.json", "pyproject.toml", "requirements*.txt", "tsconfig*.json", "pytest.ini", "Makefile") {
+		data, _ := os.ReadFile(p.Top + "/" + name)
+		texts = append(texts, string(data))
+	}
+	for _, match := range regexp.MustCompile(`\.\./(\w[\w.-]*)`).FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
+		for _, checkout := range p.Checkouts {
+			if sibling := filepath.Join(checkout, "..", match[1]); isDir(sibling) && !slices.Contains(p.Checkouts, sibling) {
+				_ = os.Symlink(sibling, filepath.Join(p.Top, "..", match[1])) // It may be there already.
+			}
+		}
+	}
+}
+
+// named returns the tree's files whose last element matches one of the patterns.
+func (p *Place) named(patterns ...string) (names []string) {
+	for _, name := range p.files {
+		if matches(patterns, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func matches(patterns []string, name string) bool {
+	base := name[strings.LastIndexByte(name, '/')+1:]
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		before, after, wild := strings.Cut(pattern, "*")
+		return base == pattern || wild && strings.HasPrefix(base, before) && strings.HasSuffix(base[len(before):], after)
+	})
+}
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+func isDir(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+// under reports whether a clean path is dir or lies in it. "." holds every relative path.
+func under(dir, name string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
+
+// removeAll also removes what a run has made read-only, as Go does with its modules.
+func removeAll(name string) error {
+	if os.RemoveAll(name) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(name, func(dir string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(dir, 0o700) // The removal says what is wrong.
+		}
+		return nil
+	})
+	return os.RemoveAll(name)
+}
+
+// InSubmodule reports whether a directory of the tree belongs to a submodule.
+func (p *Place) InSubmodule(dir string) bool {
+	return slices.ContainsFunc(p.submodules, func(name string) bool { return under(name, dir) })
+}
