@@ -11,7 +11,7 @@ func commands() []*cobra.Command {
 		peersCommand(), sendCommand(), inboxCommand(), locksCommand(), eventsCommand(), representativeCommand(),
 		group("entity", "Declare, import and export entities",
 			entityListCommand(), entityDeclareCommand(), entityDropCommand(), entityImportCommand(), entityExportCommand()),
-		initCommand(), uninstallCommand(), hookCommand(), doctorCommand(), dashboardCommand(),
+		initCommand(), uninstallCommand(), hookCommand(), doctorCommand(), cleanCommand(), dashboardCommand(),
 		backupCommand(), restoreCommand(), exportCommand(),
 		tenantCommand(), inviteCommand(), joinCommand(), leaveCommand(), keyCommand(), auditCommand(), clusterCommand(),
 	}

@@ -71,6 +71,7 @@ func doctorCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		d := diagnosis{Healthy: true}
 		err := errors.Join(d.checkHub(cmd.Context()), d.checkSettings(), d.checkHosts(cmd.Context()))
+		d.checkDiskUse()
 		return report(*asJSON, d, err, diagnosis.show)
 	}
 	return cmd

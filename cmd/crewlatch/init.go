@@ -15,6 +15,7 @@ import (
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/project"
+	"github.com/crewlatch/crewlatch/internal/starter"
 	"github.com/crewlatch/crewlatch/transport/daemon"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
@@ -26,6 +27,8 @@ type setupReport struct {
 	DryRun  bool           `json:"dry_run"`
 	Changes []hosts.Change `json:"changes"`
 	Advice  []string       `json:"advice"`
+	// Gates are those that init has written.
+	Gates []starter.Outcome `json:"gates,omitempty"`
 }
 
 // Succeeded is false if a file had to be left alone.
@@ -38,7 +41,9 @@ func (r setupReport) show() error {
 		return []string{string(c.Action), c.Path, c.Remark}
 	})
 	for _, line := range r.Advice {
-		err = errors.Join(err, say("%s", line))
+		for line := range strings.Lines(line) {
+			err = errors.Join(err, say("%s", strings.TrimSuffix(line, "\n")))
+		}
 	}
 	if r.DryRun {
 		return errors.Join(err, say("This was a dry run: no file was changed."))
@@ -144,35 +149,6 @@ func gateVariables() (names []string, err error) {
 	return slices.Compact(names), nil
 }
 
-const landAdvice = "With [land] and gate = \"NAME\" in crewlatch.toml, `crewlatch land` and tasks merge branches, and only when the gate passes on the merged commit. It is off until you add and commit it."
-
-// gateAdvice says which gates the starter settings get, or what the project's own could gain.
-func gateAdvice(root string) (advice []string) {
-	found, err := project.Find(root)
-	if err != nil {
-		return nil
-	}
-	guessed := hosts.GuessGates(root)
-	if _, err := os.Stat(found.SettingsPath()); err == nil {
-		if declared, err := found.Settings(); err == nil && !declared.NeedBaselines() && len(guessed) > 0 && guessed[0].Tests != "" {
-			advice = append(advice, fmt.Sprintf("No gate knows its tests. In crewlatch.toml, put tests = %q and on_stop = true in place of a gate's protect list, so that agents can add tests and cannot switch any off.", guessed[0].Tests))
-		}
-		if declared, err := found.Settings(); err == nil && len(declared.Gates) > 0 && declared.Land == nil {
-			advice = append(advice, landAdvice)
-		}
-		return advice
-	}
-	for _, gate := range guessed {
-		advice = append(advice, fmt.Sprintf("The gate %s runs `%s`. Try it with `crewlatch gate check %[1]s`.", gate.Name, gate.Command))
-	}
-	if len(guessed) == 0 {
-		advice = append(advice, "No test command was found, so crewlatch.toml has no gate and no agent's work is checked. Fill in the example in that file.")
-	} else {
-		advice = append(advice, landAdvice)
-	}
-	return advice
-}
-
 // commitAdvice names the files that set-up has seen to and that are not committed as they are now.
 func commitAdvice(ctx context.Context, root string, changes []hosts.Change) (advice []string) {
 	var paths []string
@@ -199,10 +175,12 @@ func commitAdvice(ctx context.Context, root string, changes []hosts.Change) (adv
 
 func initCommand() *cobra.Command {
 	var setup hosts.Setup
-	cmd := &cobra.Command{Use: "init", Short: "Add crewlatch to the installed hosts, and write a starter crewlatch.toml"}
+	cmd := &cobra.Command{Use: "init", Short: "Add crewlatch to the installed hosts, and write and try gates for the project's tests"}
 	cmd.Flags().BoolVar(&setup.NoHooks, "no-hooks", false, "add the server only")
 	cmd.Flags().BoolVar(&setup.Launch.Shell, "shell", false, "offer the shell toolset, which runs outside the host's sandbox")
 	cmd.Flags().BoolVar(&setup.Launch.Approve, "approve-tools", false, "let hosts call every tool but shell_run without asking, as a run without a terminal needs")
+	land := cmd.Flags().Bool("land", false, "switch on the merge queue, which tasks and crews need")
+	noCheck := cmd.Flags().Bool("no-check", false, "write the gates without trying them")
 	gitHook := cmd.Flags().Bool("git-hook", false, "refuse commits of files that another agent holds")
 	return setupCommand(cmd, &setup, func() (result setupReport, err error) {
 		if len(setup.Hosts) == 0 {
@@ -221,7 +199,11 @@ func initCommand() *cobra.Command {
 			result.Advice = append(result.Advice, fmt.Sprintf("The variables that the gates list are not forwarded: %v. Correct that, and run this again.", err))
 		}
 		if setup.Starter {
-			result.Advice = append(result.Advice, gateAdvice(setup.Project)...)
+			var advice []string
+			if result.Gates, advice, err = planSettings(cmd.Context(), &setup, *land, !*noCheck && !setup.DryRun); err != nil {
+				return result, err
+			}
+			result.Advice = append(result.Advice, advice...)
 		}
 		if result.Changes, err = setup.Install(); !setup.User {
 			result.Advice = append(result.Advice, commitAdvice(cmd.Context(), setup.Project, result.Changes)...)

@@ -70,12 +70,7 @@ type judgement struct {
 // Judge runs the command in the work tree and, as far as it needs to, in a place.
 func (c Check) Judge(ctx context.Context) (Verdict, error) {
 	j := &judgement{Check: c, oldTests: c.Now.Tree}
-	defer func() {
-		if j.place != nil {
-			j.Stop()
-			j.place.Close()
-		}
-	}()
+	defer j.close()
 	err := j.blameTree(ctx, j.judge(ctx))
 	return j.Verdict, err
 }

@@ -96,6 +96,13 @@ func (j *judgement) show(ctx context.Context, tree string) (err error) {
 	return j.place.Show(ctx, j.Store, tree, j.Now.Head)
 }
 
+func (j *judgement) close() {
+	if j.place != nil {
+		j.Stop()
+		j.place.Close()
+	}
+}
+
 // runOn runs a tree in a clean place, unless a run of the whole suite has passed on it in the same surroundings.
 func (j *judgement) runOn(ctx context.Context, tree string, only *testrunner.Selection, timeout time.Duration) (ran, error) {
 	if err := j.show(ctx, tree); err != nil {

@@ -39,12 +39,17 @@ func (w Work) Take(ctx context.Context) (snapshot.State, error) {
 		for _, name := range outside {
 			if strings.HasSuffix(name, "/") {
 				included = append(included, w.protectedIn(name)...)
-			} else if w.suite.KindOf(name) >= testrunner.Config || w.suite.IsCode(name) || name == w.settingsFile() || w.protectsByName(name) {
+			} else if w.suite.KindOf(name) >= testrunner.Config || w.isLargeFixture(name) || w.suite.IsCode(name) || name == w.settingsFile() || w.protectsByName(name) {
 				included = append(included, name)
 			}
 		}
 		return included
 	})
+}
+
+// isLargeFixture holds for a fixture that is left out of a snapshot for its size alone.
+func (w Work) isLargeFixture(name string) bool {
+	return w.suite.KindOf(name) == testrunner.Support && w.Store.IsLargeData(name)
 }
 
 // protectsByName holds for a file that a glob picks by more than its directory and extension, so that what a build writes stays out.

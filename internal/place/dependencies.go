@@ -113,7 +113,7 @@ func (p *Place) cargoRoots() (roots []string) {
 func (p *Place) buildCaches() (patterns []string) {
 	for _, root := range p.cargoRoots() {
 		for _, name := range []string{"deps", "build", "incremental", ".fingerprint"} {
-			patterns = append(patterns, anchored(root+"/target")+"/**/"+name+"/")
+			patterns = append(patterns, Anchored(root+"/target")+"/**/"+name+"/")
 		}
 	}
 	return patterns

@@ -49,7 +49,7 @@ func (p *Place) included(ctx context.Context) (found []source) {
 		file = filepath.Join(p.Top, IncludeFile)
 	}
 	text, _ := os.ReadFile(file) // Most projects have none.
-	rules := globs.Rules{Inner: map[string]globs.Ignore{".": globs.ParseIgnore(string(text))}}
+	rules := globs.Rules{Inner: map[string]globs.Ignore{".": globs.ParseIgnore(string(text) + "\n" + strings.Join(p.Include, "\n"))}}
 	if rules.Inner["."] == nil {
 		return nil
 	}

@@ -66,6 +66,8 @@ type Spec struct {
 	// root, what it made is kept for as long as those files stay the same.
 	Setup       string
 	SetupInputs []string
+	// Include has patterns to add to those of the IncludeFile.
+	Include []string
 	// Gates are the commands that will run, each with its Dir from the top.
 	Gates []Command
 	// Run runs a command. failure says how it failed, or is empty.

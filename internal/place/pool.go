@@ -47,13 +47,13 @@ type state struct {
 
 func (s state) keptPatterns() (patterns []string) {
 	for _, name := range s.Kept {
-		patterns = append(patterns, anchored(name))
+		patterns = append(patterns, Anchored(name))
 	}
 	return patterns
 }
 
-// anchored returns the pattern in gitignore's syntax that matches just one path.
-func anchored(name string) string {
+// Anchored returns the pattern in gitignore's syntax that matches just one path.
+func Anchored(name string) string {
 	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `).Replace(strings.TrimPrefix(name, "./"))
 }
 

@@ -116,6 +116,19 @@ func writeAtomically(name string, data []byte) error {
 	return os.Rename(file.Name(), name)
 }
 
+// Stores returns the directory that holds the stores of a data directory.
+func Stores(home string) string { return filepath.Join(home, storesDir) }
+
+// Clean removes the stores whose work tree is gone. Those on a disk that is only not mounted stay, since the directory above is gone too.
+func Clean(home string) {
+	marks, _ := filepath.Glob(filepath.Join(Stores(home), "*", "used"))
+	for _, mark := range marks {
+		if top, _ := os.ReadFile(mark); len(top) > 0 && !exists(string(top)) && exists(filepath.Dir(string(top))) {
+			_ = os.RemoveAll(filepath.Dir(mark))
+		}
+	}
+}
+
 // removeUnused removes the stores that have not been opened for the retention, and after a day those whose work tree is gone.
 func removeUnused(stores string) {
 	marks, _ := filepath.Glob(filepath.Join(stores, "*", "used"))

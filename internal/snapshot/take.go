@@ -12,8 +12,27 @@ import (
 	"github.com/crewlatch/crewlatch/internal/git"
 )
 
-// maxUntrackedBytes is the size up to which a file that git does not track is part of a snapshot. A larger one counts as ignored.
-const maxUntrackedBytes = 64 << 20
+// A file that git does not track is part of a snapshot up to maxUntrackedBytes, and one that is no text, such as a database,
+// up to maxBinaryBytes. A larger one counts as ignored.
+const (
+	maxUntrackedBytes = 64 << 20
+	maxBinaryBytes    = 1 << 20
+)
+
+// IsLargeData reports whether a file's size is between the two, and it is no text. It goes by the file's start, as git does.
+func (s *Store) IsLargeData(name string) bool {
+	if info, err := os.Lstat(s.Top + "/" + name); err != nil || info.Size() <= maxBinaryBytes || info.Size() > maxUntrackedBytes {
+		return false
+	}
+	file, err := os.Open(s.Top + "/" + name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, 8000)
+	n, _ := file.Read(start)
+	return slices.Contains(start[:n], 0)
+}
 
 // State is a work tree at one moment.
 type State struct {
@@ -44,7 +63,7 @@ func (s *Store) Take(ctx context.Context, include func(outside []string) []strin
 		case dir != "":
 			state.Outside = append(state.Outside, dir+"/")
 		case err != nil:
-		case info.IsDir() || info.Size() > maxUntrackedBytes || isCache(name):
+		case info.IsDir() || info.Size() > maxUntrackedBytes || s.IsLargeData(name) || isCache(name):
 			state.Outside = append(state.Outside, name)
 		default:
 			state.Dirty = append(state.Dirty, name)

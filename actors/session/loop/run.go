@@ -9,6 +9,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/baseline"
+	"github.com/crewlatch/crewlatch/internal/compress"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
 	"github.com/crewlatch/crewlatch/messages"
@@ -23,25 +24,50 @@ func (g *Gates) check(ctx context.Context, root string, c baseline.Check) (basel
 	return g.checkWith(ctx, root, land, c)
 }
 
-func (g *Gates) checkWith(ctx context.Context, root string, land *settings.Land, c baseline.Check) (_ baseline.Verdict, err error) {
-	var setUp shell.Leftovers
-	if c.Places, err = g.placesOf(root, !c.IsCommit, land, []messages.Gate{c.Gate}, &setUp); err != nil {
+func (g *Gates) checkWith(ctx context.Context, root string, land *settings.Land, c baseline.Check) (baseline.Verdict, error) {
+	if err := g.equip(root, land, &c); err != nil {
 		return baseline.Verdict{}, err
-	}
-	if !c.Store.InRepository() {
-		c.Places.Checkouts, c.Places.Prefix, c.Places.Gates[0].Dir = []string{c.Store.Top}, "", c.Gate.Dir
-	}
-	c.Stop = setUp.End
-	c.Run = func(ctx context.Context, command baseline.Command) (baseline.Result, error) {
-		return g.runGate(ctx, c.Gate, command)
-	}
-	if c.Gate.Holdout != "" {
-		if c.Holdout, err = baseline.HoldoutDir(root, c.Gate.Holdout); err != nil {
-			return baseline.Verdict{}, err
-		}
 	}
 	verdict, err := c.Judge(ctx)
 	return verdict, g.masked(err)
+}
+
+func (g *Gates) equip(root string, land *settings.Land, c *baseline.Check) (err error) {
+	gate, setUp := c.Gate, &shell.Leftovers{}
+	if c.Places, err = g.placesOf(root, !c.IsCommit, land, []messages.Gate{gate}, setUp); err != nil {
+		return err
+	}
+	if !c.Store.InRepository() {
+		c.Places.Checkouts, c.Places.Prefix, c.Places.Gates[0].Dir = []string{c.Store.Top}, "", gate.Dir
+	}
+	c.Stop, c.Run = setUp.End, func(ctx context.Context, command baseline.Command) (baseline.Result, error) {
+		return g.runGate(ctx, gate, command)
+	}
+	if gate.Holdout != "" {
+		c.Holdout, err = baseline.HoldoutDir(root, gate.Holdout)
+	}
+	return err
+}
+
+// Try runs a gate that need not be declared. What keeps it from running is part of the result.
+func (g *Gates) Try(ctx context.Context, trial messages.GateTrial) (tried messages.TriedGate, err error) {
+	c := baseline.Check{IsCommit: trial.Fresh}
+	trial.Gate.TimeoutS = messages.TrialTimeout.Seconds()
+	if c.Work, err = g.workOf(ctx, g.root, trial.Gate); err == nil {
+		err = g.equip(g.root, nil, &c)
+	}
+	if c.Places.Include = trial.Include; err == nil && trial.Fresh {
+		c.Now, err = c.Store.Take(ctx, nil)
+	}
+	if err != nil {
+		return tried, err
+	}
+	if tried, err = c.Try(ctx); err != nil {
+		tried.Trouble = messages.AsError(g.masked(err)).Message
+	}
+	const maxOutput = 1500
+	tried.Output = compress.Log(g.mask(tried.Output), maxOutput)
+	return tried, ctx.Err()
 }
 
 // exitNotFound is the shell's code for a program that does not exist.

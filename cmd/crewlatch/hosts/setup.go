@@ -21,6 +21,11 @@ type Setup struct {
 	Guard Guard
 	// Starter includes the project's settings file.
 	Starter bool
+	// Settings is the text for that file where there is none. AddLand is to be added to one that is there.
+	Settings []byte
+	AddLand  string
+	// Include names the ignored files that the gates need.
+	Include Lines
 	// Traces is the file that remembers what was there before. Its directory must exist.
 	Traces string
 	DryRun bool
@@ -53,7 +58,8 @@ func (s Setup) Install() ([]Change, error) {
 	}
 	p.add(s.Guard.Path, 0o755, s.Guard.add(s.Launch))
 	if s.Starter {
-		p.add(filepath.Join(s.Project, settings.ProjectFile), 0o644, addStarter(s.Project))
+		p.add(filepath.Join(s.Project, settings.ProjectFile), 0o644, s.addStarter)
+		p.add(s.Include.Path, 0o644, s.Include.add)
 	}
 	return s.run(p, true)
 }
