@@ -220,6 +220,8 @@ type GatePass struct {
 	ApprovedBy    string `json:"approved_by,omitempty"`
 	// Flags are added source lines that deserve a reviewer's look. They change no verdict.
 	Flags []Flag `json:"flags,omitempty"`
+	// Proof says whether a test shows the change.
+	Proof *Proof `json:"proof,omitempty"`
 }
 
 // BoundsLeft is what an open run may still spend. A bound that is off is absent.

@@ -13,7 +13,7 @@ import (
 
 func newSetup(t *testing.T, files map[string]string) Setup {
 	s := Setup{
-		Scope: Scope{Project: t.TempDir(), UserDir: t.TempDir()}, Starter: true, Traces: filepath.Join(t.TempDir(), "setup.json"),
+		Scope: Scope{Project: t.TempDir(), UserDir: t.TempDir()}, Starter: true, Settings: []byte("# starter\n"), Traces: filepath.Join(t.TempDir(), "setup.json"),
 		Launch: Launch{Binary: "/opt/it's here/crewlatch", Home: "/data dir", WithoutShell: []string{"memory", "loops"}, Tools: []string{"loop_run", "shell_run"}},
 	}
 	s.Hosts, s.Guard.Path = s.AllIn(), filepath.Join(s.Project, "hooks/pre-commit")

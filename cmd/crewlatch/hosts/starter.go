@@ -32,7 +32,7 @@ func (s Setup) addStarter(data []byte, t *trace) (_ []byte, err error) {
 	case s.Settings != nil:
 		t.remark = "it has your changes, so its gates stay as they are"
 	}
-	if own {
+	if own && data != nil {
 		t.Wrote = digest(data)
 	}
 	return data, err
