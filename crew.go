@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
+	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/crew"
 	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/headless"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
@@ -22,6 +25,8 @@ type CrewOptions struct {
 	Agents int
 	Agent  Agent
 	Bounds messages.CrewBounds
+	// Watch keeps the crew waiting for new tasks and for a person's answers, until ctx ends or a bound is spent.
+	Watch bool
 	// OnStatus sees each change in a worker's status, one at a time. It may be nil, and must not block.
 	OnStatus func(messages.WorkerStatus)
 }
@@ -33,20 +38,28 @@ func (sys *System) RunCrew(ctx context.Context, opts CrewOptions) (messages.Crew
 	switch {
 	case agents < 1 || agents > messages.MaxCrewAgents:
 		return messages.CrewSummary{}, messages.Errorf(messages.InvalidInput, "a crew has 1 to %d agents, not %d", messages.MaxCrewAgents, agents)
-	case min(int64(b.TaskLaps), b.TaskTokens, int64(b.TaskTime), b.Tokens, int64(b.Time), int64(b.Attempts)) < 0 || b.TaskLaps > messages.MaxIterations:
+	case min(int64(b.TaskLaps), b.TaskTokens, int64(b.TaskTime), b.Tokens, int64(b.Time), int64(b.Attempts)) < 0 || b.TaskLaps > messages.MaxIterations || !(b.CostUSD >= 0):
 		return messages.CrewSummary{}, messages.Errorf(messages.InvalidInput, "no bound may be negative, and a task has at most %d laps", messages.MaxIterations)
 	}
 	if err := opts.Agent.Validate(); err != nil {
 		return messages.CrewSummary{}, err
 	}
+	hosts := opts.Agent.Hosts()
+	for _, host := range hosts {
+		if host != "" && b.CostUSD > 0 && b.Tokens == 0 && !headless.ReportsCost(host) {
+			return messages.CrewSummary{}, messages.Errorf(messages.InvalidInput, "%s reports no cost, so a bound on that would not hold it; bound the tokens too", host)
+		}
+	}
 	members := make([]crew.Member, agents)
 	for i := range members {
-		s, err := sys.NewSession(SessionOptions{Agent: fmt.Sprintf("crew-%d", i+1), AgentType: cmp.Or(opts.Agent.Host, "runner"), Dir: opts.Dir})
+		s, err := sys.NewSession(SessionOptions{Agent: fmt.Sprintf("crew-%d", i+1), AgentType: cmp.Or(hosts[0], "runner"), Dir: opts.Dir})
 		if err != nil {
 			return messages.CrewSummary{}, err
 		}
 		defer s.Close()
-		members[i].Session = s.inner
+		if members[i].Session = s.inner; i == 0 {
+			defer s.RunNotify()()
+		}
 		if err = s.Join(ctx); err == nil {
 			members[i].Claims, err = tools.ClaimsOf(s.inner)
 		}
@@ -54,5 +67,38 @@ func (sys *System) RunCrew(ctx context.Context, opts CrewOptions) (messages.Crew
 			return messages.CrewSummary{}, messages.AsError(err)
 		}
 	}
-	return crew.Run(ctx, members, crew.Options{Agent: opts.Agent, Bounds: b, OnStatus: opts.OnStatus})
+	return crew.Run(ctx, members, crew.Options{Agent: opts.Agent, Bounds: b, Watch: opts.Watch, OnStatus: opts.OnStatus})
+}
+
+// recallWait is how long TellTask waits for a landing to be taken back.
+const recallWait = 10 * time.Second
+
+// TellTask writes a note on a task, which its agent is given before its work can land. The word of a person, who acts
+// as messages.CommandAgent, also takes back a landing that is under way. It fails if the task has ended first.
+func (s *Session) TellTask(ctx context.Context, id, text string) (messages.Task, error) {
+	task, err := s.TaskUpdate(ctx, messages.TaskUpdate{ID: id, Action: messages.TaskNoteAction, Note: text})
+	for until := time.Now().Add(recallWait); err == nil && task.State == messages.TaskLanding && messages.IsPerson(s.Agent()) && time.Now().Before(until); {
+		task, err = actors.AskHub(ctx, s.inner, messages.AwaitTask{ID: id, Seen: task.State, Landing: task.Landing, Wait: time.Until(until)})
+	}
+	if err == nil && task.State.Ended() {
+		err = messages.Errorf(messages.NotReady, "%s is %s, so no agent will read this. It is kept as a note", task.ID, task.State)
+	}
+	return task.Brief(), err
+}
+
+// PlanTasks has a host's agent read the repository and write a plan for a goal, which ImportPlan can read. It changes nothing.
+// onOutput sees what the agent says and does, and may be nil.
+func (s *Session) PlanTasks(ctx context.Context, goal string, agent Agent, onOutput func(messages.LineKind, string)) (messages.DraftPlan, error) {
+	if len(agent.Hosts()) > 1 || agent.Host == "" {
+		return messages.DraftPlan{}, messages.Errorf(messages.InvalidInput, "a plan is written by one host; name it")
+	}
+	if err := cmp.Or(messages.CheckText("the goal", goal, messages.MaxTaskBody), agent.Validate()); err != nil {
+		return messages.DraftPlan{}, err
+	}
+	return withPart(s, tools.GatesOf, func(gates *loop.Gates) (messages.DraftPlan, error) {
+		check := func(ctx context.Context, plan string) (messages.PlanImported, error) {
+			return s.ImportPlan(ctx, []byte(plan), messages.PlanOptions{DryRun: true})
+		}
+		return crew.Planner{Gates: gates, Root: s.inner.Project.Root, Agent: agent, Check: check, OnOutput: onOutput}.Plan(ctx, goal)
+	})
 }

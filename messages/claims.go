@@ -41,11 +41,19 @@ type Claim struct {
 	Dir      string    `json:"dir,omitempty"`
 	Branch   string    `json:"branch,omitempty"`
 	Handover *Handover `json:"handover,omitempty"`
+	// Gates are those that the work must pass, as the target declares them.
+	Gates []TaskGate `json:"gates,omitempty"`
 	// SetupFailure is what the setup of [land] said, if it failed. The next claim runs it again.
 	SetupFailure string `json:"setup_failure,omitempty"`
 	// Pending says that the work tree is still being prepared. Claiming the task again joins that.
 	Pending bool   `json:"pending,omitempty"`
 	Next    string `json:"next,omitempty"`
+}
+
+// TaskGate is a gate's command, and the directory within the project in which that runs.
+type TaskGate struct {
+	Command string `json:"command"`
+	Dir     string `json:"dir,omitempty"`
 }
 
 // Handover is what earlier claims of a task have left.
@@ -112,24 +120,28 @@ func (s SubmitTask) Validate() error {
 	return checkNote(s.Note)
 }
 
-// AwaitTask reads a whole task. It is held for Wait while the task is in the state Seen and has the landing Landing.
+// AwaitTask reads a whole task. It is held for Wait while the task is in the state Seen and has the landing Landing,
+// and, if Claim is set, has not been claimed again.
 type AwaitTask struct {
 	Read[Task]
 	ID      string        `json:"id"`
 	Seen    TaskState     `json:"seen,omitempty"`
 	Landing string        `json:"landing_id,omitempty"`
+	Claim   uint64        `json:"claim,omitempty"`
 	Wait    time.Duration `json:"wait_ns,omitempty"`
 }
 
 // MaxWait implements Waiter.
 func (a AwaitTask) MaxWait() time.Duration { return a.Wait }
 
-// Finish answers task_finish. A state of TaskClaimed comes with a failure, unless Pending is set.
+// Finish answers task_finish. A state of TaskClaimed comes with a failure, unless Pending or News is set.
 type Finish struct {
 	ID    string    `json:"id"`
 	State TaskState `json:"state"`
 	// Pending says that the gate is still running. Finishing the task again joins that.
 	Pending bool `json:"pending,omitempty"`
+	// News is what others have written on the task. It comes in place of a verdict.
+	News string `json:"news,omitempty"`
 	TaskFailure
 	Landing       string        `json:"landing_id,omitempty"`
 	LandingStatus LandingStatus `json:"landing_status,omitempty"`
@@ -147,6 +159,9 @@ type TaskRecord struct {
 	NoteCount uint64 `json:"note_count,omitempty"`
 	// PlanNumber names its stored Plan, which the tasks of one import share. It is 0 for none.
 	PlanNumber uint64 `json:"plan_number,omitempty"`
+	// News is the number of the newest note that is meant for the task's agent, and Heard that of the newest that it has been given.
+	News  uint64 `json:"news,omitempty"`
+	Heard uint64 `json:"heard,omitempty"`
 	// Session holds the claim, or else it lasts until ExpiresAt. Machine is the owner's Caller.Key.
 	Session   string    `json:"session,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`

@@ -58,6 +58,10 @@ const (
 	ReasonRunnerError   Reason = "runner-error"
 	ReasonGateError     Reason = "gate-error"
 	ReasonLedgerError   Reason = "ledger-error"
+	// A crew's attempt halts when its landing waits for a person, its agent gives up, or there is Trouble.
+	ReasonLeftToQueue Reason = "left-to-queue"
+	ReasonGaveUp      Reason = "gave-up"
+	ReasonTrouble     Reason = "trouble"
 )
 
 // Decision is what a lap led to.
@@ -138,6 +142,8 @@ type RunRecord struct {
 	Evidence *Evidence `json:"evidence,omitempty"`
 	// Gate is set if the gate is a command.
 	Gate *GateRun `json:"gate,omitempty"`
+	// Task is set if the run is a crew's attempt at that.
+	Task string `json:"task,omitempty"`
 }
 
 // ByAgent reports whether the run is a RunByAgent.
@@ -148,12 +154,13 @@ type StartRun struct {
 	Write[RunRecord]
 	Name   string `json:"name"`
 	Bounds Bounds `json:"bounds"`
+	Task   string `json:"task,omitempty"`
 }
 
 // Validate checks the name and bounds.
 func (s StartRun) Validate() error {
 	return cmp.Or(
-		CheckText("name", s.Name, MaxLoopName),
+		CheckText("name", s.Name, MaxLoopName), checkCallerText("task", s.Task),
 		CheckNotNegative("max_wallclock_s", s.Bounds.MaxWallclock.Seconds()),
 		CheckNotNegative("max_tokens", s.Bounds.MaxTokens),
 		CheckNotNegative("no_progress_window", s.Bounds.NoProgressWindow),

@@ -146,8 +146,12 @@ type ConfirmUnread struct {
 type CountUnread struct{ Local[UnreadMail] }
 
 // TakeNewMail returns the oldest mail that the caller's agent has not been shown,
-// and marks it as shown to whichever session holds the name. It acknowledges nothing.
-type TakeNewMail struct{ Read[NewMail] }
+// and marks it as shown to whichever session holds the name.
+type TakeNewMail struct {
+	Read[NewMail]
+	// Ack first acknowledges all that has been shown before.
+	Ack bool `json:"ack,omitempty"`
+}
 
 // NewMail answers TakeNewMail. More counts what is left unshown.
 type NewMail struct {

@@ -172,15 +172,15 @@ type Recollection struct {
 
 // RecallNotes asks for the memories that a briefing shows: the pinned ones, then a few that fit the task.
 type RecallNotes struct {
-	Local[Notes]
-	Task string
+	Read[Notes]
+	Task string `json:"task,omitempty"`
 }
 
 // Notes answers RecallNotes. The contents are cut, so that all fit a fixed budget.
 type Notes struct {
-	Notes []Recollection
+	Notes []Recollection `json:"notes"`
 	// MorePinned says that some pinned memories did not fit.
-	MorePinned bool
+	MorePinned bool `json:"more_pinned,omitempty"`
 }
 
 // Forget deletes a memory that the caller can see.

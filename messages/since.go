@@ -44,6 +44,9 @@ func (s Since) Time(now time.Time) (time.Time, bool) {
 	return now.Add(-age), err == nil && age > 0
 }
 
+// Validate checks the form.
+func (s Since) Validate() error { return s.check("since") }
+
 func (s Since) check(name string) error {
 	if _, ok := s.Time(time.Time{}); !ok {
 		return Errorf(InvalidInput, "%s %q is not a time; give one like 2026-01-31T09:00:00Z, or an age like 30m, 2h or 7d", name, Clip(string(s), 60))

@@ -134,6 +134,8 @@ type TaskNote struct {
 	By   string    `json:"by"`
 	At   time.Time `json:"at"`
 	Text string    `json:"text"`
+	// Edit says that it tells of a change to the task's text.
+	Edit bool `json:"edit,omitempty"`
 }
 
 // TaskTree is a task's branch and work tree.

@@ -5,6 +5,7 @@ import (
 	"github.com/crewlatch/crewlatch/actors/hub/access"
 	"github.com/crewlatch/crewlatch/actors/hub/audit"
 	"github.com/crewlatch/crewlatch/actors/hub/cache"
+	"github.com/crewlatch/crewlatch/actors/hub/crews"
 	"github.com/crewlatch/crewlatch/actors/hub/entities"
 	"github.com/crewlatch/crewlatch/actors/hub/hooks"
 	"github.com/crewlatch/crewlatch/actors/hub/idempotency"
@@ -31,6 +32,7 @@ var children = []func(actors.Env) actors.Spec{
 	state.Spec,
 	landing.Spec, // after mesh, through which it sends mail
 	tasks.Spec,
+	crews.Spec,
 	idempotency.Spec,
 	cache.CountsSpec, // before cache, which saves the counts as it stops
 	cache.Spec,

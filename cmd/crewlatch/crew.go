@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,19 +27,23 @@ func crewCommand() *cobra.Command {
 		Use:   "crew",
 		Short: "Have several agents work through the tasks and land them; exits 0 only if every task is done",
 		Example: `  crewlatch crew --agents 3 --host claude
+  crewlatch crew --host claude,codex --watch
   crewlatch crew --runner ./agent.sh --max-tokens 2000000`,
 		Args:    cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error { return opts.Agent.Validate() },
 	}
 	flags, bounds := cmd.Flags(), &opts.Bounds
 	flags.IntVar(&opts.Agents, "agents", messages.DefaultCrewAgents, "how many work at a time")
-	hostFlags(flags, &opts.Agent.Host, &opts.Agent.HostArgs, &opts.Agent.Retries, messages.DefaultRunnerRetries)
+	hostFlags(flags, &opts.Agent, messages.DefaultRunnerRetries)
+	flags.Lookup("host").Usage += "; of several, with commas, the first that can work"
+	flags.BoolVar(&opts.Watch, "watch", false, "stay up for new tasks and for your answers")
 	flags.StringVar(&opts.Agent.Runner, "runner", "", "a command to run in place of a host; it gets the task on standard input")
 	flags.IntVar(&bounds.TaskLaps, "task-iterations", messages.DefaultTaskLaps, "the most laps of one attempt at a task")
 	flags.Int64Var(&bounds.TaskTokens, "task-tokens", 0, "the token budget of one task; 0 is none")
 	flags.DurationVar(&bounds.TaskTime, "task-wallclock", messages.DefaultTaskTime, "the longest time for one task")
 	flags.Int64Var(&bounds.Tokens, "max-tokens", 0, "the token budget of the whole crew; 0 is none")
-	flags.DurationVar(&bounds.Time, "max-wallclock", messages.DefaultCrewTime, "the longest run")
+	flags.Float64Var(&bounds.CostUSD, "max-cost", 0, "the budget of the whole crew in US dollars, as the host reports them; 0 is none")
+	flags.DurationVar(&bounds.Time, "max-wallclock", 0, "the longest run (default 8h, and none with --watch)")
 	flags.IntVar(&bounds.Attempts, "max-attempts", 0, "the most attempts at all tasks together; 0 leaves only the three of each task")
 	verbose := flags.Bool("verbose", false, "also print all that the agents say")
 	return systemCommand(cmd, func(ctx context.Context, sys *crewlatch.System, _ []string) (messages.CrewSummary, error) {
@@ -125,10 +130,20 @@ func showCrewSummary(s messages.CrewSummary) error {
 	if len(s.States) == 0 {
 		return say("This project has no tasks. Add some with `crewlatch task import FILE` or `crewlatch task add`.")
 	}
-	cost := fmt.Sprintf("%d tokens", s.Tokens)
-	if s.CostUSD > 0 {
-		cost += fmt.Sprintf(" ($%.2f)", s.CostUSD)
+	return say("Tasks: %s. Attempts: %d. Spent: %s and %s.", countStates(s.States), s.Attempts, describeSpent(s.Tokens, s.CostUSD), roundSeconds(s.DurationS))
+}
+
+func describeSpent(tokens int64, costUSD float64) string {
+	if costUSD > 0 {
+		return fmt.Sprintf("%d tokens (%s)", tokens, dollars(costUSD))
 	}
-	took := time.Duration(s.DurationS * float64(time.Second)).Round(time.Second)
-	return say("Tasks: %s. Attempts: %d. Spent: %s and %s.", countStates(s.States), s.Attempts, cost, took)
+	return fmt.Sprintf("%d tokens", tokens)
+}
+
+// showWorkers prints what the workers of running crews are doing.
+func showWorkers(workers []messages.WorkerStatus) error {
+	return printTable(workers, "", []string{"WORKER", "PROJECT", "TASK", "PHASE", "FOR", "LAP", "LATEST"}, func(w messages.WorkerStatus) []string {
+		task := strings.TrimSpace(w.Task + " " + messages.Clip(w.Title, 40))
+		return []string{w.Worker, w.Project, task, string(w.Phase), roundSeconds(time.Since(w.Since).Seconds()), strconv.Itoa(w.Lap), w.Doing}
+	})
 }

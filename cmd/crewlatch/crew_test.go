@@ -79,7 +79,7 @@ func TestACrewWaitsForARemoteWithoutSpendingALap(t *testing.T) {
 	crew.Stderr = crew.Stdout
 	require.NoError(t, crew.Start())
 	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if strings.Contains(lines.Text(), "cannot be read from the remote") && strings.HasSuffix(lines.Text(), "again in 1s") {
+		if strings.Contains(lines.Text(), "cannot be read from the remote") && strings.Contains(lines.Text(), "paused until") {
 			require.NoError(t, os.Rename(origin+".away", origin))
 		}
 	}

@@ -25,6 +25,7 @@ const maxTaskBytes = 16 << 20
 type loopRunFlags struct {
 	req        messages.LoopRun
 	command    crewlatch.CommandLoop
+	agent      crewlatch.Agent
 	promptFile string
 	window     int
 }
@@ -45,7 +46,7 @@ func loopRunCommand() *cobra.Command {
 	flags.StringVar(&f.command.GateCommand, "gate-command", "", "a command that is the gate, for this run alone")
 	flags.StringArrayVar(&f.command.Protect, "protect", nil, "a glob of files that must not change under --gate-command; may be repeated")
 	flags.StringVar(&f.command.Runner, "runner", "", "the command that works each lap; it gets the task and the gate's output on standard input")
-	hostFlags(flags, &f.command.Host, &f.command.HostArgs, &f.command.RunnerRetries, 0)
+	hostFlags(flags, &f.agent, 0)
 	flags.StringVar(&f.promptFile, "prompt-file", "", "the file with the runner's task; - is standard input")
 	flags.StringVar(&req.GateQuery, "gate-query", "", "words that must stand in one clause of a memory, not negated")
 	flags.Float64Var(&req.GateMinScore, "gate-min-score", 0, "the least recall score that passes, 0 to 1")
@@ -61,10 +62,11 @@ func loopRunCommand() *cobra.Command {
 }
 
 // hostFlags declares the flags that choose a host's agent.
-func hostFlags(flags *pflag.FlagSet, host *string, args *[]string, retries *int, defaultRetries int) {
-	flags.StringVar(host, "host", "", "run this host's agent without a terminal: "+strings.Join(headless.Names(), ", "))
-	flags.StringArrayVar(args, "host-arg", nil, "an argument to add to the host's command line; may be repeated")
-	flags.IntVar(retries, "runner-retries", defaultRetries, "how often an agent that fails is tried again in one lap, after growing pauses")
+func hostFlags(flags *pflag.FlagSet, agent *crewlatch.Agent, defaultRetries int) {
+	flags.StringVar(&agent.Host, "host", "", "run this host's agent without a terminal: "+strings.Join(headless.Names(), ", "))
+	flags.StringArrayVar(&agent.HostArgs, "host-arg", nil, "an argument to add to the host's command line; may be repeated")
+	flags.IntVar(&agent.Retries, "runner-retries", defaultRetries, "how often an agent that fails is tried again in one lap, after growing pauses")
+	flags.DurationVar(&agent.IdleTime, "idle-time", 0, "end an agent that has printed nothing for this long (default 15m for a host, and none for a runner)")
 }
 
 func (f *loopRunFlags) gateIsCommand() bool {
@@ -76,6 +78,7 @@ func (f *loopRunFlags) check(cmd *cobra.Command, name string) (err error) {
 		f.req.NoProgressWindow = &f.window
 	}
 	c, onMemory := &f.command, f.req.Check() != messages.CheckGate{}
+	c.Host, c.HostArgs, c.RunnerRetries, c.IdleTime = f.agent.Host, f.agent.HostArgs, f.agent.Retries, f.agent.IdleTime
 	switch {
 	case f.gateIsCommand() == onMemory || c.Gate != "" && c.GateCommand != "":
 		return errors.New("give one of --gate, --gate-command and --gate-query")

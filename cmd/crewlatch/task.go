@@ -15,10 +15,10 @@ import (
 func taskCommand() *cobra.Command {
 	return group("task", "Add, list, change and import the project's tasks",
 		taskAddCommand(), taskListCommand(), taskShowCommand(), taskEditCommand(),
-		taskActionCommand(messages.TaskClose, "Mark a task done without a landing; asks on the terminal"),
-		taskActionCommand(messages.TaskCancel, "Drop a task; those that come after it go on waiting"),
-		taskActionCommand(messages.TaskUnblock, "Make a blocked task ready again, with new attempts"),
-		taskGraphCommand(), taskCleanCommand(), taskImportCommand(), taskExportCommand())
+		taskActionCommand(messages.TaskClose, "Mark tasks done without a landing; asks on the terminal"),
+		taskActionCommand(messages.TaskCancel, "Drop tasks, and stop their agents; those that come after them go on waiting"),
+		taskActionCommand(messages.TaskUnblock, "Make blocked tasks ready again, with new attempts"),
+		taskTellCommand(), taskTailCommand(), taskPlanCommand(), taskGraphCommand(), taskCleanCommand(), taskImportCommand(), taskExportCommand())
 }
 
 // taskFlags declares the flags that add and edit share.
@@ -78,20 +78,21 @@ func taskListCommand() *cobra.Command {
 }
 
 func taskShowCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show ID", Short: "Print a task with its notes and evidence", Args: cobra.ExactArgs(1)}
-	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Task, error) {
+	cmd := &cobra.Command{Use: "show ID", Short: "Print a task with its notes, its evidence and what it took", Args: cobra.ExactArgs(1)}
+	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (shownTask, error) {
 		if err := messages.CheckText("the task's id", args[0], messages.MaxTaskTitle); err != nil {
-			return messages.Task{}, err
+			return shownTask{}, err
 		}
 		list, err := s.TaskList(ctx, messages.TaskList{ID: args[0]})
 		if err != nil {
-			return messages.Task{}, err
+			return shownTask{}, err
 		}
-		return list.Tasks[0], nil
+		return withWork(ctx, s, list.Tasks[0])
 	}, showTask)
 }
 
-func showTask(t messages.Task) error {
+func showTask(shown shownTask) error {
+	t := shown.Task
 	field(t.ID, t.Title)
 	field("State", stateOf(t))
 	field("Reason", t.Reason)
@@ -106,6 +107,7 @@ func showTask(t messages.Task) error {
 	if t.Tree != nil && t.Commit == "" {
 		field("Work tree", t.Tree.Dir+" on "+t.Tree.Machine)
 	}
+	shown.showWork()
 	if t.Body != "" {
 		fmt.Println("\n" + printable(t.Body))
 	}
@@ -123,48 +125,6 @@ func showTask(t messages.Task) error {
 	}
 	fmt.Println()
 	return showEvidence(*t.Evidence)
-}
-
-func showTaskState(t messages.Task) error { return say("%s is %s: %s", t.ID, stateOf(t), t.Title) }
-
-// given returns value if its flag was given, else nil.
-func given[T any](cmd *cobra.Command, flag string, value *T) *T {
-	if cmd.Flags().Changed(flag) {
-		return value
-	}
-	return nil
-}
-
-func taskEditCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "edit ID", Short: "Change a task; a new gate asks on the terminal", Args: cobra.ExactArgs(1)}
-	edit := taskFlags(cmd)
-	cmd.Flags().StringVar(&edit.Title, "title", "", "the new title")
-	note := cmd.Flags().String("note", "", "a note to add")
-	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Task, error) {
-		req := messages.UpdateTask{Gate: given(cmd, "gate", &edit.Gate), TaskUpdate: messages.TaskUpdate{
-			ID: args[0], Action: messages.TaskEdit, Note: *note, Title: given(cmd, "title", &edit.Title), Body: given(cmd, "body", &edit.Body),
-			After: given(cmd, "after", &edit.After), Priority: given(cmd, "priority", edit.Priority), Paths: given(cmd, "paths", &edit.Paths),
-		}}
-		if req.Gate != nil {
-			if err := confirmOnTerminal(ctx, fmt.Sprintf("Change the gate of %s to %q?", oneLine(args[0]), edit.Gate)); err != nil {
-				return messages.Task{}, err
-			}
-		}
-		return s.OverruleTask(ctx, req)
-	}, showTaskState)
-}
-
-func taskActionCommand(action, short string) *cobra.Command {
-	cmd := &cobra.Command{Use: action + " ID", Short: short, Args: cobra.ExactArgs(1)}
-	note := cmd.Flags().String("note", "", "a note to add")
-	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.Task, error) {
-		if action == messages.TaskClose {
-			if err := confirmOnTerminal(ctx, fmt.Sprintf("Mark %s done, although nothing has tested or landed it?", oneLine(args[0]))); err != nil {
-				return messages.Task{}, err
-			}
-		}
-		return s.OverruleTask(ctx, messages.UpdateTask{TaskUpdate: messages.TaskUpdate{ID: args[0], Action: action, Note: *note}})
-	}, showTaskState)
 }
 
 func taskCleanCommand() *cobra.Command {

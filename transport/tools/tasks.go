@@ -144,7 +144,7 @@ func taskFinish(ctx context.Context, call *Call, req messages.TaskFinish) (messa
 	if call.Session.Beside && req.WaitS == nil {
 		req.WaitS = new(messages.MaxGateWallclock.Seconds())
 	}
-	return c.Finish(ctx, req, call.Progress)
+	return c.HearOrFinish(ctx, req, call.Progress)
 }
 
 // resumeFinish has a repeated call join the gate or the landing that the first call left under way.

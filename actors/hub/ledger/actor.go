@@ -134,6 +134,7 @@ func (l *ledger) enter(tenant string, run *messages.RunRecord) []persistence.Op 
 
 func (l *ledger) startRun(call actors.Call[messages.RunRecord], req messages.StartRun) {
 	run := newRun(call.Caller, req.Name, req.Bounds)
+	run.Task = req.Task
 	call.Commit(*run, l.enter(call.Tenant, run), nil)
 }
 

@@ -6,18 +6,22 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/persistence"
 )
 
 // markNewMail is the part of a TakeNewMail that needs the actor.
-type markNewMail struct{ messages.Local[newMail] }
+type markNewMail struct {
+	messages.Local[newMail]
+	ack bool
+}
 
 type newMail struct {
 	ids  []uint64
 	more int
 }
 
-func (r reader) takeNewMail(ctx context.Context, ref *actors.Ref, from actors.Origin, _ messages.TakeNewMail) (messages.NewMail, error) {
-	marked, err := actors.Ask(ctx, ref, from, markNewMail{})
+func (r reader) takeNewMail(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.TakeNewMail) (messages.NewMail, error) {
+	marked, err := actors.Ask(ctx, ref, from, markNewMail{ack: req.Ack})
 	if err != nil {
 		return messages.NewMail{}, err
 	}
@@ -26,13 +30,18 @@ func (r reader) takeNewMail(ctx context.Context, ref *actors.Ref, from actors.Or
 	return mail, err
 }
 
-func (t *tenantMesh) markNewMail(call actors.Call[newMail], _ markNewMail) {
+func (t *tenantMesh) markNewMail(call actors.Call[newMail], req markNewMail) {
 	if err := t.checkOrdinary(call.Agent); err != nil {
 		call.Fail(err)
 		return
 	}
 	b := t.box(call.Agent)
 	b.expire(time.Now())
+	if req.ack && b.Shown > b.Acked {
+		b.drop(b.Shown)
+		b.Acked = b.Shown
+		t.self.Commit([]persistence.Op{t.storeBox(b)}, nil)
+	}
 	marked, size := newMail{}, 0
 	for _, s := range t.unshown(b) {
 		if size += s.bytes; len(marked.ids) == messages.MaxNewMail || size > messages.MaxNewMailBytes {

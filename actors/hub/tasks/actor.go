@@ -31,6 +31,7 @@ func Spec(env actors.Env) actors.Spec {
 		Routes: []actors.Route{
 			route((*servedBacklog).addTask), route((*servedBacklog).importTasks), route((*servedBacklog).recordTaskWork), route((*servedBacklog).submitTask),
 			route((*servedBacklog).claimTask), route((*servedBacklog).await), route((*servedBacklog).page), route((*servedBacklog).holdToTasks),
+			route((*servedBacklog).relayMail), route((*servedBacklog).heardNews), route((*servedBacklog).unheard), actors.Serve(r.readNews),
 			actors.Handle((*backlogs).updateTask), actors.Handle((*backlogs).listBacklogs),
 			actors.Serve(r.taskList), actors.Serve(r.listTasks), actors.Serve(r.awaitTask),
 			actors.On((*backlogs).sessionChanged), actors.On((*backlogs).sessionEnded), actors.On((*backlogs).landingEnded),
@@ -278,6 +279,7 @@ func (b *servedBacklog) follow(t *task) {
 				b.touch(t)
 				b.hub.self.Commit(b.store(), nil)
 				b.dispatch()
+				b.recall(t)
 				b.follow(t) // Its end may have been announced before this.
 			}
 		}

@@ -25,6 +25,8 @@ type task struct {
 	dependents []*task
 	// stops counts the turns that its owner has tried to end since it last worked on it through crewlatch.
 	stops int
+	// recalled says that a person has written on it since its work was submitted.
+	recalled bool
 	// body is a new one, and plan and notes are those, that the actor has yet to store.
 	body  *string
 	plan  string

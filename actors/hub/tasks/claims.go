@@ -11,8 +11,7 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// hubAuthor signs the notes that the hub writes. It is no possible agent's name.
-const hubAuthor = "crewlatch:tasks"
+const hubAuthor = messages.TasksAuthor
 
 func (b *backlog) note(t *task, by, text string, now time.Time) {
 	if text = strings.TrimSpace(text); text != "" {
@@ -29,7 +28,7 @@ func (t *task) ownedBy(by messages.Caller) bool {
 // claim gives a ready task to an agent, for as long as a session lives or, with none, for a lease.
 func (b *backlog) claim(t *task, by messages.Caller, session string, now time.Time) {
 	b.move(t, messages.TaskClaimed, now)
-	t.Claim, t.stops = t.Claim+1, 0
+	t.Claim, t.stops, t.Heard = t.Claim+1, 0, t.NoteCount // The claim comes with the notes.
 	if t.Owner, t.Machine, t.Session = by.Agent, by.Key, session; session == "" {
 		t.ExpiresAt = now.Add(messages.TaskLease)
 	}
@@ -136,6 +135,8 @@ func (b *backlog) submit(t *task, req messages.SubmitTask, now time.Time) error 
 	switch {
 	case t.State != messages.TaskClaimed:
 		return nil
+	case t.hasNews():
+		return messages.Errorf(messages.Steered, "%s has news that its agent has not been given", t.ID)
 	case t.Gate == messages.NoGate && strings.TrimSpace(req.Note) == "":
 		return messages.Errorf(messages.InvalidInput, "%s lands nothing, so its note is its result; give one", t.ID)
 	case t.Gate != messages.NoGate && req.Submission == nil:
@@ -147,7 +148,7 @@ func (b *backlog) submit(t *task, req messages.SubmitTask, now time.Time) error 
 		b.move(t, messages.TaskDone, now)
 		return nil
 	}
-	t.Submission, t.SubmittedBy, t.Landing = req.Submission, t.Owner, ""
+	t.Submission, t.SubmittedBy, t.Landing, t.recalled = req.Submission, t.Owner, "", false
 	b.move(t, messages.TaskLanding, now)
 	return nil
 }
@@ -197,7 +198,7 @@ func (b *backlog) update(t *task, req messages.UpdateTask, by messages.Caller, n
 	if t.ownedBy(by) && t.Session == "" {
 		t.ExpiresAt = now.Add(messages.TaskLease)
 	}
-	b.note(t, by.Agent, req.Note, now)
+	b.noteUpdate(t, req, by, now)
 	b.touch(t)
 	return nil
 }

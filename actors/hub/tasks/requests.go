@@ -68,8 +68,10 @@ func (a *backlogs) updateTask(call actors.Call[messages.Task], req messages.Upda
 	if t, err := b.find(req.ID); err != nil {
 		call.FailSettled(err)
 	} else {
+		owner := t.Owner
 		err = b.update(t, req, call.Caller, time.Now())
 		commit(b, call, b.view(t).Brief(), err)
+		b.followUpdate(t, owner, call.Agent)
 	}
 }
 
@@ -277,7 +279,9 @@ func (r reader) await(ctx context.Context, ref *actors.Ref, from actors.Origin, 
 }
 
 func (r reader) awaitTask(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.AwaitTask) (messages.Task, error) {
-	return r.await(ctx, ref, from, req.ID, func(t messages.Task) bool { return t.State != req.Seen || t.Landing != req.Landing })
+	return r.await(ctx, ref, from, req.ID, func(t messages.Task) bool {
+		return t.State != req.Seen || t.Landing != req.Landing || req.Claim != 0 && t.Claim != req.Claim
+	})
 }
 
 func (r reader) taskList(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.TaskList) (messages.Tasks, error) {

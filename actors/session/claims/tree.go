@@ -141,6 +141,9 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	} else if err != nil {
 		return claim, err
 	}
+	for _, name := range slices.Compact([]string{project.Land.Gate, cmp.Or(task.Gate, project.Land.Gate)}) {
+		claim.Gates = append(claim.Gates, messages.TaskGate{Command: project.Gates[name].Command, Dir: project.Gates[name].Dir})
+	}
 	trees, outside, err := treesDir(ctx, target, tip, project.Land)
 	if err != nil {
 		return claim, err

@@ -1,50 +1,59 @@
 package loop
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/headless"
 	"github.com/crewlatch/crewlatch/internal/pause"
-	"github.com/crewlatch/crewlatch/internal/terminal"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
 const (
-	// tokensLine starts the line of output with which a runner reports what it spent.
-	tokensLine = "crewlatch-tokens:"
-	// maxAgentLine bounds a line of an agent's output. A host prints each event, with any file in it, as one.
-	maxAgentLine = 4 << 20
-	maxShownLine = 3200
-	// A runner that fails is tried again after firstRetryPause, and then after four times as long each time.
+	// What fails is tried again after firstRetryPause, and then after four times as long each time.
 	firstRetryPause, maxRetryPause = time.Second, 5 * time.Minute
 	// MaxRunnerRetries bounds Agent.Retries.
 	MaxRunnerRetries = 100
 )
 
-// ErrNoRunner is in the error of a runner whose program is not installed, which no retry mends.
-var ErrNoRunner = errors.New("its program was not found")
-
-var errTokensSpent = errors.New("the tokens are spent")
+// RetryPause returns the pause after a number of failures in a row.
+func RetryPause(failures int) time.Duration {
+	return min(firstRetryPause<<(2*min(failures-1, 10)), maxRetryPause)
+}
 
 // Agent is what does a lap's work: a host's agent, or any command.
 type Agent struct {
 	// Host is claude, codex, gemini or opencode, which is run without a terminal and keeps its conversation from lap to lap.
-	// HostArgs are added to its command line.
-	Host     string
+	// A crew takes several, separated by commas, and uses the first that can work.
+	Host string
+	// HostArgs are added to its command line. With several hosts, each starts with its host's name and a colon.
 	HostArgs []string
 	// Runner is a shell command, for want of a Host.
 	Runner string
 	// Retries is how often a run that fails is tried again within one lap.
 	Retries int
+	// IdleTime ends a run that has printed nothing for so long. 0 is messages.DefaultIdleTime for a host, and no bound for a runner.
+	IdleTime time.Duration
+}
+
+// Hosts returns the hosts in order. A runner counts as one without a name.
+func (a Agent) Hosts() []string { return strings.Split(strings.ReplaceAll(a.Host, " ", ""), ",") }
+
+// argsOf returns the HostArgs that are for one host.
+func (a Agent) argsOf(host string) (args []string) {
+	for _, arg := range a.HostArgs {
+		if name, rest, _ := strings.Cut(arg, ":"); name == host && name != arg {
+			args = append(args, rest)
+		} else if !slices.Contains(a.Hosts(), name) {
+			args = append(args, arg)
+		}
+	}
+	return args
 }
 
 // Validate checks that there is one thing to run.
@@ -52,154 +61,108 @@ func (a Agent) Validate() error {
 	switch {
 	case (a.Host == "") == (a.Runner == ""):
 		return messages.Errorf(messages.InvalidInput, "give either a host or a runner")
-	case a.Host != "" && headless.Start(a.Host) == nil:
-		return messages.Errorf(messages.InvalidInput, "there is no host %q; the hosts are %s", messages.Clip(a.Host, 40), strings.Join(headless.Names(), ", "))
 	case a.Host == "" && len(a.HostArgs) > 0:
 		return messages.Errorf(messages.InvalidInput, "a host's arguments need a host; a runner has its own in its command")
 	case a.Retries < 0 || a.Retries > MaxRunnerRetries:
 		return messages.Errorf(messages.InvalidInput, "the retries must be from 0 to %d", MaxRunnerRetries)
-	case a.Host != "":
-		return nil
-	default:
+	case a.IdleTime < 0:
+		return messages.Errorf(messages.InvalidInput, "the idle time must not be negative")
+	case a.Host == "":
 		return messages.CheckCommand("the runner", a.Runner)
 	}
+	hosts := a.Hosts()
+	for _, host := range hosts {
+		if headless.Start(host) == nil {
+			return messages.Errorf(messages.InvalidInput, "there is no host %q; the hosts are %s", messages.Clip(host, 40), strings.Join(headless.Names(), ", "))
+		}
+	}
+	for _, arg := range a.HostArgs {
+		if name, _, _ := strings.Cut(arg, ":"); len(hosts) > 1 && !slices.Contains(hosts, name) {
+			return messages.Errorf(messages.InvalidInput, "with several hosts, say whose each argument is, as in %s:%s", hosts[0], messages.Clip(arg, 80))
+		}
+	}
+	return nil
 }
 
 // Work is an Agent on one task. Only one lap may run at a time.
 type Work struct {
 	Agent
-	Task string
+	// Conversation is with the one of the Agent's hosts that does the work. It is nil for a runner.
+	Conversation *headless.Conversation
+	// Task returns all that an agent is told that knows nothing yet.
+	Task func(context.Context) string
 	// Dir is the session's directory unless set. Env is added to the environment.
 	Dir string
 	Env map[string]string
+	// Commands and ReadOnly are as in headless.Options.
+	Commands []string
+	ReadOnly bool
 	// MaxTokens stops a host within a lap, as soon as it has reported that many. 0 is no bound.
 	MaxTokens int64
-	// OnOutput sees each line that the agent prints, and OnSpent each increase of what it has spent. Either may be nil.
-	OnOutput func(line string)
+	// Budget returns what a host may spend before it is asked again. It may be nil.
+	Budget func(context.Context) (usd float64)
+	// Yields has RunAgent return a *messages.Trouble at once, and not try again. Contained ends what a run has left running.
+	Yields, Contained bool
+	// OnOutput sees each line that the agent prints, masked, and OnSpent each increase of what it has spent. Either may be nil.
+	OnOutput func(kind messages.LineKind, line string)
 	OnSpent  func(tokens int64, costUSD float64)
 
 	// Answer is the agent's last message, or the end of what a runner printed.
 	Answer string
+	// Active is when the newest run began, or when its agent last said or did something.
+	Active time.Time
 
-	conversation *headless.Conversation
-	tokens       int64
-
-	line []byte
-	stop context.CancelCauseFunc
+	tokens int64
+	// briefed says that the conversation has been told the task.
+	briefed bool
 }
 
 // RunAgent does one lap of the work. feedback is what the agent is told beside the task, or in a conversation that goes on in place of it.
+// A failure that is not the work's is a *messages.Trouble.
 func (g *Gates) RunAgent(ctx context.Context, w *Work, turn Turn, feedback string) (Report, error) {
-	if w.conversation == nil {
-		w.conversation = headless.Start(w.Host)
-	}
-	input, before := w.Task, w.tokens
-	if feedback != "" {
-		input = strings.TrimRight(w.Task, "\r\n") + "\n\n" + feedback
-	}
-	whole := input
-	if w.conversation != nil && w.conversation.ID != "" {
-		input = cmp.Or(feedback, input)
-	}
-	for try, rest := 0, firstRetryPause; ; try, rest = try+1, min(4*rest, maxRetryPause) {
+	before, remark := w.tokens, ""
+	for failures := 0; ; {
+		resumes := w.Conversation != nil && w.Conversation.ID != ""
+		input := paragraphs(feedback, remark)
+		if !resumes || !w.briefed || input == "" {
+			input = paragraphs(w.Task(ctx), input)
+		}
 		err := g.runAgentOnce(ctx, w, turn, input)
-		if err == nil || try == w.Retries || ctx.Err() != nil || errors.Is(err, errClosing) || errors.Is(err, ErrNoRunner) {
-			return Report{Tokens: w.tokens - before}, err
+		report := Report{Tokens: w.tokens - before}
+		trouble, _ := errors.AsType[*messages.Trouble](err)
+		w.briefed = err == nil
+		switch {
+		case ctx.Err() != nil || errors.Is(err, errClosing):
+			return report, err
+		case err == nil && w.Budget != nil && w.Conversation != nil && w.Conversation.OutOfBudget:
+			feedback, remark = "", "You were interrupted. Go on."
+			continue
+		case resumes && errors.Is(err, errNotBegun): // It may be the conversation that cannot go on.
+			w.Conversation = headless.Start(w.Conversation.Host)
+			continue
+		case err == nil || failures == w.Retries || trouble != nil && (w.Yields || trouble.NeedsPerson):
+			return report, err
+		case errors.Is(err, errSilent):
+			remark = fmt.Sprintf("Your last run was ended, since %v. Run no command that waits for input or does not end.", err)
 		}
-		w.show(fmt.Sprintf("the runner failed: %v; trying again in %s", err, rest))
+		failures++
+		rest := max(RetryPause(failures), time.Until(cmp.Or(trouble, &messages.Trouble{}).Until).Round(time.Second))
+		w.show(messages.LineCrew, fmt.Sprintf("the runner failed: %v; trying again in %s", err, rest))
 		if err := pause.For(ctx, rest); err != nil {
-			return Report{Tokens: w.tokens - before}, err
-		}
-		if input = whole; w.conversation != nil && try > 0 { // It may be the conversation that cannot go on.
-			w.conversation = headless.Start(w.Host)
+			return report, err
 		}
 	}
 }
 
-func (g *Gates) runAgentOnce(ctx context.Context, w *Work, turn Turn, input string) error {
-	ctx, w.stop = context.WithCancelCause(ctx)
-	defer w.stop(nil)
-	command := shell.Command{
-		Script: unixLines(w.Runner), Dir: w.Dir, Stdin: input, Tee: (*agentOutput)(w),
-		Env: map[string]string{"CREWLATCH_RUN_ID": turn.RunID, "CREWLATCH_LAP": strconv.Itoa(turn.Lap)},
+// paragraphs leaves a text that stands alone as it is.
+func paragraphs(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
 	}
-	if maps.Copy(command.Env, w.Env); w.conversation != nil {
-		command.Args = w.conversation.Command(w.HostArgs)
-	}
-	w.Answer = ""
-	result, err := g.runCommand(ctx, command)
-	if len(w.line) > 0 {
-		w.endLine()
-	}
-	failure := ""
-	if w.conversation != nil {
-		w.Answer, failure = w.conversation.Answer, g.mask(messages.Clip(w.conversation.Failure, 500))
-	}
-	w.Answer = g.mask(w.Answer)
-	switch {
-	case errors.Is(context.Cause(ctx), errTokensSpent):
-		return nil // The loop's own bound then ends the run.
-	case messages.CodeOf(err) == messages.NotFound:
-		return fmt.Errorf("%w: install %s, or put it on the PATH", ErrNoRunner, w.Host)
-	case err != nil:
-		return err
-	case *result.ExitCode == 127:
-		return fmt.Errorf("it exited with 127: %w", ErrNoRunner)
-	case *result.ExitCode != 0:
-		return errors.New(strings.TrimSuffix(fmt.Sprintf("it exited with %d: %s", *result.ExitCode, failure), ": "))
-	case failure != "":
-		return errors.New(failure)
-	default:
-		return nil
-	}
+	return strings.TrimRight(first, "\r\n") + "\n\n" + second
 }
 
-// agentOutput passes on an agent's lines and adds up what they report.
-type agentOutput Work
-
-func (o *agentOutput) Write(p []byte) (int, error) {
-	for part := range bytes.Lines(p) {
-		if o.line = append(o.line, part[:min(len(part), maxAgentLine-len(o.line))]...); part[len(part)-1] == '\n' {
-			(*Work)(o).endLine()
-		}
-	}
-	return len(p), nil
-}
-
-func (w *Work) endLine() {
-	line, tokens, cost := strings.TrimSuffix(string(w.line), "\n"), int64(0), 0.0
-	if w.line = w.line[:0]; w.conversation == nil {
-		line = strings.ToValidUTF8(terminal.Shown(messages.Clip(line, maxShownLine)), "\uFFFD")
-	}
-	if c := w.conversation; c != nil {
-		tokens, cost = -c.Tokens, -c.CostUSD
-		for shown := range strings.Lines(c.Read(line)) {
-			w.show(strings.TrimSuffix(shown, "\n"))
-		}
-		tokens, cost = tokens+c.Tokens, cost+c.CostUSD
-	} else if text, reports := strings.CutPrefix(strings.TrimSpace(line), tokensLine); reports {
-		if n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && n > 0 {
-			tokens = n
-		}
-		w.show(line)
-	} else {
-		w.Answer += line + "\n"
-		w.Answer = strings.ToValidUTF8(w.Answer[max(len(w.Answer)-messages.MaxTaskNote/2, 0):], "")
-		w.show(line)
-	}
-	if tokens = min(tokens, maxTokens-w.tokens); tokens == 0 && cost == 0 {
-		return
-	}
-	if w.tokens += tokens; w.OnSpent != nil {
-		w.OnSpent(tokens, cost)
-	}
-	if w.conversation != nil && w.MaxTokens > 0 && w.tokens >= w.MaxTokens {
-		w.stop(errTokensSpent)
-	}
-}
-
-func (w *Work) show(line string) {
-	if w.OnOutput != nil {
-		w.OnOutput(messages.Clip(line, maxShownLine))
-	}
+// Halt is the verdict that ends a run which has not passed, and which no further lap would help.
+func Halt(why messages.Reason, detail string) Verdict {
+	return Verdict{Detail: detail, end: messages.StatusHalt, why: why}
 }

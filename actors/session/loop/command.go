@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
+	"github.com/crewlatch/crewlatch/internal/headless"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -24,11 +26,23 @@ type CommandLoop struct {
 	Host          string
 	HostArgs      []string
 	RunnerRetries int
+	IdleTime      time.Duration
 	// OnOutput sees each line that the runner prints, and OnLap each lap once it is on disk. Either may be nil.
 	OnOutput func(line string)
 	OnLap    func(runID string, lap messages.Lap)
 	// OnStart sees the run's id before the first lap. It may be nil.
 	OnStart func(runID string)
+}
+
+func (c CommandLoop) work() *Work {
+	work := &Work{
+		Agent:        Agent{Host: c.Host, HostArgs: c.HostArgs, Runner: c.Runner, Retries: c.RunnerRetries, IdleTime: c.IdleTime},
+		Conversation: headless.Start(c.Host), Task: func(context.Context) string { return c.Task }, MaxTokens: c.Bounds.MaxTokens,
+	}
+	if c.OnOutput != nil {
+		work.OnOutput = func(_ messages.LineKind, line string) { c.OnOutput(line) }
+	}
+	return work
 }
 
 // Drive makes a CommandLoop's laps until it ends. When ctx ends, the run is recorded and returned as killed.
@@ -43,10 +57,13 @@ func (g *Gates) Drive(ctx context.Context, c CommandLoop) (messages.LoopResult, 
 	default:
 		gate, wrong = g.Declared(c.Gate)
 	}
-	work := &Work{Agent: Agent{Host: c.Host, HostArgs: c.HostArgs, Runner: c.Runner, Retries: c.RunnerRetries}, Task: c.Task, MaxTokens: c.Bounds.MaxTokens, OnOutput: c.OnOutput}
+	work := c.work()
 	hasAgent := c.Runner != "" || c.Host != ""
 	if hasAgent {
 		err = cmp.Or(err, work.Validate())
+	}
+	if err == nil && c.Host != "" && work.Conversation == nil {
+		err = messages.Errorf(messages.InvalidInput, "a loop runs one host; only a crew goes on with another")
 	}
 	if err != nil {
 		return messages.LoopResult{}, err

@@ -27,6 +27,8 @@ type Turn struct {
 type Loop struct {
 	Name   string
 	Bounds messages.Bounds
+	// Task is set for a crew's attempt at that.
+	Task string
 	// Runner does one lap's work. Nil does nothing.
 	Runner func(context.Context, Turn) (Report, error)
 	// Gate alone can end the run as done.
@@ -149,7 +151,7 @@ func (r *runner) drive(call actors.Call[runEnd], _ drive) {
 	}
 	r.engine.Bounds, r.engine.Started = r.loop.Bounds, time.Now()
 	r.self.Go(func(ctx context.Context) func() {
-		run, err := actors.AskHub(ctx, r.session, messages.StartRun{Name: r.loop.Name, Bounds: r.loop.Bounds})
+		run, err := actors.AskHub(ctx, r.session, messages.StartRun{Name: r.loop.Name, Bounds: r.loop.Bounds, Task: r.loop.Task})
 		return func() {
 			if err != nil {
 				call.Reply(runEnd{err: err})

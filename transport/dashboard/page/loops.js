@@ -10,6 +10,7 @@ const statuses = {
 const reasons = {
   'gate-passed': 'the gate passed', 'token-budget': 'out of tokens', wallclock: 'out of time', 'no-progress': 'no progress',
   'max-iterations': 'out of laps', rejected: 'rejected', killed: '',
+  'left-to-queue': 'its landing waits for a person', 'gave-up': 'the agent gave up', trouble: 'the crew was held up',
 };
 
 export const isOpen = (run) => run.status === 'RUNNING' || run.status === 'PAUSE';
@@ -50,7 +51,7 @@ function body(run, state, view) {
   // A lap that was chosen before the pause must not stand in for the one that is up for approval.
   const lap = picked && (run.status !== 'PAUSE' || picked.pause === run.last.lap) ? picked.lap : run.last;
   return [
-    h('p.soft', who(run.agent), run.gate ? [' · gate ', h('code', run.gate.name || 'command')] : ' · waits for a memory',
+    h('p.soft', who(run.agent), run.gate ? [' · gate ', h('code', run.gate.name || 'command')] : run.task ? ` · an attempt at ${run.task}` : ' · waits for a memory',
       ` · ${projectName(state, run.project)} · `, h('code.id', run.id)),
     isDeserted(run, state) && h('p.note', `${run.agent} is offline, so no lap will come until it is back. The run halts when its time is up.`),
     run.status === 'PAUSE' && !state.may_approve && h('p.note', 'This URL cannot approve. In a terminal, run ', h('code', `crewlatch loop approve ${run.id}`), '.'),
@@ -66,6 +67,7 @@ function verdict(run, lap) {
   if (own === 'pause') return ['warn', '?', 'the agent disputed a test'];
   if (own === 'halt' && run.reason === 'rejected') return ['none', 'no', 'a person rejected the pass'];
   if (own === 'halt' && run.reason === 'wallclock') return ['none', '–', 'time ran out'];
+  if (own === 'halt' && ['left-to-queue', 'gave-up', 'trouble'].includes(run.reason)) return ['none', '–', reasons[run.reason]];
   if (own === 'killed') return ['none', '–', 'the run was cancelled'];
   return own === 'error' ? ['none', '!', 'there was no verdict'] : ['fail', '✕', 'the gate failed'];
 }
