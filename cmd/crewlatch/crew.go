@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/internal/reporting"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -42,7 +43,7 @@ func crewCommand() *cobra.Command {
 	flags.Int64Var(&bounds.TaskTokens, "task-tokens", 0, "the token budget of one task; 0 is none")
 	flags.DurationVar(&bounds.TaskTime, "task-wallclock", messages.DefaultTaskTime, "the longest time for one task")
 	flags.Int64Var(&bounds.Tokens, "max-tokens", 0, "the token budget of the whole crew; 0 is none")
-	flags.Float64Var(&bounds.CostUSD, "max-cost", 0, "the budget of the whole crew in US dollars, as the host reports them; 0 is none")
+	flags.Float64Var(&bounds.CostUSD, "max-cost", 0, "the budget of the whole crew in US reporting.Dollars, as the host reports them; 0 is none")
 	flags.DurationVar(&bounds.Time, "max-wallclock", 0, "the longest run (default 8h, and none with --watch)")
 	flags.IntVar(&bounds.Attempts, "max-attempts", 0, "the most attempts at all tasks together; 0 leaves only the three of each task")
 	verbose := flags.Bool("verbose", false, "also print all that the agents say")
@@ -130,12 +131,12 @@ func showCrewSummary(s messages.CrewSummary) error {
 	if len(s.States) == 0 {
 		return say("This project has no tasks. Add some with `crewlatch task import FILE` or `crewlatch task add`.")
 	}
-	return say("Tasks: %s. Attempts: %d. Spent: %s and %s.", countStates(s.States), s.Attempts, describeSpent(s.Tokens, s.CostUSD), roundSeconds(s.DurationS))
+	return say("Tasks: %s. Attempts: %d. Spent: %s and %s.", reporting.States(s.States), s.Attempts, describeSpent(s.Tokens, s.CostUSD), reporting.Seconds(s.DurationS))
 }
 
 func describeSpent(tokens int64, costUSD float64) string {
 	if costUSD > 0 {
-		return fmt.Sprintf("%d tokens (%s)", tokens, dollars(costUSD))
+		return fmt.Sprintf("%d tokens (%s)", tokens, reporting.Dollars(costUSD))
 	}
 	return fmt.Sprintf("%d tokens", tokens)
 }
@@ -144,6 +145,6 @@ func describeSpent(tokens int64, costUSD float64) string {
 func showWorkers(workers []messages.WorkerStatus) error {
 	return printTable(workers, "", []string{"WORKER", "PROJECT", "TASK", "PHASE", "FOR", "LAP", "LATEST"}, func(w messages.WorkerStatus) []string {
 		task := strings.TrimSpace(w.Task + " " + messages.Clip(w.Title, 40))
-		return []string{w.Worker, w.Project, task, string(w.Phase), roundSeconds(time.Since(w.Since).Seconds()), strconv.Itoa(w.Lap), w.Doing}
+		return []string{w.Worker, w.Project, task, string(w.Phase), reporting.Seconds(time.Since(w.Since).Seconds()), strconv.Itoa(w.Lap), w.Doing}
 	})
 }

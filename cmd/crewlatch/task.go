@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/internal/reporting"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -41,23 +42,6 @@ func taskAddCommand() *cobra.Command {
 	}, func(added messages.TaskAdded) error { return say("%s", added.ID) })
 }
 
-func stateOf(t messages.Task) string {
-	if t.Unverified {
-		return string(t.State) + " (unverified)"
-	}
-	return string(t.State)
-}
-
-func countStates(states map[messages.TaskState]int) string {
-	var counts []string
-	for _, state := range messages.TaskStates {
-		if states[state] > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", states[state], state))
-		}
-	}
-	return strings.Join(counts, ", ")
-}
-
 func taskListCommand() *cobra.Command {
 	var req messages.TaskList
 	cmd := &cobra.Command{Use: "list", Short: "List the tasks, oldest first", Args: cobra.NoArgs}
@@ -68,10 +52,10 @@ func taskListCommand() *cobra.Command {
 		return s.TaskList(ctx, req)
 	}, func(list messages.Tasks) error {
 		err := printTable(list.Tasks, "No tasks.", []string{"TASK", "STATE", "P", "OWNER", "AFTER", "TITLE", "REASON"}, func(t messages.Task) []string {
-			return []string{t.ID, stateOf(t), strconv.Itoa(t.Priority), t.Owner, messages.Clip(strings.Join(t.After, ","), 40), messages.Clip(t.Title, 80), t.Reason}
+			return []string{t.ID, reporting.State(t), strconv.Itoa(t.Priority), t.Owner, messages.Clip(strings.Join(t.After, ","), 40), messages.Clip(t.Title, 80), t.Reason}
 		})
 		if list.HasMore {
-			return say("There are more: --offset %d. In all: %s.", req.Offset+list.Count, countStates(list.States))
+			return say("There are more: --offset %d. In all: %s.", req.Offset+list.Count, reporting.States(list.States))
 		}
 		return err
 	})
@@ -94,7 +78,7 @@ func taskShowCommand() *cobra.Command {
 func showTask(shown shownTask) error {
 	t := shown.Task
 	field(t.ID, t.Title)
-	field("State", stateOf(t))
+	field("State", reporting.State(t))
 	field("Reason", t.Reason)
 	field("Owner", t.Owner)
 	field("Priority", strconv.Itoa(t.Priority))

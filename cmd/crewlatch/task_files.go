@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/internal/reporting"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -148,7 +149,7 @@ func printStages(graph taskGraph, details map[string]string) {
 	for n, stage := range graph.Stages {
 		fmt.Printf("Stage %d\n", n+1)
 		for _, t := range stage {
-			line := fmt.Sprintf("%s [%s] %s ← %s", t.ID, stateOf(t), oneLine(t.Title), strings.Join(t.After, ", "))
+			line := fmt.Sprintf("%s [%s] %s ← %s", t.ID, reporting.State(t), oneLine(t.Title), strings.Join(t.After, ", "))
 			fmt.Println(" ", strings.TrimSuffix(line, " ← ")+details[t.ID])
 		}
 	}
@@ -159,7 +160,7 @@ func printDot(graph taskGraph) error {
 	fmt.Println("digraph tasks {\n  rankdir=LR; node [shape=box];")
 	for _, stage := range graph.Stages {
 		for _, t := range stage {
-			fmt.Printf("  %q [label=\"%s, %s\\n%s\"];\n", t.ID, t.ID, stateOf(t), quote.Replace(oneLine(t.Title)))
+			fmt.Printf("  %q [label=\"%s, %s\\n%s\"];\n", t.ID, t.ID, reporting.State(t), quote.Replace(oneLine(t.Title)))
 			for _, before := range t.After {
 				fmt.Printf("  %q -> %q;\n", before, t.ID)
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/internal/reporting"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -109,7 +110,9 @@ func blockedTasks(ctx context.Context, s *crewlatch.Session) (ids []string, err 
 	return ids, err
 }
 
-func showTaskState(t messages.Task) error { return say("%s is %s: %s", t.ID, stateOf(t), t.Title) }
+func showTaskState(t messages.Task) error {
+	return say("%s is %s: %s", t.ID, reporting.State(t), t.Title)
+}
 
 func showUpdated(u updatedTasks) (err error) {
 	for _, task := range u.Tasks {
