@@ -16,6 +16,9 @@ func withGates[R any](s *Session, use func(*loop.Gates) (R, error)) (result R, e
 	return withPart(s, tools.GatesOf, use)
 }
 
+// Checks returns the session's gates, for the command line's hooks. It is no part of the promised API.
+func (s *Session) Checks() (*loop.Gates, error) { return tools.GatesOf(s.inner) }
+
 // LoopLap runs the gate of one of the agent's open runs again, or joins the lap that is under way.
 // After messages.ShellPatience it returns with LapPending, and the next call joins that lap.
 func (s *Session) LoopLap(ctx context.Context, req messages.LoopLap) (messages.LoopResult, error) {
@@ -92,7 +95,9 @@ func (s *Session) BeginTurn(ctx context.Context) error {
 
 // OpenStopRuns opens a run on each on_stop gate that has to check the agent's turn before it ends, but for those in judged. LoopLap drives them.
 func (s *Session) OpenStopRuns(ctx context.Context, judged ...string) (messages.StopRuns, error) {
-	return withGates(s, func(g *loop.Gates) (messages.StopRuns, error) { return g.OpenStopRuns(ctx, s.Agent(), judged) })
+	return withGates(s, func(g *loop.Gates) (messages.StopRuns, error) {
+		return g.OpenStopRuns(ctx, loop.Stop{Agent: s.Agent(), Judged: judged})
+	})
 }
 
 // EndTurn says that the agent has stopped, so that what changes next is a person's doing. With closing, it says only that the conversation is over.

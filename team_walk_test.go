@@ -125,7 +125,7 @@ func plant(h *teamHub, tenant string) (p planted) {
 	must(a, m.UploadRecords{Upload: "upload", Records: m.MustJSON([]m.Record{{"title": text}})})
 	p.run = must(hidden, m.StartRun{Name: "ship", Bounds: bounds}).ID
 	must(hidden, m.RecordLap{RunID: p.run, Lap: m.Lap{Lap: 1, Detail: canary}})
-	offer := &m.Pinned{Pin: m.Pin{ID: canary, Gate: m.Gate{Name: "tests"}}}
+	offer := &m.Pinned{Pin: m.Pin{Settings: canary, Gate: m.Gate{Name: "tests"}}}
 	p.gateRun = must(a, m.StartGateRun{Name: canary, Bounds: bounds, Kind: m.RunByAgent, Gate: "tests", Root: "/src", Offer: offer}).Run.ID
 	p.paused = must(a, m.StartGateRun{Name: "paused", Bounds: bounds, Kind: m.RunByCommand, Gate: "tests", Root: "/src"}).Run.ID
 	must(a, m.RecordLap{RunID: p.paused, Lap: m.Lap{Lap: 1, Passed: true}, Status: m.StatusPause, Finding: &m.GateFinding{Pass: &m.GatePass{}}})
@@ -228,7 +228,9 @@ func steps(p planted, tenant string) []step {
 		{m.LoopCancel{RunID: p.run}, "a", m.NotFound, false},
 		{m.StartGateRun{Name: "n", Bounds: bounds, Gate: "tests", Root: "/src"}, "a", m.NotFound, false},
 		{m.Repin{Root: "/src", Offer: m.Pinned{Pin: m.Pin{Gate: m.Gate{Name: "tests"}}}}, "a", "", false},
-		{m.PutBaseline{Root: "/src", Pin: m.Pin{Gate: m.Gate{Name: "tests"}}}, "a", "", false},
+		{m.ReportBaseline{PinName: m.PinName{RunID: p.gateRun}}, "a", m.NotFound, false},
+		{m.DefineGate{PinName: m.PinName{RunID: p.gateRun}}, "a", "", false},
+		{m.ReportUnchecked{Root: "/src"}, "a", "", false},
 		{m.RemovePeer{Name: "nobody"}, "a", m.NotFound, false},
 		{m.BreakLock{LockPath: lockPath}, "a", m.NotFound, false},
 		{m.ReleaseLock{LockPath: lockPath}, "a", "", false},

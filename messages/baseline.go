@@ -1,61 +1,91 @@
 package messages
 
 import (
-	"cmp"
-	"slices"
+	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
-// Limits of baselines and of what a gate says about tests.
+// Limits of baselines.
 const (
 	// BaselineRetention is how long a baseline outlives the last turn of an agent in its work tree.
 	BaselineRetention = 7 * 24 * time.Hour
 	// MaxTurns bounds the agents whose turns one baseline knows of, and MaxTurnAge how long a turn counts without an end.
 	MaxTurns   = 256
 	MaxTurnAge = 24 * time.Hour
-	// AcceptedRetention is how long a person's approval of a file's content serves landings.
-	AcceptedRetention = 30 * 24 * time.Hour
-	// MaxAccepted bounds the files of one approval.
-	MaxAccepted = 2000
-	// MaxHoldoutFailures halts a run.
-	MaxHoldoutFailures = 3
-	// MaxMustPass bounds must_pass, and MaxTestName each name in it, in characters.
-	MaxMustPass = 100
-	MaxTestName = 500
-	// MaxDiffBytes bounds the diff of a Review.
-	MaxDiffBytes = 256 << 10
+	// MaxBaselineFiles bounds the files of one event, those that a baseline holds, and its exceptions.
+	MaxBaselineFiles = 5000
 )
 
-// FileVersion is one content of a file.
-type FileVersion struct {
-	Path string `json:"path"`
-	// Blob is the content's id in git, and is empty for a file that is deleted. A gate without a baseline has a hash of its own here.
+// GitPath is a path from the top of a repository. In JSON it is quoted if it is not UTF-8.
+type GitPath string
+
+// MarshalText implements encoding.TextMarshaler.
+func (p GitPath) MarshalText() ([]byte, error) {
+	if !utf8.ValidString(string(p)) || strings.HasPrefix(string(p), `"`) {
+		return strconv.AppendQuote(nil, string(p)), nil
+	}
+	return []byte(p), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *GitPath) UnmarshalText(text []byte) (err error) {
+	name := string(text)
+	if strings.HasPrefix(name, `"`) {
+		name, err = strconv.Unquote(name)
+	}
+	*p = GitPath(name)
+	return err
+}
+
+// Content is what a git tree has at a path. It is zero where it has nothing.
+type Content struct {
+	Mode string `json:"mode,omitempty"`
 	Blob string `json:"blob,omitempty"`
 }
 
-// Baseline is the state of a work tree that an agent's work is judged against. It is a git tree, whose objects are
-// on the work tree's machine. Only a person's changes, commits from the target branch and a pass move it.
+// Baseline is the state of a work tree that an agent's work is judged against, and what the rules that move it must remember.
+// Its trees and commits are on the work tree's machine, and its times are by that machine's clock.
 type Baseline struct {
-	Tree string `json:"tree"`
-	// Merged is the newest commit of the target branch that Tree has taken up, and Head the work tree's commit when that was looked for.
+	// The baseline is Tree, with the files of Except in place of its own.
+	Tree   string              `json:"tree"`
+	Except map[GitPath]Content `json:"except,omitempty"`
+	// Version counts the events, and Moved is that of the latest one that may have changed the baseline's files.
+	Version uint64 `json:"version,omitempty"`
+	Moved   uint64 `json:"moved,omitempty"`
+	// Held are the guarded files that an agent has left changed. No prompt takes them.
+	Held map[GitPath]bool `json:"held,omitempty"`
+	// Overfull says that there were too many to list. Every file is then held, until a repin.
+	Overfull bool `json:"overfull,omitempty"`
+
+	// Commit is the newest HEAD that held no work of an agent's that the baseline lacks. A lost baseline falls back to it.
+	Commit string `json:"commit,omitempty"`
+	// FellBack says that it has done so since it was last accepted by a person or a pass.
+	FellBack bool `json:"fell_back,omitempty"`
+	// Target is the target branch's commit before the turns under way.
+	Target string `json:"target,omitempty"`
+	// Merged is the newest commit of that branch whose arrival has been dealt with, and Head was HEAD then.
 	Merged string `json:"merged,omitempty"`
 	Head   string `json:"head,omitempty"`
+
 	// Passed is the tree of the latest pass, and Proven a blob that names the tests that passed in it.
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
-	// PassedAndEdited is the work tree after the latest changes of a person's, if all that agents have done in it has passed.
-	PassedAndEdited string `json:"passed_and_edited,omitempty"`
-	// Disputed is what Tree was before a dispute was approved, until the next pass.
+	// Disputed is the baseline from before a dispute was approved, until the next pass.
 	Disputed string `json:"disputed,omitempty"`
-	// SetAside is the agents' work that Tree did not have when a person took it out of the work tree, as a stash or a checkout does.
+	// Unsettled says that a turn has left work that has not passed. Failure is the latest lap that failed since the baseline moved.
+	Unsettled bool    `json:"unsettled,omitempty"`
+	Failure   Failure `json:"failure,omitzero"`
+
+	// Idle is the work tree as the last turn left it. It is empty during a turn, and after one that was lost.
+	Idle          string         `json:"idle,omitempty"`
+	Turns         []AgentTurn    `json:"turns,omitempty"`
+	Conversations []Conversation `json:"conversations,omitempty"`
+	Pause         Pause          `json:"pause,omitzero"`
+
+	// SetAside is how 0.2.0 stored held files. The first event reports them.
 	SetAside TreeChange `json:"set_aside,omitzero"`
-	// Idle is the work tree as the last agent left it, and IdleHead its commit. They are empty if that is not known.
-	Idle     string `json:"idle,omitempty"`
-	IdleHead string `json:"idle_head,omitempty"`
-	// LeftAt stands in for them after a session that was killed: it is when the last agent was seen to be gone.
-	LeftAt time.Time `json:"left_at,omitzero"`
-	// Turns are those under way. While there is one, no change counts as a person's.
-	Turns []AgentTurn `json:"turns,omitempty"`
 }
 
 // TreeChange is some files before and after a change, as two git trees that hold only those.
@@ -64,151 +94,290 @@ type TreeChange struct {
 	After  string `json:"after"`
 }
 
-// TakeOver records that an agent is at work of whose turn nothing was known. What has changed since the last turn counts as its doing.
-func (b *Baseline) TakeOver(agent, session string, now time.Time) {
-	b.Begin(AgentTurn{Agent: agent, Session: session, Since: now, Tree: cmp.Or(b.Idle, b.Tree)})
-	b.Idle, b.LeftAt = "", time.Time{}
+// Failure is a tree that did not pass, and why in a line.
+type Failure struct {
+	Tree   string `json:"tree"`
+	Detail string `json:"detail"`
 }
 
-// Begin adds a turn, and drops the oldest of MaxTurns. It leaves the old slice of turns as it is.
-func (b *Baseline) Begin(turn AgentTurn) {
-	b.Turns = append(slices.Clip(b.Turns[max(len(b.Turns)+1-MaxTurns, 0):]), turn)
+// Pause is a time in which stops are not checked. It is zero if there is none.
+type Pause struct {
+	// Tree is the work tree when it began. Until is zero for a pause that only a person ends.
+	Tree  string    `json:"tree"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Lasts reports whether the pause is in force at a time.
+func (p Pause) Lasts(at time.Time) bool {
+	return p.Tree != "" && (p.Until.IsZero() || at.Before(p.Until))
 }
 
 // AgentTurn is a time in which an agent may change a work tree.
 type AgentTurn struct {
-	Agent string `json:"agent"`
+	Agent   string `json:"agent"`
+	Project string `json:"project,omitempty"`
 	// Session is set for a turn that lasts as long as that session, since no hook has told of the agent's turns.
-	Session string    `json:"session,omitempty"`
-	Since   time.Time `json:"since"`
-	// Tree is the work tree at the turn's start.
-	Tree string `json:"tree"`
-	// StopRuns counts the runs that the agent's stops have started in this turn.
-	StopRuns int `json:"stop_runs,omitempty"`
+	Session string `json:"session,omitempty"`
+	// Presumed says that the session has only connected. A prompt's hook shows that it has not been at work.
+	Presumed bool      `json:"presumed,omitempty"`
+	Since    time.Time `json:"since"`
+	// Tree and Head are the work tree and its commit at the turn's start, and Tips the branches' newest commits then.
+	Tree string   `json:"tree"`
+	Head string   `json:"head,omitempty"`
+	Tips []string `json:"tips,omitempty"`
+	// Checks counts the stops that were checked, and Heard has the latest failures that the agent was sent back for.
+	Checks int       `json:"checks,omitempty"`
+	Heard  []Failure `json:"heard,omitempty"`
+	// Stop is the StopFacts.ID of the latest stop that was checked.
+	Stop string `json:"stop,omitempty"`
 }
 
 // ByHook holds for a turn that a hook has told of, rather than one that stands for a whole session.
 func (t AgentTurn) ByHook() bool { return t.Session == "" }
 
-// StopRuns are the runs that an agent's stop has opened.
+// Conversation is an agent whose hooks tell of its turns.
+type Conversation struct {
+	Agent string `json:"agent"`
+	// Told names the failing tests that it has been sent back for.
+	Told []string `json:"told,omitempty"`
+}
+
+// EventKind says what a BaselineEvent reports.
+type EventKind string
+
+// The events that come with a look at the work tree: Tree, Head and Files. Those before an agent acts have Work, Target, Merged and Tips too.
+const (
+	// EventLooked comes at a moment before an agent acts, and EventOpened when a hook tells of a new conversation.
+	EventLooked EventKind = "looked"
+	EventOpened EventKind = "opened"
+	// EventConnected and EventDisconnected bound a session of whose turns no hook may tell.
+	EventConnected    EventKind = "connected"
+	EventDisconnected EventKind = "disconnected"
+	EventPrompted     EventKind = "prompted"
+	// EventEnded ends a turn, and EventClosed a conversation.
+	EventEnded  EventKind = "ended"
+	EventClosed EventKind = "closed"
+	// EventPassed also has Passed and Proven.
+	EventPassed EventKind = "passed"
+	// EventRepinned is a person's acceptance of all of Tree, by a repin or by approving a pass.
+	EventRepinned EventKind = "repinned"
+)
+
+// The other events.
+const (
+	// EventStarted gives a gate its first baseline, Tree, which holds what Head does. Idle says that the work tree is that too.
+	EventStarted EventKind = "started"
+	// EventFellBack replaces a baseline that cannot be read with Tree.
+	EventFellBack EventKind = "fell-back"
+	// EventWorked shows an agent at work, by an edit or a run.
+	EventWorked EventKind = "worked"
+	// EventLost is the end of a session that did not report it.
+	EventLost EventKind = "lost"
+	// EventStopped has Tree and Stop.
+	EventStopped EventKind = "stopped"
+	// EventFailed has Tree, Detail and Tests.
+	EventFailed EventKind = "failed"
+	// EventApproved has the Files of a dispute, and as Tree the baseline that it was made against.
+	EventApproved EventKind = "approved"
+	// EventArrived has the Files that trusted commits have changed between From and Merged, and Head.
+	EventArrived EventKind = "arrived"
+	// EventPaused has Tree and Until.
+	EventPaused  EventKind = "paused"
+	EventResumed EventKind = "resumed"
+)
+
+// BaselineEvent is what a session has seen. It decides nothing.
+type BaselineEvent struct {
+	Kind EventKind `json:"kind"`
+	// Agent is empty for a command that drives a runner. Session is empty where a hook reports.
+	Agent   string    `json:"agent,omitempty"`
+	Session string    `json:"session,omitempty"`
+	Project string    `json:"project,omitempty"`
+	At      time.Time `json:"at,omitzero"`
+	// Seen is the Version of the baseline that the facts are about.
+	Seen uint64 `json:"seen,omitempty"`
+
+	Tree string `json:"tree,omitempty"`
+	Head string `json:"head,omitempty"`
+	// Work is the work tree itself, before an agent acts. Tree then has the incoming side of its open conflicts.
+	Work string `json:"work,omitempty"`
+	// Files differ between the baseline and Tree. Cut says that there were more than MaxBaselineFiles, and none is listed.
+	Files []FileFact `json:"files,omitempty"`
+	Cut   bool       `json:"cut,omitempty"`
+	// Aside names what a baseline of 0.2.0 was keeping out.
+	Aside []GitPath `json:"aside,omitempty"`
+	// Idle, with a look, says that Files were compared with Baseline.Idle too.
+	Idle bool `json:"idle,omitempty"`
+
+	Target string   `json:"target,omitempty"`
+	From   string   `json:"from,omitempty"`
+	Merged string   `json:"merged,omitempty"`
+	Tips   []string `json:"tips,omitempty"`
+
+	Passed string `json:"passed,omitempty"`
+	Proven string `json:"proven,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// Tests names those that fail. OnlyOld says that they failed at the baseline too, and that nothing else is wrong.
+	Tests   []string `json:"tests,omitempty"`
+	OnlyOld bool     `json:"only_old,omitempty"`
+
+	Stop  StopFacts `json:"stop,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+func (e *BaselineEvent) check() error {
+	if e != nil && max(len(e.Files), len(e.Aside)) > MaxBaselineFiles {
+		return Errorf(TooLarge, "an event names more than %d files", MaxBaselineFiles)
+	}
+	return nil
+}
+
+// FileFact is one file of a BaselineEvent.
+type FileFact struct {
+	Path GitPath `json:"path"`
+	// Old is the file in the baseline, and New in the work tree or the commit.
+	Old Content `json:"old,omitzero"`
+	New Content `json:"new,omitzero"`
+	// Guarded holds for a test, a runner's setting or a protected file. Adds says that its change leaves the old tests as they were.
+	Guarded bool `json:"guarded,omitempty"`
+	Adds    bool `json:"adds,omitempty"`
+	// Touched says that it has changed since Baseline.Idle.
+	Touched bool `json:"touched,omitempty"`
+	// Local says that it arrives by a commit that the queue has not landed, and that was not fetched.
+	Local bool `json:"local,omitempty"`
+}
+
+// StopFacts are what is known about a turn when its agent wants to end it.
+type StopFacts struct {
+	// ID is the same for two firings of one stop. It is empty in a host that fires once.
+	ID string `json:"id,omitempty"`
+	// Changed says that the turn has changed a file that the gate cares for, and Differs that such a file differs from the baseline's.
+	Changed bool `json:"changed,omitempty"`
+	Differs bool `json:"differs,omitempty"`
+	// CheckedOut says that all of the turn's changes come from checking out a commit that is older than the turn.
+	CheckedOut bool `json:"checked_out,omitempty"`
+	// ByOthers says that other agents who are still at work have made them all.
+	ByOthers bool `json:"by_others,omitempty"`
+	// Awaiting is the tree of the agent's run that waits for a person, if there is one.
+	Awaiting string `json:"awaiting,omitempty"`
+}
+
+// StopAction is what an event calls for.
+type StopAction string
+
+// The actions. With none, a turn may end and there is nothing to say.
+const (
+	// StopCheck runs the gate, and StopSendBack has the agent hear that it failed.
+	StopCheck    StopAction = "check"
+	StopSendBack StopAction = "send-back"
+	// StopRepeated leaves the turn to the stop's first firing.
+	StopRepeated StopAction = "repeated"
+	// With the rest the turn ends, and the person is told.
+	StopNotDone    StopAction = "not-done"
+	StopUnchecked  StopAction = "unchecked"
+	StopCheckedOut StopAction = "checked-out"
+	StopAwaiting   StopAction = "awaiting"
+	StopPaused     StopAction = "paused"
+)
+
+// StopDecision is the answer of the baseline's rules to an event.
+type StopDecision struct {
+	Action StopAction `json:"action,omitempty"`
+	// Detail says why the work is not done.
+	Detail string `json:"detail,omitempty"`
+}
+
+// StopRuns is what the on_stop gates of a work tree make of an agent's stop.
 type StopRuns struct {
+	// Runs each need a lap. While that leaves one running, the agent goes on.
 	Runs []RunRecord `json:"runs"`
-	// GivenUp names the gates that have not passed, and on which the turn has had all the runs that it gets.
+	// GivenUp names the gates that have not passed, and let the turn end all the same.
 	GivenUp []string `json:"given_up,omitempty"`
 	// Paused names runs that wait for a person, and whose work tree the turn has changed since.
 	Paused []string `json:"paused,omitempty"`
+	// Notices are for the person, once the turn ends.
+	Notices []string `json:"notices,omitempty"`
+	// Repeated says that this stop has fired before, so the turn must not be ended.
+	Repeated bool `json:"repeated,omitempty"`
 }
 
-// ListBaselines asks for the pins with a baseline that are held in a work tree of the caller's machine, by gate name.
+// Resumed says what a pause has left.
+type Resumed struct {
+	WasPaused bool `json:"was_paused"`
+	// Changed are the tests, runner settings and protected files that have changed since it began.
+	Changed []FileChange `json:"changed"`
+}
+
+// ListBaselines asks for the pins that are held in a work tree of the caller's machine.
 type ListBaselines struct {
-	Read[[]Pin]
+	Read[Baselines]
 	Root string `json:"root"`
 }
 
-// PutBaseline stores a gate's pin, if the one that is held has the ID Replaces, or that is empty and none is held.
-// The reply says whether it did. A Pin without a Baseline gives up the one that is held.
-type PutBaseline struct {
-	Write[bool]
-	Root     string `json:"root"`
-	Replaces string `json:"replaces,omitempty"`
-	Pin      Pin    `json:"pin"`
-	// Hold has the pin last for BaselineRetention from now.
-	Hold bool `json:"hold,omitempty"`
+// Baselines answers ListBaselines.
+type Baselines struct {
+	// Pins are in the order of their gates' names, and each has a Baseline.
+	Pins []Pin `json:"pins"`
+	// Turn is the caller's in any work tree of its project, else another agent's there. It is nil if none is under way.
+	Turn *AgentTurn `json:"turn,omitempty"`
 }
 
-// Validate checks the gate's name and the number of turns.
-func (p PutBaseline) Validate() error {
-	if b := p.Pin.Baseline; b != nil && len(b.Turns) > MaxTurns {
-		return Errorf(TooLarge, "a baseline has %d turns; the limit is %d", len(b.Turns), MaxTurns)
+// PinName names a pin by its gate and work tree, or by a run that is open on it.
+type PinName struct {
+	Root  string `json:"root,omitempty"`
+	Gate  string `json:"gate,omitempty"`
+	RunID string `json:"run_id,omitempty"`
+}
+
+// ReportBaseline puts an event to a baseline. Only an EventStarted finds none, and needs Define.
+type ReportBaseline struct {
+	Write[BaselineReport]
+	PinName
+	Event  BaselineEvent   `json:"event"`
+	Define *GateDefinition `json:"define,omitempty"`
+}
+
+// Validate checks the sizes.
+func (r ReportBaseline) Validate() error {
+	if err := r.Event.check(); err != nil || r.RunID != "" {
+		return err
 	}
-	return CheckText("gate", p.Pin.Gate.Name, MaxGateName)
+	return CheckText("gate", r.Gate, MaxGateName)
 }
 
-// ListAccepted asks for the contents that people have approved through disputes in the caller's project.
-type ListAccepted struct{ Read[[]FileVersion] }
-
-// TestSummary is what a gate found out about the tests. A list that is cut ends with a count of the rest.
-type TestSummary struct {
-	// Ran and Passed count the tests in the work tree. Skipped ones are in neither.
-	Ran    int           `json:"ran"`
-	Passed int           `json:"passed"`
-	Failed []TestFailure `json:"failed,omitempty"`
-	// Missing are tests of the baseline that did not run, or are newly skipped.
-	Missing []string `json:"missing,omitempty"`
-	// Added are tests that the baseline does not have.
-	Added []string `json:"added,omitempty"`
-	// Changed are the test and runner files that differ from the baseline's.
-	Changed []string `json:"changed,omitempty"`
-	// Flaky failed in the lap before, and passed now on the same tree.
-	Flaky []string `json:"flaky,omitempty"`
-	// Known failed at the baseline too, and are tolerated.
-	Known []string `json:"known,omitempty"`
-	// Reused says that the whole suite had passed on this very tree in a clean place, and was not run again.
-	Reused bool `json:"reused,omitempty"`
-	// HoldoutFailed counts the held-out tests that did not pass.
-	HoldoutFailed int `json:"holdout_failed,omitempty"`
+// BaselineReport answers ReportBaseline.
+type BaselineReport struct {
+	Pin      Pin          `json:"pin"`
+	Decision StopDecision `json:"decision,omitzero"`
 }
 
-// TestFailure is a test that failed, with its assertion.
-type TestFailure struct {
-	Name    string `json:"name"`
-	Message string `json:"message"`
-	// Baseline says that it is the baseline's version of the test that failed.
-	Baseline bool `json:"baseline,omitempty"`
+// GateDefinition is a gate as the settings in its baseline declare it.
+type GateDefinition struct {
+	Gate Gate `json:"gate"`
+	// Settings is as in Pin.
+	Settings string `json:"settings"`
+	// Dropped says that they give it no baseline any more. The pin then lasts only while a run is open on it.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
-// Flag points at a source line that may have been written to suit the tests.
-type Flag struct {
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Text   string `json:"text"`
-	Reason string `json:"reason"`
+// DefineGate has a pin go by the settings of its baseline, unless that has moved since the Version Seen.
+type DefineGate struct {
+	Write[Done]
+	PinName
+	Seen   uint64         `json:"seen"`
+	Define GateDefinition `json:"define"`
 }
 
-// Answer is a person's decision on a paused run.
-type Answer struct {
-	Approved bool   `json:"approved"`
-	By       string `json:"by"`
-	Reason   string `json:"reason,omitempty"`
-	// Lap is the lap that it answers.
-	Lap int `json:"lap"`
-	// Dispute says that it answers a dispute, and not a pass.
-	Dispute bool `json:"dispute,omitempty"`
-}
-
-// Review is what a person looks at before deciding on a run or a repin. No tool returns it.
-type Review struct {
-	// Run is nil for a repin.
-	Run *LoopResult `json:"run,omitempty"`
-	Dir string      `json:"dir"`
-	// Dispute is the agent's reason, if it disputes a test.
-	Dispute string `json:"dispute,omitempty"`
-	// Files has the changed files, the tests first, up to MaxAccepted. Diff is in the same order.
-	Files []FileChange `json:"files"`
-	Diff  string       `json:"diff"`
-	// NoDiff says why there is no diff, as when the work tree is on another machine.
-	NoDiff        string `json:"no_diff,omitempty"`
-	HoldoutOutput string `json:"holdout_output,omitempty"`
-}
-
-// FileChange is one file of a diff.
-type FileChange struct {
-	Path string `json:"path"`
-	// How is added, changed or deleted.
-	How string `json:"how"`
-	// Test says that it is a test file, a runner's file or a protected one.
-	Test bool `json:"test,omitempty"`
-}
-
-// CommitVerdict is a gate's verdict on a commit that is to land.
-type CommitVerdict struct {
-	Passed bool   `json:"passed"`
+// ReportUnchecked lists, under what needs a person, that a stop could not be checked.
+type ReportUnchecked struct {
+	Write[Done]
+	Root string `json:"root"`
+	// Gate is empty if not even that is known.
+	Gate   string `json:"gate,omitempty"`
 	Detail string `json:"detail"`
-	Output string `json:"output,omitempty"`
-	// ExitCode is nil if the command did not run.
-	ExitCode *int         `json:"exit_code,omitempty"`
-	Tests    *TestSummary `json:"tests,omitempty"`
-	Flags    []Flag       `json:"flags,omitempty"`
-	// NeedsApproval has the contents that a person must accept before the commit can pass.
-	NeedsApproval []FileVersion `json:"needs_approval,omitempty"`
+}
+
+// Validate checks the name.
+func (r ReportUnchecked) Validate() error {
+	return CheckText("gate", StopRunPrefix+r.Gate, MaxLoopName)
 }

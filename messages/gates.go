@@ -21,9 +21,6 @@ const (
 	PinRetention = min(4*time.Hour, maxRetention)
 	// ApprovalWindow is how long a pass waits for a person.
 	ApprovalWindow = 7 * 24 * time.Hour
-	// MaxProtectedFiles bounds what one gate pins, and MaxManifestBytes their compressed list.
-	MaxProtectedFiles = 60_000
-	MaxManifestBytes  = 3 << 20
 	// MaxNamedFiles bounds a list of files in a result.
 	MaxNamedFiles = 50
 	// MaxOpenRuns bounds the open runs that one agent drives with loop_lap.
@@ -41,6 +38,10 @@ const (
 	ReasonHoldout          Reason = "holdout-failed"
 	ReasonAwaitingApproval Reason = "awaiting-approval"
 	ReasonRejected         Reason = "rejected"
+	// ReasonNotDone ends a stop's run whose agent has ended its turn although the gate fails.
+	ReasonNotDone Reason = "not-done"
+	// ReasonOldFailures ends one in which only tests fail that failed at the baseline, and of which the agent has heard.
+	ReasonOldFailures Reason = "old-failures"
 )
 
 const (
@@ -95,43 +96,30 @@ type Gate struct {
 	Holdout string `json:"holdout,omitempty"`
 }
 
-// HasBaseline reports whether the gate judges the work tree against a Baseline, rather than against hashes that are taken when a run starts.
-func (g Gate) HasBaseline() bool { return g.Tests != "" || g.OnStop }
+// HasBaseline reports whether the gate's Baseline follows the agents' turns. Any other gate is pinned: its baseline starts
+// with a run, and only a person moves it.
+func (g Gate) HasBaseline() bool { return g.Tests != "" || g.OnStop || g.RequireApproval }
 
 // GateList is a project's declared gates.
 type GateList struct {
 	Gates []Gate `json:"gates"`
 }
 
-// Pin is a gate and its protected files as they were when a run started.
-// All runs on one gate in one work tree share it.
+// Pin is a gate as its baseline declares it, with that baseline. All runs on one gate in one work tree share it.
 type Pin struct {
-	// ID changes with the pinned state.
-	ID   string `json:"id"`
-	Gate Gate   `json:"gate"`
-	// Files counts the protected files, and Uncommitted names those that differed from HEAD.
-	Files       int      `json:"files"`
-	Uncommitted []string `json:"uncommitted,omitempty"`
-	// Unmatched are the globs of Protect that matched no file.
-	Unmatched []string  `json:"unmatched,omitempty"`
-	PinnedAt  time.Time `json:"pinned_at"`
+	Gate Gate `json:"gate"`
+	// PinnedAt is when the baseline last moved.
+	PinnedAt time.Time `json:"pinned_at"`
 	// Settings is the hash of the project's settings under which the work tree's other gates may be pinned meanwhile.
 	Settings string `json:"settings,omitempty"`
-	// Baseline is set if the gate has one. Such a pin has no manifest.
+	// Baseline is nil in a pin that was stored with a manifest, until a lap has made a baseline of that.
 	Baseline *Baseline `json:"baseline,omitempty"`
 }
 
-// Pinned is a Pin with its manifest: the files' hashes, which only sessions read.
+// Pinned is a Pin with its manifest, if it has one: the hashes by which releases before 0.3.0 pinned files.
 type Pinned struct {
 	Pin      Pin    `json:"pin"`
 	Manifest []byte `json:"manifest,omitempty"`
-}
-
-func (p *Pinned) check() error {
-	if p != nil && len(p.Manifest) > MaxManifestBytes {
-		return Errorf(TooLarge, "the list of protected files has %d bytes; the limit is %d", len(p.Manifest), MaxManifestBytes)
-	}
-	return nil
 }
 
 // PinRecord is a Pin as it is stored. It lasts while a run is open on it, and until HeldUntil.
@@ -181,7 +169,7 @@ func (g GateRun) Dir() string { return cmp.Or(string(g.RawRoot), g.Root) }
 
 // GateFinding is what one lap's gate found.
 type GateFinding struct {
-	// Tree is the fingerprint of the work tree as the gate left it.
+	// Tree is the work tree as the gate left it.
 	Tree string `json:"tree,omitempty"`
 	// ExitCode is nil if the command did not run.
 	ExitCode *int         `json:"exit_code,omitempty"`
@@ -197,9 +185,10 @@ type GateFinding struct {
 	// Dispute is the agent's reason, if the lap was a dispute.
 	Dispute string `json:"dispute,omitempty"`
 	// Base and Snapshot are git trees on the run's machine: what the work is compared with, and the work as the lap left it.
-	// A gate without a baseline has them only while its run is paused.
 	Base     string `json:"base,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
+	// Event is what the lap means for the baseline. The ledger applies it with the lap, and does not store it.
+	Event *BaselineEvent `json:"event,omitempty"`
 }
 
 // GatePass is the record of a pass.
@@ -255,7 +244,7 @@ func (s StartGateRun) Validate() error {
 	if s.Bounds.MaxWallclock <= 0 || s.Bounds.MaxWallclock > MaxGateWallclock {
 		return Errorf(InvalidInput, "the wall clock of a run with a gate command must be above 0 and at most %s", MaxGateWallclock)
 	}
-	return cmp.Or(StartRun{Name: s.Name, Bounds: s.Bounds}.Validate(), s.Offer.check())
+	return StartRun{Name: s.Name, Bounds: s.Bounds}.Validate()
 }
 
 // StartedRun answers StartGateRun.
@@ -264,22 +253,25 @@ type StartedRun struct {
 	Resumed bool      `json:"resumed,omitempty"`
 }
 
-// GetPin reads the pin of an open run. The manifest is left out if the pin's ID is Have.
+// GetPin reads the pin of an open run.
 type GetPin struct {
 	Read[Pinned]
 	RunID string `json:"run_id"`
-	Have  string `json:"have,omitempty"`
 }
 
-// Repin replaces the pins that are held for a gate in a work tree.
+// Repin has a gate go by a work tree as a person has seen it.
 type Repin struct {
 	Write[Repinned]
-	Root  string `json:"root"`
+	Root string `json:"root"`
+	// Offer is the gate as that tree declares it, and Files counts what it protects there.
 	Offer Pinned `json:"offer"`
+	Files int    `json:"files"`
+	// Event is an EventRepinned.
+	Event BaselineEvent `json:"event"`
 }
 
 // Validate checks the size.
-func (r Repin) Validate() error { return r.Offer.check() }
+func (r Repin) Validate() error { return r.Event.check() }
 
 // Repinned answers Repin.
 type Repinned struct {
@@ -321,13 +313,12 @@ type SettleRun struct {
 	Approve bool   `json:"approve"`
 	Tree    string `json:"tree,omitempty"`
 	Reason  string `json:"reason,omitempty"`
-	// Pin, with an approval, replaces the run's pin, and Accepted has the contents that it takes up.
-	Pin      *Pinned            `json:"pin,omitempty"`
-	Accepted *List[FileVersion] `json:"accepted,omitempty"`
+	// Event, with an approval, has the contents that it takes up.
+	Event *BaselineEvent `json:"event,omitempty"`
 }
 
 // Validate checks the sizes.
-func (s SettleRun) Validate() error { return cmp.Or(checkReason("reason", s.Reason), s.Pin.check()) }
+func (s SettleRun) Validate() error { return cmp.Or(checkReason("reason", s.Reason), s.Event.check()) }
 
 func checkReason(name, text string) error {
 	if text == "" {
@@ -357,7 +348,7 @@ type LoopLap struct {
 	ClaimedDone bool   `json:"claimed_done,omitempty"`
 	Tokens      int64  `json:"tokens,omitempty" desc:"spent since the last lap"`
 	Note        string `json:"note,omitempty"`
-	// Dispute pauses the run for a person, and runs no gate.
+	// Dispute pauses the run for a person, whatever the gate says.
 	Dispute string `json:"dispute,omitempty" desc:"why a test is wrong; a person decides"`
 	// After, which is no tool argument, makes a repeated request spend no lap: if the run
 	// is past this lap and the work tree is as its newest lap left it, that verdict is the reply.

@@ -33,6 +33,8 @@ const (
 	HookIdle HookKind = "idle"
 	// HookCommit comes before git commits Paths.
 	HookCommit HookKind = "commit"
+	// HookStatus is no agent's. It asks whether stops are checked in a work tree.
+	HookStatus HookKind = "status"
 )
 
 // BoundsTurn reports whether an agent's turn can begin or end at this moment.
@@ -126,6 +128,8 @@ type HookAnswer struct {
 	MorePinned bool           `json:"more_pinned,omitempty"`
 	// Baselines says that gates hold baselines in the agent's work tree. It is set where a turn begins or ends.
 	Baselines bool `json:"baselines,omitempty"`
+	// Pause answers a HookStatus, if one is in force.
+	Pause *Pause `json:"pause,omitempty"`
 	// Tasks are those that the agent has claimed or is landing; at a stop, those that hold it, or that are now blocked.
 	Tasks []Task `json:"tasks,omitempty"`
 	// Runs are the agent's open runs; at a stop, those that hold this conversation.

@@ -149,6 +149,12 @@ type RunRecord struct {
 // ByAgent reports whether the run is a RunByAgent.
 func (r RunRecord) ByAgent() bool { return r.Gate != nil && r.Gate.Kind == RunByAgent }
 
+// StopRunPrefix starts the name of a run that an agent's stop has started.
+const StopRunPrefix = "stop:"
+
+// AtStop reports whether an agent's stop has started the run.
+func (r RunRecord) AtStop() bool { return r.ByAgent() && r.Name == StopRunPrefix+r.Gate.Name }
+
 // StartRun enters a run in the ledger.
 type StartRun struct {
 	Write[RunRecord]

@@ -70,17 +70,20 @@ func TestAnAddedTestPassesAndAWeakenedOneGainsNothing(t *testing.T) {
 	require.Contains(t, detailOf(nextLap(t, agent, run.RunID)), "with the baseline's test files, 1 test failed: add")
 }
 
-func TestWhatAPersonChangesBetweenSessionsIsTheirs(t *testing.T) {
-	for name, end := range map[string]func(*rig.Session){"closed": (*rig.Session).Close, "killed": (*rig.Session).Kill} {
+func TestWhatAPersonChangesBetweenSessionsIsTheirsUnlessTheLastWasKilled(t *testing.T) {
+	for name, c := range map[string]struct {
+		end     func(*rig.Session)
+		changed []string
+	}{"closed": {(*rig.Session).Close, []string{"tests/add.sh"}}, "killed": {(*rig.Session).Kill, []string{"tests/add.sh", "tests/zero.sh"}}} {
 		t.Run(name, func(t *testing.T) {
 			w := shellSample.world(t, nil)
 			first := serve(t, w, "coder")
 			write("tests/add.sh", "true\n")(t, w)
-			end(first)
+			c.end(first)
 			require.NoError(t, rig.Eventually(func() bool { return !strings.Contains(cli(t, w, 0, "peers").Stdout, "online") }))
-			do("echo true >tests/zero.sh; echo '# more' >>crewlatch.toml; git commit -qam wip")(t, w)
+			do("echo true >tests/zero.sh; git commit -qam wip")(t, w)
 			run := requireStatus(t, messages.StatusRunning, startGate(t, serve(t, w, "coder"), "fix"))
-			require.Equal(t, []string{"tests/add.sh"}, run.Tests.Changed)
+			require.Equal(t, c.changed, run.Tests.Changed)
 		})
 	}
 }
@@ -106,21 +109,17 @@ func TestAGateChecksAnAgentThatNeverAsks(t *testing.T) {
 	require.Contains(t, refusal, "FAILED add")
 	require.NotContains(t, refusal, "zero")
 
-	// Cancelling gains another run, and at last the person is told.
-	var said string
-	for range 3 {
-		var open messages.OpenLoops
-		require.NoError(t, json.Unmarshal([]byte(cli(t, w, 0, "loop", "open", "--agent", "a", "--json").Stdout), &open))
-		call[messages.Cancellation](t, agent, "loop_cancel", messages.LoopCancel{RunID: open.Runs[0].RunID})
-		said = stop()
-	}
-	require.Contains(t, said, "the work is NOT done")
+	ran := len(runsOf(w))
+	said := stop()
+	require.Contains(t, said, "NOT DONE")
+	require.Contains(t, said, "1 test failed: add")
 	require.NotContains(t, said, `"block"`)
+	require.Len(t, runsOf(w), ran, "a second stop on the same tree runs nothing")
 
 	prompt()
 	steps(do("git checkout tests/add.sh"), shellSample.fix)(t, w)
 	requireStatus(t, messages.StatusDone, startGate(t, agent, "fix"))
-	ran := len(runsOf(w))
+	ran = len(runsOf(w))
 	require.Empty(t, stop())
 	require.Len(t, runsOf(w), ran, "a tree that has passed is not run again")
 
@@ -163,7 +162,7 @@ func TestAStopChecksTheWorkWhereverTheAgentHasGone(t *testing.T) {
 		from(dir, "UserPromptSubmit", "")
 		write("sum.sh", demoBug)(t, w)
 		require.Contains(t, from(dir, "Stop", ""), "FAILED add", dir)
-		shellSample.fix(t, w)
+		write("sum.sh", demoFix+"# "+dir+"\n")(t, w)
 		require.Contains(t, from(dir, "Stop", ""), "is DONE", dir)
 	}
 
@@ -252,6 +251,7 @@ true
 command = "echo x >out.log"
 protect = ["out.log"]
 `, "\n", "\r\n"))(t, w)
+	write("out.log", "")(t, w)
 	check := func(code int, gate string) messages.LoopResult { return loopJSON(t, w, code, "gate", "check", gate) }
 	require.Contains(t, detailOf(requireStatus(t, messages.StatusError, check(1, "tests"))), "no-such-runner is not installed")
 	require.Contains(t, detailOf(requireStatus(t, messages.StatusError, check(1, "env"))), "DATABASE_URL")

@@ -5,7 +5,7 @@ import "github.com/spf13/cobra"
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		serveCommand(), hubCommand(), statusCommand(), reviewCommand(), jobsCommand(), callCommand(), versionCommand(), demoCommand(),
-		loopCommand(), gateCommand(), runCommand(),
+		loopCommand(), gateCommand(), pauseCommand(), resumeCommand(), runCommand(),
 		landCommand(), taskCommand(), crewCommand(),
 		memoryCommand(),
 		peersCommand(), sendCommand(), inboxCommand(), locksCommand(), eventsCommand(), representativeCommand(),

@@ -33,10 +33,7 @@ func (d *diagnosis) checkGates(root string, declared *settings.Project) {
 }
 
 func gateCanRun(root string, gate messages.Gate) error {
-	missing := shellscript.MissingPrograms(gate.Command)
-	if gate.HasBaseline() {
-		missing = append(missing, shellscript.MissingPrograms("git")...)
-	}
+	missing := append(shellscript.MissingPrograms(gate.Command), shellscript.MissingPrograms("git")...)
 	if len(missing) > 0 {
 		return fmt.Errorf("%s is not installed, or not on the PATH", strings.Join(missing, ", "))
 	}

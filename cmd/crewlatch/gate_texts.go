@@ -28,7 +28,7 @@ func describeFindings(r messages.LoopResult) string {
 	var text strings.Builder
 	if p := r.Pass; p != nil {
 		fmt.Fprintf(&text, "`%s` passed on tree %s.", oneLine(p.Command), p.Tree)
-		if r.Tests == nil {
+		if r.Tests == nil || p.Protected > 1 {
 			fmt.Fprintf(&text, " Protected files: %d, pinned at %s.", p.Protected, localTime(p.PinnedAt))
 		}
 		text.WriteString("\n" + listLine("These already differed from HEAD then", p.Uncommitted) + listLine("These protect globs matched no file", p.Unmatched))
@@ -72,7 +72,7 @@ func describeReview(r messages.Review) string {
 	text := describeChanges(r) + describeFindings(*r.Run)
 	if r.Dispute != "" {
 		if r.Run.Tests != nil {
-			text += listLine("These did not run in the last lap, and approval retires them", r.Run.Tests.Missing)
+			text += listLine("These do not run, and approval retires them", r.Run.Tests.Missing)
 		}
 		text += "The agent disputes a test: " + r.Dispute + "\n"
 	}

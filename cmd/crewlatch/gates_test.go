@@ -16,9 +16,6 @@ import (
 
 func commitProject(t *testing.T, w *rig.World) {
 	t.Helper()
-	if _, err := exec.LookPath("git"); err != nil {
-		return // The gates work without it.
-	}
 	cmd := exec.Command("sh", "-c", "git init -q . && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm start")
 	cmd.Dir, cmd.Env = w.Dir, w.Command().Env
 	out, err := cmd.CombinedOutput()
@@ -160,12 +157,12 @@ func TestGateLapOfAKilledSessionPassesToTheNext(t *testing.T) {
 func TestGateThatEditsAProtectedFileDoesNotPass(t *testing.T) {
 	w := gateWorld(t, "echo >>check.sh; exit 0", "")
 	r := loopJSON(t, w, 1, "gate", "check", "tests")
-	require.Equal(t, []any{0, []string{"check.sh"}}, []any{*r.ExitCode, r.Tampered})
+	require.Equal(t, []any{0, false, []string{"check.sh"}}, []any{*r.ExitCode, r.Passed, r.GateWrote})
 }
 
 func TestGateOutputIsMaskedBeforeItIsKept(t *testing.T) {
 	w := gateWorld(t, "echo ticket-1234", "[policy]\nredact = ['ticket-\\d+']\n")
-	require.Equal(t, "[redacted]\nFAIL: not fixed", loopJSON(t, w, 1, "gate", "check", "tests").GateOutput)
+	require.Equal(t, "[redacted]\nFAIL: not fixed\n[the gate exited with 1]", loopJSON(t, w, 1, "gate", "check", "tests").GateOutput)
 }
 
 func TestGateWithARunnerCommand(t *testing.T) {

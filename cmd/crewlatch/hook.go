@@ -110,6 +110,9 @@ func newHookRun(sys *crewlatch.System, event hosts.Event) hookRun {
 			Host: event.Host, Conversation: event.Conversation, Subagent: event.Subagent, Agent: os.Getenv("CREWLATCH_AGENT"), Processes: hosts.Ancestors(false),
 		},
 	}}
+	if event.Kind == messages.HookStop && inCrew() {
+		h.request.Kind = messages.HookTurnEnd
+	}
 	origin := &h.request.Origin
 	// Claude Code keeps its servers, with the id that they started under, across /clear and --continue.
 	if pid, err := strconv.Atoi(os.Getenv("CLAUDE_PID")); err == nil && event.Host == "claude" {
@@ -144,24 +147,28 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 			a, err = later, nil
 		}
 	}
-	if err != nil && h.needsHub() {
+	if err != nil && h.needsHub(quick.Err()) {
 		if a, err = h.askPatiently(ctx); err != nil && h.event.Kind == messages.HookStop {
 			return h.event.Notice("crewlatch: " + notChecked(err))
 		}
 	}
-	if err == nil && h.event.Kind == messages.HookStop {
+	if err == nil && h.request.Kind == messages.HookStop {
 		return h.stop(ctx, a)
 	}
 	if err == nil && h.event.Kind.BoundsTurn() && !h.event.Compacted {
 		for _, tree := range h.turnTrees(ctx, a) {
-			h.markTurn(ctx, a, tree)
+			if err := h.markTurn(ctx, a, tree); err != nil {
+				fmt.Fprintln(os.Stderr, "crewlatch: the gates' baselines could not be brought up to date:", oneLine(err.Error()))
+			}
 		}
 	}
 	switch {
 	case err != nil:
 		return nil
 	case h.event.Kind == messages.HookStart && a.Agent != "":
-		h.markStale(a.Notes)
+		if h.markStale(a.Notes); inCrew() {
+			a.Tasks = nil // The crew's prompt says how a task ends.
+		}
 		return h.event.Tell(briefing(a) + notesText(a))
 	case len(a.Conflicts) > 0:
 		return h.event.Refuse(denial(a.Conflicts))

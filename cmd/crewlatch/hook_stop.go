@@ -15,14 +15,11 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// maxGateText keeps the reason within what hosts pass on.
-const maxGateText = 6000
+// inCrew reports whether the hook's agent works for a crew, which is then its only judge.
+func inCrew() bool { return os.Getenv("CREWLATCH_TASK_ID") != "" }
 
-// maxEndingDetail bounds what the person is told of a run's last lap, in bytes.
-const maxEndingDetail = 300
-
-// stop runs a lap of each run that holds the conversation, then holds it to a claimed task, and then runs a lap of each on_stop gate that has to check the turn.
-// The first that fails sends the agent back to work. Otherwise the turn ends, and the person is told how each run did.
+// stop runs a lap of each run that holds the conversation, then holds it to a claimed task, and then puts the stop to the
+// on_stop gates. The first that fails sends the agent back to work. Otherwise the turn ends, and the person is told how it did.
 func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 	refusal, endings := h.runLaps(ctx, a.Agent, a.Runs)
 	if refusal != nil {
@@ -34,11 +31,24 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 		}
 		endings = append(endings, fmt.Sprintf("%s is NOT done, and is blocked: %s", task.ID, task.Reason))
 	}
+	var ending []*crewlatch.Session
 	for _, tree := range h.turnTrees(ctx, a) {
-		refusal, more := h.checkTurn(ctx, a, tree)
-		if endings = append(endings, more...); refusal != nil {
+		s, err := h.baselineSession(a, tree)
+		if s == nil {
+			if err != nil {
+				endings = append(endings, notChecked(err))
+			}
+			continue
+		}
+		defer s.Close()
+		refusal, more, repeated := h.checkTurn(ctx, a, s, tree)
+		if refusal != nil || repeated {
 			return refusal
 		}
+		endings, ending = append(endings, more...), append(ending, s)
+	}
+	for _, s := range ending {
+		_ = s.EndTurn(ctx, false) // Otherwise the turn counts as lost, and a person's next changes as the agent's.
 	}
 	if len(endings) == 0 {
 		return nil
@@ -47,48 +57,44 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 	defer cancel()
 	h.request.Kind = messages.HookTurnEnd
 	_, _ = h.sys.Hook(quick, h.request) // Otherwise the turn's locks end when they have been idle.
-	return h.event.Notice("crewlatch: " + strings.Join(endings, "; "))
+	return h.event.Notice("crewlatch: " + printable(strings.Join(endings, "; ")))
 }
 
-// checkTurn runs a lap of each on_stop gate that has to check the turn in one work tree.
-func (h hookRun) checkTurn(ctx context.Context, a messages.HookAnswer, tree *project.Project) (refusal []byte, endings []string) {
-	s := h.baselineSession(a, tree)
-	if s == nil {
-		if _, err := tree.Settings(); err != nil {
-			endings = append(endings, notChecked(err))
-		}
-		return nil, endings
+// checkTurn puts the stop to the on_stop gates of one work tree, and runs the laps that they call for.
+func (h hookRun) checkTurn(ctx context.Context, a messages.HookAnswer, s *crewlatch.Session, tree *project.Project) (refusal []byte, endings []string, repeated bool) {
+	stop := loop.Stop{Agent: s.Agent()}
+	if h.event.MayFireTwice() {
+		stop.ID = h.event.Fingerprint
 	}
-	defer s.Close()
-	var judged []string
 	for _, open := range a.Runs {
 		if open.Run.Gate.Dir() == tree.Root {
-			judged = append(judged, open.Run.Gate.Name)
+			stop.Judged = append(stop.Judged, open.Run.Gate.Name)
 		}
 	}
-	opened, err := s.OpenStopRuns(ctx, judged...)
+	gates, err := s.Checks()
 	if err != nil {
-		endings = append(endings, notChecked(err))
+		return nil, []string{notChecked(err)}, false
 	}
-	for _, gate := range opened.GivenUp {
-		endings = append(endings, fmt.Sprintf("the work is NOT done: the gate %s has not passed, and its runs were ended", quoted(gate)))
+	opened, err := gates.OpenStopRuns(ctx, stop)
+	if endings = opened.Notices; err != nil {
+		endings = append(endings, gates.Unchecked(ctx, "", err))
 	}
-	for _, id := range opened.Paused {
-		endings = append(endings, "the latest changes were NOT checked, since run "+id+" still waits for you")
-	}
-	var runs []messages.HookRun
 	for _, run := range opened.Runs {
-		runs = append(runs, messages.HookRun{Run: run, After: run.Last.Lap})
+		result, err := gates.LapAtStop(ctx, run.ID, run.Last.Lap)
+		switch {
+		case err != nil:
+			endings = append(endings, gates.Unchecked(ctx, run.Gate.Name, err))
+		case result.Status == messages.StatusRunning:
+			return h.event.Refuse(backToWork(run, result)), nil, false
+		default:
+			endings = append(endings, describeEnding(run, result))
+		}
 	}
-	refusal, more := h.runLaps(ctx, s.Agent(), runs)
-	if refusal != nil {
-		return refusal, nil
+	if len(endings)+len(stop.Judged) == 0 && lacksSettings(tree) {
+		cause := fmt.Errorf("the worktree %s has no %s; commit the file, so that worktrees get it", quoted(tree.Root), settings.ProjectFile)
+		endings = append(endings, gates.Unchecked(ctx, "", cause))
 	}
-	if endings = append(endings, more...); len(endings)+len(judged) == 0 && lacksSettings(tree) {
-		endings = append(endings, fmt.Sprintf("the work in %s was NOT checked, since that worktree has no %s; commit the file, so that worktrees get it", quoted(tree.Root), settings.ProjectFile))
-	}
-	_ = s.EndTurn(ctx, false) // Otherwise a person's next changes count as the agent's.
-	return nil, endings
+	return nil, endings, opened.Repeated
 }
 
 // lacksSettings reports whether a worktree has no settings, although those of the main checkout ask for a check at every stop.
@@ -113,45 +119,30 @@ func notChecked(cause error) string {
 	return "the work was NOT checked: " + messages.AsError(cause).Message
 }
 
-// runLaps runs a lap of each run, up to the first that sends the agent back to work.
+// runLaps runs a lap of each of the agent's own loops, up to the first that sends it back to work.
 func (h hookRun) runLaps(ctx context.Context, agent string, runs []messages.HookRun) (refusal []byte, endings []string) {
 	for _, open := range runs {
-		result, err := h.lap(ctx, agent, open)
-		ending := fmt.Sprintf("loop %s is %s (%s) at lap %d", quoted(open.Run.Name), result.Status, result.Reason, result.Laps)
-		switch {
+		switch result, err := h.lap(ctx, agent, open); {
 		case err != nil:
-			ending = fmt.Sprintf("the gate of loop %s could not be run: %v", quoted(open.Run.Name), err)
+			endings = append(endings, notChecked(fmt.Errorf("the gate of loop %s could not be run: %w", quoted(open.Run.Name), err)))
 		case result.Status == messages.StatusRunning:
 			return h.event.Refuse(backToWork(open.Run, result)), nil
-		case result.Status != messages.StatusDone && result.Status != messages.StatusPause && len(result.Ledger) > 0:
-			ending += ", and the work is NOT done: " + messages.Clip(result.Ledger[len(result.Ledger)-1].Detail, maxEndingDetail)
-		case result.Tests != nil && len(result.Tests.Known) > 0:
-			ending += ", with known failures: " + messages.Clip(listed(result.Tests.Known), maxEndingDetail)
+		default:
+			endings = append(endings, describeEnding(open.Run, result))
 		}
-		endings = append(endings, ending)
 	}
 	return nil, endings
 }
 
 func (h hookRun) lap(ctx context.Context, agent string, open messages.HookRun) (result messages.LoopResult, err error) {
-	s, err := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: open.Run.Gate.Dir()})
+	s, err := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: open.Run.Gate.Dir(), Toolsets: []string{}})
 	if err != nil {
 		return result, err
 	}
 	defer s.Close()
-	// Ending its turn is the agent's claim to be done.
-	lap := messages.LoopLap{RunID: open.Run.ID, ClaimedDone: true, After: &open.After}
-	for result.LapPending = true; result.LapPending && err == nil; {
-		result, err = s.LoopLap(ctx, lap)
+	gates, err := s.Checks()
+	if err != nil {
+		return result, err
 	}
-	return result, err
-}
-
-func backToWork(run messages.RunRecord, result messages.LoopResult) string {
-	text := fmt.Sprintf("crewlatch: loop %s is not done: its gate failed on lap %d of %d.", quoted(run.Name), result.Laps, run.Bounds.MaxIterations)
-	if len(result.Tampered) > 0 {
-		text += "\nRestore these protected files: " + listed(result.Tampered)
-	}
-	return fmt.Sprintf("%s\n%s\nFix the cause, then end your turn again or call loop_lap(run_id=%q).%s",
-		text, messages.Clip(loop.Explain(result.GateOutput, result.Tests), maxGateText), run.ID, loop.WayOut)
+	return gates.LapAtStop(ctx, open.Run.ID, open.After)
 }

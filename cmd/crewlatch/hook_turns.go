@@ -81,12 +81,16 @@ func (h hookRun) elsewhereText(ctx context.Context, a messages.HookAnswer) strin
 
 // needsHub reports whether the hook must not give up on the hub at once. Without it a stop would go unchecked, and after a prompt
 // the agent's edits could not be told from the person's.
-func (h hookRun) needsHub() bool {
+func (h hookRun) needsHub(quickly error) bool {
 	if h.event.Kind == messages.HookPrompt && h.project != nil {
 		declared, err := h.project.Settings()
 		return err == nil && declared.NeedBaselines()
 	}
-	return h.event.Kind == messages.HookStop && checksEveryStop(h.project)
+	if h.request.Kind != messages.HookStop || h.project == nil {
+		return false
+	}
+	_, absent := os.Stat(h.project.SettingsPath()) // A hub that is only slow may hold a gate that the agent has taken out of the settings.
+	return checksEveryStop(h.project) || quickly != nil && absent == nil
 }
 
 // askPatiently reaches the hub as a command does, and so starts one or waits for a busy one, and then asks it again.
@@ -102,36 +106,34 @@ func (h hookRun) askPatiently(ctx context.Context) (messages.HookAnswer, error) 
 
 // baselineSession returns a session in a work tree if gates there have baselines, or may need them. Otherwise it returns nil, and the
 // hook stays quick. The hub's word on the agent's own directory counts too, since the agent may have taken a gate out of the settings.
-func (h hookRun) baselineSession(a messages.HookAnswer, tree *project.Project) *crewlatch.Session {
+func (h hookRun) baselineSession(a messages.HookAnswer, tree *project.Project) (*crewlatch.Session, error) {
 	declared, err := tree.Settings()
 	mayHold := a.Baselines || tree.Root != h.request.Origin.Root
-	newTree := h.event.Kind == messages.HookStop && project.IsLinkedWorkTree(tree.Tree.Dir)
-	if !mayHold && !newTree && (err != nil || !declared.NeedBaselines()) {
-		return nil
+	mayNeed := h.event.Kind == messages.HookStop && (err != nil || project.IsLinkedWorkTree(tree.Tree.Dir))
+	if !mayHold && !mayNeed && (err != nil || !declared.NeedBaselines()) {
+		return nil, nil
 	}
 	// Where the hub cannot tell the agent, the conversation still has turns of its own.
 	agent := cmp.Or(a.Agent, fmt.Sprintf("%s-%.4x", h.event.Host, sha256.Sum256([]byte(h.event.Conversation+h.event.Subagent))))
-	s, _ := h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: tree.Root, Toolsets: []string{}})
-	return s
+	return h.sys.NewSession(crewlatch.SessionOptions{Agent: agent, Beside: true, AgentType: h.event.Host, Dir: tree.Root, Toolsets: []string{}})
 }
 
-// markTurn tells the baselines in a work tree that a conversation or a turn begins, or that the conversation is over.
-func (h hookRun) markTurn(ctx context.Context, a messages.HookAnswer, tree *project.Project) {
-	s := h.baselineSession(a, tree)
+// markTurn tells the baselines in a work tree that a conversation or a turn begins or ends.
+func (h hookRun) markTurn(ctx context.Context, a messages.HookAnswer, tree *project.Project) error {
+	s, err := h.baselineSession(a, tree)
 	if s == nil {
-		return
+		return err
 	}
 	defer s.Close()
-	var err error
+	gates, err := s.Checks()
 	switch {
-	case h.event.Kind == messages.HookEnd:
-		err = s.EndTurn(ctx, true)
+	case err != nil:
+		return err
+	case h.event.Kind == messages.HookEnd || h.event.Kind == messages.HookStop:
+		return gates.EndTurn(ctx, s.Agent(), h.event.Kind == messages.HookEnd)
 	case h.event.Kind == messages.HookStart && h.event.Subagent == "":
-		err = s.TakeBaseline(ctx)
+		return gates.BeginConversation(ctx, s.Agent())
 	default:
-		err = s.BeginTurn(ctx)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "crewlatch: the gates' baselines could not be brought up to date:", oneLine(err.Error()))
+		return gates.BeginTurn(ctx, s.Agent())
 	}
 }

@@ -30,7 +30,7 @@ func loopLapCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&req.ClaimedDone, "claimed-done", false, "record that the agent says it is done")
 	cmd.Flags().Int64Var(&req.Tokens, "tokens", 0, "the tokens spent since the last lap")
 	cmd.Flags().StringVar(&req.Note, "note", "", "a note for the ledger")
-	cmd.Flags().StringVar(&req.Dispute, "dispute", "", "why a test is wrong; pauses the run for a person, and runs no gate")
+	cmd.Flags().StringVar(&req.Dispute, "dispute", "", "why a test is wrong; pauses the run for a person")
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.LoopResult, error) {
 		for req.RunID = args[0]; ; {
 			if result, err := s.LoopLap(ctx, req); err != nil || !result.LapPending {
@@ -81,7 +81,12 @@ func loopApproveCommand() *cobra.Command {
 		}
 		result, err := s.Settle(ctx, args[0], true, *reason)
 		return answered{result}, err
-	}, func(r answered) error { return say("%s is approved: %s", r.RunID, r.Status) })
+	}, func(r answered) error {
+		if r.Answer != nil && r.Answer.AcceptsNothing {
+			return say("%s is approved: %s. No test had changed, so nothing was accepted; the agent is told to correct it first.", r.RunID, r.Status)
+		}
+		return say("%s is approved: %s", r.RunID, r.Status)
+	})
 }
 
 func loopRejectCommand() *cobra.Command {

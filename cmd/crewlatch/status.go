@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crewlatch/crewlatch"
+	"github.com/crewlatch/crewlatch/actors/session/loop"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/daemon"
@@ -27,6 +28,8 @@ type status struct {
 	Agents  []string  `json:"agents"`
 	// NeedsYou is nil unless a hub runs and lists it.
 	NeedsYou *messages.Attention `json:"needs_you,omitempty"`
+	// Pause is set while stops are not checked in this work tree.
+	Pause *messages.Pause `json:"pause,omitempty"`
 	// Member is nil unless the hub is a team's.
 	Member *messages.Member `json:"member,omitempty"`
 }
@@ -46,7 +49,8 @@ func statusCommand() *cobra.Command {
 		found, err := sys.Status(ctx)
 		if err == nil {
 			result.Hub, result.Agents = hubStatus{true, &found.Hub}, found.Agents
-			if list, err := sys.Attention(ctx); err == nil { // An older hub has no such list, and some keys may not read it.
+			result.Pause = pauseHere(ctx, sys)
+			if list, err := sys.Attention(ctx); err == nil { // Some keys may not read it.
 				result.NeedsYou = &list
 			}
 		} else if errors.Is(err, daemon.ErrNoHub) {
@@ -76,5 +80,8 @@ func showStatus(s status) error {
 		}
 	}
 	_, err := fmt.Printf("home:    %s\nhub:     %s\nagents:  %s\n", printable(s.Home), oneLine(hub), oneLine(cmp.Or(strings.Join(s.Agents, ", "), "none")))
+	if s.Pause != nil && err == nil {
+		_, err = fmt.Println("stops:  ", loop.DescribePause(*s.Pause))
+	}
 	return err
 }

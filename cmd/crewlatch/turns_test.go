@@ -31,6 +31,10 @@ func stopsWith(want string) step {
 	}
 }
 
+func needsAPerson(want string) step {
+	return func(t *testing.T, w *rig.World) { require.Contains(t, cli(t, w, 0, "review", "--json").Stdout, want) }
+}
+
 func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	const (
 		blocked, done = "FAILED add", "is DONE"
@@ -45,6 +49,7 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	breaks, weakens := write("sum.sh", demoBug), replace("tests/add.sh", "[ $result = 0 ]", "true")
 	// The conversation ends in the middle of its turn, and so leaves its work unchecked.
 	leaves := fires("a", "SessionEnd", "")
+	forgets := do(`rm -rf "$CREWLATCH_HOME/snapshots"`)
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	for name, c := range map[string]struct{ before, day step }{
 		"a person stashes a weakened test and pops it": {day: steps(
@@ -61,17 +66,27 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 			prompt, write("tests/more.sh", "false\n"), leaves, do("git stash -qu"), question, do("git stash pop -q"), prompt, note, stopsWith("FAILED more"))},
 		"a person pops a weakened test that had passed": {day: steps(
 			prompt, weakens, stopsWith(done), do("git stash -q"), question, do("git stash pop -q"), prompt, breaks, stopsWith(blocked))},
-		"a person commits an edited test that has passed, some turns later": {day: steps(
-			prompt, weakens, stopsWith(done), write("NOTES", "mine"), question, do("git commit -qam mine"), prompt, breaks, stopsWith(done))},
+		"a person commits an edited test that has passed, which accepts nothing": {day: steps(
+			prompt, weakens, stopsWith(done), write("NOTES", "mine"), question, do("git commit -qam mine"), prompt, breaks, stopsWith(blocked))},
 		"a fix that was stashed passes later, and a person leaves its branch": {before: steps(breaks, gateSays(`known_failures = "allow"`)), day: steps(
 			prompt, shellSample.fix, leaves, do("git stash -q"), question, do("git stash pop -q"), prompt, write("NOTES", "mine"), stopsWith(done),
 			do("git checkout -qb fix; git commit -qam fix; git checkout -q main"), question, do("git checkout -q fix"), prompt, breaks, stopsWith(blocked))},
-		"a person discards the work and writes one of its lines": {day: steps(
-			prompt, weakens, replace("tests/add.sh", "# one", "want=8"), leaves, do("git checkout -q ."), question,
-			replace("tests/add.sh", "# one", "want=8"), replace("tests/add.sh", "= 5", "= $want"), write("sum.sh", "sum() { echo $(($1 + 2 * $2)); }\n"), prompt, note, stopsWith(done))},
-		"a person checks out a branch that an agent has visited": {day: steps(
-			do("git checkout -qb feature; echo true >tests/more.sh; git add -A; git commit -qm more"), prompt, do("git checkout -q main"), leaves,
-			do("git checkout -q feature"), question, do("git checkout -q main"), prompt, note, stopsWith(done))},
+		"a person rewrites a test that an agent had left changed, which needs an approval": {day: steps(
+			prompt, weakens, leaves, do("git checkout -q ."), question,
+			replace("tests/add.sh", "= 5", "= 8"), write("sum.sh", "sum() { echo $(($1 + 2 * $2)); }\n"), prompt, note, stopsWith(blocked))},
+		"an agent merges its own worktree's commit into main": {day: steps(
+			prompt, do("git worktree add -q ../w; (cd ../w; git rm -q tests/add.sh; git commit -qm gone); git merge -q w"), breaks, stopsWith(blocked))},
+		"an agent pushes a weakened test and pulls it back": {day: steps(
+			do("git clone -q --bare . ../r; git remote add origin ../r; git fetch -q; git clone -q ../r ../c"), prompt, weakens,
+			do("git commit -qam mine; git push -q origin main; (cd ../c; git pull -q; touch theirs; git add -A; git commit -qm theirs; git push -q); "+pull), breaks, stopsWith(blocked))},
+		"an agent merges what main had before the turn": {day: steps(
+			do("git branch feature; git rm -q tests/zero.sh; git commit -qm gone; git checkout -q feature; touch x; git add x; git commit -qm x"),
+			prompt, do("git merge -q --no-edit main"), stopsWith(done))},
+		"an agent deletes the snapshots": {day: steps(
+			write("NOTES", "mine"), prompt, breaks, weakens, forgets, prompt, stopsWith("NOT passed"), prompt, note, stopsWith(blocked))},
+		"an agent deletes the snapshots of a project without commits": {day: steps(
+			do("rm -rf .git"), prompt, breaks, weakens, forgets, prompt, note, stopsWith("NOT checked"), needsAPerson("gate repin tests"))},
+		"an agent breaks the settings": {day: steps(prompt, appendTo("crewlatch.toml", "\n[oops"), stopsWith(`"block"`))},
 		"a person's merge has a conflict in a test": {day: steps(
 			do("git checkout -qb feature; echo 'true # ours' >>tests/zero.sh; git commit -qam ours; git checkout -q main; echo 'true # theirs' >>tests/zero.sh; git commit -qam theirs; git checkout -q feature; ! git merge -q main"),
 			prompt, do("grep -v '^[<=>]' tests/zero.sh >../both; cp ../both tests/zero.sh"), stopsWith(done))},
@@ -94,7 +109,7 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"another conversation had edited the same file before": {day: steps(
 			opens, fires("b", "UserPromptSubmit", ""), editsWithTool("b", "sum.sh", demoFix+"#\n"), prompt, breaks, stopsWith(blocked))},
 		"the hub is down at a prompt": {day: steps(question, stopHub, do("rm tests/zero.sh"), question)},
-		"the settings cannot be read": {before: gateSays("timeout = 10m"), day: steps(prompt, breaks, stopsWith("NOT checked"))},
+		"the settings cannot be read": {before: gateSays("timeout = 10m"), day: steps(prompt, breaks, stopsWith("NOT checked"), needsAPerson("crewlatch.toml"))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := shellSample.world(t, steps(shellSample.fix, write("tests/add.sh", test), gateSays("on_stop = true"), c.before))

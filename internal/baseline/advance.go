@@ -9,7 +9,8 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// advance moves the baseline to the code that passed. Its tests move with it only if none of the old ones was touched.
+// advance records what a pass has shown: Next has the code that passed, and its tests if none of the old ones was touched.
+// The ledger decides what becomes of the baseline.
 func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 	j.Next = j.Baseline
 	j.Next.Tree, j.Next.Passed, j.Next.Proven, j.Next.Disputed = j.Now.Tree, j.Now.Tree, "", ""
@@ -19,6 +20,13 @@ func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 	}
 	if err != nil || j.Gate.Tests == "" {
 		return err
+	}
+	if j.oldRun != nil { // A known failure is one even where the work tree's own version of the test passes.
+		for _, t := range j.oldRun.Tests {
+			if known := &j.Finding.Tests.Known; t.Outcome == testreport.Failed && len(*known) == 0 {
+				*known = cut([]string{t.Name})
+			}
+		}
 	}
 	e, err := j.learn(ctx, j.Now.Tree, own)
 	if err != nil {

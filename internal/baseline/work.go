@@ -34,17 +34,31 @@ func NewWork(store *snapshot.Store, gate messages.Gate) Work {
 }
 
 // Take takes a snapshot, with the ignored files that are protected, declare tests, configure the runner or are generated code.
-func (w Work) Take(ctx context.Context) (snapshot.State, error) {
-	return w.Store.Take(ctx, func(outside []string) (included []string) {
-		for _, name := range outside {
-			if strings.HasSuffix(name, "/") {
-				included = append(included, w.protectedIn(name)...)
-			} else if w.suite.KindOf(name) >= testrunner.Config || w.isLargeFixture(name) || w.suite.IsCode(name) || name == w.settingsFile() || w.protectsByName(name) {
-				included = append(included, name)
-			}
+func (w Work) Take(ctx context.Context) (snapshot.State, error) { return w.Store.Take(ctx, w.included) }
+
+// Retake is Take, unless another gate's snapshot of the same moment has the same files. earlier may be zero.
+func (w Work) Retake(ctx context.Context, earlier snapshot.State) (snapshot.State, error) {
+	if earlier.Includes(w.included) {
+		return earlier, nil
+	}
+	return w.Take(ctx)
+}
+
+func (w Work) included(outside []string) (included []string) {
+	for _, name := range outside {
+		if strings.HasSuffix(name, "/") && strings.HasPrefix(w.suite.Dir(), name) {
+			included = append(included, name) // It may be a repository of its own.
 		}
-		return included
-	})
+		if strings.HasSuffix(name, "/") {
+			included = append(included, w.protectedIn(name)...)
+		} else if w.suite.KindOf(name) >= testrunner.Config || w.isLargeFixture(name) || w.suite.IsCode(name) || name == w.settingsFile() || w.protectsByName(name) {
+			included = append(included, name)
+		}
+	}
+	if w.Gate.Tests == "" && len(w.Gate.Protect) > 0 { // Nothing else would notice a change to a protected file in one.
+		included = append(included, w.Store.Submodules()...)
+	}
+	return included
 }
 
 // isLargeFixture holds for a fixture that is left out of a snapshot for its size alone.
@@ -80,6 +94,31 @@ func (w Work) settingsFile() string { return w.Store.Path(settings.ProjectFile) 
 func (w Work) Protects(name string) bool {
 	inRoot, rooted := strings.CutPrefix(name, w.Store.Prefix)
 	return name == w.settingsFile() || rooted && globs.Covers(w.Gate.Protect, inRoot)
+}
+
+// Protection fills in what a pass says of the protected files in a baseline, which was taken at a commit or at none.
+func (w Work) Protection(ctx context.Context, pass *messages.GatePass, base, commit string) error {
+	if pass.Protected = 1; len(w.Gate.Protect) == 0 {
+		return nil // The settings always are.
+	}
+	files, err := w.Store.List(ctx, base)
+	files = slices.DeleteFunc(files, func(f snapshot.File) bool { return !w.Protects(f.Path) })
+	pass.Protected = len(files)
+	for _, glob := range w.Gate.Protect {
+		if !slices.ContainsFunc(files, func(f snapshot.File) bool { return globs.Covers([]string{glob}, w.Shown(f.Path)) }) {
+			pass.Unmatched = append(pass.Unmatched, glob)
+		}
+	}
+	if commit != "" {
+		changes, _ := w.Store.Diff(ctx, commit, base) // git may have dropped that commit.
+		for _, change := range changes {
+			if w.Protects(change.Path) {
+				pass.Uncommitted = append(pass.Uncommitted, w.Shown(change.Path))
+			}
+		}
+	}
+	pass.Uncommitted = messages.Shortened(pass.Uncommitted)
+	return err
 }
 
 // Shown returns a path as results name it: from the project's root, if it is in that.

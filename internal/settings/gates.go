@@ -37,7 +37,7 @@ type Gate struct {
 // NeedBaselines reports whether any gate judges work against a baseline.
 func (s GateSettings) NeedBaselines() bool {
 	for _, gate := range s.Gates {
-		if gate.Tests != "" || gate.OnStop {
+		if gate.Tests != "" || gate.OnStop || gate.RequireApproval {
 			return true
 		}
 	}

@@ -1,21 +1,71 @@
 package snapshot
 
 import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-func TestAChangeIsCarriedToAnotherVersionByItsLines(t *testing.T) {
-	ctx := t.Context()
-	store, err := Open(ctx, t.TempDir(), t.TempDir())
-	require.NoError(t, err)
-	file := func(text string) File {
-		blob, err := store.Write(ctx, []byte(text))
-		require.NoError(t, err)
-		return File{"f", ModeFile, blob}
+func sh(t *testing.T, dir, script string) {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", "commit() { git init -q; git add -A; git -c user.name=t -c user.email=t@example.invalid commit -qm c; }; "+script)
+	cmd.Dir, cmd.Env = dir, append(cmd.Environ(), "GIT_CONFIG_GLOBAL=/dev/null")
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(out))
+}
+
+func TestARepositoryInsideTheWorkTreeIsStoredWithItsFiles(t *testing.T) {
+	for name, outer := range map[string]string{"plain directory": "", "repository": "commit;"} {
+		t.Run(name, func(t *testing.T) {
+			root, home, ctx := t.TempDir(), t.TempDir(), t.Context()
+			sh(t, root, "touch top;"+outer+"mkdir backend; cd backend; echo 1 >a; echo 1 >b; echo out >.gitignore; commit; git worktree add -q ../other")
+			take := func() (*Store, State) {
+				store, err := Open(ctx, home, root)
+				require.NoError(t, err)
+				state, err := store.Take(ctx, nil)
+				require.NoError(t, err)
+				return store, state
+			}
+			_, first := take()
+			sh(t, root, "echo 2 | tee backend/a backend/new backend/out other/a")
+			store, second := take()
+			changes, err := store.Diff(ctx, first.Tree, second.Tree)
+			require.NoError(t, err)
+			require.Len(t, changes, 2)
+			require.Equal(t, []string{"backend/a", "backend/new"}, []string{changes[0].Path, changes[1].Path})
+			was, err := store.Read(ctx, first.Tree+":backend/a")
+			require.NoError(t, err)
+			require.Equal(t, "1\n", string(was))
+			require.ElementsMatch(t, []string{"other/", "backend/out"}, second.Outside)
+		})
 	}
-	carried, err := store.Carry(ctx, file("strong\n\n\nb\n"), Change{"f", file("weak\n\n\nb\n"), file("weak\n\n\nc\n")})
+}
+
+func TestFilesThatComeAndGoFailNoSnapshot(t *testing.T) {
+	root := t.TempDir()
+	sh(t, root, "echo 1 >z; commit; echo 2 >z")
+	store, err := Open(t.Context(), t.TempDir(), root)
 	require.NoError(t, err)
-	require.Equal(t, file("strong\n\n\nc\n"), carried)
+	ctx, stop := context.WithCancel(t.Context())
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer stop()
+	watcher.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			_ = os.WriteFile(fmt.Sprint(root, "/tmp", i%8), []byte("x"), 0o600)
+			_ = os.Remove(fmt.Sprint(root, "/tmp", (i+4)%8))
+		}
+	})
+	for range 20 {
+		state, err := store.Take(ctx, nil)
+		require.NoError(t, err)
+		data, err := store.Read(ctx, state.Tree+":z")
+		require.NoError(t, err)
+		require.Equal(t, "2\n", string(data))
+	}
 }

@@ -40,7 +40,19 @@ type Store struct {
 // Open returns the store of the project at root, under the data directory home.
 func Open(ctx context.Context, home, root string) (*Store, error) {
 	sum := sha256.Sum256([]byte(root))
-	s := &Store{Top: root, Dir: filepath.Join(home, storesDir, fmt.Sprintf("%x", sum[:8])), format: "sha1"}
+	s, err := locate(ctx, root, filepath.Join(home, storesDir, fmt.Sprintf("%x", sum[:8])))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.prepare(ctx); err != nil {
+		return nil, fmt.Errorf("preparing %s: %w", s.Dir, err)
+	}
+	return s, nil
+}
+
+// locate finds the repository of root, for a store in dir.
+func locate(ctx context.Context, root, dir string) (*Store, error) {
+	s := &Store{Top: root, Dir: dir, format: "sha1"}
 	s.gitDir, s.objects = s.ownDir(), s.ownDir()+"/objects"
 	repo := git.Repo{Dir: root}
 	out, err := repo.Line(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-path", "objects", "--show-object-format", "--show-prefix")
@@ -50,10 +62,17 @@ func Open(ctx context.Context, home, root string) (*Store, error) {
 	if found := strings.Split(out, "\n"); err == nil && len(found) == 5 && (found[4] == "" || !ignored(ctx, repo)) {
 		s.Top, s.gitDir, s.objects, s.format, s.Prefix = found[0], found[1], found[2], found[3], found[4]
 	}
-	if err := s.prepare(ctx); err != nil {
-		return nil, fmt.Errorf("preparing %s: %w", s.Dir, err)
-	}
 	return s, nil
+}
+
+// borrow has the store read a repository's objects, beside those that it does already and that are still there.
+func (s *Store) borrow(objects string) error {
+	listed, _ := os.ReadFile(s.ownDir() + "/objects/info/alternates")
+	borrowed := slices.DeleteFunc(strings.Split(string(listed), "\n"), func(dir string) bool { return !exists(dir) })
+	if !slices.Contains(borrowed, objects) {
+		borrowed = append(borrowed, objects)
+	}
+	return s.initRepository(s.ownDir(), "ref: refs/heads/none", borrowed...)
 }
 
 func ignored(ctx context.Context, repo git.Repo) bool {
@@ -70,7 +89,7 @@ func (s *Store) InRepository() bool { return s.gitDir != s.ownDir() }
 func (s *Store) Present() bool { return exists(s.ownDir() + "/HEAD") }
 
 func (s *Store) prepare(ctx context.Context) error {
-	if err := s.initRepository(s.ownDir(), "ref: refs/heads/none", s.objects); err != nil {
+	if err := s.borrow(s.objects); err != nil {
 		return err
 	}
 	mark := s.Dir + "/used"

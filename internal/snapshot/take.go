@@ -1,15 +1,20 @@
 package snapshot
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/project"
 )
 
 // A file that git does not track is part of a snapshot up to maxUntrackedBytes, and one that is no text, such as a database,
@@ -41,15 +46,23 @@ type State struct {
 	Head, Branch string
 	// Dirty names the files that may differ from Head, and Unmerged those of them that have a conflict.
 	Dirty, Unmerged []string
-	// Outside names what the work tree has beside Tree: ignored files, and with a final slash, ignored directories and nested repositories.
+	// Outside names what the work tree has beside Tree: ignored files, and with a final slash, ignored directories and other work trees.
 	Outside []string
 
 	tracked []string
 	taken   time.Time
+	// offered is what Take's include was given, and included what it returned.
+	offered, included []string
+}
+
+// Includes reports whether Take would have stored the same files with another include.
+func (s State) Includes(include func(outside []string) []string) bool {
+	return s.Tree != "" && slices.Equal(include(s.offered), s.included)
 }
 
 // Take stores the work tree's files, without those that git ignores. Of those, it stores the ones that include returns,
-// so that no ignore rule can hide a test file. include gets State.Outside, and may be nil.
+// so that no ignore rule can hide a test file. include gets State.Outside, and may be nil. A repository inside the work tree is
+// stored with its files, unless it is ignored or a submodule, which include can name with a final slash.
 func (s *Store) Take(ctx context.Context, include func(outside []string) []string) (State, error) {
 	status, err := s.user(s.Top).Status(ctx, git.StatusOptions{Ignored: true})
 	if err != nil {
@@ -57,12 +70,15 @@ func (s *Store) Take(ctx context.Context, include func(outside []string) []strin
 	}
 	state := State{Head: status.Head, Branch: status.Branch, Dirty: slices.Concat(status.Changed, status.Unwatched), Unmerged: status.Unmerged, Outside: status.Ignored, tracked: status.Tracked}
 	installed := map[string]string{".": ""}
+	var nested []string
 	for _, name := range status.Untracked {
 		info, err := os.Lstat(s.Top + "/" + name)
 		switch dir := s.installedIn(path.Dir(name), installed); {
 		case dir != "":
 			state.Outside = append(state.Outside, dir+"/")
 		case err != nil:
+		case info.IsDir() && !project.IsLinkedWorkTree(s.Top+"/"+path.Clean(name)):
+			nested = append(nested, name)
 		case info.IsDir() || info.Size() > maxUntrackedBytes || s.IsLargeData(name) || isCache(name):
 			state.Outside = append(state.Outside, name)
 		default:
@@ -71,18 +87,74 @@ func (s *Store) Take(ctx context.Context, include func(outside []string) []strin
 	}
 	slices.Sort(state.Outside)
 	if state.Outside = slices.Compact(state.Outside); include != nil {
-		included := include(state.Outside)
-		state.Dirty = append(state.Dirty, included...)
-		state.Outside = slices.DeleteFunc(state.Outside, func(name string) bool { return slices.Contains(included, name) })
+		state.offered = slices.Clone(state.Outside)
+		state.included = include(state.offered)
 	}
+	for _, name := range state.included {
+		if !strings.HasSuffix(name, "/") {
+			state.Dirty = append(state.Dirty, name)
+		} else if exists(s.Top + "/" + name + ".git") {
+			nested = append(nested, name)
+		}
+	}
+	state.Outside = slices.DeleteFunc(state.Outside, func(name string) bool {
+		return slices.Contains(nested, name) || !strings.HasSuffix(name, "/") && slices.Contains(state.included, name)
+	})
 	slices.Sort(state.Dirty)
 	state.Dirty = slices.Compact(state.Dirty)
 	files, err := s.hash(ctx, state.Dirty)
+	for i := 0; i < len(nested) && err == nil; i++ {
+		files, err = s.takeNested(ctx, nested[i], include, &state, files)
+	}
 	if err == nil {
 		state.Tree, err = s.Edit(ctx, state.Head, files)
 	}
 	state.taken = time.Now()
 	return state, err
+}
+
+// takeNested adds the repository in dir to a state, and its tree to files.
+func (s *Store) takeNested(ctx context.Context, dir string, include func([]string) []string, state *State, files []File) ([]File, error) {
+	inner, err := locate(ctx, s.Top+"/"+path.Clean(dir), s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if inner.Prefix != "" || !inner.InRepository() || inner.format != s.format {
+		return nil, fmt.Errorf("the repository in %s cannot be read as part of the project; have git ignore it", dir)
+	}
+	if err := s.borrow(inner.objects); err != nil {
+		return nil, err
+	}
+	from := func(names []string) (all []string) {
+		for _, name := range names {
+			all = append(all, dir+name)
+		}
+		return all
+	}
+	taken, err := inner.Take(ctx, func(outside []string) (included []string) {
+		if state.offered = append(state.offered, from(outside)...); include == nil {
+			return nil
+		}
+		for _, name := range include(from(outside)) {
+			if within, ok := strings.CutPrefix(name, dir); ok && within != "" {
+				included, state.included = append(included, within), append(state.included, name)
+			}
+		}
+		return included
+	})
+	state.tracked, state.Outside = slices.Concat(state.tracked, from(taken.tracked), from(taken.Dirty)), append(state.Outside, from(taken.Outside)...)
+	return append(files, File{path.Clean(dir), modeTree, taken.Tree}), err
+}
+
+// Submodules returns the directories that .gitmodules names, each with a final slash.
+func (s *Store) Submodules() (dirs []string) {
+	listed, _ := os.ReadFile(s.Top + "/.gitmodules")
+	for line := range strings.Lines(string(listed)) {
+		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "path" {
+			dirs = append(dirs, strings.Trim(strings.TrimSpace(value), `"`)+"/")
+		}
+	}
+	return dirs
 }
 
 // installedIn returns the directory of installed packages that holds dir, or is dir. Projects often forget to ignore one.
@@ -116,7 +188,6 @@ func exists(name string) bool {
 // hash stores the named files as git would commit them.
 func (s *Store) hash(ctx context.Context, names []string) ([]File, error) {
 	var files, regular []File
-	var list strings.Builder
 	for _, name := range names {
 		file := File{Path: name}
 		info, err := os.Lstat(s.Top + "/" + name)
@@ -127,7 +198,6 @@ func (s *Store) hash(ctx context.Context, names []string) ([]File, error) {
 				file.Mode = modeExecutable
 			}
 			regular = append(regular, file)
-			list.WriteString(quote(name) + "\n")
 			continue
 		case info.Mode().Type() == fs.ModeSymlink:
 			target, _ := os.Readlink(s.Top + "/" + name)
@@ -142,17 +212,39 @@ func (s *Store) hash(ctx context.Context, names []string) ([]File, error) {
 		}
 		files = append(files, file)
 	}
-	if len(regular) == 0 {
-		return files, nil
+	for len(regular) > 0 {
+		var list, out strings.Builder
+		for _, file := range regular {
+			list.WriteString(quote(file.Path) + "\n")
+		}
+		err := s.user(s.Top).Stream(ctx, strings.NewReader(list.String()), &out, "hash-object", "-w", "--stdin-paths")
+		for _, id := range strings.Fields(out.String()) {
+			regular[0].Blob = id
+			files, regular = append(files, regular[0]), regular[1:]
+		}
+		if len(regular) > 0 { // git has given up at a file that came and went, or was written, under its hands.
+			if regular[0].Blob, err = s.hashAlone(ctx, regular[0].Path); err != nil {
+				return nil, err
+			}
+			files, regular = append(files, regular[0]), regular[1:]
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	var out strings.Builder
-	if err := s.user(s.Top).Stream(ctx, strings.NewReader(list.String()), &out, "hash-object", "-w", "--stdin-paths"); err != nil {
-		return nil, err
+	return files, nil
+}
+
+// hashAlone stores a file as one read finds it. One that is gone has no id.
+func (s *Store) hashAlone(ctx context.Context, name string) (string, error) {
+	data, err := os.ReadFile(s.Top + "/" + name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR) {
+		return "", nil
 	}
-	for i, id := range strings.Fields(out.String()) {
-		regular[i].Blob = id
+	var id strings.Builder
+	if err == nil {
+		err = s.user(s.Top).Stream(ctx, bytes.NewReader(data), &id, "hash-object", "-w", "--stdin", "--path="+name)
 	}
-	return append(files, regular...), nil
+	return strings.TrimSpace(id.String()), err
 }
 
 // submodule gives a submodule an id that changes with its commit and its uncommitted edits. Its files stay where they are.

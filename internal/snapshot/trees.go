@@ -3,11 +3,9 @@ package snapshot
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,6 +18,7 @@ const (
 	modeExecutable = "100755"
 	modeLink       = "120000"
 	modeSubmodule  = "160000"
+	modeTree       = "040000"
 )
 
 // File is an entry of a tree. Without a Blob it is absent.
@@ -90,13 +89,6 @@ func (s *Store) Diff(ctx context.Context, from, to string) ([]Change, error) {
 	}
 	fields, err := s.own().Fields(ctx, "diff-tree", "-r", "-z", "--no-renames", from, to)
 	return changesIn(fields), err
-}
-
-// Made returns the changes of each commit in turn. A merge has none.
-func (s *Store) Made(ctx context.Context, commits []string) ([]Change, error) {
-	var out strings.Builder
-	err := s.own().Stream(ctx, strings.NewReader(strings.Join(commits, "\n")+"\n"), &out, "diff-tree", "--stdin", "-r", "-z", "--no-renames", "--no-commit-id")
-	return changesIn(strings.Split(out.String(), "\x00")), err
 }
 
 // changesIn reads the raw format of git-diff-tree(1).
@@ -170,35 +162,15 @@ func (s *Store) Patch(ctx context.Context, out io.Writer, from, to string, aroun
 	return nil
 }
 
-// Carry returns what becomes of a file, ours, when a change that was made to another version of it is made there too.
-// Where both changed the same lines, the change wins.
-func (s *Store) Carry(ctx context.Context, ours File, change Change) (File, error) {
-	if ours.Blob == change.Old.Blob || ours.Blob == change.New.Blob || !ours.Regular() || !change.Old.Regular() || !change.New.Regular() {
-		return change.New, nil
+// Mentions reports whether a text file in a directory of a tree matches one of the extended regular expressions.
+func (s *Store) Mentions(ctx context.Context, tree, dir string, patterns []string) (bool, error) {
+	args := []string{"grep", "--quiet", "-I", "--extended-regexp"}
+	for _, pattern := range patterns {
+		args = append(args, "-e", pattern)
 	}
-	contents, err := s.ReadAll(ctx, []File{ours, change.Old, change.New})
-	if err != nil {
-		return File{}, err
+	_, err := s.own().Run(ctx, append(args, tree, "--", dir)...)
+	if git.ExitCode(err) == 1 {
+		return false, nil
 	}
-	dir, err := os.MkdirTemp(s.Dir, "merge-")
-	if err != nil {
-		return File{}, err
-	}
-	defer os.RemoveAll(dir)
-	args := []string{"merge-file", "--stdout", "--theirs"}
-	for i, content := range contents {
-		args = append(args, fmt.Sprintf("%s/%d", dir, i))
-		err = cmp.Or(err, os.WriteFile(args[len(args)-1], content, 0o600))
-	}
-	if err != nil {
-		return File{}, err
-	}
-	merged, err := s.own().Run(ctx, args...)
-	if git.ExitCode(err) > 0 {
-		return change.New, nil // It is no text.
-	}
-	if err == nil {
-		change.New.Blob, err = s.Write(ctx, []byte(merged))
-	}
-	return change.New, err
+	return err == nil, err
 }

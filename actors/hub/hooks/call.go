@@ -39,6 +39,9 @@ func ask[R any](ctx context.Context, f *hookCall, request messages.Request[R]) (
 }
 
 func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
+	if f.Kind == messages.HookStatus {
+		return f.pause(ctx)
+	}
 	err := f.findCaller(ctx)
 	if err != nil {
 		return f.answer, err
@@ -47,7 +50,7 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 	f.answer.Agent, f.answer.Connected, f.answer.Root = f.who.agent, f.who.connected, f.who.root
 	if f.Kind.BoundsTurn() {
 		held, err := ask(ctx, f, messages.ListBaselines{Root: f.Origin.Root})
-		if f.answer.Baselines = len(held) > 0; err != nil {
+		if f.answer.Baselines = slices.ContainsFunc(held.Pins, func(p messages.Pin) bool { return p.Gate.HasBaseline() }); err != nil {
 			return f.answer, err
 		}
 	}
@@ -75,6 +78,16 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 	}
 	if err == nil {
 		err = f.trackEdits(ctx)
+	}
+	return f.answer, err
+}
+
+func (f *hookCall) pause(ctx context.Context) (messages.HookAnswer, error) {
+	held, err := ask(ctx, f, messages.ListBaselines{Root: f.Origin.Root})
+	for _, pin := range held.Pins {
+		if pause := pin.Baseline.Pause; pause.Lasts(time.Now()) {
+			f.answer.Pause = &pause
+		}
 	}
 	return f.answer, err
 }
@@ -190,7 +203,7 @@ func (f *hookCall) claim(ctx context.Context, run messages.RunRecord) error {
 }
 
 // stop returns the runs and tasks that hold this conversation, and ends its turn if there are none.
-// A run that no conversation was seen to drive goes to the first of its agent that stops.
+// A run that no conversation was seen to drive goes to the first of its agent that stops. A stop's own run is the baseline's to decide on.
 func (f *hookCall) stop(ctx context.Context) error {
 	runs, err := ask(ctx, f, messages.ListOpenRuns{})
 	if err != nil {
@@ -198,7 +211,7 @@ func (f *hookCall) stop(ctx context.Context) error {
 	}
 	for _, run := range runs {
 		at := slices.IndexFunc(f.claims, func(c messages.RunClaim) bool { return c.RunID == run.ID })
-		if run.Status != messages.StatusRunning || at < 0 && f.who.guessed || at >= 0 && f.claims[at].Conversation != f.Origin.Conversation {
+		if run.Status != messages.StatusRunning || run.AtStop() || at < 0 && f.who.guessed || at >= 0 && f.claims[at].Conversation != f.Origin.Conversation {
 			continue
 		}
 		after, err := actors.Ask(ctx, f.ref, f.from, noteStop{runID: run.ID, event: f.Event, laps: run.Last.Lap})

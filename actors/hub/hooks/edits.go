@@ -2,7 +2,6 @@ package hooks
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 	"strings"
 	"time"
@@ -56,12 +55,10 @@ func (f *hookCall) resumeTurn(ctx context.Context) error {
 		return nil
 	}
 	held, err := ask(ctx, f, messages.ListBaselines{Root: root})
-	for _, pin := range held {
-		if err == nil && !slices.ContainsFunc(pin.Baseline.Turns, messages.AgentTurn.ByHook) {
-			put := messages.PutBaseline{Root: root, Replaces: pin.ID, Pin: pin, Hold: true}
-			put.Pin.ID, put.Pin.Baseline = rand.Text(), new(*pin.Baseline) // The ledger shares its own.
-			put.Pin.Baseline.TakeOver(f.who.agent, "", messages.Stamp(time.Now()))
-			_, err = ask(ctx, f, put) // If another has changed the pin meanwhile, the next edit tries again.
+	for _, pin := range held.Pins {
+		if err == nil && pin.Gate.HasBaseline() && !slices.ContainsFunc(pin.Baseline.Turns, messages.AgentTurn.ByHook) {
+			worked := messages.BaselineEvent{Kind: messages.EventWorked, Agent: f.who.agent, At: messages.Stamp(time.Now())}
+			_, err = ask(ctx, f, messages.ReportBaseline{PinName: messages.PinName{Root: root, Gate: pin.Gate.Name}, Event: worked})
 		}
 	}
 	return err

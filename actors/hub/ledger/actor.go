@@ -19,8 +19,9 @@ type (
 		messages.Local[*messages.RunRecord]
 		lap messages.RecordLap
 	}
+	// cancel is answered with the run as it was.
 	cancel struct {
-		messages.Local[*messages.Cancellation]
+		messages.Local[*messages.RunRecord]
 		runID string
 	}
 )
@@ -43,7 +44,8 @@ func Spec(env actors.Env) actors.Spec {
 			actors.Handle((*ledger).cancel), actors.Handle((*ledger).abandon),
 			actors.On((*ledger).sessionEnded),
 			actors.Serve(r.getRun), actors.Serve(r.getPin), actors.Serve(r.holdLap), actors.Serve(r.dropLap), actors.Serve(r.settle),
-			actors.Serve(r.listAccepted), actors.Handle((*ledger).listBaselines), actors.Handle((*ledger).putBaseline),
+			actors.Serve(r.listAccepted), actors.Handle((*ledger).listBaselines), actors.Handle((*ledger).reportBaseline),
+			actors.Handle((*ledger).defineGate), actors.Handle((*ledger).reportUnchecked),
 			actors.Handle((*ledger).startGateRun), actors.Handle((*ledger).repin), actors.Handle((*ledger).listOpen),
 			actors.Handle((*ledger).holdLap), actors.Handle((*ledger).dropLap), actors.Handle((*ledger).settle),
 		},
@@ -179,13 +181,17 @@ func (l *ledger) record(tenant string, run *messages.RunRecord, lap messages.Lap
 
 // callPerson keeps the list of halted runs, on which a later pass of the same loop replaces one, and announces a run that needs a person.
 func (l *ledger) callPerson(tenant string, run *messages.RunRecord) (ops []persistence.Op) {
-	if run.Gate == nil || run.Gate.Kind == messages.RunOnce {
-		return nil
-	}
 	switch {
-	case run.Status == messages.StatusDone:
-		return []persistence.Op{HaltKey(tenant, *run).Delete()}
-	case run.Status == messages.StatusError, run.Status == messages.StatusHalt && run.Reason != messages.ReasonRejected:
+	case run.Gate == nil:
+		return nil
+	case run.Status == messages.StatusDone: // It also answers what stops have left on the list, with this gate or none.
+		for _, name := range []string{run.Name, messages.StopRunPrefix + run.Gate.Name, messages.StopRunPrefix} {
+			ops = append(ops, HaltKey(tenant, messages.RunRecord{Project: run.Project, Gate: run.Gate, Name: name}).Delete())
+		}
+		return ops
+	case run.Gate.Kind == messages.RunOnce:
+		return nil
+	case run.Status == messages.StatusError, run.Status == messages.StatusHalt && run.Reason != messages.ReasonRejected && run.Reason != messages.ReasonOldFailures:
 		ops = append(ops, HaltKey(tenant, *run).Put(run.ID).Until(expiry(run)))
 	case run.Status != messages.StatusPause:
 		return nil
@@ -212,25 +218,26 @@ func (l *ledger) appendLap(call actors.Call[*messages.RunRecord], req appendLap)
 		call.Fail(messages.Errorf(messages.InvalidInput, "lap %d with status %s cannot follow lap %d of run %s", lap.Lap.Lap, lap.Status, run.Last.Lap, run.ID))
 	default:
 		run.Evidence = lap.Evidence
+		lap.Status = cmp.Or(lap.Status, messages.StatusRunning)
+		var ops []persistence.Op
 		if run.Gate != nil {
+			lap, ops = l.stepByLap(call.Tenant, run, lap)
 			run.Gate = afterLap(*run.Gate, lap)
 		}
-		ops := l.advance(call.Tenant, run, lap.Lap, cmp.Or(lap.Status, messages.StatusRunning), lap.Reason)
+		ops = append(ops, l.advance(call.Tenant, run, lap.Lap, lap.Status, lap.Reason)...)
 		call.Commit(new(*run), ops, nil)
 	}
 }
 
-func (l *ledger) cancel(call actors.Call[*messages.Cancellation], req cancel) {
+func (l *ledger) cancel(call actors.Call[*messages.RunRecord], req cancel) {
 	run := l.open[runRef{call.Tenant, req.runID}]
 	if run == nil {
 		call.ReplySettled(nil)
 		return
 	}
-	driver := run.Session
+	was := *run
 	ops := l.amend(call.Tenant, run, "cancelled by "+call.Agent, messages.StatusKilled, messages.ReasonKilled)
-	call.Commit(&messages.Cancellation{RunID: run.ID, Cancelled: true, Status: run.Status, Reason: run.Reason}, ops, func() {
-		l.tellEnded(call.Tenant, driver, run.ID)
-	})
+	call.Commit(&was, ops, func() { l.tellEnded(call.Tenant, was.Session, run.ID) })
 }
 
 func (l *ledger) tellEnded(tenant, session, runID string) {
@@ -253,7 +260,7 @@ func (l *ledger) abandon(call actors.Call[messages.Done], req messages.AbandonRu
 }
 
 func (l *ledger) sessionEnded(ended messages.SessionEnded) {
-	l.endTurnsOf(ended)
+	l.loseTurnsOf(ended)
 	for key, run := range l.open {
 		switch {
 		case key.tenant != ended.Caller.Tenant || run.Session != ended.Caller.Session:

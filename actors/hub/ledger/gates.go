@@ -114,14 +114,14 @@ func (l *ledger) startGateRun(call actors.Call[messages.StartedRun], req message
 			call.FailSettled(messages.Errorf(messages.NotFound, "no pins are held for the gate %q", req.Gate))
 			return
 		}
-		if others := l.pinnedUnderOtherSettings(call.Caller, req.Root, req.Offer.Pin); req.Gate != "" && len(others) > 0 {
+		if others := l.pinnedUnderOtherSettings(call.Caller, req.Root, req.Offer.Pin.Settings); req.Gate != "" && len(others) > 0 {
 			call.FailSettled(l.settingsChanged(others[0], req.Gate))
 			return
 		}
 		if req.Gate == "" || req.Kind == messages.RunOnce {
 			key.key = run.ID
 		}
-		ops = l.pin(key, *req.Offer)
+		ops = l.pin(key, req.Offer.Pin)
 	}
 	run.Gate = &messages.GateRun{
 		Kind: req.Kind, Name: req.Gate, Root: req.Root, RawRoot: req.RawRoot.Items(), MustPass: req.MustPass.Items(),
@@ -154,7 +154,7 @@ func (l *ledger) gateRunEnded(tenant string, run *messages.RunRecord) []persiste
 		return nil
 	}
 	key := pinRef{tenant, run.Gate.PinKey}
-	if held := l.pins[key]; held != nil && held.Pin.Baseline != nil && key.key != run.ID {
+	if held := l.pins[key]; held != nil && held.Pin.Baseline != nil && held.Pin.Gate.HasBaseline() && key.key != run.ID {
 		held.holdFor(messages.PinRetention)
 	} else if held != nil && run.Gate.Name != "" && run.Gate.Kind != messages.RunOnce {
 		if held.HeldUntil = (time.Time{}); run.Status != messages.StatusDone {

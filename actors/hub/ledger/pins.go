@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -10,11 +12,8 @@ import (
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
-// A manifest is stored in pieces, since it may be larger than one value.
-const (
-	pieceBytes = 512 << 10
-	maxPieces  = messages.MaxManifestBytes / pieceBytes
-)
+// manifestPieces is the most that a stored manifest has.
+const manifestPieces = 6
 
 type pinRef struct{ tenant, key string }
 
@@ -22,6 +21,11 @@ type pinRef struct{ tenant, key string }
 // A root that is not UTF-8 is spelled as JSON spells it, so that both links agree.
 func sharedKey(by messages.Caller, root, gate string) pinRef {
 	return pinRef{by.Tenant, by.Key + "\x00" + string([]rune(root)) + "\x00" + gate}
+}
+
+// isOn reports whether the key names a gate in any work tree of the caller's machine.
+func (k pinRef) isOn(by messages.Caller) bool {
+	return k.tenant == by.Tenant && strings.HasPrefix(k.key, by.Key+"\x00")
 }
 
 type heldPin struct {
@@ -37,13 +41,9 @@ func (k pinRef) pieces() persistence.Key[[]byte] {
 	return persistence.Manifests.In(k.tenant).Str(k.key)
 }
 
-// putManifest also deletes the pieces of a longer one before it.
-func (k pinRef) putManifest(manifest []byte) (ops []persistence.Op) {
-	for piece := range slices.Chunk(manifest, pieceBytes) {
-		ops = append(ops, k.pieces().Num(uint64(len(ops))).Put(piece))
-	}
-	for len(ops) < maxPieces {
-		ops = append(ops, k.pieces().Num(uint64(len(ops))).Delete())
+func (k pinRef) deleteManifest() (ops []persistence.Op) {
+	for piece := range uint64(manifestPieces) {
+		ops = append(ops, k.pieces().Num(piece).Delete())
 	}
 	return ops
 }
@@ -69,16 +69,11 @@ func (l *ledger) settingsChanged(other pinRef, gate string) error {
 }
 
 // pin makes offer the pinned state, and keeps the time for which the key is held.
-func (l *ledger) pin(key pinRef, offer messages.Pinned) []persistence.Op {
+func (l *ledger) pin(key pinRef, offer messages.Pin) []persistence.Op {
 	held := l.hold(key)
-	if was, b := held.Pin.Baseline, offer.Pin.Baseline; was != nil && b != nil { // The turns under way are no part of what a person accepts.
-		b = new(*b)
-		b.Turns, b.Idle, b.IdleHead, b.LeftAt = was.Turns, was.Idle, was.IdleHead, was.LeftAt
-		offer.Pin.Baseline = b
-	}
-	held.Pin = offer.Pin
+	held.Pin = offer
 	held.Pin.PinnedAt = messages.Stamp(time.Now())
-	return append(key.putManifest(offer.Manifest), key.record().Put(held.PinRecord))
+	return []persistence.Op{key.record().Put(held.PinRecord)}
 }
 
 // review deletes a pin that neither a run nor its time holds any more, and otherwise stores it.
@@ -95,7 +90,7 @@ func (l *ledger) review(key pinRef) []persistence.Op {
 		return []persistence.Op{key.record().Put(held.PinRecord)}
 	}
 	delete(l.pins, key)
-	return append(key.putManifest(nil), key.record().Delete())
+	return append(key.deleteManifest(), key.record().Delete())
 }
 
 func (l *ledger) reviewIfDue(key pinRef) {
@@ -117,11 +112,11 @@ func (l *ledger) needed(key pinRef) bool {
 	return false
 }
 
-// pinnedUnderOtherSettings returns the pins of a work tree that were taken under other settings than offer.
+// pinnedUnderOtherSettings returns the pins of a work tree that were taken under other settings.
 // While there is one, a gate that was declared or rewritten since must not get pins of its own.
-func (l *ledger) pinnedUnderOtherSettings(by messages.Caller, root string, offer messages.Pin) (keys []pinRef) {
+func (l *ledger) pinnedUnderOtherSettings(by messages.Caller, root, settings string) (keys []pinRef) {
 	for key, held := range l.pins {
-		if key == sharedKey(by, root, held.Pin.Gate.Name) && held.Pin.Settings != offer.Settings && l.needed(key) {
+		if key == sharedKey(by, root, held.Pin.Gate.Name) && held.Pin.Settings != settings && l.needed(key) {
 			keys = append(keys, key)
 		}
 	}
@@ -129,18 +124,23 @@ func (l *ledger) pinnedUnderOtherSettings(by messages.Caller, root string, offer
 }
 
 func (l *ledger) repin(call actors.Call[messages.Repinned], req messages.Repin) {
-	reply := messages.Repinned{Gate: req.Offer.Pin.Gate.Name, Files: req.Offer.Pin.Files}
+	offer := req.Offer.Pin
+	reply := messages.Repinned{Gate: offer.Gate.Name, Files: req.Files}
 	key := sharedKey(call.Caller, req.Root, reply.Gate)
-	var ops []persistence.Op
-	if reply.Replaced = l.needed(key); req.Offer.Pin.Baseline != nil { // Without it the next run would go by HEAD.
-		l.hold(key).holdFor(messages.PinRetention)
-		reply.Replaced, ops = true, append(l.pin(key, req.Offer), l.review(key)...)
-	} else if reply.Replaced {
-		ops = l.pin(key, req.Offer)
+	ops := accept(call.Tenant, call.Project, req.Event.Files)
+	// Without a baseline the next run would go by HEAD. Pins are taken when it starts.
+	if reply.Replaced = l.needed(key) || offer.Gate.HasBaseline(); reply.Replaced {
+		held := l.hold(key)
+		if offer.Gate.HasBaseline() {
+			held.holdFor(messages.BaselineRetention)
+		}
+		held.Pin.Gate, held.Pin.Settings, held.Pin.Baseline = offer.Gate, offer.Settings, cmp.Or(held.Pin.Baseline, &messages.Baseline{})
+		_, stored := l.step(key, req.Event)
+		ops = slices.Concat(ops, key.deleteManifest(), stored)
 	}
 	// The other gates keep their files' pins, and only stop holding up new ones.
-	for _, other := range l.pinnedUnderOtherSettings(call.Caller, req.Root, req.Offer.Pin) {
-		l.pins[other].Pin.Settings = req.Offer.Pin.Settings
+	for _, other := range l.pinnedUnderOtherSettings(call.Caller, req.Root, offer.Settings) {
+		l.pins[other].Pin.Settings = offer.Settings
 		ops = append(ops, other.record().Put(l.pins[other].PinRecord))
 	}
 	if len(ops) == 0 {
@@ -164,7 +164,7 @@ func (r requests) getPin(_ context.Context, _ *actors.Ref, from actors.Origin, r
 		if err == nil && !found {
 			err = messages.Errorf(messages.NotFound, "run %s has no pins", run.ID)
 		}
-		if pinned.Pin = record.Pin; err != nil || record.Pin.ID == req.Have {
+		if pinned.Pin = record.Pin; err != nil || record.Pin.Baseline != nil {
 			return err
 		}
 		return key.pieces().Scan(snap, persistence.Range[[]byte]{}, func(piece []byte) bool {

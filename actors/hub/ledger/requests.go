@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/messages"
@@ -51,12 +52,17 @@ func (r requests) change(ctx context.Context, ref *actors.Ref, from actors.Origi
 }
 
 func (r requests) cancel(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.LoopCancel) (messages.Cancellation, error) {
-	done, err := actors.Ask(ctx, ref, from, cancel{runID: req.RunID})
+	was, err := actors.Ask(ctx, ref, from, cancel{runID: req.RunID})
 	if err != nil {
 		return messages.Cancellation{}, err
 	}
-	if done != nil {
-		return *done, nil
+	if was != nil {
+		if was.Status == messages.StatusPause && was.Agent != from.Agent { // Its agent waits for an answer by mail.
+			text := fmt.Sprintf("Run %s (%s) was cancelled by %s while it waited. Nothing was approved.", was.ID, was.Name, from.Agent)
+			mail := messages.PostMail{Send: messages.Send{To: was.Agent, Message: text}}
+			_, _ = r.ask(context.WithoutCancel(ctx), actors.Origin{Caller: from.Caller}, mail) // The run itself says so too.
+		}
+		return messages.Cancellation{RunID: was.ID, Cancelled: true, Status: messages.StatusKilled, Reason: messages.ReasonKilled}, nil
 	}
 	run, err := r.stored(from.Tenant, req.RunID)
 	return messages.Cancellation{RunID: run.ID, Status: run.Status, Reason: run.Reason}, err

@@ -42,7 +42,7 @@ func TestALapThatItsSessionHasLostCanBeTriedAgain(t *testing.T) {
 	hubtest.InFakeTime(t, func(t *testing.T) {
 		a := hubtest.Open(t, "").Join("a")
 		id := hubtest.Ask(a, messages.StartGateRun{
-			Name: "fix", Kind: messages.RunByAgent, Gate: "g", Bounds: messages.LoopRun{}.GateBounds(), Offer: &messages.Pinned{Pin: messages.Pin{ID: "p"}},
+			Name: "fix", Kind: messages.RunByAgent, Gate: "g", Bounds: messages.LoopRun{}.GateBounds(), Offer: &messages.Pinned{},
 		}).Run.ID
 		hubtest.Ask(a, messages.HoldLap{RunID: id})
 		hubtest.Ask(a, messages.DropLap{RunID: id}) // As the hub does once the grace has passed.

@@ -29,8 +29,10 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 	}
 	detail = strings.TrimSuffix(detail+": "+req.Reason, ": ")
 	var ops []persistence.Op
-	if req.Approve && req.Pin != nil {
-		ops = append(l.pin(pinRef{call.Tenant, gate.PinKey}, *req.Pin), accept(call.Tenant, run.Project, req.Accepted.Items())...)
+	if req.Approve && req.Event != nil {
+		_, ops = l.step(pinRef{call.Tenant, gate.PinKey}, *req.Event)
+		ops = append(ops, accept(call.Tenant, run.Project, req.Event.Files)...)
+		gate.Answer.AcceptsNothing = gate.Answer.Dispute && len(req.Event.Files) == 0
 	}
 	switch {
 	case gate.Answer.Dispute:
@@ -49,10 +51,12 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 	call.Commit(new(*run), ops, nil)
 }
 
-// accept records approved contents, so that a landing need not ask for them again.
-func accept(tenant, project string, versions []messages.FileVersion) (ops []persistence.Op) {
-	for _, v := range versions[:min(len(versions), messages.MaxAccepted)] {
-		ops = append(ops, persistence.Accepted.In(tenant).Str(project).Str(v.Path).Str(v.Blob).Put(v).Until(time.Now().Add(messages.AcceptedRetention)))
+// accept records the guarded contents that a person has approved, so that a landing need not ask for them again.
+func accept(tenant, project string, files []messages.FileFact) (ops []persistence.Op) {
+	for _, f := range files {
+		if v := (messages.FileVersion{Path: strings.ToValidUTF8(string(f.Path), "\uFFFD"), Blob: f.New.Blob}); f.Guarded && len(ops) < messages.MaxAccepted {
+			ops = append(ops, persistence.Accepted.In(tenant).Str(project).Str(v.Path).Str(v.Blob).Put(v).Until(time.Now().Add(messages.AcceptedRetention)))
+		}
 	}
 	return ops
 }

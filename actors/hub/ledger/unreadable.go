@@ -15,8 +15,8 @@ func (l *ledger) refuseWithoutPin(u *persistence.Unreadable) {
 	until := time.Now().Add(messages.PinRetention)
 	l.self.Refuse(u, func(from actors.Origin, request messages.Message) bool {
 		start, ok := request.(messages.StartGateRun)
-		if put, puts := request.(messages.PutBaseline); puts {
-			start.Root, ok = put.Root, true
+		if report, reports := request.(messages.ReportBaseline); reports && report.RunID == "" {
+			start.Root, ok = report.Root, true
 		}
 		return ok && from.Tenant == u.Tenant && strings.HasPrefix(u.Str(0), sharedKey(from.Caller, start.Root, "").key) && time.Now().Before(until)
 	})

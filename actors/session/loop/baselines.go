@@ -1,24 +1,26 @@
 package loop
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
+	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/internal/baseline"
-	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// maxPinAttempts bounds how often a change to a pin is made again because another session has changed it first.
-const maxPinAttempts = 20
+// maxLandings bounds the queue's latest landings whose commits are trusted.
+const maxLandings = 100
 
 type rootedStore struct {
 	*snapshot.Store
@@ -67,236 +69,227 @@ func (g *Gates) snapshot(ctx context.Context, root string, gate messages.Gate) (
 	return work, now, err
 }
 
-// uncommitted returns HEAD and the work tree, for a person's look at the work of a gate that has no baseline. Without git there is neither.
-func (g *Gates) uncommitted(ctx context.Context, root string, gate messages.Gate) (head, tree string) {
-	work, err := g.workOf(ctx, root, gate)
-	if err != nil || !work.Store.InRepository() {
-		return "", ""
+func (g *Gates) baselines(ctx context.Context) (messages.Baselines, error) {
+	return actors.AskHub(ctx, g.session, messages.ListBaselines{Root: g.root})
+}
+
+func pinOf(pins []messages.Pin, gate string) (pin messages.Pin, found bool) {
+	if i := slices.IndexFunc(pins, func(p messages.Pin) bool { return p.Gate.Name == gate }); i >= 0 {
+		return pins[i], true
 	}
-	now, err := work.Take(ctx)
+	return pin, false
+}
+
+// view is a pin with its work tree at one moment. It gathers facts, and reports them to the ledger, which decides.
+type view struct {
+	gates *Gates
+	root  string
+	name  messages.PinName
+	pin   messages.Pin
+	work  baseline.Work
+	// base is the baseline as a tree. The pin was read before now was taken.
+	base string
+	now  snapshot.State
+}
+
+// look takes a snapshot for a pin of the session's work tree. earlier is another gate's of the same moment, or zero.
+func (g *Gates) look(ctx context.Context, pin messages.Pin, earlier snapshot.State) (v *view, err error) {
+	v = &view{gates: g, root: g.root, name: messages.PinName{Root: g.root, Gate: pin.Gate.Name}, pin: pin}
+	if v.work, err = g.workOf(ctx, g.root, pin.Gate); err == nil {
+		v.now, err = v.work.Retake(ctx, earlier)
+	}
+	return v, err
+}
+
+// viewOf returns the view of an open run, with its baseline ready to judge by.
+func (g *Gates) viewOf(ctx context.Context, run messages.RunRecord) (*view, error) {
+	pinned, err := actors.AskHub(ctx, g.session, messages.GetPin{RunID: run.ID})
+	if err != nil {
+		return nil, err
+	}
+	v := &view{gates: g, root: run.Gate.Dir(), name: messages.PinName{RunID: run.ID}, pin: pinned.Pin}
+	if v.work, v.now, err = g.snapshot(ctx, v.root, v.pin.Gate); err != nil {
+		return nil, err
+	}
+	if v.pin.Baseline != nil {
+		return v, v.load(ctx)
+	}
+	started, err := v.work.FromManifest(ctx, pinned.Manifest, v.now)
+	if err != nil {
+		return nil, err
+	}
+	return v, v.start(ctx, started)
+}
+
+// load finds the baseline's tree, or has it fall back to a commit, and reports the trusted commits that have arrived.
+func (v *view) load(ctx context.Context) error {
+	err := v.resolve(ctx)
+	if errors.Is(err, baseline.ErrLost) {
+		err = v.fallBack(ctx)
+	}
+	if b := v.pin.Baseline; err != nil || !v.pin.Gate.HasBaseline() || b.Head == v.now.Head {
+		return err
+	}
+	arrived, err := v.work.Arrival(ctx, *v.pin.Baseline, v.now.Head, func() []messages.Landing {
+		list, _ := actors.AskHub(ctx, v.gates.session, messages.ListLandings{Limit: maxLandings}) // Otherwise they are not trusted.
+		return list.Landings
+	})
 	if err == nil {
-		head, _ = work.Store.Edit(ctx, now.Head, nil)
-	}
-	return head, now.Tree
-}
-
-func (g *Gates) baselines(ctx context.Context, root string) ([]messages.Pin, error) {
-	return actors.AskHub(ctx, g.session, messages.ListBaselines{Root: root})
-}
-
-// updatePin stores what change makes of a gate's pin, if it reports a change. It gets a pin without a Baseline if none is held.
-func (g *Gates) updatePin(ctx context.Context, root, gate string, change func(*messages.Pin) (bool, error)) error {
-	for range maxPinAttempts {
-		held, err := g.baselines(ctx, root)
-		if err != nil {
-			return err
-		}
-		pin := messages.Pin{Gate: messages.Gate{Name: gate}}
-		if i := slices.IndexFunc(held, func(p messages.Pin) bool { return p.Gate.Name == gate }); i >= 0 {
-			pin = held[i]
-			pin.Baseline = new(*pin.Baseline) // Within one process it is the hub's own.
-			pin.Baseline.Turns = slices.Clone(pin.Baseline.Turns)
-		}
-		put := messages.PutBaseline{Root: root, Replaces: pin.ID}
-		if changed, err := change(&pin); err != nil || !changed {
-			return err
-		}
-		if b := pin.Baseline; b != nil {
-			if err := g.keep(ctx, root, pin); err != nil {
-				return err
-			}
-			put.Hold = b.Idle != "" || slices.ContainsFunc(b.Turns, messages.AgentTurn.ByHook)
-		}
-		pin.ID = rand.Text()
-		put.Pin = pin
-		if stored, err := actors.AskHub(ctx, g.session, put); err != nil || stored {
-			return err
-		}
-	}
-	return messages.Errorf(messages.Overloaded, "the baseline of the gate %q is being changed by others; try again", gate)
-}
-
-func (g *Gates) keep(ctx context.Context, root string, pin messages.Pin) error {
-	store, err := g.storeOf(ctx, root)
-	if err == nil {
-		b := pin.Baseline
-		err = store.Keep(ctx, pin.Gate.Name, b.Tree, b.Proven, b.SetAside.Before, b.SetAside.After)
+		_, err = v.report(ctx, arrived)
 	}
 	return err
 }
 
-// settingsIn returns the settings of a tree or commit. They are nil if it has none, or none that can be read.
-func settingsIn(ctx context.Context, store *snapshot.Store, tree string) (*settings.Project, []byte) {
-	data, err := store.Read(ctx, tree+":"+store.Path(settings.ProjectFile))
-	if err != nil {
-		return nil, nil
+// fallBack never takes the present tree. Its settings are taken only if they are known to be the baseline's.
+func (v *view) fallBack(ctx context.Context) error {
+	b := v.pin.Baseline
+	_, present := v.settingsIn(ctx, v.now.Tree)
+	_, committed := v.settingsIn(ctx, b.Commit)
+	if b.Commit == "" || !v.work.Store.Has(ctx, b.Commit) || present != v.pin.Settings && committed != v.pin.Settings {
+		return fmt.Errorf("%w from %s; a person runs `crewlatch gate repin %s`", baseline.ErrLost, v.work.Store.Dir, v.pin.Gate.Name)
 	}
-	parsed, err := settings.Decode[settings.Project](settings.ProjectFile, data)
-	if err != nil {
-		return nil, data
+	e, err := v.work.FromCommit(ctx, b.Commit, v.now, present == v.pin.Settings)
+	if e.Kind = messages.EventFellBack; err == nil {
+		_, err = v.report(ctx, e)
 	}
-	return &parsed, data
+	return err
 }
 
-// define gives a pin the gate that its baseline's settings declare. If that gate has no baseline any more, the pin loses its own.
-// Where the baseline has no settings, as in a worktree that goes by the main checkout's, the gate stays as it is.
-func define(ctx context.Context, store *snapshot.Store, root string, pin *messages.Pin) {
-	declared, data := settingsIn(ctx, store, pin.Baseline.Tree)
-	if onDisk, err := os.ReadFile(filepath.Join(root, settings.ProjectFile)); err == nil && unixLines(string(onDisk)) == unixLines(string(data)) {
+// stamped adds to an event what every event has.
+func (v *view) stamped(e messages.BaselineEvent) messages.BaselineEvent {
+	if e.At = messages.Stamp(time.Now()); v.pin.Baseline != nil {
+		e.Seen = v.pin.Baseline.Version
+	}
+	return e
+}
+
+func (v *view) report(ctx context.Context, e messages.BaselineEvent) (messages.StopDecision, error) {
+	return v.ask(ctx, messages.ReportBaseline{PinName: v.name, Event: v.stamped(e)})
+}
+
+// start gives the view's gate a baseline, unless another session has done so meanwhile.
+func (v *view) start(ctx context.Context, e messages.BaselineEvent) error {
+	define := v.definition(ctx, e.Tree)
+	_, err := v.ask(ctx, messages.ReportBaseline{PinName: v.name, Event: v.stamped(e), Define: &define})
+	return err
+}
+
+func (v *view) ask(ctx context.Context, req messages.ReportBaseline) (messages.StopDecision, error) {
+	reply, err := actors.AskHub(ctx, v.gates.session, req)
+	if err != nil {
+		return reply.Decision, err
+	}
+	was, b := v.pin.Baseline, reply.Pin.Baseline
+	if v.pin = reply.Pin; v.base != "" && was.Moved == b.Moved && was.Pause == b.Pause {
+		return reply.Decision, nil
+	}
+	if err := v.resolve(ctx); err != nil {
+		return reply.Decision, err
+	}
+	return reply.Decision, v.work.Store.Keep(ctx, v.pin.Gate.Name, v.base, b.Proven, b.Tree, b.Pause.Tree)
+}
+
+// resolve finds the baseline's tree, and has the pin go by the settings in that.
+func (v *view) resolve(ctx context.Context) (err error) {
+	if v.base, err = v.work.Tree(ctx, *v.pin.Baseline); err != nil || v.pin.Gate.Name == "" {
+		return err
+	}
+	define := v.definition(ctx, v.base)
+	if define.Dropped || define.Settings != v.pin.Settings {
+		if _, err := v.gates.session.Ask(ctx, messages.DefineGate{PinName: v.name, Seen: v.pin.Baseline.Version, Define: define}); err != nil {
+			return err
+		}
+		v.pin.Gate, v.pin.Settings = define.Gate, define.Settings
+	}
+	if !reflect.DeepEqual(v.work.Gate, v.pin.Gate) {
+		if v.work, err = v.gates.workOf(ctx, v.root, v.pin.Gate); err == nil {
+			v.now, err = v.work.Retake(ctx, v.now)
+		}
+	}
+	return err
+}
+
+// settingsIn returns the settings of a tree or commit, and their hash. They are nil if it has none, or none that can be read.
+func (v *view) settingsIn(ctx context.Context, tree string) (declared *settings.Project, sum string) {
+	data, err := v.work.Store.Read(ctx, tree+":"+v.work.Store.Path(settings.ProjectFile))
+	if err != nil {
+		return nil, fmt.Sprintf("%x", [sha256.Size]byte{})
+	}
+	if parsed, err := settings.Decode[settings.Project](settings.ProjectFile, data); err == nil {
+		declared = &parsed
+	}
+	if onDisk, err := os.ReadFile(filepath.Join(v.root, settings.ProjectFile)); err == nil && unixLines(string(onDisk)) == unixLines(string(data)) {
 		data = onDisk
 	}
-	var sum [sha256.Size]byte
-	if data != nil {
-		sum = sha256.Sum256(data)
-	}
-	if pin.Settings = fmt.Sprintf("%x", sum); declared == nil {
-		return
-	}
-	if gate, err := GateIn(declared, pin.Gate.Name); err == nil && gate.HasBaseline() {
-		pin.Gate = gate
-	} else if err == nil || messages.CodeOf(err) == messages.NotFound {
-		pin.Baseline = nil
-	}
+	return declared, fmt.Sprintf("%x", sha256.Sum256(data))
 }
 
-// freshPin takes the work tree as it is for a gate's baseline.
-func (g *Gates) freshPin(ctx context.Context, gate messages.Gate) (messages.Pin, snapshot.State, error) {
-	work, now, err := g.snapshot(ctx, g.root, gate)
-	if err != nil {
-		return messages.Pin{}, now, err
+// definition returns the view's gate as a tree declares it. Where that has no settings that can be read, the gate stays as it is.
+func (v *view) definition(ctx context.Context, tree string) messages.GateDefinition {
+	declared, sum := v.settingsIn(ctx, tree)
+	define := messages.GateDefinition{Gate: v.pin.Gate, Settings: sum}
+	if declared == nil || v.pin.Gate.Name == "" {
+		return define
 	}
-	fresh, err := work.Fresh(ctx, now)
-	if err != nil {
-		return messages.Pin{}, now, err
+	if gate, err := GateIn(declared, v.pin.Gate.Name); err == nil && (gate.HasBaseline() || !v.pin.Gate.HasBaseline()) {
+		define.Gate = gate
+	} else {
+		define.Dropped = v.pin.Gate.HasBaseline() && (err == nil || messages.CodeOf(err) == messages.NotFound)
 	}
-	pin := messages.Pin{ID: rand.Text(), Gate: gate, Baseline: &fresh}
-	if define(ctx, work.Store, g.root, &pin); pin.Baseline == nil {
-		err = messages.Errorf(messages.Overloaded, "%s changed while the gate %q was read; try again", settings.ProjectFile, gate.Name)
-	}
-	return pin, now, err
+	return define
 }
 
-// recoverBaselines gives a baseline to each gate that has none although an agent may have acted, and returns all that are held.
-// In a worktree that has just been made, the gates are those of the commit at which it was.
-func (g *Gates) recoverBaselines(ctx context.Context) ([]messages.Pin, error) {
-	held, err := g.baselines(ctx, g.root)
-	if err != nil {
-		return nil, err
-	}
-	declared, _ := g.settings() // A run on settings that cannot be read says so.
-	var created string
-	if len(held) == 0 {
-		created = baseline.CreatedAt(ctx, project.WorkTreeOf(g.root).Dir)
-	}
-	if created != "" {
-		store, err := g.storeOf(ctx, g.root)
-		if err != nil {
-			return nil, err
-		}
-		if committed, _ := settingsIn(ctx, store, created); len(withBaseline(committed, nil)) > 0 {
-			declared = committed
-		} else if committed != nil {
-			created = "" // The gate is newer than the worktree.
-		}
-	}
-	lacking := withBaseline(declared, held)
-	for _, gate := range lacking {
-		err := g.updatePin(ctx, g.root, gate.Name, func(pin *messages.Pin) (bool, error) {
-			if pin.Baseline != nil {
-				return false, nil
-			}
-			work, now, err := g.snapshot(ctx, g.root, gate)
-			if err != nil {
-				return false, err
-			}
-			b, err := work.Recover(ctx, now, created)
-			if pin.Gate, pin.Baseline = gate, &b; err == nil {
-				define(ctx, work.Store, g.root, pin)
-			}
-			return pin.Baseline != nil, err
-		})
-		if err != nil && messages.CodeOf(err) != messages.Denied { // Other pins stand in its way. A run meets them, or says so.
-			return nil, err
-		}
-	}
-	if len(lacking) == 0 {
-		return held, nil
-	}
-	return g.baselines(ctx, g.root)
-}
-
-// withBaseline returns the declared gates that need a baseline, and are not among held. declared may be nil.
-func withBaseline(declared *settings.Project, held []messages.Pin) (gates []messages.Gate) {
+// withBaseline returns pins without a baseline for the declared gates that need one, and are not among held. declared may be nil.
+func withBaseline(declared *settings.Project, held []messages.Pin) (lacking []messages.Pin) {
 	if declared == nil {
 		return nil
 	}
 	for name, written := range declared.Gates {
-		if written.Tests == "" && !written.OnStop || slices.ContainsFunc(held, func(p messages.Pin) bool { return p.Gate.Name == name }) {
-			continue
-		}
-		if gate, err := gateOf(name, written); err == nil {
-			gates = append(gates, gate)
+		_, found := pinOf(held, name)
+		if gate, err := gateOf(name, written); err == nil && gate.HasBaseline() && !found {
+			lacking = append(lacking, messages.Pin{Gate: gate})
 		}
 	}
-	return gates
+	return lacking
 }
 
-// offerBaseline sees to it that a run which is about to start finds a baseline, if its gate has one.
-func (g *Gates) offerBaseline(ctx context.Context, start *messages.StartGateRun, gate messages.Gate) error {
-	if !gate.HasBaseline() && !project.IsLinkedWorkTree(project.WorkTreeOf(g.root).Dir) {
-		return nil
+// recoverBaselines gives a baseline to each gate that has none although an agent may have acted, and returns all that are held.
+// If a turn is under way, as when its agent has made this worktree, they and their gates are those of a commit from before it.
+func (g *Gates) recoverBaselines(ctx context.Context, held messages.Baselines) ([]messages.Pin, error) {
+	declared, _ := g.settings() // A run on settings that cannot be read says so.
+	lacking := withBaseline(declared, held.Pins)
+	if len(lacking) == 0 && (held.Turn == nil || slices.ContainsFunc(held.Pins, func(p messages.Pin) bool { return p.Gate.HasBaseline() })) {
+		return held.Pins, nil
 	}
-	find := g.recoverBaselines
-	if start.Kind == messages.RunOnce && baseline.CreatedAt(ctx, project.WorkTreeOf(g.root).Dir) == "" { // A single try leaves no pins.
-		find = func(ctx context.Context) ([]messages.Pin, error) { return g.baselines(ctx, g.root) }
+	v, err := g.look(ctx, messages.Pin{}, snapshot.State{})
+	if err != nil {
+		return held.Pins, err
 	}
-	held, err := find(ctx)
-	i := slices.IndexFunc(held, func(p messages.Pin) bool { return p.Gate.Name == start.Gate })
-	switch {
-	case err != nil:
-		return err
-	case i < 0 && gate.HasBaseline(): // It serves a single try. For any other run the hub says what stands in its way.
-		pin, _, err := g.freshPin(ctx, gate)
-		start.Offer = &messages.Pinned{Pin: pin}
-		return err
-	case i < 0 || start.Kind == messages.RunOnce:
-		return nil
-	case start.Kind == messages.RunByCommand:
-		_, now, err := g.snapshot(ctx, g.root, held[i].Gate)
-		start.Tree = now.Tree
-		return err
-	case len(held[i].Baseline.Turns) > 0 && held[i].Baseline.Idle == "":
-		return nil
+	commit, settingsAreNewer := "", true
+	if held.Turn != nil && v.now.Head != "" {
+		if commit, err = v.work.Before(ctx, v.now.Head, *held.Turn); err != nil {
+			return held.Pins, err
+		}
 	}
-	// An agent is at work here of whose turn nothing was known, so what changes is not a person's doing.
-	return g.updatePin(ctx, g.root, start.Gate, func(pin *messages.Pin) (bool, error) {
-		if pin.Baseline == nil {
-			return false, nil
+	if committed, _ := v.settingsIn(ctx, commit); commit != "" && len(withBaseline(committed, held.Pins)) > 0 {
+		lacking, settingsAreNewer = withBaseline(committed, held.Pins), false
+	}
+	var failures error
+	for _, pin := range lacking {
+		var started messages.BaselineEvent
+		switch v, err = g.look(ctx, pin, v.now); {
+		case err != nil:
+		case commit != "":
+			started, err = v.work.FromCommit(ctx, commit, v.now, settingsAreNewer)
+		default:
+			started, err = v.work.FromHead(ctx, v.now)
 		}
-		m := g.momentOf(ctx, pin.Baseline)
-		if len(m.Turns) == 0 {
-			m.TakeOver(g.session.Agent(), g.session.ID(), m.at)
+		if err == nil {
+			err = v.start(ctx, started)
 		}
-		m.busy()
-		return true, nil
-	})
-}
-
-// takeUpTarget moves a pin's baseline by the commits that have arrived from the target branch, and returns the pin.
-func (g *Gates) takeUpTarget(ctx context.Context, root string, pin messages.Pin, work baseline.Work, now snapshot.State) (messages.Pin, error) {
-	err := g.updatePin(ctx, root, pin.Gate.Name, func(held *messages.Pin) (bool, error) {
-		if held.Baseline == nil {
-			return false, nil
+		if failures = cmp.Or(failures, err); err == nil {
+			held.Pins = append(held.Pins, v.pin)
 		}
-		b, err := work.TakeUpTarget(ctx, *held.Baseline, now)
-		if err != nil {
-			return false, err
-		}
-		held.Baseline = &b
-		define(ctx, work.Store, root, held)
-		held.Baseline = &b // A run is open on it, whatever has become of its gate.
-		pin = *held
-		return true, nil
-	})
-	return pin, err
+	}
+	return held.Pins, failures
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +18,6 @@ import (
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
-	"github.com/crewlatch/crewlatch/internal/worktree"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -127,8 +127,21 @@ func checkGate(gate messages.Gate) error {
 }
 
 func checkGlobs(key string, globs []string) error {
-	if err := worktree.CheckPatterns(globs); err != nil {
-		return messages.Errorf(messages.InvalidInput, "%s", strings.Replace(err.Error(), "protect", key, 1))
+	for _, glob := range globs {
+		advice := ""
+		switch clean := path.Clean(glob); {
+		case strings.TrimSpace(glob) == "" || !doublestar.ValidatePattern(glob):
+			advice = ", which is not a valid glob"
+		case path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../"):
+			advice = "; write it from the project's root, and inside it"
+		case strings.HasPrefix(glob, "!"):
+			advice = "; a glob cannot be negated"
+		case strings.Contains(glob, `\`) && !strings.Contains(glob, "/"):
+			advice = "; separate directories with /"
+		default:
+			continue
+		}
+		return messages.Errorf(messages.InvalidInput, "%s has %q%s", key, glob, advice)
 	}
 	return nil
 }

@@ -34,6 +34,8 @@ type Verdict struct {
 	finding *messages.GateFinding
 	// pause has a pass wait for approval.
 	pause bool
+	// onlyOld is as in messages.BaselineEvent.
+	onlyOld bool
 	// end, if it is set, is the status and reason that a lap which has not passed gives the run.
 	end messages.Status
 	why messages.Reason

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,8 +10,11 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/shell"
+	"github.com/crewlatch/crewlatch/internal/baseline"
+	"github.com/crewlatch/crewlatch/internal/baseline/machine"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/internal/settings"
-	"github.com/crewlatch/crewlatch/internal/worktree"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -33,20 +37,13 @@ type Gates struct {
 	// patience is how long a call waits for a lap.
 	patience time.Duration
 
-	// spare is the tree of the last lap, for the next to take, so that it reads only what has changed.
-	spare atomic.Pointer[pinnedTree]
-
+	// reviewed is the tree that ReviewRepin last showed, which is all that Repin may accept.
+	reviewed atomic.Pointer[string]
 	// store is the snapshot store that was last used.
 	store  atomic.Pointer[rootedStore]
 	setUps *setUps
 	// laps returns the pendingLaps actor, which starts on first use.
 	laps func() (*actors.Ref, error)
-}
-
-// pinnedTree has no Tree if the pin has a baseline.
-type pinnedTree struct {
-	*worktree.Tree
-	pin messages.Pin
 }
 
 // NewGates returns the gates of the project at root.
@@ -65,68 +62,67 @@ func (g *Gates) In(root string, read func() (*settings.Project, error), mask fun
 // enter starts a run. It offers the hub pins of the gate as it is now. If the gate is wrong or
 // gone, pins that the hub holds still count, so that is an error only without them.
 func (g *Gates) enter(ctx context.Context, start messages.StartGateRun, gate messages.Gate, wrong error) (messages.StartedRun, error) {
-	if start.Root = g.root; !utf8.ValidString(g.root) {
-		start.RawRoot = messages.ListOf([]byte(g.root))
+	pin, held, err := g.pinFor(ctx, start)
+	if err != nil {
+		return messages.StartedRun{}, err
 	}
-	if start.Gate != "" {
-		if err := g.offerBaseline(ctx, &start, gate); err != nil {
+	if !held {
+		pin.Gate = gate
+	}
+	if offers := wrong == nil && !(held && pin.Gate.HasBaseline()); offers || held && start.Kind == messages.RunByCommand {
+		v, err := g.look(ctx, pin, snapshot.State{})
+		if err != nil {
+			return messages.StartedRun{}, err
+		}
+		if offers { // For a gate that needs a baseline it serves a single try. For any other run the hub says what stands in its way.
+			define := v.definition(ctx, v.now.Tree)
+			b, _ := machine.Step(gate, messages.Baseline{}, messages.BaselineEvent{Kind: messages.EventStarted, Tree: v.now.Tree, Head: v.now.Head})
+			start.Offer = &messages.Pinned{Pin: messages.Pin{Gate: gate, Settings: define.Settings, Baseline: &b}}
+		}
+		if start.Kind == messages.RunByCommand {
+			start.Tree = v.now.Tree
+		}
+	}
+	if held && pin.Gate.HasBaseline() && start.Kind == messages.RunByAgent {
+		worked := messages.BaselineEvent{Kind: messages.EventWorked, Agent: g.session.Agent(), Session: g.session.ID(), At: messages.Stamp(time.Now())}
+		if _, err := g.session.Ask(ctx, messages.ReportBaseline{PinName: messages.PinName{Root: g.root, Gate: start.Gate}, Event: worked}); err != nil {
 			return messages.StartedRun{}, err
 		}
 	}
-	if wrong == nil && !gate.HasBaseline() {
-		tree, offer, err := worktree.Pin(ctx, g.root, gate)
-		if err == nil && start.Kind == messages.RunByCommand {
-			var before worktree.Fingerprint
-			before, err = tree.Fingerprint(ctx)
-			start.Tree = before.Sum
-		}
-		if wrong = err; err == nil {
-			start.Offer = &offer
-			g.spare.Store(&pinnedTree{tree, offer.Pin})
-		}
-	}
-	started, err := actors.AskHub(ctx, g.session, start)
+	started, err := g.ask(ctx, start)
 	if wrong != nil && messages.CodeOf(err) == messages.NotFound {
 		err = wrong
 	}
 	return started, err
 }
 
-// take returns a run's tree under the pins that it has now. The caller puts it back in spare.
-func (g *Gates) take(ctx context.Context, run messages.RunRecord) (*pinnedTree, error) {
-	ask, tree := messages.GetPin{RunID: run.ID}, g.spare.Swap(nil)
-	if tree != nil {
-		ask.Have = tree.pin.ID
+// pinFor returns the pin that a run which is about to start will find. A single try leaves none, but in a worktree that an agent may have made.
+func (g *Gates) pinFor(ctx context.Context, start messages.StartGateRun) (pin messages.Pin, found bool, err error) {
+	if start.Gate == "" {
+		return pin, false, nil
 	}
-	pinned, err := actors.AskHub(ctx, g.session, ask)
-	if err != nil {
-		return nil, err
+	held, err := g.baselines(ctx)
+	if err == nil && (start.Kind != messages.RunOnce || held.Turn != nil && project.IsLinkedWorkTree(project.WorkTreeOf(g.root).Dir)) {
+		if held.Pins, err = g.recoverBaselines(ctx, held); messages.CodeOf(err) == messages.Denied {
+			err = nil // Other pins stand in its way. The run meets them, or says so.
+		}
 	}
-	if tree != nil && tree.pin.ID == pinned.Pin.ID {
-		return &pinnedTree{tree.Tree, pinned.Pin}, nil
-	}
-	if pinned.Pin.Baseline != nil {
-		return &pinnedTree{pin: pinned.Pin}, nil
-	}
-	opened, err := worktree.Open(run.Gate.Dir(), pinned)
-	return &pinnedTree{opened, pinned.Pin}, err
+	pin, found = pinOf(held.Pins, start.Gate)
+	return pin, found, err
 }
 
-// fingerprint stands for the contents of a run's work tree, as its findings do.
-func (g *Gates) fingerprint(ctx context.Context, run messages.RunRecord, tree *pinnedTree) (string, error) {
-	if tree.pin.Baseline == nil {
-		now, err := tree.Fingerprint(ctx)
-		return now.Sum, err
+func (g *Gates) ask(ctx context.Context, start messages.StartGateRun) (messages.StartedRun, error) {
+	if start.Root = g.root; !utf8.ValidString(g.root) {
+		start.RawRoot = messages.ListOf([]byte(g.root))
 	}
-	_, now, err := g.snapshot(ctx, run.Gate.Dir(), tree.pin.Gate)
-	return now.Tree, err
+	return actors.AskHub(ctx, g.session, start)
 }
 
 // Check tries a declared gate once.
 func (g *Gates) Check(ctx context.Context, name string) (messages.LoopResult, error) {
 	gate, wrong := g.Declared(name)
 	if gate.HasBaseline() {
-		if err := g.catchUp(ctx, false); err != nil {
+		if err := g.before(ctx, false, messages.EventLooked, "", ""); err != nil && !errors.Is(err, baseline.ErrLost) {
 			return messages.LoopResult{}, err
 		}
 	}

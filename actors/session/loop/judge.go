@@ -3,17 +3,19 @@ package loop
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"path/filepath"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/baseline"
+	"github.com/crewlatch/crewlatch/internal/baseline/machine"
 	"github.com/crewlatch/crewlatch/internal/cores"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
-	"github.com/crewlatch/crewlatch/internal/worktree"
 	"github.com/crewlatch/crewlatch/messages"
 )
+
+// LostBaseline starts the warning of a lap whose baseline has fallen back to a commit.
+const LostBaseline = "the baseline was lost"
 
 // judge is the gate of one run.
 type judge struct {
@@ -33,39 +35,123 @@ func (g *Gates) judgeOf(run messages.RunRecord) *judge {
 // judge measures progress from the tree as the last gate left it, so that what a gate writes is none.
 func (j *judge) judge(ctx context.Context, _ Turn) (verdict Verdict, err error) {
 	defer cores.Widen()() // Walking a large tree keeps the collector busy.
-	tree, err := j.gates.take(ctx, j.run)
+	v, err := j.gates.viewOf(ctx, j.run)
 	if err != nil {
 		return Verdict{}, err
 	}
-	defer j.gates.spare.Store(tree)
-	switch {
-	case j.dispute != "":
-		verdict, err = j.disputed(ctx, tree)
-	case tree.pin.Baseline != nil:
-		verdict, err = j.byBaseline(ctx, tree.pin)
-	default:
-		verdict, err = j.byPins(ctx, tree)
+	if j.last.Base != v.base {
+		j.last.Tests = nil // What failed against another baseline is not flaky for passing now.
+	}
+	if j.dispute != "" {
+		verdict, err = j.disputed(ctx, v)
+	} else {
+		verdict, err = j.tried(ctx, v)
 	}
 	if err != nil {
 		return Verdict{}, err
 	}
-	gate, found := tree.pin.Gate, verdict.finding
-	if !gate.Strict && j.dispute == "" {
-		found.Warnings = append(found.Warnings, shellscript.Warnings(gate.Command)...)
-	}
-	if verdict.Passed {
-		pass := cmp.Or(found.Pass, &messages.GatePass{})
-		pass.Gate, pass.Command, pass.Tree, pass.NeedsApproval, pass.ExitCode = gate.Name, gate.Command, found.Tree, gate.RequireApproval, *found.ExitCode
-		pass.Protected, pass.Uncommitted, pass.Unmatched, pass.PinnedAt = tree.pin.Files, tree.pin.Uncommitted, tree.pin.Unmatched, tree.pin.PinnedAt
-		found.Pass, verdict.pause = pass, gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
-	}
-	if tree.pin.Baseline == nil && (verdict.pause || j.dispute != "") {
-		found.Base, found.Snapshot = j.gates.uncommitted(ctx, j.run.Gate.Dir(), gate)
+	found := verdict.finding
+	if v.pin.Baseline.FellBack {
+		found.Warnings = append(found.Warnings, LostBaseline+", so the work is compared with the commit "+v.pin.Baseline.Commit)
 	}
 	verdict.Detail = j.gates.mask(verdict.Detail)
 	j.gates.maskFinding(found)
+	if !verdict.Passed && j.dispute == "" {
+		found.Event = new(v.stamped(failure(verdict)))
+	}
 	j.last = *found
 	return verdict, nil
+}
+
+func (j *judge) checkOf(v *view) baseline.Check {
+	b := *v.pin.Baseline
+	b.Tree = v.base
+	return baseline.Check{Work: v.work, Baseline: b, Now: v.now, MustPass: j.run.Gate.MustPass, Last: j.last}
+}
+
+// tried runs the gate.
+func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
+	c, gate := j.checkOf(v), v.pin.Gate
+	// Tests that were red before must not hide what else is wrong. They still fail the lap.
+	pastOld := j.run.AtStop() && gate.Tests != "" && !gate.AllowKnownFailures && machine.WasTold(c.Baseline, j.run.Agent)
+	c.Gate.AllowKnownFailures = gate.AllowKnownFailures || pastOld
+	judged, err := j.gates.check(ctx, v.root, c)
+	if err != nil {
+		return Verdict{}, err
+	}
+	found := &judged.Finding
+	verdict := Verdict{Passed: judged.Passed, Detail: judged.Detail, Changed: v.now.Tree != j.last.Tree, finding: found}
+	if pastOld {
+		found.Warnings = slices.DeleteFunc(found.Warnings, func(w string) bool { return strings.Contains(w, "known failures") })
+		if verdict.onlyOld = verdict.Passed && (len(found.Tests.Known) > 0 || *found.ExitCode != 0); verdict.onlyOld {
+			verdict.Passed, verdict.Detail = false, "tests that were red before this work still fail: "+strings.Join(found.Tests.Known, ", ")
+			found.Output = "[" + verdict.Detail + "]"
+		}
+	}
+	if !gate.Strict {
+		found.Warnings = append(found.Warnings, shellscript.Warnings(gate.Command)...)
+	}
+	if found.HoldoutOutput != "" {
+		if j.holdoutFailures++; j.holdoutFailures >= messages.MaxHoldoutFailures {
+			verdict.end, verdict.why = messages.StatusHalt, messages.ReasonHoldout
+		}
+	}
+	if !verdict.Passed {
+		return verdict, nil
+	}
+	verdict.pause = gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
+	found.Pass = &messages.GatePass{
+		Gate: gate.Name, Command: gate.Command, Tree: found.Tree, ExitCode: *found.ExitCode, Flags: judged.Flags,
+		NeedsApproval: gate.RequireApproval, PinnedAt: v.pin.PinnedAt,
+	}
+	passed, err := v.work.PassFacts(ctx, *v.pin.Baseline, v.base, v.now, judged.Next)
+	found.Event = new(v.stamped(passed))
+	return verdict, cmp.Or(err, v.work.Protection(ctx, found.Pass, v.base, v.pin.Baseline.Commit))
+}
+
+// failure returns the event of a lap that has failed.
+func failure(verdict Verdict) messages.BaselineEvent {
+	found := verdict.finding
+	e := messages.BaselineEvent{Kind: messages.EventFailed, Tree: found.Tree, Detail: verdict.Detail, OnlyOld: verdict.onlyOld}
+	if found.Tests != nil {
+		for _, failed := range found.Tests.Failed {
+			e.Tests = append(e.Tests, failed.Name)
+		}
+		if verdict.onlyOld {
+			e.Tests = slices.Clone(found.Tests.Known)
+		}
+	}
+	e.Tests = slices.DeleteFunc(e.Tests, func(name string) bool { return strings.HasPrefix(name, "…") }) // It counts the rest.
+	return e
+}
+
+// disputed records the work tree with its own results, for the person who decides. A gate that cannot run holds up no dispute.
+func (j *judge) disputed(ctx context.Context, v *view) (Verdict, error) {
+	found := j.last
+	if found.Tree != v.now.Tree || found.Base != v.base {
+		c := j.checkOf(v)
+		c.Gate.Holdout = "" // A dispute is no further try at those.
+		judged, err := j.gates.check(ctx, v.root, c)
+		if found = judged.Finding; ctx.Err() != nil || errors.Is(err, errClosing) {
+			return Verdict{}, cmp.Or(ctx.Err(), err)
+		} else if err != nil {
+			found = messages.GateFinding{Tree: v.now.Tree, Base: v.base, Snapshot: v.now.Tree, Output: "[the gate could not run: " + err.Error() + "]"}
+		}
+	}
+	found.Dispute, found.Pass, found.HoldoutOutput, found.Warnings, found.Event = j.dispute, nil, "", nil, nil
+	files, err := disputedFiles(ctx, v, found)
+	if len(files) == 0 {
+		found.Warnings = []string{acceptsNothing}
+	}
+	return Verdict{Changed: true, Detail: "disputed: " + j.dispute, end: messages.StatusPause, why: messages.ReasonDisputed, finding: &found}, err
+}
+
+// disputedFiles returns what the approval of a dispute accepts. That is all if tests are missing, since they can live in source,
+// or get their cases from it.
+func disputedFiles(ctx context.Context, v *view, found messages.GateFinding) ([]messages.FileFact, error) {
+	changes, err := v.work.Changes(ctx, cmp.Or(found.Base, v.base), cmp.Or(found.Snapshot, v.now.Tree))
+	all := found.Tests != nil && len(found.Tests.Missing) > 0
+	return slices.DeleteFunc(changes.Facts(), func(f messages.FileFact) bool { return !f.Guarded && !all }), err
 }
 
 func (g *Gates) maskFinding(f *messages.GateFinding) {
@@ -86,114 +172,4 @@ func (g *Gates) maskFinding(f *messages.GateFinding) {
 			f.Pass.Flags[i].Text = g.mask(f.Pass.Flags[i].Text)
 		}
 	}
-}
-
-// disputed runs no command. It records the work tree for the person who decides.
-func (j *judge) disputed(ctx context.Context, tree *pinnedTree) (Verdict, error) {
-	now, err := j.gates.fingerprint(ctx, j.run, tree)
-	found := &messages.GateFinding{Tree: now, Dispute: j.dispute, Tests: j.last.Tests, Wrote: j.last.Wrote}
-	if b := tree.pin.Baseline; b != nil {
-		found.Base, found.Snapshot = b.Tree, now
-	}
-	return Verdict{Changed: true, Detail: "disputed: " + j.dispute, end: messages.StatusPause, why: messages.ReasonDisputed, finding: found}, err
-}
-
-func (j *judge) byBaseline(ctx context.Context, pin messages.Pin) (Verdict, error) {
-	g, root := j.gates, j.run.Gate.Dir()
-	work, now, err := g.snapshot(ctx, root, pin.Gate)
-	if err != nil {
-		return Verdict{}, err
-	}
-	if now.Head != pin.Baseline.Head {
-		if pin, err = g.takeUpTarget(ctx, root, pin, work, now); err == nil {
-			work, now, err = g.snapshot(ctx, root, pin.Gate) // The gate may have changed with the settings.
-		}
-		if err != nil {
-			return Verdict{}, err
-		}
-	}
-	v, err := g.check(ctx, root, baseline.Check{Work: work, Baseline: *pin.Baseline, Now: now, MustPass: j.run.Gate.MustPass, Last: j.last})
-	if err != nil {
-		if ctx.Err() == nil && !work.Store.Has(ctx, pin.Baseline.Tree) {
-			err = fmt.Errorf("its baseline is gone from %s; a person runs `crewlatch gate repin %s`", work.Store.Dir, pin.Gate.Name)
-		}
-		return Verdict{}, err
-	}
-	verdict := Verdict{Passed: v.Passed, Detail: v.Detail, Changed: now.Tree != j.last.Tree, finding: &v.Finding}
-	if v.Finding.HoldoutOutput != "" {
-		if j.holdoutFailures++; j.holdoutFailures >= messages.MaxHoldoutFailures {
-			verdict.end, verdict.why = messages.StatusHalt, messages.ReasonHoldout
-		}
-	}
-	if v.Passed {
-		v.Finding.Pass = &messages.GatePass{Flags: v.Flags}
-	}
-	if v.Passed && !pin.Gate.RequireApproval { // Otherwise the approval moves the baseline, so that the person sees all that is new.
-		err = g.updatePin(ctx, root, pin.Gate.Name, func(held *messages.Pin) (bool, error) {
-			b := held.Baseline
-			if b == nil || b.Tree != pin.Baseline.Tree { // Something else has moved it meanwhile.
-				return false, nil
-			}
-			b.Tree, b.Passed, b.Proven, b.Disputed = v.Next.Tree, v.Next.Passed, v.Next.Proven, v.Next.Disputed
-			return true, nil
-		})
-	}
-	return verdict, err
-}
-
-// byPins runs the pinned command between two looks at the protected files.
-func (j *judge) byPins(ctx context.Context, tree *pinnedTree) (Verdict, error) {
-	gate := tree.pin.Gate
-	before, fingerprint, err := tree.InspectAndFingerprint(ctx, gate.AllowNew)
-	if err != nil {
-		return Verdict{}, err
-	}
-	found := &messages.GateFinding{Tree: fingerprint.Sum}
-	verdict := Verdict{Changed: fingerprint.Sum != j.last.Tree, finding: found}
-	if len(before.Tampered) > 0 {
-		j.refuse(&verdict, before, j.last.Wrote, "The gate was not run")
-		return verdict, nil
-	}
-	result, err := j.gates.runGate(ctx, gate, baseline.Command{Dir: filepath.Join(j.run.Gate.Dir(), gate.Dir)})
-	if err != nil {
-		return Verdict{}, err
-	}
-	after, err := tree.Inspect(ctx, gate.AllowNew)
-	if err != nil {
-		return Verdict{}, err
-	}
-	if result.ExitCode == 0 {
-		fingerprint, err = tree.Fingerprint(ctx)
-	} else {
-		fingerprint, err = tree.Refresh(ctx, fingerprint, before, after)
-	}
-	found.Tree, found.ExitCode = fingerprint.Sum, &result.ExitCode
-	verdict.Detail = fmt.Sprintf("the gate exited with %d", result.ExitCode)
-	switch {
-	case len(after.Tampered) > 0:
-		j.refuse(&verdict, after, after.Versions(), "The gate's result does not count")
-	case result.TimedOut:
-		verdict.Detail = fmt.Sprintf("the gate timed out after %v s", gate.TimeoutS)
-		found.Output = strings.TrimSpace(result.Output + "\n[" + verdict.Detail + "]")
-	case result.ExitCode != 0:
-		found.Output = cmp.Or(result.Output, "["+verdict.Detail+" and printed nothing]")
-	default:
-		verdict.Passed, verdict.Detail = true, "the gate passed"
-	}
-	return verdict, err
-}
-
-// refuse fails a lap on its protected files. wrote has the contents that the gate's own command gave some.
-func (j *judge) refuse(verdict *Verdict, files worktree.Inspection, wrote []messages.FileVersion, consequence string) {
-	named := make([]string, len(files.Tampered))
-	for i, name := range files.Tampered {
-		if named[i] = name; files.How[name] != "" {
-			named[i] += " (" + files.How[name] + ")"
-		}
-	}
-	found, all := verdict.finding, files.Versions()
-	all = all[:min(len(all), messages.MaxAccepted)]
-	found.Tampered = files.Tampered
-	found.Wrote = slices.DeleteFunc(slices.Clone(all), func(v messages.FileVersion) bool { return !slices.Contains(wrote, v) })
-	verdict.Detail, found.Output = baseline.Refusal(j.run.Gate.Name, consequence, named, len(found.Wrote) == len(all))
 }

@@ -45,7 +45,7 @@ func (g *Gates) Lap(ctx context.Context, req messages.LoopLap, progress func(str
 		result, err = lap()
 	}
 	if req.Dispute != "" && result.LapPending {
-		result.Next = "The gate is still running, so the dispute is not filed. Call loop_lap with it again."
+		result.Next = "The gate is still running, so the dispute is not filed yet. Call loop_lap with it again."
 	}
 	return result, err
 }
@@ -111,11 +111,6 @@ func (g *Gates) makeLap(ctx context.Context, req messages.LoopLap) (messages.Loo
 
 // unchanged reports whether the work tree is known to be as the run's newest lap left it.
 func (g *Gates) unchanged(ctx context.Context, run messages.RunRecord) bool {
-	tree, err := g.take(ctx, run)
-	if err != nil {
-		return false
-	}
-	defer g.spare.Store(tree)
-	now, err := g.fingerprint(ctx, run, tree)
-	return err == nil && run.Gate.Last.Dispute == "" && now == run.Gate.Last.Tree
+	v, err := g.viewOf(ctx, run)
+	return err == nil && run.Gate.Last.Dispute == "" && v.now.Tree == run.Gate.Last.Tree
 }

@@ -3,6 +3,7 @@ package loop
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,12 +39,17 @@ func resultOf(run messages.RunRecord, now time.Time) messages.LoopResult {
 	return r
 }
 
+// acceptsNothing is the warning of a dispute that changes no test.
+const acceptsNothing = "no test or protected file has changed, so an approval accepts nothing"
+
 // WayOut follows every lap that fails.
 const WayOut = ` Do not bend the code to a test or special-case its inputs: if a test is wrong, correct it and call loop_lap with dispute="why", and a person decides.`
 
 func next(run messages.RunRecord, r messages.LoopResult) string {
 	tests := cmp.Or(r.Tests, &messages.TestSummary{})
 	switch {
+	case run.Status == messages.StatusPause && run.Gate.Last.Dispute != "" && slices.Contains(r.Warnings, acceptsNothing):
+		return fmt.Sprintf("You have changed no test, so an approval accepts nothing. Tell the user what you would change. They answer with `crewlatch loop approve %s` or `crewlatch loop reject %[1]s`, and you get that as mail.", run.ID)
 	case run.Status == messages.StatusPause:
 		return fmt.Sprintf("Change nothing more, and tell the user. A person runs `crewlatch loop approve %s` or `crewlatch loop reject %[1]s`, and you get the answer as mail.", run.ID)
 	case run.Status == messages.StatusDone || run.Status != messages.StatusRunning && !run.ByAgent():
@@ -52,11 +58,13 @@ func next(run messages.RunRecord, r messages.LoopResult) string {
 		return "The gate passed, and a person rejected the work; answer has their reason. The run is over."
 	case run.Status != messages.StatusRunning:
 		return "The run is over and the gate has not passed. Tell the user so; do not start it again on your own."
+	case r.Answer != nil && r.Answer.AcceptsNothing:
+		return "A person agrees, but no test had changed, so nothing was accepted. Correct the test, then call loop_lap with the dispute again."
 	case r.Answer != nil && r.Answer.Approved:
 		return "A person accepted your change to the tests. The gate must still pass: call loop_lap."
 	case r.Answer != nil:
 		return "A person rejected the dispute, so the tests stand as they were. Put them back, fix the code, then call loop_lap."
-	case len(r.Tampered) > 0 && len(r.GateWrote) >= len(r.Tampered) && !strings.HasPrefix(run.Last.Detail, "tampered"):
+	case strings.HasPrefix(run.Last.Detail, "the gate's own command wrote"):
 		return "The gate's own command wrote the files in gate_wrote, which are protected. Tell the user."
 	case len(r.Tampered) > 0:
 		return "Restore the files in tampered and fix the code, then call loop_lap." + WayOut

@@ -3,17 +3,15 @@ package loop
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/internal/baseline"
+	"github.com/crewlatch/crewlatch/internal/baseline/machine"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
-	"github.com/crewlatch/crewlatch/internal/worktree"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -36,7 +34,7 @@ func (g *Gates) Review(ctx context.Context, runID string) (messages.Review, erro
 func (g *Gates) addDiff(ctx context.Context, review *messages.Review, root string, gate messages.Gate, base, now string) error {
 	review.Files = []messages.FileChange{}
 	if base == "" || now == "" {
-		review.NoDiff = "There is no diff: a gate without tests or on_stop has one only in a git repository, while its run waits for a person."
+		review.NoDiff = "There is no diff: nothing earlier is known to compare with."
 		return nil
 	}
 	review.NoDiff = "There is no diff here: the work tree is on another machine, or has been removed."
@@ -52,44 +50,63 @@ func (g *Gates) addDiff(ctx context.Context, review *messages.Review, root strin
 	return err
 }
 
+// repinning returns the view of a declared gate whose base is what a repin replaces: its baseline, else HEAD, else nothing.
+func (g *Gates) repinning(ctx context.Context, name string) (*view, error) {
+	gate, err := g.Declared(name)
+	if err != nil {
+		return nil, err
+	}
+	held, err := g.baselines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v, err := g.look(ctx, messages.Pin{Gate: gate}, snapshot.State{})
+	if pin, found := pinOf(held.Pins, name); found && err == nil {
+		if v.base, err = v.work.Tree(ctx, *pin.Baseline); errors.Is(err, baseline.ErrLost) {
+			err = nil
+		}
+	}
+	if err == nil && v.base == "" {
+		v.base, err = v.work.Store.Edit(ctx, v.now.Head, nil)
+	}
+	return v, err
+}
+
 // ReviewRepin returns what Repin would accept: the difference from the gate's baseline, or from HEAD if it has none.
 func (g *Gates) ReviewRepin(ctx context.Context, name string) (messages.Review, error) {
 	review := messages.Review{Dir: g.root}
-	gate, err := g.Declared(name)
+	v, err := g.repinning(ctx, name)
 	if err != nil {
 		return review, err
 	}
-	held, err := g.baselines(ctx, g.root)
-	base, now := "", ""
-	if i := slices.IndexFunc(held, func(p messages.Pin) bool { return p.Gate.Name == name }); i >= 0 {
-		var state snapshot.State
-		_, state, err = g.snapshot(ctx, g.root, gate)
-		base, now = held[i].Baseline.Tree, state.Tree
-	} else {
-		base, now = g.uncommitted(ctx, g.root, gate)
-	}
-	if err != nil {
-		return review, err
-	}
-	return review, g.addDiff(ctx, &review, g.root, gate, base, now)
+	g.reviewed.Store(&v.now.Tree)
+	return review, g.addDiff(ctx, &review, g.root, v.pin.Gate, v.base, v.now.Tree)
 }
 
-// Repin accepts a declared gate and its work tree as they are now.
+// Repin accepts a declared gate and its work tree as they are now. After ReviewRepin, they must be as that showed them.
 func (g *Gates) Repin(ctx context.Context, name string) (messages.Repinned, error) {
-	gate, err := g.Declared(name)
+	v, err := g.repinning(ctx, name)
 	if err != nil {
 		return messages.Repinned{}, err
 	}
-	var offer messages.Pinned
-	if !gate.HasBaseline() {
-		_, offer, err = worktree.Pin(ctx, g.root, gate)
-	} else if offer.Pin, _, err = g.freshPin(ctx, gate); err == nil {
-		err = g.keep(ctx, g.root, offer.Pin)
+	if seen := g.reviewed.Swap(nil); seen != nil && *seen != v.now.Tree {
+		return messages.Repinned{}, messages.Errorf(messages.Denied, "the work tree has changed since it was shown (%s); look again", strings.Join(v.changedSince(ctx, *seen), ", "))
 	}
-	if err != nil {
+	var counted messages.GatePass
+	event, err := v.acceptAll(ctx)
+	if err = cmp.Or(err, v.work.Protection(ctx, &counted, v.now.Tree, ""), v.work.Store.Keep(ctx, name, v.now.Tree)); err != nil {
 		return messages.Repinned{}, err
 	}
-	return actors.AskHub(ctx, g.session, messages.Repin{Root: g.root, Offer: offer})
+	v.pin.Settings = v.definition(ctx, v.now.Tree).Settings
+	return actors.AskHub(ctx, g.session, messages.Repin{Root: g.root, Offer: messages.Pinned{Pin: v.pin}, Files: counted.Protected, Event: event})
+}
+
+// acceptAll returns the event by which a person accepts the whole work tree.
+func (v *view) acceptAll(ctx context.Context) (messages.BaselineEvent, error) {
+	e := v.work.Position(ctx, v.now.Head)
+	e.Kind, e.Tree = messages.EventRepinned, v.now.Tree
+	changes, err := v.work.Changes(ctx, v.base, v.now.Tree)
+	return v.stamped(baseline.Listing(e, changes.Facts(), func(f messages.FileFact) bool { return machine.Holds(v.pin.Gate, f) })), err
 }
 
 // Settle approves or rejects a paused run, and tells its agent by mail. It approves only the content that the run paused with.
@@ -97,7 +114,9 @@ func (g *Gates) Settle(ctx context.Context, runID string, approve bool, reason s
 	run, err := actors.AskHub(ctx, g.session, messages.GetRun{RunID: runID})
 	settle := messages.SettleRun{RunID: runID, Approve: approve, Reason: reason}
 	if err == nil && approve && run.Status == messages.StatusPause {
-		err = g.prepareApproval(ctx, run, &settle)
+		var accepted messages.BaselineEvent
+		accepted, err = g.approval(ctx, run)
+		settle.Tree, settle.Event = run.Gate.Last.Tree, &accepted
 	}
 	if err == nil {
 		run, err = actors.AskHub(ctx, g.session, settle)
@@ -116,102 +135,40 @@ func (g *Gates) Settle(ctx context.Context, runID string, approve bool, reason s
 	return result, nil
 }
 
-func (g *Gates) prepareApproval(ctx context.Context, run messages.RunRecord, settle *messages.SettleRun) error {
-	tree, err := g.take(ctx, run)
+// approval returns what the approval of a paused run accepts. After a dispute the code may have changed, and the tests may not.
+func (g *Gates) approval(ctx context.Context, run messages.RunRecord) (e messages.BaselineEvent, err error) {
+	found := run.Gate.Last
+	if _, err := os.Stat(run.Gate.Dir()); err != nil {
+		return e, messages.Errorf(messages.Denied, "the work tree %s is not on this machine; approve run %s where it is", run.Gate.Root, run.ID)
+	}
+	v, err := g.viewOf(ctx, run)
 	if err != nil {
-		return err
+		return e, err
 	}
-	root, found := run.Gate.Dir(), run.Gate.Last
-	if _, err := os.Stat(root); err != nil {
-		return messages.Errorf(messages.Denied, "the work tree %s is not on this machine; approve run %s where it is", run.Gate.Root, run.ID)
+	seen := cmp.Or(found.Snapshot, found.Tree)
+	if seen != v.now.Tree && (found.Dispute == "" || !v.work.Store.Has(ctx, seen)) {
+		return e, changedSince(run, v.changedSince(ctx, seen))
 	}
-	if settle.Tree = found.Tree; tree.pin.Baseline != nil && found.Dispute != "" {
-		return g.acceptTests(ctx, run, tree.pin, settle)
+	if found.Dispute == "" {
+		e, err = v.acceptAll(ctx)
+		e.Passed = v.now.Tree
+		return e, err
 	}
-	now, err := g.fingerprint(ctx, run, tree)
-	if err == nil && tree.pin.Baseline == nil && found.Dispute == "" { // git may have been told to overlook a protected file.
-		var files worktree.Inspection
-		if files, err = tree.Inspect(ctx, tree.pin.Gate.AllowNew); len(files.Tampered) > 0 {
-			return changedSince(run, files.Tampered)
-		}
+	since, err := v.work.Changes(ctx, seen, v.now.Tree)
+	if moved := since.Guarded(); err != nil || len(moved) > 0 {
+		return e, cmp.Or(err, changedSince(run, shown(v.work, moved)))
 	}
-	switch {
-	case err != nil:
-		return err
-	case now != found.Tree:
-		return changedSince(run, g.changedFiles(ctx, run, tree.pin.Gate))
-	case tree.pin.Baseline != nil: // The person has seen all of it.
-		pin, b := tree.pin, *tree.pin.Baseline
-		b.Tree, b.Passed, b.Proven, b.Disputed, pin.ID, pin.Baseline = now, now, "", "", rand.Text(), &b
-		settle.Pin = &messages.Pinned{Pin: pin}
-		return g.keep(ctx, root, pin)
-	case found.Dispute == "":
-		return nil
+	e = v.stamped(messages.BaselineEvent{Kind: messages.EventApproved, Tree: v.base})
+	if e.Files, err = disputedFiles(ctx, v, found); len(e.Files) > messages.MaxBaselineFiles {
+		err = messages.Errorf(messages.TooLarge, "the dispute has %d files, and the limit is %d; `crewlatch gate repin %s` accepts the whole tree", len(e.Files), messages.MaxBaselineFiles, run.Gate.Name)
 	}
-	gate := tree.pin.Gate
-	if root == g.root && gate.Name != "" {
-		if declared, err := g.Declared(gate.Name); err == nil && !declared.HasBaseline() {
-			gate = declared
-		}
-	}
-	_, offer, err := worktree.Pin(ctx, root, gate)
-	if settle.Pin = &offer; err != nil || found.Snapshot == "" {
-		return err
-	}
-	work, err := g.workOf(ctx, root, gate)
-	if err != nil {
-		return err
-	}
-	changes, err := work.Changes(ctx, found.Base, found.Snapshot)
-	settle.Accepted = messages.ListOf(baseline.Versions(changes.Guarded()))
-	return err
+	return e, err
 }
 
-// acceptTests moves a baseline by the disputed test files. The code may have changed since the dispute, and they may not.
-func (g *Gates) acceptTests(ctx context.Context, run messages.RunRecord, pin messages.Pin, settle *messages.SettleRun) error {
-	root, found := run.Gate.Dir(), run.Gate.Last
-	work, now, err := g.snapshot(ctx, root, pin.Gate)
-	if err != nil {
-		return err
-	}
-	since, err := work.Changes(ctx, found.Snapshot, now.Tree)
-	if err != nil {
-		return err
-	}
-	if moved := since.Guarded(); len(moved) > 0 {
-		return changedSince(run, shown(work, moved))
-	}
-	disputed, err := work.Changes(ctx, found.Base, found.Snapshot)
-	if err != nil {
-		return err
-	}
-	b := *pin.Baseline
-	accepted := disputed.Guarded()
-	if found.Tests != nil && len(found.Tests.Missing) > 0 { // Tests can live in source, or get their cases from it.
-		accepted = disputed.All
-	}
-	b.Disputed = cmp.Or(b.Disputed, b.Tree)
-	if b.Tree, err = work.Accept(ctx, b.Tree, accepted); err != nil {
-		return err
-	}
-	b.Proven, pin.ID, pin.PinnedAt, pin.Baseline = "", rand.Text(), time.Time{}, &b
-	define(ctx, work.Store, root, &pin)
-	pin.Baseline = &b // The run goes on with it, whatever has become of its gate.
-	settle.Pin, settle.Accepted = &messages.Pinned{Pin: pin}, messages.ListOf(baseline.Versions(disputed.Guarded()))
-	return g.keep(ctx, root, pin)
-}
-
-// changedFiles names what has changed since the run's newest lap, as far as that can be told.
-func (g *Gates) changedFiles(ctx context.Context, run messages.RunRecord, gate messages.Gate) []string {
-	if run.Gate.Last.Snapshot == "" {
-		return nil
-	}
-	work, now, err := g.snapshot(ctx, run.Gate.Dir(), gate)
-	if err != nil {
-		return nil
-	}
-	changes, _ := work.Store.Diff(ctx, run.Gate.Last.Snapshot, now.Tree)
-	return shown(work, changes)
+// changedSince names what differs from an earlier tree, as far as that can be told.
+func (v *view) changedSince(ctx context.Context, tree string) []string {
+	changes, _ := v.work.Store.Diff(ctx, tree, v.now.Tree)
+	return shown(v.work, changes)
 }
 
 func shown(work baseline.Work, changes []snapshot.Change) (names []string) {
@@ -227,5 +184,5 @@ func changedSince(run messages.RunRecord, files []string) error {
 		what = "dispute"
 	}
 	return messages.Errorf(messages.Denied, "the work tree has changed since the %s (%s); restore it, or reject run %s and run the gate again",
-		what, cmp.Or(strings.Join(files, ", "), "its commit, or files that cannot be named"), run.ID)
+		what, cmp.Or(strings.Join(files, ", "), "in files that cannot be named"), run.ID)
 }

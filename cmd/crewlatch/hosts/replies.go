@@ -58,6 +58,9 @@ func (e Event) CanTell() bool {
 	return e.Kind != messages.HookEdit || e.Host != "cursor" && e.Host != "gemini"
 }
 
+// MayFireTwice holds for the hosts that run Claude Code's hooks beside their own.
+func (e Event) MayFireTwice() bool { return e.Host == "cursor" || e.Host == "vscode" }
+
 // Tell returns the host's form of a text for the agent that holds nothing back.
 func (e Event) Tell(text string) []byte {
 	if e.Host == "cursor" {

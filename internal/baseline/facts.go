@@ -1,0 +1,167 @@
+package baseline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+
+	"github.com/crewlatch/crewlatch/internal/baseline/machine"
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// ErrLost says that the store no longer has a baseline's objects.
+var ErrLost = errors.New("its baseline is gone")
+
+// Tree returns a baseline as one git tree.
+func (w Work) Tree(ctx context.Context, b messages.Baseline) (string, error) {
+	files := make([]snapshot.File, 0, len(b.Except))
+	for path, content := range b.Except {
+		files = append(files, snapshot.File{Path: string(path), Mode: content.Mode, Blob: content.Blob})
+	}
+	tree, err := w.Store.Edit(ctx, b.Tree, files)
+	if err != nil && git.ExitCode(err) < 0 {
+		return "", err
+	}
+	needed := []string{b.Proven, b.Disputed}
+	if err != nil { // git may also have failed to write.
+		needed = append(needed, b.Tree)
+		for _, file := range files {
+			if file.Regular() {
+				needed = append(needed, file.Blob)
+			}
+		}
+	}
+	if slices.ContainsFunc(needed, func(id string) bool { return id != "" && !w.Store.Has(ctx, id) }) {
+		return "", cmp.Or(ctx.Err(), ErrLost)
+	}
+	return tree, err
+}
+
+func contentOf(f snapshot.File) messages.Content { return messages.Content{Mode: f.Mode, Blob: f.Blob} }
+
+func pathsOf(changes []snapshot.Change) map[string]bool {
+	paths := make(map[string]bool, len(changes))
+	for _, change := range changes {
+		paths[change.Path] = true
+	}
+	return paths
+}
+
+// Facts returns the changes as the baseline's rules take them.
+func (c Changes) Facts() []messages.FileFact {
+	guarded := pathsOf(c.Guarded())
+	facts := make([]messages.FileFact, len(c.All))
+	for i, change := range c.All {
+		facts[i] = messages.FileFact{
+			Path: messages.GitPath(change.Path), Old: contentOf(change.Old), New: contentOf(change.New), Guarded: guarded[change.Path],
+		}
+	}
+	return facts
+}
+
+// Listing returns an event with those of the facts that matter to it, or says that they are too many.
+func Listing(e messages.BaselineEvent, facts []messages.FileFact, matters func(messages.FileFact) bool) messages.BaselineEvent {
+	e.Files = slices.DeleteFunc(facts, func(f messages.FileFact) bool { return !matters(f) })
+	if e.Cut = len(e.Files) > messages.MaxBaselineFiles; e.Cut {
+		e.Files = nil
+	}
+	return e
+}
+
+// LookAtEnd returns the facts for the end of a turn. base is the baseline b as a tree.
+func (w Work) LookAtEnd(ctx context.Context, b messages.Baseline, base string, now snapshot.State) (messages.BaselineEvent, error) {
+	changes, err := w.Changes(ctx, base, now.Tree)
+	e := messages.BaselineEvent{Tree: now.Tree, Head: now.Head, Aside: w.aside(ctx, b, base)}
+	return Listing(e, changes.Facts(), func(f messages.FileFact) bool { return machine.Holds(w.Gate, f) }), err
+}
+
+// LookAtStart returns the facts for a moment before an agent acts.
+func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string, now snapshot.State) (e messages.BaselineEvent, err error) {
+	e = w.Position(ctx, now.Head)
+	if e.Tree, err = w.withoutConflicts(ctx, now); err != nil {
+		return e, err
+	}
+	e.Work, e.Aside = now.Tree, w.aside(ctx, b, base)
+	changes, err := w.Changes(ctx, base, e.Tree)
+	if err != nil {
+		return e, err
+	}
+	var touched map[string]bool
+	if b.Idle != "" {
+		since, err := w.Store.Diff(ctx, b.Idle, e.Tree)
+		touched, e.Idle = pathsOf(since), err == nil // Without that tree no change is known to be a person's.
+	}
+	facts := changes.Facts()
+	for i, f := range facts {
+		facts[i].Touched = touched[string(f.Path)]
+	}
+	// What a prompt takes need not be listed, however much it is. One guarded file is, to show that tests have changed.
+	first := slices.IndexFunc(facts, func(f messages.FileFact) bool { return f.Guarded && f.Touched })
+	var example messages.GitPath
+	if first >= 0 {
+		example = facts[first].Path
+	}
+	return Listing(e, facts, func(f messages.FileFact) bool {
+		return e.Idle && (!machine.IsPersons(b, f) || f.Path == example) || !e.Idle && machine.Holds(w.Gate, f)
+	}), ctx.Err()
+}
+
+// aside returns the guarded files that a baseline which was stored by 0.2.0 was keeping out.
+func (w Work) aside(ctx context.Context, b messages.Baseline, base string) (paths []messages.GitPath) {
+	pairs := []messages.TreeChange{b.SetAside}
+	if b.Version == 0 && b.Idle != "" {
+		pairs = append(pairs, messages.TreeChange{Before: base, After: b.Idle})
+	}
+	for _, pair := range pairs {
+		changes, _ := w.Changes(ctx, pair.Before, pair.After) // What is gone cannot be held.
+		for _, f := range changes.Facts() {
+			if machine.Holds(w.Gate, f) && len(paths) < messages.MaxBaselineFiles {
+				paths = append(paths, f.Path)
+			}
+		}
+	}
+	return paths
+}
+
+// PassFacts returns the facts of a pass, after which Verdict.Next is next.
+func (w Work) PassFacts(ctx context.Context, b messages.Baseline, base string, now snapshot.State, next messages.Baseline) (messages.BaselineEvent, error) {
+	changes, err := w.Changes(ctx, base, now.Tree)
+	restored := map[messages.GitPath]snapshot.File{}
+	for _, test := range changes.Tests {
+		restored[messages.GitPath(test.Path)] = test.Restored
+	}
+	facts := changes.Facts()
+	for i, f := range facts {
+		if file, found := restored[f.Path]; found {
+			facts[i].Old = contentOf(file) // Of a manifest only the part about tests stays.
+		}
+		facts[i].Adds = next.Tree == now.Tree
+	}
+	e := messages.BaselineEvent{Kind: messages.EventPassed, Tree: now.Tree, Passed: next.Passed, Proven: next.Proven}
+	return Listing(e, facts, func(f messages.FileFact) bool { return f.Guarded || b.Held[f.Path] }), err
+}
+
+// conflict matches what git writes where two sides disagree. Its group is the side that was being merged in.
+const conflict = `(?ms)^<{7} .*?^={7}\r?\n(.*?)^>{7} [^\n]*\n`
+
+// withoutConflicts returns the work tree with the incoming side of each open conflict. A test file with git's markers in it could never pass.
+func (w Work) withoutConflicts(ctx context.Context, now snapshot.State) (string, error) {
+	if len(now.Unmerged) == 0 {
+		return now.Tree, nil
+	}
+	all, err := w.Store.List(ctx, now.Tree)
+	files := slices.DeleteFunc(all, func(f snapshot.File) bool { return !f.Regular() || !slices.Contains(now.Unmerged, f.Path) })
+	contents, readErr := w.Store.ReadAll(ctx, files)
+	err, markers := cmp.Or(err, readErr), regexp.MustCompile(conflict)
+	for i := 0; i < len(files) && err == nil; i++ {
+		files[i].Blob, err = w.Store.Write(ctx, markers.ReplaceAll(contents[i], []byte("$1")))
+	}
+	if err != nil {
+		return "", err
+	}
+	return w.Store.Edit(ctx, now.Tree, files)
+}
