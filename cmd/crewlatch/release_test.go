@@ -166,7 +166,10 @@ func TestReleasedCommandsKeepTheirFlags(t *testing.T) {
 	holdTo(t, "commands.txt", features)
 }
 
-// goAPI collects the exported features of packages, and of the module's other types that they hand out.
+// unpromised is exported for the command line alone, or holds what passes between a session and the hub.
+var unpromised = []string{"Session.Checks", "System.Hook", "GateRun"}
+
+// goAPI collects the exported features of the root package, and of the module's other types that it hands out.
 type goAPI struct {
 	features []string
 	seen     map[*types.TypeName]bool
@@ -197,7 +200,7 @@ func (api *goAPI) spell(typ types.Type) string {
 }
 
 func (api *goAPI) describe(object *types.TypeName) {
-	if object.Pkg() == nil || !strings.HasPrefix(object.Pkg().Path(), module) || api.seen[object] {
+	if object.Pkg() == nil || !strings.HasPrefix(object.Pkg().Path(), module) || api.seen[object] || slices.Contains(unpromised, object.Name()) {
 		return
 	}
 	api.seen[object] = true
@@ -208,9 +211,7 @@ func (api *goAPI) describe(object *types.TypeName) {
 	}
 	switch under := object.Type().Underlying().(type) {
 	case *types.Struct:
-		if api.add("type", name, "struct"); types.Comparable(under) {
-			api.add("type", name, "comparable")
-		}
+		api.add("type", name, "struct")
 		for i := range under.NumFields() {
 			if field := under.Field(i); field.Exported() {
 				key, _, _ := strings.Cut(reflect.StructTag(under.Tag(i)).Get("json"), ",")
@@ -221,13 +222,14 @@ func (api *goAPI) describe(object *types.TypeName) {
 		api.add("type", name, api.spell(under))
 	}
 	for method := range object.Type().(*types.Named).Methods() {
-		if method.Exported() {
+		if method.Exported() && !slices.Contains(unpromised, object.Name()+"."+method.Name()) {
 			api.add("method", name+"."+method.Name(), api.spell(method.Type()))
 		}
 	}
 }
 
-// The JSON keys in this snapshot are also those of the tools' results, of the link, and of the stored records.
+// Of package messages, the promise covers the types that the root package takes or returns, their constants, and the errors.
+// The JSON keys in this snapshot are also those of the tools' results.
 func TestReleasedGoAPIStays(t *testing.T) {
 	t.Parallel()
 	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
@@ -240,12 +242,20 @@ func TestReleasedGoAPIStays(t *testing.T) {
 		return os.Open(strings.TrimSpace(string(file)))
 	})
 	api := goAPI{seen: map[*types.TypeName]bool{}}
-	for _, path := range []string{module + "/messages", module} {
+	for _, path := range []string{module, module + "/messages"} {
 		pkg, err := load.Import(path)
 		require.NoError(t, err)
+		if failure, ok := pkg.Scope().Lookup("Error").(*types.TypeName); ok {
+			api.describe(failure)
+		}
 		for _, name := range slices.DeleteFunc(pkg.Scope().Names(), func(name string) bool { return !token.IsExported(name) }) {
 			full := pkg.Name() + "." + name
-			switch object := pkg.Scope().Lookup(name).(type) {
+			object := pkg.Scope().Lookup(name)
+			named, _ := object.Type().(*types.Named)
+			if _, isConst := object.(*types.Const); path != module && !slices.Contains([]string{"CodeOf", "NewRecords"}, name) && !(isConst && named != nil && api.seen[named.Obj()]) {
+				continue
+			}
+			switch object := object.(type) {
 			case *types.TypeName:
 				api.describe(object)
 			case *types.Const:

@@ -161,7 +161,7 @@ func (w *world) prompt(t *testing.T, agent string) {
 		w.leave(tree)
 	}
 	w.send(agent, func() {
-		if e.Seen != w.b.Version && w.b.Idle == "" && (w.busy[agent] || len(w.busy) == 0) {
+		if e.Seen != w.b.Version && (!e.Idle || w.b.Idle == "") && (w.busy[agent] || len(w.busy) == 0) {
 			w.leaveLate(e)
 		}
 		rested := w.rested && len(w.busy) == 0 && len(w.late) == 0
