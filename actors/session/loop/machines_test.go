@@ -70,7 +70,7 @@ func (m machine) Ask(ctx context.Context, request messages.Message) (any, error)
 
 func TestEachMachineHasItsOwnPinsAndGoesByTheHubsClock(t *testing.T) {
 	dir, log, ctx := t.TempDir(), slog.New(slog.DiscardHandler), t.Context()
-	system := actors.NewSystem(log)
+	system, home := actors.NewSystem(log), t.TempDir()
 	h, err := hub.Open(hub.Options{System: system, Log: log})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, h.Close()) })
@@ -80,7 +80,7 @@ func TestEachMachineHasItsOwnPinsAndGoesByTheHubsClock(t *testing.T) {
 	for id, ahead := range map[string]time.Duration{"slow": time.Hour, "fast": -time.Hour} {
 		m := machine{process{id, h, actors.NewSupervisor(system, id, log, messages.Errorf(messages.Cancelled, "closed"))}, ahead}
 		m.join(t)
-		sh, err := shell.New(m.supervisor, shell.Options{Dir: dir})
+		sh, err := shell.New(m.supervisor, shell.Options{Dir: dir, Home: func() (string, error) { return home, nil }})
 		require.NoError(t, err)
 		gates := loop.NewGates(m, sh, dir, func() (*settings.Project, error) { return project, nil }, strings.Clone)
 		t.Cleanup(func() { gates.Close(); sh.Close(); m.supervisor.Stop() })
