@@ -82,14 +82,14 @@ func TestASlowLapIsJoinedAndRunsOnce(t *testing.T) {
 		gates.SetPatience(time.Minute)
 		r, err := gates.Lap(t.Context(), lap, quiet)
 		require.NoError(t, err)
-		require.Equal(t, []any{1, false, "verdict"}, []any{r.Laps, r.LapPending, r.GateOutput})
+		require.Equal(t, []any{1, false, "verdict\n[the gate exited with 1]"}, []any{r.Laps, r.LapPending, r.GateOutput})
 	}
 	repeated, err := hook.Lap(t.Context(), messages.LoopLap{RunID: first.RunID, After: new(0)}, quiet)
 	require.NoError(t, err)
 	require.Equal(t, []any{1, false}, []any{repeated.Laps, repeated.LapPending})
 	collected, err := session.Collect(t.Context(), first.RunID, first.Laps, quiet) // As a keyed call that was pending does when it is repeated.
 	require.NoError(t, err)
-	require.Equal(t, []any{1, "verdict"}, []any{collected.Laps, collected.GateOutput})
+	require.Equal(t, []any{1, "verdict\n[the gate exited with 1]"}, []any{collected.Laps, collected.GateOutput})
 	count, _ := os.ReadFile(filepath.Join(dir, "count"))
 	require.Equal(t, "x", string(count))
 
