@@ -62,6 +62,17 @@ class Agent {
     return this.#step({ text });
   }
 
+  // hitLimit refuses this request, and all in the same wire format, for some seconds. It resolves when any host takes the conversation up.
+  hitLimit(seconds) {
+    return this.#step({ resetsAt: Math.ceil(Date.now() / 1000) + seconds });
+  }
+
+  // hang never answers the request, and resolves as hitLimit does.
+  hang() {
+    this.#answer = () => {};
+    return this.#step();
+  }
+
   // use calls a tool, and resolves with the text that comes back. Claude Code and Codex keep some tools
   // behind a search, and run them all the same when they are named as in unlisted.
   use(name, input, unlisted = { name }) {
@@ -98,7 +109,9 @@ class Agent {
 export async function startModel() {
   const scripts = [];
   const agents = new Map();
+  const limits = new Map();
   let answers = 0;
+  let refusals = 0;
 
   // A cue's matched text names the conversation. Once its script is over, a new conversation with that text plays it again.
   function converse(request, answer) {
@@ -121,13 +134,25 @@ export async function startModel() {
     const body = request.method === "POST" ? await json(request) : {};
     const wire = wireOf(request.url, body);
     if (!wire) return response.setHeader("Content-Type", "application/json").end("{}");
-    converse(wire.read(body), (answer) => response.setHeader("Content-Type", "text/event-stream").end(wire.write({ ...answer, id: ++answers }, body)));
+    const refuse = (resetsAt) => {
+      const limit = wire.limit(resetsAt);
+      limits.set(wire, resetsAt);
+      refusals++;
+      response.writeHead(429, { ...limit.headers, "Content-Type": "application/json" }).end(JSON.stringify(limit.body));
+    };
+    if (limits.get(wire) > Date.now() / 1000) return refuse(limits.get(wire));
+    converse(wire.read(body), (answer) => {
+      if (answer.resetsAt) return refuse(answer.resetsAt);
+      response.setHeader("Content-Type", "text/event-stream").end(wire.write({ ...answer, id: ++answers }, body));
+    });
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   server.unref();
 
   return {
     url: `http://127.0.0.1:${server.address().port}`,
+    // counts has the requests that were answered, and those that a usage limit refused.
+    counts: () => ({ answers, refusals }),
     // script resolves with what play first returns. The cue is a text or a regular expression.
     script: (cue, play) => new Promise((resolve, reject) => scripts.push({ cue, play, resolve, reject })),
   };

@@ -2,12 +2,20 @@
 //   { tools: [{ name, namespace }], prompts: [text], entries: [{ own, text }] }
 // where prompts are the user's texts and entries the whole conversation, and writes one answer,
 //   { text } or { tool: { name, namespace }, input }, with an id, as server-sent events.
+// The first two also give the refusal with which a vendor tells of a usage limit that ends at a time in Unix seconds.
 const list = (content) => (typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []));
 const texts = (content) => list(content).map((part) => part.text ?? texts(part.content ?? [])).join("\n");
 const named = (events) => events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("");
 
 // Claude Code and OpenCode.
 const messages = {
+  limit: (resetsAt) => ({
+    headers: {
+      "anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": resetsAt,
+      "anthropic-ratelimit-unified-representative-claim": "five_hour",
+    },
+    body: { type: "error", error: { type: "rate_limit_error", message: "The limit is reached." } },
+  }),
   read: (body) => ({
     tools: body.tools ?? [],
     prompts: body.messages.filter((m) => m.role === "user").flatMap((m) => list(m.content).flatMap((part) => part.text ?? [])),
@@ -26,6 +34,7 @@ const messages = {
 
 // Codex.
 const responses = {
+  limit: (resetsAt) => ({ headers: {}, body: { error: { type: "usage_limit_reached", message: "The limit is reached.", plan_type: "plus", resets_at: resetsAt } } }),
   read: (body) => ({
     // A request for a fixed format is for a title, although it offers tools.
     tools: ((!body.text?.format && body.tools) || []).flatMap((tool) => tool.tools?.map((inner) => ({ ...inner, namespace: tool.name })) ?? tool),
