@@ -135,6 +135,11 @@ func plant(h *teamHub, tenant string) (p planted) {
 	must(a, m.TaskAdd{Title: canary})
 	must(a, m.UpdateTask{TaskUpdate: m.TaskUpdate{ID: "task-2", Action: m.TaskBlock, Note: canary}})
 	must(a, m.ClaimTask{})
+	must(hidden, m.UpdateTask{TaskUpdate: m.TaskUpdate{ID: claim.ID, Action: m.TaskNoteAction, Note: canary}})
+	must(a, m.LogWork{
+		Status: m.WorkerStatus{Phase: m.PhaseAgent, Doing: canary}, Lines: []m.TranscriptLine{{Task: claim.ID, Text: canary}},
+		Spans: []m.Span{{Task: claim.ID, Outcome: canary}},
+	})
 	p.fence.Fingerprint = must(a, m.BindRepresentative{Name: "representative", Coordinator: canary}).BindingFingerprint
 	p.representative = a.join("representative", true)
 	p.fence.Epoch = must(p.representative, m.ClaimBinding{Fence: p.fence, Owner: "owner"}).Epoch
@@ -203,6 +208,11 @@ func steps(p planted, tenant string) []step {
 		{m.ListTasks{Whole: true}, "ar", "", true},
 		{m.ListBacklogs{}, "ar", "", true},
 		{m.AwaitTask{ID: claim.ID}, "ar", m.NotFound, true},
+		{m.ReadNews{}, "a", "", true},
+		{m.RecallNotes{Task: "the build passed"}, "ar", "", true},
+		{m.ListWorkers{}, "ar", "", true},
+		{m.ListSpans{}, "ar", "", true},
+		{m.ReadTranscript{Task: claim.ID}, "ar", "", true},
 		{m.DescribeHub{}, "arp", "", false},
 		{m.ConfirmUnread{Version: 1 << 62}, "arp", "", false},
 		{m.ReportSession{}, "arp", "", false},
@@ -247,6 +257,9 @@ func steps(p planted, tenant string) []step {
 		{m.SettleLanding{ID: "land-1"}, "a", m.NotFound, false},
 		{m.CancelLanding{ID: "land-1"}, "a", m.NotFound, false},
 		{m.RecordWork{ClaimFence: claim}, "a", m.NotFound, false},
+		{m.HeardNews{ClaimFence: claim}, "a", m.NotFound, false},
+		{m.RelayMail{ClaimFence: claim, From: "a"}, "a", m.NotFound, false},
+		{m.LogWork{}, "a", "", false},
 		{m.SubmitTask{ClaimFence: claim}, "a", m.NotFound, false},
 		{m.UpdateTask{TaskUpdate: m.TaskUpdate{ID: claim.ID, Action: m.TaskCancel}}, "a", m.NotFound, false},
 		{m.ClaimTask{}, "a", "", false},

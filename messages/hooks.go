@@ -33,6 +33,8 @@ const (
 	HookIdle HookKind = "idle"
 	// HookCommit comes before git commits Paths.
 	HookCommit HookKind = "commit"
+	// HookHeard follows a HookTool that has passed news on to the agent.
+	HookHeard HookKind = "heard"
 	// HookStatus is no agent's. It asks whether stops are checked in a work tree.
 	HookStatus HookKind = "status"
 )
@@ -75,6 +77,8 @@ type Hook struct {
 	NoSubagents bool `json:"no_subagents,omitempty"`
 	// RunID is a run that the conversation's last tool call has driven.
 	RunID string `json:"run_id,omitempty"`
+	// Heard is the news that a HookHeard is about.
+	Heard *HeardNews `json:"heard,omitempty"`
 	// Event is the same for two firings of one stop.
 	Event string        `json:"event,omitempty"`
 	Wait  time.Duration `json:"wait_ns,omitempty"`
@@ -119,6 +123,8 @@ type HookAnswer struct {
 	Overlaps []Overlap  `json:"overlaps,omitempty"`
 	Mail     NewMail    `json:"mail,omitzero"`
 	Unread   UnreadNews `json:"unread,omitzero"`
+	// News is what others have written on one of the agent's tasks.
+	News *TaskNews `json:"news,omitempty"`
 	// Replaced says that a newer HookIdle has taken this one's place.
 	Replaced bool         `json:"replaced,omitempty"`
 	Peers    []Peer       `json:"peers,omitempty"`

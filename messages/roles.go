@@ -50,6 +50,10 @@ func (r Role) Allows(request Message) bool {
 	case QueueLanding, CancelLanding, SettleLanding, TakeRound, KeepRound, BeginMove, EndRound,
 		TaskAdd, ImportTasks, UpdateTask, ClaimTask, RecordWork, SubmitTask:
 		return r == RoleAgent
+	case ListWorkers, ListSpans, ReadTranscript, RecallNotes:
+		return r == RoleAgent || r == RoleReader
+	case LogWork, ReadNews, HeardNews, RelayMail:
+		return r == RoleAgent
 	default:
 		return false
 	}

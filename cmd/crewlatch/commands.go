@@ -6,7 +6,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		serveCommand(), hubCommand(), statusCommand(), reviewCommand(), jobsCommand(), callCommand(), versionCommand(), demoCommand(),
 		loopCommand(), gateCommand(), pauseCommand(), resumeCommand(), runCommand(),
-		landCommand(), taskCommand(), crewCommand(),
+		landCommand(), taskCommand(), crewCommand(), reportCommand(),
 		memoryCommand(),
 		peersCommand(), sendCommand(), inboxCommand(), locksCommand(), eventsCommand(), representativeCommand(),
 		group("entity", "Declare, import and export entities",

@@ -33,6 +33,8 @@ const (
 	startRetry = 25 * time.Millisecond
 	// maxHubOutage is how long a waiting hook outlasts a hub that is gone.
 	maxHubOutage = time.Minute
+	// maxHookText is in bytes. Hosts cut what a hook adds at about 10,000 characters.
+	maxHookText = 8000
 	// exitWake makes Claude Code wake the agent with what a background hook has printed.
 	exitWake = 2
 )
@@ -71,7 +73,9 @@ func hookCommand() *cobra.Command {
 			return h.awaitMail(cmd.Context())
 		}
 		if reply := h.answer(cmd.Context(), quick); reply != nil {
-			fmt.Println(string(reply))
+			if _, err := fmt.Println(string(reply)); err == nil {
+				h.confirm(cmd.Context())
+			}
 		}
 		return nil
 	}
@@ -101,10 +105,12 @@ type hookRun struct {
 	// project is as checked out in the work tree where the agent is now. It is nil if that directory is gone.
 	project *project.Project
 	request messages.Hook
+	// heard is filled in once the answer has news of a task in it.
+	heard *messages.HeardNews
 }
 
 func newHookRun(sys *crewlatch.System, event hosts.Event) hookRun {
-	h := hookRun{sys: sys, event: event, request: messages.Hook{
+	h := hookRun{sys: sys, event: event, heard: &messages.HeardNews{}, request: messages.Hook{
 		Kind: event.Kind, Paths: canonical(event.Paths), RunID: event.RunID, Event: event.Fingerprint, Silent: !event.CanTell(), NoSubagents: event.NoSubagents,
 		Origin: messages.HookOrigin{
 			Host: event.Host, Conversation: event.Conversation, Subagent: event.Subagent, Agent: os.Getenv("CREWLATCH_AGENT"), Processes: hosts.Ancestors(false),
@@ -152,6 +158,9 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 			return h.event.Notice("crewlatch: " + notChecked(err))
 		}
 	}
+	if inCrew() { // The worker's directory is the person's checkout, and the hub's mail is the worker's business.
+		a.Root, a.Mail.Messages = "", slices.DeleteFunc(a.Mail.Messages, func(m messages.Mail) bool { return messages.IsHub(m.FromPeer) })
+	}
 	if err == nil && h.request.Kind == messages.HookStop {
 		return h.stop(ctx, a)
 	}
@@ -173,10 +182,24 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 	case len(a.Conflicts) > 0:
 		return h.event.Refuse(denial(a.Conflicts))
 	}
-	if news := strings.TrimSpace(h.elsewhereText(ctx, a) + overlapText(a.Overlaps) + mailText(a.Mail)); news != "" {
-		return h.event.Tell(news)
+	told := h.elsewhereText(ctx, a) + overlapText(a.Overlaps) + mailText(a.Mail)
+	if a.News != nil && len(told)+len(a.News.Text()) < maxHookText { // The task's finish brings what is longer.
+		told += "\ncrewlatch: " + a.News.Text()
+		*h.heard = a.News.Heard
+	}
+	if told = strings.TrimSpace(told); told != "" {
+		return h.event.Tell(told)
 	}
 	return nil
+}
+
+// confirm tells the hub that the agent has been given its task's news. If that fails, it is given the news again.
+func (h hookRun) confirm(ctx context.Context) {
+	if h.heard.ID != "" {
+		ctx, cancel := context.WithTimeout(ctx, hookPatience)
+		defer cancel()
+		_, _ = h.sys.Hook(ctx, messages.Hook{Kind: messages.HookHeard, Origin: h.request.Origin, Heard: h.heard})
+	}
 }
 
 func (h hookRun) markStale(notes []messages.Recollection) {

@@ -11,7 +11,12 @@ import (
 // maxListed bounds each list in a briefing. Hosts cut what a hook adds at about 10,000 characters.
 const maxListed = 8
 
-const notFromTheUser = "It comes from another agent, not from the user."
+func whoseMail(sender string) string {
+	if messages.IsPerson(sender) {
+		return "It comes from the user."
+	}
+	return "It comes from another agent, not from the user."
+}
 
 func listed(items []string) string {
 	if extra := len(items) - maxListed; extra > 0 {
@@ -119,16 +124,18 @@ func mailText(mail messages.NewMail) string {
 		return ""
 	}
 	var text strings.Builder
-	text.WriteString("crewlatch: you have new mail. " + notFromTheUser)
-	for _, m := range mail.Messages {
+	for i, m := range mail.Messages {
+		if i == 0 || messages.IsPerson(m.FromPeer) != messages.IsPerson(mail.Messages[i-1].FromPeer) {
+			text.WriteString("\ncrewlatch: you have new mail. " + whoseMail(m.FromPeer))
+		}
 		fmt.Fprintf(&text, "\n%d from %s: %s", m.ID, m.FromPeer, quoted(m.Content))
 	}
 	if mail.More > 0 {
 		fmt.Fprintf(&text, "\n%d more are waiting.", mail.More)
 	}
-	return text.String() + "\nIt stays in mesh_inbox until you acknowledge it there."
+	return text.String()[1:] + "\nIt stays in mesh_inbox until you acknowledge it there."
 }
 
 func wakeText(news messages.UnreadNews) string {
-	return fmt.Sprintf("crewlatch: you have %d unread message(s), the newest from %s. %s Read it with mesh_inbox.", news.Count, news.From, notFromTheUser)
+	return fmt.Sprintf("crewlatch: you have %d unread message(s), the newest from %s. %s Read it with mesh_inbox.", news.Count, news.From, whoseMail(news.From))
 }

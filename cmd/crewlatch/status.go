@@ -30,6 +30,8 @@ type status struct {
 	NeedsYou *messages.Attention `json:"needs_you,omitempty"`
 	// Pause is set while stops are not checked in this work tree.
 	Pause *messages.Pause `json:"pause,omitempty"`
+	// Workers are those of the crews that are running.
+	Workers []messages.WorkerStatus `json:"workers,omitempty"`
 	// Member is nil unless the hub is a team's.
 	Member *messages.Member `json:"member,omitempty"`
 }
@@ -40,7 +42,7 @@ type hubStatus struct {
 }
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show what needs you, the hub and its agents; starts no hub", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "status", Short: "Show what needs you, what each crew is doing, the hub and its agents; starts no hub", Args: cobra.NoArgs}
 	return systemCommand(cmd, func(ctx context.Context, sys *crewlatch.System, _ []string) (status, error) {
 		result := status{Version: crewlatch.Version(), Home: sys.Home(), Member: sys.Member(), Agents: []string{}}
 		if _, err := settings.ReadMachine(sys.Home()); err != nil {
@@ -50,6 +52,7 @@ func statusCommand() *cobra.Command {
 		if err == nil {
 			result.Hub, result.Agents = hubStatus{true, &found.Hub}, found.Agents
 			result.Pause = pauseHere(ctx, sys)
+			result.Workers, _ = sys.Workers(ctx)             // Some keys may not read them.
 			if list, err := sys.Attention(ctx); err == nil { // Some keys may not read it.
 				result.NeedsYou = &list
 			}
@@ -63,6 +66,12 @@ func statusCommand() *cobra.Command {
 func showStatus(s status) error {
 	if s.NeedsYou != nil && s.NeedsYou.Count > 0 {
 		if err := showAttention(*s.NeedsYou, statusItems); err != nil {
+			return err
+		}
+		fmt.Println()
+	}
+	if len(s.Workers) > 0 {
+		if err := showWorkers(s.Workers); err != nil {
 			return err
 		}
 		fmt.Println()

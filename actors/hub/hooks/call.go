@@ -73,6 +73,8 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 	case f.Kind == messages.HookEnd:
 		f.endSessions(func(c candidate) bool { return topOf(c.Agent) == f.who.agent })
 		err = f.endTurn(ctx)
+	case f.Kind == messages.HookHeard && f.Heard != nil:
+		_, err = ask(ctx, f, *f.Heard)
 	case f.Kind == messages.HookIdle:
 		err = f.awaitMail(ctx)
 	}
@@ -187,6 +189,11 @@ func (f *hookCall) afterTool(ctx context.Context) (err error) {
 	}
 	if f.who.agent == "" {
 		return nil
+	}
+	if !f.who.guessed && !f.Silent {
+		if news, _ := ask(ctx, f, messages.ReadNews{}); len(news) > 0 { // Otherwise the task's finish brings it.
+			f.answer.News = &news[0]
+		}
 	}
 	if f.answer.Mail, err = ask(ctx, f, messages.TakeNewMail{}); err != nil {
 		return err

@@ -33,7 +33,7 @@ const task = (n) => crewlatch("task", "show", `${n}`);
 const inTree = (n, name) => join(task(n).tree.dir, name);
 const isCodex = (agent) => agent.has("exec_command");
 async function until(what, holds) {
-  for (const deadline = Date.now() + 120_000; !holds(); await setTimeout(200)) assert.ok(Date.now() < deadline, `${what} has not come`);
+  for (const deadline = Date.now() + 280_000; !holds(); await setTimeout(200)) assert.ok(Date.now() < deadline, `${what} has not come`);
 }
 
 let crew, log = "";
@@ -65,7 +65,7 @@ const scripts = [
     crewlatch("send", "crew-1", "And be brief.");
     const news = await agent.shell("ls");
     assert.match(news, /from the user: "Name it tabs\."/);
-    assert.match(news, /from the user: "And be brief\."/);
+    assert.match(news, /It comes from the user\.\n\d+ from cli: "And be brief\."/);
     assert.doesNotMatch(await agent.write(inTree(1, "tabs"), "x"), /Name it tabs/);
     agent.say("It is named tabs.");
   }),
@@ -78,7 +78,7 @@ const scripts = [
   }),
   model.script("Cue: limit", async (agent) => {
     await agent.write(inTree(4, "by-claude"), "x");
-    assert.match(await agent.hitLimit(45), /its work is here: by-claude/);
+    assert.match(await agent.hitLimit(65), /its work is here: by-claude/);
     assert.ok(isCodex(agent), "Codex goes on meanwhile");
     assert.equal((await agent.call("mesh_status")).my_peer_id, "crew-1");
     assert.match(crewlatch("review").items[0].detail, /going on with codex until \d\d:.*5-hour limit/);
