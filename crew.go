@@ -21,6 +21,8 @@ type Agent = loop.Agent
 type CrewOptions struct {
 	// Dir decides the project. Empty is the current directory.
 	Dir string
+	// Target is the branch to land on. Empty is the one that the settings name.
+	Target string
 	// Agents is how many workers there are. 0 is messages.DefaultCrewAgents.
 	Agents int
 	Agent  Agent
@@ -66,6 +68,10 @@ func (sys *System) RunCrew(ctx context.Context, opts CrewOptions) (messages.Crew
 		if err != nil {
 			return messages.CrewSummary{}, messages.AsError(err)
 		}
+		members[i].Claims.Target = opts.Target
+	}
+	if err := members[0].Claims.Resume(ctx); err != nil {
+		return messages.CrewSummary{}, messages.AsError(err)
 	}
 	return crew.Run(ctx, members, crew.Options{Agent: opts.Agent, Bounds: b, Watch: opts.Watch, OnStatus: opts.OnStatus})
 }

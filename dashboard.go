@@ -2,9 +2,11 @@ package crewlatch
 
 import (
 	"context"
+	"sync"
 
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/dashboard"
+	"github.com/crewlatch/crewlatch/transport/person"
 )
 
 // DashboardOptions configure Session.ServeDashboard.
@@ -17,6 +19,7 @@ type DashboardOptions struct {
 }
 
 // ServeDashboard serves the live page, whose actions are this session's, until ctx ends.
+// Meanwhile the session works on the merge queues that nobody else does.
 func (s *Session) ServeDashboard(ctx context.Context, opts DashboardOptions) error {
 	if err := s.Join(ctx); err != nil && messages.CodeOf(err) != messages.StorageFull {
 		return err
@@ -28,5 +31,10 @@ func (s *Session) ServeDashboard(ctx context.Context, opts DashboardOptions) err
 	if opts.Ready != nil {
 		opts.Ready(server.URL(), server.ApprovalURL())
 	}
+	ctx, stop := context.WithCancel(ctx)
+	var attending sync.WaitGroup
+	defer attending.Wait()
+	defer stop()
+	attending.Go(func() { person.Attend(ctx, s.inner) })
 	return server.Serve(ctx)
 }

@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/session/claims"
 	"github.com/crewlatch/crewlatch/actors/session/lander"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/person"
 	"github.com/crewlatch/crewlatch/transport/session"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
@@ -56,12 +58,37 @@ func (s *Session) LandingDiff(ctx context.Context, landing messages.Landing) (st
 
 // CancelLanding takes a landing out of its queue.
 func (s *Session) CancelLanding(ctx context.Context, id string) (messages.Landing, error) {
+	defer person.Sweep(ctx, s.inner, "")
 	return actors.AskHub(ctx, s.inner, messages.CancelLanding{ID: id})
 }
 
 // SettleLanding approves or rejects a landing that awaits approval. Offer it to people only.
 func (s *Session) SettleLanding(ctx context.Context, req messages.SettleLanding) (messages.Landing, error) {
+	if !req.Approve {
+		defer person.Sweep(ctx, s.inner, req.Project)
+	}
 	return actors.AskHub(ctx, s.inner, req)
+}
+
+// WorkOffLandings serves a project's queues until no landing can go on by itself, and returns how those that were open
+// stand then. Blocked ones try again. An empty project is the session's.
+func (s *Session) WorkOffLandings(ctx context.Context, project string) ([]messages.Landing, error) {
+	landings, err := person.WorkOff(ctx, s.inner, project, progressOf(ctx))
+	if err != nil {
+		return landings, messages.AsError(err)
+	}
+	return landings, nil
+}
+
+// RevertTask lands the reversal of a done task's work through the queue, and then reopens the task as blocked.
+func (s *Session) RevertTask(ctx context.Context, id string) (messages.Revert, error) {
+	return withPart(s, tools.ClaimsOf, func(c *claims.Claims) (messages.Revert, error) { return c.Revert(ctx, id, progressOf(ctx)) })
+}
+
+// TaskUndone says what the target has since lost of a done task's work, as by git revert. It is empty if that is nothing,
+// or if this machine cannot tell. task is whole, as TaskList returns one by its id.
+func (s *Session) TaskUndone(ctx context.Context, task messages.Task) (string, error) {
+	return withPart(s, tools.ClaimsOf, func(c *claims.Claims) (string, error) { return c.Undone(ctx, task), nil })
 }
 
 func progressOf(ctx context.Context) func(string) {

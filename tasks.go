@@ -8,6 +8,7 @@ import (
 	"github.com/crewlatch/crewlatch/actors/session/claims"
 	"github.com/crewlatch/crewlatch/internal/taskfile"
 	"github.com/crewlatch/crewlatch/messages"
+	"github.com/crewlatch/crewlatch/transport/person"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 
@@ -41,10 +42,13 @@ func (s *Session) TaskUpdate(ctx context.Context, req messages.TaskUpdate) (mess
 // change its gate, and end another's claim. Offer it to people only.
 func (s *Session) OverruleTask(ctx context.Context, req messages.UpdateTask) (messages.Task, error) {
 	req.Person = true
+	if req.Action == messages.TaskCancel || req.Action == messages.TaskClose {
+		defer person.Sweep(ctx, s.inner, req.Project)
+	}
 	return actors.AskHub(ctx, s.inner, req)
 }
 
-// TaskFinish commits a claimed task's work, runs the gate and lands it.
+// TaskFinish runs the gates on a claimed task's work, commits it and lands it.
 func (s *Session) TaskFinish(ctx context.Context, req messages.TaskFinish) (messages.Finish, error) {
 	return call[messages.Finish](ctx, s, "task_finish", req)
 }

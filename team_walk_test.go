@@ -256,6 +256,8 @@ func steps(p planted, tenant string) []step {
 		{m.TakeRound{Queue: round.Queue}, "a", "", false},
 		{m.SettleLanding{ID: "land-1"}, "a", m.NotFound, false},
 		{m.CancelLanding{ID: "land-1"}, "a", m.NotFound, false},
+		{m.RetryLandings{Queue: round.Queue}, "a", "", false},
+		{m.ReopenTask{ID: claim.ID}, "a", m.NotFound, false},
 		{m.RecordWork{ClaimFence: claim}, "a", m.NotFound, false},
 		{m.HeardNews{ClaimFence: claim}, "a", m.NotFound, false},
 		{m.RelayMail{ClaimFence: claim, From: "a"}, "a", m.NotFound, false},

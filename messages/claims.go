@@ -37,7 +37,7 @@ type Claim struct {
 	Task *Task  `json:"task,omitempty"`
 	// Partial, which only the hub's reply has, says that the task has a body, plan or notes that are yet to be read.
 	Partial bool `json:"partial,omitempty"`
-	// Dir and Branch are empty for a task with NoGate.
+	// Dir is the task's own also with NoGate. Branch is empty outside a repository.
 	Dir      string    `json:"dir,omitempty"`
 	Branch   string    `json:"branch,omitempty"`
 	Handover *Handover `json:"handover,omitempty"`
@@ -91,7 +91,9 @@ type HoldToTasks struct{ Local[[]Task] }
 type TaskFinish struct {
 	ID   string `json:"id" required:"true"`
 	Note string `json:"note,omitempty"`
-	// Dispute sends work that changes an old test, a protected file or a gate to a person. Without it such work fails.
+	// Message is the commit's, in place of the task's title and the note. It holds for the task's later finishes too.
+	Message string `json:"message,omitempty"`
+	// Dispute sends work that needs approval, as for a change to an old test, to a person. Without it such work fails.
 	Dispute string `json:"dispute,omitempty" desc:"why an old test must change"`
 	// WaitS is ShellPatience unless set.
 	WaitS *float64 `json:"wait_s,omitempty"`
@@ -99,7 +101,7 @@ type TaskFinish struct {
 
 // Validate checks the limits.
 func (f TaskFinish) Validate() error {
-	return cmp.Or(checkNote(f.Note), checkNote(f.Dispute), checkWait(f.WaitS))
+	return cmp.Or(checkNote(f.Note), checkNote(f.Message), checkNote(f.Dispute), checkWait(f.WaitS))
 }
 
 // SubmitTask puts a claimed task's commit in the merge queue, or ends one with NoGate. The reply is the task in brief.
@@ -146,6 +148,7 @@ type Finish struct {
 	Landing       string        `json:"landing_id,omitempty"`
 	LandingStatus LandingStatus `json:"landing_status,omitempty"`
 	Commit        string        `json:"commit,omitempty"`
+	Target        string        `json:"target,omitempty"`
 	Unverified    bool          `json:"unverified,omitempty"`
 	Next          string        `json:"next,omitempty"`
 }
@@ -186,9 +189,38 @@ type CleanedTree struct {
 	Removed bool   `json:"removed"`
 	// Kept says why it was not removed.
 	Kept string `json:"kept,omitempty"`
+	// Saved names the files that its agent made and that did not land, and says where they are now.
+	Saved string `json:"saved,omitempty"`
 }
 
 // CleanedTrees answers `task clean`.
 type CleanedTrees struct {
 	Trees []CleanedTree `json:"trees"`
 }
+
+// KeptFilesRetention is how long the files that an agent made and that did not land outlive their work tree.
+const KeptFilesRetention = 14 * 24 * time.Hour
+
+// ReopenTask blocks a done task whose work, which landed as Commit, the target has lost.
+type ReopenTask struct {
+	Write[Task]
+	ID     string `json:"id"`
+	Commit string `json:"commit"`
+	Reason string `json:"reason"`
+}
+
+// Validate checks the sizes.
+func (r ReopenTask) Validate() error { return checkNote(r.Reason) }
+
+// Revert answers `task revert`.
+type Revert struct {
+	// Task is in brief. It is blocked once the target has lost its work.
+	Task Task `json:"task"`
+	// Landing is that of the reversal. There is none if the target had lost the work already.
+	Landing *Landing `json:"landing,omitempty"`
+	// Dependents are the tasks that come after it, directly or not, in brief.
+	Dependents []Task `json:"dependents"`
+}
+
+// Succeeded reports whether the task's work is off the target.
+func (r Revert) Succeeded() bool { return r.Task.State != TaskDone }

@@ -2,6 +2,8 @@ package messages
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -67,6 +69,8 @@ const (
 	BlockedByRemote BlockCause = "remote"
 	// BlockedByRepository: git or the settings need a person's repair.
 	BlockedByRepository BlockCause = "repository"
+	// BlockedByPlace: no directory could be made ready to run the gate in.
+	BlockedByPlace BlockCause = "place"
 )
 
 // QueueID names one of a project's merge queues.
@@ -95,6 +99,8 @@ type Landing struct {
 	Task   string `json:"task,omitempty"`
 	// TaskGate must pass as well as the gate of [land].
 	TaskGate string `json:"task_gate,omitempty"`
+	// Reverts is the task whose work this landing takes back.
+	Reverts string `json:"reverts,omitempty"`
 	// Uncommitted names the work that was in the branch's work tree and is not part of Head.
 	Uncommitted []string `json:"uncommitted,omitempty"`
 
@@ -107,7 +113,9 @@ type Landing struct {
 	Base   string `json:"base,omitempty"`
 	Tested string `json:"tested,omitempty"`
 	// Batch has the ids of all that were tested together, if there were several.
-	Batch      []string     `json:"batch,omitempty"`
+	Batch []string `json:"batch,omitempty"`
+	// Gates are all that ran, if there were several. Gate is the one that failed, else the first.
+	Gates      []string     `json:"gates,omitempty"`
 	Gate       string       `json:"gate,omitempty"`
 	Command    string       `json:"command,omitempty"`
 	Tests      *TestSummary `json:"tests,omitempty"`
@@ -137,6 +145,11 @@ func (l Landing) Brief() Landing {
 	return l
 }
 
+// RevertReason is why the task that a landing has reverted is blocked.
+func (l Landing) RevertReason() string {
+	return fmt.Sprintf("its work was reverted on %s by %s, as %.12s", l.Target, l.Author, l.Commit)
+}
+
 const landingPrefix = "land-"
 
 // LandingID returns the id of a tenant's nth landing.
@@ -156,6 +169,8 @@ type Land struct {
 	// Branch is the one that is checked out in Cwd unless set.
 	Branch string `json:"branch,omitempty"`
 	Cwd    string `json:"cwd,omitempty"`
+	// Target is the one that the settings name unless set.
+	Target string `json:"target,omitempty"`
 	// WaitS is ShellPatience unless set.
 	WaitS *float64 `json:"wait_s,omitempty"`
 }
@@ -190,6 +205,49 @@ type Submission struct {
 	Contained bool `json:"contained,omitempty"`
 	// Undone is the id of a landing of Head that a person has reset away or reverted, and which therefore is not joined.
 	Undone string `json:"undone,omitempty"`
+	// Hold has the landing wait for a person before it is tested.
+	Hold *Hold `json:"hold,omitempty"`
+	// Own is what a task's finish has found, on the merge of this commit alone.
+	Own *Findings `json:"own,omitempty"`
+	// Reverts is as in Landing.
+	Reverts string `json:"reverts,omitempty"`
+}
+
+// NothingToLand starts the message that refuses a commit which the target holds already.
+const NothingToLand = "there is nothing to land"
+
+// Hold is what a person must approve of a commit, whatever the gates say.
+type Hold struct {
+	Why   string        `json:"why"`
+	Files []FileVersion `json:"files"`
+}
+
+// And returns h, which may be nil, with further files that are held for one reason.
+func (h *Hold) And(why string, files ...FileVersion) *Hold {
+	if h == nil {
+		h = &Hold{Why: why}
+	}
+	if !strings.Contains(h.Why, why) {
+		why = h.Why + "; " + why
+	} else {
+		why = h.Why
+	}
+	files = slices.Concat(h.Files, files)
+	return &Hold{Why: Clip(why, MaxLandingDetail), Files: files[:min(len(files), MaxApprovalFiles)]}
+}
+
+// Findings are the part of a verdict that is about one change, and not about the whole suite.
+type Findings struct {
+	// Added and Changed are as in TestSummary.
+	Added   []string `json:"added,omitempty"`
+	Changed []string `json:"changed,omitempty"`
+	Flags   []Flag   `json:"flags,omitempty"`
+}
+
+// Findings returns those of the verdict.
+func (v CommitVerdict) Findings() Findings {
+	tests := cmp.Or(v.Tests, &TestSummary{})
+	return Findings{Added: tests.Added, Changed: tests.Changed, Flags: v.Flags}
 }
 
 // Validate checks the sizes, and that Head can be nothing but a commit's id to the session that passes it to git.
@@ -197,7 +255,10 @@ func (s Submission) Validate() error {
 	if len(s.Uncommitted) > MaxNamedFiles+1 {
 		return Errorf(TooLarge, "more than %d uncommitted files are named", MaxNamedFiles)
 	}
-	return cmp.Or(s.Queue.Validate(), checkNote(s.Dispute), CheckText("branch", s.Branch, MaxBranchName), checkCommitID(s.Head))
+	if s.Hold != nil && len(s.Hold.Files) > MaxApprovalFiles {
+		return Errorf(TooLarge, "more than %d files need approval", MaxApprovalFiles)
+	}
+	return cmp.Or(s.Queue.Validate(), checkNote(s.Dispute), checkNote(s.Reverts), CheckText("branch", s.Branch, MaxBranchName), checkCommitID(s.Head))
 }
 
 func checkCommitID(id string) error {
@@ -214,6 +275,12 @@ type QueueLanding struct {
 	// Task and TaskGate are set by the hub's tasks alone.
 	Task     string `json:"-"`
 	TaskGate string `json:"-"`
+}
+
+// RetryLandings lets all the blocked landings of a queue try again.
+type RetryLandings struct {
+	Write[Done]
+	Queue QueueID `json:"queue"`
 }
 
 // GetLanding reads a landing by its id, or the newest that has Commit as its Head or Commit.

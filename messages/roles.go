@@ -47,7 +47,7 @@ func (r Role) Allows(request Message) bool {
 		return r == RoleAgent
 	case GetLanding, ListLandings, ListQueues, TaskList, ListTasks, ListBacklogs, AwaitTask:
 		return r == RoleAgent || r == RoleReader
-	case QueueLanding, CancelLanding, SettleLanding, TakeRound, KeepRound, BeginMove, EndRound,
+	case QueueLanding, RetryLandings, ReopenTask, CancelLanding, SettleLanding, TakeRound, KeepRound, BeginMove, EndRound,
 		TaskAdd, ImportTasks, UpdateTask, ClaimTask, RecordWork, SubmitTask:
 		return r == RoleAgent
 	case ListWorkers, ListSpans, ReadTranscript, RecallNotes:

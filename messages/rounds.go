@@ -64,6 +64,7 @@ type Trial struct {
 	Tested  string        `json:"tested,omitempty"`
 	Gate    string        `json:"gate,omitempty"`
 	Command string        `json:"command,omitempty"`
+	Gates   []string      `json:"gates,omitempty"`
 	Verdict CommitVerdict `json:"verdict"`
 	// Merged are the members that Tested holds, in order.
 	Merged []MergedLanding `json:"merged,omitempty"`
@@ -73,6 +74,8 @@ type Trial struct {
 type MergedLanding struct {
 	ID     string `json:"landing_id"`
 	Commit string `json:"commit"`
+	// Own is its part of a batch's findings, as far as its files tell.
+	Own *Findings `json:"own,omitempty"`
 }
 
 // RoundPass is a Trial that passed.
@@ -157,6 +160,8 @@ type QueueKey struct {
 type LandingRecord struct {
 	Landing
 	Queue QueueKey `json:"queue"`
+	// Own is as in Submission.
+	Own *Findings `json:"own,omitempty"`
 	// Failures counts the runs that it has failed alone on Base, and then those that Base has failed without it.
 	// Failure is the verdict of the last of the former.
 	Failures int    `json:"failures,omitempty"`

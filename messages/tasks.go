@@ -96,6 +96,10 @@ type Task struct {
 	// Landing is its newest landing, and Commit the one with which it reached the target.
 	Landing string `json:"landing_id,omitempty"`
 	Commit  string `json:"commit,omitempty"`
+	// Target is the branch that it reached.
+	Target string `json:"target,omitempty"`
+	// Undone says what that branch has since lost of its work. Only `task show` looks.
+	Undone string `json:"undone,omitempty"`
 
 	Body  string     `json:"body,omitempty"`
 	Notes []TaskNote `json:"notes,omitempty"`

@@ -35,6 +35,7 @@ func crewCommand() *cobra.Command {
 	}
 	flags, bounds := cmd.Flags(), &opts.Bounds
 	flags.IntVar(&opts.Agents, "agents", messages.DefaultCrewAgents, "how many work at a time")
+	flags.StringVar(&opts.Target, "target", "", "the branch to land on (default the one that the settings name)")
 	hostFlags(flags, &opts.Agent, messages.DefaultRunnerRetries)
 	flags.Lookup("host").Usage += "; of several, with commas, the first that can work"
 	flags.BoolVar(&opts.Watch, "watch", false, "stay up for new tasks and for your answers")
@@ -114,7 +115,7 @@ func showCrewSummary(s messages.CrewSummary) error {
 		if t.Unverified {
 			_ = say("Done, unverified: %s %s", t.ID, t.Title)
 		} else {
-			_ = say("Landed as %.12s: %s %s", t.Commit, t.ID, t.Title)
+			_ = say("Landed on %s as %.12s: %s %s", t.Target, t.Commit, t.ID, t.Title)
 		}
 	}
 	open := slices.Clone(s.Open)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,23 +16,40 @@ import (
 )
 
 // landed is a landing that sets the exit code.
-type landed struct{ messages.Landing }
+type landed struct {
+	messages.Landing
+	// Others were worked off before it, by a command that had nothing of its own to land.
+	Others []messages.Landing `json:"others,omitempty"`
+}
 
-func (l landed) Succeeded() bool { return l.Status == messages.LandingLanded }
+func (l landed) Succeeded() bool {
+	return !slices.ContainsFunc(append(l.Others, l.Landing), func(l messages.Landing) bool { return l.Status != messages.LandingLanded })
+}
 
 func landCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "land [BRANCH]",
 		Short: "Merge a branch once the gate passes on the merged commit; exits 0 only if it landed",
 		Example: `  crewlatch land
-  crewlatch land fix-parser --keep-waiting`,
+  crewlatch land fix-parser --keep-waiting
+  crewlatch land fix-parser --target night`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	cmd.AddCommand(landListCommand(), landShowCommand(), landCancelCommand(), landApproveCommand(), landRejectCommand())
 	keepWaiting := cmd.Flags().Bool("keep-waiting", false, "also wait while the landing is blocked or awaits approval")
+	target := cmd.Flags().String("target", "", "the branch to land on (default the one that the settings name)")
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (landed, error) {
 		ctx = crewlatch.WithProgress(ctx, showChanges())
-		landing, err := s.Land(ctx, messages.Land{Branch: strings.Join(args, ""), WaitS: new(messages.MaxGateWallclock.Seconds())})
+		landing, err := s.Land(ctx, messages.Land{Branch: strings.Join(args, ""), Target: *target, WaitS: new(messages.MaxGateWallclock.Seconds())})
+		var others []messages.Landing
+		if err != nil && strings.HasPrefix(messages.AsError(err).Message, messages.NothingToLand) {
+			if waiting, failure := s.WorkOffLandings(ctx, ""); len(waiting) > 0 || failure != nil {
+				fmt.Fprintln(os.Stderr, oneLine(messages.AsError(err).Message))
+				if err = failure; err == nil {
+					others, landing = waiting[:len(waiting)-1], waiting[len(waiting)-1]
+				}
+			}
+		}
 		if err == nil && *keepWaiting && !landing.Status.Ended() {
 			uncommitted := landing.Uncommitted
 			landing, err = s.FollowLanding(ctx, landing.ID, messages.MaxGateWallclock)
@@ -40,8 +58,13 @@ func landCommand() *cobra.Command {
 		if ctx.Err() != nil {
 			err = messages.Errorf(messages.Cancelled, "interrupted. What was queued stays so: `crewlatch land` carries on, and `crewlatch land list` shows it")
 		}
-		return landed{landing}, err
-	}, func(l landed) error { return showOutcome(l.Landing) })
+		return landed{landing, others}, err
+	}, func(l landed) error {
+		for _, other := range l.Others {
+			_ = showOutcome(other)
+		}
+		return showOutcome(l.Landing)
+	})
 }
 
 // showChanges returns a function that prints progress, and leaves out what it has just said.
@@ -148,6 +171,8 @@ func showEvidence(l messages.Landing) error {
 	if l.Gate != "" {
 		field("Gate", l.Gate+": "+l.Command)
 	}
+	field("All gates", strings.Join(l.Gates, ", "))
+	field("Reverts", l.Reverts)
 	field("Task's gate", l.TaskGate)
 	if t := l.Tests; t != nil {
 		field("Tests", fmt.Sprintf("%d ran, %d passed", t.Ran, t.Passed))
@@ -202,21 +227,28 @@ func landCancelCommand() *cobra.Command {
 
 func landApproveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "approve ID|COMMIT", Short: "Accept a landing's changes to gates and tests, and land it; asks on the terminal"}
-	return decideCommand(cmd, func(ctx context.Context, s *crewlatch.Session, l messages.Landing) (messages.Landing, error) {
-		if l.Status == messages.LandingAwaitingApproval {
-			diff, err := s.LandingDiff(ctx, l)
-			if err == nil {
-				err = confirmOnTerminal(ctx, fmt.Sprintf("%s\n%s by %s: %s\nIts reason: %s\nApprove it, with exactly these contents of %q?", diff, oneLine(l.Branch), l.Author, oneLine(l.Detail), oneLine(cmp.Or(l.Dispute, "none")), l.Files))
-			}
-			if err != nil {
-				return l, err
-			}
+	return decideCommand(cmd, approveLanding)
+}
+
+func approveLanding(ctx context.Context, s *crewlatch.Session, l messages.Landing) (messages.Landing, error) {
+	if l.Status == messages.LandingAwaitingApproval {
+		diff, err := s.LandingDiff(ctx, l)
+		if err == nil {
+			err = confirmOnTerminal(ctx, fmt.Sprintf("%s\n%s by %s: %s\nIts reason: %s\nApprove it, with exactly these contents of %q?",
+				diff, oneLine(l.Branch), l.Author, oneLine(l.Detail), oneLine(cmp.Or(l.Dispute, "none")), l.Files))
 		}
-		if _, err := s.SettleLanding(ctx, messages.SettleLanding{ID: l.ID, Approve: true, Tested: l.Tested}); err != nil {
+		if err != nil {
 			return l, err
 		}
-		return s.AwaitLanding(crewlatch.WithProgress(ctx, showChanges()), l.ID, messages.MaxGateWallclock)
-	})
+	}
+	if _, err := s.SettleLanding(ctx, messages.SettleLanding{ID: l.ID, Approve: true, Tested: l.Tested}); err != nil {
+		return l, err
+	}
+	l, err := s.AwaitLanding(crewlatch.WithProgress(ctx, showChanges()), l.ID, messages.MaxGateWallclock)
+	if err == nil && l.Task != "" {
+		_, _ = s.CleanTasks(ctx) // It can be done later.
+	}
+	return l, err
 }
 
 func landRejectCommand() *cobra.Command {

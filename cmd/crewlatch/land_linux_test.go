@@ -28,3 +28,31 @@ func TestABranchCannotChangeWhatJudgesIt(t *testing.T) {
 	evidence := cliJSON[messages.Landing](w, 0, "land", "show", "main")
 	assert.Equal(t, []any{setsUp.ID, "cli", "crewlatch.toml"}, []any{evidence.ID, evidence.ApprovedBy, evidence.Approved[0].Path})
 }
+
+func TestADisputedSecretStaysHereUntilAPersonAllowsIt(t *testing.T) {
+	w, origin := newRemoteWorld(t)
+	w.plan("- [ ] Rejected\n- [ ] Allowed\n- [ ] Dropped\n")
+	ann := serve(t, w.World, "ann")
+	dispute := func(id string) messages.Finish {
+		result := call[messages.Finish](t, ann, "task_finish", messages.TaskFinish{ID: id, Dispute: "It is a test's."})
+		require.Equal(t, []any{messages.LandingAwaitingApproval, []string{"fixture"}}, []any{result.LandingStatus, result.Files})
+		return result
+	}
+	first := w.claim(ann, "task-1", rig.Files{"work": "", "fixture": madeUpKey})
+	cli(t, w.World, 0, "land", "reject", dispute("task-1").Landing)
+	require.NoError(t, os.Remove(filepath.Join(first.Dir, "fixture")))
+	w.finish(ann, "task-1", messages.TaskDone)
+
+	w.claim(ann, "task-2", rig.Files{"fixture": madeUpKey})
+	waiting := dispute("task-2")
+	require.NoError(t, w.Commit(w.claim(ann, "task-3", nil).Dir, rig.Files{"half": ""}))
+	call[messages.Task](t, ann, "task_update", `{"id":"task-3","action":"release"}`)
+	assert.Contains(t, w.git(origin, "for-each-ref"), "task-3")
+	assert.NotContains(t, w.allObjects(origin), madeUpKey)
+	ann.Close()
+
+	cli(t, w.World, 0, "task", "cancel", "task-3")
+	assert.Equal(t, "refs/heads/main", w.git(origin, "for-each-ref", "--format=%(refname)"))
+	assert.Contains(t, atTerminal(t, w.World, "a", "review"), "landed on main as", waiting.Landing)
+	assert.Equal(t, madeUpKey, w.git(origin, "show", "main:fixture"))
+}

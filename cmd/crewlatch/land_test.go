@@ -251,11 +251,9 @@ func TestACrashBetweenTheMoveAndItsReportIsSettledByAncestry(t *testing.T) {
 }
 
 func TestLandingOnARemote(t *testing.T) {
-	w := newLandWorld(t, `remote = "origin"`)
-	origin, clone := filepath.Join(w.Root, "origin.git"), filepath.Join(w.Root, "clone")
-	w.git(w.Root, "clone", "-q", "--bare", "--template=", w.Dir, origin)
+	w, origin := newRemoteWorld(t)
+	clone := filepath.Join(w.Root, "clone")
 	w.git(w.Root, "clone", "-q", "--template=", origin, clone)
-	w.git(w.Dir, "remote", "add", "origin", origin)
 	w.branch("work", rig.Files{"work": ""})
 	hook := filepath.Join(origin, "hooks/update")
 	require.NoError(t, os.Mkdir(filepath.Dir(hook), 0o700))

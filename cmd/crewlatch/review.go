@@ -27,11 +27,20 @@ func reviewCommand() *cobra.Command {
 		if err != nil || *asJSON || noTerminal != nil || list.Count == 0 {
 			return report(*asJSON, list, err, func(list messages.Attention) error { return showAttention(list, len(list.Items)) })
 		}
-		w := walk{s, tty, typedLines(tty)}
+		w := walk{s, tty, typedLines(tty), map[string]bool{}}
 		for i, item := range list.Items {
 			fmt.Fprintf(tty, "\n[%d of %d] %s\n", i+1, len(list.Items), oneLine(fmt.Sprintf("%s: %s (%s)", item.Kind, item.Title, item.Subject)))
 			if !w.decide(ctx, item) {
 				break
+			}
+		}
+		for project := range w.landingIn {
+			landings, err := s.WorkOffLandings(crewlatch.WithProgress(ctx, showChanges()), project)
+			if err != nil {
+				return err
+			}
+			for _, l := range landings {
+				_ = showOutcome(l)
 			}
 		}
 		if list, err = s.Attention(context.WithoutCancel(ctx)); err != nil {
@@ -90,6 +99,8 @@ type walk struct {
 	session *crewlatch.Session
 	tty     io.Writer
 	typed   <-chan string
+	// landingIn has the projects in which a landing has been approved.
+	landingIn map[string]bool
 }
 
 func (w walk) ask(ctx context.Context, question string) (answer string, ok bool) {
@@ -136,6 +147,9 @@ func (w walk) decide(ctx context.Context, item messages.AttentionItem) bool {
 		}
 		err := w.session.AnswerItem(ctx, answer)
 		if err == nil {
+			if item.Kind == messages.ItemLandingApproval && answer.Action == messages.ItemApprove {
+				w.landingIn[item.Project] = true
+			}
 			fmt.Fprintln(w.tty, "Done.")
 			return true
 		}

@@ -19,7 +19,7 @@ func taskCommand() *cobra.Command {
 		taskActionCommand(messages.TaskClose, "Mark tasks done without a landing; asks on the terminal"),
 		taskActionCommand(messages.TaskCancel, "Drop tasks, and stop their agents; those that come after them go on waiting"),
 		taskActionCommand(messages.TaskUnblock, "Make blocked tasks ready again, with new attempts"),
-		taskTellCommand(), taskTailCommand(), taskPlanCommand(), taskGraphCommand(), taskCleanCommand(), taskImportCommand(), taskExportCommand())
+		taskTellCommand(), taskTailCommand(), taskPlanCommand(), taskRevertCommand(), taskGraphCommand(), taskCleanCommand(), taskImportCommand(), taskExportCommand())
 }
 
 // taskFlags declares the flags that add and edit share.
@@ -71,6 +71,9 @@ func taskShowCommand() *cobra.Command {
 		if err != nil {
 			return shownTask{}, err
 		}
+		if list.Tasks[0].Undone, err = s.TaskUndone(ctx, list.Tasks[0]); err != nil {
+			return shownTask{}, err
+		}
 		return withWork(ctx, s, list.Tasks[0])
 	}, showTask)
 }
@@ -79,6 +82,7 @@ func showTask(shown shownTask) error {
 	t := shown.Task
 	field(t.ID, t.Title)
 	field("State", reporting.State(t))
+	field("Reverted", t.Undone)
 	field("Reason", t.Reason)
 	field("Owner", t.Owner)
 	field("Priority", strconv.Itoa(t.Priority))
@@ -123,7 +127,7 @@ func taskCleanCommand() *cobra.Command {
 	}, func(cleaned messages.CleanedTrees) error {
 		return printTable(cleaned.Trees, "No task has a work tree here.", []string{"TASK", "WORK TREE", "OUTCOME"}, func(t messages.CleanedTree) []string {
 			if t.Removed {
-				return []string{t.ID, t.Dir, "removed"}
+				return []string{t.ID, t.Dir, strings.TrimSuffix("removed. "+t.Saved, ". ")}
 			}
 			return []string{t.ID, t.Dir, "kept: " + t.Kept}
 		})

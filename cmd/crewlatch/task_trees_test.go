@@ -42,15 +42,48 @@ func TestAFinishCommitsOnlyOnTheTasksBranchAndOnlyWhatCanLand(t *testing.T) {
 	assert.Equal(t, "work", w.git(w.Dir, "show", "main:app/precious"))
 }
 
-func TestAConflictThatWasOnlyStagedDoesNotLand(t *testing.T) {
-	w := newLandWorld(t, "")
+func TestAnUnresolvedConflictOfAnyKindDoesNotLand(t *testing.T) {
+	w := newLandWorld(t, "", rig.Files{"deleted": "old\n"})
 	w.plan("- [ ] First\n")
 	ann := serve(t, w.World, "ann")
-	claim := w.claim(ann, "", rig.Files{"shared": "mine\n", "image": "\x00mine"})
+	claim := w.claim(ann, "", rig.Files{"shared": "mine\n", "image": "\x00mine", "deleted": "mine\n"})
+	w.git(w.Dir, "rm", "-q", "deleted")
 	require.NoError(t, w.Commit(w.Dir, rig.Files{"shared": "theirs\n", "image": "\x00theirs"}))
-	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "in place of what main has: image")
-	w.git(claim.Dir, "add", "--all")
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "on one side: deleted, image.")
+	w.git(claim.Dir, "add", "shared")
 	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-1", messages.TaskClaimed).Files)
+	require.NoError(t, rig.Files{"shared": "both\n"}.Write(claim.Dir))
+	assert.Equal(t, []string{"deleted", "image"}, w.finish(ann, "task-1", messages.TaskClaimed).Files)
+
+	w.git(claim.Dir, "add", "deleted")
+	held := call[messages.Finish](t, ann, "task_finish", `{"id":"task-1","dispute":"Mine is better."}`)
+	cli(t, w.World, 0, "land", "reject", held.Landing)
+	assert.Equal(t, []string{"image"}, w.finish(ann, "task-1", messages.TaskClaimed).Files)
+	require.NoError(t, rig.Files{"image": "\x00both"}.Write(claim.Dir))
+	w.finish(ann, "task-1", messages.TaskDone)
+	assert.Equal(t, "mine\n\x00bothboth", w.git(w.Dir, "show", "main:deleted", "main:image", "main:shared"))
+}
+
+func TestAMergeIntoATaskThatFailsHalfwayIsTakenBack(t *testing.T) {
+	w := newLandWorld(t, "", rig.Files{".gitattributes": "*.dat filter=flaky\n", "z.dat": "old"})
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	claim := w.claim(ann, "", nil)
+	require.NoError(t, w.Commit(claim.Dir, rig.Files{"own": ""}))
+	require.NoError(t, rig.Files{"shared": "mine\n"}.Write(claim.Dir))
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"shared": "theirs\n", "added": "", "z.dat": "new"}))
+	for key, value := range map[string]string{"clean": "cat", "smudge": "false", "required": "true"} {
+		w.git(w.Dir, "config", "filter.flaky."+key, value)
+	}
+	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.Unavailable).Message, "smudge filter flaky failed")
+	assert.Equal(t, "1\t1\tshared", w.git(claim.Dir, "diff", "--numstat", "HEAD"))
+
+	w.git(w.Dir, "config", "filter.flaky.smudge", "cat")
+	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-1", messages.TaskClaimed).Files)
+	require.NoError(t, rig.Files{"shared": "both\n"}.Write(claim.Dir))
+	w.finish(ann, "task-1", messages.TaskDone)
+	assert.Equal(t, "Change files", w.git(w.Dir, "log", "--format=%s", "--", "own"), "the agent's own commit is kept")
+	assert.Equal(t, "new", w.git(w.Dir, "show", "main:z.dat"))
 }
 
 func TestAWorkTreeThatAKillLeftHalfMadeIsMadeAnew(t *testing.T) {
@@ -80,6 +113,7 @@ func TestATasksTreeSurvivesACleanAndAMoveOfTheRepository(t *testing.T) {
 	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"release"}`)
 	ann.Close()
 	w.git(w.Dir, "clean", "-xfdq")
+	assert.Empty(t, w.git(w.Dir, "status", "--porcelain"))
 	require.NoError(t, os.Rename(w.Dir, w.Dir+"-moved"))
 	w.Dir += "-moved"
 
@@ -117,9 +151,6 @@ func TestATaskDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T) {
 
 	w.finish(ann, "task-1", messages.TaskDone)
 	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-2", messages.TaskClaimed).Files)
-	assert.Equal(t, "mine", w.git(second.Dir, "show", "HEAD:shared"), "the branch still has the work")
-	w.git(second.Dir, "merge", "--abort")
-	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-2", messages.TaskClaimed).Files)
 	w.git(second.Dir, "add", "--all")
 	assert.Contains(t, w.finish(ann, "task-2", messages.TaskClaimed).Detail, "still have conflict markers")
 	require.NoError(t, rig.Files{"shared": "both\n"}.Write(second.Dir))
@@ -129,18 +160,17 @@ func TestATaskDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T) {
 	assert.Empty(t, w.git(w.Dir, "log", "--full-history", "--format=%H", "main", "--", "secret"))
 }
 
-func TestTheQueueJudgesATaskWhoseTreeMayBeStale(t *testing.T) {
+func TestAFinishIsJudgedOnItsMergeAndNotInItsOldTree(t *testing.T) {
 	w := newLandWorld(t, `setup = "xargs touch <requirements.txt"`, rig.Files{"requirements.txt": "old.local\n", "bad": ""})
 	w.plan("- [ ] First\n- [ ] Second\n")
 	ann := serve(t, w.World, "ann")
 	w.claim(ann, "task-1", rig.Files{"first": ""})
 	w.git(w.Dir, "rm", "-q", "bad")
 	require.NoError(t, w.Commit(w.Dir, rig.Files{"requirements.txt": "theirs.local\n", "needs": "theirs.local"}))
-	w.finish(ann, "task-1", messages.TaskClaimed)
 	w.finish(ann, "task-1", messages.TaskDone)
 
 	claim := w.claim(ann, "task-2", rig.Files{"requirements.txt": "mine.local\n", "needs": "mine.local", "bad": ""})
-	assert.Equal(t, messages.LandingFailed, w.finish(ann, "task-2", messages.TaskClaimed).LandingStatus)
+	assert.Empty(t, w.finish(ann, "task-2", messages.TaskClaimed).Landing, "the queue is spared")
 	require.NoError(t, os.Remove(filepath.Join(claim.Dir, "bad")))
 	w.finish(ann, "task-2", messages.TaskDone)
 }
@@ -158,7 +188,7 @@ func TestATaskThatItsAgentHasSquashedAfterAFailureIsDone(t *testing.T) {
 	ann := serve(t, w.World, "ann")
 	claim := w.claim(ann, "", rig.Files{"bad": ""})
 	w.finish(ann, "task-1", messages.TaskClaimed)
-	w.git(claim.Dir, "rm", "-q", "bad")
+	require.NoError(t, os.Remove(filepath.Join(claim.Dir, "bad")))
 	require.NoError(t, w.Commit(claim.Dir, rig.Files{"good": ""}))
 	landing := w.land(claim.Branch, messages.LandingLanded)
 	assert.Equal(t, landing.Commit, w.finish(ann, "task-1", messages.TaskDone).Commit)
@@ -179,6 +209,6 @@ func TestAMergeIntoATaskKeepsTheTargetsSubmoduleThatItCannotFetch(t *testing.T) 
 	require.NoError(t, w.Commit(w.Dir, rig.Files{"shared": "theirs\n"}))
 	w.finish(ann, "task-1", messages.TaskClaimed)
 	require.NoError(t, rig.Files{"shared": "both\n"}.Write(claim.Dir))
-	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.Internal).Message, "a submodule cannot be checked out")
-	assert.Equal(t, "shared", w.git(w.Dir, "diff", "--name-only", "main", claim.Branch))
+	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.Unavailable).Message, "a submodule cannot be checked out")
+	assert.Equal(t, "shared", w.git(w.Dir, "-C", claim.Dir, "diff", "--name-only", "main"))
 }

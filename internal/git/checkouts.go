@@ -2,7 +2,9 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,6 +51,9 @@ type Checkout struct {
 	Branch string
 	// Missing says that the directory is gone.
 	Missing bool
+	// Bare says that it is a repository without a work tree.
+	Bare bool
+	at   Location
 }
 
 // Checkouts lists the work trees, the main one first.
@@ -66,6 +71,8 @@ func (r Repo) Checkouts(ctx context.Context) (all []Checkout, err error) {
 			all[len(all)-1].Head = value
 		case "branch":
 			all[len(all)-1].Branch = value
+		case "bare":
+			all[len(all)-1].Bare = true
 		}
 	}
 	// Where the git directory is kept elsewhere, as a submodule's is, git lists that in place of the main work tree.
@@ -116,9 +123,30 @@ var holders = map[string]string{
 	"rebase-merge/head-name": "a rebase", "rebase-apply/head-name": "a rebase", "rebase-merge/update-refs": "a rebase", "BISECT_START": "a bisection",
 }
 
-// operations are the files that mark an unfinished operation on the branch that is checked out.
-var operations = map[string]string{
-	"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert", "sequencer": "a cherry-pick or revert", "rebase-apply": "git am",
+// operations are the refs that mark an unfinished operation on the branch that is checked out, and sequences the directories that do.
+var (
+	operations = map[string]string{"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert"}
+	sequences  = map[string]string{"sequencer": "a cherry-pick or revert", "rebase-apply": "git am"}
+)
+
+// unfinished names the operation that is in progress in the work tree, or returns "".
+func (l Location) unfinished(ctx context.Context) (string, error) {
+	for dir, what := range sequences {
+		if exists(filepath.Join(l.GitDir, dir)) {
+			return what, nil
+		}
+	}
+	var out strings.Builder
+	refs := strings.Join(slices.Collect(maps.Keys(operations)), "\n") + "\n"
+	if err := (Repo{Dir: l.Top}).Stream(ctx, strings.NewReader(refs), &out, "cat-file", "--batch-check=%(objectname)"); err != nil {
+		return "", err
+	}
+	for ref, what := range operations {
+		if !strings.Contains(out.String(), ref+" missing") {
+			return what, nil
+		}
+	}
+	return "", nil
 }
 
 // CheckoutOf returns the work tree in which a branch can be fast-forwarded, or nil if none has it checked out.
@@ -151,16 +179,55 @@ func (r Repo) CheckoutOf(ctx context.Context, common, branch string) (*Checkout,
 	if err != nil {
 		return nil, &Obstacle{Reason: fmt.Sprintf("%s is checked out in a work tree that git cannot find from %s (%v)", branch, all[0].Dir, err)}
 	}
-	for file, what := range operations {
-		if exists(filepath.Join(at.GitDir, file)) {
-			return nil, &Obstacle{Reason: fmt.Sprintf("%s is in progress in %s; finish or abort it", what, all[0].Dir)}
-		}
+	if what, err := at.unfinished(ctx); err != nil {
+		return nil, err
+	} else if what != "" {
+		return nil, &Obstacle{Reason: fmt.Sprintf("%s is in progress in %s; finish or abort it", what, all[0].Dir)}
 	}
+	all[0].at = at
 	return &all[0], nil
 }
 
-// InTheWay returns the paths at which the work tree has uncommitted or ignored content that a change to one of files would overwrite.
-func (r Repo) InTheWay(ctx context.Context, files []string) ([]string, error) {
+// hold is Hold for a checkout that CheckoutOf has returned. It mends what an earlier fast-forward has left half done.
+func (c *Checkout) hold(ctx context.Context) (held Repo, release func(), err error) {
+	if held, release, err = (Repo{Dir: c.Dir, Detached: true}).WithoutHooks().Hold(ctx, c.at); err == nil {
+		if err = held.Mend(ctx, c.at); err != nil {
+			release()
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		err = &Obstacle{Reason: err.Error()}
+	}
+	return held, release, err
+}
+
+// Obstructed returns the *Obstacle that still keeps a change to files out of a branch's checkout, or nil. It mends that checkout first.
+func (r Repo) Obstructed(ctx context.Context, common, branch string, files []string) error {
+	checkout, err := r.CheckoutOf(ctx, common, branch)
+	if checkout == nil {
+		return err
+	}
+	held, release, err := checkout.hold(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return held.overwritten(ctx, files)
+}
+
+// overwritten fails with an *Obstacle if a change to files would overwrite something in the work tree.
+func (r Repo) overwritten(ctx context.Context, files []string) (err error) {
+	if len(files) > 0 {
+		files, err = r.inTheWay(ctx, files)
+	}
+	if len(files) == 0 {
+		return err
+	}
+	return &Obstacle{Files: files, Reason: fmt.Sprintf("it would overwrite uncommitted or ignored files in %s; commit, move or restore them", r.Dir)}
+}
+
+// inTheWay returns the paths at which the work tree has uncommitted or ignored content that a change to one of files would overwrite.
+func (r Repo) inTheWay(ctx context.Context, files []string) ([]string, error) {
 	local, err := r.Uncommitted(ctx, "--ignored=matching", "--untracked-files=all", "--ignore-submodules=all")
 	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
 		return !slices.ContainsFunc(local, func(path string) bool {
@@ -180,25 +247,36 @@ func Overlap(a, b string) bool {
 
 // FastForward moves a branch from one commit to a descendant of it, and with it the work tree that has it checked out.
 // It reports false, and changes nothing, if the branch is not at from. If somebody's work is in the way, it fails with an *Obstacle.
-// Once begun it is not cut short, since half a checkout would be damage.
+// Once begun it is not cut short. A checkout that git leaves half done is put back, at once or else by the next call.
 func (r Repo) FastForward(ctx context.Context, common, branch, from, to, why string) (moved bool, err error) {
+	checkout, err := r.CheckoutOf(ctx, common, branch)
+	if err != nil {
+		return false, err
+	}
+	if checkout != nil {
+		var release func()
+		if r, release, err = checkout.hold(ctx); err != nil {
+			return false, err
+		}
+		defer release()
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), moveTimeout)
 	defer cancel()
-	checkout, err := r.CheckoutOf(ctx, common, branch)
 	switch {
-	case err != nil:
-		return false, err
 	case checkout == nil:
 		err = r.moveRef(ctx, common, branch, from, to, why)
 	case checkout.Head != from:
 		// A fast-forward compares nothing, and would bring back commits that the user has reset away.
 		return false, nil
 	case failpoint.On(failpoint.ResetCheckout):
-		_, err = Repo{Dir: checkout.Dir}.Run(ctx, "reset", "--hard", to)
+		_, err = r.Run(ctx, "reset", "--hard", to)
 	default:
-		r = Repo{Dir: checkout.Dir, Detached: true, Env: []string{"GIT_REFLOG_ACTION=" + why}}.WithoutHooks()
-		_, err = r.With("branch."+branch+".mergeOptions=", "submodule.recurse=false", "maintenance.auto=false").
-			Run(ctx, "merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", to)
+		err = r.ChangeFiles(ctx, checkout.at, FileChange{Head: from, Next: to, From: from, To: to}, func() error {
+			merge := r.With("branch."+branch+".mergeOptions=", "submodule.recurse=false", "maintenance.auto=false")
+			merge.Env = []string{"GIT_REFLOG_ACTION=" + why}
+			_, err := merge.Run(ctx, "merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", to)
+			return err
+		})
 	}
 	now, failure := r.ResolveCommit(ctx, BranchPrefix+branch)
 	if failure != nil || now != from || from == to {
@@ -207,11 +285,12 @@ func (r Repo) FastForward(ctx context.Context, common, branch, from, to, why str
 		}
 		return moved, failure
 	}
-	if checkout != nil {
+	// While the checkout is not whole again, what differs in it is git's doing and not the user's.
+	if checkout != nil && !exists(filepath.Join(checkout.at.GitDir, undoDir)) {
 		r.takeBack(ctx, common, to, why)
 		changed, _ := r.ChangedBetween(ctx, from, to)
-		if files, _ := r.InTheWay(ctx, changed); len(files) > 0 {
-			return false, &Obstacle{Files: files, Reason: fmt.Sprintf("it would overwrite uncommitted or ignored files in %s; commit, move or restore them", checkout.Dir)}
+		if obstacle, found := errors.AsType[*Obstacle](r.overwritten(ctx, changed)); found {
+			return false, obstacle
 		}
 	}
 	return false, &Obstacle{Reason: fmt.Sprintf("git did not move %s (%v)", branch, err)}

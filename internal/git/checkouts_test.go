@@ -130,10 +130,48 @@ func TestAFastForwardNeverHarmsTheCheckout(t *testing.T) {
 		m.git("rebase --continue")
 	})
 	run("a commit that cannot be read is no conflict", func(t *testing.T, m *moving) {
-		_, conflicts, err := m.MergeTrees(t.Context(), m.base, strings.Repeat("1", 40))
+		merge, err := m.Merge(t.Context(), m.base, strings.Repeat("1", 40))
 		require.Error(t, err)
-		assert.Empty(t, conflicts)
+		assert.Empty(t, merge.Conflicts)
 	})
+	run("a revert is left to go on", func(t *testing.T, m *moving) {
+		m.git("revert --no-commit HEAD")
+		_, err := m.move()
+		require.ErrorContains(t, err, "a revert is in progress")
+	})
+	run("a filter that fails leaves the old files, and is named", func(t *testing.T, m *moving) {
+		m.put(".git/info/attributes", "shared filter=broken\n")
+		m.put(".git/config", m.content(".git/config")+"[filter \"broken\"]\nclean = cat\nsmudge = false\nrequired\n")
+		_, err := m.move()
+		require.ErrorContains(t, err, "smudge filter broken failed")
+		assert.Equal(t, []string{m.base, "old", ""}, []string{m.git("rev-parse main"), m.content("shared"), m.git("status --porcelain --ignored")})
+		m.git("config filter.broken.smudge cat")
+		moved, err := m.move()
+		require.NoError(t, err)
+		assert.True(t, moved)
+	})
+	run("a branch that cannot be written leaves the old files and the old index", func(t *testing.T, m *moving) {
+		m.put(".git/refs/heads/main.lock", "")
+		_, err := m.move()
+		require.ErrorContains(t, err, "main.lock")
+		assert.Equal(t, []string{"old", ""}, []string{m.content("shared"), m.git("status --porcelain --ignored")})
+	})
+	for _, links := range []string{"with", "without"} {
+		run("what a crash has cut short is mended later, "+links+" hard links, and an edit made since stays", func(t *testing.T, m *moving) {
+			dir := filepath.Join(m.Dir, ".git", undoDir)
+			require.NoError(t, m.keepOldFiles(t.Context(), dir, FileChange{m.base, m.next, m.base, m.next}))
+			m.git("commit -q --allow-empty -m meanwhile")
+			require.NoError(t, os.Remove(filepath.Join(m.Dir, "shared")))
+			if links == "without" {
+				require.NoError(t, os.Remove(filepath.Join(dir, "4")))
+			}
+			for path, content := range map[string]string{"shared": "n", "cache/kept": "new", "build": "", "added": "mine"} {
+				m.put(path, content)
+			}
+			require.NoError(t, m.Obstructed(t.Context(), filepath.Join(m.Dir, ".git"), "main", nil))
+			assert.Equal(t, []string{"old", "mine", "?? added"}, []string{m.content("shared"), m.content("added"), m.git("status --porcelain --ignored")})
+		})
+	}
 }
 
 func TestWorkTreesAreListedWhileOneIsBeingAdded(t *testing.T) {

@@ -85,26 +85,6 @@ func (r Repo) ChangedBetween(ctx context.Context, from, to string) ([]string, er
 	return r.Fields(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", from, to)
 }
 
-// ErrOldGit says that git cannot merge without a work tree.
-var ErrOldGit = errors.New("landing needs git 2.38 or newer; upgrade git")
-
-// MergeTrees merges two commits, by their ids, without a work tree. It returns the tree, or else the files that conflict.
-func (r Repo) MergeTrees(ctx context.Context, ours, theirs string) (tree string, conflicts []string, err error) {
-	out, err := r.Fields(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
-	switch code := ExitCode(err); {
-	case err == nil:
-		return out[0], nil, nil
-	case code == 1 && len(out) > 1: // A commit that cannot be read also gives 1, and no output.
-		return "", slices.Compact(out[1:]), nil
-	case code == 1 && len(out) == 1:
-		return "", []string{"(a renamed directory)"}, nil
-	case code == 129 || code > 1 && strings.Contains(err.Error(), "--write-tree"):
-		return "", nil, ErrOldGit
-	default:
-		return "", nil, err
-	}
-}
-
 // CommitTree makes a commit that no branch points to. It is signed if the repository's commits are.
 func (r Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
 	args := []string{"commit-tree", tree}

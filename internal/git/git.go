@@ -106,8 +106,20 @@ func (r Repo) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case exited:
+		if exit.ExitCode() < 0 {
+			fmt.Fprintf(&stderr, "it was ended (%s)", exit)
+		}
+		if bytes.Contains(stderr.Bytes(), []byte("unable to write")) && isFull(r.Dir) { // Git does not say why.
+			stderr.WriteString("no space left on device")
+		}
 		return &Error{Command: args[0], Code: exit.ExitCode(), Stderr: strings.TrimSpace(stderr.String())}
 	default:
 		return fmt.Errorf("running git: %w", err)
 	}
+}
+
+func isFull(dir string) bool {
+	const almostNothing = 1 << 20
+	var disk syscall.Statfs_t
+	return syscall.Statfs(dir, &disk) == nil && disk.Bavail*uint64(disk.Bsize) < almostNothing
 }

@@ -35,6 +35,17 @@ func (r Repo) Fetch(ctx context.Context, remote, ref string) (commit string, err
 	return commit, err
 }
 
+// Published returns the names of a remote's refs that start with a prefix.
+func (r Repo) Published(ctx context.Context, remote, prefix string) (refs []string, err error) {
+	out, err := r.exchange(ctx, "ls-remote", "--", remote, prefix+"*")
+	for word := range strings.FieldsSeq(out) {
+		if strings.HasPrefix(word, prefix) {
+			refs = append(refs, word)
+		}
+	}
+	return refs, err
+}
+
 // Publish points a ref of crewlatch's own, on a remote, at a commit.
 func (r Repo) Publish(ctx context.Context, remote, ref, commit string) error {
 	return r.push(ctx, remote, "+"+commit+":"+ref)

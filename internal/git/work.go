@@ -1,14 +1,23 @@
 package git
 
 import (
-	"bufio"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/crewlatch/crewlatch/internal/filelock"
+	"github.com/crewlatch/crewlatch/internal/pause"
+)
+
+const (
+	// checkoutsPatience bounds the wait for the other processes that are adding or removing a work tree.
+	checkoutsPatience = time.Minute
+	// A lock of git's that stays for lockPatience, in a work tree where nothing should be running, has lost its process.
+	lockPatience, lockPoll = 2 * time.Second, 20 * time.Millisecond
 )
 
 // ChangeCheckouts runs a `git worktree` command that adds or removes a work tree. Git reads the entries
@@ -18,41 +27,18 @@ func (r Repo) ChangeCheckouts(ctx context.Context, common string, args ...string
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	_ = unix.Flock(int(lock.Fd()), unix.LOCK_EX) // Where the file system has no locks, git's own must do.
+	defer filelock.Release(lock)
+	if err := filelock.Take(ctx, lock, checkoutsPatience); err != nil {
+		return err
+	}
 	_, err = r.With("core.sparseCheckout=false").Run(ctx, append([]string{"worktree"}, args...)...)
 	return err
 }
 
-// Unmerged returns the paths, from the top, that a merge has left in conflict.
+// Unmerged returns the paths, from the top, that the index has in conflict.
 func (r Repo) Unmerged(ctx context.Context) ([]string, error) {
 	paths, err := r.Fields(ctx, "diff-files", "-z", "--name-only", "--diff-filter=U")
 	return slices.Compact(paths), err
-}
-
-// Conflicted is Unmerged with those paths of an unfinished merge that `git add` has marked as resolved.
-func (r Repo) Conflicted(ctx context.Context, at Location) ([]string, error) {
-	paths, err := r.Unmerged(ctx)
-	if err != nil || !exists(filepath.Join(at.GitDir, "MERGE_HEAD")) {
-		return paths, err
-	}
-	_, conflicts, err := r.MergeTrees(ctx, "HEAD", "MERGE_HEAD")
-	return slices.Compact(slices.Sorted(slices.Values(append(paths, conflicts...)))), err
-}
-
-// HasConflictMarkers reports whether a file, by its path from Dir, still has the lines with which git marks a conflict.
-func (r Repo) HasConflictMarkers(path string) bool {
-	file, err := os.Open(filepath.Join(r.Dir, path))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		if strings.HasPrefix(lines.Text(), "<<<<<<< ") || strings.HasPrefix(lines.Text(), ">>>>>>> ") {
-			return true
-		}
-	}
-	return false
 }
 
 // Rebasing reports whether a rebase is unfinished in the work tree.
@@ -60,67 +46,125 @@ func (l Location) Rebasing() bool {
 	return exists(filepath.Join(l.GitDir, "rebase-merge")) || exists(filepath.Join(l.GitDir, "rebase-apply"))
 }
 
-// StageAll stages all that is not ignored, except for repositories within the work tree that base lacks and .gitmodules
-// does not name. It returns those: git would record only the id of their commit, and none of their files.
-func (r Repo) StageAll(ctx context.Context, base string) (nested []string, err error) {
+// DropStaleLocks removes the locks that a killed git has left on a work tree and its branch. It is only for a work tree of crewlatch's own.
+func (l Location) DropStaleLocks(ctx context.Context, branch string) error {
+	locks := []string{filepath.Join(l.GitDir, "index.lock"), filepath.Join(l.GitDir, "HEAD.lock"), filepath.Join(l.Common, BranchPrefix+branch+".lock")}
+	for deadline := time.Now().Add(lockPatience); ; {
+		if locks = slices.DeleteFunc(locks, func(lock string) bool { return !exists(lock) }); len(locks) == 0 {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			if err := os.Remove(locks[0]); err != nil {
+				return err
+			}
+		} else if err := pause.For(ctx, lockPoll); err != nil {
+			return err
+		}
+	}
+}
+
+// Draft returns r with an index of its own, which starts as the work tree's. What is staged there leaves no trace. r is held.
+func (r Repo) Draft(at Location) (Repo, error) {
+	index, draft := filepath.Join(at.GitDir, "index"), filepath.Join(at.GitDir, "crewlatch-index")
+	r.Env = append(slices.Clip(r.Env), "GIT_INDEX_FILE="+draft)
+	info, err := os.Stat(index)
+	if err != nil {
+		return r, err
+	}
+	data, err := os.ReadFile(index)
+	if err != nil {
+		return r, err
+	}
+	// The index's time tells git which files may have changed in the instant in which it was written.
+	return r, errors.Join(os.RemoveAll(draft+".lock"), os.WriteFile(draft, data, 0o600), os.Chtimes(draft, info.ModTime(), info.ModTime()))
+}
+
+// StageAll stages all that is not ignored, and returns the tree. It also names the repositories within the work tree
+// that base lacks and .gitmodules does not declare: git records only the id of their commit, and none of their files.
+func (r Repo) StageAll(ctx context.Context, base string) (tree string, nested []string, err error) {
 	if _, err := r.Run(ctx, "add", "--all"); err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	const link = "160000"
 	changes, err := r.Fields(ctx, "diff-index", "--cached", "--raw", "-z", "--no-renames", "--ignore-submodules=none", base, "--")
+	if err != nil {
+		return "", nil, err
+	}
 	for change := range slices.Chunk(changes, 2) {
 		if modes := strings.Fields(change[0][1:]); modes[0] != link && modes[1] == link {
 			nested = append(nested, change[1])
 		}
 	}
-	if nested == nil {
-		return nil, err
+	if nested != nil {
+		declared, _ := r.Fields(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `\.path$`) // It fails if there is none.
+		nested = slices.DeleteFunc(nested, func(path string) bool {
+			return slices.ContainsFunc(declared, func(entry string) bool { return strings.HasSuffix(entry, "\n"+path) })
+		})
 	}
-	declared, _ := r.Fields(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `\.path$`) // It fails if there is none.
-	nested = slices.DeleteFunc(nested, func(path string) bool {
-		return slices.ContainsFunc(declared, func(entry string) bool { return strings.HasSuffix(entry, "\n"+path) })
-	})
-	_, err = r.Run(ctx, append([]string{"update-index", "--force-remove", "--"}, nested...)...)
-	return nested, err
+	tree, err = r.Line(ctx, "write-tree")
+	return tree, nested, err
 }
 
-// WorkingTree returns the id of the tree that a commit of all that is not ignored would have. It leaves the index alone.
-func (r Repo) WorkingTree(ctx context.Context, at Location) (string, error) {
-	index := filepath.Join(at.GitDir, "crewlatch-index")
-	defer os.Remove(index)
-	r.Env = append(slices.Clip(r.Env), "GIT_INDEX_FILE="+index)
-	for _, args := range [][]string{{"read-tree", "HEAD"}, {"add", "--all"}} {
-		if _, err := r.Run(ctx, args...); err != nil {
-			return "", err
-		}
-	}
-	return r.Line(ctx, "write-tree")
-}
-
-// HasStaged reports whether the work tree at has something to commit, which may be only the end of a merge.
-func (r Repo) HasStaged(ctx context.Context, at Location) (bool, error) {
-	_, err := r.Run(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--")
-	return ExitCode(err) == 1 || exists(filepath.Join(at.GitDir, "MERGE_HEAD")), noneOnOne(err)
-}
-
-// CommitCommand returns the command line that commits the index of the current directory's work tree, with the message on standard
-// input. It is for a caller that contains what the hooks start. Git's upkeep is off, since it would go on in the background.
-func CommitCommand() []string {
-	args := []string{"env"}
+// HookCommand returns the command line that runs one of the repository's hooks as a commit of r's index would, from the top
+// of the work tree. It is for a caller that contains what the hook starts.
+func (r Repo) HookCommand(hook string, args ...string) []string {
+	line := []string{"env"}
 	for _, name := range locating {
-		args = append(args, "-u", name)
+		line = append(line, "-u", name)
 	}
-	return append(args, "GIT_TERMINAL_PROMPT=0", "git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "--quiet", "--cleanup=whitespace", "--file=-")
+	line = slices.Concat(line, r.Env, []string{"GIT_TERMINAL_PROMPT=0", "GIT_EDITOR=:", "git"})
+	for _, setting := range r.Config {
+		line = append(line, "-c", setting)
+	}
+	return slices.Concat(line, []string{"hook", "run", "--ignore-missing", hook, "--"}, args)
 }
 
-// MergeIn merges a commit into a work tree with nothing uncommitted. It returns the files that are left with conflict markers.
-func (r Repo) MergeIn(ctx context.Context, commit, message string, flags ...string) (conflicts []string, err error) {
-	merge := []string{"merge", "--quiet", "--ff", "--commit", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "-m", message}
-	_, err = r.WithoutHooks().Run(ctx, slices.Concat(merge, flags, []string{commit})...)
+// LayOut takes a work tree whose files are those of the tree from to a merge's, with its conflicts in the index as
+// git merge leaves them. What was untracked stays so. It is a step of ChangeFiles.
+func (r Repo) LayOut(ctx context.Context, from string, m Merge) error {
+	r = r.WithoutHooks().With("submodule.recurse=false")
+	added, err := r.Fields(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", from, m.Tree)
 	if err != nil {
-		if conflicts, _ = r.Unmerged(ctx); len(conflicts) > 0 {
-			return conflicts, nil
+		return err
+	}
+	if ignored := slices.DeleteFunc(added, func(path string) bool { return stampOf(filepath.Join(r.Dir, path)) == stamp{} }); len(ignored) > 0 {
+		return &Obstacle{Reason: "the merge would overwrite ignored files; move them away", Files: ignored}
+	}
+	untracked, err := r.Run(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	if err != nil {
+		return err
+	}
+	for _, args := range [][]string{{"merge", "--quit"}, {"read-tree", "--reset", from}, {"update-index", "-q", "--refresh"}, {"read-tree", "-m", "-u", from, m.Tree}} {
+		if _, err := r.Run(ctx, args...); err != nil {
+			return err
 		}
 	}
-	return nil, err
+	var entries strings.Builder
+	for _, path := range slices.Concat(strings.FieldsFunc(untracked, func(c rune) bool { return c == 0 }), m.Conflicts) {
+		entries.WriteString("0 " + strings.Repeat("0", len(m.Tree)) + "\t" + path + "\x00")
+	}
+	for _, stage := range m.stages {
+		entries.WriteString(stage + "\x00")
+	}
+	return r.Stream(ctx, strings.NewReader(entries.String()), nil, "update-index", "-z", "--index-info")
+}
+
+// Exclude has git ignore what a pattern matches in all work trees, by a line that `git clean` cannot take away.
+func (r Repo) Exclude(ctx context.Context, pattern string) error {
+	path, err := r.Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "info/exclude")
+	if err != nil {
+		return err
+	}
+	if old, _ := os.ReadFile(path); slices.Contains(strings.Split(strings.ReplaceAll(string(old), "\r", ""), "\n"), pattern) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("\n" + pattern + "\n")
+	return errors.Join(err, file.Close())
 }

@@ -76,6 +76,18 @@ func (p *Policy) Mask(text string) string {
 	return out.String()
 }
 
+// Secrets returns the tokens and the lines of private keys in a text, by the known formats alone.
+// It leaves out the keys that vendors print in their manuals.
+func Secrets(text string) (found []string) {
+	text = plainOf(text).text
+	for _, s := range (&Policy{}).secrets(text) {
+		if secret := text[s.from:s.to]; !strings.Contains(secret, "EXAMPLE") {
+			found = append(found, secret)
+		}
+	}
+	return found
+}
+
 func (p *Policy) secrets(text string) []span {
 	spans := privateKeys(text)
 	for _, f := range formats {

@@ -1,16 +1,19 @@
 package project
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/crewlatch/crewlatch/internal/datadir"
+	"github.com/crewlatch/crewlatch/internal/filelock"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -150,6 +153,9 @@ func (r registry) except(mark string) map[string]sighting {
 	return others
 }
 
+// lockPatience bounds the wait for another process, which may be stopped.
+const lockPatience = 5 * time.Second
+
 func (r registry) lock() (unlock func(), err error) {
 	if err := datadir.Prepare(filepath.Dir(string(r))); err != nil {
 		return nil, err
@@ -161,6 +167,6 @@ func (r registry) lock() (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX) // Some network file systems have no locks, and the writes are atomic without.
-	return func() { _ = dir.Close() }, nil
+	_ = filelock.Take(context.Background(), dir, lockPatience) // The writes are atomic without it too.
+	return func() { filelock.Release(dir) }, nil
 }

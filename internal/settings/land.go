@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -14,8 +15,8 @@ const (
 
 // Land is the merge queue of a ProjectFile.
 type Land struct {
-	// Gate must pass on each commit that the target moves to.
-	Gate string `toml:"gate"`
+	// Gate names those that must pass on each commit that the target moves to.
+	Gate Names `toml:"gate"`
 	// Target is the repository's default branch unless set.
 	Target string `toml:"target"`
 	// Setup is a command that prepares a fresh work tree.
@@ -30,11 +31,20 @@ type Land struct {
 	Trees string `toml:"trees"`
 }
 
+// Names is a list that may be written as one name.
+type Names []string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *Names) UnmarshalText(text []byte) error {
+	*n = Names{string(text)}
+	return nil
+}
+
 // Check says what is wrong with the section.
 func (l Land) Check() error {
 	switch {
-	case l.Gate == "":
-		return errors.New(`[land] needs gate = "NAME", which names one of the declared gates`)
+	case len(l.Gate) == 0 || slices.Contains(l.Gate, ""):
+		return errors.New(`[land] needs gate = "NAME" or gate = ["NAME", "OTHER"], with the names of declared gates`)
 	case l.Style != "" && l.Style != StyleMerge && l.Style != StyleSquash:
 		return fmt.Errorf(`[land] has style = %q; write "merge" or "squash"`, l.Style)
 	case strings.HasPrefix(l.Remote, "-"):

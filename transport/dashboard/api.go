@@ -79,7 +79,7 @@ func (s *Server) routes(mux *http.ServeMux) {
 	route(s, mux, "update-task", caller.updateTask)
 	route(s, mux, "landings", askHub[messages.ListLandings])
 	route(s, mux, "landing", caller.landing)
-	route(s, mux, "cancel-landing", askHub[messages.CancelLanding])
+	route(s, mux, "cancel-landing", caller.cancelLanding)
 	route(s, mux, "send", callTool[messages.Send]("mesh_send"))
 	route(s, mux, "cancel", callTool[messages.LoopCancel]("loop_cancel"))
 	route(s, mux, "break", caller.breakLock)
@@ -213,6 +213,13 @@ func (c caller) addTask(ctx context.Context, req newTask) (any, error) {
 
 // updateTask gives a person's rights only to the URL that no agent has.
 func (c caller) updateTask(ctx context.Context, req messages.UpdateTask) (messages.Task, error) {
-	req.Person = c.mayApprove
+	if req.Person = c.mayApprove; req.Action == messages.TaskCancel || req.Action == messages.TaskClose {
+		defer person.Sweep(ctx, c.registry.Session(), req.Project)
+	}
+	return actors.AskHub(ctx, c.registry.Session(), req)
+}
+
+func (c caller) cancelLanding(ctx context.Context, req messages.CancelLanding) (messages.Landing, error) {
+	defer person.Sweep(ctx, c.registry.Session(), req.Project)
 	return actors.AskHub(ctx, c.registry.Session(), req)
 }

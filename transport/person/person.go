@@ -105,6 +105,7 @@ func Answer(ctx context.Context, s *session.Session, answer messages.ItemAnswer)
 		if err == nil {
 			_, err = s.Ask(ctx, messages.SettleLanding{ID: item.Subject, Project: item.Project, Approve: approve, Tested: landing.Tested, Reason: answer.Text})
 		}
+		serveQueues(ctx, s)
 	case messages.ItemBlockedLanding:
 		_, err = s.Ask(ctx, messages.CancelLanding{ID: item.Subject, Project: item.Project})
 	case messages.ItemBlockedTask:
@@ -114,6 +115,9 @@ func Answer(ctx context.Context, s *session.Session, answer messages.ItemAnswer)
 		err = answerMail(ctx, s, item, answer)
 	case messages.ItemHaltedRun:
 		_, err = s.Ask(ctx, messages.DismissItem{RunID: item.Subject})
+	}
+	if answer.Action == messages.ItemReject || answer.Action == messages.ItemCancel {
+		Sweep(ctx, s, item.Project)
 	}
 	return err
 }

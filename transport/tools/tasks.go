@@ -26,7 +26,7 @@ var taskTools = []*Tool{
 	New(Info{Name: "task_update", Destructive: true, Description: "Change a task. block needs a note, for the user."}, taskUpdate).with(traits{unmasked: true, overHTTP: toAgents}),
 	New(Info{
 		Name: "task_finish", OpenWorld: true,
-		Description: "Commit your task's work, run the gate and land it. Only state done means finished.",
+		Description: "Test, commit and land your task's work. Only state done means finished.",
 	}, taskFinish).with(traits{resume: resumeFinish}),
 }
 

@@ -30,7 +30,7 @@ func Spec(env actors.Env) actors.Spec {
 			actors.Serve(r.queueLanding), actors.Serve(r.get), actors.Serve(r.list), actors.Serve(r.cancel), actors.Serve(r.settle),
 			actors.Handle((*queues).enqueue), actors.Handle((*queues).await), actors.Handle((*queues).change), actors.Handle((*queues).listQueues),
 			actors.Handle((*queues).takeRound), actors.Handle((*queues).keepRound), actors.Handle((*queues).beginMove), actors.Handle((*queues).endRound),
-			actors.On((*queues).sessionEnded), actors.On((*queues).sessionChanged),
+			actors.Handle((*queues).retryLandings), actors.On((*queues).sessionEnded), actors.On((*queues).sessionChanged),
 		},
 	}
 }

@@ -90,6 +90,23 @@ func (q *queue) add(l *record, now time.Time) {
 	q.set(l, messages.LandingQueued, "", now)
 }
 
+// hold has a landing wait until a person approves some files.
+func (q *queue) hold(l *record, hold messages.Hold, now time.Time) {
+	q.set(l, messages.LandingAwaitingApproval, hold.Why, now)
+	l.NeedsApproval = hold.Files
+	for _, v := range hold.Files[:min(len(hold.Files), messages.MaxNamedFiles)] {
+		l.Files = append(l.Files, v.Path)
+	}
+}
+
+// retryAll lets the landings that are blocked for one cause, or with none all blocked ones, try again.
+func (q *queue) retryAll(cause messages.BlockCause, now time.Time) {
+	for _, l := range q.where(func(l *record) bool { return cause == "" || l.Cause == cause }) {
+		q.retry(l, now)
+	}
+	q.RedAt = ""
+}
+
 // retry lets a blocked landing try again. What made the target red may have been outside it, so that is forgotten.
 func (q *queue) retry(l *record, now time.Time) {
 	if l.Status != messages.LandingBlocked {
@@ -111,7 +128,7 @@ func (q *queue) block(l *record, cause messages.BlockCause, detail string, files
 
 func (q *queue) postpone(l *record, now time.Time) {
 	least, most := quickRecheck, quickRecheckMost
-	if l.Cause == messages.BlockedByRemote || l.Cause == messages.BlockedByRepository || l.Cause == messages.BlockedByTarget && q.Key.Repository == "" {
+	if l.Cause != messages.BlockedByCheckout && (l.Cause != messages.BlockedByTarget || q.Key.Repository == "") {
 		least, most = slowRecheck, slowRecheckMost
 	}
 	l.RecheckAt = now.Add(min(max(now.Sub(l.BlockedAt)/10, least), most))

@@ -1,6 +1,7 @@
 package landing
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -65,9 +66,20 @@ func note(l *record, trial messages.Trial) {
 		l.Failures = 0
 	}
 	l.Base, l.Tested, l.Gate, l.Command, l.Batch = trial.Base, trial.Tested, trial.Gate, trial.Command, nil
-	l.Tests, l.GateOutput, l.Flags = trial.Verdict.Tests, trial.Verdict.Output, trial.Verdict.Flags
-	if len(trial.Merged) > 1 {
-		l.Batch = mergedIDs(trial)
+	l.Gates, l.Tests, l.GateOutput, l.Flags = trial.Gates, trial.Verdict.Tests, trial.Verdict.Output, trial.Verdict.Flags
+	if len(trial.Merged) < 2 {
+		return
+	}
+	// The counts are the batch's. What is named is the landing's own.
+	l.Batch = mergedIDs(trial)
+	own := l.Own
+	if i := slices.Index(l.Batch, l.ID); own == nil && i >= 0 {
+		own = trial.Merged[i].Own
+	}
+	own = cmp.Or(own, &messages.Findings{})
+	if l.Flags = own.Flags; l.Tests != nil {
+		l.Tests = new(*l.Tests)
+		l.Tests.Added, l.Tests.Changed = own.Added, own.Changed
 	}
 }
 
@@ -111,11 +123,7 @@ func (q *queue) failed(trial messages.Trial, now time.Time) {
 	case len(verdict.NeedsApproval) > messages.MaxApprovalFiles:
 		q.set(l, messages.LandingFailed, fmt.Sprintf("%d changed files need approval, and one landing can have %d; land them in parts", len(verdict.NeedsApproval), messages.MaxApprovalFiles), now)
 	case len(verdict.NeedsApproval) > 0:
-		q.set(l, messages.LandingAwaitingApproval, verdict.Detail, now)
-		l.NeedsApproval = verdict.NeedsApproval
-		for _, v := range verdict.NeedsApproval[:min(len(verdict.NeedsApproval), messages.MaxNamedFiles)] {
-			l.Files = append(l.Files, v.Path)
-		}
+		q.hold(l, messages.Hold{Why: verdict.Detail, Files: verdict.NeedsApproval}, now)
 	case q.RedAt == trial.Base:
 		q.block(l, messages.BlockedByTarget, redTarget(l, verdict), nil, now)
 	default:

@@ -92,18 +92,33 @@ func (a *queues) enqueue(call actors.Call[messages.Landing], e enqueue) {
 		}
 		commit(q, call, earlier.Landing)
 	case req.Contained && !landed:
-		call.FailSettled(messages.Errorf(messages.InvalidInput, "there is nothing to land: %s already holds the commit of %s", req.Queue.Target, req.Branch))
+		call.FailSettled(messages.Errorf(messages.InvalidInput, messages.NothingToLand+": %s already holds the commit of %s", req.Queue.Target, req.Branch))
 	case len(q.open) >= messages.MaxOpenLandings:
 		call.Fail(messages.Errorf(messages.Overloaded, "%d landings are open; try again later, or cancel some", len(q.open)))
 	default:
 		a.counts[call.Tenant]++
-		l := &record{Queue: q.Key, Landing: messages.Landing{
-			ID: messages.LandingID(a.counts[call.Tenant]), Branch: req.Branch, Head: req.Head, Target: req.Queue.Target,
+		l := &record{Queue: q.Key, Own: req.Own, Landing: messages.Landing{
+			ID: messages.LandingID(a.counts[call.Tenant]), Branch: req.Branch, Head: req.Head, Target: req.Queue.Target, Reverts: req.Reverts,
 			Author: call.Agent, Task: req.Task, TaskGate: req.TaskGate, Uncommitted: req.Uncommitted, Dispute: messages.Clip(req.Dispute, messages.MaxLandingDetail),
 		}}
-		q.add(l, now)
+		if q.add(l, now); req.Hold != nil {
+			l.Tested = l.Head
+			q.hold(l, *req.Hold, now)
+		} else if req.Task == "" { // A task's finish has passed on the merge, so its landing ends the pause by itself.
+			q.retryAll(messages.BlockedByTarget, now)
+		}
 		commit(q, call, l.Landing, persistence.LandingCounts.In(call.Tenant).Put(a.counts[call.Tenant]))
 	}
+}
+
+func (a *queues) retryLandings(call actors.Call[messages.Done], req messages.RetryLandings) {
+	q := a.all[queueRef{call.Tenant, keyOf(call.Caller, req.Queue)}]
+	if q == nil {
+		call.Reply(messages.Done{})
+		return
+	}
+	q.retryAll("", time.Now())
+	commit(q, call, messages.Done{})
 }
 
 func (r reader) get(ctx context.Context, ref *actors.Ref, from actors.Origin, req messages.GetLanding) (messages.Landing, error) {

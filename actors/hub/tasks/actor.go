@@ -32,6 +32,7 @@ func Spec(env actors.Env) actors.Spec {
 			route((*servedBacklog).addTask), route((*servedBacklog).importTasks), route((*servedBacklog).recordTaskWork), route((*servedBacklog).submitTask),
 			route((*servedBacklog).claimTask), route((*servedBacklog).await), route((*servedBacklog).page), route((*servedBacklog).holdToTasks),
 			route((*servedBacklog).relayMail), route((*servedBacklog).heardNews), route((*servedBacklog).unheard), actors.Serve(r.readNews),
+			route((*servedBacklog).reopenTask),
 			actors.Handle((*backlogs).updateTask), actors.Handle((*backlogs).listBacklogs),
 			actors.Serve(r.taskList), actors.Serve(r.listTasks), actors.Serve(r.awaitTask),
 			actors.On((*backlogs).sessionChanged), actors.On((*backlogs).sessionEnded), actors.On((*backlogs).landingEnded),
@@ -294,6 +295,7 @@ func (b *servedBacklog) settle(t *task, l messages.Landing) {
 
 func (a *backlogs) landingEnded(n messages.LandingEnded) {
 	if b := a.all[name{n.Tenant, n.Project}]; b != nil {
+		b.reverted(n.Landing)
 		for _, t := range b.byState[messages.TaskLanding].Values() {
 			if t.Landing == n.Landing.ID {
 				b.settle(t, n.Landing)

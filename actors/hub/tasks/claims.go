@@ -156,7 +156,7 @@ func (b *backlog) submit(t *task, req messages.SubmitTask, now time.Time) error 
 // landingEnded is the only way in which a task becomes done and verified.
 func (b *backlog) landingEnded(t *task, l messages.Landing, now time.Time) {
 	if t.Submission = nil; l.Status == messages.LandingLanded || failpoint.On(failpoint.DoneUnlanded) {
-		t.Commit, t.Last = l.Commit, nil
+		t.Commit, t.Target, t.Last = l.Commit, l.Target, nil
 		b.move(t, messages.TaskDone, now)
 		return
 	}
@@ -168,6 +168,21 @@ func (b *backlog) landingEnded(t *task, l messages.Landing, now time.Time) {
 	b.move(t, messages.TaskClaimed, now)
 	if t.ClaimFailed = true; t.Session == "" {
 		t.ExpiresAt = now.Add(messages.TaskLease)
+	}
+}
+
+// reopen blocks a task that is done with a commit whose work the target has lost. Its next claim starts afresh. Any other task stays as it is.
+func (b *backlog) reopen(t *task, req messages.ReopenTask, now time.Time) {
+	if t.State != messages.TaskDone || t.Commit == "" || req.Commit != t.Commit {
+		return
+	}
+	b.note(t, hubAuthor, fmt.Sprintf("It landed as %s, and was reopened: %s.", t.Commit, req.Reason), now)
+	t.Reason, t.Commit, t.Target, t.Landing, t.Tree, t.EndedAt = req.Reason, "", "", "", nil, time.Time{}
+	b.move(t, messages.TaskBlocked, now)
+	for _, dependent := range t.dependents {
+		b.unindex(dependent)
+		dependent.unmet++
+		b.index(dependent)
 	}
 }
 

@@ -5,10 +5,12 @@ package claims
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/lander"
+	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -28,8 +30,10 @@ type Options struct {
 // Claims is safe for concurrent use.
 type Claims struct {
 	Options
-	hub actors.Hub
-	ref *actors.Ref
+	// Target is the branch that the tasks land on, unless it is the one that the settings name. It is set before the first claim.
+	Target string
+	hub    actors.Hub
+	ref    *actors.Ref
 }
 
 // New starts the actor. Close must be called before the lander closes.
@@ -106,7 +110,18 @@ func (a *steps) deliver(key stepKey, s *step) {
 
 // runStep returns a step's result, or that it is still pending at the deadline.
 func runStep[R any](ctx context.Context, c *Claims, key stepKey, deadline time.Time, progress func(string), work func(context.Context) (R, error)) (result R, pending bool, err error) {
-	req := join{key: key, work: func(ctx context.Context) (any, error) { return work(ctx) }}
+	req := join{key: key, work: func(ctx context.Context) (any, error) {
+		ctx, lose := context.WithCancelCause(ctx)
+		var watcher sync.WaitGroup
+		defer watcher.Wait()
+		defer lose(nil)
+		watcher.Go(func() { lose(c.awaitLoss(ctx, key.ClaimFence)) })
+		result, err := work(ctx)
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return result, c.owedToSurroundings(ctx, err)
+	}}
 	for {
 		progress(key.ID + ": " + key.what)
 		until := time.Now().Add(min(time.Until(deadline), progressEvery))
@@ -118,6 +133,21 @@ func runStep[R any](ctx context.Context, c *Claims, key stepKey, deadline time.T
 			return result, err == nil, err
 		}
 	}
+}
+
+// awaitLoss returns when ctx ends, or when a claim has ended in another way than by its own finish. Its steps end with it.
+func (c *Claims) awaitLoss(ctx context.Context, fence messages.ClaimFence) error {
+	for req := (messages.AwaitTask{ID: fence.ID, Claim: fence.Claim, Seen: messages.TaskClaimed, Wait: time.Minute}); ctx.Err() == nil; {
+		switch task, err := actors.AskHub(ctx, c.hub, req); {
+		case err != nil:
+			_ = pause.For(ctx, time.Second)
+		case task.Claim == fence.Claim && (task.State == messages.TaskClaimed || task.State == messages.TaskLanding || task.Commit != ""):
+			req.Seen, req.Landing = task.State, task.Landing
+		default:
+			return messages.Errorf(messages.Denied, "you have no claim on %s any more: it is %s", task.ID, task.State)
+		}
+	}
+	return ctx.Err()
 }
 
 func fenceOf(t messages.Task) messages.ClaimFence {
@@ -139,18 +169,14 @@ func (c *Claims) Claim(ctx context.Context, req messages.ClaimTask, patience tim
 		}
 		task.Body, task.Plan, task.Notes = whole.Body, whole.Plan, whole.Notes
 	}
-	claim = messages.Claim{Claimed: true, Next: "This task lands nothing. Call task_finish with your result as the note."}
-	if task.Gate != messages.NoGate {
-		var pending bool
-		claim, pending, err = runStep(ctx, c, stepKey{fenceOf(task), "preparing its work tree"}, time.Now().Add(patience), progress, func(ctx context.Context) (messages.Claim, error) {
-			return c.prepare(ctx, task)
-		})
-		if err != nil {
-			return messages.Claim{}, c.giveBack(ctx, task, err)
-		}
-		if pending {
-			claim = messages.Claim{Claimed: true, Pending: true, Next: "Its work tree is still being prepared. Call task_claim with its id again."}
-		}
+	claim, pending, err := runStep(ctx, c, stepKey{fenceOf(task), "preparing its work tree"}, time.Now().Add(patience), progress, func(ctx context.Context) (messages.Claim, error) {
+		return c.prepare(ctx, task)
+	})
+	if err != nil {
+		return messages.Claim{}, c.giveBack(ctx, task, err)
+	}
+	if pending {
+		claim = messages.Claim{Claimed: true, Pending: true, Next: "Its work tree is still being prepared. Call task_claim with its id again."}
 	}
 	if len(task.Notes) > 0 || task.Last != nil {
 		if claim.Handover == nil {
@@ -189,5 +215,21 @@ func (c *Claims) Update(ctx context.Context, req messages.UpdateTask) (messages.
 			}
 		}
 	}
-	return actors.AskHub(ctx, c.hub, req)
+	task, err := actors.AskHub(ctx, c.hub, req)
+	if req.Action == messages.TaskCancel || req.Action == messages.TaskClose {
+		c.Sweep(ctx)
+	}
+	return task, err
+}
+
+// Resume has the target's blocked landings try again, and the session serve its queue. A project whose tasks land nothing needs none.
+func (c *Claims) Resume(ctx context.Context) error {
+	target, err := lander.FindTarget(ctx, c.Lander.Root, c.Target)
+	if err == nil {
+		return c.Lander.Resume(ctx, target)
+	}
+	if c.Target != "" {
+		return err
+	}
+	return nil
 }

@@ -1,33 +1,30 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/crewlatch/crewlatch/actors/session/lander"
+	"github.com/crewlatch/crewlatch/internal/filelock"
 	"github.com/crewlatch/crewlatch/internal/git"
-	"github.com/crewlatch/crewlatch/internal/pause"
+	"github.com/crewlatch/crewlatch/internal/place"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-const (
-	// unfinishedSuffix names the file that stands beside a work tree until git has checked all of it out. No agent has been given such a tree.
-	unfinishedSuffix = ".unfinished"
-	orphanPoll       = 50 * time.Millisecond
-)
+// unfinishedSuffix names the file that stands beside a work tree until git has checked all of it out. No agent has been given such a tree.
+const unfinishedSuffix = ".unfinished"
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
-// create makes a task's work tree. One that a kill has left half made is made anew, since its missing files would land as deletions.
-func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.Target, tip string) (*work, error) {
+// create makes a task's work tree, at what another machine has pushed or else at tip.
+// One that a kill has left half made is made anew, since its missing files would land as deletions.
+func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.Target, tip, pushed string) (*work, error) {
 	dir := task.Tree.Dir
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 && !exists(dir+unfinishedSuffix) {
 		return nil, unworkable{messages.Errorf(messages.InvalidInput, "%s is no work tree of this repository; move it away, and unblock the task", dir)}
@@ -36,8 +33,7 @@ func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.
 	if err != nil {
 		return nil, err
 	}
-	defer marker.Close()
-	defer unix.Flock(int(marker.Fd()), unix.LOCK_UN) //nolint:errcheck // it only spares the next claim a wait for a daemon of git's
+	defer filelock.Release(marker)
 	if held, err := marker.Stat(); err != nil {
 		return nil, err
 	} else if named, err := os.Stat(marker.Name()); err != nil || !os.SameFile(held, named) { // Another process has finished it meanwhile.
@@ -45,17 +41,21 @@ func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.
 	}
 	// A work tree whose directory was deleted still has its entry, which --force replaces, and one that was cut short
 	// has it locked, which takes a second. Its branch has what was committed.
-	args := []string{"add", "--quiet", "--force", "--force", dir, task.Tree.Branch}
+	args := []string{"add", "--quiet", "--no-checkout", "--force", "--force", dir, task.Tree.Branch}
 	existing, err := target.Repo.ResolveCommit(ctx, git.BranchPrefix+task.Tree.Branch)
 	if existing == "" {
-		args = []string{"add", "--quiet", "--force", "--force", "--no-track", "-b", task.Tree.Branch, dir, tip}
+		args = []string{"add", "--quiet", "--no-checkout", "--force", "--force", "--no-track", "-b", task.Tree.Branch, dir, cmp.Or(pushed, tip)}
 	}
 	if err = errors.Join(err, os.RemoveAll(dir)); err == nil {
 		repo := target.Repo.WithoutHooks()
 		repo.Holds = []*os.File{marker}
-		err = repo.ChangeCheckouts(ctx, target.Common, args...)
+		// The files are written outside the turn that all of the repository's work trees share.
+		if err = repo.ChangeCheckouts(ctx, target.Common, args...); err == nil {
+			repo.Dir = dir
+			_, err = repo.With("core.sparseCheckout=false").Run(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules")
+		}
 	}
-	if git.ExitCode(err) > 0 {
+	if git.ExitCode(err) > 0 && place.Outage(err.Error()) == "" {
 		return nil, unworkable{messages.Errorf(messages.InvalidInput, "its work tree cannot be made (%v)", err)}
 	} else if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (c *Claims) create(ctx context.Context, task messages.Task, target *lander.
 		return nil, err
 	}
 	w, err := c.at(ctx, task, target)
-	if err == nil && existing == "" {
+	if err == nil && existing == "" && pushed == "" {
 		err = w.noteBase(tip)
 	}
 	return w, err
@@ -76,15 +76,13 @@ func lockMarker(ctx context.Context, path string) (*os.File, error) {
 		return nil, err
 	}
 	marker, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o666)
-	for until := time.Now().Add(messages.SetupTimeout); err == nil && time.Now().Before(until); {
-		if !errors.Is(unix.Flock(int(marker.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-			break
-		}
-		if err = pause.For(ctx, orphanPoll); err != nil {
-			marker.Close()
-		}
+	if err != nil {
+		return nil, err
 	}
-	return marker, err
+	if err := filelock.Take(ctx, marker, messages.SetupTimeout); err != nil && !errors.Is(err, filelock.ErrBusy) {
+		return nil, errors.Join(err, marker.Close())
+	}
+	return marker, nil
 }
 
 // removeForGood syncs the removal. A marker that came back after a power loss would have an agent's work deleted.

@@ -4,18 +4,21 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/lander"
-	"github.com/crewlatch/crewlatch/actors/session/loop"
-	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/place"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -24,6 +27,8 @@ const (
 	// setupDone is a file in a work tree's git directory, which says that the setup has run there to its end.
 	// Where the setup alone has changed files, it holds the id of the resulting tree.
 	setupDone = "crewlatch-setup-done"
+	// notesFile is another there, which has the tree's notes.
+	notesFile = "crewlatch-notes"
 	// slugBytes bounds the part of a branch's name that comes from the title.
 	slugBytes = 32
 )
@@ -33,8 +38,52 @@ type work struct {
 	*Claims
 	task   messages.Task
 	target *lander.Target
-	repo   git.Repo
 	at     git.Location
+	// repo runs in the tree. index does too, with the index of the newest Draft.
+	repo, index git.Repo
+	noted       notes
+}
+
+// notes are what crewlatch knows of a work tree beside what git does.
+type notes struct {
+	// Given is what git ignored in it before any agent came.
+	Given []string `json:"given,omitempty"`
+	// Conflicts are those that merges have left in it. Of several for one path the first counts.
+	Conflicts []conflict `json:"conflicts,omitempty"`
+	// Refused says that a gate has failed its work.
+	Refused bool `json:"refused,omitempty"`
+	// Message is the one that an agent has given for the commit.
+	Message string `json:"message,omitempty"`
+}
+
+func writeWhole(path string, data []byte, mode os.FileMode) error {
+	return renameio.WriteFile(path, data, mode, renameio.WithTempDir(filepath.Dir(path)))
+}
+
+func (w *work) note() error {
+	return writeWhole(filepath.Join(w.at.GitDir, notesFile), messages.MustJSON(w.noted), 0o600)
+}
+
+func (w *work) readNotes() error {
+	data, err := os.ReadFile(filepath.Join(w.at.GitDir, notesFile))
+	if w.noted = (notes{}); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return cmp.Or(err, json.Unmarshal(data, &w.noted))
+}
+
+// hold takes the sole right to change the tree, and mends what a kill or a full disk has left there.
+func (w *work) hold(ctx context.Context) (release func(), err error) {
+	if w.repo, release, err = w.repo.Hold(ctx, w.at); err != nil {
+		return nil, err
+	}
+	if err = w.at.DropStaleLocks(ctx, w.task.Tree.Branch); err == nil {
+		err = cmp.Or(w.repo.Mend(ctx, w.at), w.readNotes())
+	}
+	if err != nil {
+		release()
+	}
+	return release, err
 }
 
 func machine() string {
@@ -59,7 +108,7 @@ func (c *Claims) at(ctx context.Context, task messages.Task, target *lander.Targ
 }
 
 func (c *Claims) open(ctx context.Context, task messages.Task) (*work, error) {
-	target, err := lander.FindTarget(ctx, c.Lander.Root)
+	target, err := c.targetOf(ctx, task)
 	if err != nil {
 		return nil, err
 	}
@@ -107,53 +156,45 @@ func treesDir(ctx context.Context, target *lander.Target, tip string, land *sett
 			return "", false, fmt.Errorf("making the directory for the work trees of tasks: %w; set trees in [land] to another", err)
 		}
 	}
-	return dir, !strings.HasPrefix(dir, main+"/"), nil
+	within, inside := strings.CutPrefix(dir+"/", main+"/")
+	if inside { // The .gitignore is for other tools. Git's own rule must outlast `git clean -x`, which leaves the trees.
+		within = "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(within)
+		err = cmp.Or(target.Repo.Exclude(ctx, within+"task-[0-9]*-*/"), target.Repo.Exclude(ctx, within+keptDir+"/"))
+	}
+	return dir, !inside, err
 }
 
 // branchFor ends in random letters, so that a task of another hub's with the same number does not inherit the branch.
-func branchFor(task messages.Task) string {
-	words := strings.FieldsFunc(strings.ToLower(task.Title), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+func (c *Claims) branchFor(task messages.Task) string {
+	words := strings.FieldsFunc(strings.ToLower(c.Lander.Mask(task.Title)), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 	slug := strings.Join(words, "-")
 	parts := []string{task.ID, strings.Trim(slug[:min(len(slug), slugBytes)], "-"), strings.ToLower(rand.Text()[:4])}
 	return messages.TaskBranchPrefix + strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "-")
 }
 
-func publishedRef(tree *messages.TaskTree) string {
-	return "refs/crewlatch/tasks/" + strings.TrimPrefix(tree.Branch, messages.TaskBranchPrefix)
-}
-
 // prepare gives a claimed task its work tree: the one that it had here, else a new one with what was pushed, else one at the target's tip.
 func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim messages.Claim, err error) {
-	target, err := lander.FindTarget(ctx, c.Lander.Root)
-	if err != nil {
-		return claim, err
-	}
-	tip, err := target.Tip(ctx)
-	if err != nil {
-		return claim, err
-	}
-	project, err := target.Settings(ctx, tip)
-	if err != nil {
-		return claim, err
-	}
-	if _, err := loop.GateIn(project, cmp.Or(task.Gate, project.Land.Gate)); err != nil && task.Gate != "" {
-		return claim, unworkable{err}
+	target, tip, project, err := c.startOf(ctx, task)
+	if task.Gate == messages.NoGate && messages.CodeOf(err) == messages.InvalidInput {
+		return c.preparePlain(task)
 	} else if err != nil {
 		return claim, err
 	}
-	for _, name := range slices.Compact([]string{project.Land.Gate, cmp.Or(task.Gate, project.Land.Gate)}) {
-		claim.Gates = append(claim.Gates, messages.TaskGate{Command: project.Gates[name].Command, Dir: project.Gates[name].Dir})
+	if task.Gate != messages.NoGate {
+		if claim.Gates, err = gatesFor(project, task); err != nil {
+			return claim, err
+		}
 	}
 	trees, outside, err := treesDir(ctx, target, tip, project.Land)
 	if err != nil {
 		return claim, err
 	}
-	earlier, handover := task.Tree, messages.Handover{}
+	earlier, handover, pushed := task.Tree, messages.Handover{}, ""
 	if !isHere(earlier, target) {
-		tree := *cmp.Or(earlier, &messages.TaskTree{Branch: branchFor(task)})
+		tree := *cmp.Or(earlier, &messages.TaskTree{Branch: c.branchFor(task)})
 		tree.Dir, tree.Repository, tree.Machine, tree.Unpushed = filepath.Join(trees, filepath.Base(tree.Branch)), target.Common, machine(), nil
-		if task.Tree = &tree; earlier != nil && reattach(ctx, target, tree.Dir) {
-			earlier = &tree
+		if task.Tree = &tree; earlier != nil && !reattach(ctx, target, tree.Dir) {
+			pushed, handover.Missing = c.fetchWork(ctx, target, earlier)
 		}
 		if _, err := actors.AskHub(ctx, c.hub, messages.RecordWork{ClaimFence: fenceOf(task), Tree: task.Tree}); err != nil {
 			return claim, err
@@ -161,180 +202,99 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	}
 	w, err := c.at(ctx, task, target)
 	if err != nil {
-		if w, err = c.create(ctx, task, target, tip); err != nil {
+		if w, err = c.create(ctx, task, target, tip, pushed); err != nil {
 			return claim, err
 		}
 	}
+	release, err := w.hold(ctx)
+	if err != nil {
+		return claim, err
+	}
+	defer release()
 	if earlier != nil {
-		if handover, err = w.takeOver(ctx, earlier, tip); err != nil {
+		if err = w.takeOver(ctx, &handover, pushed, tip); err != nil {
 			return claim, err
 		}
 		claim.Handover = &handover
 	}
 	claim.Claimed, claim.Dir, claim.Branch = true, w.root(), task.Tree.Branch
-	claim.Next = "Work in dir, and nowhere else. Then call task_finish, which commits, tests and lands the work."
+	if claim.Next = "Work in dir, and nowhere else. Then call task_finish, which tests, commits and lands the work."; task.Gate == messages.NoGate {
+		claim.Next = noteAdvice
+	}
 	if outside {
 		claim.Next += " If your sandbox refuses to write there, ask the user to add " + trees + " to its writable directories."
 	}
-	if exists(filepath.Join(w.at.GitDir, setupDone)) {
-		return claim, nil
+	if !exists(filepath.Join(w.at.GitDir, setupDone)) {
+		claim.SetupFailure, err = w.setUp(ctx, tip, project.Land, len(handover.Changed) == 0)
 	}
-	if failure := c.Lander.Gates.Ready(ctx, w.at.Top, w.root(), project.Land); failure != nil {
-		claim.SetupFailure = failure.Error()
-	} else if err := w.noteSetUp(ctx, project.Land.Setup != "" && len(handover.Changed) == 0); err != nil {
-		return claim, err
-	}
-	if len(handover.Changed) > 0 { // An earlier claim's changes must not become the baseline.
-		return claim, ctx.Err()
-	}
-	return claim, c.TakeBaseline(ctx, w.root())
+	return claim, err
 }
 
-// noteSetUp records that the setup has run, and if its changes are the only ones, what they are.
-func (w *work) noteSetUp(ctx context.Context, alone bool) error {
+// startOf returns the target that a task's work starts from, with its tip and the settings there.
+func (c *Claims) startOf(ctx context.Context, task messages.Task) (target *lander.Target, tip string, project *settings.Project, err error) {
+	if target, err = c.targetOf(ctx, task); err == nil {
+		tip, err = target.Tip(ctx)
+	}
+	if project = (&settings.Project{Land: &settings.Land{}}); err == nil && target.Name != "" {
+		project, err = target.Settings(ctx, tip)
+	}
+	return target, tip, project, err
+}
+
+func gatesFor(project *settings.Project, task messages.Task) (shown []messages.TaskGate, err error) {
+	if _, err := lander.GatesOf(project); err != nil {
+		return nil, err
+	}
+	gates, err := lander.GatesOf(project, task.Gate)
+	if err != nil {
+		return nil, unworkable{err}
+	}
+	for _, gate := range gates {
+		shown = append(shown, messages.TaskGate{Command: gate.Command, Dir: gate.Dir})
+	}
+	return shown, nil
+}
+
+// setUp makes the tree ready to work in, and returns what failed if that is the tree's own fault. untouched says that no agent has changed it yet.
+func (w *work) setUp(ctx context.Context, tip string, land *settings.Land, untouched bool) (failure string, err error) {
+	if _, err := w.provideHooks(ctx); err != nil {
+		return "", err
+	}
+	err = w.Lander.Gates.Ready(ctx, w.at.Top, w.root(), land)
+	if unready, found := errors.AsType[*place.Error](err); found && (unready.ByTree || w.task.Gate == messages.NoGate) {
+		failure, err = w.Lander.Mask(unready.Error()), nil
+	} else if err == nil {
+		err = w.noteSetUp(ctx, tip, untouched)
+	}
+	if err != nil {
+		return "", err
+	}
+	if !untouched || w.task.Gate == messages.NoGate { // An earlier claim's changes must not become the baseline.
+		return failure, ctx.Err()
+	}
+	return failure, w.TakeBaseline(ctx, w.root())
+}
+
+// noteSetUp records that the tree is ready, and if nothing else has changed it, what that has written.
+func (w *work) noteSetUp(ctx context.Context, tip string, untouched bool) error {
 	tree := ""
-	if alone {
+	if untouched {
 		if changed, _ := w.repo.Uncommitted(ctx); len(changed) > 0 {
-			tree, _ = w.repo.WorkingTree(ctx, w.at) // What git cannot add now, the finish will name.
+			d, _ := w.Draft(ctx, tip) // What git cannot add now, the finish will name.
+			tree = d.Tree
 		}
+		w.noted.Given = place.Ignored(ctx, w.at.Top)
 	}
-	return os.WriteFile(filepath.Join(w.at.GitDir, setupDone), []byte(tree), 0o666)
+	return cmp.Or(w.note(), os.WriteFile(filepath.Join(w.at.GitDir, setupDone), []byte(tree), 0o666))
 }
 
-// setUpTree returns the files as the setup has left them, or "" if it has changed none.
-func (w *work) setUpTree() string {
-	tree, _ := os.ReadFile(filepath.Join(w.at.GitDir, setupDone))
-	return string(tree)
-}
-
-// isAsSetUp reports whether a branch changes nothing but what the setup has written, such as a lock file.
-func (w *work) isAsSetUp(ctx context.Context, b branchState) bool {
-	setUp := w.setUpTree()
-	if setUp == "" {
-		return false
+// isAsSetUp reports whether a tree differs from a commit in nothing, or only in what the setup has written, such as a lock file.
+func (w *work) isAsSetUp(ctx context.Context, commit, tree string) (bool, error) {
+	changed, err := w.repo.ChangedBetween(ctx, commit, tree)
+	setUp, _ := os.ReadFile(filepath.Join(w.at.GitDir, setupDone)) // It is missing if the setup has failed.
+	if len(changed) == 0 || len(setUp) == 0 || err != nil {
+		return len(changed) == 0, err
 	}
-	since, err := w.repo.ChangedBetween(ctx, setUp, b.head)
-	return err == nil && !slices.ContainsFunc(b.changed, func(file string) bool { return slices.Contains(since, file) })
-}
-
-// takeOver brings in what another machine has pushed, and describes the work so far.
-func (w *work) takeOver(ctx context.Context, earlier *messages.TaskTree, tip string) (handover messages.Handover, err error) {
-	if failpoint.On(failpoint.CleanHandover) {
-		_, _ = w.repo.Run(ctx, "clean", "-fdq")
-	}
-	uncommitted, err := w.repo.Uncommitted(ctx, "--untracked-files=all")
-	if err != nil {
-		return handover, err
-	}
-	own := w.onOwnBranch(ctx)
-	if own && !isHere(earlier, w.target) {
-		handover.Missing = w.fetchWork(ctx, earlier)
-	}
-	b, err := w.branch(ctx, tip)
-	if err == nil && own && b.fork == b.head && len(uncommitted) == 0 {
-		_, err = w.mergeTarget(ctx, tip, "") // With no work in it, it can follow the target.
-	} else if b.fork != tip {
-		handover.Missing = strings.TrimSpace(handover.Missing + " " + w.target.Name + " has moved on since this work began.")
-	}
-	handover.Changed = lander.Named(slices.Compact(slices.Sorted(slices.Values(append(b.changed, uncommitted...)))))
-	return handover, err
-}
-
-// fetchWork merges what an earlier claim in another repository has pushed, and says what is still there.
-func (w *work) fetchWork(ctx context.Context, earlier *messages.TaskTree) (missing string) {
-	where := fmt.Sprintf("in %s on %s", earlier.Dir, earlier.Machine)
-	if earlier.Pushed == "" || w.target.Remote == "" {
-		return "Nothing of the earlier work was pushed. It is " + where + "."
-	}
-	pushed, err := w.repo.Fetch(ctx, w.target.Remote, publishedRef(earlier))
-	if pushed == "" && err == nil {
-		err = errors.New("the remote does not have it any more")
-	}
-	if err == nil {
-		_, err = w.repo.MergeIn(ctx, pushed, "Merge the work from "+earlier.Machine)
-	}
-	switch {
-	case err != nil:
-		return fmt.Sprintf("The earlier work could not be fetched (%s). It is %s.", w.Lander.Mask(err.Error()), where)
-	case len(earlier.Unpushed) > 0:
-		return fmt.Sprintf("You have the commit %.12s. These files were not committed, and are with any later work %s: %s.", pushed, where, strings.Join(earlier.Unpushed, ", "))
-	default:
-		return fmt.Sprintf("You have the commit %.12s. Any later work was not pushed, and is %s.", pushed, where)
-	}
-}
-
-// publish puts what is committed on the remote, if there is one. If that fails, the next claimer is told that the work was not pushed.
-func (w *work) publish(ctx context.Context) {
-	if w.target.Remote == "" {
-		return
-	}
-	if _, err := actors.AskHub(ctx, w.hub, messages.RecordWork{ClaimFence: fenceOf(w.task)}); err != nil {
-		return
-	}
-	tree := *w.task.Tree
-	uncommitted, _ := w.repo.Uncommitted(ctx)
-	if head, err := w.repo.ResolveCommit(ctx, "HEAD"); err == nil && w.target.Repo.Publish(ctx, w.target.Remote, publishedRef(&tree), head) == nil {
-		tree.Pushed, tree.Unpushed = head, lander.Named(uncommitted)
-		_, _ = actors.AskHub(ctx, w.hub, messages.RecordWork{ClaimFence: fenceOf(w.task), Tree: &tree})
-	}
-}
-
-// remove deletes the work tree and its branch if all that they hold has landed. It says why if it does not.
-// With force it deletes the tree whatever that holds, and leaves a branch that has not landed.
-func (w *work) remove(ctx context.Context, force bool) (kept string) {
-	head, _ := w.repo.ResolveCommit(ctx, "HEAD")
-	landed := w.task.Evidence != nil && w.task.Evidence.Status == messages.LandingLanded
-	args := []string{"remove", "--force", w.at.Top}
-	switch uncommitted, err := w.repo.Uncommitted(ctx, "--ignore-submodules=none"); {
-	case w.task.State == messages.TaskClaimed || w.task.State == messages.TaskLanding:
-		return "the task is " + string(w.task.State)
-	case force:
-	case !landed:
-		return "its work has not landed"
-	case head != w.task.Evidence.Head:
-		return "it has commits that were made after the landing"
-	case err != nil:
-		return err.Error()
-	case len(uncommitted) > 0 && !failpoint.On(failpoint.RemoveDirtyTree):
-		return "it has uncommitted files: " + strings.Join(lander.Named(uncommitted), ", ")
-	}
-	w.Lander.Gates.Retire(ctx, w.at.Top)
-	if err := w.target.Repo.ChangeCheckouts(ctx, w.target.Common, args...); err != nil {
-		return err.Error()
-	}
-	if landed { // What stays behind if these fail is a ref to a commit that has landed.
-		_, _ = w.target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+w.task.Tree.Branch, w.task.Evidence.Head)
-		if w.task.Tree.Pushed != "" && w.target.Remote != "" {
-			_ = w.target.Repo.Unpublish(ctx, w.target.Remote, publishedRef(w.task.Tree))
-		}
-	}
-	return ""
-}
-
-// Clean removes the work trees on this machine whose work has landed, and those of the tasks in force whatever they hold.
-func (c *Claims) Clean(ctx context.Context, force []string) (messages.CleanedTrees, error) {
-	cleaned := messages.CleanedTrees{Trees: []messages.CleanedTree{}}
-	target, err := lander.FindTarget(ctx, c.Lander.Root)
-	if err != nil {
-		return cleaned, err
-	}
-	checkouts, err := target.Repo.Checkouts(ctx)
-	for _, checkout := range checkouts {
-		words := strings.Split(filepath.Base(checkout.Dir), "-")
-		if len(words) < 3 || messages.TaskNumber(words[1]) == 0 {
-			continue
-		}
-		task, err := actors.AskHub(ctx, c.hub, messages.AwaitTask{ID: words[1]})
-		if err != nil && messages.CodeOf(err) != messages.NotFound {
-			return cleaned, err
-		}
-		if task.Tree != nil && filepath.Base(task.Tree.Branch) == filepath.Base(checkout.Dir) { // It may have gone on elsewhere since.
-			task.Tree = &messages.TaskTree{Branch: task.Tree.Branch, Pushed: task.Tree.Pushed, Dir: checkout.Dir, Repository: target.Common, Machine: machine()}
-			if w, err := c.at(ctx, task, target); err == nil {
-				kept := w.remove(ctx, slices.ContainsFunc(force, func(id string) bool { return messages.TaskNumber(id) == messages.TaskNumber(task.ID) }))
-				cleaned.Trees = append(cleaned.Trees, messages.CleanedTree{ID: task.ID, Dir: checkout.Dir, Removed: kept == "", Kept: kept})
-			}
-		}
-	}
-	return cleaned, err
+	since, pruned := w.repo.ChangedBetween(ctx, string(setUp), tree)
+	return pruned == nil && !slices.ContainsFunc(changed, func(file string) bool { return slices.Contains(since, file) }), nil
 }

@@ -269,6 +269,7 @@ func (a *attempt) submit(ctx context.Context) (messages.Finish, error) {
 		return messages.Finish{}, nil
 	}
 	req := messages.TaskFinish{ID: a.task.ID, Dispute: messages.Clip(reasonAfter(disputeLine, a.work.Answer), messages.MaxTaskNote), WaitS: new(messages.MaxGateWallclock.Seconds())}
+	req.Message = messages.Clip(commitMessage(a.work.Answer), messages.MaxTaskNote)
 	if a.task.Gate == messages.NoGate || a.Agent.Host != "" { // A host's last message is a summary, and a runner's output may be anything.
 		req.Note = messages.Clip(strings.TrimSpace(a.work.Answer), messages.MaxTaskNote)
 	}
@@ -297,7 +298,8 @@ func (a *attempt) verdictOf(result messages.Finish) (verdict loop.Verdict, outco
 	case result.Unverified:
 		return loop.Verdict{Passed: true, Detail: "it has no gate, and ended with its note"}, "is done, unverified"
 	case result.State == messages.TaskDone:
-		return loop.Verdict{Passed: true, Detail: "it landed as " + result.Commit}, fmt.Sprintf("landed as %.12s", result.Commit)
+		outcome = strings.TrimSuffix(fmt.Sprintf("landed on %s as %.12s. %s", result.Target, result.Commit, result.Next), ". ")
+		return loop.Verdict{Passed: true, Detail: "it landed on " + result.Target + " as " + result.Commit}, outcome
 	case result.State == messages.TaskLanding:
 		outcome = describeLanding(result.Landing, result.LandingStatus, result.Detail, result.Files)
 		return loop.Halt(messages.ReasonLeftToQueue, outcome), outcome

@@ -41,7 +41,7 @@ func (l *Lander) follow(ctx context.Context, id string, wait time.Duration, prog
 	if err != nil {
 		return landing, err
 	}
-	target, err := FindTarget(ctx, l.Root)
+	target, err := FindTarget(ctx, l.Root, landing.Target)
 	if err == nil {
 		landing, err = l.await(ctx, target, landing, wait, progress, while)
 	}
@@ -56,15 +56,20 @@ func (l *Lander) Diff(ctx context.Context, landing messages.Landing) (string, er
 
 // DiffIn is Diff in the project at root, for one who does not work on its queue.
 func DiffIn(ctx context.Context, root string, mask func(string) string, landing messages.Landing) (string, error) {
-	t, err := FindTarget(ctx, root)
+	t, err := FindTarget(ctx, root, landing.Target)
 	if err != nil {
 		return "", err
 	}
 	from, to := cmp.Or(landing.Base, git.BranchPrefix+t.Name), landing.Tested
+	if landing.Base == "" && t.Remote != "" { // It has not been merged yet, and the local branch may be behind.
+		if from, err = t.Tip(ctx); err != nil {
+			return "", err
+		}
+	}
 	if have, _ := t.Repo.ResolveCommit(ctx, to); have == "" || landing.Batch != nil { // It was merged on another machine, or with others.
 		if to = landing.Head; t.Remote != "" {
 			_, _ = t.Tip(ctx) // The diff says what is still missing.
-			_, _ = t.Repo.Fetch(ctx, t.Remote, publishedRef(landing.Head))
+			_, _ = t.Repo.Fetch(ctx, t.Remote, publishedRef(landing))
 		}
 	}
 	first, rest := []string{"--"}, []string{"--", ":/"}

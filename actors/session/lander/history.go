@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/git"
 )
 
 // The trailers of the queue's commits. A squash names the branch's commit, since it does not have that as a parent.
@@ -14,18 +16,13 @@ const (
 )
 
 const (
-	// maxLandingsRead bounds how far back the target's landings are read, and maxLandingsChecked those of one branch that are checked for a revert.
-	maxLandingsRead    = 10_000
+	// maxCommitsRead bounds how far back the target's landings, and a branch's own commits, are read.
+	maxCommitsRead = 10_000
+	// maxLandingsChecked bounds the landings of one branch that are checked for a revert, and
+	// maxSuspects the later commits to the same files among which the revert is looked for.
 	maxLandingsChecked = 50
+	maxSuspects        = 200
 )
-
-// history is what has become of a branch's earlier landings, which git's merge does not know.
-type history struct {
-	// ours has the target's tree, and also descends from the commits that were squashed into it. A merge with it brings only newer work.
-	ours string
-	// reverted is a landing of the branch whose change the target has lost, and the branch has not. No merge would bring that again.
-	reverted string
-}
 
 // landingCommit is one that the queue has made. head is the branch's commit that it brought.
 type landingCommit struct {
@@ -33,10 +30,10 @@ type landingCommit struct {
 	squash   bool
 }
 
-// landingsSince returns those that tip has and head lacks, the newest first.
-func (t *Target) landingsSince(ctx context.Context, tip, head string) (landings []landingCommit, err error) {
-	entries, err := t.Repo.With("trailer.separators=:").Fields(ctx, "log", "-z", "--topo-order", "--no-show-signature", fmt.Sprint("--max-count=", maxLandingsRead),
-		"--basic-regexp", "--grep=^"+landingTrailer+": ", "--format=%H %P%n%(trailers:key="+squashedTrailer+",valueonly)", head+".."+tip, "--")
+// landingsSince returns those that tip has and since lacks, the newest first.
+func (t *Target) landingsSince(ctx context.Context, tip, since string) (landings []landingCommit, err error) {
+	entries, err := t.Repo.With("trailer.separators=:").Fields(ctx, "log", "-z", "--topo-order", "--no-show-signature", fmt.Sprint("--max-count=", maxCommitsRead),
+		"--basic-regexp", "--grep=^"+landingTrailer+": ", "--format=%H %P%n%(trailers:key="+squashedTrailer+",valueonly)", since+".."+tip, "--")
 	for _, entry := range entries {
 		commits, squashed, _ := strings.Cut(strings.TrimSpace(entry), "\n")
 		switch ids := strings.Fields(commits); {
@@ -49,65 +46,152 @@ func (t *Target) landingsSince(ctx context.Context, tip, head string) (landings 
 	return landings, err
 }
 
-// history reads what the target at tip has gained since the branch at head has left it.
-func (t *Target) history(ctx context.Context, tip, head string) (history, error) {
-	h := history{ours: tip}
+// WithSquashed returns a commit that has the tree of tip, and also descends from the commits that were squashed into
+// it since head left it. A merge of head with that brings only newer work.
+func (t *Target) WithSquashed(ctx context.Context, tip, head string) (string, error) {
 	landings, err := t.landingsSince(ctx, tip, head)
-	if landings == nil || err != nil {
-		return h, err
-	}
-	own, err := t.Repo.Run(ctx, "rev-list", landings[len(landings)-1].id+"^.."+head, "--")
-	if err != nil {
-		return h, err
-	}
 	var squashed []string
-	checked := 0
 	for _, l := range landings {
 		if l.squash {
 			squashed = append(squashed, l.head)
 		}
-		if checked == maxLandingsChecked || !strings.Contains(own, l.head) {
-			continue
-		}
-		checked++
-		if reverted, err := t.isReverted(ctx, tip, head, l); reverted || err != nil {
-			return history{reverted: l.id}, err
-		}
 	}
-	if squashed == nil {
-		return h, nil
+	if squashed == nil || err != nil {
+		return tip, err
 	}
 	// The commits of other branches may have been pruned, or be on another machine.
 	present, err := t.Repo.Run(ctx, slices.Concat([]string{"rev-list", "--no-walk", "--ignore-missing", tip}, squashed, []string{"--"})...)
-	if err == nil {
-		h.ours, err = t.Repo.ScratchCommit(ctx, tip, strings.Fields(present)...)
+	if err != nil {
+		return "", err
 	}
-	return h, err
+	return t.Repo.ScratchCommit(ctx, tip, strings.Fields(present)...)
 }
 
-// isReverted reports whether the target has lost a landing's change while the branch has not. It goes by content, since a revert's message can say anything.
-func (t *Target) isReverted(ctx context.Context, tip, head string, l landingCommit) (bool, error) {
-	revert, err := t.Repo.ScratchCommit(ctx, l.id+"^", l.id)
-	if err != nil {
-		return false, err
+// firstParents follows some revisions by first parents alone. It returns the commits, the newest first, and the first parent of each.
+func (t *Target) firstParents(ctx context.Context, revisions ...string) (commits []string, parents map[string]string, err error) {
+	var out strings.Builder
+	err = t.Repo.Stream(ctx, strings.NewReader(strings.Join(revisions, "\n")+"\n"), &out,
+		"rev-list", "--ignore-missing", "--parents", "--first-parent", fmt.Sprint("--max-count=", maxCommitsRead), "--stdin")
+	parents = map[string]string{}
+	for line := range strings.Lines(out.String()) {
+		ids := append(strings.Fields(line), "")
+		commits, parents[ids[0]] = append(commits, ids[0]), ids[1]
 	}
-	if lost, err := t.lacks(ctx, tip, l, revert); !lost || err != nil {
-		return false, err
-	}
-	takenBack, err := t.lacks(ctx, head, l, revert)
-	return !takenBack, err
+	return commits, parents, err
 }
 
-// lacks reports whether a landing's revert would leave a commit as it is.
-func (t *Target) lacks(ctx context.Context, commit string, l landingCommit, revert string) (bool, error) {
-	onto, err := t.Repo.ScratchCommit(ctx, commit, l.id)
+// landingsOf returns the landings that brought commits of a branch, newest first. Some may be of a branch that was built on it.
+// A branch's own commits are those that it has or had by first parents, and that the target does not have in that way.
+func (t *Target) landingsOf(ctx context.Context, tip, branch, head string) ([]landingCommit, error) {
+	// A branch that has been fast-forwarded to the target knows its own commits only by its reflog. What is no branch has none.
+	was, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", fmt.Sprint("--max-count=", maxCommitsRead), git.BranchPrefix+branch, "--")
+	commits, own, err := t.firstParents(ctx, append(strings.Fields(was), head, tip)...)
+	for commit := tip; commit != ""; {
+		parent := own[commit]
+		delete(own, commit)
+		commit = parent
+	}
+	var starts []string
+	for _, commit := range commits {
+		if parent, isOwn := own[commit]; isOwn && parent != "" && own[parent] == "" {
+			starts = append(starts, parent)
+		}
+	}
+	if starts == nil || err != nil {
+		return nil, err
+	}
+	landings, err := t.landingsSince(ctx, tip, starts[len(starts)-1])
+	if landings == nil || err != nil {
+		return nil, err
+	}
+	revisions := []string{"^" + starts[len(starts)-1]}
+	for _, l := range landings {
+		revisions = append(revisions, l.head)
+	}
+	_, parents, err := t.firstParents(ctx, revisions...)
+	landings = slices.DeleteFunc(landings, func(l landingCommit) bool {
+		for commit := l.head; commit != ""; commit = parents[commit] {
+			if _, found := own[commit]; found {
+				return false
+			}
+		}
+		return true
+	})
+	return landings[:min(len(landings), maxLandingsChecked)], err
+}
+
+// Undoing is a commit of the target that has taken back some of what a landing brought.
+type Undoing struct {
+	Landing, By string
+	Files       []string
+}
+
+func (u Undoing) describe(target string) string {
+	return fmt.Sprintf("work of this branch landed as %.12s, and %s has since undone it in %.12s", u.Landing, target, u.By)
+}
+
+// undone applies the one rule about reverts. Work of a branch is undone if, since the branch last landed, a commit of
+// the target has put some of its lines back as they were before, and the target has not got them again. It goes by
+// content, since a revert's message can say anything. What the branch has taken back by itself does not count.
+//
+// inBranch says that the branch has merged that commit, and has not put the work back. No undoing has no Files.
+func (t *Target) undone(ctx context.Context, tip, branch, head string) (u Undoing, inBranch bool, err error) {
+	landings, err := t.landingsOf(ctx, tip, branch, head)
 	if err != nil {
-		return false, err
+		return u, false, err
 	}
-	after, conflicts, err := t.Repo.MergeTrees(ctx, onto, revert)
-	if conflicts != nil || err != nil {
-		return false, err
+	for _, l := range landings {
+		undoings, err := t.Undoings(ctx, l.id, landings[0].id, tip)
+		if undoings == nil && err == nil {
+			continue
+		}
+		var gone []string
+		if err == nil {
+			gone, _, err = t.merger.Remains(ctx, l.id+"^", l.id, head)
+		}
+		for i := 0; i < len(undoings) && err == nil; i++ {
+			u = undoings[i]
+			inBranch, err = t.Repo.Contains(ctx, head, u.By)
+			if u.Files = slices.DeleteFunc(u.Files, func(file string) bool { return slices.Contains(gone, file) != inBranch }); len(u.Files) > 0 {
+				return u, inBranch, err
+			}
+		}
+		if err != nil {
+			return Undoing{}, false, err
+		}
 	}
-	before, err := t.Repo.Resolve(ctx, commit+"^{tree}")
-	return after == before, err
+	return Undoing{}, false, nil
+}
+
+// Undoings returns the commits after since that have undone some of a landing's change which tip does not have, the oldest first.
+func (t *Target) Undoings(ctx context.Context, landing, since, tip string) (found []Undoing, err error) {
+	undoneNow, edited, err := t.merger.Remains(ctx, landing+"^", landing, tip)
+	lacking := slices.Concat(undoneNow, edited)
+	if len(lacking) == 0 || err != nil {
+		return nil, err
+	}
+	already, _, err := t.merger.Remains(ctx, landing+"^", landing, since)
+	if err != nil {
+		return nil, err
+	}
+	var log strings.Builder
+	literal := t.Repo
+	literal.Env = []string{"GIT_LITERAL_PATHSPECS=1"}
+	err = literal.Stream(ctx, strings.NewReader(since+".."+tip+"\n--\n"+strings.Join(lacking, "\n")+"\n"), &log, "rev-list", "--first-parent", "--reverse", "--stdin")
+	suspects := strings.Fields(log.String())
+	for i := 0; i < min(len(suspects), maxSuspects) && err == nil; i++ {
+		var undone []string
+		undone, _, err = t.merger.Remains(ctx, landing+"^", landing, suspects[i])
+		undone = slices.DeleteFunc(undone, func(file string) bool { return !slices.Contains(lacking, file) || slices.Contains(already, file) })
+		already = append(already, undone...)
+		if len(undone) > 0 && err == nil { // The work may have come back as it was by then, with others' edits.
+			var restored []string
+			restored, _, err = t.merger.Remains(ctx, suspects[i]+"^", suspects[i], tip)
+			undone = slices.DeleteFunc(undone, func(file string) bool { return slices.Contains(restored, file) && !slices.Contains(undoneNow, file) })
+		}
+		if len(undone) > 0 {
+			found = append(found, Undoing{Landing: landing, By: suspects[i], Files: undone})
+		}
+	}
+	return found, err
 }

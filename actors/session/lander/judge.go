@@ -16,64 +16,113 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// judge runs the gates on the round's commit, and reports whether one of them wants a person to approve each pass.
-// The gates and the setup are the target's. What goes wrong in the work tree is a verdict, since a branch may be its cause.
-func (r *round) judge(ctx context.Context, project *settings.Project) (needsPerson bool, err error) {
-	trial := &r.report.Trial
-	gate, err := loop.GateIn(project, project.Land.Gate)
-	if err != nil {
-		return false, err
-	}
-	trial.Gate, trial.Command = gate.Name, gate.Command
-	accepted, err := r.Gates.Accepted(ctx)
-	if err != nil {
-		return false, err
-	}
-	names := []string{gate.Name}
-	for _, merged := range trial.Merged {
-		member := r.member(merged.ID)
-		if accepted = append(accepted, member.Approved...); member.TaskGate != "" && !slices.Contains(names, member.TaskGate) {
-			names = append(names, member.TaskGate)
+// Judgement is what all the gates of a landing say of one commit.
+type Judgement struct {
+	// Verdict is that of the gate Gate: the one that failed, else the first, with what the others have found too.
+	Verdict       messages.CommitVerdict
+	Gate, Command string
+	// Gates names those that ran, if there were several.
+	Gates []string
+	// NeedsPerson says that one of them wants a person to approve each pass.
+	NeedsPerson bool
+	// Prefix leads from the top of the repository to where the verdict's paths start.
+	Prefix string
+}
+
+// GatesOf returns the gates of a project's [land], and then those with further names, each once. An empty name is none.
+// One without a timeout of its own gets the default wall clock, so that it cannot hold the queue for ever.
+func GatesOf(project *settings.Project, more ...string) (gates []messages.Gate, err error) {
+	for _, name := range slices.Concat(project.Land.Gate, more) {
+		if name == "" || slices.ContainsFunc(gates, func(g messages.Gate) bool { return g.Name == name }) {
+			continue
 		}
-	}
-	commit := trial.Tested
-	if failpoint.On(failpoint.TestBranchAlone) && len(trial.Merged) > 0 {
-		commit = r.member(trial.Merged[0].ID).Head
-	}
-	for i, name := range names {
 		gate, err := loop.GateIn(project, name)
-		verdict := messages.CommitVerdict{}
-		if err == nil {
-			verdict, err = r.Judge(ctx, loop.Candidate{Root: filepath.Join(r.target.Repo.Dir, r.target.Prefix), Commit: commit, Land: project.Land, Gate: gate, Base: trial.Base, Accepted: accepted})
+		if err != nil {
+			return nil, err
 		}
-		if _, owed := errors.AsType[*place.Error](err); owed {
-			return false, err
+		gate.TimeoutS = cmp.Or(gate.TimeoutS, messages.DefaultGateWallclock.Seconds())
+		gates = append(gates, gate)
+	}
+	return gates, nil
+}
+
+// Judge is the one way in which work is judged for a target, by a finish and by the queue: on a commit that merges
+// the members into base, in a clean place, by the gates that base declares. It stops at the first that fails.
+// What goes wrong in a gate is a verdict, since a member may be its cause, unless it is owed to the place.
+func (l *Lander) Judge(ctx context.Context, t *Target, base, commit string, members []messages.Landing) (j Judgement, err error) {
+	project, err := t.Settings(ctx, base)
+	if err == nil {
+		_, err = GatesOf(project)
+	}
+	if err != nil {
+		return j, err
+	}
+	candidate := loop.Candidate{Root: filepath.Join(t.Repo.Dir, t.Prefix), Commit: commit, Base: base, Land: project.Land}
+	if candidate.Accepted, err = l.Gates.Accepted(ctx); err != nil {
+		return j, err
+	}
+	var own []string
+	for _, member := range members {
+		candidate.Accepted, own = append(candidate.Accepted, member.Approved...), append(own, member.TaskGate)
+	}
+	if failpoint.On(failpoint.TestBranchAlone) && len(members) > 0 {
+		candidate.Commit = cmp.Or(members[0].Head, commit)
+	}
+	gates, undeclared := GatesOf(project, own...)
+	if j.Prefix = t.Prefix; undeclared != nil {
+		j.Verdict.Detail = messages.AsError(undeclared).Message
+	}
+	for i, gate := range gates {
+		candidate.Gate = gate
+		verdict, err := l.Gates.JudgeCommit(ctx, candidate)
+		if err != nil && causeOf(err) == messages.BlockedByPlace || ctx.Err() != nil {
+			return j, cmp.Or(ctx.Err(), err)
 		} else if err != nil {
-			verdict = messages.CommitVerdict{Detail: r.Mask(messages.AsError(err).Message)}
+			verdict = messages.CommitVerdict{Detail: l.Mask(messages.AsError(err).Message)}
+		}
+		if len(gates) > 1 {
+			j.Gates = append(j.Gates, gate.Name)
+			if !verdict.Passed {
+				verdict.Detail = gate.Name + ": " + verdict.Detail
+			}
 		}
 		if i == 0 || !verdict.Passed {
-			trial.Gate, trial.Command, trial.Verdict = name, gate.Command, verdict
+			j.Gate, j.Command, j.Verdict = gate.Name, gate.Command, verdict
+		} else {
+			j.Verdict = joined(j.Verdict, verdict)
 		}
-		if needsPerson = needsPerson || gate.RequireApproval; !verdict.Passed {
+		if j.NeedsPerson = j.NeedsPerson || gate.RequireApproval; !verdict.Passed {
 			break
 		}
 	}
-	return needsPerson, cmp.Or(ctx.Err(), r.guardSettings(ctx, project, accepted))
+	return j, t.guardSettings(ctx, &j.Verdict, project, commit, candidate.Accepted)
 }
 
-// Judge runs a gate on a commit. A gate without a timeout of its own gets the default wall clock, so that it cannot hold the queue for ever.
-func (l *Lander) Judge(ctx context.Context, candidate loop.Candidate) (messages.CommitVerdict, error) {
-	candidate.Gate.TimeoutS = cmp.Or(candidate.Gate.TimeoutS, messages.DefaultGateWallclock.Seconds())
-	return l.Gates.JudgeCommit(ctx, candidate)
+// joined adds to one pass what another has found.
+func joined(v, other messages.CommitVerdict) messages.CommitVerdict {
+	v.Flags = slices.Concat(v.Flags, other.Flags)
+	if a, b := cmp.Or(v.Tests, &messages.TestSummary{}), other.Tests; b != nil {
+		v.Tests = &messages.TestSummary{
+			Ran: a.Ran + b.Ran, Passed: a.Passed + b.Passed, Added: slices.Concat(a.Added, b.Added), Changed: slices.Concat(a.Changed, b.Changed),
+			Flaky: slices.Concat(a.Flaky, b.Flaky), Known: slices.Concat(a.Known, b.Known),
+		}
+	}
+	return v
+}
+
+func causeOf(err error) messages.BlockCause {
+	if _, owed := errors.AsType[*place.Error](err); owed || place.Outage(err.Error()) != "" {
+		return messages.BlockedByPlace
+	}
+	return messages.BlockedByRepository
 }
 
 // guardSettings has a change to [land], or to any gate, wait for a person: it decides how every later branch is judged.
-func (r *round) guardSettings(ctx context.Context, before *settings.Project, accepted []messages.FileVersion) error {
-	verdict := &r.report.Trial.Verdict
+func (t *Target) guardSettings(ctx context.Context, verdict *messages.CommitVerdict, before *settings.Project, commit string, accepted []messages.FileVersion) error {
 	if !verdict.Passed && len(verdict.NeedsApproval) == 0 {
 		return nil
 	}
-	after, blob, err := r.target.settingsAt(ctx, r.report.Trial.Tested)
+	after, blob, err := t.settingsAt(ctx, commit)
 	if broken, ok := errors.AsType[*messages.Error](err); ok && broken.Code == messages.InvalidInput {
 		*verdict = messages.CommitVerdict{Detail: fmt.Sprintf("the settings would be broken %s", broken.Message)}
 		return nil

@@ -7,10 +7,10 @@ import (
 
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/messages"
 )
 
 func TestSettingsThatGitCannotReadFailTheRound(t *testing.T) {
-	r := round{target: &Target{Repo: git.Repo{Dir: t.TempDir() + "/gone"}}}
-	r.report.Trial.Verdict.Passed = true
-	require.Error(t, r.guardSettings(t.Context(), &settings.Project{}, nil))
+	target := &Target{Repo: git.Repo{Dir: t.TempDir() + "/gone"}}
+	require.Error(t, target.guardSettings(t.Context(), &messages.CommitVerdict{Passed: true}, &settings.Project{}, "HEAD", nil))
 }

@@ -43,7 +43,7 @@ type Lander struct {
 	ref *actors.Ref
 }
 
-// serve asks the actor to take a queue's rounds. Without a target it finds the project's.
+// serve asks the actor to take a queue's rounds. Without a target it finds that by the queue's name.
 type serve struct {
 	queue  messages.QueueID
 	target *Target
@@ -97,7 +97,7 @@ func (s *server) serve(req serve) {
 
 func (l *Lander) takeRounds(ctx context.Context, req serve) (err error) {
 	if req.target == nil {
-		if req.target, err = FindTarget(ctx, l.Root); err != nil || req.target.Queue() != req.queue {
+		if req.target, err = FindTarget(ctx, l.Root, req.queue.Target); err != nil || req.target.Queue() != req.queue {
 			return err
 		}
 	}
@@ -106,7 +106,7 @@ func (l *Lander) takeRounds(ctx context.Context, req serve) (err error) {
 		if err != nil || taken.Kind == "" {
 			return err
 		}
-		if err := (&round{Lander: l, Round: taken, target: req.target}).run(ctx); err != nil && messages.CodeOf(err) != messages.Denied {
+		if err := PlayRound(ctx, l.Hub, repository{req.target, l}, taken, l.Mask); err != nil && messages.CodeOf(err) != messages.Denied {
 			return err
 		}
 	}
@@ -119,7 +119,7 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 	if err != nil {
 		return messages.Landing{}, err
 	}
-	target, err := FindTarget(ctx, l.Root)
+	target, err := FindTarget(ctx, l.Root, req.Target)
 	if err != nil {
 		return messages.Landing{}, err
 	}
@@ -138,7 +138,7 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 			return err
 		})
 	}
-	steps.Go(func() error { return l.Prepare(ctx, target, &offer) })
+	steps.Go(func() error { return l.Prepare(ctx, target, &offer, nil) })
 	if err := steps.Wait(); err != nil {
 		return messages.Landing{}, err
 	}
@@ -160,25 +160,19 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 
 // withdrawRewritten cancels the open landings of commits that the branch once had here and has no longer, as after an amend.
 func (l *Lander) withdrawRewritten(ctx context.Context, t *Target, offer messages.Submission) error {
-	for offset, more := 0, true; more; {
-		open, err := actors.AskHub(ctx, l.Hub, messages.ListLandings{Open: true, Limit: messages.MaxLandingLimit, Offset: offset})
-		if err != nil {
-			return err
+	open, err := l.Open(ctx)
+	for _, old := range open {
+		if old.Branch != offer.Branch || old.Target != t.Name || old.Head == offer.Head || old.Task != "" {
+			continue
 		}
-		for _, old := range open.Landings {
-			if offset++; old.Branch != offer.Branch || old.Target != t.Name || old.Head == offer.Head || old.Task != "" {
-				continue
-			}
-			had, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", git.BranchPrefix+offer.Branch, "--") // It fails for what is no branch.
-			if kept, err := t.Repo.Contains(ctx, offer.Head, old.Head); err == nil && !kept && strings.Contains(had, old.Head) {
-				if _, err := actors.AskHub(ctx, l.Hub, messages.CancelLanding{ID: old.ID}); err == nil { // Otherwise it has ended or is landing.
-					offset--
-				}
+		had, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", git.BranchPrefix+offer.Branch, "--") // It fails for what is no branch.
+		if kept, err := t.Repo.Contains(ctx, offer.Head, old.Head); err == nil && !kept && strings.Contains(had, old.Head) {
+			if old, err = actors.AskHub(ctx, l.Hub, messages.CancelLanding{ID: old.ID}); err == nil { // Otherwise it has ended or is landing.
+				repository{t, l}.Withdraw(ctx, []messages.Landing{old})
 			}
 		}
-		more = open.HasMore
 	}
-	return nil
+	return err
 }
 
 // branch resolves what is to land, and returns the work tree that has it checked out, if any.
@@ -216,53 +210,6 @@ func (t *Target) branch(ctx context.Context, top, name string) (offer messages.S
 	return offer, checkout, err
 }
 
-// Prepare completes a submission that has its branch and head, or says what keeps it from landing.
-// For a queue that several machines share, it puts the commit on the remote.
-func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submission) error {
-	// The landing is read before the target, so that one which lands in between is not taken for undone.
-	earlier, err := actors.AskHub(ctx, l.Hub, messages.GetLanding{Commit: offer.Head})
-	if err != nil && messages.CodeOf(err) != messages.NotFound {
-		return err
-	}
-	tip, err := t.Tip(ctx)
-	if err != nil {
-		return err
-	}
-	fork, err := t.ForkPoint(ctx, tip, offer.Head)
-	if err != nil {
-		return err
-	}
-	var since history
-	if fork == offer.Head || earlier.Status == messages.LandingLanded {
-		if since, err = t.history(ctx, tip, offer.Head); err != nil {
-			return err
-		}
-	}
-	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && since.reverted == ""
-	if earlier.Status == messages.LandingLanded {
-		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept && since.reverted == "" || err != nil {
-			return err
-		}
-		offer.Undone = earlier.ID
-	}
-	project, err := t.Settings(ctx, tip)
-	if err != nil || offer.Contained {
-		return err
-	}
-	if _, err := loop.GateIn(project, project.Land.Gate); err != nil {
-		return invalid("[land] on %s: %s", t.Name, messages.AsError(err).Message)
-	}
-	if err := t.Repo.CheckIdentity(ctx); err != nil {
-		return invalid("%v", err)
-	}
-	if t.Remote != "" {
-		if err := t.Repo.Publish(ctx, t.Remote, publishedRef(offer.Head), offer.Head); err != nil {
-			return invalid("the commit cannot be put on %s for the queue (%s); the remote must accept pushes to refs/crewlatch/", t.Remote, l.Mask(err.Error()))
-		}
-	}
-	return nil
-}
-
 // Await serves a landing's queue, and returns once the landing is no longer running or the time is up.
 func (l *Lander) Await(ctx context.Context, t *Target, landing messages.Landing, wait time.Duration, progress func(string)) (messages.Landing, error) {
 	return l.await(ctx, t, landing, wait, progress, messages.LandingStatus.Running)
@@ -294,7 +241,7 @@ func Next(l messages.Landing) (next string) {
 	case messages.LandingFailed:
 		next = "Merge " + l.Target + " into the branch, fix what fails, commit, and land again."
 	case messages.LandingConflict:
-		next = "Merge " + l.Target + " into the branch, resolve the conflicts, commit, and land again."
+		next = "Merge " + l.Target + " into the branch, mend the files that are named, commit, and land again."
 	case messages.LandingAwaitingApproval:
 		next = "A person decides, with `crewlatch land approve " + l.ID + "` or `land reject`. Tell the user."
 	case messages.LandingBlocked:

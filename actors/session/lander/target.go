@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/git"
@@ -26,6 +27,8 @@ type Target struct {
 	Name           string
 	// Remote is empty unless the branch that counts is a remote's.
 	Remote string
+	// merger runs in a work tree, where git finds attributes such as merge=union.
+	merger git.Repo
 }
 
 func invalid(format string, args ...any) error {
@@ -48,43 +51,48 @@ func locate(ctx context.Context, dir string) (git.Location, error) {
 	}
 }
 
-// FindTarget returns the target of the project at root.
-//
-// The default branch's committed settings name it. Only where those have no [land] does the working
-// copy say, so that a branch cannot send itself elsewhere. The target must have [land] committed too.
-func FindTarget(ctx context.Context, root string) (*Target, error) {
+// FindRepository returns the repository of the project at root as a target with no name, whose tip is the HEAD of its main work tree.
+func FindRepository(ctx context.Context, root string) (*Target, []git.Checkout, error) {
 	at, err := locate(ctx, root)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	checkouts, err := git.Repo{Dir: root}.Checkouts(ctx)
 	if err != nil {
-		return nil, invalid("%v", err)
+		return nil, nil, invalid("%v", err)
 	}
 	t := &Target{Repo: git.Repo{Dir: checkouts[0].Dir}, Common: at.Common, Prefix: at.Prefix}
-	if t.Name, err = t.Repo.DefaultBranch(ctx); err != nil {
+	if t.merger = t.Repo; checkouts[0].Bare {
+		t.merger.Dir = at.Top
+	}
+	return t, checkouts, nil
+}
+
+// FindTarget returns the target of the project at root. It is the branch with this name, if there is one.
+//
+// Otherwise the default branch's committed settings name it. Only where those have no [land] does the working copy say,
+// so that a branch cannot send itself elsewhere, and one that tries is refused. The target must have [land] committed too.
+func FindTarget(ctx context.Context, root, name string) (*Target, error) {
+	t, checkouts, err := FindRepository(ctx, root)
+	if err != nil {
 		return nil, err
 	}
-	t.Name = cmp.Or(t.Name, strings.TrimPrefix(checkouts[0].Branch, git.BranchPrefix))
+	if t.Name = strings.TrimPrefix(name, git.BranchPrefix); name == "" {
+		if t.Name, err = t.Repo.DefaultBranch(ctx); err != nil {
+			return nil, err
+		}
+		t.Name = cmp.Or(t.Name, strings.TrimPrefix(checkouts[0].Branch, git.BranchPrefix))
+	}
 	declared, exists, err := t.declared(ctx)
 	if err != nil {
 		return nil, err
 	}
-	naming := declared
-	if naming == nil {
-		data, _ := os.ReadFile(filepath.Join(root, settings.ProjectFile)) // A file that cannot be read has no [land].
-		working, err := settings.Decode[settings.Project](filepath.Join(root, settings.ProjectFile), data)
-		if naming = working.Land; err != nil {
-			return nil, invalid("%v", err)
+	if name == "" {
+		if name, err = t.named(root, declared); err == nil && name != t.Name {
+			t.Name = name
+			declared, exists, err = t.declared(ctx)
 		}
-	}
-	if naming == nil {
-		return nil, messages.Errorf(messages.NotFound, "this project has no merge queue. A person adds this to %s, with the name of a declared gate, and commits it on %s:\n[land]\ngate = \"tests\"",
-			settings.ProjectFile, cmp.Or(t.Name, "the default branch"))
-	}
-	if naming.Target != "" && naming.Target != t.Name {
-		t.Name = naming.Target
-		if declared, exists, err = t.declared(ctx); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -92,17 +100,50 @@ func FindTarget(ctx context.Context, root string) (*Target, error) {
 	case !exists && strings.Trim(checkouts[0].Head, "0") == "" && len(checkouts) == 1:
 		return nil, invalid("the repository has no commits; commit %s first", settings.ProjectFile)
 	case !exists:
-		return nil, invalid("there is no branch %q to land on; set target in [land] to one that exists", t.Name)
+		return nil, invalid("there is no branch %q to land on; name one that exists, with --target or as target in [land]", t.Name)
 	case declared == nil:
 		return nil, invalid("[land] is not committed on %s, whose settings are the ones that count; a person commits %s there", t.Name, settings.ProjectFile)
 	}
 	t.Remote = declared.Remote
+	if i := slices.IndexFunc(checkouts, func(c git.Checkout) bool { return c.Branch == git.BranchPrefix+t.Name && !c.Missing }); i >= 0 {
+		t.merger.Dir = checkouts[i].Dir
+	}
 	return t, nil
+}
+
+// named returns the target that the settings name. t is the default branch, and declared its [land], if any.
+func (t *Target) named(root string, declared *settings.Land) (string, error) {
+	file := filepath.Join(root, settings.ProjectFile)
+	data, _ := os.ReadFile(file) // A file that cannot be read has no [land].
+	working, err := settings.Decode[settings.Project](file, data)
+	switch naming := cmp.Or(declared, working.Land); {
+	case declared == nil && err != nil:
+		return "", invalid("%v", err)
+	case naming == nil:
+		return "", messages.Errorf(messages.NotFound, "this project has no merge queue. A person adds this to %s, with the name of a declared gate, and commits it on %s:\n[land]\ngate = \"tests\"",
+			settings.ProjectFile, cmp.Or(t.Name, "the default branch"))
+	case working.Land != nil && working.Land.Target != "" && working.Land.Target != cmp.Or(naming.Target, t.Name):
+		return "", invalid("the settings disagree: %s has target = %q, and by those committed on %s the target is %s. Say which with --target, or make them agree",
+			file, working.Land.Target, t.Name, cmp.Or(naming.Target, t.Name))
+	default:
+		return cmp.Or(naming.Target, t.Name), nil
+	}
+}
+
+// Checkout returns the top of the work tree that has the target checked out, else that of another of the user's.
+func (t *Target) Checkout() string { return t.merger.Dir }
+
+// Merge merges two commits without touching a work tree.
+func (t *Target) Merge(ctx context.Context, ours, theirs string) (git.Merge, error) {
+	return t.merger.Merge(ctx, ours, theirs)
 }
 
 // declared returns the [land] that this repository has committed on the branch, or nil.
 func (t *Target) declared(ctx context.Context) (land *settings.Land, exists bool, err error) {
 	for _, prefix := range []string{git.BranchPrefix, originPrefix} {
+		if strings.ContainsAny(t.Name, "~^:") || strings.Contains(t.Name, "@{") { // Git would read it as a revision.
+			break
+		}
 		commit, err := t.Repo.ResolveCommit(ctx, prefix+t.Name)
 		if err != nil {
 			return nil, false, err
@@ -166,7 +207,9 @@ func (t *Target) Queue() messages.QueueID {
 
 // Tip returns the target's commit now, which the repository then has.
 func (t *Target) Tip(ctx context.Context) (commit string, err error) {
-	if t.Remote == "" {
+	if t.Name == "" {
+		commit, err = t.Repo.ResolveCommit(ctx, "HEAD")
+	} else if t.Remote == "" {
 		commit, err = t.Repo.ResolveCommit(ctx, git.BranchPrefix+t.Name)
 	} else if commit, err = t.Repo.Fetch(ctx, t.Remote, git.BranchPrefix+t.Name); err != nil {
 		return "", messages.Errorf(messages.Unavailable, "%s cannot be read from the remote %s (%v); check `git fetch %[2]s`", t.Name, t.Remote, err).RetryAfter(0)
@@ -200,6 +243,3 @@ func Named(files []string) []string {
 	}
 	return files
 }
-
-// publishedRef is where a remote keeps a queued commit for the other machines, until its landing ends.
-func publishedRef(head string) string { return "refs/crewlatch/landings/" + head }

@@ -128,7 +128,7 @@ assert.deepEqual([report.tasks[0].laps, report.tasks[4].concerns[0].kind, report
 assert.ok(report.total.cost_usd > 0 && model.counts().refusals <= 4, JSON.stringify(model.counts()));
 assert.ok(existsSync(inTree(3, "half")), "the cancelled task's work is kept");
 assert.match(readFileSync(join(project, "check.sh"), "utf8"), /^echo/);
-assert.match(run(binary, ["task", "tail", "1"]), /> \[Bash\] sh check.sh\n.*\| It is named tabs\.\n.*landed as/s);
+assert.match(run(binary, ["task", "tail", "1"]), /> \[Bash\] sh check.sh\n.*\| It is named tabs\.\n.*landed on main as/s);
 assert.doesNotMatch(JSON.stringify(crewlatch("loop", "history", "task-5")), /KILLED/);
 console.log(log + run(binary, ["report"]) + run(binary, ["task", "show", "4"]));
 process.exit(0);

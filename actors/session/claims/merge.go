@@ -1,0 +1,159 @@
+package claims
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/actors/session/lander"
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// basesFile is a file in a work tree's git directory. It lists the target's commits that the tree was made from or has taken in.
+const basesFile = "crewlatch-bases"
+
+func (w *work) bases() []string {
+	list, _ := os.ReadFile(filepath.Join(w.at.GitDir, basesFile)) // A tree that was made from a branch with work has none.
+	return strings.Fields(string(list))
+}
+
+func (w *work) noteBase(commit string) error {
+	return writeWhole(filepath.Join(w.at.GitDir, basesFile), []byte(strings.Join(slices.Compact(append(w.bases(), commit)), "\n")+"\n"), 0o666)
+}
+
+// droppedBase returns the newest commit that the work is built on and that the target has had and lost, or "".
+// The target's reflog tells of one that the agent has merged itself.
+func (w *work) droppedBase(ctx context.Context, tip string) (dropped string, err error) {
+	bases := w.bases()
+	if w.target.Remote == "" && w.target.Name != "" {
+		// The target may have gone on from tip, and the agent may have merged that.
+		merged, err := w.repo.Line(ctx, "merge-base", "--fork-point", git.BranchPrefix+w.target.Name, "HEAD")
+		kept := merged == "" || merged == tip
+		if !kept {
+			kept, err = w.repo.Contains(ctx, git.BranchPrefix+w.target.Name, merged)
+		}
+		if err != nil && git.ExitCode(err) != 1 {
+			return "", err
+		}
+		if !kept {
+			bases = append(bases, merged)
+		}
+	}
+	own, err := w.repo.Run(ctx, "rev-list", "--topo-order", "HEAD", "^"+tip, "--")
+	for commit := range strings.FieldsSeq(own) {
+		if slices.Contains(bases, commit) {
+			return commit, err
+		}
+	}
+	return "", err
+}
+
+func (w *work) Merge(ctx context.Context, tip, commit string) (string, error) {
+	ours, err := w.target.WithSquashed(ctx, tip, commit)
+	if err != nil {
+		return "", err
+	}
+	m, err := w.target.Merge(ctx, ours, commit)
+	if m.Conflicts != nil || err != nil {
+		return "", err
+	}
+	return w.repo.ScratchCommit(ctx, m.Tree, tip)
+}
+
+// TakeIn spares the agent a git merge, which a sandbox may forbid. Afterwards the branch has the target, and the work is uncommitted on top of that.
+func (w *work) TakeIn(ctx context.Context, tip string) (*messages.TaskFailure, error) {
+	d, err := w.Draft(ctx, tip)
+	if d.Refusal != nil || err != nil {
+		return d.Refusal, err
+	}
+	var theirs string
+	if d.Dropped != "" { // Only what the work adds to that commit is its own.
+		theirs, err = w.repo.ScratchCommit(ctx, tip, d.Dropped, tip)
+	} else {
+		theirs, err = w.target.WithSquashed(ctx, tip, d.Commit)
+	}
+	if err == nil {
+		err = w.noteBase(tip)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w.takeIn(ctx, d, tip, theirs, w.target.Name)
+}
+
+// takeIn merges a commit, for which theirs stands in the merge, into the work tree.
+func (w *work) takeIn(ctx context.Context, d Draft, commit, theirs, name string) (*messages.TaskFailure, error) {
+	next, err := w.headWith(ctx, d, commit, theirs, name)
+	if next == d.Head || err != nil {
+		return nil, err
+	}
+	m, err := w.target.Merge(ctx, d.Commit, theirs)
+	if err != nil {
+		return nil, err
+	}
+	conflicts, err := w.conflictsOf(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	err = w.rewriteIndex(d, conflicts, func() error {
+		return w.repo.ChangeFiles(ctx, w.at, git.FileChange{Head: d.Head, Next: next, From: d.Tree, To: m.Tree}, func() error {
+			err := w.repo.LayOut(ctx, d.Tree, m)
+			if err == nil {
+				w.moveSubmodules(ctx, m.Conflicts)
+				_, err = w.repo.Run(ctx, "update-ref", "-m", "crewlatch: take in "+name, git.BranchPrefix+w.task.Tree.Branch, next, d.Head)
+			}
+			return err
+		})
+	})
+	if obstacle, found := errors.AsType[*git.Obstacle](err); found {
+		return &messages.TaskFailure{Detail: name + " cannot be merged into the work tree: " + obstacle.Reason + ": " + strings.Join(lander.Named(obstacle.Files), ", ")}, nil
+	}
+	if m.Conflicts == nil || err != nil {
+		return nil, err
+	}
+	detail := "it conflicts with " + name + ", which is now merged into the work tree. Of two sides between conflict markers, the first is yours"
+	unmarked := slices.DeleteFunc(slices.Clone(m.Conflicts), func(path string) bool {
+		content, _, _ := w.repo.FileAt(ctx, m.Tree, path) // The next finish says what this leaves out.
+		return hasMarkers(content)
+	})
+	if len(unmarked) > 0 {
+		detail += ". These have no markers, being binary, or deleted or renamed on one side: " + strings.Join(lander.Named(unmarked), ", ") + ". " + unmarkedAdvice
+	}
+	return &messages.TaskFailure{Detail: detail, Files: lander.Named(m.Conflicts), InQueue: true}, nil
+}
+
+// headWith returns where the branch is once it has a commit. The agent's own commits stay on it if they merge cleanly.
+func (w *work) headWith(ctx context.Context, d Draft, commit, theirs, name string) (string, error) {
+	own := d.Parents[0]
+	if d.Dropped != "" || len(d.Parents) > 1 {
+		return commit, nil
+	}
+	switch fork, err := w.repo.CommonAncestor(ctx, own, commit); {
+	case err != nil || fork == own:
+		return commit, err
+	case fork == commit:
+		return own, nil
+	}
+	m, err := w.target.Merge(ctx, own, theirs)
+	if m.Conflicts != nil || err != nil {
+		return commit, err
+	}
+	return lander.Commit(ctx, w.repo, m.Tree, "Merge "+name+" into "+w.task.ID+"\n", own, commit)
+}
+
+// moveSubmodules follows a merge. A submodule that stays behind would be committed as a change back, so git is told to overlook one that cannot move.
+func (w *work) moveSubmodules(ctx context.Context, conflicts []string) {
+	if !exists(filepath.Join(w.at.Top, ".gitmodules")) {
+		return
+	}
+	repo := git.Repo{Dir: w.at.Top, Detached: true}.WithoutHooks()
+	if _, err := repo.Run(ctx, "submodule", "--quiet", "update", "--init", "--recursive", "--checkout"); err != nil {
+		behind, _ := repo.Fields(ctx, "diff", "-z", "--name-only", "--ignore-submodules=dirty")
+		behind = slices.DeleteFunc(behind, func(name string) bool { return slices.Contains(conflicts, name) })
+		_, _ = repo.Run(ctx, append([]string{"update-index", "--assume-unchanged", "--"}, behind...)...)
+	}
+}

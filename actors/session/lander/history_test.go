@@ -1,0 +1,108 @@
+package lander
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// prelude makes a repository in which the branch work has changed two distant lines of f and added g. land stands in for the queue.
+const prelude = `set -e; git init -q -b main --template= .; git config user.name n; git config user.email e@example.test
+on() { git switch -q $1; eval "$2"; git add -A; git commit -q --allow-empty -m change; }
+line() { awk -v n=$1 -v text=$2 'NR==n {$0=text} 1' f >f.new; mv f.new f; }
+land() { git switch -q main; git merge -q --no-ff -m Merge -m "Landing: land-1" $1; }
+squash() { git switch -q main; git merge -q --squash $1; git commit -q -m Work -m "Landing: land-1
+Squashed: $(git rev-parse $1)"; }
+seq 20 >f; printf '[land]\ngate = "tests"\n' >crewlatch.toml; git add -A; git commit -qm first; git branch work
+on work "line 3 three; line 17 seventeen; echo g >g"
+`
+
+func scripted(t *testing.T, dir, script string) {
+	cmd := exec.Command("sh", "-c", prelude+script)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(out))
+}
+
+func isolate(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CONFIG_HOME", "")
+}
+
+func TestUndoneWorkIsNoticedByOneRule(t *testing.T) {
+	isolate(t)
+	const revert, fix = `on main "git checkout $(git rev-list --max-parents=0 main) -- f; rm g"; `, `on work "touch fix"; `
+	for name, c := range map[string]struct {
+		script   string
+		files    []string
+		inBranch bool
+	}{
+		"nothing":                            {`land work; on main "line 10 ten"; ` + fix, nil, false},
+		"an edit of its lines":               {`land work; on main "line 3 drei; echo h >g"; ` + fix, nil, false},
+		"a revert":                           {`land work; ` + revert + fix, []string{"f", "g"}, false},
+		"a revert of a squash":               {`squash work; ` + revert + fix, []string{"f", "g"}, false},
+		"a revert after a fast-forward":      {`land work; on work "git merge -q main"; ` + revert + fix, []string{"f", "g"}, false},
+		"a revert after a merge":             {`squash work; on work "git merge -q --no-edit main"; ` + revert + fix, []string{"f", "g"}, false},
+		"one line, beside an edit":           {`land work; on main "line 3 3; line 17 other"; ` + fix, []string{"f"}, false},
+		"lines that have changed since":      {`land work; on main "line 3 3"; on main "line 3 other"; ` + fix, []string{"f"}, false},
+		"work that came with another branch": {`git branch stacked; on stacked "touch more"; land stacked; ` + revert + fix, []string{"f", "g"}, false},
+		"a revert that was reverted":         {`land work; ` + revert + `git revert --no-edit HEAD; on main "line 10 ten"; ` + fix, nil, false},
+		"a revert that the branch has too":   {`land work; ` + revert + `on work "line 3 3; line 17 17; rm g"`, nil, false},
+		"a revert that the branch merged":    {`land work; ` + revert + `on work "git merge -q main"`, []string{"f", "g"}, true},
+		"work that was put back, mended":     {`land work; ` + revert + `on work "git merge -q main; line 3 III; line 17 seventeen; echo better >g"`, nil, false},
+		"another's work":                     {`git branch -m work theirs; land theirs; git branch work; ` + revert + fix, nil, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			scripted(t, dir, c.script)
+			target, err := FindTarget(t.Context(), dir, "")
+			require.NoError(t, err)
+			tip, _ := target.Tip(t.Context())
+			head, _ := target.Repo.ResolveCommit(t.Context(), "work")
+			u, inBranch, err := target.undone(t.Context(), tip, "work", head)
+			require.NoError(t, err)
+			assert.Equal(t, []any{c.files, c.inBranch}, []any{u.Files, inBranch})
+		})
+	}
+}
+
+func TestABareRepositoryMergesByTheTargetsAttributes(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(dir, "seed"), 0o700))
+	scripted(t, filepath.Join(dir, "seed"), `on main "line 3 drei; echo 'f merge=union' >.gitattributes"
+git clone -q --bare --template= . ../bare; git -C ../bare worktree add -q ../main main; git -C ../bare worktree add -q ../work work`)
+	target, err := FindTarget(t.Context(), filepath.Join(dir, "work"), "")
+	require.NoError(t, err)
+	m, err := target.Merge(t.Context(), "main", "work")
+	require.NoError(t, err)
+	assert.Empty(t, m.Conflicts)
+}
+
+func TestOnlyWhatIsNewIsALeak(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	scripted(t, dir, `key() { echo ghp_$1$1$1$1$1$1; }
+on main "key oldold >fixture; mkdir -p test/node_modules; touch test/node_modules/a"
+on work "git merge -q --no-edit main; key gonego >gone; key oldold >>f; touch test/node_modules/b; echo AKIA'IOSFODNN7EXAMPLE' >manual"
+on work "rm gone; mkdir -p lib/site-packages/x; key within >lib/site-packages/x/y; head -c 50000001 /dev/zero >large"
+{ printf '\377\376'; key widewi | iconv -t UTF-16LE; } >wide; git add wide; git commit -qm "$(key inmess)"`)
+	target, err := FindTarget(t.Context(), dir, "")
+	require.NoError(t, err)
+	hold, err := target.Screen(t.Context(), "main", "work", nil)
+	require.NoError(t, err)
+	head, _ := target.Repo.ResolveCommit(t.Context(), "work")
+	var paths []string
+	for _, file := range hold.Files {
+		paths = append(paths, file.Path)
+	}
+	assert.ElementsMatch(t, []string{"gone", "lib/site-packages", "large", "wide", "the message of " + head[:12]}, paths)
+	hold, err = target.Screen(t.Context(), "main", "work", hold.Files)
+	assert.Equal(t, []any{(*messages.Hold)(nil), nil}, []any{hold, err})
+}

@@ -1,0 +1,79 @@
+package lander
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/policy"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Screen returns what must not leave a commit's history without a person, or nil. approved has what one has allowed already.
+func (t *Target) Screen(ctx context.Context, tip, commit string, approved []messages.FileVersion) (*messages.Hold, error) {
+	leaks, err := policy.Leaks(ctx, t.Repo, tip, commit)
+	var hold *messages.Hold
+	for _, leak := range leaks {
+		if leak.Path = strings.TrimPrefix(leak.Path, t.Prefix); !slices.Contains(approved, leak.FileVersion) {
+			hold = hold.And(leak.Path+" "+leak.What, leak.FileVersion)
+		}
+	}
+	return hold, err
+}
+
+// Prepare completes a submission that has its branch and head, or says what keeps it from landing. For a queue that
+// several machines share, it puts the commit on the remote, unless a person must see it first. task is nil for a plain branch.
+func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submission, task *messages.Task) error {
+	// The landing is read before the target, so that one which lands in between is not taken for undone.
+	earlier, err := actors.AskHub(ctx, l.Hub, messages.GetLanding{Commit: offer.Head})
+	if err != nil && messages.CodeOf(err) != messages.NotFound {
+		return err
+	}
+	tip, err := t.Tip(ctx)
+	if err != nil {
+		return err
+	}
+	fork, err := t.ForkPoint(ctx, tip, offer.Head)
+	if err != nil {
+		return err
+	}
+	undoing, inBranch, err := t.undone(ctx, tip, offer.Branch, offer.Head)
+	if err != nil {
+		return err
+	}
+	toBeRefused := len(undoing.Files) > 0 && !inBranch
+	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && !toBeRefused
+	if earlier.Status == messages.LandingLanded && earlier.Target == t.Name {
+		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept && !toBeRefused || err != nil {
+			return err
+		}
+		offer.Undone = earlier.ID
+	}
+	project, err := t.Settings(ctx, tip)
+	if err != nil || offer.Contained {
+		return err
+	}
+	if _, err := GatesOf(project); err != nil {
+		return invalid("[land] on %s: %s", t.Name, messages.AsError(err).Message)
+	}
+	if err := t.Repo.CheckIdentity(ctx); err != nil {
+		return invalid("%v", err)
+	}
+	landing := messages.Landing{Branch: offer.Branch, Head: offer.Head}
+	if task != nil { // Its finish has screened it.
+		landing.Task = task.ID
+	} else if offer.Hold, err = t.Screen(ctx, tip, offer.Head, earlier.Approved); err != nil {
+		return err
+	}
+	for i := 0; inBranch && i < len(undoing.Files); i++ {
+		file := strings.TrimPrefix(undoing.Files[i], t.Prefix)
+		offer.Hold = offer.Hold.And(undoing.describe(t.Name)+", and this landing would not bring it back", messages.FileVersion{Path: file, Blob: undoing.By})
+	}
+	if t.Remote != "" && offer.Hold == nil {
+		if err := t.Repo.Publish(ctx, t.Remote, publishedRef(landing), offer.Head); err != nil {
+			return messages.Errorf(messages.Unavailable, "the commit cannot be put on %s for the queue (%s); the remote must accept pushes to %s", t.Remote, l.Mask(err.Error()), ownRefs)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package lander
+
+import (
+	"context"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// A remote keeps commits for the other machines under ownRefs: a task's until the task ends, and any other until its landing does.
+const (
+	ownRefs     = "refs/crewlatch/"
+	taskRefs    = ownRefs + "tasks/"
+	landingRefs = ownRefs + "landings/"
+)
+
+// TaskRef returns the ref under which a remote keeps the branch of a task.
+func TaskRef(branch string) string {
+	return taskRefs + strings.TrimPrefix(branch, messages.TaskBranchPrefix)
+}
+
+func publishedRef(l messages.Landing) string {
+	if l.Task != "" {
+		return TaskRef(l.Branch)
+	}
+	return landingRefs + l.Head
+}
+
+// Sweep deletes the remote's refs of the tasks and landings that have ended. One that this hub does not know may be another's, and stays.
+func (l *Lander) Sweep(ctx context.Context, t *Target) error {
+	if t.Remote == "" {
+		return nil
+	}
+	refs, err := t.Repo.Published(ctx, t.Remote, ownRefs)
+	var ended []string
+	for _, ref := range refs {
+		if l.hasEnded(ctx, ref) {
+			ended = append(ended, ref)
+		}
+	}
+	if ended == nil {
+		return err
+	}
+	return t.Repo.Unpublish(ctx, t.Remote, ended...)
+}
+
+func (l *Lander) hasEnded(ctx context.Context, ref string) bool {
+	if head, found := strings.CutPrefix(ref, landingRefs); found {
+		landing, _ := actors.AskHub(ctx, l.Hub, messages.GetLanding{Commit: head})
+		return landing.Status.Ended()
+	}
+	task, _ := actors.AskHub(ctx, l.Hub, messages.AwaitTask{ID: TaskOf(strings.TrimPrefix(ref, taskRefs))})
+	return task.State.Ended() && task.Tree != nil && TaskRef(task.Tree.Branch) == ref
+}
+
+// TaskOf returns the id of the task that a work tree or a ref is named after, or "".
+func TaskOf(name string) string {
+	if words := strings.Split(name, "-"); len(words) >= 3 && messages.TaskNumber(words[1]) != 0 {
+		return messages.TaskID(messages.TaskNumber(words[1]))
+	}
+	return ""
+}
