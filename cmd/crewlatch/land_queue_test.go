@@ -33,6 +33,22 @@ func TestEveryGateOfTheListMustPassAndARedTargetIsTestedAgain(t *testing.T) {
 	assert.Equal(t, []string{"tests", "lint"}, cliJSON[messages.Landing](w, 0, "land", "show", "main").Gates)
 }
 
+func TestATaskIsNotBlamedForATargetThatHasTurnedRed(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n- [ ] Mend\n")
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "task-1", rig.Files{"work": ""})
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"bad": ""}))
+	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.Unavailable).Message, "main has begun to fail by itself")
+
+	mend := w.claim(ann, "task-2", rig.Files{"try": ""})
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"later": ""}))
+	assert.Contains(t, w.finish(ann, "task-2", messages.TaskClaimed).GateOutput, "the check has failed")
+	require.NoError(t, os.Remove(filepath.Join(mend.Dir, "bad")))
+	w.finish(ann, "task-2", messages.TaskDone)
+	w.finish(ann, "task-1", messages.TaskDone)
+}
+
 func TestSettingsThatDisagreeOnTheTargetAreRefused(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] First\n")

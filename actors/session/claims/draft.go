@@ -208,15 +208,6 @@ func (w *work) Screen(ctx context.Context, tip, commit string) (*messages.Hold, 
 	return w.target.Screen(ctx, tip, commit, w.approved())
 }
 
-func (w *work) Judge(ctx context.Context, tip, merged string) (messages.CommitVerdict, error) {
-	judged, err := w.Lander.Judge(ctx, w.target, tip, merged, []messages.Landing{{TaskGate: w.task.Gate, Approved: w.approved()}})
-	if err == nil && !judged.Verdict.Passed && len(judged.Verdict.NeedsApproval) == 0 {
-		w.noted.Refused = true
-		err = w.note()
-	}
-	return judged.Verdict, err
-}
-
 func (w *work) Prepare(ctx context.Context, offer *messages.Submission) error {
 	return w.Lander.Prepare(ctx, w.target, offer, &w.task)
 }
