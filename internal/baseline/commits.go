@@ -54,6 +54,7 @@ func (w Work) commitsOf(ctx context.Context, tip string, others []string, option
 
 // target is the branch that finished work goes to, as the repository has it now.
 type target struct {
+	name string
 	// local is its commit, and merged the newest commit of it, here or on a remote, that a given one has. Either may be empty.
 	local, merged string
 	// remotes are its remote-tracking refs.
@@ -65,7 +66,7 @@ func (w Work) targetOf(ctx context.Context, head string) (t target) {
 	if name == "" && head != "" {
 		name, _ = w.repo().DefaultBranch(ctx) // Without one nothing arrives from it.
 	}
-	if name == "" || head == "" {
+	if t.name = name; name == "" || head == "" {
 		return t
 	}
 	var tips []string
@@ -121,7 +122,8 @@ func (w Work) Arrival(ctx context.Context, b messages.Baseline, head string, lan
 	}
 	vouched := w.fetched(ctx, t.remotes, from)
 	for _, l := range landed() {
-		if l.Status == messages.LandingLanded && l.Base != "" && strings.Contains(history, l.Commit) {
+		// A landing on another branch was judged by that branch's settings, which anybody can commit.
+		if l.Status == messages.LandingLanded && l.Target == t.name && l.Base != "" && strings.Contains(history, l.Commit) {
 			commits, _ := w.commitsOf(ctx, l.Commit, []string{l.Base, from}) // Otherwise they are not trusted.
 			vouched = append(vouched, commits...)
 		}

@@ -17,7 +17,8 @@ const (
 
 const (
 	// maxCommitsRead bounds how far back the target's landings, and a branch's own commits, are read.
-	maxCommitsRead = 10_000
+	// Most branches began within fewCommits, so those are read first.
+	maxCommitsRead, fewCommits = 10_000, 100
 	// maxLandingsChecked bounds the landings of one branch that are checked for a revert, and
 	// maxSuspects the later commits to the same files among which the revert is looked for.
 	maxLandingsChecked = 50
@@ -67,11 +68,11 @@ func (t *Target) WithSquashed(ctx context.Context, tip, head string) (string, er
 	return t.Repo.ScratchCommit(ctx, tip, strings.Fields(present)...)
 }
 
-// firstParents follows some revisions by first parents alone. It returns the commits, the newest first, and the first parent of each.
-func (t *Target) firstParents(ctx context.Context, revisions ...string) (commits []string, parents map[string]string, err error) {
+// firstParents follows some revisions by first parents alone, for up to most commits. It returns the commits, the newest first, and the first parent of each.
+func (t *Target) firstParents(ctx context.Context, most int, revisions ...string) (commits []string, parents map[string]string, err error) {
 	var out strings.Builder
 	err = t.Repo.Stream(ctx, strings.NewReader(strings.Join(revisions, "\n")+"\n"), &out,
-		"rev-list", "--ignore-missing", "--parents", "--first-parent", fmt.Sprint("--max-count=", maxCommitsRead), "--stdin")
+		"rev-list", "--ignore-missing", "--parents", "--first-parent", fmt.Sprint("--max-count=", most), "--stdin")
 	parents = map[string]string{}
 	for line := range strings.Lines(out.String()) {
 		ids := append(strings.Fields(line), "")
@@ -80,23 +81,36 @@ func (t *Target) firstParents(ctx context.Context, revisions ...string) (commits
 	return commits, parents, err
 }
 
-// landingsOf returns the landings that brought commits of a branch, newest first. Some may be of a branch that was built on it.
-// A branch's own commits are those that it has or had by first parents, and that the target does not have in that way.
-func (t *Target) landingsOf(ctx context.Context, tip, branch, head string) ([]landingCommit, error) {
-	// A branch that has been fast-forwarded to the target knows its own commits only by its reflog. What is no branch has none.
-	was, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", fmt.Sprint("--max-count=", maxCommitsRead), git.BranchPrefix+branch, "--")
-	commits, own, err := t.firstParents(ctx, append(strings.Fields(was), head, tip)...)
+// ownCommits returns the commits that lead to heads by first parents and do not lead to tip in that way, each with its
+// first parent. starts are the target's commits at which they begin, the newest first.
+func (t *Target) ownCommits(ctx context.Context, tip string, heads []string, most int) (own map[string]string, starts []string, err error) {
+	commits, own, err := t.firstParents(ctx, most, append(heads, tip)...)
+	line := map[string]bool{}
 	for commit := tip; commit != ""; {
+		line[commit] = true
 		parent := own[commit]
 		delete(own, commit)
 		commit = parent
 	}
-	var starts []string
+	cut := slices.ContainsFunc(heads, func(head string) bool { return !line[head] && own[head] == "" })
 	for _, commit := range commits {
-		if parent, isOwn := own[commit]; isOwn && parent != "" && own[parent] == "" {
+		if parent := own[commit]; line[parent] {
 			starts = append(starts, parent)
+		} else if parent != "" && own[parent] == "" {
+			cut = true
 		}
 	}
+	if cut && len(commits) == most && most < maxCommitsRead {
+		return t.ownCommits(ctx, tip, heads, maxCommitsRead)
+	}
+	return own, starts, err
+}
+
+// landingsOf returns the landings that brought a branch's own commits, newest first. Some may be of a branch that was built on it.
+func (t *Target) landingsOf(ctx context.Context, tip, branch, head string) ([]landingCommit, error) {
+	// A branch that has been fast-forwarded to the target knows its own commits only by its reflog. What is no branch has none.
+	was, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", fmt.Sprint("--max-count=", maxCommitsRead), git.BranchPrefix+branch, "--")
+	own, starts, err := t.ownCommits(ctx, tip, append(strings.Fields(was), head), fewCommits)
 	if starts == nil || err != nil {
 		return nil, err
 	}
@@ -108,7 +122,7 @@ func (t *Target) landingsOf(ctx context.Context, tip, branch, head string) ([]la
 	for _, l := range landings {
 		revisions = append(revisions, l.head)
 	}
-	_, parents, err := t.firstParents(ctx, revisions...)
+	_, parents, err := t.firstParents(ctx, maxCommitsRead, revisions...)
 	landings = slices.DeleteFunc(landings, func(l landingCommit) bool {
 		for commit := l.head; commit != ""; commit = parents[commit] {
 			if _, found := own[commit]; found {

@@ -43,9 +43,11 @@ func TestUndoneWorkIsNoticedByOneRule(t *testing.T) {
 		files    []string
 		inBranch bool
 	}{
-		"nothing":                            {`land work; on main "line 10 ten"; ` + fix, nil, false},
-		"an edit of its lines":               {`land work; on main "line 3 drei; echo h >g"; ` + fix, nil, false},
-		"a revert":                           {`land work; ` + revert + fix, []string{"f", "g"}, false},
+		"nothing":              {`land work; on main "line 10 ten"; ` + fix, nil, false},
+		"an edit of its lines": {`land work; on main "line 3 drei; echo h >g"; ` + fix, nil, false},
+		"a revert":             {`land work; ` + revert + fix, []string{"f", "g"}, false},
+		"a revert long ago": {`land work; ` + revert + `for i in $(seq 110); do
+			printf 'commit refs/heads/main\ncommitter n <e> now\ndata 0\n'; [ $i != 1 ] || echo 'from main^0'; done | git fast-import --quiet --date-format=now; ` + fix, []string{"f", "g"}, false},
 		"a revert of a squash":               {`squash work; ` + revert + fix, []string{"f", "g"}, false},
 		"a revert after a fast-forward":      {`land work; on work "git merge -q main"; ` + revert + fix, []string{"f", "g"}, false},
 		"a revert after a merge":             {`squash work; on work "git merge -q --no-edit main"; ` + revert + fix, []string{"f", "g"}, false},
