@@ -77,6 +77,8 @@ type Hook struct {
 	NoSubagents bool `json:"no_subagents,omitempty"`
 	// RunID is a run that the conversation's last tool call has driven.
 	RunID string `json:"run_id,omitempty"`
+	// Task is the one that a crew has given the agent, whose worker may have claimed others.
+	Task string `json:"task,omitempty"`
 	// Heard is the news that a HookHeard is about.
 	Heard *HeardNews `json:"heard,omitempty"`
 	// Event is the same for two firings of one stop.

@@ -112,6 +112,7 @@ type hookRun struct {
 func newHookRun(sys *crewlatch.System, event hosts.Event) hookRun {
 	h := hookRun{sys: sys, event: event, heard: &messages.HeardNews{}, request: messages.Hook{
 		Kind: event.Kind, Paths: canonical(event.Paths), RunID: event.RunID, Event: event.Fingerprint, Silent: !event.CanTell(), NoSubagents: event.NoSubagents,
+		Task: os.Getenv("CREWLATCH_TASK_ID"),
 		Origin: messages.HookOrigin{
 			Host: event.Host, Conversation: event.Conversation, Subagent: event.Subagent, Agent: os.Getenv("CREWLATCH_AGENT"), Processes: hosts.Ancestors(false),
 		},

@@ -191,7 +191,7 @@ func (f *hookCall) afterTool(ctx context.Context) (err error) {
 		return nil
 	}
 	if !f.who.guessed && !f.Silent {
-		if news, _ := ask(ctx, f, messages.ReadNews{}); len(news) > 0 { // Otherwise the task's finish brings it.
+		if news, _ := ask(ctx, f, messages.ReadNews{ID: f.Task}); len(news) > 0 { // Otherwise the task's finish brings it.
 			f.answer.News = &news[0]
 		}
 	}

@@ -30,8 +30,10 @@ type Member struct {
 
 // Options configure Run.
 type Options struct {
-	Agent  loop.Agent
-	Bounds messages.CrewBounds
+	// Project is the id of the members' project.
+	Project string
+	Agent   loop.Agent
+	Bounds  messages.CrewBounds
 	// Watch keeps the crew waiting for new tasks and for a person's answers.
 	Watch bool
 	// OnStatus sees each change in a worker's status, one at a time. It may be nil, and must not block.
@@ -63,6 +65,7 @@ func Run(ctx context.Context, members []Member, opts Options) (messages.CrewSumm
 		return messages.CrewSummary{}, err
 	}
 	defer ref.Stop()
+	dismissOldMail(ctx, first.Session, opts.Project)
 	var workers sync.WaitGroup
 	for i, member := range members {
 		workers.Go(func() {
@@ -77,6 +80,11 @@ func Run(ctx context.Context, members []Member, opts Options) (messages.CrewSumm
 	counted, err := actors.Ask(after, ref, actors.Origin{}, total{})
 	if err != nil {
 		return messages.CrewSummary{}, err
+	}
+	for _, h := range counted.pauses.holds {
+		if h.mail != 0 && !h.NeedsPerson && !counted.gaveUp { // Nobody waits for its end any more.
+			_, _ = actors.AskHub(after, first.Session, messages.DismissItem{MailID: h.mail})
+		}
 	}
 	summary := counted.summary
 	if why := context.Cause(running); ctx.Err() != nil {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,8 +17,12 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// minFreeBytes is the room below which a disk counts as full, so that no failure on it is held against a task.
-const minFreeBytes = 32 << 20
+const (
+	// minFreeBytes is the room below which a disk counts as full, so that no failure on it is held against a task.
+	minFreeBytes = 32 << 20
+	// mailStart marks what a crew writes to the person about trouble.
+	mailStart = "About the crew: "
+)
 
 // passing are the codes of failures that time may mend.
 var passing = []messages.Code{messages.Unavailable, messages.HubUnreachable, messages.Overloaded, messages.StorageFull}
@@ -49,7 +55,7 @@ func (w *worker) suffer(ctx context.Context, trouble *messages.Trouble, began ti
 	}
 	w.log.say(notice.logged, "%s", cmp.Or(notice.text, trouble.Error()))
 	if notice.mailed {
-		post := messages.Send{To: messages.DashboardAgent, Message: messages.Clip("The crew: "+notice.text, messages.MaxMessageBytes)}
+		post := messages.Send{To: messages.DashboardAgent, Message: messages.Clip(mailStart+notice.text, messages.MaxMessageBytes)}
 		if sent, err := actors.AskHub(ctx, w.Session, messages.PostMail{Send: post}); err == nil { // Otherwise the log has it.
 			w.crew.Tell(mailed{trouble.Host, sent.ID})
 		}
@@ -60,5 +66,15 @@ func (w *worker) suffer(ctx context.Context, trouble *messages.Trouble, began ti
 func (w *worker) passed(ctx context.Context, host string, began time.Time) {
 	if mail, _ := actors.Ask(ctx, w.crew, actors.Origin{}, passed{host: host, began: began}); mail != 0 {
 		_, _ = actors.AskHub(ctx, w.Session, messages.DismissItem{MailID: mail}) // Otherwise the person dismisses it.
+	}
+}
+
+// dismissOldMail takes off the person's list what a project's earlier crews have written. Trouble that lasts is told of anew.
+func dismissOldMail(ctx context.Context, hub actors.Hub, project string) {
+	list, _ := actors.AskHub(ctx, hub, messages.ListAttention{}) // Otherwise the person dismisses it.
+	for _, item := range list.Items {
+		if id, err := strconv.ParseUint(item.Subject, 10, 64); err == nil && item.Project == project && strings.HasPrefix(item.Detail, mailStart) {
+			_, _ = actors.AskHub(ctx, hub, messages.DismissItem{MailID: id})
+		}
 	}
 }

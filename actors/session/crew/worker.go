@@ -33,7 +33,7 @@ type worker struct {
 
 // run works on tasks until there are none to be had. An error stops the whole crew.
 func (w *worker) run(ctx context.Context) (err error) {
-	if w.log, err = startLog(w.Session, w.crew); err != nil {
+	if w.log, err = startLog(w.Session, w.crew, w.Claims.Lander.Mask); err != nil {
 		return err
 	}
 	defer w.log.close(context.WithoutCancel(ctx))

@@ -66,6 +66,7 @@ type logger struct {
 	self    *actors.Self
 	session Session
 	crew    *actors.Ref
+	mask    func(string) string
 
 	status messages.WorkerStatus
 	open   messages.Span
@@ -86,9 +87,9 @@ var loggerRoutes = []actors.Route{
 	actors.On(func(l *logger, n tokensSoFar) { l.status.Tokens = int64(n) }), actors.Handle((*logger).close),
 }
 
-func startLog(session Session, crew *actors.Ref) (workLog, error) {
+func startLog(session Session, crew *actors.Ref, mask func(string) string) (workLog, error) {
 	ref, err := session.Supervisor().Start(actors.Spec{Name: "worklog", Temporary: true, Routes: loggerRoutes, Start: func(self *actors.Self) (any, error) {
-		return &logger{self: self, session: session, crew: crew, stopTimer: func() {}}, nil
+		return &logger{self: self, session: session, crew: crew, mask: mask, stopTimer: func() {}}, nil
 	}})
 	return workLog{ref}, err
 }
@@ -131,7 +132,7 @@ func (l *logger) said(s said) {
 	if s.conversation != "" {
 		l.open.Conversation = messages.Clip(s.conversation, messages.MaxLoopName)
 	}
-	if strings.TrimSpace(s.text) == "" || s.kind == "" && s.text == l.status.Doing {
+	if s.text = l.mask(s.text); strings.TrimSpace(s.text) == "" || s.kind == "" && s.text == l.status.Doing {
 		return
 	}
 	if s.kind != "" && l.open.Task != "" {
@@ -145,7 +146,7 @@ func (l *logger) said(s said) {
 }
 
 func (l *logger) judged(j judged) {
-	l.open.Outcome, l.open.Void = messages.Clip(j.span.Outcome, messages.MaxLapDetail), j.span.Void
+	l.open.Outcome, l.open.Void = messages.Clip(l.mask(j.span.Outcome), messages.MaxLapDetail), j.span.Void
 	for _, file := range j.span.Conflicts[:min(len(j.span.Conflicts), maxConflicts)] {
 		l.open.Conflicts = append(l.open.Conflicts, messages.Clip(file, messages.MaxTaskPath))
 	}

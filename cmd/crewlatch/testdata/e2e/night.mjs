@@ -125,6 +125,7 @@ const report = crewlatch("report", "--since", "1h");
 assert.deepEqual(report.tasks.map((t) => [t.state, t.attempts ?? 0]), [["done", 0], ["done", 0], ["cancelled", 0], ["done", 0], ["done", 0], ["done", 1], ["done", 0]]);
 assert.deepEqual(report.tasks[3].conversations.map((c) => c.host), ["claude", "codex"]);
 assert.deepEqual([report.tasks[0].laps, report.tasks[4].concerns[0].kind, report.pauses.length], [1, "disputed", 1]);
+assert.deepEqual(report.needs_you, [], "no message outlives its trouble, or its crew");
 assert.ok(report.total.cost_usd > 0 && model.counts().refusals <= 4, JSON.stringify(model.counts()));
 assert.ok(existsSync(inTree(3, "half")), "the cancelled task's work is kept");
 assert.match(readFileSync(join(project, "check.sh"), "utf8"), /^echo/);
