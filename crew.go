@@ -52,6 +52,7 @@ func (sys *System) RunCrew(ctx context.Context, opts CrewOptions) (messages.Crew
 			return messages.CrewSummary{}, messages.Errorf(messages.InvalidInput, "%s reports no cost, so a bound on that would not hold it; bound the tokens too", host)
 		}
 	}
+	var project string
 	members := make([]crew.Member, agents)
 	for i := range members {
 		s, err := sys.NewSession(SessionOptions{Agent: fmt.Sprintf("crew-%d", i+1), AgentType: cmp.Or(hosts[0], "runner"), Dir: opts.Dir})
@@ -60,6 +61,7 @@ func (sys *System) RunCrew(ctx context.Context, opts CrewOptions) (messages.Crew
 		}
 		defer s.Close()
 		if members[i].Session = s.inner; i == 0 {
+			project = s.inner.Project.ID
 			defer s.RunNotify()()
 		}
 		if err = s.Join(ctx); err == nil {
@@ -73,7 +75,7 @@ func (sys *System) RunCrew(ctx context.Context, opts CrewOptions) (messages.Crew
 	if err := members[0].Claims.Resume(ctx); err != nil {
 		return messages.CrewSummary{}, messages.AsError(err)
 	}
-	return crew.Run(ctx, members, crew.Options{Agent: opts.Agent, Bounds: b, Watch: opts.Watch, OnStatus: opts.OnStatus})
+	return crew.Run(ctx, members, crew.Options{Project: project, Agent: opts.Agent, Bounds: b, Watch: opts.Watch, OnStatus: opts.OnStatus})
 }
 
 // recallWait is how long TellTask waits for a landing to be taken back.

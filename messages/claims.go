@@ -23,7 +23,12 @@ type ClaimTask struct {
 	Beside bool `json:"beside,omitempty"`
 	// UntilIdle ends the wait once no task is claimed or landing, so that none can become ready by itself.
 	UntilIdle bool `json:"until_idle,omitempty"`
+	// Last names up to MaxLastTasks that are to be taken only if no other is ready.
+	Last []string `json:"last,omitempty"`
 }
+
+// MaxLastTasks bounds ClaimTask.Last. Any more are not looked at.
+const MaxLastTasks = 32
 
 // MaxWait implements Waiter.
 func (c ClaimTask) MaxWait() time.Duration { return Seconds(c.WaitS, 0, MaxGateWallclock) }

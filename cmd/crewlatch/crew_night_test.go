@@ -65,6 +65,14 @@ ends '"is_error":true,"api_error_status":429,"result":"the weekly limit"'; exit 
 	assert.Equal(t, 2, cliJSON[messages.Attention](w, 0, "review").Count)
 }
 
+func TestATaskThatMayCauseTroubleKeepsNoOtherWaiting(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] A\n- [ ] B\n")
+	summary := cliJSON[messages.CrewSummary](w, 0, "crew", "--agents", "1", "--runner", `touch $CREWLATCH_TASK_ID
+[ $CREWLATCH_TASK_ID = task-2 ] || git cat-file -e main:task-2 || exit 127`)
+	assert.Equal(t, 2, summary.Attempts)
+}
+
 func TestWhatIsWrittenToAnAgentReachesItBeforeItsWorkLands(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] Work\n")
@@ -122,10 +130,12 @@ esac`)
 func TestAConversationHearsOfNotesAndOfACancel(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] A\n- [ ] B\n")
-	s := serve(t, w.World, "ann")
+	s := conversation(t, w.World, "ann")
 	w.claim(s, "1", rig.Files{"a": "a"})
 	cli(t, w.World, 0, "task", "tell", "1", "Use tabs.")
 	assert.Equal(t, `On your task task-1, from the user: "Use tabs."`, call[messages.Finish](t, s, "task_finish", `{"id":"1"}`).News)
+	cli(t, w.World, 0, "task", "edit", "1", "--body", "Another body.")
+	assert.Contains(t, hookSays(t, w.World, hookPayload(w.World, "ann", "PostToolUse", `,"tool_name":"Read"`)), "Another body.")
 	cli(t, w.World, 0, "task", "cancel", "1", "2")
 	assert.Contains(t, call[messages.Inbox](t, s, "mesh_inbox", `{"wait_s":50}`).Messages[0].Content, "ended by the user, and the task is now cancelled")
 }

@@ -56,6 +56,9 @@ func (w shownTask) showWork() {
 		}
 	}
 	for _, c := range w.Report.Conversations {
-		field("Resume", c.Resume+" (in "+c.Dir+")")
+		if w.Commit == "" { // Otherwise the work tree is gone.
+			c.Resume += " (in " + c.Dir + ")"
+		}
+		field("Resume", c.Resume)
 	}
 }

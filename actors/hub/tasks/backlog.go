@@ -246,10 +246,15 @@ func findCycle(from []*task, lookUp func(string) *task, name func(*task) string)
 	return nil
 }
 
-// best returns the ready task that a claim should take, or nil.
-func (b *backlog) best() (best *task) {
+// best returns the ready task that a claim should take, or nil. One of last is taken only for want of any other.
+func (b *backlog) best(last ...string) (best *task) {
+	var fallback *task
 	looked := 0
 	b.ready.Scan(func(_ uint64, t *task) bool {
+		if slices.Contains(last[:min(len(last), messages.MaxLastTasks)], t.ID) {
+			fallback = cmp.Or(fallback, t)
+			return true
+		}
 		free := !b.overlapsWork(t)
 		if best == nil || free {
 			best = t
@@ -257,7 +262,7 @@ func (b *backlog) best() (best *task) {
 		looked++
 		return !free && looked < overlapWindow
 	})
-	return best
+	return cmp.Or(best, fallback)
 }
 
 func (b *backlog) overlapsWork(t *task) bool {

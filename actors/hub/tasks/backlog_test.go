@@ -35,6 +35,7 @@ func landAs(t *testing.T, b *backlog, id string, status m.LandingStatus) {
 
 func TestClaimsGoByPriorityThenAgeAndAvoidOverlaps(t *testing.T) {
 	b := backlogOf(t, m.TaskAdd{Paths: []string{"./src/a.go"}}, m.TaskAdd{Paths: []string{"srcs"}}, m.TaskAdd{Priority: new(0), Paths: []string{"src/**/*.go"}}, m.TaskAdd{})
+	assert.Equal(t, []string{"task-2", "task-3"}, []string{b.best("task-1", "task-3").ID, b.best("task-1", "task-2", "task-3", "task-4").ID})
 	var order []string
 	for next := b.best(); next != nil; next = b.best() {
 		order = append(order, next.ID)

@@ -127,7 +127,7 @@ func (b *servedBacklog) tryClaim(c claimer, last bool) bool {
 	}
 	var err error
 	if c.req.ID == "" {
-		t = b.best()
+		t = b.best(c.req.Last...)
 	} else if t, err = b.find(c.req.ID); err != nil {
 		call.FailSettled(err)
 		return true

@@ -216,7 +216,7 @@ func (a *attempt) runAgent(ctx context.Context, turn loop.Turn) (loop.Report, er
 		a.trouble = cmp.Or(trouble, fullDisk(a.claim.Dir))
 	}
 	if a.active, a.unjudged = a.work.Active, err == nil; a.trouble != nil {
-		a.log.ref.Tell(judged{messages.Span{Outcome: a.trouble.Error(), Void: !begun}})
+		a.log.ref.Tell(judged{messages.Span{Outcome: a.trouble.Error(), Void: !begun && report.Tokens == 0}})
 		return report, nil
 	}
 	return report, err
@@ -252,7 +252,7 @@ func (a *attempt) finish(ctx context.Context, _ loop.Turn) (loop.Verdict, error)
 	a.unjudged = false
 	verdict, outcome := a.verdictOf(result)
 	span := messages.Span{Outcome: outcome}
-	if result.State == messages.TaskClaimed && strings.Contains(result.Detail, "conflict") {
+	if result.State == messages.TaskClaimed && result.InQueue && strings.Contains(result.Detail, "conflict") {
 		span.Conflicts = result.Files
 	}
 	a.log.ref.Tell(judged{span})

@@ -47,7 +47,7 @@ func Run(ctx context.Context, members []Member, opts Options) (messages.CrewSumm
 	bounds.TaskLaps, bounds.TaskTime = cmp.Or(bounds.TaskLaps, messages.DefaultTaskLaps), cmp.Or(bounds.TaskTime, messages.DefaultTaskTime)
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	rules := pauses{hosts: opts.Agent.Hosts(), watch: opts.Watch, holds: map[string]*hold{}}
+	rules := pauses{hosts: opts.Agent.Hosts(), watch: opts.Watch, holds: map[string]*hold{}, met: map[string]int{}}
 	if bounds.Time > 0 || !opts.Watch {
 		bounds.Time = cmp.Or(bounds.Time, messages.DefaultCrewTime)
 		rules.deadline = began.Add(bounds.Time)

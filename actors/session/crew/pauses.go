@@ -2,6 +2,7 @@ package crew
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,16 @@ type pauses struct {
 	deadline time.Time
 	// holds are by host. That of "" holds up all of them.
 	holds map[string]*hold
+	// met counts how often each task has met trouble that holds up all hosts. suspects are the newest that have done so
+	// more than once. They may be its cause, and are left for last so that they keep no other waiting.
+	met      map[string]int
+	suspects []string
+}
+
+func (p *pauses) suspect(task string) {
+	if p.met[task]++; p.met[task] == 2 {
+		p.suspects = append(slices.Clip(p.suspects[max(len(p.suspects)+1-messages.MaxLastTasks, 0):]), task)
+	}
 }
 
 // hold is trouble that has not been seen to pass. Its Until is when the next try may begin.
@@ -38,6 +49,7 @@ type hold struct {
 // prospect is what a worker can do now: work with host, or wait for trouble to pass, or with over give up.
 type prospect struct {
 	host    string
+	last    []string
 	trouble *messages.Trouble
 	over    bool
 }
@@ -88,7 +100,7 @@ func (p *pauses) next(now time.Time) prospect {
 	for _, host := range p.hosts {
 		h := p.holds[host]
 		if h == nil || !now.Before(h.Until) {
-			return prospect{host: host}
+			return prospect{host: host, last: p.suspects}
 		}
 		if waiting.trouble.Until.IsZero() || h.Until.Before(waiting.trouble.Until) {
 			waiting.trouble.Until = h.Until

@@ -99,6 +99,9 @@ func (r Reporter) Row(ctx context.Context, task messages.Task, spans []messages.
 func effortOf(spans []messages.Span) messages.Effort {
 	e := messages.Effort{PhaseS: map[messages.Phase]float64{}}
 	for _, span := range spans {
+		if span.Void { // No task had the use of that time.
+			span.Task, span.Phase = "", messages.PhasePaused
+		}
 		took := span.Ended.Sub(span.Began).Round(time.Millisecond).Seconds()
 		e.Tokens, e.CostUSD, e.PhaseS[span.Phase] = e.Tokens+span.Tokens, e.CostUSD+span.CostUSD, e.PhaseS[span.Phase]+took
 		if span.CostUSD == 0 {
@@ -107,7 +110,7 @@ func effortOf(spans []messages.Span) messages.Effort {
 		if span.Task != "" {
 			e.TimeS += took
 		}
-		if span.Phase == messages.PhaseAgent && !span.Void {
+		if span.Phase == messages.PhaseAgent {
 			e.Laps++
 		}
 	}

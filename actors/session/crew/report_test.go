@@ -20,7 +20,7 @@ func TestSpansAddUpToAnEffortAndPauses(t *testing.T) {
 	}
 	spans[3].Void, spans[4].Tokens, spans[4].CostUSD, spans[6].Tokens = true, 30, 0.5, 12
 	assert.Equal(t, m.Effort{
-		Laps: 2, Tokens: 42, CostUSD: 0.5, Unpriced: 12, TimeS: 18, PhaseS: map[m.Phase]float64{m.PhasePaused: 199, m.PhaseAgent: 13, m.PhaseGate: 5},
+		Laps: 2, Tokens: 42, CostUSD: 0.5, Unpriced: 12, TimeS: 17, PhaseS: map[m.Phase]float64{m.PhasePaused: 200, m.PhaseAgent: 12, m.PhaseGate: 5},
 	}, effortOf(spans))
 	assert.Equal(t, []m.CrewPause{{Began: evening, Ended: spans[0].Ended, Reason: "why"}, {Began: spans[2].Began, Ended: spans[2].Ended, Reason: "why"}}, pausesOf(spans))
 }

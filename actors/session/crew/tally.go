@@ -41,6 +41,7 @@ type (
 	suffered struct {
 		messages.Local[notice]
 		trouble messages.Trouble
+		task    string
 		began   time.Time
 	}
 	mailed struct {
@@ -149,6 +150,9 @@ func (t *tally) attempted(n attempted) {
 
 func (t *tally) suffered(call actors.Call[notice], req suffered) {
 	now := wallClock()
+	if req.task != "" && req.trouble.Host == "" {
+		t.pauses.suspect(req.task)
+	}
 	isNew, tell := t.pauses.suffer(req.trouble, req.began, now)
 	call.Reply(notice{text: t.pauses.describe(req.trouble.Host, now), logged: isNew || tell, mailed: tell})
 }

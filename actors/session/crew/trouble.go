@@ -49,7 +49,7 @@ func fullDisk(dir string) *messages.Trouble {
 // suffer holds up the crew, or one of its hosts, and tells the person if that is due.
 func (w *worker) suffer(ctx context.Context, trouble *messages.Trouble, began time.Time) {
 	trouble.Reason = w.Claims.Lander.Mask(trouble.Reason)
-	notice, err := actors.Ask(ctx, w.crew, actors.Origin{}, suffered{trouble: *trouble, began: began})
+	notice, err := actors.Ask(ctx, w.crew, actors.Origin{}, suffered{trouble: *trouble, task: w.current, began: began})
 	if err != nil {
 		return
 	}

@@ -24,6 +24,8 @@ type worker struct {
 	log  workLog
 	// obstructed has, by landing, when it was first seen to wait for a git command of the person's.
 	obstructed map[string]time.Time
+	// current is the task that it has claimed last, if that was in its present turn.
+	current string
 	// mail is what the worker has got, and no task has taken yet.
 	mail []messages.Mail
 	// tidies says that it removes the work trees of what lands while the crew watches. done counted the tasks when it last did.
@@ -48,7 +50,7 @@ func (w *worker) run(ctx context.Context) (err error) {
 		case next.over:
 			return nil
 		default:
-			goOn, err = w.work(ctx, next.host)
+			goOn, err = w.work(ctx, next)
 		}
 		if ctx.Err() != nil || messages.CodeOf(err) == messages.Cancelled { // The latter says that the session has ended.
 			return err
@@ -76,13 +78,14 @@ func (w *worker) rest(ctx context.Context, next prospect) (goOn bool) {
 }
 
 // work waits a little for a task, and makes an attempt at it. It reports whether there may be more. An error is trouble.
-func (w *worker) work(ctx context.Context, host string) (goOn bool, err error) {
+func (w *worker) work(ctx context.Context, next prospect) (goOn bool, err error) {
+	w.current = ""
 	w.log.enter(entered{span: messages.Span{Phase: messages.PhaseWaiting}})
 	w.log.show("waiting for a task")
 	if trouble := fullDisk(w.Claims.Lander.Root); trouble != nil {
 		return true, trouble
 	}
-	claim, err := w.claim(ctx)
+	claim, err := w.claim(ctx, next.last)
 	switch {
 	case ctx.Err() != nil && !claim.Claimed:
 		return false, nil
@@ -92,7 +95,8 @@ func (w *worker) work(ctx context.Context, host string) (goOn bool, err error) {
 	case err != nil:
 		return true, err
 	case claim.Claimed:
-		return w.attempt(ctx, claim, host)
+		w.current = claim.Task.ID
+		return w.attempt(ctx, claim, next.host)
 	case w.Watch:
 		return true, w.tidy(ctx)
 	case claim.Idle:
@@ -104,8 +108,8 @@ func (w *worker) work(ctx context.Context, host string) (goOn bool, err error) {
 }
 
 // claim first takes up a task of its own again, whose landing has failed since the worker left it waiting.
-func (w *worker) claim(ctx context.Context) (messages.Claim, error) {
-	req := messages.ClaimTask{TaskClaim: messages.TaskClaim{WaitS: claimWait.Seconds()}, UntilIdle: !w.Watch}
+func (w *worker) claim(ctx context.Context, last []string) (messages.Claim, error) {
+	req := messages.ClaimTask{TaskClaim: messages.TaskClaim{WaitS: claimWait.Seconds()}, UntilIdle: !w.Watch, Last: last}
 	own, err := actors.AskHub(ctx, w.Session, messages.ListTasks{TaskList: messages.TaskList{State: messages.TaskClaimed}, Owner: w.Session.Agent()})
 	if err != nil {
 		return messages.Claim{}, err
@@ -113,11 +117,10 @@ func (w *worker) claim(ctx context.Context) (messages.Claim, error) {
 	if own.Count > 0 {
 		req.ID = own.Tasks[0].ID
 	}
-	preparing := false
 	return w.Claims.Claim(ctx, req, messages.MaxGateWallclock, func(text string) {
 		id, doing, _ := strings.Cut(text, ": ")
-		if !preparing && messages.TaskNumber(id) > 0 {
-			preparing = true
+		if w.current == "" && messages.TaskNumber(id) > 0 {
+			w.current = id
 			w.log.enter(entered{span: messages.Span{Task: id, Phase: messages.PhasePreparing}})
 		}
 		w.log.show(doing)
