@@ -313,6 +313,8 @@ type SettleRun struct {
 	Approve bool   `json:"approve"`
 	Tree    string `json:"tree,omitempty"`
 	Reason  string `json:"reason,omitempty"`
+	// InConversation says that the caller is the agent, whose host has asked its user.
+	InConversation bool `json:"in_conversation,omitempty"`
 	// Event, with an approval, has the contents that it takes up.
 	Event *BaselineEvent `json:"event,omitempty"`
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// What a stop says, in bytes. The agent pays for the text that sends it back on every later request.
+// What a stop says, in bytes. The agent pays for the text that sends it back on every later request, and Claude Code gives it twice.
 const (
-	maxSendBack     = 1900
+	maxSendBack     = 1500
 	maxFailureName  = 120
 	maxEndingDetail = 300
 )

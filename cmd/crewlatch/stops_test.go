@@ -82,7 +82,7 @@ func TestTheTextThatSendsAnAgentBackIsShortAndPlain(t *testing.T) {
 			r.Tests.Failed = append(r.Tests.Failed, messages.TestFailure{Name: fmt.Sprint("Test", i, strings.Repeat("x", i*5)), Message: noise, Baseline: true})
 		}
 		text := backToWork(run, r)
-		require.LessOrEqual(t, len(text), 2000)
+		require.LessOrEqual(t, len(text), 1600)
 		require.True(t, terminal.Plain(text))
 		require.Contains(t, text, "expected 5")
 		require.Equal(t, failures > 0, strings.Contains(strings.Split(text, "\n")[0], "baseline's version"))

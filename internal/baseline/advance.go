@@ -12,7 +12,9 @@ import (
 // advance records what a pass has shown: Next has the code that passed, and its tests if none of the old ones was touched.
 // The ledger decides what becomes of the baseline.
 func (j *judgement) advance(ctx context.Context, own ran) (err error) {
-	j.Next = j.Baseline
+	if j.Next = j.Baseline; own.ExitCode != 0 {
+		j.Finding.Output = own.Output // A stop tolerates known failures only to see past them, and then shows them.
+	}
 	j.Next.Tree, j.Next.Passed, j.Next.Proven, j.Next.Disputed = j.Now.Tree, j.Now.Tree, "", ""
 	written, err := j.Store.Diff(ctx, j.Now.Tree, j.Finding.Tree)
 	if !slices.ContainsFunc(written, func(c snapshot.Change) bool { return c.Old.Blob != "" }) {

@@ -185,6 +185,9 @@ func callTool(ctx context.Context, origins *origins, req *mcp.CallToolRequest) *
 	if err != nil {
 		return toolResult(tools.Failure(err))
 	}
+	if answered := answeredDispute(ctx, req, registry); answered != nil {
+		return answered
+	}
 	progress, stop := reportProgress(ctx, req)
 	defer stop()
 	given := req.Params.Meta["idempotencyKey"]
@@ -192,7 +195,11 @@ func callTool(ctx context.Context, origins *origins, req *mcp.CallToolRequest) *
 	if given != nil && key == "" {
 		return toolResult(tools.Failure(messages.Errorf(messages.InvalidInput, "_meta.idempotencyKey must be a string that is not empty")))
 	}
-	return toolResult(registry.Call(ctx, tools.Request{Tool: name, Args: args, Key: key, Dir: from.Dir, Progress: progress}))
+	result := toolResult(registry.Call(ctx, tools.Request{Tool: name, Args: args, Key: key, Dir: from.Dir, Progress: progress}))
+	if name == "loop_lap" {
+		return putToPerson(ctx, req, registry, result)
+	}
+	return result
 }
 
 // toolResult gives the same object as text and as structured content: hosts show the model one or the other.

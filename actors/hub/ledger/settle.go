@@ -22,10 +22,14 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 		call.Fail(messages.Errorf(messages.Denied, "the work tree has changed since the pass; restore it, or reject run %s and run the gate again", run.ID))
 		return
 	}
-	gate.Answer = &messages.Answer{Approved: req.Approve, By: call.Agent, Reason: req.Reason, Lap: run.Last.Lap, Dispute: gate.Last.Dispute != ""}
-	detail, status, reason := "rejected by "+call.Agent, messages.StatusHalt, messages.ReasonRejected
+	by := call.Agent
+	if req.InConversation {
+		by = "the user of " + by
+	}
+	gate.Answer = &messages.Answer{Approved: req.Approve, By: by, Reason: req.Reason, Lap: run.Last.Lap, Dispute: gate.Last.Dispute != ""}
+	detail, status, reason := "rejected by "+by, messages.StatusHalt, messages.ReasonRejected
 	if req.Approve {
-		detail = "approved by " + call.Agent
+		detail = "approved by " + by
 	}
 	detail = strings.TrimSuffix(detail+": "+req.Reason, ": ")
 	var ops []persistence.Op
@@ -41,7 +45,7 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 		status, reason, gate.Unchanged = messages.StatusRunning, "", 0
 	case req.Approve:
 		pass := *gate.Last.Pass
-		pass.ApprovedBy, gate.Last.Pass = call.Agent, &pass
+		pass.ApprovedBy, gate.Last.Pass = by, &pass
 		status, reason = messages.StatusDone, messages.ReasonGatePassed
 	default:
 		gate.Last.Pass = nil

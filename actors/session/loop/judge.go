@@ -85,7 +85,7 @@ func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
 		found.Warnings = slices.DeleteFunc(found.Warnings, func(w string) bool { return strings.Contains(w, "known failures") })
 		if verdict.onlyOld = verdict.Passed && (len(found.Tests.Known) > 0 || *found.ExitCode != 0); verdict.onlyOld {
 			verdict.Passed, verdict.Detail = false, "tests that were red before this work still fail: "+strings.Join(found.Tests.Known, ", ")
-			found.Output = "[" + verdict.Detail + "]"
+			found.Output = strings.TrimSpace(found.Output + "\n[" + verdict.Detail + "]")
 		}
 	}
 	if !gate.Strict {
@@ -99,7 +99,7 @@ func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
 	if !verdict.Passed {
 		return verdict, nil
 	}
-	verdict.pause = gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
+	found.Output, verdict.pause = "", gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
 	found.Pass = &messages.GatePass{
 		Gate: gate.Name, Command: gate.Command, Tree: found.Tree, ExitCode: *found.ExitCode, Flags: judged.Flags,
 		NeedsApproval: gate.RequireApproval, PinnedAt: v.pin.PinnedAt,

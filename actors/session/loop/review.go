@@ -112,14 +112,8 @@ func (v *view) acceptAll(ctx context.Context) (messages.BaselineEvent, error) {
 // Settle approves or rejects a paused run, and tells its agent by mail. It approves only the content that the run paused with.
 func (g *Gates) Settle(ctx context.Context, runID string, approve bool, reason string) (messages.LoopResult, error) {
 	run, err := actors.AskHub(ctx, g.session, messages.GetRun{RunID: runID})
-	settle := messages.SettleRun{RunID: runID, Approve: approve, Reason: reason}
-	if err == nil && approve && run.Status == messages.StatusPause {
-		var accepted messages.BaselineEvent
-		accepted, err = g.approval(ctx, run)
-		settle.Tree, settle.Event = run.Gate.Last.Tree, &accepted
-	}
 	if err == nil {
-		run, err = actors.AskHub(ctx, g.session, settle)
+		run, err = g.settle(ctx, run, messages.SettleRun{RunID: runID, Approve: approve, Reason: reason})
 	}
 	if err != nil {
 		return messages.LoopResult{}, err
@@ -133,6 +127,17 @@ func (g *Gates) Settle(ctx context.Context, runID string, approve bool, reason s
 		}
 	}
 	return result, nil
+}
+
+func (g *Gates) settle(ctx context.Context, run messages.RunRecord, answer messages.SettleRun) (messages.RunRecord, error) {
+	if answer.Approve && run.Status == messages.StatusPause {
+		accepted, err := g.approval(ctx, run)
+		if err != nil {
+			return run, err
+		}
+		answer.Tree, answer.Event = run.Gate.Last.Tree, &accepted
+	}
+	return actors.AskHub(ctx, g.session, answer)
 }
 
 // approval returns what the approval of a paused run accepts. After a dispute the code may have changed, and the tests may not.

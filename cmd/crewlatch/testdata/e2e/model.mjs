@@ -48,6 +48,11 @@ class Agent {
     return new Promise((resolve) => (this.#asked = resolve));
   }
 
+  // hangs leaves the waiting request unanswered, and resolves with the host's next, as after an interrupt.
+  hangs() {
+    return new Promise((resolve) => (this.#asked = resolve));
+  }
+
   // has reports whether the host lists a tool, its own or crewlatch's.
   has(name) {
     return this.#find(name) !== undefined;
