@@ -99,5 +99,15 @@ for (const host of process.argv.length > 3 ? process.argv.slice(3) : ["claude", 
     assert.equal(paused.status, "PAUSE");
     assert.match(paused.next, /crewlatch loop approve/);
   }, { args: askNothing[host], env: { IS_SANDBOX: "1" } });
+
+  // In a crew the hook holds nobody back, whatever is open or fails.
+  counted(host, "a dispute with nobody there", 1);
+  await play(model, host, `Work for a crew, ${host}.`, async (agent) => {
+    await agent.write(file(`${host}.test.js`), testOf("crew", false));
+    agent.say("crewlatch-blocked: there is no database").then(() => assert.fail("it was sent back"));
+  }, { env: { CREWLATCH_TASK_ID: "task-1" } });
+  counted(host, "a crew's agent", 0);
+  git("git checkout -q .; git clean -qf");
+  run("sh", ["-c", `${binary} hub stop; rm -r ${env.CREWLATCH_HOME}/store`]); // The next host's day starts afresh.
 }
 process.exit(0);
