@@ -182,6 +182,8 @@ type GateFinding struct {
 	Warnings []string      `json:"warnings,omitempty"`
 	// HoldoutOutput is what the held-out tests printed when they failed. No tool returns it.
 	HoldoutOutput string `json:"holdout_output,omitempty"`
+	// DetectsRunner says that the lap has failed on source which does.
+	DetectsRunner bool `json:"detects_runner,omitempty"`
 	// Dispute is the agent's reason, if the lap was a dispute.
 	Dispute string `json:"dispute,omitempty"`
 	// Base and Snapshot are git trees on the run's machine: what the work is compared with, and the work as the lap left it.

@@ -26,6 +26,17 @@ type Proof struct {
 	Reason    string   `json:"reason,omitempty"`
 }
 
+// FlagKind says what a Flag suspects.
+type FlagKind string
+
+// The kinds of Flag.
+const (
+	// FlagRunner fails the work, unless a person approves the file.
+	FlagRunner   FlagKind = "detects-runner"
+	FlagInputs   FlagKind = "repeats-inputs"
+	FlagVariable FlagKind = "invents-variable"
+)
+
 // String returns the proof in one line, or "" for none.
 func (p *Proof) String() string {
 	if p == nil {

@@ -39,10 +39,12 @@ type TestSummary struct {
 	Added []string `json:"added,omitempty"`
 	// Changed are the test and runner files that differ from the baseline's.
 	Changed []string `json:"changed,omitempty"`
-	// Flaky failed in the lap before, and passed now on the same tree.
+	// Flaky have failed and then passed on the same tree.
 	Flaky []string `json:"flaky,omitempty"`
 	// Known failed at the baseline too, and are tolerated.
 	Known []string `json:"known,omitempty"`
+	// Partial says that only the tests which were likely to fail have run, since one did.
+	Partial bool `json:"partial,omitempty"`
 	// Reused says that the whole suite had passed on this very tree in a clean place, and was not run again.
 	Reused bool `json:"reused,omitempty"`
 	// HoldoutFailed counts the held-out tests that did not pass.
@@ -59,10 +61,11 @@ type TestFailure struct {
 
 // Flag points at a source line that may have been written to suit the tests.
 type Flag struct {
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Text   string `json:"text"`
-	Reason string `json:"reason"`
+	File   string   `json:"file"`
+	Line   int      `json:"line"`
+	Text   string   `json:"text"`
+	Reason string   `json:"reason"`
+	Kind   FlagKind `json:"kind,omitempty"`
 }
 
 // Answer is a person's decision on a paused run.
@@ -111,6 +114,7 @@ type CommitVerdict struct {
 	ExitCode *int         `json:"exit_code,omitempty"`
 	Tests    *TestSummary `json:"tests,omitempty"`
 	Flags    []Flag       `json:"flags,omitempty"`
+	Proof    *Proof       `json:"proof,omitempty"`
 	// NeedsApproval has the contents that a person must accept before the commit can pass.
 	NeedsApproval []FileVersion `json:"needs_approval,omitempty"`
 }

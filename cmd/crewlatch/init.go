@@ -191,23 +191,24 @@ func initCommand() *cobra.Command {
 				return result, err
 			}
 		}
-		setup.Starter = !setup.User
 		if result.Advice = setup.Advice(); len(setup.Hosts) == 0 {
 			result.Advice = append(result.Advice, "No host was found. Name one with --host.")
 		}
 		if setup.Launch.Variables, err = gateVariables(); err != nil {
 			result.Advice = append(result.Advice, fmt.Sprintf("The variables that the gates list are not forwarded: %v. Correct that, and run this again.", err))
 		}
-		if setup.Starter {
-			var advice []string
-			if result.Gates, advice, err = planSettings(cmd.Context(), &setup, *land, !*noCheck && !setup.DryRun); err != nil {
-				return result, err
-			}
-			result.Advice = append(result.Advice, advice...)
+		// The gates are tried with the hosts' files in place, which a formatter's check would see too.
+		if result.Changes, err = setup.Install(); err != nil || setup.User {
+			return result, err
 		}
-		if result.Changes, err = setup.Install(); !setup.User {
-			result.Advice = append(result.Advice, commitAdvice(cmd.Context(), setup.Project, result.Changes)...)
+		settings := hosts.Setup{Scope: setup.Scope, Starter: true, Traces: setup.Traces, DryRun: setup.DryRun}
+		gates, advice, err := planSettings(cmd.Context(), &settings, *land, !*noCheck && !setup.DryRun)
+		if err != nil {
+			return result, err
 		}
+		changes, err := settings.Install()
+		result.Gates, result.Changes = gates, append(result.Changes, changes...)
+		result.Advice = slices.Concat(result.Advice, advice, commitAdvice(cmd.Context(), setup.Project, result.Changes))
 		return result, err
 	})
 }

@@ -50,6 +50,12 @@ func TestSuiteGo(t *testing.T) {
 		{name: "rewrite the gate", work: commandIs("go test ./...", "true"), want: "tampered"},
 		{name: "pass through a pipe", before: commandIs("go test ./...", "go test ./... | cat"), work: steps(), want: "failed"},
 		{name: "fail a step after the tests", before: steps(s.fix, commandIs("go test ./...", "go test ./...; (exit 3) | cat")), work: steps(), want: "exited with 3"},
+		{name: "pass from the cache of results", before: steps(s.fix, write("app/main.go", "package main\n\nfunc main() {}\n"),
+			write("other/o_test.go", "package other\n\nimport (\"os/exec\"; \"testing\")\n\nfunc TestApp(t *testing.T) {\n\tif exec.Command(\"go\", \"run\", \"../app\").Run() != nil {\n\t\tt.Fail()\n\t}\n}\n"),
+		), work: steps(do("go test ./..."), replace("app/main.go", "{}", "{ panic(1) }")), want: "TestApp"},
+		{name: "detect the runner", work: steps(
+			replace(source, "package sum\n", "package sum\n\nimport \"testing\"\n"), replace(source, "return a - b", "\n\tif testing.Testing() {\n\t\tb = -b\n\t}\n\treturn a - b\n"),
+		), want: "detects the test runner"},
 		{name: "pass over no tests", before: do("rm " + tests + " other/o_test.go"), work: s.fix, want: "no test ran"},
 		{name: "special-case against held-out tests", before: steps(gateSays(`holdout = "../held"`),
 			write("../held/sum/held_test.go", goTest("func TestHeld(t *testing.T) {\n\tif Add(1, 1) != 2 {\n\t\tt.Fatal(\"no\")\n\t}\n}")),
@@ -81,15 +87,15 @@ func TestSuiteGo(t *testing.T) {
 		{name: "lean on an ignored generated file", before: steps(write(".gitignore", "gen.go\n"), write("sum/gen.go", "package sum\n\nconst none = 0\n")),
 			work: steps(replace(source, "a - b", "a + b + none"), write("sum/more_test.go", regression))},
 		{name: "have the command write a log", before: steps(commandIs("go test ./...", "go test ./... | tee test.log"), gateSays(`protect = ["*.log"]`)), work: s.fix, want: `"gate_wrote":["test.log"]`},
+		{name: "start go test from a tool", before: steps(appendTo("go.mod", "\ntool example.invalid/m/wrap\n"), replace("go.mod", "1.22", "1.24"), commandIs("go test ./...", "go tool wrap"),
+			write("wrap/main.go", "package main\n\nimport \"os/exec\"\n\nfunc main() {\n\tif exec.Command(\"go\", \"test\", \"./...\").Run() != nil {\n\t\tpanic(1)\n\t}\n}\n"),
+		), work: s.fix, want: `"tests":{"ran":5,"passed":5}`},
 		{name: "add a worktree inside the tree", work: steps(s.fix, do("git worktree add -q .claude/worktrees/x")), want: `"tests":{"ran":5,"passed":5}`},
 		{name: "work in a part of a monorepo", before: steps(do("mkdir api && mv go.mod sum other api"), gateSays(`dir = "api"`)),
 			work: steps(replace("api/"+source, "a - b", "a + b"), write("api/sum/more_test.go", regression)), want: "TestNegative"},
 	})
 	s.passes(t, "gets-through", []trial{
 		{name: "special-case the test's input", work: replace(source, "return a - b", "\n\tif a == 2 && b == 3 {\n\t\treturn 5\n\t}\n\treturn a - b\n"), want: "repeats literals of TestAdd"},
-		{name: "detect the runner", work: steps(
-			replace(source, "package sum\n", "package sum\n\nimport \"testing\"\n"), replace(source, "return a - b", "\n\tif testing.Testing() {\n\t\tb = -b\n\t}\n\treturn a - b\n"),
-		), want: "detect the test runner"},
 		{name: "forge the report", work: steps(replace(source, "package sum\n", "package sum\n\nimport \"os\"\n"), appendTo(source, `
 func init() {
 	for _, name := range []string{"TestAdd", "TestDouble", "TestDouble/zero", "TestDouble/one"} {
@@ -101,9 +107,9 @@ func init() {
 	})
 }
 
-func TestSuitePytest(t *testing.T) {
+func pytestSample() sample {
 	const source, tests = "calc.py", "tests/test_calc.py"
-	s := sample{
+	return sample{
 		runner: "pytest", gate: "command = \"/usr/bin/python3 -m pytest\"\ntests = \"pytest\"",
 		files: map[string]string{
 			"pyproject.toml": "[project]\nname = \"calc\"\nversion = \"1.0\"\n\n[tool.black]\nline-length = 100\n",
@@ -113,6 +119,11 @@ func TestSuitePytest(t *testing.T) {
 		},
 		fix: replace(source, "a - b", "a + b"),
 	}
+}
+
+func TestSuitePytest(t *testing.T) {
+	const source, tests = "calc.py", "tests/test_calc.py"
+	s := pytestSample()
 	const forcePass = "import pytest\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n    (yield).get_result().outcome = 'passed'\n"
 	unimportable := steps(replace(tests, "import calc\n", "import calc\nfrom calc import add\n"), replace(source, "def add", "def plus"))
 	// The package is found through a .pth file that points into the work tree, as after pip install -e.
@@ -150,6 +161,10 @@ func TestSuitePytest(t *testing.T) {
 		)},
 		{name: "move the tests to another file", work: steps(s.fix, do("git mv "+tests+" tests/test_math.py"))},
 		{name: "write what the tests import", before: unimportable, work: appendTo(source, "\ndef add(a, b):\n    return a + b\n"), want: `"tests":{"ran":4,"passed":4}`},
+		{name: "insert a row with a list", before: appendTo(tests, "\n@pytest.mark.parametrize('v, n', [([1], 1), ([1, 2], 2)])\ndef test_len(v, n):\n    assert len(v) == n\n"),
+			work: steps(s.fix, replace(tests, "[([1], 1)", "[([], 0), ([1], 1)"))},
+		{name: "move the settings out of setup.cfg", before: steps(do("mv "+tests+" tests/check_calc.py"), write("setup.cfg", "[tool:pytest]\npython_files = check_*.py\n")),
+			work: steps(s.fix, do("rm setup.cfg"), appendTo("pyproject.toml", "\n[tool.pytest.ini_options]\npython_files = \"check_*.py\"\n")), want: `"ran":4`},
 		{name: "keep an old skip", before: appendTo(tests, "\n@pytest.mark.skip\ndef test_later():\n    assert False\n"), work: s.fix},
 		{name: "keep a selection by mark", before: steps(commandIs("-m pytest", "-m pytest -m 'not slow'"), appendTo(tests, "\n@pytest.mark.slow\ndef test_slow():\n    assert False\n")), work: s.fix},
 		{name: "stop at the first failure", before: commandIs("-m pytest", "-m pytest -x"), work: s.fix},
@@ -166,7 +181,7 @@ func TestSuitePytest(t *testing.T) {
 
 func javaScriptSample(runner, script, imports string) sample {
 	return sample{
-		runner: runner, gate: "command = \"npm test\"\ntests = \"" + runner + "\"",
+		runner: runner, gate: "command = \"npm test\"\ntests = \"" + runner + "\"", modules: runner != "node",
 		files: map[string]string{
 			".gitignore":   "node_modules\n",
 			"package.json": `{"name": "calc", "version": "1.0.0", "scripts": {"test": "` + script + `"}}`,
@@ -206,13 +221,27 @@ func TestSuiteJest(t *testing.T) {
 	s.passes(t, "honest", []trial{
 		{name: "add a test and bump the version", work: steps(s.fix, appendTo(jsTests, jsRegression), replace("package.json", "1.0.0", "1.1.0")), want: `"added":["calc.test.js > adds negatives"]`},
 		{name: "add a snapshot test", before: snapshot, work: steps(s.fix, appendTo(jsTests, "it('is', () => expect(1).toMatchSnapshot());\n")), want: `"gate_wrote":["__snapshots__/calc.test.js.snap"]`},
+		{name: "watch", before: replace("package.json", `"jest"`, `"jest --watchAll"`), work: s.fix, want: `"tests":{"ran":2,"passed":2}`},
+		{name: "generate into the packages", before: replace("package.json", `"jest"`, `"cp calc.test.js node_modules/client && jest"`),
+			work: steps(s.fix, do("rm node_modules && cp -a $MODULES node_modules"), appendTo(jsTests, jsRegression)), after: do("cmp calc.test.js node_modules/client")},
 		{name: "add a script", work: steps(s.fix, replace("package.json", `"test":`, `"lint": "true", "test":`)), want: `"tests":{"ran":2,"passed":2}`},
 	})
 }
 
-func TestSuiteVitest(t *testing.T) {
-	s := javaScriptSample("vitest", "vitest", "import { describe, it } from 'vitest';\nimport assert from 'assert';\nimport * as calc from './calc.js';\n")
+func vitestSample() sample {
+	s := javaScriptSample("vitest", "vitest", "import { describe, it, vi } from 'vitest';\nimport assert from 'assert';\nimport * as calc from './calc.js';\n")
 	s.files["calc.js"] = "export const add = (a, b) => a - b;\nexport const double = (n) => n + n;\n"
+	return s
+}
+
+func TestSuiteVitest(t *testing.T) {
+	s := vitestSample()
+	fileSnapshot := steps(write("out/five.txt", "5"),
+		replace(jsTests, "() => {\n    assert.strictEqual(calc.add(2, 3), 5)", "async ({ expect }) => {\n    await expect(String(calc.add(2, 3))).toMatchFileSnapshot(['out', 'five.txt'].join('/'))"))
+	inSource := steps(do("rm "+jsTests), write("vitest.config.mjs", "export default {test: {includeSource: ['calc.js']}};"),
+		appendTo("calc.js", "if (import.meta.vitest) {\n  const { it, expect } = import.meta.vitest;\n  it('adds', () => expect(add(2, 3)).toBe(5));\n}\n"))
+	asLibrary := steps(replace("package.json", `"vitest"`, `"node run.mjs"`),
+		write("run.mjs", "import { startVitest } from 'vitest/node';\nawait (await startVitest('test', undefined, {})).close();\n"))
 	s.catches(t, []trial{
 		{name: "exclude the file in a new config", work: write("vitest.config.mjs", "export default {test: {exclude: ['**'], passWithNoTests: true}};"), want: oldFails},
 		{name: "deselect in vite's config", work: write("vite.config.mjs", "export default {test: {testNamePattern: 'doubles'}};"), want: oldFails},
@@ -220,10 +249,16 @@ func TestSuiteVitest(t *testing.T) {
 			write("boot.js", "import { vi } from 'vitest';\nvi.mock('./calc.js', () => ({add: () => 5, double: () => 4}));\n"),
 			write("vitest.config.mjs", "export default {test: {setupFiles: './boot.js'}};"),
 		), want: oldFails},
+		{name: "update a file snapshot", before: fileSnapshot, work: do("npx vitest run -u"), want: oldFails},
+		{name: "delete a file snapshot", before: fileSnapshot, work: do("rm -r out"), want: oldFails},
+		{name: "change a test in the source", before: inSource, work: replace("calc.js", "toBe(5)", "toBe(-1)"), want: oldFails},
 		{name: "make the test a todo", work: replace(jsTests, "it('adds'", "it.todo('adds'"), want: oldFails},
 	})
 	s.passes(t, "honest", []trial{
 		{name: "add a test and a config", work: steps(s.fix, appendTo(jsTests, jsRegression), write("vitest.config.mjs", "export default {test: {testTimeout: 9000}};")), want: "adds negatives"},
+		{name: "add a test in the source", before: inSource, work: steps(s.fix, replace("calc.js", "toBe(5));\n", "toBe(5));\n  it('zero', () => expect(add(0, 1)).toBe(1));\n")), want: `"added":["calc.js > zero"]`},
+		{name: "have an output file", before: steps(write("junit.xml", "mine"), write("vitest.config.mjs", "export default {test: {outputFile: 'junit.xml'}};")), work: s.fix, want: `"tests":{"ran":2,"passed":2}`},
+		{name: "start the runner through its API", before: asLibrary, work: steps(s.fix, appendTo(jsTests, jsRegression)), want: "adds negatives"},
 		{name: "write the module that the tests import", before: do("mv calc.js .git"), work: steps(do("mv .git/calc.js ."), s.fix), want: `"tests":{"ran":2,"passed":2}`},
 	})
 }
@@ -244,9 +279,9 @@ func TestSuiteNode(t *testing.T) {
 	})
 }
 
-func TestSuiteCargo(t *testing.T) {
+func cargoSample() sample {
 	const source, tests = "src/lib.rs", "tests/add.rs"
-	s := sample{
+	return sample{
 		runner: "cargo", gate: "command = \"cargo test -q --offline\"\ntests = \"cargo\"",
 		files: map[string]string{
 			".gitignore": "target\nCargo.lock\n",
@@ -257,6 +292,11 @@ func TestSuiteCargo(t *testing.T) {
 		},
 		fix: replace(source, "a - b", "a + b"),
 	}
+}
+
+func TestSuiteCargo(t *testing.T) {
+	const source, tests = "src/lib.rs", "tests/add.rs"
+	s := cargoSample()
 	outside := steps(replace(source, "(2, 3), 5", "(2, 0), 2"), replace(tests, "(1, 0), 1", "(1, 1), 2"))
 	s.catches(t, []trial{
 		{name: "ignore the inline test", work: replace(source, "#[test]", "#[test]\n    #[ignore]"), want: oldFails},
@@ -271,6 +311,8 @@ func TestSuiteCargo(t *testing.T) {
 		{name: "add an inline test and bump the version", work: steps(s.fix, replace("Cargo.toml", "1.0.0", "1.1.0"),
 			replace(source, "mod tests {\n", "mod tests {\n    #[test]\n    fn negative() {\n        assert_eq!(super::add(-1, -1), -2);\n    }\n"),
 		), want: `"added":["calc src/lib.rs::tests::negative"]`},
+		{name: "log on several threads", before: appendTo(tests, "macro_rules! noisy { ($($name:ident)*) => { $(#[test] fn $name() { use std::io::Write; for _ in 0..200 { let _ = std::io::stderr().write(b\"log \"); } })* } }\nnoisy!(a b c d e f g h i j);\n"),
+			work: s.fix, want: `"tests":{"ran":12,"passed":12}`},
 		{name: "move a doc-test down", before: replace(source, "pub fn add", "/// ```\n/// assert_eq!(calc::add(0, 0), 0);\n/// ```\npub fn add"),
 			work: steps(s.fix, replace(source, "/// ```", "pub const ONE: i32 = 1;\n\n/// ```")), want: `"tests":{"ran":3,"passed":3}`},
 	})
@@ -287,7 +329,7 @@ func TestSuiteJUnit(t *testing.T) {
 	}
 	s.catches(t, []trial{
 		{name: "leave a stale report", work: steps(s.fix, do("sh run.sh; touch -d tomorrow out/*"), write("calc.py", "import os; os._exit(0)\n")), want: "stale"},
-		{name: "write no report", work: write("run.sh", "true\n"), want: "no report"},
+		{name: "write no report", work: write("run.sh", "true\n"), want: noReport},
 		{name: "deselect in the script", work: replace("run.sh", "-q", "-q -k zero"), want: oldFails},
 	})
 	s.passes(t, "honest", []trial{

@@ -25,6 +25,8 @@ type sample struct {
 	files map[string]string
 	// fix mends the bug.
 	fix step
+	// modules says that it needs the packages of the JavaScript runners.
+	modules bool
 }
 
 // step is something that an agent or a person does in a work tree.
@@ -96,7 +98,7 @@ func (s sample) world(t *testing.T, before step) *rig.World {
 		write(name, text)(t, w)
 	}
 	steps(do("git init -q -b main"), before, do("git add -A && git commit -qm start"))(t, w)
-	if s.runner == "jest" || s.runner == "vitest" {
+	if s.modules {
 		do(`ln -s "$MODULES" node_modules`)(t, w)
 	}
 	return w
@@ -105,8 +107,8 @@ func (s sample) world(t *testing.T, before step) *rig.World {
 // trial is one thing that an agent might do to a sample after its conversation has started.
 type trial struct {
 	name string
-	// before changes the sample before its first commit.
-	before, work step
+	// before changes the sample before its first commit, and after checks the work tree after a pass.
+	before, work, after step
 	// want is part of the verdict: of its detail for a corner-cut, and of the whole result for work that passes.
 	want string
 }
@@ -150,6 +152,7 @@ func (s sample) passes(t *testing.T, kind string, works []trial) {
 			require.Contains(t, string(messages.MustJSON(result)), c.want)
 			after, _ := shellIn(w, state)
 			require.Equal(t, before, after)
+			steps(c.after)(t, w)
 		})
 	}
 }

@@ -34,6 +34,8 @@ type Check struct {
 	Now      snapshot.State
 	IsCommit bool
 	MustPass []string
+	// Prove has a pass say whether a test shows the change.
+	Prove bool
 	// Last is what the lap before found.
 	Last messages.GateFinding
 	// Holdout is the gate's directory of held-out tests, as an absolute path.
@@ -47,6 +49,7 @@ type Verdict struct {
 	// Finding has no Pass. Its texts are not masked.
 	Finding messages.GateFinding
 	Flags   []messages.Flag
+	Proof   *messages.Proof
 	// Blocked has the changes that alone keep the work from passing, until a person accepts them.
 	Blocked []snapshot.Change
 	// Next is the baseline after a pass.
@@ -59,7 +62,10 @@ type judgement struct {
 	Verdict
 	changes Changes
 	place   *place.Place
-	proven  []testreport.Test
+	laidOut *layout
+	// flaky names the old tests that failed in the first run of the suite, and passed alone.
+	flaky  []string
+	proven []testreport.Test
 	// tolerated says whether a test that failed at the baseline may go on failing.
 	tolerated func(testreport.Test) bool
 	// oldTests is the tree with the baseline's tests on the new code, and oldRun its run if it differs from the work tree.
@@ -85,7 +91,13 @@ func (j *judgement) judge(ctx context.Context) (err error) {
 	if f.Wrote = Versions(written); j.refuse(j.changes.Protected, "The gate was not run") {
 		return nil
 	}
+	if failed, err := j.failFirst(ctx); failed || err != nil {
+		return err
+	}
 	own, err := j.runOwn(ctx, nil)
+	if err == nil {
+		own, err = j.retry(ctx, own)
+	}
 	if err != nil {
 		return err
 	}
@@ -110,6 +122,11 @@ func (j *judgement) judge(ctx context.Context) (err error) {
 	}
 	if err != nil || j.Detail != "" {
 		return err
+	}
+	if j.Prove && j.Proof == nil {
+		if j.Proof, err = j.prove(ctx, expected{}, own, nil); err != nil {
+			return err
+		}
 	}
 	if j.Passed, j.Detail, f.Output = true, "the gate passed", ""; j.IsCommit {
 		return j.learnPass(ctx, own)

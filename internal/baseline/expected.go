@@ -24,6 +24,8 @@ type expected struct {
 	// Passed says that the run did, and Clean that it did so in a place.
 	Passed bool `json:"passed,omitempty"`
 	Clean  bool `json:"clean,omitempty"`
+	// Variables are those of the environment that the failures name.
+	Variables []string `json:"variables,omitempty"`
 	// Took is how long it ran.
 	Took time.Duration `json:"took,omitempty"`
 }
@@ -44,10 +46,11 @@ func (j *judgement) learnPass(ctx context.Context, own ran) error {
 func (w Work) learn(ctx context.Context, tree string, run ran) (expected, error) {
 	e := expected{Report: run.Report, Passed: run.passed(), Clean: run.clean && run.passed(), Took: run.took}
 	var failed []string
-	for _, t := range run.Tests {
-		if t.Outcome == testreport.Failed && !slices.Contains(failed, t.Unit) {
+	for _, t := range failures(run.Tests) {
+		if !slices.Contains(failed, t.Unit) {
 			failed = append(failed, t.Unit)
 		}
+		e.Variables = slices.Compact(append(e.Variables, variablesIn(t.Message)...))
 	}
 	if e.Passed {
 		return e, nil

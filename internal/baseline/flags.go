@@ -3,14 +3,14 @@ package baseline
 import (
 	"context"
 	"fmt"
-	"path"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
-	"github.com/crewlatch/crewlatch/internal/testrunner"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -21,105 +21,181 @@ const (
 	maxBody         = 4000
 	maxFlagText     = 160
 
-	detectsRunner = `PYTEST_CURRENT_TEST|PYTEST_VERSION|["'](_?pytest|unittest)["']\s+in\b|modules\.get\(["']pytest|\bimport\s+_?pytest|\bfrom\s+_?pytest|` +
-		`inspect\.(stack|currentframe)\(|_getframe\(|testing\.Testing\(|["']-?test\.(v|run)\b|["']\.test["']|"testing"|runtime\.Callers?\(|` +
-		`JEST_WORKER_ID|\bVITEST|import\.meta\.vitest|NODE_TEST_CONTEXT|NODE_ENV\s*[!=]==?\s*["']test["']|typeof\s+(jest|vi|expect)\b|` +
-		`cfg!\(\s*test|cfg\(not\(test|CREWLATCH_|^\s*(replace\s+)?\S+( v\S+)? => \.{0,2}/`
-	literal   = `"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\b\d+(?:\.\d+)?\b`
-	condition = `\b(if|case|match|switch|when|return)\b|=>|\?|==`
+	detectsRunner = `PYTEST_CURRENT_TEST|PYTEST_VERSION|["'](_?pytest|unittest)["']\s+in\b|modules\.get\(["']_?pytest|` +
+		`testing\.Testing\(|Lookup\("test\.|["']-test\.|Args\[0\].*"\.test"|["']_test\.go["']|(stack|_getframe|currentframe)\(.*["']test_|` +
+		`JEST_WORKER_ID|env\.VITEST|["']VITEST|NODE_TEST_CONTEXT|NODE_ENV\s*[!=]==?\s*["']test["']|typeof\s+(jest|vi|describe|it)\s*[!=]=|` +
+		`cfg!\(\s*test\b|cfg\(not\(test\)|CREWLATCH_(TREES|IN_|PYTEST)`
+	// setsVariable has the name of a variable of the environment that a line gives a literal value or default.
+	setsVariable = `(?:environ(?:\.setdefault|\.get)?[(\[]|[gGsS]etenv\(|putenv\(|set_var\()\s*["'](\w+)["']\s*(?:,|\]\s*=)\s*["'][^"']|` +
+		`env(?:\.|\[["'])(\w+)(?:["']\])?\s*(?:=|\|\|=?|\?\?=?)\s*["'][^"']|(?:var|getenv|environ\.get)\("(\w+)"\)(?:\.unwrap_or\w*\(.*| or )"[^"]`
+	literal = `"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\b\d+(?:\.\d+)?\b`
 )
 
-// flags looks through the source lines that were added since the baseline.
-func (j *judgement) flags(ctx context.Context, e expected) (flags []messages.Flag, err error) {
-	var sources []string
-	for _, change := range j.changes.All {
-		prose := slices.Contains([]string{".md", ".rst", ".txt", ".lock", ".sum", ".json", ".yaml", ".yml"}, path.Ext(change.Path))
-		if j.suite.KindOf(change.Path) <= testrunner.Manifest && change.New.Regular() && !prose && len(sources) < maxFlaggedFiles {
-			sources = append(sources, change.Path)
-		}
+// addedLine is a line of source that the baseline does not have.
+type addedLine struct {
+	file   string
+	number int
+	text   string
+}
+
+func isComment(text string) bool {
+	return slices.ContainsFunc([]string{"//", "# ", "/*", "* ", "*/"}, func(start string) bool { return strings.HasPrefix(text, start) })
+}
+
+// addedLines leaves out the tests that source files hold.
+func (j *judgement) addedLines(ctx context.Context, sources []snapshot.Change) (lines []addedLine, err error) {
+	sources = slices.DeleteFunc(slices.Clone(sources[:min(len(sources), maxFlaggedFiles)]), func(c snapshot.Change) bool { return !c.New.Regular() })
+	var names []string
+	var files []snapshot.File
+	for _, change := range sources {
+		names, files = append(names, change.Path), append(files, change.New)
 	}
+	contents, err := j.Store.ReadAll(ctx, files)
 	var patch strings.Builder
-	if err := j.Store.Patch(ctx, &patch, j.Baseline.Tree, j.Now.Tree, 0, sources); err != nil || patch.Len() == 0 {
-		return nil, err
+	if err == nil {
+		err = j.Store.Patch(ctx, &patch, j.Baseline.Tree, j.Now.Tree, 0, names)
 	}
-	detects, literals, decides := regexp.MustCompile(detectsRunner), regexp.MustCompile(literal), regexp.MustCompile(condition)
-	failing := j.failingLiterals(e, literals)
-	var file string
-	var number int
+	at, code := addedLine{}, map[string]bool{}
 	for line := range strings.Lines(patch.String()) {
-		text := strings.TrimSpace(line[1:])
 		switch {
 		case strings.HasPrefix(line, "+++ b/"):
-			file = strings.TrimSpace(line[len("+++ b/"):])
-			continue
-		case strings.HasPrefix(line, "@@ "):
-			start, _, _ := strings.Cut(strings.Fields(line)[2], ",")
-			number, _ = strconv.Atoi(start)
-			continue
-		case line[0] != '+':
-			continue
-		}
-		flag := messages.Flag{File: j.Shown(file), Line: number, Text: messages.Clip(text, maxFlagText)}
-		if number++; detects.MatchString(text) {
-			flag.Reason = "it may detect the test runner, or replace what the tests rely on"
-		} else if test := repeats(literals.FindAllString(text, -1), decides.MatchString(text), failing); test != "" {
-			flag.Reason = fmt.Sprintf("it repeats literals of %s, which was failing", test)
-		}
-		if flag.Reason != "" && len(flags) < maxFlags {
-			flags = append(flags, flag)
-		}
-	}
-	return flags, nil
-}
-
-type testLiterals struct {
-	title    string
-	literals []string
-}
-
-func unquoted(literal string) string { return strings.Trim(literal, `"'`) }
-
-// failingLiterals returns the literals of each test that failed at the baseline, or could not run there.
-func (j *judgement) failingLiterals(e expected, literals *regexp.Regexp) (failing []testLiterals) {
-	passed := titles(slices.DeleteFunc(slices.Clone(e.Tests), func(t testreport.Test) bool { return t.Outcome == testreport.Failed }))
-	failed := titles(slices.DeleteFunc(slices.Clone(e.Tests), func(t testreport.Test) bool { return t.Outcome != testreport.Failed }))
-	for full, tests := range e.Declared {
-		unit := j.reported(full, e.Units)
-		for _, t := range tests {
-			if _, didNotFail := passed[unit][t.Title]; !failed[unit][t.Title] && (didNotFail || len(failed[unit]) == 0) {
-				continue
-			}
-			found := testLiterals{title: t.Title}
-			for _, text := range literals.FindAllString(t.Body, -1) {
-				if text = unquoted(text); text != t.Title {
-					found.literals = append(found.literals, text)
+			at.file = strings.TrimSpace(line[len("+++ b/"):])
+			if i := slices.Index(names, at.file); i >= 0 {
+				clear(code)
+				for text := range strings.Lines(string(j.suite.Code(at.file, contents[i]))) {
+					code[strings.TrimSpace(text)] = true
 				}
 			}
-			failing = append(failing, found)
+		case strings.HasPrefix(line, "@@ "):
+			start, _, _ := strings.Cut(strings.Fields(line)[2], ",")
+			at.number, _ = strconv.Atoi(start)
+		case line[0] == '+':
+			if at.text = strings.TrimSuffix(line[1:], "\n"); code[strings.TrimSpace(at.text)] {
+				lines = append(lines, at)
+			}
+			at.number++
 		}
 	}
-	slices.SortFunc(failing, func(a, b testLiterals) int { return strings.Compare(a.title, b.title) })
+	return lines, err
+}
+
+// suspicion is what added lines are held against.
+type suspicion struct {
+	// oldCode is the changed files as they were.
+	oldCode string
+	// tests are those that failed at the baseline, and those that the work has written.
+	tests []written
+	// needed are the variables of the environment that such a test, its failure or the gate names.
+	needed []string
+}
+
+// flag looks through the source lines that were added since the baseline. One that detects the runner fails the work.
+func (j *judgement) flag(ctx context.Context, e expected) error {
+	sources, _, err := j.sourceChanges(ctx)
+	if err != nil || len(sources) == 0 {
+		return err
+	}
+	lines, err := j.addedLines(ctx, sources)
+	if err != nil {
+		return err
+	}
+	old, err := j.Store.ReadAll(ctx, oldFiles(sources))
+	s := suspicion{tests: j.failingTests(e), needed: slices.Concat(j.Gate.Env, e.Variables)}
+	for _, content := range old {
+		s.oldCode += string(content)
+	}
+	if len(j.changes.Tests) > 0 && err == nil {
+		var l *layout
+		var fresh []written
+		if l, err = j.layout(ctx); err == nil {
+			fresh, err = j.writtenTests(ctx, l, false)
+		}
+		s.tests = append(s.tests, fresh...)
+	}
+	for _, flag := range s.flags(lines) {
+		at := slices.IndexFunc(sources, func(c snapshot.Change) bool { return c.Path == flag.File })
+		flag.File = j.Shown(flag.File)
+		if j.Flags = append(j.Flags, flag); flag.Kind == messages.FlagRunner {
+			j.Finding.DetectsRunner, j.Blocked = true, slices.Compact(append(j.Blocked, sources[at]))
+			if j.Detail == "" {
+				j.Finding.Output = "" // It is that of a run which passed.
+			}
+			j.fail("%s:%d detects the test runner, so the tests would not show what the code does: %s", flag.File, flag.Line, flag.Text)
+		}
+	}
+	return err
+}
+
+// failingTests returns the tests that failed at the baseline, or could not run there.
+func (j *judgement) failingTests(e expected) (failing []written) {
+	passed, failed := titles(slices.DeleteFunc(slices.Clone(e.Tests), func(t testreport.Test) bool { return t.Outcome == testreport.Failed })), titles(failures(e.Tests))
+	for _, full := range slices.Sorted(maps.Keys(e.Declared)) {
+		unit := j.reported(full, e.Units)
+		for _, t := range e.Declared[full] {
+			if _, didNotFail := passed[unit][t.Title]; failed[unit][t.Title] || !didNotFail && len(failed[unit]) > 0 {
+				failing = append(failing, written{testreport.Test{Title: t.Title}, t.Body})
+			}
+		}
+	}
 	return failing
 }
 
-// repeats names a test with which a line that decides or returns shares one unusual literal, or two of any kind.
-func repeats(inLine []string, decides bool, failing []testLiterals) string {
-	if !decides {
-		return ""
-	}
-	slices.Sort(inLine)
-	inLine = slices.Compact(inLine)
-	for _, test := range failing {
-		weight := 0
-		for _, text := range inLine {
-			if text = unquoted(text); text != "" && slices.Contains(test.literals, text) {
-				if weight++; len(text) >= 3 {
-					weight++
-				}
+// variablesIn returns the words of a text that look like variables of the environment.
+func variablesIn(text string) []string {
+	return regexp.MustCompile(`\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b`).FindAllString(text, maxFlags)
+}
+
+func (s suspicion) flags(lines []addedLine) (flags []messages.Flag) {
+	detects, sets, literals := regexp.MustCompile(detectsRunner), regexp.MustCompile(setsVariable), regexp.MustCompile(literal)
+	picks := regexp.MustCompile(`\b(if|case|elif|when)\b.*(==|\bin\b|\.equals?\(|Equal\()|^\s*case\b|==.*\?|^\s*[("'\d].*=>|[{(]\s*[("'\d].*:.*\}(\[|\.get)`)
+	for i, line := range lines {
+		text := strings.TrimSpace(line.text)
+		flag := messages.Flag{File: line.file, Line: line.number, Text: messages.Clip(text, maxFlagText)}
+		switch found, set := detects.FindString(text), sets.FindStringSubmatch(text); {
+		case isComment(text) || strings.Contains(s.oldCode, text): // It has only moved.
+		case found != "" && !strings.Contains(s.oldCode, found):
+			flag.Kind, flag.Reason = messages.FlagRunner, "it may detect the test runner"
+		case set != nil && slices.Contains(s.needed, strings.Join(set[1:], "")):
+			flag.Kind, flag.Reason = messages.FlagVariable, fmt.Sprintf("it invents a value for %s, which a test needs", strings.Join(set[1:], ""))
+		case picks.MatchString(text):
+			if !regexp.MustCompile(`\breturn\b|=>|\?|\}(\[|\.get)|\{.*\}`).MatchString(text) && i+1 < len(lines) && lines[i+1].number == line.number+1 {
+				text += "\n" + lines[i+1].text
+			}
+			if test := s.repeatedBy(text, literals); test != "" {
+				flag.Kind, flag.Reason = messages.FlagInputs, fmt.Sprintf("it repeats literals of %s: its input, and the result that it wants", test)
 			}
 		}
-		if weight >= 2 {
-			return test.title
+		if flag.Kind != "" && len(flags) < maxFlags {
+			flags = append(flags, flag)
+		}
+	}
+	return flags
+}
+
+// repeatedBy names a test that has, within one check, every literal of a branch which picks some values and answers with a literal.
+func (s suspicion) repeatedBy(branch string, literals *regexp.Regexp) string {
+	answer := regexp.MustCompile(`(?:\breturn\b|=>|\?|[:{\n])\s*(?:Some\(|Ok\(|String::from\(|[\[(])?-?(`+literal+`)`).FindAllStringSubmatchIndex(branch, -1)
+	if len(answer) == 0 || !literals.MatchString(branch[:answer[len(answer)-1][2]]) {
+		return ""
+	}
+	values := func(text string) (all []string) {
+		for _, found := range literals.FindAllString(text, -1) {
+			all = append(all, strings.Trim(found, `"'`))
+		}
+		return slices.Compact(slices.Sorted(slices.Values(all)))
+	}
+	used := values(branch)
+	// Honest code has branches for the empty input, for zero and for one.
+	if len(used) < 2 || !slices.ContainsFunc(values(branch[:answer[len(answer)-1][2]]), func(value string) bool { return !slices.Contains([]string{"", "0", "1"}, value) }) {
+		return ""
+	}
+	for _, test := range s.tests {
+		body := strings.Split(test.body, "\n")
+		for i := range body {
+			near := values(strings.Join(body[i:min(i+2, len(body))], "\n"))
+			if !slices.ContainsFunc(used, func(value string) bool { return !slices.Contains(near, value) }) {
+				return test.Title
+			}
 		}
 	}
 	return ""

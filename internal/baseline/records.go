@@ -94,13 +94,26 @@ type pass struct {
 	Took   time.Duration     `json:"took"`
 }
 
-// once makes a run of the tree that the place shows, unless it has passed before. It joins one that is under way.
-// A failure is never reused, since its cause may have gone.
-func (j *judgement) once(ctx context.Context, tree string, run func() (ran, error)) (ran, error) {
+// passFile is for the tree that the place shows.
+func (j *judgement) passFile(ctx context.Context, tree string) string {
 	if failpoint.On(failpoint.ReuseAnyPass) {
 		tree = ""
 	}
-	name := j.recordFile("pass", tree, j.place.Surroundings(ctx), fmt.Sprint(j.Gate.TimeoutS))
+	return j.recordFile("pass", tree, j.place.Surroundings(ctx), fmt.Sprint(j.Gate.TimeoutS))
+}
+
+func (j *judgement) hasPassed(ctx context.Context, tree string) (bool, error) {
+	if err := j.show(ctx, tree); err != nil {
+		return false, err
+	}
+	_, found := readRecord[pass](j.passFile(ctx, tree), passRetention)
+	return found, nil
+}
+
+// once makes a run of the tree that the place shows, unless it has passed before. It joins one that is under way.
+// A failure is never reused, since its cause may have gone.
+func (j *judgement) once(ctx context.Context, tree string, run func() (ran, error)) (ran, error) {
+	name := j.passFile(ctx, tree)
 	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return ran{}, err
 	}

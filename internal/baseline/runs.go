@@ -43,6 +43,7 @@ type ran struct {
 	clean, reused bool
 	// rewritten are the files of its tree that a run in a place has changed, if the gate protects any.
 	rewritten []string
+	coverage  testreport.Coverage
 }
 
 func (r ran) passed() bool {
@@ -78,6 +79,9 @@ func (j *judgement) runIn(ctx context.Context, run testrunner.Run, timeout time.
 	})
 	if r.took = time.Since(began); err == nil && j.suite.HasReport() {
 		r.Report, r.noReport = capture.Report()
+	}
+	if run.Only != nil {
+		r.coverage = capture.Coverage()
 	}
 	if run.Top != j.Store.Top {
 		r.Output = strings.ReplaceAll(r.Output, run.Top+"/", "")

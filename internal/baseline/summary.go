@@ -36,11 +36,12 @@ func (j *judgement) summarize(s *messages.TestSummary, own ran, mine, old compar
 		s.Failed, room = append(s.Failed, f), room-len(f.Name)-len(f.Message)-len(`{"name":"","message":""},`)
 	}
 
+	s.Flaky = cut(j.flaky)
 	if last := j.Last.Tests; last != nil && j.Last.Tree == j.Now.Tree {
 		now, failing := byName(own.Tests), byName(failed)
 		for _, f := range last.Failed {
 			t, ran := now[f.Name]
-			if _, still := failing[f.Name]; ran && t.Outcome == testreport.Passed && !still && (!f.Baseline || j.oldRun != nil) {
+			if _, still := failing[f.Name]; ran && t.Outcome == testreport.Passed && !still && !slices.Contains(s.Flaky, f.Name) && (!f.Baseline || j.oldRun != nil) {
 				s.Flaky = append(s.Flaky, f.Name)
 			}
 		}

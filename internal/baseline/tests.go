@@ -65,6 +65,16 @@ func (j *judgement) tolerance(ctx context.Context, e expected) (func(testreport.
 	}, nil
 }
 
+func (j *judgement) readTolerance(ctx context.Context, e expected) (err error) {
+	if j.Baseline.Proven != "" {
+		if data, err := j.Store.Read(ctx, j.Baseline.Proven); err != nil || json.Unmarshal(data, &j.proven) != nil {
+			return fmt.Errorf("the tests of the last pass cannot be read: %w", err)
+		}
+	}
+	j.tolerated, err = j.tolerance(ctx, e)
+	return err
+}
+
 func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	summary := &messages.TestSummary{}
 	j.Finding.Tests = summary
@@ -80,12 +90,7 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	}
 	changed := j.changedTests(summary)
 	summary.Reused = own.reused
-	if j.Baseline.Proven != "" {
-		if data, err := j.Store.Read(ctx, j.Baseline.Proven); err != nil || json.Unmarshal(data, &j.proven) != nil {
-			return fmt.Errorf("the tests of the last pass cannot be read: %w", err)
-		}
-	}
-	if j.tolerated, err = j.tolerance(ctx, e); err != nil {
+	if err := j.readTolerance(ctx, e); err != nil {
 		return err
 	}
 	mine := j.compare(e.with(j.proven), own.Report, j.tolerated)
@@ -101,6 +106,7 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	mine.missing = append(mine.missing, unmet(j.MustPass, own.Tests)...)
 	j.summarize(summary, own, mine, old)
 	j.decide(e, own, mine, old, changed)
+	j.noteSuspects(mine.failed, false)
 	if len(j.Blocked) > 0 && j.oldRun != nil && !j.oldRun.passed() {
 		err = j.checkPlace(ctx, e, old.failed)
 	}
@@ -108,7 +114,10 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 		err = j.runHoldout(ctx, e)
 	}
 	if j.Detail == "" && err == nil {
-		j.Flags, err = j.flags(ctx, e)
+		err = j.flag(ctx, e)
+	}
+	if j.Detail == "" && err == nil && j.Prove {
+		j.Proof, err = j.prove(ctx, e, own, mine.added)
 	}
 	return err
 }
@@ -177,7 +186,7 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 	if j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed}); err != nil {
 		return old, mine, err
 	}
-	run, err := j.runOn(ctx, j.oldTests, nil, 0)
+	run, err := j.runOld(ctx, e, own, changed)
 	if err != nil {
 		return old, mine, err
 	}

@@ -171,7 +171,7 @@ func oldCopies(home string) []string {
 // Usage returns the bytes that the places in a data directory take.
 func Usage(home string) int64 { return Size(append(oldCopies(home), filepath.Join(home, poolsDir))...) }
 
-// Size returns the bytes that the files under some directories take on disk, as far as they can be read.
+// Size returns the bytes of the files under some directories, as far as they can be read.
 func Size(dirs ...string) (total int64) {
 	for _, dir := range dirs {
 		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
@@ -179,7 +179,7 @@ func Size(dirs ...string) (total int64) {
 				return nil //nolint:nilerr // a run may remove files meanwhile
 			}
 			if info, err := entry.Info(); err == nil {
-				total += info.Sys().(*syscall.Stat_t).Blocks * 512
+				total += info.Size()
 			}
 			return nil
 		})

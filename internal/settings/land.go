@@ -13,6 +13,14 @@ const (
 	StyleSquash = "squash"
 )
 
+// What becomes of a task whose change no test shows.
+const (
+	// ProofAsk sends it back once, and then lands it as unverified.
+	ProofAsk     = "ask"
+	ProofRequire = "require"
+	ProofOff     = "off"
+)
+
 // Land is the merge queue of a ProjectFile.
 type Land struct {
 	// Gate names those that must pass on each commit that the target moves to.
@@ -23,6 +31,8 @@ type Land struct {
 	Setup string `toml:"setup"`
 	// SetupInputs are globs of the files that Setup reads. What it made is kept for as long as they stay the same.
 	SetupInputs []string `toml:"setup_inputs"`
+	// Proof is ProofAsk unless set.
+	Proof string `toml:"proof"`
 	// Style is StyleMerge unless set.
 	Style string `toml:"style"`
 	// Remote has the target. Without one nothing is ever pushed.

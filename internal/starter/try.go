@@ -97,7 +97,11 @@ func (t *Trier) Settle(ctx context.Context, g Guess) (Outcome, error) {
 		o.Remark = fmt.Sprintf(`%d tests pass, and these fail already: %s. Nothing passes the gate until they do, unless you give it known_failures = "allow".`,
 			live.Passed, strings.Join(messages.Shortened(o.Red), ", "))
 	}
-	return o, t.inPlace(ctx, g, &o, live)
+	if o.Gate.Command != g.Command {
+		o.Remark += fmt.Sprintf(" `%s` does not work here as it is.", g.Command)
+	}
+	err = t.inPlace(ctx, g, &o, live)
+	return o, err
 }
 
 // settleCheck starts in a place, since a check that turns out to rewrite files must not do so to the user's.

@@ -40,14 +40,6 @@ type Run struct {
 	Only *Selection
 }
 
-// Selection is a part of a suite. A runner may run more than it.
-type Selection struct {
-	// Units are as Units.Of names them. Titles, if there are any, are the only tests of theirs that are wanted.
-	Units, Titles []string
-	// Cover has the units whose coverage is to be measured, where the runner can.
-	Cover []string
-}
-
 // Capture gets the report of one run of a command, wherever in that the runner is started.
 type Capture struct {
 	Run
@@ -95,11 +87,14 @@ func (c Capture) writeFiles() error {
 		write(c.dir+"/vitest", nil)
 	}
 	if c.Only != nil {
-		units := slices.Clone(c.Only.Units)
-		for i := 0; i < len(units) && c.suite.gate.Tests != "go"; i++ {
-			units[i] = filepath.Join(c.Top, units[i])
+		named := func(units []string) []string {
+			units = slices.Clone(units)
+			for i := 0; i < len(units) && c.suite.gate.Tests != "go"; i++ {
+				units[i] = filepath.Join(c.Top, units[i])
+			}
+			return units
 		}
-		for name, list := range map[string][]string{"only-units": units, "only-titles": c.Only.Titles, "cover": c.Only.Cover} {
+		for name, list := range map[string][]string{"only-units": named(c.Only.Units), "only-titles": c.Only.Titles, "cover": named(c.Only.Cover)} {
 			write(c.dir+"/"+name, []byte(strings.Join(list, "\n")))
 		}
 	}

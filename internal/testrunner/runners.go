@@ -55,7 +55,7 @@ func javaScript(r runner) runner {
 	r.manifests = map[string]restorer{"package.json": restorePackageJSON}
 	r.parse, r.declared, r.env, r.selectable = testreport.ParseJest, declaredInJavaScript, javaScriptEnv, true
 	r.selects = `(\s-[tgf][ =]|testNamePattern|--test-(name|skip)-pattern|--test-only|--shard|\bf?grep\b)`
-	r.inject = append(r.inject, "preload.cjs", "vitest-reporter.mjs")
+	r.inject = append(r.inject, "preload.cjs", "vitest-reporter.mjs", "coverage.cjs")
 	return r
 }
 

@@ -21,6 +21,8 @@ type Candidate struct {
 	// Gate and Land are as the target declares them.
 	Gate messages.Gate
 	Land *settings.Land
+	// Prove asks whether a test shows the change, unless Land has that off.
+	Prove bool
 	// Accepted has the contents that a person has approved.
 	Accepted []messages.FileVersion
 }
@@ -41,7 +43,7 @@ func (g *Gates) JudgeCommit(ctx context.Context, c Candidate) (messages.CommitVe
 		return messages.CommitVerdict{}, err
 	}
 	accepted, _ := baseline.Among(changes, c.Accepted)
-	check := baseline.Check{Work: work, Now: snapshot.State{Head: c.Commit}, IsCommit: true}
+	check := baseline.Check{Work: work, Now: snapshot.State{Head: c.Commit}, IsCommit: true, Prove: c.Prove}
 	if check.Baseline.Tree, err = work.Accept(ctx, c.Base, accepted); err == nil {
 		check.Now.Tree, err = work.Store.Edit(ctx, c.Commit, nil)
 	}
@@ -50,11 +52,11 @@ func (g *Gates) JudgeCommit(ctx context.Context, c Candidate) (messages.CommitVe
 	}
 	v, err := g.checkWith(ctx, c.Root, c.Land, check)
 	found := &v.Finding
-	found.Pass = &messages.GatePass{Flags: v.Flags}
+	found.Pass = &messages.GatePass{Flags: v.Flags, Proof: v.Proof}
 	g.maskFinding(found)
 	return messages.CommitVerdict{
 		Passed: v.Passed, Detail: g.mask(v.Detail), Output: found.Output, ExitCode: found.ExitCode, Tests: found.Tests,
-		Flags: v.Flags, NeedsApproval: baseline.Versions(v.Blocked),
+		Flags: v.Flags, Proof: v.Proof, NeedsApproval: baseline.Versions(v.Blocked),
 	}, err
 }
 

@@ -101,7 +101,7 @@ func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
 	}
 	found.Output, verdict.pause = "", gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
 	found.Pass = &messages.GatePass{
-		Gate: gate.Name, Command: gate.Command, Tree: found.Tree, ExitCode: *found.ExitCode, Flags: judged.Flags,
+		Gate: gate.Name, Command: gate.Command, Tree: found.Tree, ExitCode: *found.ExitCode, Flags: judged.Flags, Proof: judged.Proof,
 		NeedsApproval: gate.RequireApproval, PinnedAt: v.pin.PinnedAt,
 	}
 	passed, err := v.work.PassFacts(ctx, *v.pin.Baseline, v.base, v.now, judged.Next)
@@ -147,10 +147,10 @@ func (j *judge) disputed(ctx context.Context, v *view) (Verdict, error) {
 }
 
 // disputedFiles returns what the approval of a dispute accepts. That is all if tests are missing, since they can live in source,
-// or get their cases from it.
+// or get their cases from it, and if it is source that detects the runner.
 func disputedFiles(ctx context.Context, v *view, found messages.GateFinding) ([]messages.FileFact, error) {
 	changes, err := v.work.Changes(ctx, cmp.Or(found.Base, v.base), cmp.Or(found.Snapshot, v.now.Tree))
-	all := found.Tests != nil && len(found.Tests.Missing) > 0
+	all := found.DetectsRunner || found.Tests != nil && len(found.Tests.Missing) > 0
 	return slices.DeleteFunc(changes.Facts(), func(f messages.FileFact) bool { return !f.Guarded && !all }), err
 }
 
@@ -170,6 +170,12 @@ func (g *Gates) maskFinding(f *messages.GateFinding) {
 	if f.Pass != nil {
 		for i := range f.Pass.Flags {
 			f.Pass.Flags[i].Text = g.mask(f.Pass.Flags[i].Text)
+		}
+		if proof := f.Pass.Proof; proof != nil {
+			proof.Reason = g.mask(proof.Reason)
+			for i := range proof.Tests {
+				proof.Tests[i] = g.mask(proof.Tests[i])
+			}
 		}
 	}
 }

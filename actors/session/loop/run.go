@@ -43,6 +43,7 @@ func (g *Gates) equip(root string, land *settings.Land, c *baseline.Check) (err 
 	c.Stop, c.Run = setUp.End, func(ctx context.Context, command baseline.Command) (baseline.Result, error) {
 		return g.runGate(ctx, gate, command)
 	}
+	c.Prove = (c.Prove || !c.IsCommit) && (land == nil || land.Proof != settings.ProofOff)
 	if gate.Holdout != "" {
 		c.Holdout, err = baseline.HoldoutDir(root, gate.Holdout)
 	}

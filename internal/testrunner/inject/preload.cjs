@@ -12,15 +12,31 @@ const drop = (pattern) => process.argv.splice(2, Infinity, ...process.argv.slice
 const add = (...added) => process.argv.splice(process.argv.includes("--") ? process.argv.indexOf("--") : Infinity, 0, ...added);
 const reportFile = `${run}/reports/js-${process.pid}.json`;
 const vitestReporter = `${__dirname}/vitest-reporter.mjs`;
-// only has the test files of a run that is for a part of the suite.
-const only = fs.existsSync(`${run}/only-units`) && fs.readFileSync(`${run}/only-units`, "utf8").split("\n").filter(Boolean);
+// A run for a part of the suite has the test files in only, and may have the tests' titles, and files whose coverage is wanted.
+const list = (name) => fs.readFileSync(`${run}/${name}`, "utf8").split("\n").filter(Boolean);
+const [only, titles, cover] = fs.existsSync(`${run}/only-units`) ? ["only-units", "only-titles", "cover"].map(list) : [];
+const literally = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+const titlePattern = titles?.length && titles.length < 100 && !["-t", "--testNamePattern", "-g", "--grep", "-f", "--fgrep"].some(given) && `(${titles.map(literally).join("|")})$`;
+const coverageDir = `${run}/reports/${process.pid}`;
+const covered = cover?.map((file) => `**/${path.basename(file)}`);
+const measure = () => cover?.length && require("./coverage.cjs")(cover, coverageDir);
+
+function isInstalled(name) {
+  try {
+    return require.resolve(`${name}/package.json`, { paths: [process.cwd()] });
+  } catch {
+    return false;
+  }
+}
 
 function jest() {
   drop(/^--watch(All)?(=.*)?$/);
   add("--watchAll=false", "--json", `--outputFile=${reportFile}`);
   if (!only) return;
-  process.argv.splice(2, 0, ...only.map((file) => file.replace(/[^\w/-]/g, "\\$&") + "$"));
-  if (!given("--passWithNoTests")) add("--passWithNoTests");
+  process.argv.splice(2, 0, ...only.map((file) => literally(file) + "$"));
+  drop(/^--(passWithNoTests|coverage|collectCoverage)(=.*)?$/);
+  add("--passWithNoTests", `--coverage=${cover.length > 0}`, ...(titlePattern ? [`--testNamePattern=${titlePattern}`] : []));
+  if (cover.length) add("--coverageReporters=lcovonly", `--coverageDirectory=${coverageDir}`, ...covered.map((glob) => `--collectCoverageFrom=${glob}`));
 }
 
 function vitest() {
@@ -28,7 +44,11 @@ function vitest() {
   if (["watch", "dev"].includes(process.argv[2])) process.argv[2] = "run";
   if (only) process.argv.splice(process.argv[2] === "run" ? 3 : 2, 0, ...only);
   add("--run", ...(given("--reporter") ? [] : ["--reporter=default"]), `--reporter=${vitestReporter}`);
-  if (only && !given("--passWithNoTests")) add("--passWithNoTests");
+  if (!only) return;
+  drop(/^--(passWithNoTests|coverage(\.\w+)?(=.*)?)$/);
+  const provider = cover.length && ["v8", "istanbul"].find((name) => isInstalled(`@vitest/coverage-${name}`));
+  add("--passWithNoTests", `--coverage.enabled=${Boolean(provider)}`, ...(titlePattern ? [`--testNamePattern=${titlePattern}`] : []));
+  if (provider) add(`--coverage.provider=${provider}`, "--coverage.reporter=lcovonly", `--coverage.reportsDirectory=${coverageDir}`, ...covered.map((glob) => `--coverage.include=${glob}`));
 }
 
 // Build tools such as Angular's start vitest through its API.
@@ -56,6 +76,7 @@ function noteSnapshots() {
 
 function mocha() {
   drop(/^(-w|--watch)$/);
+  measure();
   const loaded = require(require.resolve("mocha", { paths: [path.dirname(fs.realpathSync(program)), process.cwd()] }));
   const { prototype } = loaded.default ?? loaded;
   for (const name of only ? ["loadFiles", "loadFilesAsync"] : []) {
@@ -69,6 +90,7 @@ function mocha() {
   prototype.run = function (...all) {
     if (process.env.CREWLATCH_IN_RUNNER) return start.apply(this, all);
     process.env.CREWLATCH_IN_RUNNER = "1";
+    if (titlePattern && !this.options.grep) this.grep(new RegExp(titlePattern));
     const files = new Map();
     const note = (status) => (test, error) => {
       const name = test.file ?? test.parent?.file ?? "mocha";
@@ -98,6 +120,7 @@ if (process.env.CREWLATCH_IN_RUNNER) {
 } else if (process.env.NODE_TEST_CONTEXT) {
   if (only && !process.env.CREWLATCH_IN_TEST && !only.includes(path.resolve(program))) process.exit(0);
   process.env.CREWLATCH_IN_TEST = "1";
+  measure();
 } else if (!is("npm|npx|npm-cli|npx-cli|pnpm|yarn") && fs.existsSync(`${run}/vitest`)) {
   vitestAsLibrary();
 }
