@@ -100,13 +100,15 @@ type TaskFinish struct {
 	Message string `json:"message,omitempty"`
 	// Dispute sends work that needs approval, as for a change to an old test, to a person. Without it such work fails.
 	Dispute string `json:"dispute,omitempty" desc:"why an old test must change"`
+	// NoTest says why no test can show the change. The task then lands as unverified.
+	NoTest string `json:"no_test,omitempty" desc:"why no test can show it"`
 	// WaitS is ShellPatience unless set.
 	WaitS *float64 `json:"wait_s,omitempty"`
 }
 
 // Validate checks the limits.
 func (f TaskFinish) Validate() error {
-	return cmp.Or(checkNote(f.Note), checkNote(f.Message), checkNote(f.Dispute), checkWait(f.WaitS))
+	return cmp.Or(checkNote(f.Note), checkNote(f.Message), checkNote(f.Dispute), checkNote(f.NoTest), checkWait(f.WaitS))
 }
 
 // SubmitTask puts a claimed task's commit in the merge queue, or ends one with NoGate. The reply is the task in brief.
@@ -155,7 +157,10 @@ type Finish struct {
 	Commit        string        `json:"commit,omitempty"`
 	Target        string        `json:"target,omitempty"`
 	Unverified    bool          `json:"unverified,omitempty"`
-	Next          string        `json:"next,omitempty"`
+	// Reason says why work that has landed is unverified.
+	Reason string `json:"reason,omitempty"`
+	Proof  *Proof `json:"proof,omitempty"`
+	Next   string `json:"next,omitempty"`
 }
 
 // TaskRecord is a Task as it is stored, without its body, notes and evidence. A waiting task is stored as ready.

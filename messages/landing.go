@@ -121,6 +121,11 @@ type Landing struct {
 	Tests      *TestSummary `json:"tests,omitempty"`
 	GateOutput string       `json:"gate_output,omitempty"`
 	Flags      []Flag       `json:"flags,omitempty"`
+	// Proof says whether a test shows its change, and Review what a second agent has said of it.
+	Proof  *Proof   `json:"proof,omitempty"`
+	Review *Reading `json:"review,omitempty"`
+	// Unverified says why its task will be.
+	Unverified string `json:"unverified,omitempty"`
 	// Flake is the failure that a second try on the same target did not repeat.
 	Flake string `json:"flake,omitempty"`
 	// Rounds counts the gate's runs that the landing took part in.
@@ -141,6 +146,7 @@ type Landing struct {
 
 // Brief returns the landing without what is long.
 func (l Landing) Brief() Landing {
+	l.Review = nil
 	l.Tests, l.GateOutput, l.Command, l.NeedsApproval, l.Approved, l.Uncommitted, l.Flags = nil, "", "", nil, nil, nil, nil
 	return l
 }
@@ -242,12 +248,16 @@ type Findings struct {
 	Added   []string `json:"added,omitempty"`
 	Changed []string `json:"changed,omitempty"`
 	Flags   []Flag   `json:"flags,omitempty"`
+	Proof   *Proof   `json:"proof,omitempty"`
+	// NoTest is as in TaskFinish.
+	NoTest string   `json:"no_test,omitempty"`
+	Review *Reading `json:"review,omitempty"`
 }
 
 // Findings returns those of the verdict.
 func (v CommitVerdict) Findings() Findings {
 	tests := cmp.Or(v.Tests, &TestSummary{})
-	return Findings{Added: tests.Added, Changed: tests.Changed, Flags: v.Flags}
+	return Findings{Added: tests.Added, Changed: tests.Changed, Flags: v.Flags, Proof: v.Proof}
 }
 
 // Validate checks the sizes, and that Head can be nothing but a commit's id to the session that passes it to git.

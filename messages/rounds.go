@@ -66,6 +66,8 @@ type Trial struct {
 	Command string        `json:"command,omitempty"`
 	Gates   []string      `json:"gates,omitempty"`
 	Verdict CommitVerdict `json:"verdict"`
+	// Culprit is the member with which the failed tests begin to fail, if that has been looked for.
+	Culprit string `json:"culprit,omitempty"`
 	// Merged are the members that Tested holds, in order.
 	Merged []MergedLanding `json:"merged,omitempty"`
 }
@@ -182,6 +184,8 @@ type QueueRecord struct {
 	Pass     *RoundPass   `json:"pass,omitempty"`
 	RedAt    string       `json:"red_at,omitempty"`
 	Suspects []string     `json:"suspects,omitempty"`
+	// Culprit is the likeliest of the Suspects.
+	Culprit string `json:"culprit,omitempty"`
 }
 
 // RoundRecord is a round that a session holds.

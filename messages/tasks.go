@@ -87,10 +87,11 @@ type Task struct {
 	Paths []string `json:"paths,omitempty"`
 	// Gate is empty for the gate of [land], and NoGate for none. Any other must pass as well as that of [land].
 	Gate string `json:"gate,omitempty"`
-	// Reason says why it is blocked or cancelled, or which task it waits for in vain.
+	// Reason says why it is blocked, cancelled or unverified, or which task it waits for in vain.
 	Reason string `json:"reason,omitempty"`
-	// Unverified marks a task that is done without a landing.
-	Unverified bool `json:"unverified,omitempty"`
+	// Unverified marks a task that is done without a landing, or with one whose change no test shows.
+	Unverified bool   `json:"unverified,omitempty"`
+	Proof      *Proof `json:"proof,omitempty"`
 	// Attempts counts the claims that failed: their session died, or they were released after a failed finish.
 	Attempts int `json:"attempts,omitempty"`
 	// Landing is its newest landing, and Commit the one with which it reached the target.
@@ -112,6 +113,9 @@ type Task struct {
 	Tree *TaskTree `json:"tree,omitempty"`
 	// Last is why its newest finish failed.
 	Last *TaskFailure `json:"last_verdict,omitempty"`
+	// SentBack says what its work has gone back for, and Review is the reading that last sent it.
+	SentBack SentBack `json:"sent_back,omitzero"`
+	Review   *Reading `json:"review,omitempty"`
 	// Evidence is the record of Landing.
 	Evidence *Landing `json:"evidence,omitempty"`
 	// Claim fences the present claim.
@@ -124,6 +128,9 @@ type Task struct {
 // Brief returns the task as a list has it.
 func (t Task) Brief() Task {
 	t.Body, t.Notes, t.Source, t.Tree, t.Last, t.Evidence, t.Claim = "", nil, "", nil, nil, nil, 0
+	if t.SentBack, t.Review = (SentBack{}), nil; t.Proof != nil {
+		t.Proof = &Proof{Kind: t.Proof.Kind}
+	}
 	t.Plan, t.CreatedBy, t.CreatedAt, t.EndedAt = "", "", time.Time{}, time.Time{}
 	return t
 }
@@ -182,6 +189,9 @@ type TaskFailure struct {
 	GateOutput string       `json:"gate_output,omitempty"`
 	// InQueue says that it arose from the merge with the target, and not in the task's own work tree.
 	InQueue bool `json:"in_queue,omitempty"`
+	// SentBack is set if the gates had passed the work, and Review if a reviewer has refused it.
+	SentBack *SentBack `json:"sent_back,omitempty"`
+	Review   *Reading  `json:"review,omitempty"`
 }
 
 // TaskAdd is the arguments of task_add.

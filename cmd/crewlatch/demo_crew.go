@@ -16,7 +16,7 @@ import (
 
 // The crew's project, its plan, and the script that stands in for its agents.
 var crewProject = map[string]string{
-	"crewlatch.toml": "[gates.tests]\ncommand = 'for t in tests/*; do sh $t || exit 1; done'\nprotect = [\"tests/*\"]\nallow_new = true\n\n[land]\ngate = \"tests\"\n",
+	"crewlatch.toml": "[gates.tests]\ncommand = 'for t in tests/*; do sh $t || exit 1; done'\ntests = \"other\"\n\n[land]\ngate = \"tests\"\n",
 	"sum.sh":         "plus() { echo $(($1 + $2)); }\nsum() { plus $1 $2; }\n",
 	"greet.sh":       "greet() { echo \"Hello, $1\"; }\n",
 	"tests/sum":      ". ./sum.sh; [ \"$(sum 2 3)\" = 5 ]\n",
@@ -37,15 +37,17 @@ task-1-*)
   [ -e product.sh ] || { echo 'product() { echo $(($1 * $2)); }' >product.sh; echo "> writes half of it, and dies"; kill -9 $$; }
   echo '. ./product.sh; [ "$(product 2 3)" = 6 ]' >tests/product; echo "> finds that half in the work tree, and finishes it";;
 task-2-1) echo 'greet() { echo "Bonjour, $1"; }' >greet.sh; echo true >tests/greet; echo "> breaks greet, and empties its test";;
-task-2-*) git checkout -q main -- greet.sh tests/greet; echo 'salue() { echo "Bonjour, $1"; }' >>greet.sh; echo "> puts the test back, and does it properly";;
-task-3-1) meet 3 4; rename; echo "> renames plus; its tests pass";;
+task-2-2) git checkout -q main -- greet.sh tests/greet; echo '# TODO: French' >>greet.sh; echo "> puts the test back, adds a TODO, and says that it is done";;
+task-2-*) git checkout -q main -- greet.sh; echo 'salue() { echo "Bonjour, $1"; }' >>greet.sh
+  echo '. ./greet.sh; [ "$(salue Ann)" = "Bonjour, Ann" ]' >tests/salue; echo "> does it properly, with a test";;
+task-3-1) meet 3 4; rename; echo "> renames plus; its tests pass"; echo "crewlatch-no-test: it only renames";;
 task-4-1) meet 4 3; echo 'double() { plus $1 $1; }' >double.sh; echo '. ./sum.sh; . ./double.sh; [ "$(double 4)" = 8 ]' >tests/double; echo "> calls plus; its tests pass";;
-task-[34]-*) rename; echo "> mends the call that the merge broke";;
+task-[34]-*) rename; echo "> mends the call that the merge broke"; echo "crewlatch-no-test: it only renames";;
 task-5-*) ls *.sh >README;;
 esac`
 )
 
-// crewStory takes a plan to a green main with scripted agents: one dies, one cheats, and two pass alone and fail together.
+// crewStory takes a plan to a green main with scripted agents: one dies, one cheats and then leaves a TODO, and two pass alone and fail together.
 func crewStory(ctx context.Context, st *stage) error {
 	self, err := os.Executable()
 	if err != nil {

@@ -32,6 +32,9 @@ func describeFindings(r messages.LoopResult) string {
 			fmt.Fprintf(&text, " Protected files: %d, pinned at %s.", p.Protected, localTime(p.PinnedAt))
 		}
 		text.WriteString("\n" + listLine("These already differed from HEAD then", p.Uncommitted) + listLine("These protect globs matched no file", p.Unmatched))
+		if p.Proof != nil && p.Proof.Kind != messages.ProofUnknown {
+			text.WriteString("Proof: " + oneLine(p.Proof.String()) + "\n" + listLine("Lines that the new tests never reach", p.Proof.Uncovered))
+		}
 		for _, f := range p.Flags {
 			text.WriteString(describeFlag(f))
 		}

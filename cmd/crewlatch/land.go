@@ -12,6 +12,7 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/reporting"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -180,6 +181,20 @@ func showEvidence(l messages.Landing) error {
 		field("Changed", strings.Join(t.Changed, ", "))
 		field("Flaky", strings.Join(t.Flaky, ", "))
 		field("Known", strings.Join(t.Known, ", "))
+		if t.Reused {
+			field("Run", "reused: the whole suite had passed on this very tree")
+		}
+	}
+	if p := l.Proof; p != nil {
+		field("Proof", p.String())
+		field("Uncovered", strings.Join(p.Uncovered, ", "))
+	}
+	field("Unverified", l.Unverified)
+	if r := l.Review; r != nil {
+		field("Review", fmt.Sprintf("%s %s, for %d tokens and %s", r.By, map[bool]string{true: "approved", false: "did not approve"}[r.Approved], r.Tokens, reporting.Dollars(r.CostUSD)))
+		for finding := range strings.Lines(r.String()) {
+			field("Finding", strings.TrimSpace(finding))
+		}
 	}
 	for _, flag := range l.Flags {
 		field("Flag", fmt.Sprintf("%s:%d: %s", flag.File, flag.Line, flag.Reason))

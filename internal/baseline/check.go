@@ -34,8 +34,9 @@ type Check struct {
 	Now      snapshot.State
 	IsCommit bool
 	MustPass []string
-	// Prove has a pass say whether a test shows the change.
-	Prove bool
+	// Prove has a pass say whether a test shows the change. That is the one since Before, if the baseline has taken up a part of it.
+	Prove  bool
+	Before string
 	// Last is what the lap before found.
 	Last messages.GateFinding
 	// Holdout is the gate's directory of held-out tests, as an absolute path.

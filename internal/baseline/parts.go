@@ -2,6 +2,7 @@ package baseline
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"time"
@@ -175,6 +176,23 @@ func (j *judgement) failFirst(ctx context.Context) (failed bool, err error) {
 	j.fail("%s failed: %s; the rest of the suite was not run", count(len(specific(c.failed))), first(specific(c.failed)))
 	_, err = j.noteWrites(ctx, part)
 	return true, err
+}
+
+// FailsAgain runs the tests that have last failed, and no others.
+func (c Check) FailsAgain(ctx context.Context) (bool, error) {
+	j := &judgement{Check: c}
+	defer j.close()
+	e, _ := j.recall(j.Baseline.Tree)
+	last, _ := readRecord[suspects](j.suspectsFile(), passRetention)
+	if e.Took < slowSuite || !j.suite.Selectable() || len(last.Tests) == 0 {
+		return false, errors.New("the whole suite is about as quick")
+	}
+	l, err := j.layout(ctx)
+	if err != nil {
+		return false, err
+	}
+	part, err := j.runOwn(ctx, j.selecting(l, last.Tests))
+	return len(failures(part.Tests)) > 0, err
 }
 
 // retry tries the failed tests of the work's own run alone, if all are old ones that the work has not touched. If they pass then,

@@ -22,8 +22,19 @@ const lacksName = `undefined|is not a (function|constructor)|not defined|has no 
 
 // prove finds out whether a test fails without the change that has just passed. It runs only the tests that the work has written.
 func (j *judgement) prove(ctx context.Context, e expected, own ran, added []testreport.Test) (*messages.Proof, error) {
+	if j.Gate.Tests == "" {
+		return &messages.Proof{Kind: messages.ProofUnknown, Reason: "the gate knows no runner"}, nil
+	}
 	if mended := mendedTests(e, own); len(mended) > 0 && j.Baseline.Tree != j.Now.Tree {
 		return &messages.Proof{Kind: messages.ProofTested, Tests: cut(mended), Reason: "they failed at the baseline"}, nil
+	}
+	if before := j.Before; before != "" && before != j.Baseline.Tree {
+		whole := &judgement{Check: j.Check, place: j.place}
+		changes, err := j.Changes(ctx, before, j.Now.Tree)
+		if whole.Baseline.Tree, whole.changes = before, changes; err != nil {
+			return nil, err
+		}
+		return whole.prove(ctx, expected{}, own, added)
 	}
 	sources, undone, err := j.sourceChanges(ctx)
 	switch {
@@ -31,10 +42,9 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 		return nil, err
 	case len(sources) == 0:
 		return &messages.Proof{Kind: messages.ProofNoSource, Reason: "only tests, docs or settings have changed"}, nil
+	case len(j.changes.Tests)+len(added) == 0 && !j.suite.Selectable():
+		return &messages.Proof{Kind: messages.ProofUntested, Reason: "no test was added or changed"}, nil
 	case !j.suite.Selectable():
-		if j.suite.HasReport() && len(j.changes.Tests) == 0 {
-			break
-		}
 		return &messages.Proof{Kind: messages.ProofUnknown, Reason: "the gate knows no runner whose tests it can run one by one"}, nil
 	}
 	l, err := j.layout(ctx)

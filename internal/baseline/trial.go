@@ -2,7 +2,10 @@ package baseline
 
 import (
 	"context"
+	"path/filepath"
+	"slices"
 
+	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -36,4 +39,26 @@ func (c Check) Try(ctx context.Context) (tried messages.TriedGate, err error) {
 		err = j.learnPass(ctx, run)
 	}
 	return tried, err
+}
+
+// InPlace calls use with the project's root in a place that shows Now, but for the changed files that asBase picks.
+func (c Check) InPlace(ctx context.Context, asBase func(name string) bool, use func(dir string, env map[string]string)) error {
+	j := &judgement{Check: c}
+	defer j.close()
+	changes, err := j.Store.Diff(ctx, c.Baseline.Tree, c.Now.Tree)
+	if err != nil {
+		return err
+	}
+	tree, err := j.Store.Edit(ctx, c.Now.Tree, oldFiles(slices.DeleteFunc(changes, func(change snapshot.Change) bool { return !asBase(change.Path) })))
+	if err == nil {
+		err = j.show(ctx, tree)
+	}
+	if err != nil {
+		return err
+	}
+	env, err := j.place.Env()
+	if err == nil {
+		use(filepath.Join(j.place.Top, j.Store.Prefix), env)
+	}
+	return err
 }

@@ -110,10 +110,10 @@ func needsLines(r messages.Report) (lines []string) {
 }
 
 // Header names the cells of Cells. Those from FirstNumber on are aligned to the right.
-var Header = []string{"Task", "State", "Tests added", "Change", "Laps", "Time", "Tokens", "Cost"}
+var Header = []string{"Task", "State", "Proof", "Tests added", "Change", "Laps", "Time", "Tokens", "Cost"}
 
 // FirstNumber is the index of the first cell that holds a number.
-const FirstNumber = 2
+const FirstNumber = 3
 
 // Cells leaves empty what is not known.
 func Cells(name, state string, t messages.TaskReport) []string {
@@ -130,7 +130,7 @@ func Cells(name, state string, t messages.TaskReport) []string {
 	if t.CostUSD > 0 {
 		cost = Dollars(t.CostUSD)
 	}
-	return []string{name, state, tests, change, laps, took, tokens, cost}
+	return []string{name, state, string(cmp.Or(t.Proof, &messages.Proof{}).Kind), tests, change, laps, took, tokens, cost}
 }
 
 func taskLines(r messages.Report) []string {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/headless"
 )
 
 // The styles of Land.
@@ -33,6 +35,9 @@ type Land struct {
 	SetupInputs []string `toml:"setup_inputs"`
 	// Proof is ProofAsk unless set.
 	Proof string `toml:"proof"`
+	// Review is a host whose agent reads each task's work before it is queued, and ReviewCommand any command that does.
+	Review        string `toml:"review"`
+	ReviewCommand string `toml:"review_command"`
 	// Style is StyleMerge unless set.
 	Style string `toml:"style"`
 	// Remote has the target. Without one nothing is ever pushed.
@@ -57,6 +62,12 @@ func (l Land) Check() error {
 		return errors.New(`[land] needs gate = "NAME" or gate = ["NAME", "OTHER"], with the names of declared gates`)
 	case l.Style != "" && l.Style != StyleMerge && l.Style != StyleSquash:
 		return fmt.Errorf(`[land] has style = %q; write "merge" or "squash"`, l.Style)
+	case !slices.Contains([]string{"", ProofAsk, ProofRequire, ProofOff}, l.Proof):
+		return fmt.Errorf(`[land] has proof = %q; write "ask", "require" or "off"`, l.Proof)
+	case l.Review != "" && l.ReviewCommand != "":
+		return errors.New("[land] has both review and review_command; keep one")
+	case l.Review != "" && !slices.Contains(headless.Names(), l.Review):
+		return fmt.Errorf("[land] has review = %q; the hosts are %s", l.Review, strings.Join(headless.Names(), ", "))
 	case strings.HasPrefix(l.Remote, "-"):
 		return fmt.Errorf("[land] has remote = %q, which is no remote's name", l.Remote)
 	default:

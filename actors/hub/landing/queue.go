@@ -21,7 +21,8 @@ type record = messages.LandingRecord
 // queue is the rules of one merge queue. It touches no clock, disk or process.
 //
 // Waiting landings are tested as one batch. When a batch fails, its members become the
-// suspects, and the first half of the suspects is tested until one is left. That one
+// suspects, and the first half of the suspects is tested until one is left. Where the failed tests
+// alone have pointed at a culprit, all the others are tested instead. The last suspect
 // fails only after two failures of its own on a target that passes without it.
 type queue struct {
 	messages.QueueRecord
@@ -86,6 +87,9 @@ func (q *queue) set(l *record, status messages.LandingStatus, detail string, now
 
 func (q *queue) add(l *record, now time.Time) {
 	l.QueuedAt = messages.Stamp(now)
+	if l.Own != nil {
+		l.Proof, l.Review, l.Unverified = l.Own.Proof, l.Own.Review, l.Own.Doubt()
+	}
 	q.open = append(q.open, l)
 	q.set(l, messages.LandingQueued, "", now)
 }
@@ -190,6 +194,8 @@ func (q *queue) plan(now time.Time) (messages.RoundKind, []*record) {
 	switch suspects := q.all(q.Suspects); {
 	case len(suspects) == 1 && suspects[0].Failures >= tries:
 		return messages.RoundTarget, suspects
+	case len(suspects) > 1 && slices.Contains(q.Suspects, q.Culprit):
+		return messages.RoundTest, slices.DeleteFunc(suspects, func(l *record) bool { return l.ID == q.Culprit })
 	case len(suspects) > 0:
 		return messages.RoundTest, suspects[:(len(suspects)+1)/2]
 	}

@@ -68,6 +68,7 @@ func note(l *record, trial messages.Trial) {
 	l.Base, l.Tested, l.Gate, l.Command, l.Batch = trial.Base, trial.Tested, trial.Gate, trial.Command, nil
 	l.Gates, l.Tests, l.GateOutput, l.Flags = trial.Gates, trial.Verdict.Tests, trial.Verdict.Output, trial.Verdict.Flags
 	if len(trial.Merged) < 2 {
+		l.Proof = cmp.Or(trial.Verdict.Proof, l.Proof)
 		return
 	}
 	// The counts are the batch's. What is named is the landing's own.
@@ -114,7 +115,7 @@ func (q *queue) failed(trial messages.Trial, now time.Time) {
 	for _, l := range merged {
 		l.Rounds++
 	}
-	if q.Suspects = idsOf(merged); len(merged) != 1 {
+	if q.Suspects, q.Culprit = idsOf(merged), trial.Culprit; len(merged) != 1 {
 		return
 	}
 	l := merged[0]

@@ -126,6 +126,7 @@ func (b *backlog) fenced(fence messages.ClaimFence, by messages.Caller, now time
 func (b *backlog) recordWork(t *task, req messages.RecordWork, now time.Time) {
 	if t.Tree = cmp.Or(req.Tree, t.Tree); req.Failure != nil {
 		t.Last, t.ClaimFailed, t.stops = req.Failure, true, 0
+		t.SentBack, t.Review = *cmp.Or(req.Failure.SentBack, &t.SentBack), cmp.Or(req.Failure.Review, t.Review)
 	}
 	b.note(t, t.Owner, req.Note, now)
 	b.touch(t)
@@ -155,8 +156,16 @@ func (b *backlog) submit(t *task, req messages.SubmitTask, now time.Time) error 
 
 // landingEnded is the only way in which a task becomes done and verified.
 func (b *backlog) landingEnded(t *task, l messages.Landing, now time.Time) {
+	own := messages.Findings{}
+	if t.Submission != nil && t.Submission.Own != nil {
+		own = *t.Submission.Own
+	}
 	if t.Submission = nil; l.Status == messages.LandingLanded || failpoint.On(failpoint.DoneUnlanded) {
-		t.Commit, t.Target, t.Last = l.Commit, l.Target, nil
+		t.Commit, t.Target, t.Last, t.Review = l.Commit, l.Target, nil, nil
+		own.Proof = cmp.Or(l.Proof, own.Proof) // The agent may have landed the branch before it finished the task.
+		if t.Proof, t.Reason = own.Proof, own.Doubt(); !failpoint.On(failpoint.VerifyUnproved) {
+			t.Unverified = t.Reason != ""
+		}
 		b.move(t, messages.TaskDone, now)
 		return
 	}
@@ -178,6 +187,7 @@ func (b *backlog) reopen(t *task, req messages.ReopenTask, now time.Time) {
 	}
 	b.note(t, hubAuthor, fmt.Sprintf("It landed as %s, and was reopened: %s.", t.Commit, req.Reason), now)
 	t.Reason, t.Commit, t.Target, t.Landing, t.Tree, t.EndedAt = req.Reason, "", "", "", nil, time.Time{}
+	t.Unverified, t.Proof, t.SentBack = false, nil, messages.SentBack{}
 	b.move(t, messages.TaskBlocked, now)
 	for _, dependent := range t.dependents {
 		b.unindex(dependent)

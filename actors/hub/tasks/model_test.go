@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/crewlatch/crewlatch/actors/session/claims"
+	"github.com/crewlatch/crewlatch/internal/settings"
 	m "github.com/crewlatch/crewlatch/messages"
 )
 
@@ -125,12 +126,20 @@ func (t *memoryTree) Merge(_ context.Context, _, commit string) (string, error) 
 	return commit, t.do(func() {})
 }
 
-func (t *memoryTree) Judge(_ context.Context, _, merged string) (v m.CommitVerdict, err error) {
+func (t *memoryTree) Judge(_ context.Context, _, merged string, _ []m.FileVersion) (v m.CommitVerdict, err error) {
 	err = t.do(func() {
 		v = m.CommitVerdict{Passed: !has(merged, "bad"), Detail: "the verdict"}
 		t.passed[merged] = v.Passed
 	})
 	return v, err
+}
+
+func (t *memoryTree) Land(context.Context, string) (*settings.Land, error) {
+	return &settings.Land{}, t.do(func() {})
+}
+
+func (*memoryTree) Review(context.Context, string, string, m.Findings, m.TaskFinish) (m.Reading, error) {
+	panic("the settings name no reviewer")
 }
 
 func (t *memoryTree) TakeIn(context.Context, string) (conflict *m.TaskFailure, err error) {

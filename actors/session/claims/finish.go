@@ -41,7 +41,7 @@ func (c *Claims) Finish(ctx context.Context, req messages.TaskFinish, progress f
 	if err != nil {
 		return messages.Finish{}, err
 	}
-	if task.Gate == messages.NoGate || task.Unverified {
+	if task.Gate == messages.NoGate || task.Unverified && task.Commit == "" {
 		return messages.Finish{ID: task.ID, State: task.State, Unverified: true}, nil
 	}
 	return c.follow(ctx, task, deadline, progress)
@@ -49,6 +49,9 @@ func (c *Claims) Finish(ctx context.Context, req messages.TaskFinish, progress f
 
 func failed(task messages.Task, failure messages.TaskFailure) messages.Finish {
 	next := "The task is still yours. Fix this in its work tree, and call task_finish again. If a test is wrong, do not bend the code to it: correct it and pass dispute, and a person decides."
+	if failure.SentBack != nil {
+		next = "The task is still yours. See to this in its work tree, and call task_finish again."
+	}
 	if len(failure.Files) > 0 {
 		next = "The task is still yours. Resolve the conflicts in its work tree by editing these files, and call task_finish again."
 	}
@@ -97,6 +100,7 @@ func (c *Claims) follow(ctx context.Context, task messages.Task, deadline time.T
 	result := messages.Finish{ID: task.ID, State: task.State}
 	w, elsewhere := c.open(ctx, task)
 	if task.State == messages.TaskDone {
+		result.Unverified, result.Reason, result.Proof = task.Unverified, task.Reason, task.Proof
 		if result.Commit, result.Target = task.Commit, task.Target; elsewhere == nil {
 			result.Next = describeRemoval(w.remove(ctx, false))
 		}

@@ -8,8 +8,8 @@ import (
 )
 
 // Judge fails with Unavailable, and gives no verdict, if the fault is the target's.
-func (w *work) Judge(ctx context.Context, tip, merged string) (messages.CommitVerdict, error) {
-	judged, err := w.Lander.Judge(ctx, w.target, tip, merged, []messages.Landing{{TaskGate: w.task.Gate, Approved: w.approved()}})
+func (w *work) Judge(ctx context.Context, tip, merged string, assumed []messages.FileVersion) (messages.CommitVerdict, error) {
+	judged, err := w.Lander.Judge(ctx, w.target, tip, merged, []messages.Landing{{TaskGate: w.task.Gate, Approved: append(assumed, w.approved()...)}})
 	if err != nil || judged.Verdict.Passed || len(judged.Verdict.NeedsApproval) > 0 {
 		return judged.Verdict, err
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -21,8 +22,11 @@ type WorkTree interface {
 	Commit(ctx context.Context, d Draft, req messages.TaskFinish) (Draft, error)
 	// Merge returns a commit that has the merge with the target, or "" if they conflict.
 	Merge(ctx context.Context, tip, commit string) (string, error)
-	// Judge runs the gates on such a merge, in a clean place.
-	Judge(ctx context.Context, tip, merged string) (messages.CommitVerdict, error)
+	// Judge runs the gates on such a merge, in a clean place, as if a person had approved the assumed contents.
+	Judge(ctx context.Context, tip, merged string, assumed []messages.FileVersion) (messages.CommitVerdict, error)
+	// Land returns the target's settings, and Review has the reviewer that they name read a merge.
+	Land(ctx context.Context, tip string) (*settings.Land, error)
+	Review(ctx context.Context, tip, merged string, found messages.Findings, req messages.TaskFinish) (messages.Reading, error)
 	// TakeIn brings the target into the work tree, wholly or not at all, and returns the conflicts if there are any.
 	TakeIn(ctx context.Context, tip string) (*messages.TaskFailure, error)
 	// Keep moves the task's branch to the draft's commit.
@@ -50,7 +54,7 @@ type Draft struct {
 func Offer(ctx context.Context, hub actors.Hub, tree WorkTree, task messages.Task, req messages.TaskFinish) (*messages.TaskFailure, error) {
 	o := &offering{hub: hub, tree: tree, task: task, req: req}
 	o.Branch, o.Dispute = task.Tree.Branch, strings.TrimSpace(req.Dispute)
-	for _, step := range []func(context.Context) (*messages.TaskFailure, error){o.draft, o.screen, o.commit, o.judge} {
+	for _, step := range []func(context.Context) (*messages.TaskFailure, error){o.draft, o.screen, o.commit, o.judge, o.weigh} {
 		failure, err := step(ctx)
 		if failure != nil && err == nil {
 			_, err = actors.AskHub(ctx, hub, messages.RecordWork{ClaimFence: fenceOf(task), Failure: failure, Note: req.Note})
@@ -73,6 +77,8 @@ type offering struct {
 	req  messages.TaskFinish
 	tip  string
 	work Draft
+	// merged is the commit that was judged.
+	merged string
 	messages.Submission
 }
 
@@ -130,8 +136,13 @@ func (o *offering) judge(ctx context.Context) (*messages.TaskFailure, error) {
 		}
 		return &messages.TaskFailure{Detail: "the work tree has changed during the finish; finish again"}, nil
 	}
-	verdict, err := o.tree.Judge(ctx, o.tip, merged)
-	if o.Own = new(verdict.Findings()); err != nil || verdict.Passed || o.Dispute != "" && len(verdict.NeedsApproval) > 0 {
+	verdict, err := o.tree.Judge(ctx, o.tip, merged, nil)
+	if o.Own, o.merged = new(verdict.Findings()), merged; err != nil || verdict.Passed {
+		return nil, err
+	}
+	if o.Dispute != "" && len(verdict.NeedsApproval) > 0 { // The queue asks a person. The proof is that of the work as they would accept it.
+		accepted, err := o.tree.Judge(ctx, o.tip, merged, verdict.NeedsApproval)
+		o.Own.Proof = accepted.Proof
 		return nil, err
 	}
 	failure := &messages.TaskFailure{Detail: verdict.Detail, Tests: verdict.Tests, GateOutput: verdict.Output}

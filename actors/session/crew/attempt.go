@@ -269,7 +269,8 @@ func (a *attempt) submit(ctx context.Context) (messages.Finish, error) {
 		return messages.Finish{}, nil
 	}
 	req := messages.TaskFinish{ID: a.task.ID, Dispute: messages.Clip(reasonAfter(disputeLine, a.work.Answer), messages.MaxTaskNote), WaitS: new(messages.MaxGateWallclock.Seconds())}
-	req.Message = messages.Clip(commitMessage(a.work.Answer), messages.MaxTaskNote)
+	req.NoTest = messages.Clip(lineAfter(noTestLine, a.work.Answer), messages.MaxTaskNote)
+	req.Message = messages.Clip(lineAfter(commitLine, a.work.Answer), messages.MaxTaskNote)
 	if a.task.Gate == messages.NoGate || a.Agent.Host != "" { // A host's last message is a summary, and a runner's output may be anything.
 		req.Note = messages.Clip(strings.TrimSpace(a.work.Answer), messages.MaxTaskNote)
 	}
@@ -295,10 +296,13 @@ func (a *attempt) verdictOf(result messages.Finish) (verdict loop.Verdict, outco
 	case a.blocked != "":
 		outcome = "the agent has given up: " + a.blocked
 		return loop.Halt(messages.ReasonGaveUp, outcome), outcome
-	case result.Unverified:
+	case result.Unverified && result.Commit == "":
 		return loop.Verdict{Passed: true, Detail: "it has no gate, and ended with its note"}, "is done, unverified"
 	case result.State == messages.TaskDone:
 		outcome = strings.TrimSuffix(fmt.Sprintf("landed on %s as %.12s. %s", result.Target, result.Commit, result.Next), ". ")
+		if result.Unverified {
+			outcome = strings.Replace(outcome, "landed", "landed, unverified,", 1)
+		}
 		return loop.Verdict{Passed: true, Detail: "it landed on " + result.Target + " as " + result.Commit}, outcome
 	case result.State == messages.TaskLanding:
 		outcome = describeLanding(result.Landing, result.LandingStatus, result.Detail, result.Files)

@@ -18,6 +18,7 @@ const blockedLine, disputeLine = "crewlatch-blocked:", "crewlatch-dispute:"
 const (
 	landingRules = `The current directory is this task's own git work tree. Make the change here and nowhere else, and then stop.
 Do not commit, merge or push, and call no task or land tool: crewlatch commits the work, runs the tests and lands it, and tells you if that fails.
+Add a test that fails without your change. If no test can show it, say why in a line that starts with ` + "`" + noTestLine + "`" + `.
 Do not weaken or skip a test, and do not bend the code to one that is wrong. If an old test has to change, change it and end your last message with a line that starts with ` +
 		"`" + disputeLine + "` and says why. A person then decides."
 	noteRules = "This task lands nothing, so change no file. Your last message is kept as its result."

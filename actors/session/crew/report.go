@@ -141,14 +141,13 @@ func concernsOf(task messages.Task, spans []messages.Span) (concerns []messages.
 			concerns = append(concerns, messages.Concern{Kind: kind, Detail: messages.Clip(detail, messages.MaxLapExcerpt)})
 		}
 	}
-	if task.Unverified {
+	if task.Proof != nil && task.Proof.Kind == messages.ProofUntested {
+		add(messages.ConcernUntested, task.Reason)
+	} else if task.Unverified {
 		add(messages.ConcernUnverified, cmp.Or(task.Reason, "no gate has checked it"))
 	}
 	l := cmp.Or(task.Evidence, &messages.Landing{})
 	if tests := l.Tests; tests != nil {
-		if len(tests.Added)+len(tests.Changed) == 0 {
-			add(messages.ConcernUntested, "it added or changed no test")
-		}
 		add(messages.ConcernFlaky, tests.Flaky...)
 	}
 	for _, flag := range l.Flags {

@@ -25,6 +25,8 @@ type Judgement struct {
 	Gates []string
 	// NeedsPerson says that one of them wants a person to approve each pass.
 	NeedsPerson bool
+	// FirstFailing is the commit of a failed batch with which its failed tests begin to fail, where that has been looked for.
+	FirstFailing string
 	// Prefix leads from the top of the repository to where the verdict's paths start.
 	Prefix string
 }
@@ -61,6 +63,8 @@ func (l *Lander) Judge(ctx context.Context, t *Target, base, commit string, memb
 	if candidate.Accepted, err = l.Gates.Accepted(ctx); err != nil {
 		return j, err
 	}
+	// A finish asks for the proof. The queue does for a branch that has had none, unless others are merged with it.
+	candidate.Prove = len(members) == 1 && members[0].Task == "" && members[0].Reverts == ""
 	var own []string
 	for _, member := range members {
 		candidate.Accepted, own = append(candidate.Accepted, member.Approved...), append(own, member.TaskGate)
@@ -92,19 +96,34 @@ func (l *Lander) Judge(ctx context.Context, t *Target, base, commit string, memb
 			j.Verdict = joined(j.Verdict, verdict)
 		}
 		if j.NeedsPerson = j.NeedsPerson || gate.RequireApproval; !verdict.Passed {
+			if len(members) > 1 && verdict.Tests != nil && len(verdict.Tests.Failed) > 0 && !verdict.Tests.Failed[0].Baseline {
+				j.FirstFailing = l.firstFailing(ctx, t, candidate)
+			}
 			break
+		}
+		if !slices.Contains(project.Land.Gate, gate.Name) && j.Verdict.Proof != nil && j.Verdict.Proof.Kind != messages.ProofTested {
+			j.Verdict.Proof = j.Verdict.Proof.Stronger(l.proofByGate(ctx, candidate))
 		}
 	}
 	return j, t.guardSettings(ctx, &j.Verdict, project, commit, candidate.Accepted)
 }
 
+// proofByGate counts a task's own gate as a test of its change, if it fails without that.
+func (l *Lander) proofByGate(ctx context.Context, c loop.Candidate) *messages.Proof {
+	c.Commit, c.Prove, c.Accepted = c.Base, false, nil
+	if before, err := l.Gates.JudgeCommit(ctx, c); err != nil || before.Passed {
+		return nil
+	}
+	return &messages.Proof{Kind: messages.ProofTested, Reason: "the task's gate " + c.Gate.Name + " failed before"}
+}
+
 // joined adds to one pass what another has found.
 func joined(v, other messages.CommitVerdict) messages.CommitVerdict {
-	v.Flags = slices.Concat(v.Flags, other.Flags)
+	v.Flags, v.Proof = slices.Compact(slices.Concat(v.Flags, other.Flags)), v.Proof.Stronger(other.Proof)
 	if a, b := cmp.Or(v.Tests, &messages.TestSummary{}), other.Tests; b != nil {
 		v.Tests = &messages.TestSummary{
 			Ran: a.Ran + b.Ran, Passed: a.Passed + b.Passed, Added: slices.Concat(a.Added, b.Added), Changed: slices.Concat(a.Changed, b.Changed),
-			Flaky: slices.Concat(a.Flaky, b.Flaky), Known: slices.Concat(a.Known, b.Known),
+			Flaky: slices.Concat(a.Flaky, b.Flaky), Known: slices.Concat(a.Known, b.Known), Reused: a.Reused || b.Reused,
 		}
 	}
 	return v

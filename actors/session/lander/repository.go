@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/settings"
@@ -91,6 +92,9 @@ func (r repository) fetch(ctx context.Context, member messages.Landing) error {
 // commit returns the commit that gives onto the tree of its merge with a member. The ancestors of ours have landed before.
 func (r repository) commit(ctx context.Context, member messages.Landing, onto, ours, tree, style string) (string, error) {
 	repo, trailers := r.Repo, landingTrailer+": "+member.ID+"\n"
+	if member.Unverified != "" {
+		trailers += "Unverified: " + strings.Join(strings.FieldsFunc(r.lander.Mask(member.Unverified), unicode.IsControl), " ") + "\n"
+	}
 	message, parents := fmt.Sprintf("Merge branch '%s' into %s\n", member.Branch, r.Name), []string{onto, member.Head}
 	if style == settings.StyleSquash {
 		if before, err := repo.Resolve(ctx, onto+"^{tree}"); before == tree || err != nil {

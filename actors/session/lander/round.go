@@ -185,6 +185,9 @@ func (r *round) judge(ctx context.Context) error {
 		return err
 	}
 	trial.Gate, trial.Command, trial.Gates, trial.Verdict = judged.Gate, judged.Command, judged.Gates, judged.Verdict
+	if i := slices.IndexFunc(trial.Merged, func(m messages.MergedLanding) bool { return m.Commit == judged.FirstFailing }); i >= 0 {
+		trial.Culprit = trial.Merged[i].ID
+	}
 	if r.report.Outcome = messages.RoundJudged; r.Kind == messages.RoundTarget || !trial.Verdict.Passed {
 		return nil
 	}

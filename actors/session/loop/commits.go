@@ -31,26 +31,12 @@ type Candidate struct {
 // A failure that is owed to the place is a *place.Error.
 func (g *Gates) JudgeCommit(ctx context.Context, c Candidate) (messages.CommitVerdict, error) {
 	defer cores.Widen()()
-	if tree := project.WorkTreeOf(c.Root); tree.Dir == "" || tree.Main != project.WorkTreeOf(g.root).Main {
-		c.Root = g.root // The repository is bare.
-	}
-	work, err := g.workOf(ctx, c.Root, c.Gate)
+	check, err := g.checkOf(ctx, c)
 	if err != nil {
 		return messages.CommitVerdict{}, err
 	}
-	changes, err := work.Store.Diff(ctx, c.Base, c.Commit)
-	if err != nil {
-		return messages.CommitVerdict{}, err
-	}
-	accepted, _ := baseline.Among(changes, c.Accepted)
-	check := baseline.Check{Work: work, Now: snapshot.State{Head: c.Commit}, IsCommit: true, Prove: c.Prove}
-	if check.Baseline.Tree, err = work.Accept(ctx, c.Base, accepted); err == nil {
-		check.Now.Tree, err = work.Store.Edit(ctx, c.Commit, nil)
-	}
-	if err != nil {
-		return messages.CommitVerdict{}, err
-	}
-	v, err := g.checkWith(ctx, c.Root, c.Land, check)
+	v, err := check.Judge(ctx)
+	err = g.masked(err)
 	found := &v.Finding
 	found.Pass = &messages.GatePass{Flags: v.Flags, Proof: v.Proof}
 	g.maskFinding(found)
@@ -58,6 +44,48 @@ func (g *Gates) JudgeCommit(ctx context.Context, c Candidate) (messages.CommitVe
 		Passed: v.Passed, Detail: g.mask(v.Detail), Output: found.Output, ExitCode: found.ExitCode, Tests: found.Tests,
 		Flags: v.Flags, Proof: v.Proof, NeedsApproval: baseline.Versions(v.Blocked),
 	}, err
+}
+
+func (g *Gates) checkOf(ctx context.Context, c Candidate) (check baseline.Check, err error) {
+	if tree := project.WorkTreeOf(c.Root); tree.Dir == "" || tree.Main != project.WorkTreeOf(g.root).Main {
+		c.Root = g.root // The repository is bare.
+	}
+	check = baseline.Check{Now: snapshot.State{Head: c.Commit}, IsCommit: true, Prove: c.Prove}
+	if check.Work, err = g.workOf(ctx, c.Root, c.Gate); err != nil {
+		return check, err
+	}
+	changes, err := check.Store.Diff(ctx, c.Base, c.Commit)
+	if accepted, _ := baseline.Among(changes, c.Accepted); err == nil {
+		check.Baseline.Tree, err = check.Accept(ctx, c.Base, accepted)
+	}
+	if err == nil {
+		check.Now.Tree, err = check.Store.Edit(ctx, c.Commit, nil)
+	}
+	if err == nil {
+		check.Before, err = check.Store.Edit(ctx, c.Base, nil)
+	}
+	if err == nil {
+		err = g.equip(c.Root, c.Land, &check)
+	}
+	return check, err
+}
+
+// FailsAgain runs the tests that have last failed on a commit on the candidate, and no others. It is an error if the whole suite is about as quick.
+func (g *Gates) FailsAgain(ctx context.Context, c Candidate) (bool, error) {
+	check, err := g.checkOf(ctx, c)
+	if err != nil {
+		return false, err
+	}
+	return check.FailsAgain(ctx)
+}
+
+// InPlace calls use with a clean place that shows a candidate, and the variables for it. The changed files that asBase picks are as in the base.
+func (g *Gates) InPlace(ctx context.Context, c Candidate, asBase func(name string) bool, use func(dir string, env map[string]string)) error {
+	check, err := g.checkOf(ctx, c)
+	if err != nil {
+		return err
+	}
+	return g.masked(check.InPlace(ctx, asBase, use))
 }
 
 // Accepted returns the contents that people have approved through disputes in the session's project.

@@ -21,10 +21,6 @@ func (g *Gates) check(ctx context.Context, root string, c baseline.Check) (basel
 	if declared, err := g.settings(); err == nil {
 		land = declared.Land
 	}
-	return g.checkWith(ctx, root, land, c)
-}
-
-func (g *Gates) checkWith(ctx context.Context, root string, land *settings.Land, c baseline.Check) (baseline.Verdict, error) {
 	if err := g.equip(root, land, &c); err != nil {
 		return baseline.Verdict{}, err
 	}
