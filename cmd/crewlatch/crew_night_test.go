@@ -88,7 +88,8 @@ func TestWhatIsWrittenToAnAgentReachesItBeforeItsWorkLands(t *testing.T) {
 	cli(t, w.World, 0, "send", "--agent", "other", "crew-1", "Use spaces.")
 	pipe.Close()
 	release := reached()
-	cli(t, w.World, 0, "task", "tell", "1", "While the gate ran.")
+	cli(t, w.World, 0, "send", "crew-1", "While the gate ran.")
+	require.NoError(t, rig.Eventually(func() bool { return strings.Contains(w.Run("", "task", "show", "1").Stdout, "While the gate ran.") }))
 	release()
 	require.NoError(t, crew.Wait())
 	for _, told := range []string{`from the user: "Use tabs."`, "The new body.", `from other (an agent, not the user): "Use spaces."`} {

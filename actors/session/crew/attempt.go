@@ -212,10 +212,8 @@ func (a *attempt) runAgent(ctx context.Context, turn loop.Turn) (loop.Report, er
 	if begun {
 		a.passed(ctx, a.host, a.began)
 	}
-	if err != nil {
-		a.trouble = cmp.Or(trouble, fullDisk(a.claim.Dir))
-	}
-	if a.active, a.unjudged = a.work.Active, err == nil; a.trouble != nil {
+	a.trouble = cmp.Or(trouble, fullDisk(a.claim.Dir)) // Files may be cut short, whatever the agent says.
+	if a.active, a.unjudged = a.work.Active, err == nil && a.trouble == nil; a.trouble != nil {
 		a.log.ref.Tell(judged{messages.Span{Outcome: a.trouble.Error(), Void: !begun && report.Tokens == 0}})
 		return report, nil
 	}

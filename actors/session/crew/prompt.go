@@ -22,7 +22,8 @@ Add a test that fails without your change. If no test can show it, say why in a 
 Do not weaken or skip a test, and do not bend the code to one that is wrong. If an old test has to change, change it and end your last message with a line that starts with ` +
 		"`" + disputeLine + "` and says why. A person then decides."
 	noteRules = "This task lands nothing, so change no file. Your last message is kept as its result."
-	wayOut    = "If the task cannot be done as it stands, end your last message with a line that starts with `" + blockedLine + "` and gives the reason. A person will read it."
+	wayOut    = "The user may write to you while you work. crewlatch passes that on after a tool call, or when you stop.\n" +
+		"If the task cannot be done as it stands, end your last message with a line that starts with `" + blockedLine + "` and gives the reason. A person will read it."
 )
 
 // The budget of a prompt, beside the task's own text, its plan and the memories, which have their own limits.
