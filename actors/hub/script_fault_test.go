@@ -112,6 +112,7 @@ func script() []step {
 		write("ann", m.TaskAdd{Title: "second", After: []string{"task-1"}}),
 		write("ann", m.ClaimTask{}),
 		write("ann", m.UpdateTask{TaskUpdate: m.TaskUpdate{ID: "task-1", Action: m.TaskNoteAction, Note: "half done"}}),
+		write("ann", m.LogWork{Lines: []m.TranscriptLine{{Task: "task-1", Text: "said"}}, Spans: []m.Span{{Task: "task-1", Tokens: 5}}}),
 		write("bob", m.QueueLanding{Submission: submission("a")}),
 		write("bob", m.QueueLanding{Submission: submission("b")}),
 		write("bob", m.CancelLanding{ID: m.LandingID(2)}),
@@ -151,6 +152,7 @@ func (tr *trial) looks() []look {
 		m.LoopHistory{Name: "passes"}, m.LoopHistory{Name: "orphan"}, m.ReadKey{Key: "k"}, m.CacheGet{Key: "c"},
 		m.ListKeys{Tenant: "acme"}, m.ReadAudit{Tenant: "acme"}, m.ReadAudit{Tenant: m.LocalTenant},
 		m.ReadOriginal{ID: tr.id("original")}, m.TaskList{}, m.TaskList{ID: "task-1"}, m.ListLandings{}, m.ListQueues{},
+		m.ListSpans{},
 	} {
 		looks = append(looks, look{"ann", request})
 	}

@@ -86,16 +86,18 @@ func TestWhatIsWrittenToAnAgentReachesItBeforeItsWorkLands(t *testing.T) {
 	cli(t, w.World, 0, "task", "tell", "1", "Use tabs.")
 	cli(t, w.World, 0, "task", "edit", "1", "--body", "The new body.")
 	cli(t, w.World, 0, "send", "--agent", "other", "crew-1", "Use spaces.")
+	cli(t, w.World, 0, "send", "--agent", "other", "broadcast", "Chatter.")
 	pipe.Close()
 	release := reached()
 	cli(t, w.World, 0, "send", "crew-1", "While the gate ran.")
 	require.NoError(t, rig.Eventually(func() bool { return strings.Contains(w.Run("", "task", "show", "1").Stdout, "While the gate ran.") }))
 	release()
 	require.NoError(t, crew.Wait())
-	for _, told := range []string{`from the user: "Use tabs."`, "The new body.", `from other (an agent, not the user): "Use spaces."`} {
+	for _, told := range []string{`from the user: "Use tabs."`, "The new body.", `from other (an agent, not the user): "Use spaces."`, "Chatter."} {
 		assert.Contains(t, w.git(w.Dir, "show", "main:told-2"), told)
 	}
 	assert.Contains(t, w.git(w.Dir, "show", "main:told-3"), "While the gate ran.")
+	assert.NotContains(t, cli(t, w.World, 0, "task", "show", "1").Stdout, "Chatter.", "it is no note, and so pushes out none")
 	assert.Contains(t, cli(t, w.World, 1, "task", "tell", "1", "Too late.").Stderr, "no agent will read this")
 }
 

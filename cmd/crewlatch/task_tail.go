@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -33,7 +34,7 @@ func taskTailCommand() *cobra.Command {
 			if err == nil {
 				page, err = s.Transcript(ctx, req)
 			}
-			if ctx.Err() != nil {
+			if errors.Is(err, context.Canceled) {
 				return nil
 			} else if err != nil {
 				return err

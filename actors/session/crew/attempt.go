@@ -202,8 +202,7 @@ func (a *attempt) runAgent(ctx context.Context, turn loop.Turn) (loop.Report, er
 	a.enter(messages.PhaseAgent)
 	a.log.show("the agent is working")
 	news, err := a.hear(ctx)
-	if err != nil {
-		a.troubled(ctx, err)
+	if a.troubled(ctx, err); a.trouble != nil {
 		return loop.Report{}, nil
 	}
 	report, err := a.Claims.Lander.Gates.RunAgent(ctx, a.work, turn, strings.TrimLeft(news+"\n\n"+a.feedback, "\n"))

@@ -11,6 +11,9 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
+// maxMailRounds is enough to take all of a full mailbox, and ends the taking under a flood.
+const maxMailRounds = messages.MaxMailbox
+
 // isLost reports whether another has ended the claim. Only a task that a person has closed is done with a reason.
 func (a *attempt) isLost(task messages.Task) bool {
 	held := task.State == messages.TaskClaimed || task.State == messages.TaskLanding || task.State == messages.TaskDone && task.Reason == ""
@@ -39,15 +42,20 @@ func (a *attempt) watchClaim(ctx context.Context) *messages.Task {
 }
 
 // relayMail makes news on the task of the mail that no hook has shown to the agent. The hub's own mail is for the worker, which knows.
+// What agents send to many waits for the next lap, so that their chatter holds no work back.
 func (a *attempt) relayMail(ctx context.Context) error {
-	for more := true; more; {
+	for round, more := 1, true; more; round++ {
 		mail, err := actors.AskHub(ctx, a.Session, messages.TakeNewMail{Ack: len(a.mail) == 0})
 		if err != nil {
 			return err
 		}
-		more = len(mail.Messages) > 0
+		more = len(mail.Messages) > 0 && round < maxMailRounds
 		a.mail = slices.DeleteFunc(append(a.mail, mail.Messages...), func(m messages.Mail) bool {
 			if messages.IsHub(m.FromPeer) {
+				return true
+			}
+			if m.TargetType != messages.TargetPeer && !messages.IsPerson(m.FromPeer) {
+				a.shared = append(a.shared[max(len(a.shared)+1-messages.MaxNewMail, 0):], m)
 				return true
 			}
 			_, refused := actors.AskHub(ctx, a.Session, messages.RelayMail{ClaimFence: a.fence(), From: m.FromPeer, Text: m.Content})
@@ -81,6 +89,10 @@ func (a *attempt) hear(ctx context.Context) (string, error) {
 		return "", err
 	}
 	news, err := a.Claims.Hear(ctx, a.task.ID)
+	for _, m := range a.shared {
+		news += "\n\nTo all agents, from " + messages.Attribution(m.FromPeer) + ": " + messages.TaskNote{Text: m.Content}.Quoted()
+	}
+	a.shared = nil
 	for line := range strings.Lines(a.Claims.Lander.Mask(news)) {
 		a.log.say(false, "%s", strings.TrimSpace(line))
 	}

@@ -26,8 +26,8 @@ type worker struct {
 	obstructed map[string]time.Time
 	// current is the task that it has claimed last, if that was in its present turn.
 	current string
-	// mail is what the worker has got, and no task has taken yet.
-	mail []messages.Mail
+	// mail is what the worker has got, and no task has taken yet. shared is the newest of what agents have sent to many.
+	mail, shared []messages.Mail
 	// tidies says that it removes the work trees of what lands while the crew watches. done counted the tasks when it last did.
 	tidies bool
 	done   int
@@ -87,8 +87,6 @@ func (w *worker) work(ctx context.Context, next prospect) (goOn bool, err error)
 	}
 	claim, err := w.claim(ctx, next.last)
 	switch {
-	case ctx.Err() != nil && !claim.Claimed:
-		return false, nil
 	case messages.CodeOf(err) == messages.NotReady:
 		w.log.say(true, "%s", messages.AsError(err).Message)
 		return true, nil
