@@ -174,8 +174,16 @@ func TestRevertedWorkIsNotCalledLanded(t *testing.T) {
 			require.NoError(t, w.Commit(dir, rig.Files{"mended": ""}))
 			w.land("work", messages.LandingConflict)
 
+			w.git(dir, "merge", "-q", "--no-edit", "main")
+			if style == "squash" { // Git's merge knows nothing of the squash, and keeps the file.
+				w.git(dir, "rm", "-q", "work")
+				w.git(dir, "commit", "-qm", "Follow main")
+			}
+			held := w.land("work", messages.LandingAwaitingApproval)
 			w.git(w.Dir, "revert", "--no-edit", revert)
+			w.git(dir, "merge", "-q", "--no-edit", "main")
 			w.land("work", messages.LandingLanded)
+			assert.Equal(t, messages.LandingCancelled, cliJSON[messages.Landing](w, 0, "land", "show", held.ID).Status)
 			assert.Equal(t, "later\nmended\nwork", w.git(w.Dir, "ls-files", "work", "mended", "later"))
 		})
 	}

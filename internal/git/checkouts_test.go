@@ -150,6 +150,20 @@ func TestAFastForwardNeverHarmsTheCheckout(t *testing.T) {
 		require.NoError(t, err)
 		assert.True(t, moved)
 	})
+	run("a git that is killed leaves the old files, and no lock", func(t *testing.T, m *moving) {
+		m.put(".git/info/attributes", "shared filter=fatal\n")
+		m.put(".git/config", m.content(".git/config")+"[filter \"fatal\"]\nsmudge = kill -9 $PPID\n")
+		_, err := m.move()
+		require.ErrorContains(t, err, "killed")
+		assert.Equal(t, []string{"old", ""}, []string{m.content("shared"), m.git("status --porcelain --ignored")})
+		assert.NoFileExists(t, filepath.Join(m.Dir, ".git/index.lock"))
+	})
+	run("the user's own lock stays", func(t *testing.T, m *moving) {
+		m.put(".git/index.lock", "")
+		_, err := m.move()
+		require.ErrorContains(t, err, "index.lock")
+		assert.FileExists(t, filepath.Join(m.Dir, ".git/index.lock"))
+	})
 	run("a branch that cannot be written leaves the old files and the old index", func(t *testing.T, m *moving) {
 		m.put(".git/refs/heads/main.lock", "")
 		_, err := m.move()

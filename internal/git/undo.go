@@ -146,6 +146,7 @@ func (r Repo) putBack(ctx context.Context, dir string, record undo) error {
 		paths = append(paths, name)
 		if now := stampOf(filepath.Join(r.Dir, name)); now != file.Stamp && (now == stamp{} || r.isPartOf(ctx, record.To, name)) {
 			touched = append(touched, i)
+			dropOwnLock(dir, filepath.Join(r.Dir, name))
 			// The directories that it leaves empty go with it, since one may stand where a file was.
 			for name != "." && os.Remove(filepath.Join(r.Dir, name)) == nil {
 				name = filepath.Dir(name)
@@ -172,6 +173,19 @@ func (r Repo) putBack(ctx context.Context, dir string, record undo) error {
 		err = r.onPaths(ctx, staged, "reset", "--quiet", record.From)
 	}
 	return errors.Join(err, r.onPaths(ctx, unlinked, "restore", "--quiet", "--worktree", "--source="+record.From))
+}
+
+// dropOwnLock removes the lock on the index if it was taken after the change began and before that touched a file.
+// It is then the lock of the git that was killed, and would stop each of the user's commands.
+func dropOwnLock(dir, touched string) {
+	lock := filepath.Join(filepath.Dir(dir), "index.lock")
+	info, err := os.Lstat(touched)
+	if err != nil {
+		info, err = os.Lstat(filepath.Dir(touched))
+	}
+	if taken := stampOf(lock).Time; err == nil && taken >= stampOf(filepath.Join(dir, undoRecord)).Time && taken <= info.ModTime().UnixNano() {
+		_ = os.Remove(lock) // Git names one that stays.
+	}
 }
 
 // onPaths runs a command that takes --pathspec-from-file on exactly these paths. With none it does nothing.

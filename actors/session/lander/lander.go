@@ -159,6 +159,7 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 }
 
 // withdrawRewritten cancels the open landings of commits that the branch once had here and has no longer, as after an amend.
+// It also cancels those that wait for a person and that the offer includes, since that would ask the same.
 func (l *Lander) withdrawRewritten(ctx context.Context, t *Target, offer messages.Submission) error {
 	open, err := l.Open(ctx)
 	for _, old := range open {
@@ -166,7 +167,7 @@ func (l *Lander) withdrawRewritten(ctx context.Context, t *Target, offer message
 			continue
 		}
 		had, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", git.BranchPrefix+offer.Branch, "--") // It fails for what is no branch.
-		if kept, err := t.Repo.Contains(ctx, offer.Head, old.Head); err == nil && !kept && strings.Contains(had, old.Head) {
+		if kept, err := t.Repo.Contains(ctx, offer.Head, old.Head); err == nil && (!kept || old.Status == messages.LandingAwaitingApproval) && strings.Contains(had, old.Head) {
 			if old, err = actors.AskHub(ctx, l.Hub, messages.CancelLanding{ID: old.ID}); err == nil { // Otherwise it has ended or is landing.
 				repository{t, l}.Withdraw(ctx, []messages.Landing{old})
 			}
