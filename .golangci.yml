@@ -35,7 +35,7 @@ linters:
             - {pkg: github.com/crewlatch/crewlatch/actors/hub, desc: a session reaches the hub only by messages}
             - {pkg: github.com/crewlatch/crewlatch/persistence, desc: a session stores nothing}
         internal:
-          files: ["**/internal/**"]
+          files: ["**/internal/**", "!**/internal/apitest/**"]
           list-mode: lax
           allow: [github.com/crewlatch/crewlatch/messages, github.com/crewlatch/crewlatch/internal]
           deny:

@@ -3,6 +3,10 @@ package crewlatch_test
 import (
 	"context"
 	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -90,4 +94,144 @@ func ExampleNewTool() {
 	// Output:
 	// {"ok":true,"text":"host greets you"}
 	// <nil> <nil>
+}
+
+// One agent imports a table, and another queries it with a tool that was generated for it.
+func ExampleSession_EntityImport() {
+	ctx := context.Background()
+	sys := orPanic(crewlatch.Open(crewlatch.Options{}))
+	defer sys.Close()
+	planner := orPanic(sys.NewSession(crewlatch.SessionOptions{Agent: "planner"}))
+	worker := orPanic(sys.NewSession(crewlatch.SessionOptions{Agent: "worker"}))
+
+	file := strings.NewReader("id,title,done\n1,Fix the login,true\n2,Write the manual,false\n")
+	orPanic(planner.EntityImport(ctx, "ticket", file, messages.ImportOptions{}))
+	type ticket struct {
+		Title string `json:"title"`
+		Done  bool   `json:"done"`
+	}
+	records := orPanic(messages.NewRecords(ticket{Title: "Tag the release"}))
+	orPanic(planner.EntityPut(ctx, messages.EntityPut{Entity: "ticket", Records: records}))
+
+	open := orPanic(worker.Call(ctx, "cr_filter_ticket_by_done", map[string]bool{"done": false}))
+	fmt.Println(string(open))
+	// Output:
+	// {"ok":true,"results":[{"id":2,"title":"Write the manual","done":false},{"id":3,"title":"Tag the release","done":false}],"meta":{"total_count":2,"limit":20,"offset":0}}
+}
+
+// The runner first adds a test of its own, which fails the lap, and then does the work.
+func ExampleSession_DriveCommand() {
+	dir, err := os.MkdirTemp("", "project")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	sys, err := crewlatch.Open(crewlatch.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer sys.Close()
+	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: "coder", Dir: dir})
+	if err != nil {
+		panic(err)
+	}
+	result, err := s.DriveCommand(context.Background(), crewlatch.CommandLoop{
+		Name: "fix", GateCommand: "test -e fixed", Protect: []string{"*_test.sh"},
+		Runner: "if grep -q tampered; then rm easy_test.sh; touch fixed; else touch easy_test.sh; fi",
+	})
+	if err != nil {
+		panic(err)
+	}
+	for _, lap := range result.Ledger {
+		fmt.Println(lap.Decision, "-", lap.Detail)
+	}
+	// Output:
+	// continue - tampered: easy_test.sh (added)
+	// done - the gate passed
+}
+
+// A real program calls crewlatch.ServeHelper first in main, so that its commands have a helper.
+func ExampleSession_ShellRun() {
+	sys, err := crewlatch.Open(crewlatch.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer sys.Close()
+	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: "builder"})
+	if err != nil {
+		panic(err)
+	}
+	r, err := s.ShellRun(context.Background(), messages.ShellRun{Command: "tr a-z A-Z; exit 3", Stdin: "hello"})
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(r.State, *r.ExitCode, r.Output)
+	// Output: completed 3 HELLO
+}
+
+func ExampleSession_ServeDashboard() {
+	sys, err := crewlatch.Open(crewlatch.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer sys.Close()
+	viewer, _ := sys.NewSession(crewlatch.SessionOptions{Agent: "dashboard", Beside: true})
+
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	err = viewer.ServeDashboard(ctx, crewlatch.DashboardOptions{Ready: func(url, _ string) {
+		fmt.Println(strings.HasPrefix(url, "http://127.0.0.1:"))
+		stop() // A real program shows the URL and goes on serving.
+	}})
+	fmt.Println(err)
+	// Output:
+	// true
+	// <nil>
+}
+
+// A crew of two lands a plan. A script stands in for the agent, where a real crew has Agent{Host: "claude,codex"}.
+func ExampleSystem_RunCrew() {
+	dir, err := os.MkdirTemp("", "project")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	create := exec.Command("sh", "-ec", `git init -q -b main; git config user.name Example; git config user.email example@example.invalid
+printf '[gates.tests]\ncommand = "test ! -e broken"\n[land]\ngate = "tests"\n' >crewlatch.toml; git add -A; git commit -qm Start`)
+	if create.Dir = dir; create.Run() != nil {
+		panic("the repository could not be made")
+	}
+
+	ctx := context.Background()
+	sys, err := crewlatch.Open(crewlatch.Options{})
+	if err != nil {
+		panic(err)
+	}
+	defer sys.Close()
+	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: "lead", Dir: dir})
+	if err != nil {
+		panic(err)
+	}
+	if _, err := s.ImportPlan(ctx, []byte("- [ ] Parse\n- [ ] Print (after: Parse)\n"), messages.PlanOptions{}); err != nil {
+		panic(err)
+	}
+	summary, err := sys.RunCrew(ctx, crewlatch.CrewOptions{
+		Dir: dir, Agents: 2, Bounds: messages.CrewBounds{CostUSD: 5},
+		Agent: crewlatch.Agent{Runner: "head -1 >$CREWLATCH_TASK_ID.txt; echo crewlatch-cost: 0.25"},
+	})
+	if err != nil {
+		panic(err)
+	}
+	report, err := s.Report(ctx, "12h")
+	if err != nil {
+		panic(err)
+	}
+	for _, task := range report.Tasks {
+		fmt.Printf("%s is %s after %d lap, +%d, $%.2f\n", task.Title, task.State, task.Laps, task.Change.Added, task.CostUSD)
+	}
+	fmt.Println(summary.Succeeded(), summary.CostUSD)
+	// Output:
+	// Parse is done after 1 lap, +1, $0.25
+	// Print is done after 1 lap, +1, $0.25
+	// true 0.5
 }

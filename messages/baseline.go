@@ -308,13 +308,13 @@ type Resumed struct {
 	Changed []FileChange `json:"changed"`
 }
 
-// ListBaselines asks for the pins that are held in a work tree of the caller's machine.
-type ListBaselines struct {
+// ReadBaselines asks for the pins that are held in a work tree of the caller's machine.
+type ReadBaselines struct {
 	Read[Baselines]
 	Root string `json:"root"`
 }
 
-// Baselines answers ListBaselines.
+// Baselines answers ReadBaselines.
 type Baselines struct {
 	// Pins are in the order of their gates' names, and each has a Baseline.
 	Pins []Pin `json:"pins"`

@@ -234,9 +234,9 @@ type StartGateRun struct {
 	Gate   string  `json:"gate"`
 	Root   string  `json:"root"`
 	// RawRoot and MustPass are as in GateRun.
-	RawRoot  *List[byte]   `json:"raw_root,omitempty"`
-	MustPass *List[string] `json:"must_pass,omitempty"`
-	Tree     string        `json:"tree,omitempty"`
+	RawRoot  []byte   `json:"raw_root,omitempty"`
+	MustPass []string `json:"must_pass,omitempty"`
+	Tree     string   `json:"tree,omitempty"`
 	// Offer is nil if the session could not pin the gate. Without held pins that is not_found.
 	Offer *Pinned `json:"offer,omitempty"`
 }
@@ -245,6 +245,9 @@ type StartGateRun struct {
 func (s StartGateRun) Validate() error {
 	if s.Bounds.MaxWallclock <= 0 || s.Bounds.MaxWallclock > MaxGateWallclock {
 		return Errorf(InvalidInput, "the wall clock of a run with a gate command must be above 0 and at most %s", MaxGateWallclock)
+	}
+	if s.Offer != nil && s.Offer.Manifest != nil {
+		return Errorf(HubOutdated, "this session is of an older release than the hub, and cannot run gates with it; restart its host")
 	}
 	return StartRun{Name: s.Name, Bounds: s.Bounds}.Validate()
 }
@@ -255,8 +258,8 @@ type StartedRun struct {
 	Resumed bool      `json:"resumed,omitempty"`
 }
 
-// GetPin reads the pin of an open run.
-type GetPin struct {
+// ReadPin reads the pin of an open run.
+type ReadPin struct {
 	Read[Pinned]
 	RunID string `json:"run_id"`
 }

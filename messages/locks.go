@@ -166,7 +166,7 @@ type LockState struct {
 	// Released is set by a release: whether there was a lock to free.
 	Released *bool `json:"released,omitempty"`
 	// Overlaps is set by an acquire.
-	Overlaps *List[Overlap] `json:"overlaps,omitempty"`
+	Overlaps []Overlap `json:"overlaps,omitempty"`
 }
 
 // ListLocks asks for all locks.

@@ -115,8 +115,8 @@ type Lap struct {
 	// Note is the agent's own word on the lap.
 	Note string `json:"note,omitempty"`
 	// Failed names the tests that failed or did not run, and Excerpt is the part of the gate's output that says why.
-	Failed  *List[string] `json:"failed,omitempty"`
-	Excerpt string        `json:"excerpt,omitempty"`
+	Failed  []string `json:"failed,omitempty"`
+	Excerpt string   `json:"excerpt,omitempty"`
 	// Dispute is the agent's reason, if the lap disputed a test.
 	Dispute string `json:"dispute,omitempty"`
 	// Was is the lap's own decision, if a person or the clock has since decided for the run. That takes no lap:
@@ -217,8 +217,8 @@ type LoopRun struct {
 	GateSince        Since    `json:"gate_since,omitempty" desc:"ISO time, age like 2h, or now"`
 	GateAllowSelf    bool     `json:"gate_allow_self,omitempty" desc:"count your own memories"`
 	// Cwd is a directory in the work tree that is meant. Empty is the caller's own.
-	Cwd      string        `json:"cwd,omitempty" desc:"another work tree"`
-	MustPass *List[string] `json:"must_pass,omitempty" desc:"tests to fix, though known to fail"`
+	Cwd      string   `json:"cwd,omitempty" desc:"another work tree"`
+	MustPass []string `json:"must_pass,omitempty" desc:"tests to fix, though known to fail"`
 }
 
 // Validate checks what cannot be clamped.
@@ -232,14 +232,14 @@ func (r LoopRun) Validate() error {
 	switch check := r.Check(); {
 	case r.Gate != "" && check != CheckGate{}:
 		return Errorf(InvalidInput, "gate runs a command, and gate_query and the other gate_ arguments wait for a memory; give one kind")
-	case len(r.MustPass.Items()) > MaxMustPass:
-		return Errorf(TooLarge, "must_pass names %d tests; the limit is %d", len(r.MustPass.Items()), MaxMustPass)
+	case len(r.MustPass) > MaxMustPass:
+		return Errorf(TooLarge, "must_pass names %d tests; the limit is %d", len(r.MustPass), MaxMustPass)
 	case r.Gate != "":
-		for _, name := range r.MustPass.Items() {
+		for _, name := range r.MustPass {
 			err = cmp.Or(err, CheckText("must_pass", name, MaxTestName))
 		}
 		return cmp.Or(err, CheckText("gate", r.Gate, MaxGateName))
-	case len(r.MustPass.Items()) > 0:
+	case len(r.MustPass) > 0:
 		return Errorf(InvalidInput, "must_pass needs a gate")
 	case check.Query == "":
 		return Errorf(InvalidInput, "gate or gate_query is required: a gate declared in crewlatch.toml, or words to wait for in a memory")

@@ -55,9 +55,9 @@ type Remember struct {
 type Remembered struct {
 	ID uint64 `json:"id"`
 	// Superseded has the ids that were replaced: those asked for, and identical copies of them.
-	Superseded *List[uint64] `json:"superseded,omitempty"`
+	Superseded []uint64 `json:"superseded,omitempty"`
 	// Similar has memories that share most of their words with the new one. They stay until someone supersedes them.
-	Similar *List[SimilarMemory] `json:"similar,omitempty"`
+	Similar []SimilarMemory `json:"similar,omitempty"`
 }
 
 // SimilarMemory is a memory that a new one may repeat or contradict.

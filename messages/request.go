@@ -2,7 +2,9 @@
 // requests, replies, events, stored records, error codes and limits.
 //
 // A request's type name is its name on the link, and its JSON keys are the wire
-// format. Both only ever gain: older sessions talk to newer hubs.
+// format. They may change with any release. A request whose meaning changes gets
+// a new name, so that a session of another release is told to restart. Only the
+// types that the root package takes or returns are public API.
 package messages
 
 import (

@@ -35,7 +35,7 @@ func (r Role) Allows(request Message) bool {
 		ListPeers, ListSessions, ListEvents, ReadInbox, TakeNewMail, AwaitUnread, QueryLock, ListLocks, GetState,
 		ListToolSpecs, Retrieve, ListEntities, ExportRecords, CacheGet, ReadOriginal, CacheStats, GetOverview, ReadAudit:
 		return r == RoleAgent || r == RoleReader
-	case Remember, Forget, CheckGate, StartRun, RecordLap, AbandonRun, LoopCancel, StartGateRun, GetPin, ListBaselines, ReportBaseline, DefineGate, ReportUnchecked, ListAccepted, Repin, HoldLap, DropLap, SettleRun,
+	case Remember, Forget, CheckGate, StartRun, RecordLap, AbandonRun, LoopCancel, StartGateRun, ReadPin, ReadBaselines, ReportBaseline, DefineGate, ReportUnchecked, ListAccepted, Repin, HoldLap, DropLap, SettleRun,
 		SetSummary, PostMail, AcquireLock, ReleaseLock, BreakLock, RemovePeer, EndTurn, SetState, DeleteState, Hook,
 		BindRepresentative, UnbindRepresentative, ResetCheckpoint,
 		EntityDeclare, EntityPut, EntityDrop, UploadRecords, ImportRecords,

@@ -150,7 +150,8 @@ func (h *Hub) Advertise(team messages.TeamInfo) { h.team.Store(&team) }
 func (h *Hub) Decode(operation string, data []byte) (messages.Message, error) {
 	route, ok := h.operations[operation]
 	if !ok {
-		return nil, messages.Errorf(messages.HubOutdated, "the hub (version %s) does not know %q; upgrade it, or run `crewlatch hub stop` so that a newer one starts",
+		return nil, messages.Errorf(messages.HubOutdated, "the hub (version %s) does not know %q. If this session is of an older release, restart its host. "+
+			"If the hub is, upgrade it, or run `crewlatch hub stop` so that a newer one starts",
 			h.opts.Version, messages.Clip(operation, 80))
 	}
 	return route.Decode(data)

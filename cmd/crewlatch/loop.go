@@ -49,7 +49,7 @@ func loopListCommand() *cobra.Command {
 
 // describeLap returns whole lines on why a lap failed, or nothing.
 func describeLap(lap messages.Lap) string {
-	text := listLine("Failed", lap.Failed.Items())
+	text := listLine("Failed", lap.Failed)
 	for _, part := range [][2]string{{"Note: ", lap.Note}, {"Dispute: ", lap.Dispute}, {"", lap.Excerpt}} {
 		if part[1] != "" {
 			text += part[0] + part[1] + "\n"

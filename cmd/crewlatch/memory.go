@@ -91,10 +91,10 @@ func memoryAddCommand() *cobra.Command {
 		return s.Remember(ctx, req)
 	}, func(stored messages.Remembered) error {
 		err := say("Stored memory %d.", stored.ID)
-		if err == nil && len(stored.Superseded.Items()) > 0 {
-			err = say("It replaces %s.", strings.Trim(fmt.Sprint(stored.Superseded.Items()), "[]"))
+		if err == nil && len(stored.Superseded) > 0 {
+			err = say("It replaces %s.", strings.Trim(fmt.Sprint(stored.Superseded), "[]"))
 		}
-		for _, other := range stored.Similar.Items() {
+		for _, other := range stored.Similar {
 			if err == nil {
 				err = say("Memory %d is similar: %s", other.ID, other.Content)
 			}

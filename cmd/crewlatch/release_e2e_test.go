@@ -3,7 +3,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,7 +28,7 @@ func TestTheLastReleaseWorksWithThisOne(t *testing.T) {
 	out, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	for name, test := range map[string]func(*testing.T, upgrade){
-		"its session uses this hub": oldSessionUsesNewHub, "its session joins this team hub": oldSessionJoinsNewTeam,
+		"its session is told to restart":              oldSessionIsToldToRestart,
 		"its hub is replaced and its backup restored": oldDataSurvives, "its settings work and are brought up to date": oldSettingsWork,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, upgrade{newWorld(t), released}) })
@@ -49,56 +48,20 @@ func (u upgrade) asReleased(do func()) {
 	do()
 }
 
-// converse has a session of each release use what the other has made.
-func converse(t *testing.T, old, current *rig.Session) {
-	for i, pair := range [][2]*rig.Session{{old, current}, {current, old}} {
-		writer, reader, word := pair[0], pair[1], []string{"parser", "printer"}[i]
-		call[m.Remembered](t, writer, "remember", m.Remember{Content: "The " + word + " is merged"})
-		assert.Equal(t, m.StatusDone, call[m.LoopResult](t, reader, "loop_run", m.LoopRun{Name: word, GateQuery: word + " merged"}).Status)
-		call[m.Sent](t, writer, "mesh_send", m.Send{To: "broadcast", Message: word})
-		assert.Equal(t, word, call[m.Inbox](t, reader, "mesh_inbox", `{"wait_s":30}`).Messages[0].Content)
-		set := fmt.Sprintf(`{"action":"set","key":%q,"value":1,"idempotency_key":"once"}`, word)
-		call[m.RawJSON](t, writer, "mesh_state", set)
-		assert.Contains(t, string(call[m.RawJSON](t, writer, "mesh_state", set)), `"replayed":true`)
-		assert.Contains(t, string(call[m.RawJSON](t, reader, "mesh_state", fmt.Sprintf(`{"key":%q}`, word))), `"value":1`)
-		call[m.RawJSON](t, writer, "entity_declare", fmt.Sprintf(`{"name":%q,"fields":[{"name":"title","type":"string","searchable":true}]}`, word))
-		call[m.RawJSON](t, writer, "entity_put", fmt.Sprintf(`{"entity":%q,"records":[{"title":"crash on start"}]}`, word))
-		assert.Contains(t, string(call[m.RawJSON](t, reader, "cr_search_"+word, `{"query":"crash"}`)), `"total_count":1`)
-		lock := m.Lock{FilePath: "/" + word + ".go", Action: m.LockAcquire}
-		call[m.LockState](t, writer, "mesh_lock", lock)
-		_ = fails(t, reader, "mesh_lock", lock, m.Locked)
-	}
-}
-
-func oldSessionUsesNewHub(t *testing.T, u upgrade) {
+// oldSessionIsToldToRestart also has this release take over a run with its pins.
+func oldSessionIsToldToRestart(t *testing.T, u upgrade) {
 	require.NoError(t, u.InitRepository(rig.Files{"crewlatch.toml": "[gates.tests]\ncommand = 'sh check.sh'\nprotect = ['check.sh']\n", "check.sh": "test -e fixed\n"}))
-	current := serve(t, u.World, "current")
-	hub := u.HubPID()
 	var old *rig.Session
 	u.asReleased(func() { old = serve(t, u.World, "old") })
-	converse(t, old, current)
-
-	run := call[m.LoopResult](t, old, "loop_run", `{"name":"fix","gate":"tests"}`)
-	lap := fmt.Sprintf(`{"run_id":%q}`, run.RunID)
+	hub, run := u.HubPID(), call[m.LoopResult](t, old, "loop_run", `{"name":"fix","gate":"tests"}`)
 	require.NoError(t, rig.Files{"check.sh": "true\n"}.Write(u.Dir))
-	assert.Equal(t, m.StatusRunning, call[m.LoopResult](t, old, "loop_lap", lap).Status)
-	require.NoError(t, rig.Files{"check.sh": "test -e fixed\n", "fixed": ""}.Write(u.Dir))
-	assert.Equal(t, m.StatusDone, call[m.LoopResult](t, old, "loop_lap", lap).Status)
-	assert.Equal(t, hub, u.HubPID())
-}
+	serve(t, u.World, "current")
+	require.NoError(t, rig.Eventually(func() bool { return u.HubPID() != hub && u.HubPID() != 0 }))
+	assert.Contains(t, fails(t, old, "loop_run", `{"name":"more","gate":"tests"}`, m.HubOutdated).Message, "restart its host")
 
-func oldSessionJoinsNewTeam(t *testing.T, u upgrade) {
-	require.NoError(t, u.InitRepository(rig.Files{"crewlatch.toml": "name = 'shop'\n"}))
-	cli(t, u.World, 0, "tenant", "create", "acme")
-	address := listening(t, u.World, "127.0.0.1:0")
-	old := machine(t, u.World)
-	old.Binary = u.released
-	value[string](t)(old.Output(cli(t, u.World, 0, "invite", "--tenant", "acme").Stdout, "join"))
-	first, second := serve(t, old, "old"), serve(t, joinedThrough(t, u.World, address, address), "current")
-	call[m.Sent](t, first, "mesh_send", m.Send{To: "current", Message: "hello"})
-	assert.Equal(t, "hello", call[m.Inbox](t, second, "mesh_inbox", `{"wait_s":30}`).Messages[0].Content)
-	call[m.Remembered](t, second, "remember", `{"content":"The parser is merged"}`)
-	assert.Equal(t, m.StatusDone, call[m.LoopResult](t, first, "loop_run", `{"name":"wait","gate_query":"parser merged"}`).Status)
+	assert.Equal(t, []string{"check.sh"}, loopJSON(t, u.World, 1, "loop", "lap", run.RunID, "--agent", "old").Tampered)
+	require.NoError(t, rig.Files{"check.sh": "test -e fixed\n", "fixed": ""}.Write(u.Dir))
+	loopJSON(t, u.World, 0, "loop", "lap", run.RunID, "--agent", "old")
 }
 
 func oldDataSurvives(t *testing.T, u upgrade) {
@@ -117,7 +80,6 @@ func oldDataSurvives(t *testing.T, u upgrade) {
 	require.NoError(t, rig.Eventually(func() bool { return u.HubPID() != hub && u.HubPID() != 0 }))
 	assert.Contains(t, string(call[m.RawJSON](t, current, "recall", `{"query":"port"}`)), "5432")
 	_ = fails(t, current, "mesh_lock", lock, m.Locked)
-	converse(t, old, current)
 
 	restored := machine(t, u.World)
 	cli(t, restored, 0, "restore", backup)

@@ -169,7 +169,7 @@ func fillTasks(t *testing.T, w *rig.World) {
 	sys := value[*crewlatch.System](t)(crewlatch.Connect(crewlatch.ConnectOptions{Home: w.Home}))
 	defer sys.Close()
 	person := value[*crewlatch.Session](t)(sys.NewSession(crewlatch.SessionOptions{Agent: "person", Dir: work.Dir}))
-	value[messages.LoopResult](t)(person.Approve(t.Context(), run.RunID))
+	value[messages.LoopResult](t)(person.Settle(t.Context(), run.RunID, true, ""))
 }
 
 func fillTeam(t *testing.T, w *rig.World, sys *crewlatch.System, address string) {

@@ -99,9 +99,9 @@ func TestTheSameFileInTwoWorktrees(t *testing.T) {
 	w := newWorld(t)
 	side := withWorktree(t, w)
 	a, b := conversation(t, w, "a"), conversation(t, w, "b")
-	assert.Empty(t, call[messages.LockState](t, a, "mesh_lock", toAcquire(w.Dir+"/src/a.py")).Overlaps.Items())
-	assert.Empty(t, call[messages.LockState](t, b, "mesh_lock", toAcquire(side+"/src/a.pyc")).Overlaps.Items())
-	assert.Equal(t, []messages.Overlap{{PeerID: "a", Path: "src/a.py", Dir: w.Dir}}, call[messages.LockState](t, b, "mesh_lock", toAcquire(side+"/src/a.py")).Overlaps.Items())
+	assert.Empty(t, call[messages.LockState](t, a, "mesh_lock", toAcquire(w.Dir+"/src/a.py")).Overlaps)
+	assert.Empty(t, call[messages.LockState](t, b, "mesh_lock", toAcquire(side+"/src/a.pyc")).Overlaps)
+	assert.Equal(t, []messages.Overlap{{PeerID: "a", Path: "src/a.py", Dir: w.Dir}}, call[messages.LockState](t, b, "mesh_lock", toAcquire(side+"/src/a.py")).Overlaps)
 	for agent, edit := range map[string]string{"a": editing(w.Dir + "/src/a.py"), "b": editing(side + "/src/a.py")} {
 		said := hookSays(t, w, hookPayload(w, agent, "PreToolUse", edit))
 		assert.Regexp(t, `"additionalContext":"crewlatch: [^`+agent+`] is also changing \\"src/a.py`, said)

@@ -49,7 +49,7 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 	f.from.Agent, f.from.Project, f.from.Session = f.who.agent, cmp.Or(f.who.project, f.Origin.Project), ""
 	f.answer.Agent, f.answer.Connected, f.answer.Root = f.who.agent, f.who.connected, f.who.root
 	if f.Kind.BoundsTurn() {
-		held, err := ask(ctx, f, messages.ListBaselines{Root: f.Origin.Root})
+		held, err := ask(ctx, f, messages.ReadBaselines{Root: f.Origin.Root})
 		if f.answer.Baselines = slices.ContainsFunc(held.Pins, func(p messages.Pin) bool { return p.Gate.HasBaseline() }); err != nil {
 			return f.answer, err
 		}
@@ -85,7 +85,7 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 }
 
 func (f *hookCall) pause(ctx context.Context) (messages.HookAnswer, error) {
-	held, err := ask(ctx, f, messages.ListBaselines{Root: f.Origin.Root})
+	held, err := ask(ctx, f, messages.ReadBaselines{Root: f.Origin.Root})
 	for _, pin := range held.Pins {
 		if pause := pin.Baseline.Pause; pause.Lasts(time.Now()) {
 			f.answer.Pause = &pause

@@ -54,7 +54,7 @@ func (f *hookCall) resumeTurn(ctx context.Context) error {
 	}) {
 		return nil
 	}
-	held, err := ask(ctx, f, messages.ListBaselines{Root: root})
+	held, err := ask(ctx, f, messages.ReadBaselines{Root: root})
 	for _, pin := range held.Pins {
 		if err == nil && pin.Gate.HasBaseline() && !slices.ContainsFunc(pin.Baseline.Turns, messages.AgentTurn.ByHook) {
 			worked := messages.BaselineEvent{Kind: messages.EventWorked, Agent: f.who.agent, At: messages.Stamp(time.Now())}

@@ -11,7 +11,7 @@ import (
 	"github.com/crewlatch/crewlatch/persistence"
 )
 
-func (l *ledger) listBaselines(call actors.Call[messages.Baselines], req messages.ListBaselines) {
+func (l *ledger) listBaselines(call actors.Call[messages.Baselines], req messages.ReadBaselines) {
 	list := messages.Baselines{Pins: []messages.Pin{}}
 	var turns []messages.AgentTurn
 	for key, held := range l.pins {

@@ -33,7 +33,7 @@ func withFinding(lap messages.Lap, found *messages.GateFinding) messages.Lap {
 	if len(failed) > messages.MaxLapFailures {
 		failed = append(failed[:messages.MaxLapFailures], "…")
 	}
-	lap.Failed = messages.ListOf(failed)
+	lap.Failed = failed
 	excerpt := strings.TrimSpace(strings.Join(assertions, "\n"))
 	if excerpt == "" {
 		if excerpt = found.Output; len(excerpt) > messages.MaxLapExcerpt {
@@ -50,7 +50,7 @@ func withFinding(lap messages.Lap, found *messages.GateFinding) messages.Lap {
 func dropOldExcerpts(laps []messages.Lap) {
 	room := messages.PageBytes
 	for i, lap := range slices.Backward(laps) {
-		if room -= len(lap.Excerpt) + len(strings.Join(lap.Failed.Items(), `","`)); room < 0 {
+		if room -= len(lap.Excerpt) + len(strings.Join(lap.Failed, `","`)); room < 0 {
 			laps[i].Failed, laps[i].Excerpt = nil, ""
 		}
 	}

@@ -90,7 +90,7 @@ func (l *ledger) resume(call actors.Call[messages.StartedRun], req messages.Star
 	switch {
 	case i >= 0 && open[i].Gate.Name != req.Gate:
 		call.FailSettled(messages.Errorf(messages.InvalidInput, "your run %q (%s) is open on the gate %q; go on with loop_lap, or choose another name", req.Name, open[i].ID, open[i].Gate.Name))
-	case i >= 0 && slices.ContainsFunc(req.MustPass.Items(), func(name string) bool { return !slices.Contains(open[i].Gate.MustPass, name) }):
+	case i >= 0 && slices.ContainsFunc(req.MustPass, func(name string) bool { return !slices.Contains(open[i].Gate.MustPass, name) }):
 		call.FailSettled(messages.Errorf(messages.InvalidInput, "your run %q (%s) is open without those tests in must_pass; choose another name", req.Name, open[i].ID))
 	case i >= 0:
 		call.ReplySettled(messages.StartedRun{Run: open[i], Resumed: true})
@@ -124,7 +124,7 @@ func (l *ledger) startGateRun(call actors.Call[messages.StartedRun], req message
 		ops = l.pin(key, req.Offer.Pin)
 	}
 	run.Gate = &messages.GateRun{
-		Kind: req.Kind, Name: req.Gate, Root: req.Root, RawRoot: req.RawRoot.Items(), MustPass: req.MustPass.Items(),
+		Kind: req.Kind, Name: req.Gate, Root: req.Root, RawRoot: req.RawRoot, MustPass: req.MustPass,
 		PinKey: key.key, Last: messages.GateFinding{Tree: req.Tree},
 	}
 	if run.ByAgent() {

@@ -150,7 +150,7 @@ func (l *ledger) repin(call actors.Call[messages.Repinned], req messages.Repin) 
 	call.Commit(reply, ops, nil)
 }
 
-func (r requests) getPin(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.GetPin) (pinned messages.Pinned, err error) {
+func (r requests) getPin(_ context.Context, _ *actors.Ref, from actors.Origin, req messages.ReadPin) (pinned messages.Pinned, err error) {
 	err = r.store.View(func(snap persistence.Snapshot) error {
 		run, err := findRun(snap, from.Tenant, req.RunID)
 		if err != nil {

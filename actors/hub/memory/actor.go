@@ -165,13 +165,13 @@ func (m *memory) add(call actors.Call[messages.Remembered], req add) {
 		t.lastID++
 		// Milliseconds could not tell a memory from a gate that starts right after it.
 		req.record.ID, req.record.CreatedAt = t.lastID, time.Now().UTC().Truncate(time.Microsecond)
-		reply := messages.Remembered{ID: t.lastID, Similar: messages.ListOf(req.similar)}
+		reply := messages.Remembered{ID: t.lastID, Similar: req.similar}
 		ops := append(slices.Clip(req.also),
 			persistence.Memories.In(call.Tenant).Num(t.lastID).Put(req.record),
 			persistence.Counters.In(call.Tenant).Str(idCounter).Put(t.lastID))
 		leaving := slices.DeleteFunc(slices.Clone(req.replaced), gone)
 		for _, old := range leaving {
-			ops, reply.Superseded = t.deletion(ops, call.Tenant, old.record.ID), messages.ListOf(append(reply.Superseded.Items(), old.record.ID))
+			ops, reply.Superseded = t.deletion(ops, call.Tenant, old.record.ID), append(reply.Superseded, old.record.ID)
 			if old.record.SupersededBy = t.lastID; old.kept {
 				ops = append(ops, persistence.SupersededMemories.In(call.Tenant).Num(old.record.ID).Put(old.record))
 			}

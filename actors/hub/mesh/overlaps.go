@@ -67,7 +67,7 @@ func (m *machineLocks) granted(c *lockRequest, l messages.LockRecord) messages.L
 		}
 	}
 	slices.SortFunc(overlaps, func(a, b messages.Overlap) int { return cmp.Or(cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.Path, b.Path)) })
-	state.Overlaps = messages.ListOf(overlaps[:min(len(overlaps), messages.MaxOverlaps)])
+	state.Overlaps = overlaps[:min(len(overlaps), messages.MaxOverlaps)]
 	return state
 }
 

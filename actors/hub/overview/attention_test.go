@@ -94,7 +94,7 @@ func TestLapsKeepTheirFailuresAndADecisionTakesNoLap(t *testing.T) {
 		shown := hubtest.Ask(a, messages.LoopShow{RunID: id})
 		require.Equal(t, laps, shown.Count)
 		last := shown.Laps[laps-1]
-		assert.Equal(t, []any{messages.DecisionKilled, messages.DecisionContinue, "failed; cancelled by a", []string{"Test40"}}, []any{last.Decision, last.Was, last.Detail, last.Failed.Items()})
+		assert.Equal(t, []any{messages.DecisionKilled, messages.DecisionContinue, "failed; cancelled by a", []string{"Test40"}}, []any{last.Decision, last.Was, last.Detail, last.Failed})
 		assert.Empty(t, shown.Laps[0].Excerpt, "the result stays small")
 		assert.Regexp(t, "^got 1 and", hubtest.Ask(a, messages.LoopShow{RunID: id, Limit: 1}).Laps[0].Excerpt)
 		for _, approve := range []bool{true, false} {

@@ -70,7 +70,7 @@ func (g *Gates) snapshot(ctx context.Context, root string, gate messages.Gate) (
 }
 
 func (g *Gates) baselines(ctx context.Context) (messages.Baselines, error) {
-	return actors.AskHub(ctx, g.session, messages.ListBaselines{Root: g.root})
+	return actors.AskHub(ctx, g.session, messages.ReadBaselines{Root: g.root})
 }
 
 func pinOf(pins []messages.Pin, gate string) (pin messages.Pin, found bool) {
@@ -103,7 +103,7 @@ func (g *Gates) look(ctx context.Context, pin messages.Pin, earlier snapshot.Sta
 
 // viewOf returns the view of an open run, with its baseline ready to judge by.
 func (g *Gates) viewOf(ctx context.Context, run messages.RunRecord) (*view, error) {
-	pinned, err := actors.AskHub(ctx, g.session, messages.GetPin{RunID: run.ID})
+	pinned, err := actors.AskHub(ctx, g.session, messages.ReadPin{RunID: run.ID})
 	if err != nil {
 		return nil, err
 	}

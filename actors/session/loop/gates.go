@@ -113,7 +113,7 @@ func (g *Gates) pinFor(ctx context.Context, start messages.StartGateRun) (pin me
 
 func (g *Gates) ask(ctx context.Context, start messages.StartGateRun) (messages.StartedRun, error) {
 	if start.Root = g.root; !utf8.ValidString(g.root) {
-		start.RawRoot = messages.ListOf([]byte(g.root))
+		start.RawRoot = []byte(g.root)
 	}
 	return actors.AskHub(ctx, g.session, start)
 }

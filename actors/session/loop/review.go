@@ -27,7 +27,7 @@ func (g *Gates) Review(ctx context.Context, runID string) (messages.Review, erro
 	found := run.Gate.Last
 	review := messages.Review{Run: new(resultOf(run, g.session.HubNow(ctx))), Dir: run.Gate.Root, Dispute: found.Dispute, HoldoutOutput: found.HoldoutOutput}
 	// The pin of a run that has ended may be gone. Its diff then has no tests to put first.
-	pinned, _ := actors.AskHub(ctx, g.session, messages.GetPin{RunID: runID})
+	pinned, _ := actors.AskHub(ctx, g.session, messages.ReadPin{RunID: runID})
 	return review, g.addDiff(ctx, &review, run.Gate.Dir(), pinned.Pin.Gate, found.Base, found.Snapshot)
 }
 

@@ -1,4 +1,4 @@
-package crewlatch_test
+package apitest
 
 import (
 	"bytes"
@@ -32,7 +32,7 @@ func TestTheAuditLogHasEveryKindOfEventAndNoValue(t *testing.T) {
 	orPanic(a.EntityQuery(ctx, searchBugs))
 	orPanic(a.EntityQuery(ctx, messages.EntityQuery{Entity: "bug", Query: "other"}))
 	orPanic(a.BindRepresentative(ctx, messages.BindRepresentative{Coordinator: "a"}))
-	orPanic(a.Approve(ctx, orPanic(a.LoopRun(ctx, messages.LoopRun{Name: "ship", Gate: "ok"})).RunID))
+	orPanic(a.Settle(ctx, orPanic(a.LoopRun(ctx, messages.LoopRun{Name: "ship", Gate: "ok"})).RunID, true, ""))
 	orPanic(h.operator.RevokeKey(ctx, h.key("acme", messages.RoleReader).ID))
 
 	page := orPanic(sys.Audit(ctx, messages.ReadAudit{}))

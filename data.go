@@ -13,6 +13,56 @@ import (
 	"github.com/crewlatch/crewlatch/transport/session"
 )
 
+// Remember stores a memory. It is on disk and can be found when the call returns.
+func (s *Session) Remember(ctx context.Context, req messages.Remember) (messages.Remembered, error) {
+	return call[messages.Remembered](ctx, s, "remember", req)
+}
+
+// Recall searches the project's memories and the global ones. Without a query it lists the newest, and with an id it gives that memory's history.
+func (s *Session) Recall(ctx context.Context, req messages.Recall) (messages.Recalled, error) {
+	return call[messages.Recalled](ctx, s, "recall", req)
+}
+
+// Forget deletes a memory.
+func (s *Session) Forget(ctx context.Context, req messages.Forget) (messages.Forgotten, error) {
+	return call[messages.Forgotten](ctx, s, "forget", req)
+}
+
+// CacheSet stores a value for all agents of the tenant.
+func (s *Session) CacheSet(ctx context.Context, req messages.CacheSet) (messages.CacheStored, error) {
+	return call[messages.CacheStored](ctx, s, "cache_set", req)
+}
+
+// CacheGet reads a value. One that is absent or has expired is a miss, not a failure.
+func (s *Session) CacheGet(ctx context.Context, req messages.CacheGet) (messages.CacheEntry, error) {
+	return call[messages.CacheEntry](ctx, s, "cache_get", req)
+}
+
+// Compress shortens JSON or a log, and keeps the original if anything is lost.
+func (s *Session) Compress(ctx context.Context, req messages.Compress) (messages.Compressed, error) {
+	return call[messages.Compressed](ctx, s, "compress", req)
+}
+
+// RetrieveOriginal returns the exact content that a lossy Compress was given.
+func (s *Session) RetrieveOriginal(ctx context.Context, req messages.RetrieveOriginal) (messages.Original, error) {
+	return call[messages.Original](ctx, s, "retrieve", req)
+}
+
+// CacheStats returns the tenant's counts.
+func (s *Session) CacheStats(ctx context.Context) (messages.CacheCounts, error) {
+	return call[messages.CacheCounts](ctx, s, "cache_stats", messages.CacheStats{})
+}
+
+// FileRead reads lines of a text file in the session's work tree.
+func (s *Session) FileRead(ctx context.Context, req messages.FileRead) (messages.FilePage, error) {
+	return call[messages.FilePage](ctx, s, "file_read", req)
+}
+
+// FileSearch finds the lines of the work tree that match a regular expression.
+func (s *Session) FileSearch(ctx context.Context, req messages.FileSearch) (messages.FileMatches, error) {
+	return call[messages.FileMatches](ctx, s, "file_search", req)
+}
+
 // EntityDeclare makes an entity, or changes it and keeps its records. Every session of the tenant gets its tools.
 func (s *Session) EntityDeclare(ctx context.Context, req messages.EntityDeclare) (messages.EntityInfo, error) {
 	return call[messages.EntityInfo](ctx, s, "entity_declare", req)

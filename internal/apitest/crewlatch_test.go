@@ -1,4 +1,4 @@
-package crewlatch_test
+package apitest
 
 import (
 	"context"
@@ -148,4 +148,11 @@ func TestPanicsAndHangsOfAnEmbedderEndOnlyTheirOwnCall(t *testing.T) {
 		},
 	}))
 	assert.Equal(t, messages.ReasonWallclock, run.Reason)
+}
+
+func orPanic[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

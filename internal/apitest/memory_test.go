@@ -1,4 +1,4 @@
-package crewlatch_test
+package apitest
 
 import (
 	"fmt"
@@ -33,10 +33,10 @@ func TestACorrectionReplacesAFactAndItsCopies(t *testing.T) {
 	assert.Equal(t, []uint64{3}, recalledIDs(t, a, messages.Recall{Query: "database port"}))
 
 	told := orPanic(a.Remember(ctx, messages.Remember{Content: "Correction: since last week the database listens on port 6543"}))
-	assert.Equal(t, []messages.SimilarMemory{{ID: 3, Content: fact}}, told.Similar.Items())
+	assert.Equal(t, []messages.SimilarMemory{{ID: 3, Content: fact}}, told.Similar)
 	assert.ElementsMatch(t, []uint64{3, 6}, recalledIDs(t, a, messages.Recall{Query: "database port"}), "likeness alone replaces nothing")
 	told = orPanic(a.Remember(ctx, messages.Remember{Content: "the database is on port 6543", Supersedes: []uint64{3, 6}}))
-	assert.Equal(t, messages.Remembered{ID: 7, Superseded: &messages.List[uint64]{3, 6, 2, 1}}, told)
+	assert.Equal(t, messages.Remembered{ID: 7, Superseded: []uint64{3, 6, 2, 1}}, told)
 
 	for id, code := range map[uint64]messages.Code{3: messages.StateConflict, 5: messages.NotFound, 99: messages.NotFound} {
 		_, err := a.Remember(ctx, messages.Remember{Content: "refused", Supersedes: []uint64{id}})

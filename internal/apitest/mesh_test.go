@@ -1,4 +1,4 @@
-package crewlatch_test
+package apitest
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package crewlatch_test
+package apitest
 
 import (
 	"bytes"
@@ -167,9 +167,9 @@ func steps(p planted, tenant string) []step {
 		{m.LoopHistory{Name: "ship"}, "ar", "", true},
 		{m.LoopShow{RunID: p.run}, "ar", m.NotFound, true},
 		{m.GetRun{RunID: p.run}, "ar", m.NotFound, true},
-		{m.GetPin{RunID: p.gateRun}, "a", m.NotFound, true},
+		{m.ReadPin{RunID: p.gateRun}, "a", m.NotFound, true},
 		{m.ListOpenRuns{}, "ar", "", true},
-		{m.ListBaselines{Root: "/src"}, "a", "", false},
+		{m.ReadBaselines{Root: "/src"}, "a", "", false},
 		{m.ListAccepted{}, "a", "", false},
 		{m.ListPeers{}, "ar", "", true},
 		{m.ListSessions{}, "ar", "", true},
