@@ -51,6 +51,7 @@ const (
 	ItemApproval        ItemKind = "approval"
 	ItemLandingApproval ItemKind = "landing-approval"
 	ItemBlockedLanding  ItemKind = "blocked-landing"
+	ItemPullRequest     ItemKind = "pull-request"
 	ItemBlockedTask     ItemKind = "blocked-task"
 	ItemMail            ItemKind = "mail"
 	ItemHaltedRun       ItemKind = "halted-run"
@@ -72,7 +73,7 @@ const (
 // Actions returns those that deal with an item of this kind.
 func (k ItemKind) Actions() []ItemAction {
 	switch k {
-	case ItemBlockedLanding:
+	case ItemBlockedLanding, ItemPullRequest:
 		return []ItemAction{ItemCancel}
 	case ItemBlockedTask:
 		return []ItemAction{ItemUnblock, ItemCancel}

@@ -154,6 +154,7 @@ type Finish struct {
 	TaskFailure
 	Landing       string        `json:"landing_id,omitempty"`
 	LandingStatus LandingStatus `json:"landing_status,omitempty"`
+	URL           string        `json:"url,omitempty"`
 	Commit        string        `json:"commit,omitempty"`
 	Target        string        `json:"target,omitempty"`
 	Unverified    bool          `json:"unverified,omitempty"`

@@ -42,6 +42,7 @@ const (
 	LandingTesting          LandingStatus = "testing"
 	LandingAwaitingApproval LandingStatus = "awaiting-approval"
 	LandingBlocked          LandingStatus = "blocked"
+	LandingInReview         LandingStatus = "in-review"
 	LandingLanded           LandingStatus = "landed"
 	LandingFailed           LandingStatus = "failed"
 	LandingConflict         LandingStatus = "conflict"
@@ -67,6 +68,8 @@ const (
 	BlockedByCheckout BlockCause = "checkout"
 	// BlockedByRemote: the remote has refused the push.
 	BlockedByRemote BlockCause = "remote"
+	// BlockedByRateLimit: the forge takes no requests for a time. It needs no person.
+	BlockedByRateLimit BlockCause = "rate-limit"
 	// BlockedByRepository: git or the settings need a person's repair.
 	BlockedByRepository BlockCause = "repository"
 	// BlockedByPlace: no directory could be made ready to run the gate in.
@@ -91,6 +94,8 @@ type Landing struct {
 	Status LandingStatus `json:"status"`
 	// Commit is the one that the landing added to the target.
 	Commit string `json:"commit,omitempty"`
+	// URL is that of its pull request.
+	URL    string `json:"url,omitempty"`
 	Branch string `json:"branch"`
 	// Head is the commit of Branch that was queued.
 	Head   string `json:"head"`
@@ -137,6 +142,9 @@ type Landing struct {
 	NeedsApproval []FileVersion `json:"needs_approval,omitempty"`
 	Approved      []FileVersion `json:"approved,omitempty"`
 	ApprovedBy    string        `json:"approved_by,omitempty"`
+
+	// Pull is set once the branch has been pushed for a pull request, by this landing or by one that it mends.
+	Pull *PullRequest `json:"pull_request,omitempty"`
 
 	QueuedAt time.Time `json:"queued_at"`
 	EndedAt  time.Time `json:"ended_at,omitzero"`
@@ -215,6 +223,8 @@ type Submission struct {
 	Hold *Hold `json:"hold,omitempty"`
 	// Own is what a task's finish has found, on the merge of this commit alone.
 	Own *Findings `json:"own,omitempty"`
+	// Pull is the open pull request of an earlier landing of the branch.
+	Pull *PullRequest `json:"pull_request,omitempty"`
 	// Reverts is as in Landing.
 	Reverts string `json:"reverts,omitempty"`
 }
@@ -268,7 +278,7 @@ func (s Submission) Validate() error {
 	if s.Hold != nil && len(s.Hold.Files) > MaxApprovalFiles {
 		return Errorf(TooLarge, "more than %d files need approval", MaxApprovalFiles)
 	}
-	return cmp.Or(s.Queue.Validate(), checkNote(s.Dispute), checkNote(s.Reverts), CheckText("branch", s.Branch, MaxBranchName), checkCommitID(s.Head))
+	return cmp.Or(s.Queue.Validate(), s.Pull.Validate(), checkNote(s.Dispute), checkNote(s.Reverts), CheckText("branch", s.Branch, MaxBranchName), checkCommitID(s.Head))
 }
 
 func checkCommitID(id string) error {

@@ -16,6 +16,8 @@ const (
 	RoundTarget RoundKind = "target"
 	// RoundRecheck looks whether what blocked its members has cleared.
 	RoundRecheck RoundKind = "recheck"
+	// RoundReview opens its members' pull requests, or looks how those stand.
+	RoundReview RoundKind = "review"
 )
 
 // RoundFence names a round. The hub refuses it once the round has ended or passed to another session.
@@ -27,8 +29,10 @@ type RoundFence struct {
 // TakeRound asks for a queue's next round, and for the lease on it.
 type TakeRound struct {
 	Write[Round]
-	Queue QueueID       `json:"queue"`
-	Wait  time.Duration `json:"wait_ns,omitempty"`
+	// Singly asks for no batch, since each landing gets a pull request of its own.
+	Singly bool          `json:"singly,omitempty"`
+	Queue  QueueID       `json:"queue"`
+	Wait   time.Duration `json:"wait_ns,omitempty"`
 }
 
 // MaxWait implements Waiter.
@@ -43,6 +47,8 @@ type Round struct {
 	Kind    RoundKind `json:"kind,omitempty"`
 	Empty   bool      `json:"empty,omitempty"`
 	Members []Landing `json:"members,omitempty"`
+	// NotBefore is as in the newest EndRound that had one.
+	NotBefore time.Time `json:"not_before,omitzero"`
 	// Pass is an earlier round's pass of exactly these members, which may have reached the target already.
 	Pass *RoundPass `json:"pass,omitempty"`
 }
@@ -68,6 +74,8 @@ type Trial struct {
 	Verdict CommitVerdict `json:"verdict"`
 	// Culprit is the member with which the failed tests begin to fail, if that has been looked for.
 	Culprit string `json:"culprit,omitempty"`
+	// Pull says that Tested goes to the branch of this pull request, and not to the target.
+	Pull *PullRequest `json:"pull_request,omitempty"`
 	// Merged are the members that Tested holds, in order.
 	Merged []MergedLanding `json:"merged,omitempty"`
 }
@@ -99,7 +107,7 @@ func (b BeginMove) Validate() error {
 	if !b.Trial.Verdict.Passed || len(b.Trial.Merged) == 0 {
 		return Errorf(InvalidInput, "the target moves only to a commit that passed")
 	}
-	return cmp.Or(checkCommitID(b.Trial.Base), checkCommitID(b.Trial.Tested))
+	return cmp.Or(b.Trial.Pull.Validate(), checkCommitID(b.Trial.Base), checkCommitID(b.Trial.Tested))
 }
 
 // RoundOutcome says how a round ended.
@@ -127,12 +135,20 @@ type EndRound struct {
 	// Stopped are the members that cannot go on, and Cleared the ids of blocked ones that can.
 	Stopped []StoppedLanding `json:"stopped,omitempty"`
 	Cleared []string         `json:"cleared,omitempty"`
+	// Reviewed are the members whose pull requests have been looked at. NotBefore is when a forge's rate limit ends.
+	Reviewed  []ReviewedLanding `json:"reviewed,omitempty"`
+	NotBefore time.Time         `json:"not_before,omitzero"`
 	// Note is added to those that landed.
 	Note string `json:"note,omitempty"`
 }
 
 // Validate keeps a report from landing anything by way of Stopped.
 func (e EndRound) Validate() error {
+	for _, r := range e.Reviewed {
+		if err := r.check(); err != nil {
+			return err
+		}
+	}
 	for _, s := range e.Stopped {
 		if s.Status != LandingConflict && s.Status != LandingBlocked && s.Status != LandingFailed && s.Status != LandingAwaitingApproval {
 			return Errorf(InvalidInput, "a round cannot stop a landing as %q", Clip(string(s.Status), 40))
@@ -168,9 +184,12 @@ type LandingRecord struct {
 	// Failure is the verdict of the last of the former.
 	Failures int    `json:"failures,omitempty"`
 	Failure  string `json:"failure,omitempty"`
-	// BlockedAt is when it was first blocked. RecheckAt is not stored, so a hub that starts looks at once.
+	// BlockedAt is when it was first blocked, or when its review last changed.
+	// RecheckAt is not stored, so a hub that starts looks at once.
 	BlockedAt time.Time `json:"blocked_at,omitzero"`
 	RecheckAt time.Time `json:"-"`
+	// ToReview says that a queued landing waits for a look at its pull request, and not for the gates.
+	ToReview bool `json:"to_review,omitempty"`
 	// Mailed is the status and cause of which the author has last been told.
 	Mailed string `json:"mailed,omitempty"`
 }

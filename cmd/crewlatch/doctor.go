@@ -72,6 +72,7 @@ func doctorCommand() *cobra.Command {
 		d := diagnosis{Healthy: true}
 		err := errors.Join(d.checkHub(cmd.Context()), d.checkSettings(), d.checkHosts(cmd.Context()))
 		d.checkDiskUse()
+		d.checkForge(cmd.Context())
 		return report(*asJSON, d, err, diagnosis.show)
 	}
 	return cmd

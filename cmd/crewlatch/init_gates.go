@@ -23,6 +23,11 @@ func planSettings(ctx context.Context, setup *hosts.Setup, land, try bool) (outc
 	if err != nil {
 		return nil, nil, err
 	}
+	defer func() {
+		if land && err == nil {
+			advice = append(advice, pullRequestAdvice(ctx, found)...)
+		}
+	}()
 	written, missing := os.ReadFile(found.SettingsPath())
 	declared, err := found.Settings()
 	switch {

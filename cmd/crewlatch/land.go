@@ -24,20 +24,22 @@ type landed struct {
 }
 
 func (l landed) Succeeded() bool {
-	return !slices.ContainsFunc(append(l.Others, l.Landing), func(l messages.Landing) bool { return l.Status != messages.LandingLanded })
+	return !slices.ContainsFunc(append(l.Others, l.Landing), func(l messages.Landing) bool {
+		return l.Status != messages.LandingLanded && l.Status != messages.LandingInReview
+	})
 }
 
 func landCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "land [BRANCH]",
-		Short: "Merge a branch once the gate passes on the merged commit; exits 0 only if it landed",
+		Short: "Merge a branch once the gate passes on the merged commit; exits 0 only if it landed or is in review",
 		Example: `  crewlatch land
   crewlatch land fix-parser --keep-waiting
   crewlatch land fix-parser --target night`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	cmd.AddCommand(landListCommand(), landShowCommand(), landCancelCommand(), landApproveCommand(), landRejectCommand())
-	keepWaiting := cmd.Flags().Bool("keep-waiting", false, "also wait while the landing is blocked or awaits approval")
+	keepWaiting := cmd.Flags().Bool("keep-waiting", false, "also wait while the landing is blocked, awaits approval or is in review")
 	target := cmd.Flags().String("target", "", "the branch to land on (default the one that the settings name)")
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (landed, error) {
 		ctx = crewlatch.WithProgress(ctx, showChanges())
@@ -95,10 +97,13 @@ func showFailedTests(tests *messages.TestSummary, output string) {
 func showOutcome(l messages.Landing) error {
 	if l.Status == messages.LandingLanded {
 		_ = say("%s landed on %s as %.12s (%s).", l.Branch, l.Target, l.Commit, l.ID)
+	} else if l.Status == messages.LandingInReview {
+		_ = say("%s has passed, and is in review (%s).", l.Branch, l.ID)
 	} else {
 		showFailedTests(l.Tests, l.GateOutput)
 		_ = say("%s has not landed: %s is %s.", l.Branch, l.ID, l.Status)
 	}
+	field("URL", l.URL)
 	field("Detail", l.Detail)
 	field("Files", strings.Join(l.Files, ", "))
 	field("Flake", l.Flake)
@@ -106,6 +111,8 @@ func showOutcome(l messages.Landing) error {
 	switch l.Status {
 	case messages.LandingAwaitingApproval:
 		return say("A person decides, with `crewlatch land approve %s` or `crewlatch land reject %[1]s`.", l.ID)
+	case messages.LandingInReview:
+		return say("The next `crewlatch land`, or any agent's session, sees what has become of it.")
 	case messages.LandingBlocked:
 		return say("It goes on once that has cleared, in the next `crewlatch land` or any agent's session.")
 	default:
@@ -129,7 +136,7 @@ func landListCommand() *cobra.Command {
 			}
 		}
 		err := printTable(list.Landings, "No landings.", []string{"LANDING", "STATUS", "BRANCH", "AUTHOR", "QUEUED", "COMMIT", "DETAIL"}, func(l messages.Landing) []string {
-			return []string{l.ID, string(l.Status), l.Branch, l.Author, localTime(l.QueuedAt), fmt.Sprintf("%.12s", l.Commit), l.Detail}
+			return []string{l.ID, string(l.Status), l.Branch, l.Author, localTime(l.QueuedAt), fmt.Sprintf("%.12s", l.Commit), strings.TrimSpace(l.URL + " " + l.Detail)}
 		})
 		if list.HasMore {
 			return say("There are more: --offset %d.", req.Offset+list.Count)
@@ -160,6 +167,7 @@ type shownLanding struct {
 
 func showEvidence(l messages.Landing) error {
 	field("Landing", l.ID+" "+string(l.Status))
+	field("URL", l.URL)
 	field("Detail", l.Detail)
 	field("Files", strings.Join(l.Files, ", "))
 	field("Branch", l.Branch+" at "+l.Head)

@@ -17,15 +17,27 @@ import (
 
 func taskImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "import FILE", Args: cobra.ExactArgs(1),
-		Short: "Add the tasks of a Markdown plan, of Taskmaster's tasks.json or of `bd export`, all or none; - is standard input",
+		Use: "import FILE|--issues LABEL", Args: cobra.MaximumNArgs(1),
+		Short: "Add the tasks of a Markdown plan, of Taskmaster's tasks.json or of `bd export`, or the forge's issues, all or none; - is standard input",
 	}
 	var opts messages.PlanOptions
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "show the tasks and their order, and add nothing")
 	cmd.Flags().BoolVar(&opts.SkipUnknown, "skip-unknown", false, "leave out dependencies on issues that the export does not have")
 	cmd.Flags().StringVar(&opts.Encoding, "encoding", "", "the encoding of a file that is not Unicode, such as windows-1251")
 	cmd.Flags().StringVar(&opts.Tag, "tag", "", "which of Taskmaster's lists to read, if not master")
+	var issues messages.IssueOptions
+	cmd.Flags().StringVar(&issues.Label, "issues", "", "in place of a file, the forge's open issues with this label, by people who may write to the repository")
+	cmd.Flags().IntSliceVar(&issues.Numbers, "issue", nil, "in place of a file, the issues with these numbers, whoever wrote them")
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		if (len(args) == 1) == (issues.Label != "" || issues.Numbers != nil) {
+			return usageError{errors.New("name either a file, or issues with --issues LABEL or --issue NUMBER")}
+		}
+		return nil
+	}
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.PlanImported, error) {
+		if issues.DryRun = opts.DryRun; len(args) == 0 {
+			return s.ImportIssues(ctx, issues)
+		}
 		file, err := readPlanFile(args[0])
 		if err != nil {
 			return messages.PlanImported{}, messages.Errorf(messages.InvalidInput, "%v", err)
@@ -33,7 +45,7 @@ func taskImportCommand() *cobra.Command {
 		return s.ImportPlan(ctx, file, opts)
 	}, func(r messages.PlanImported) error {
 		if opts.DryRun {
-			showPlan(r)
+			showPlan(r, map[bool]string{false: "line ", true: "issue "}[issues.Label != "" || issues.Numbers != nil])
 		}
 		for _, notice := range r.Notices {
 			fmt.Println(oneLine(notice))
@@ -57,11 +69,12 @@ func readPlanFile(path string) (data []byte, err error) {
 	return io.ReadAll(io.LimitReader(file, messages.MaxPlanFile+1))
 }
 
-func showPlan(r messages.PlanImported) {
+// showPlan puts origin before the number that says where a task is from.
+func showPlan(r messages.PlanImported, origin string) {
 	var tasks []messages.Task
 	details := map[string]string{}
 	for _, t := range r.Tasks {
-		said := []string{fmt.Sprint("line ", t.Line)}
+		said := []string{fmt.Sprint(origin, t.Line)}
 		add := func(given bool, text string) {
 			if given {
 				said = append(said, text)

@@ -33,6 +33,8 @@ type Repo struct {
 	Detached bool
 	// Holds are open files that git keeps open, so that a lock on one lasts while git outlives this process.
 	Holds []*os.File
+	// Stderr is also given what git prints there, if it is set.
+	Stderr io.Writer
 }
 
 // Error is a run of git that exited with a code other than 0.
@@ -98,6 +100,9 @@ func (r Repo) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // On this signal git removes its lock files.
 	cmd.Dir, cmd.Env = r.Dir, slices.Concat(env, []string{"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0"}, r.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, stdout, &stderr, pipeWait
+	if r.Stderr != nil {
+		cmd.Stderr = io.MultiWriter(&stderr, r.Stderr)
+	}
 	err := cmd.Run()
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {

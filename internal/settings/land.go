@@ -23,6 +23,14 @@ const (
 	ProofOff     = "off"
 )
 
+// The values of Via and Merge.
+const (
+	ViaPush        = "push"
+	ViaPullRequest = "pull-request"
+	MergePerson    = "person"
+	MergeAuto      = "auto"
+)
+
 // Land is the merge queue of a ProjectFile.
 type Land struct {
 	// Gate names those that must pass on each commit that the target moves to.
@@ -42,6 +50,12 @@ type Land struct {
 	Style string `toml:"style"`
 	// Remote has the target. Without one nothing is ever pushed.
 	Remote string `toml:"remote"`
+	// Via is how work reaches the remote's target, and is ViaPush unless set.
+	Via string `toml:"via"`
+	// Merge is who merges a pull request, and is MergePerson unless set.
+	Merge string `toml:"merge"`
+	// Forge is the web address of the remote's forge, where that does not follow from the remote's own.
+	Forge string `toml:"forge"`
 	// Trees is the directory for the work trees of tasks, from the project's root in the main work tree.
 	Trees string `toml:"trees"`
 }
@@ -68,6 +82,12 @@ func (l Land) Check() error {
 		return errors.New("[land] has both review and review_command; keep one")
 	case l.Review != "" && !slices.Contains(headless.Names(), l.Review):
 		return fmt.Errorf("[land] has review = %q; the hosts are %s", l.Review, strings.Join(headless.Names(), ", "))
+	case l.Via != "" && l.Via != ViaPush && l.Via != ViaPullRequest:
+		return fmt.Errorf(`[land] has via = %q; write "push" or "pull-request"`, l.Via)
+	case l.Via == ViaPullRequest && l.Remote == "":
+		return errors.New(`[land] has via = "pull-request", which needs a remote, as in remote = "origin"`)
+	case l.Merge != "" && (l.Via != ViaPullRequest || l.Merge != MergePerson && l.Merge != MergeAuto):
+		return fmt.Errorf(`[land] has merge = %q; write "person" or "auto", together with via = "pull-request"`, l.Merge)
 	case strings.HasPrefix(l.Remote, "-"):
 		return fmt.Errorf("[land] has remote = %q, which is no remote's name", l.Remote)
 	default:

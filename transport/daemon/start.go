@@ -9,11 +9,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/forge"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -105,7 +105,7 @@ func (s Starter) spawn(ctx context.Context) error {
 	defer report.Close()
 	cmd := exec.Command(s.Binary, "hub", "--"+DetachedFlag) //nolint:noctx // the hub outlives its starter
 	cmd.Dir = "/"
-	cmd.Env = append(slices.Clip(os.Environ()), "CREWLATCH_HOME="+string(s.Home))
+	cmd.Env = append(forge.WithoutTokens(os.Environ()), "CREWLATCH_HOME="+string(s.Home))
 	cmd.ExtraFiles = []*os.File{reportEnd}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if crash, err := os.OpenFile(s.Home.Path(crashFile), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600); err == nil {

@@ -35,7 +35,7 @@ func Review(ctx context.Context, s *session.Session, id string) (review messages
 	switch item.Kind {
 	case messages.ItemApproval, messages.ItemDispute, messages.ItemHaltedRun:
 		review.Review, err = reviewRun(ctx, s, item)
-	case messages.ItemLandingApproval, messages.ItemBlockedLanding:
+	case messages.ItemLandingApproval, messages.ItemBlockedLanding, messages.ItemPullRequest:
 		review.Landing, review.Review, err = ReviewLanding(ctx, s, item.Project, item.Subject)
 	case messages.ItemBlockedTask:
 		var found messages.Tasks
@@ -106,7 +106,7 @@ func Answer(ctx context.Context, s *session.Session, answer messages.ItemAnswer)
 			_, err = s.Ask(ctx, messages.SettleLanding{ID: item.Subject, Project: item.Project, Approve: approve, Tested: landing.Tested, Reason: answer.Text})
 		}
 		serveQueues(ctx, s)
-	case messages.ItemBlockedLanding:
+	case messages.ItemBlockedLanding, messages.ItemPullRequest:
 		_, err = s.Ask(ctx, messages.CancelLanding{ID: item.Subject, Project: item.Project})
 	case messages.ItemBlockedTask:
 		update := messages.TaskUpdate{ID: item.Subject, Action: string(answer.Action), Note: answer.Text}

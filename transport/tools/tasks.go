@@ -5,6 +5,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/actors/session/claims"
+	"github.com/crewlatch/crewlatch/actors/session/crew"
 	"github.com/crewlatch/crewlatch/actors/session/lander"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/session"
@@ -43,6 +44,7 @@ func LanderOf(s *session.Session) (*lander.Lander, error) {
 		}
 		l, err := lander.New(lander.Options{
 			Hub: s, Supervisor: s.Supervisor(), Shell: sh, Gates: gates, Root: s.Project.Root, Dir: s.Dir, Home: homeOf(s), Mask: maskOf(s),
+			Reporter: crew.Reporter{Hub: s, Project: s.Project.ID, Root: s.Project.Root},
 		})
 		if err == nil {
 			s.OnClose(l.Close)

@@ -162,7 +162,7 @@ func (q *servedQueue) store() (ops []persistence.Op, then func()) {
 			q.env.Announce(messages.LandingEnded{Tenant: q.tenant, Project: q.Key.Project, Landing: l})
 		}
 		for _, l := range changed {
-			if q.tellAuthor(l, mailRetry); l.Status == messages.LandingBlocked || l.Status == messages.LandingAwaitingApproval {
+			if q.tellAuthor(l, mailRetry); l.Status == messages.LandingBlocked || l.Status == messages.LandingAwaitingApproval || l.Pull != nil {
 				q.env.Announce(messages.AttentionRaised{Tenant: q.tenant})
 			}
 		}

@@ -52,13 +52,16 @@ func mail(l messages.Landing) string {
 	if l.Commit != "" {
 		text += " as " + l.Commit
 	}
+	if l.URL != "" {
+		text += "\n" + l.URL
+	}
 	if l.Detail != "" {
 		text += "\n" + l.Detail
 	}
 	if len(l.Files) > 0 {
 		text += "\nFiles: " + strings.Join(l.Files, ", ")
 	}
-	if l.Task != "" && l.Status != messages.LandingLanded && l.Status.Ended() {
+	if l.Task != "" && l.Status != messages.LandingLanded && l.Status.Ended() && !l.Pull.Is(messages.PullClosed) {
 		text += "\nCall task_finish for " + l.Task + " again once this is mended."
 	}
 	if l.Status == messages.LandingFailed || l.Cause == messages.BlockedByTarget {

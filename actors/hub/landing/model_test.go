@@ -167,6 +167,8 @@ func (m *model) Obstructed(context.Context, []string) error {
 	return m.do(errGit, func() {})
 }
 
+func (m *model) PullRequests() *lander.Pulls { return nil }
+
 func (m *model) Withdraw(_ context.Context, ended []messages.Landing) {
 	_ = m.do(nil, func() {
 		for _, l := range ended {

@@ -30,6 +30,10 @@ type queue struct {
 	open []*record
 	// changed has the landings that the actor has yet to store. It also stores the QueueRecord after every transition.
 	changed []*record
+	// singly is as in the newest TakeRound.
+	singly bool
+	// limited is when the forge's rate limit ends.
+	limited time.Time
 }
 
 func (q *queue) find(id string) *record {
@@ -112,7 +116,12 @@ func (q *queue) retryAll(cause messages.BlockCause, now time.Time) {
 }
 
 // retry lets a blocked landing try again. What made the target red may have been outside it, so that is forgotten.
+// One that is in review is looked at now.
 func (q *queue) retry(l *record, now time.Time) {
+	if l.Status == messages.LandingInReview {
+		l.ToReview = true
+		q.set(l, messages.LandingQueued, "looking at its pull request", now)
+	}
 	if l.Status != messages.LandingBlocked {
 		return
 	}
@@ -131,6 +140,10 @@ func (q *queue) block(l *record, cause messages.BlockCause, detail string, files
 }
 
 func (q *queue) postpone(l *record, now time.Time) {
+	if l.Status == messages.LandingInReview {
+		l.RecheckAt = now.Add(min(max(now.Sub(l.BlockedAt)/4, quickestPoll), slowestPoll))
+		return
+	}
 	least, most := quickRecheck, quickRecheckMost
 	if l.Cause != messages.BlockedByCheckout && (l.Cause != messages.BlockedByTarget || q.Key.Repository == "") {
 		least, most = slowRecheck, slowRecheckMost
@@ -183,6 +196,9 @@ func (q *queue) plan(now time.Time) (messages.RoundKind, []*record) {
 	if due := q.where(func(l *record) bool { return l.Status == messages.LandingBlocked && !now.Before(l.RecheckAt) }); len(due) > 0 {
 		return messages.RoundRecheck, due[:min(len(due), messages.MaxBatch)]
 	}
+	if due := q.reviewsDue(now); len(due) > 0 {
+		return messages.RoundReview, due
+	}
 	if q.Pass != nil && q.Pass.Moving {
 		// Nothing else may be tested before it is known whether these have landed.
 		members := q.all(mergedIDs(q.Pass.Trial))
@@ -205,16 +221,16 @@ func (q *queue) plan(now time.Time) (messages.RoundKind, []*record) {
 	}
 	// An approved landing goes alone, so that its approval covers no other's change. On a red target each must show that it mends it.
 	size := min(len(waiting), messages.MaxBatch)
-	if i := slices.IndexFunc(waiting[:size], func(l *record) bool { return l.ApprovedBy != "" || q.RedAt != "" }); i >= 0 {
+	if i := slices.IndexFunc(waiting[:size], func(l *record) bool { return l.ApprovedBy != "" || q.RedAt != "" || q.singly }); i >= 0 {
 		size = max(i, 1)
 	}
 	return messages.RoundTest, waiting[:size]
 }
 
-// nextRecheck returns when a blocked landing is due, or the zero time.
+// nextRecheck returns when a landing that is blocked or in review is due, or the zero time.
 func (q *queue) nextRecheck() (first time.Time) {
 	for _, l := range q.open {
-		if l.Status == messages.LandingBlocked && (first.IsZero() || l.RecheckAt.Before(first)) {
+		if (l.Status == messages.LandingBlocked || l.Status == messages.LandingInReview) && (first.IsZero() || l.RecheckAt.Before(first)) {
 			first = l.RecheckAt
 		}
 	}
@@ -229,9 +245,9 @@ func (q *queue) take(by messages.Caller, now time.Time) messages.Round {
 	}
 	q.Token++
 	q.Round = &messages.RoundRecord{Kind: kind, Members: idsOf(members), Session: by.Session, Agent: by.Agent, Since: messages.Stamp(now)}
-	round := messages.Round{RoundFence: messages.RoundFence{Queue: q.Key.QueueID, Token: q.Token}, Kind: kind}
+	round := messages.Round{RoundFence: messages.RoundFence{Queue: q.Key.QueueID, Token: q.Token}, Kind: kind, NotBefore: q.limited}
 	for _, l := range members {
-		if kind != messages.RoundRecheck {
+		if kind != messages.RoundRecheck && kind != messages.RoundReview {
 			q.set(l, messages.LandingTesting, progress(kind, len(members), l), now)
 		}
 		member := l.Brief()
@@ -274,6 +290,9 @@ func (q *queue) beginMove(trial messages.Trial) error {
 	}
 	if err := q.checkMembers(trial); err != nil {
 		return err
+	}
+	if trial.Pull != nil {
+		trial.Pull = new(*trial.Pull) // Within one process the session still has it.
 	}
 	if q.Pass == nil || q.Pass.Tested != trial.Tested {
 		for _, l := range q.all(mergedIDs(trial)) {

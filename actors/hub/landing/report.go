@@ -13,13 +13,14 @@ import (
 // end takes the report on the round.
 func (q *queue) end(report messages.EndRound, now time.Time) error {
 	round, trial := q.Round, report.Trial
-	if err := q.checkMembers(trial); err != nil {
+	if err := cmp.Or(q.checkMembers(trial), q.checkReviews(report.Reviewed)); err != nil {
 		return err
 	}
 	if report.Outcome == messages.RoundMoved && (q.Pass == nil || !q.Pass.Moving || round.Kind != messages.RoundTest) {
 		return messages.Errorf(messages.InvalidInput, "no pass is recorded that the target could have moved to")
 	}
 	q.void(now)
+	defer q.holdOff(report.NotBefore)
 	if report.Outcome != messages.RoundUnknown {
 		q.sawTarget(trial.Base, now)
 		if q.Pass != nil && round.Kind == messages.RoundTest && report.Outcome != messages.RoundMoved {
@@ -35,12 +36,19 @@ func (q *queue) end(report messages.EndRound, now time.Time) error {
 			}
 		}
 		return nil
+	case report.Outcome == messages.RoundMoved && q.Pass.Pull != nil:
+		q.pushed(q.Pass.Trial, report.Note, now)
 	case report.Outcome == messages.RoundMoved:
 		q.landed(q.Pass.Trial, report.Note, now)
 	case report.Outcome == messages.RoundJudged && round.Kind == messages.RoundTarget:
 		q.targetJudged(members[0], trial, now)
 	case report.Outcome == messages.RoundJudged && !trial.Verdict.Passed:
 		q.failed(trial, now)
+	}
+	for _, reviewed := range report.Reviewed {
+		if l := q.find(reviewed.ID); l != nil {
+			q.reviewed(l, reviewed, now)
+		}
 	}
 	for _, stopped := range report.Stopped {
 		if l := q.find(stopped.ID); l != nil && slices.Contains(members, l) {

@@ -101,6 +101,9 @@ func (a *queues) enqueue(call actors.Call[messages.Landing], e enqueue) {
 			ID: messages.LandingID(a.counts[call.Tenant]), Branch: req.Branch, Head: req.Head, Target: req.Queue.Target, Reverts: req.Reverts,
 			Author: call.Agent, Task: req.Task, TaskGate: req.TaskGate, Uncommitted: req.Uncommitted, Dispute: messages.Clip(req.Dispute, messages.MaxLandingDetail),
 		}}
+		if req.Pull != nil {
+			l.Pull, l.URL = new(*req.Pull), req.Pull.URL
+		}
 		if q.add(l, now); req.Hold != nil {
 			l.Tested = l.Head
 			q.hold(l, *req.Hold, now)
@@ -207,7 +210,7 @@ func (a *queues) listQueues(call actors.Call[[]messages.QueueStatus], _ messages
 			continue
 		}
 		status := messages.QueueStatus{QueueID: q.Key.QueueID, Project: q.Key.Project, RedAt: q.RedAt, Suspects: q.Suspects}
-		if r := q.Round; r != nil && r.Kind != messages.RoundRecheck {
+		if r := q.Round; r != nil && r.Kind != messages.RoundRecheck && r.Kind != messages.RoundReview {
 			status.Round, status.Runner, status.Since, status.Testing = r.Kind, r.Agent, r.Since, r.Members
 		}
 		for _, l := range q.open {
@@ -259,7 +262,7 @@ func (a *queues) takeRound(call actors.Call[messages.Round], req messages.TakeRo
 		call.WaitUntil = time.Now()
 	}
 	q.stopNotice()
-	q.noticed, q.takers = false, append(q.takers, call)
+	q.noticed, q.singly, q.takers = false, req.Singly, append(q.takers, call)
 	call.Park(func() {
 		q.takers = slices.DeleteFunc(q.takers, func(other actors.Call[messages.Round]) bool { return other == call })
 		call.Reply(messages.Round{})

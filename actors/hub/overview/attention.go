@@ -30,7 +30,7 @@ type (
 
 var kindOrder = []messages.ItemKind{
 	messages.ItemDispute, messages.ItemApproval, messages.ItemLandingApproval, messages.ItemBlockedLanding,
-	messages.ItemBlockedTask, messages.ItemMail, messages.ItemHaltedRun,
+	messages.ItemPullRequest, messages.ItemBlockedTask, messages.ItemMail, messages.ItemHaltedRun,
 }
 
 func (i *inspector) raised(n messages.AttentionRaised) {
@@ -127,9 +127,12 @@ func (l *itemList) addLandings(queues []messages.QueueStatus) {
 				Subject: landing.ID, Project: queue.Project, Agent: landing.Author, Title: landing.Branch,
 				Detail: strings.TrimSuffix(landing.Detail+" ("+strings.Join(landing.Files, ", ")+")", " ()"), Since: landing.QueuedAt,
 			}
-			if item.Kind = messages.ItemBlockedLanding; landing.Status == messages.LandingBlocked {
+			if item.Kind = messages.ItemBlockedLanding; landing.Status == messages.LandingBlocked && landing.Cause != messages.BlockedByRateLimit {
 				l.add(item, string(landing.Cause))
 			} else if item.Kind = messages.ItemLandingApproval; landing.Status == messages.LandingAwaitingApproval {
+				l.add(item, landing.Tested)
+			} else if item.Kind = messages.ItemPullRequest; landing.Status == messages.LandingInReview && landing.Pull.Is(messages.PullWaiting) {
+				item.Detail = strings.TrimSpace(landing.URL + " " + item.Detail)
 				l.add(item, landing.Tested)
 			}
 		}

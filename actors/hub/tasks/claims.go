@@ -170,8 +170,13 @@ func (b *backlog) landingEnded(t *task, l messages.Landing, now time.Time) {
 		return
 	}
 	t.Last = &messages.TaskFailure{Detail: l.Detail, Files: l.Files, Tests: l.Tests, GateOutput: l.GateOutput, InQueue: true}
+	if l.Pull.Is(messages.PullClosed) {
+		t.Reason = l.Detail
+		b.move(t, messages.TaskBlocked, now)
+		return
+	}
 	if t.Owner == "" {
-		b.endClaim(t, true, now)
+		b.endClaim(t, !l.Pull.Is(messages.PullReturned), now) // A pull request has a bound of its own.
 		return
 	}
 	b.move(t, messages.TaskClaimed, now)

@@ -199,6 +199,9 @@ func (w *work) approved() []messages.FileVersion {
 	if w.task.Evidence == nil {
 		return nil
 	}
+	if pull := w.openPull(); pull != nil { // What is left to the person who merges needs no second dispute.
+		return slices.Concat(w.task.Evidence.Approved, pull.Unapproved)
+	}
 	return w.task.Evidence.Approved
 }
 
@@ -209,5 +212,9 @@ func (w *work) Screen(ctx context.Context, tip, commit string) (*messages.Hold, 
 }
 
 func (w *work) Prepare(ctx context.Context, offer *messages.Submission) error {
+	if pull := w.openPull(); pull != nil {
+		offer.Pull = new(*pull)
+		offer.Pull.Taken = w.takenOf(ctx, pull)
+	}
 	return w.Lander.Prepare(ctx, w.target, offer, &w.task)
 }

@@ -68,6 +68,15 @@ func (c *Claims) offer(ctx context.Context, task messages.Task, req messages.Tas
 		return nil, err
 	}
 	defer release()
+	if w.openPull() != nil {
+		tip, err := w.Tip(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if failure, err := w.takeInPull(ctx, tip); failure != nil || err != nil {
+			return failure, err
+		}
+	}
 	return Offer(ctx, c.hub, w, task, req)
 }
 
@@ -113,13 +122,13 @@ func (c *Claims) follow(ctx context.Context, task messages.Task, deadline time.T
 		}
 	}
 	if result.Landing = task.Landing; task.Evidence != nil {
-		result.LandingStatus = task.Evidence.Status
+		result.LandingStatus, result.URL = task.Evidence.Status, task.Evidence.URL
 	}
 	return result, nil
 }
 
 func landingOn(task messages.Task, landing messages.Landing) messages.Finish {
-	result := messages.Finish{ID: task.ID, State: task.State, Landing: landing.ID, LandingStatus: landing.Status, Next: lander.Next(landing)}
+	result := messages.Finish{ID: task.ID, State: task.State, Landing: landing.ID, LandingStatus: landing.Status, URL: landing.URL, Next: lander.Next(landing)}
 	if result.Detail, result.Files = landing.Detail, landing.Files; landing.Status.Running() {
 		result.Next = "It has not landed yet. Call task_finish again to wait; the outcome also comes as mail."
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
+const movedOn = "The target has moved on since this work began."
+
 // fetchWork returns the commit that a claim in another repository has pushed, if any, and says what is still there.
 func (c *Claims) fetchWork(ctx context.Context, target *lander.Target, earlier *messages.TaskTree) (pushed, missing string) {
 	where := fmt.Sprintf("in %s on %s", earlier.Dir, earlier.Machine)
@@ -60,7 +62,7 @@ func (w *work) takeOver(ctx context.Context, handover *messages.Handover, pushed
 	if fork == head && len(uncommitted) == 0 {
 		_, err = w.TakeIn(ctx, tip) // With no work in it, it can follow the target.
 	} else {
-		handover.Missing = strings.TrimSpace(handover.Missing + " The target has moved on since this work began.")
+		handover.Missing = strings.TrimSpace(handover.Missing + " " + movedOn)
 	}
 	return err
 }

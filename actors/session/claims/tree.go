@@ -54,6 +54,8 @@ type notes struct {
 	Refused bool `json:"refused,omitempty"`
 	// Message is the one that an agent has given for the commit.
 	Message string `json:"message,omitempty"`
+	// Pull is the newest commit of its pull request's branch that has been merged into it.
+	Pull string `json:"pull,omitempty"`
 }
 
 func writeWhole(path string, data []byte, mode os.FileMode) error {
@@ -212,7 +214,10 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	}
 	defer release()
 	if earlier != nil {
-		if err = w.takeOver(ctx, &handover, pushed, tip); err != nil {
+		if err = w.takeOver(ctx, &handover, pushed, tip); err == nil {
+			err = w.catchUp(ctx, &handover, tip)
+		}
+		if err != nil {
 			return claim, err
 		}
 		claim.Handover = &handover

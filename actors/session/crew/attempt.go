@@ -302,7 +302,7 @@ func (a *attempt) verdictOf(result messages.Finish) (verdict loop.Verdict, outco
 		}
 		return loop.Verdict{Passed: true, Detail: "it landed on " + result.Target + " as " + result.Commit}, outcome
 	case result.State == messages.TaskLanding:
-		outcome = describeLanding(result.Landing, result.LandingStatus, result.Detail, result.Files)
+		outcome = describeLanding(result.Landing, result.LandingStatus, strings.TrimSpace(result.URL+" "+result.Detail), result.Files)
 		return loop.Halt(messages.ReasonLeftToQueue, outcome), outcome
 	}
 	a.feedback = "Your work has not been accepted: " + describeFailure(result.TaskFailure) + "\n\nFix that, and stop again.\n"

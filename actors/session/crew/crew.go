@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -110,7 +111,7 @@ func describe(ctx context.Context, hub actors.Hub, summary *messages.CrewSummary
 	for _, task := range all.Tasks {
 		if task.State == messages.TaskLanding {
 			landing, _ := actors.AskHub(ctx, hub, messages.GetLanding{ID: task.Landing})
-			task.Reason = describeLanding(task.Landing, landing.Status, landing.Detail, landing.Files)
+			task.Reason = describeLanding(task.Landing, landing.Status, strings.TrimSpace(landing.URL+" "+landing.Detail), landing.Files)
 		}
 		if task.State != messages.TaskDone && !leftOut[task.ID] {
 			summary.Open = append(summary.Open, task)

@@ -156,6 +156,9 @@ func (w *worker) stalled(ctx context.Context) (bool, error) {
 
 // needsPerson reports whether a landing will not go on by itself. One that a git command keeps out of the checkout may, for a while.
 func (w *worker) needsPerson(l messages.Landing, now time.Time) bool {
+	if l.Status == messages.LandingInReview || l.Cause == messages.BlockedByRateLimit {
+		return l.Status == messages.LandingInReview && l.Pull.Is(messages.PullWaiting)
+	}
 	if l.Status != messages.LandingBlocked || l.Cause != messages.BlockedByCheckout || len(l.Files) > 0 {
 		return l.Status == messages.LandingBlocked || l.Status == messages.LandingAwaitingApproval
 	}

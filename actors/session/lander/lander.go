@@ -35,12 +35,15 @@ type Options struct {
 	Home func() (string, error)
 	// Mask hides the secrets in what commands print.
 	Mask func(string) string
+	// Reporter gives pull requests what their tasks have cost.
+	Reporter Reporter
 }
 
 // Lander is safe for concurrent use.
 type Lander struct {
 	Options
-	ref *actors.Ref
+	ref   *actors.Ref
+	sites sites
 }
 
 // serve asks the actor to take a queue's rounds. Without a target it finds that by the queue's name.
@@ -102,7 +105,7 @@ func (l *Lander) takeRounds(ctx context.Context, req serve) (err error) {
 		}
 	}
 	for {
-		taken, err := actors.AskHub(ctx, l.Hub, messages.TakeRound{Queue: req.queue, Wait: roundWait})
+		taken, err := actors.AskHub(ctx, l.Hub, messages.TakeRound{Queue: req.queue, Singly: req.target.ViaPulls, Wait: roundWait})
 		if err != nil || taken.Kind == "" {
 			return err
 		}
@@ -145,6 +148,9 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 	if err := l.withdrawRewritten(ctx, target, offer); err != nil {
 		return messages.Landing{}, err
 	}
+	if offer.Pull, err = l.openPull(ctx, target, offer); err != nil {
+		return messages.Landing{}, err
+	}
 	offer.Uncommitted = Named(uncommitted)
 	landing, err := actors.AskHub(ctx, l.Hub, messages.QueueLanding{Submission: offer})
 	if messages.CodeOf(err) == messages.InvalidInput && len(uncommitted) > 0 {
@@ -160,6 +166,7 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 
 // withdrawRewritten cancels the open landings of commits that the branch once had here and has no longer, as after an amend.
 // It also cancels those that wait for a person and that the offer includes, since that would ask the same.
+// A pull request is updated by the newer commit, so there it cancels those of all earlier ones.
 func (l *Lander) withdrawRewritten(ctx context.Context, t *Target, offer messages.Submission) error {
 	open, err := l.Open(ctx)
 	for _, old := range open {
@@ -167,7 +174,7 @@ func (l *Lander) withdrawRewritten(ctx context.Context, t *Target, offer message
 			continue
 		}
 		had, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", git.BranchPrefix+offer.Branch, "--") // It fails for what is no branch.
-		if kept, err := t.Repo.Contains(ctx, offer.Head, old.Head); err == nil && (!kept || old.Status == messages.LandingAwaitingApproval) && strings.Contains(had, old.Head) {
+		if kept, err := t.Repo.Contains(ctx, offer.Head, old.Head); err == nil && (!kept || t.ViaPulls || old.Status == messages.LandingAwaitingApproval) && strings.Contains(had, old.Head) {
 			if old, err = actors.AskHub(ctx, l.Hub, messages.CancelLanding{ID: old.ID}); err == nil { // Otherwise it has ended or is landing.
 				repository{t, l}.Withdraw(ctx, []messages.Landing{old})
 			}
@@ -239,6 +246,8 @@ func Next(l messages.Landing) (next string) {
 	switch l.Status {
 	case messages.LandingQueued, messages.LandingTesting:
 		next = "It has not landed yet. Land it again to wait; the outcome also comes as mail."
+	case messages.LandingInReview:
+		next = "It has passed, and is in review. Go on with other work; the outcome comes as mail."
 	case messages.LandingFailed:
 		next = "Merge " + l.Target + " into the branch, fix what fails, commit, and land again."
 	case messages.LandingConflict:
@@ -247,10 +256,15 @@ func Next(l messages.Landing) (next string) {
 		next = "A person decides, with `crewlatch land approve " + l.ID + "` or `land reject`. Tell the user."
 	case messages.LandingBlocked:
 		next = "Tell the user what is in the way, and do not clear it yourself. The landing goes on once it has cleared."
-		if l.Cause == messages.BlockedByTarget {
+		if l.Cause == messages.BlockedByRateLimit {
+			next = "It goes on when the limit has ended. Go on with other work; the outcome comes as mail."
+		} else if l.Cause == messages.BlockedByTarget {
 			next = "Land a branch that makes " + l.Target + " pass. This one goes on after that."
 		}
 	default:
+	}
+	if l.Pull.Is(messages.PullClosed) {
+		next = "Tell the user. Landing it again would open another pull request."
 	}
 	if len(l.Uncommitted) > 0 {
 		next = strings.TrimSpace(next + " The uncommitted files are not part of this landing.")

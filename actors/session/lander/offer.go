@@ -7,6 +7,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/internal/policy"
+	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -46,6 +47,9 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && !toBeRefused
 	if earlier.Status == messages.LandingLanded && earlier.Target == t.Name {
 		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept && !toBeRefused || err != nil {
+			if err == nil && earlier.Pull.Is(messages.PullMerged) {
+				err = t.checkKept(ctx, tip, earlier)
+			}
 			return err
 		}
 		offer.Undone = earlier.ID
@@ -60,6 +64,7 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 	if err := t.Repo.CheckIdentity(ctx); err != nil {
 		return invalid("%v", err)
 	}
+	t.ViaPulls = t.Remote != "" && project.Land.Via == settings.ViaPullRequest
 	landing := messages.Landing{Branch: offer.Branch, Head: offer.Head}
 	if task != nil { // Its finish has screened it.
 		landing.Task = task.ID

@@ -35,6 +35,9 @@ func (t *Target) checkBrought(ctx context.Context, tip string, landing messages.
 	} else if !held {
 		return messages.Errorf(messages.NotFound, "%s does not have the commit %.12s any more", t.Name, landing.Commit)
 	}
+	if landing.Pull.Is(messages.PullMerged) {
+		return t.checkWhole(ctx, landing)
+	}
 	message, err := t.Repo.Run(ctx, "log", "-1", "--no-show-signature", "--format=%B", landing.Commit, "--")
 	if err == nil && !strings.Contains(message, "\n"+landingTrailer+": "+landing.ID+"\n") {
 		err = invalid("%s added no commit to %s, which had its change already", landing.ID, t.Name)

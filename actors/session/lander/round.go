@@ -34,6 +34,8 @@ type Repository interface {
 	Obstructed(ctx context.Context, files []string) error
 	// Withdraw deletes what was put on the remote for landings that have ended. It does what it can.
 	Withdraw(ctx context.Context, ended []messages.Landing)
+	// PullRequests returns the way to pull requests for one round, or nil if there is no remote.
+	PullRequests() *Pulls
 }
 
 // round is one step of a queue, under its lease.
@@ -117,7 +119,7 @@ func (r *round) ending() (ended []messages.Landing) {
 	trial := r.report.Trial
 	for _, member := range r.Members {
 		switch member.Status = r.stopped(member.ID); {
-		case r.report.Outcome == messages.RoundMoved && member.Status == "" && slices.ContainsFunc(trial.Merged, func(m messages.MergedLanding) bool { return m.ID == member.ID }):
+		case r.report.Outcome == messages.RoundMoved && trial.Pull == nil && member.Status == "" && slices.ContainsFunc(trial.Merged, func(m messages.MergedLanding) bool { return m.ID == member.ID }):
 			member.Status = messages.LandingLanded
 		case r.Kind == messages.RoundTarget && trial.Verdict.Passed && trial.Base == member.Base:
 			member.Status = messages.LandingFailed
@@ -130,9 +132,19 @@ func (r *round) ending() (ended []messages.Landing) {
 }
 
 func (r *round) work(ctx context.Context) error {
+	pulls := r.repo.PullRequests()
+	if r.Kind == messages.RoundReview && pulls != nil {
+		pulls.review(ctx, r)
+		return nil
+	}
 	tip, err := r.repo.Tip(ctx)
 	if err != nil {
 		return err
+	}
+	if r.Kind == messages.RoundTest && pulls != nil {
+		if proposes, err := pulls.propose(ctx, r, tip); proposes {
+			return err
+		}
 	}
 	if pass := r.Pass; pass != nil {
 		held, err := r.repo.Contains(ctx, tip, pass.Tested)
@@ -157,7 +169,7 @@ func (r *round) work(ctx context.Context) error {
 		if err := r.merge(ctx); err != nil || len(r.report.Trial.Merged) == 0 {
 			return err
 		}
-	case messages.RoundTarget:
+	case messages.RoundTarget, messages.RoundReview:
 	}
 	return r.judge(ctx)
 }

@@ -27,6 +27,8 @@ type Target struct {
 	Name           string
 	// Remote is empty unless the branch that counts is a remote's.
 	Remote string
+	// ViaPulls says that the target asked for pull requests when it was last read. A round reads it again.
+	ViaPulls bool
 	// merger runs in a work tree, where git finds attributes such as merge=union.
 	merger git.Repo
 }
@@ -104,7 +106,12 @@ func FindTarget(ctx context.Context, root, name string) (*Target, error) {
 	case declared == nil:
 		return nil, invalid("[land] is not committed on %s, whose settings are the ones that count; a person commits %s there", t.Name, settings.ProjectFile)
 	}
-	t.Remote = declared.Remote
+	t.Remote, t.ViaPulls = declared.Remote, declared.Via == settings.ViaPullRequest
+	if aside, err := t.isAside(ctx, declared); err != nil {
+		return nil, err
+	} else if aside {
+		t.Remote, t.ViaPulls = "", false
+	}
 	if i := slices.IndexFunc(checkouts, func(c git.Checkout) bool { return c.Branch == git.BranchPrefix+t.Name && !c.Missing }); i >= 0 {
 		t.merger.Dir = checkouts[i].Dir
 	}

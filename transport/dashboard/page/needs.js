@@ -10,6 +10,7 @@ const kinds = {
   approval: ['warn', 'Approval', 'Review', 'Approving makes this work count as done, unless the files have changed since the gate passed. Rejecting halts the run.'],
   'landing-approval': ['warn', 'Landing', 'Review', 'Approving accepts exactly these changes to gates and tests, and the landing goes on.'],
   'blocked-landing': ['bad', 'Blocked landing', 'Open', 'It goes on by itself once the cause has cleared.'],
+  'pull-request': ['warn', 'Pull request', 'Open', 'Review and merge it on the forge. Cancelling the landing leaves the pull request open.'],
   'blocked-task': ['bad', 'Blocked task', 'Open', 'Once it is unblocked, an agent can claim it, and reads your note.'],
   mail: ['busy', 'Mail', 'Answer', ''],
   'halted-run': ['bad', 'Halted', 'Open', 'The work is not done. A later pass of this loop also takes it off the list.'],

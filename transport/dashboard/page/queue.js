@@ -2,7 +2,7 @@
 import { changes, names, testCounts } from './changes.js';
 import { ago, awaited, between, button, count, duration, empty, h, output, pager, pill, readable, who } from './dom.js';
 
-const tones = { testing: 'busy', 'awaiting-approval': 'warn', blocked: 'bad', landed: 'good', failed: 'bad', conflict: 'bad' };
+const tones = { testing: 'busy', 'awaiting-approval': 'warn', 'in-review': 'warn', blocked: 'bad', landed: 'good', failed: 'bad', conflict: 'bad' };
 const status = (landing) => pill(tones[landing.status] ?? 'quiet', landing.status.replace('-', ' '));
 const commit = (id) => h('code', id.slice(0, 8));
 
@@ -46,7 +46,7 @@ export function evidence(state, landing) {
     h('dl.facts', fact('Branch', readable(landing.branch), ' at ', commit(landing.head)), fact('Target', readable(landing.target), landing.base && [' at ', commit(landing.base)]),
       fact('Tested', landing.tested && commit(landing.tested)), fact('Landed as', landing.commit && commit(landing.commit)), fact('Batch', landing.batch?.join(', ')),
       fact('Gate', landing.gate, ': ', h('code', readable(landing.command ?? ''))), fact('Gate rounds', landing.rounds && String(landing.rounds)),
-      fact('Flake', readable(landing.flake ?? '')), fact('Approved by', landing.approved_by),
+      fact('Pull request', readable(landing.url ?? '')), fact('Flake', readable(landing.flake ?? '')), fact('Approved by', landing.approved_by),
       fact(landing.ended_at ? 'Took' : 'Queued for', duration(between(landing.queued_at, landing.ended_at ?? state.now)))),
     names('.note', 'Files', landing.files), names('.note', 'Left uncommitted', landing.uncommitted), testCounts(landing.tests, landing.flags),
     landing.status !== 'landed' && output('Gate output', landing.gate_output),
