@@ -102,7 +102,7 @@ func (w *worker) attempt(ctx context.Context, claim messages.Claim, host string)
 	case a.trouble != nil:
 		w.suffer(ctx, a.trouble, a.began)                 // It comes first, so that no other worker takes the task into the same trouble.
 		_ = a.end(after, messages.TaskRelease, "", false) // Otherwise the worker takes it up again.
-		return true, nil
+		return true, nil                                  //nolint:nilerr // the trouble is dealt with
 	default:
 		return true, a.giveUp(after, result)
 	}
@@ -197,13 +197,13 @@ func (a *attempt) end(ctx context.Context, action, note string, failed bool) err
 func (a *attempt) runAgent(ctx context.Context, turn loop.Turn) (loop.Report, error) {
 	a.lap, a.steered, a.active = turn.Lap, false, time.Now()
 	if a.unjudged || a.trouble != nil {
-		return loop.Report{}, nil
+		return loop.Report{}, nil //nolint:nilerr // finish halts the run
 	}
 	a.enter(messages.PhaseAgent)
 	a.log.show("the agent is working")
 	news, err := a.hear(ctx)
 	if a.troubled(ctx, err); a.trouble != nil {
-		return loop.Report{}, nil
+		return loop.Report{}, nil //nolint:nilerr // as above
 	}
 	report, err := a.Claims.Lander.Gates.RunAgent(ctx, a.work, turn, strings.TrimLeft(news+"\n\n"+a.feedback, "\n"))
 	trouble, _ := errors.AsType[*messages.Trouble](err)
@@ -229,7 +229,7 @@ func (a *attempt) troubled(ctx context.Context, err error) {
 // finish is the loop's gate: only a task that is done passes.
 func (a *attempt) finish(ctx context.Context, _ loop.Turn) (loop.Verdict, error) {
 	if a.trouble != nil {
-		return loop.Halt(messages.ReasonTrouble, a.trouble.Error()), nil
+		return loop.Halt(messages.ReasonTrouble, a.trouble.Error()), nil //nolint:nilerr // trouble is no error of the run's
 	}
 	a.enter(messages.PhaseGate)
 	a.active = time.Now()

@@ -41,7 +41,7 @@ func troubleOf(err error) *messages.Trouble {
 func fullDisk(dir string) *messages.Trouble {
 	var disk unix.Statfs_t
 	if unix.Statfs(dir, &disk) != nil || disk.Blocks == 0 || float64(disk.Bavail)*float64(disk.Bsize) >= minFreeBytes {
-		return nil
+		return nil //nolint:nilerr // a disk that cannot be measured is not known to be full
 	}
 	return &messages.Trouble{Reason: fmt.Sprintf("the disk of %s is full; it needs %d MiB", dir, minFreeBytes>>20)}
 }
