@@ -127,6 +127,15 @@ assert.equal(await git("show main:whole"), "part\nmended\nreviewed");
 assert.match(pulls[0].body, /^Closes #2$/m);
 assert.deepEqual(merges, [[6, "squash", true], [7, "squash", true]]);
 assert.equal(await git("for-each-ref --format='%(refname)'"), "refs/heads/main");
+
+// A change to an old test is left to the person who merges, however green it is.
+const sum = (n) => `echo 'exports.sum = ${n};' >sum.js; echo 'require("node:test")("sum", () => require("node:assert").equal(require("./sum.js").sum, ${n}));' >sum.test.js; git add -A; git commit -qm "Sum ${n}"`;
+await sh(`sed -i 's/^command.*/command = "node --test"\\ntests = "node"/' crewlatch.toml; ${sum(1)}; git push -q origin main; git checkout -qb sum; ${sum(2)}; git checkout -q main`);
+assert.equal((await crewlatch("land", "sum")).status, "in-review");
+assert.match(pulls[2].body, /^## It changes old tests[^#]*sum.test.js/);
+pulls[2].state = "clean";
+assert.match((await crewlatch("land", "sum")).detail, /changes old tests, so a person merges it/);
+
 assert.deepEqual([github.faults, Object.keys(routes).filter((route) => !github.used.has(route))], [[], []]);
 console.log(`${github.requests} requests to ${github.used.size} operations, and their replies, agree with the description`);
 process.exit(0);
