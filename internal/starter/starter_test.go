@@ -1,0 +1,74 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/internal/settings"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+func guessed(t *testing.T, files map[string]string) (lines []string) {
+	root := t.TempDir()
+	for name, text := range files {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
+	}
+	for _, g := range Guesses(root) {
+		lines = append(lines, strings.Join(append([]string{g.Name, g.Tests, g.Command}, g.Others...), "|"))
+	}
+	return lines
+}
+
+func TestEachGoModuleWithTestsGetsAGateAndNoOtherDoes(t *testing.T) {
+	files := map[string]string{"go.mod": "", "examples/go.mod": "", "examples/main.go": "", "m1/testdata/go.mod": "", "m1/testdata/a_test.go": ""}
+	for n := range 14 {
+		files[fmt.Sprintf("m%d/go.mod", n)], files[fmt.Sprintf("m%d/deep/er/a_test.go", n)] = "", ""
+	}
+	gates := guessed(t, files)
+	assert.Len(t, gates, 14)
+	assert.Contains(t, gates, "m9|go|go test ./...")
+}
+
+func TestAWorkspacesRunnerIsThatOfItsMembers(t *testing.T) {
+	assert.Equal(t, []string{"tests|mocha|pnpm test", "types||pnpm run typecheck"}, guessed(t, map[string]string{
+		"package.json":   "\uFEFF" + `{"scripts": {"test": "pnpm -r run test", "lint": "eslint --fix", "typecheck": "tsc"}}` + "\r\n",
+		"pnpm-lock.yaml": "", "packages/a/package.json": `{"scripts": {"test": "npm run unit", "unit": "c8 mocha"}}`,
+	}))
+	assert.Equal(t, []string{"tests|other|npm test|npm run unit"}, guessed(t, map[string]string{
+		"package.json": `{"scripts": {"test": "npm run lint && npm run unit", "lint": "xo", "unit": "ava"}, "devDependencies": {"jest": "1"}}`,
+	}))
+}
+
+func TestAGateIsOnOnlyIfSomeWorkCouldPassIt(t *testing.T) {
+	type runs = map[string]messages.TriedGate
+	passes, noReport := messages.TriedGate{Passed: 2}, messages.TriedGate{ExitCode: 1, NoReport: true}
+	for want, results := range map[string]runs{
+		"all jest lands":          {"all": passes, "fresh all": passes},
+		"unit jest lands":         {"all": noReport, "unit": passes, "fresh unit": passes},
+		"all other lands":         {"all": {NoReport: true}, "fresh all": {}},
+		"build && all jest lands": {"all": passes, "fresh all": noReport, "fresh build && all": passes},
+		"all jest":                {"all": passes, "fresh all": noReport, "fresh build && all": noReport},
+		"all jest lands red":      {"all": {ExitCode: 1, Passed: 1, Failed: []string{"red"}}, "fresh all": {ExitCode: 1, Failed: []string{"red"}}},
+		"":                        {"all": {ExitCode: 1, Passed: 2}, "unit": {}},
+	} {
+		trier := Trier{Top: t.TempDir(), Progress: func(string) {}, Try: func(_ context.Context, trial messages.GateTrial) (messages.TriedGate, error) {
+			tried, expected := results[map[bool]string{true: "fresh "}[trial.Fresh]+trial.Gate.Command]
+			require.True(t, expected, "%s: %+v", want, trial)
+			return tried, nil
+		}}
+		o, err := trier.Settle(t.Context(), Guess{Gate: messages.Gate{Name: "tests", Command: "all", Tests: "jest"}, Others: []string{"unit"}, Build: "build"})
+		require.NoError(t, err)
+		written, err := settings.Decode[settings.Project]("crewlatch.toml", Settings([]Outcome{o}, true))
+		require.NoError(t, err)
+		words := []string{written.Gates["tests"].Command, written.Gates["tests"].Tests, map[bool]string{true: "lands"}[written.Land != nil]}
+		assert.Equal(t, want, strings.TrimSpace(strings.Join(append(words, o.Red...), " ")))
+	}
+}
