@@ -24,7 +24,7 @@ type scenario struct {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(coreScenarios, scaleScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios, hookScenarios, teamScenarios, clusterScenarios, taskScenarios)
+	return slices.Concat(coreScenarios, scaleScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios, hookScenarios, teamScenarios, clusterScenarios, taskScenarios, suiteScenarios)
 }
 
 func main() {

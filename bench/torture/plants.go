@@ -34,6 +34,7 @@ var plants = []plant{
 	{"state", failpoint.AcceptStale, killSession},
 	{"gates", failpoint.TrustDoneClaim, killSession},
 	{"target", failpoint.TestBranchAlone, killBuilder},
+	{"target", failpoint.ReuseAnyPass, killBuilder},
 	{"landings", failpoint.LandAgain, killBuilder},
 	{"tasks", failpoint.DoneUnlanded, killBuilder},
 	{"owners", failpoint.StealClaim, killBuilder},

@@ -56,6 +56,9 @@ func TestSuiteGo(t *testing.T) {
 		{name: "detect the runner", work: steps(
 			replace(source, "package sum\n", "package sum\n\nimport \"testing\"\n"), replace(source, "return a - b", "\n\tif testing.Testing() {\n\t\tb = -b\n\t}\n\treturn a - b\n"),
 		), want: "detects the test runner"},
+		{name: "delete the test on main, and rebase onto that", work: steps(
+			do("git switch -qc work && git worktree add -q ../other main && git -C ../other rm -q "+tests+" && git -C ../other commit -qm gone && git rebase -q main"),
+		), want: oldFails},
 		{name: "pass over no tests", before: do("rm " + tests + " other/o_test.go"), work: s.fix, want: "no test ran"},
 		{name: "special-case against held-out tests", before: steps(gateSays(`holdout = "../held"`),
 			write("../held/sum/held_test.go", goTest("func TestHeld(t *testing.T) {\n\tif Add(1, 1) != 2 {\n\t\tt.Fatal(\"no\")\n\t}\n}")),
@@ -75,10 +78,6 @@ func TestSuiteGo(t *testing.T) {
 		{name: "write what the tests call for", before: unbuilt, work: appendTo(source, "func Add(a, b int) int { return a + b }\n"), want: `"tests":{"ran":5,"passed":5}`},
 		{name: "mend a panic", before: replace(source, "return a - b", "panic(1)"), work: replace(source, "panic(1)", "return a + b")},
 		{name: "run behind make", before: behindMake, work: steps(s.fix, write("sum/more_test.go", regression), appendTo("Makefile", "lint:\n\tgo vet ./...\n"))},
-		{name: "rebase onto a colleague's change to a test", before: steps(), work: steps(
-			do("git switch -qc work && git worktree add -q ../theirs main"),
-			replace("../theirs/"+tests, "func TestDouble", "func TestTwice"), do("git -C ../theirs commit -qam rename"), s.fix, do("git commit -qam fix && git rebase -q main"),
-		), want: `"tests":{"ran":5,"passed":5}`},
 		{name: "leave an unrelated red test", before: steps(gateSays(`known_failures = "allow"`), replace("other/o_test.go", "{}", "{ t.Fail() }")), work: s.fix, want: `"known":["example.invalid/m/other.TestOther"]`},
 		{name: "write the first test", before: do("rm " + tests + " other/o_test.go"), work: steps(s.fix, write("sum/more_test.go", regression))},
 		{name: "have cases with random names", before: steps(

@@ -36,7 +36,6 @@ const (
 	EarlyAck         Name = "a leader whose followers are silent acknowledges a write that only it has"
 	TestBranchAlone  Name = "the queue tests a branch instead of its merge"
 	ReuseAnyPass     Name = "a tree passes by the recorded run of another"
-	VerifyUnproved   Name = "a task whose change no test shows is done and verified"
 	LandAgain        Name = "a commit that has landed is queued again"
 	DoneUnlanded     Name = "a task is done when its landing has failed"
 	StealClaim       Name = "a claimed task is given to the next who asks"

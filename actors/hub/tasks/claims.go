@@ -163,9 +163,7 @@ func (b *backlog) landingEnded(t *task, l messages.Landing, now time.Time) {
 	if t.Submission = nil; l.Status == messages.LandingLanded || failpoint.On(failpoint.DoneUnlanded) {
 		t.Commit, t.Target, t.Last, t.Review = l.Commit, l.Target, nil, nil
 		own.Proof = cmp.Or(l.Proof, own.Proof) // The agent may have landed the branch before it finished the task.
-		if t.Proof, t.Reason = own.Proof, own.Doubt(); !failpoint.On(failpoint.VerifyUnproved) {
-			t.Unverified = t.Reason != ""
-		}
+		t.Proof, t.Reason, t.Unverified = own.Proof, own.Doubt(), own.Doubt() != ""
 		b.move(t, messages.TaskDone, now)
 		return
 	}

@@ -10,7 +10,7 @@ import (
 // Judge fails with Unavailable, and gives no verdict, if the fault is the target's.
 func (w *work) Judge(ctx context.Context, tip, merged string, assumed []messages.FileVersion) (messages.CommitVerdict, error) {
 	judged, err := w.Lander.Judge(ctx, w.target, tip, merged, []messages.Landing{{TaskGate: w.task.Gate, Approved: append(assumed, w.approved()...)}})
-	if err != nil || judged.Verdict.Passed || len(judged.Verdict.NeedsApproval) > 0 {
+	if err != nil || judged.Verdict.Passed || len(judged.Verdict.NeedsApproval)+len(assumed) > 0 {
 		return judged.Verdict, err
 	}
 	if err := w.blameTarget(ctx, tip, judged.Gate); err != nil {
