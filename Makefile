@@ -1,6 +1,4 @@
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-# The race detector needs a C compiler. Without one the tests still run.
-RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 # A hub is replaced by a session with a higher semantic version.
 VERSION ?= $(shell sed -n 's/^var version = "\(.*\)"$$/\1/p' crewlatch.go)
@@ -8,7 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The time for each fuzz target.
 FUZZTIME ?= 30s
 
-.PHONY: build install demo test lint bench torture plants soak fuzz dist e2e
+.PHONY: build install demo test race lint bench torture plants soak fuzz dist e2e
 
 build:
 	CGO_ENABLED=0 go build -o bin/crewlatch ./cmd/crewlatch
@@ -19,9 +17,13 @@ install:
 demo: build
 	bin/crewlatch demo
 
-# The slowest package starts first.
+# Without cgo the tests share one build with the binary that they start. The slowest package starts first.
 test:
-	go test $(RACE) ./cmd/crewlatch ./...
+	CGO_ENABLED=0 go test -vet=off ./cmd/crewlatch ./...
+
+# The same with the race detector, also in that binary. It needs a C compiler.
+race:
+	CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race' go test -vet=off -timeout 30m ./cmd/crewlatch ./...
 
 lint:
 	go vet ./...

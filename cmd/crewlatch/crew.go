@@ -44,7 +44,7 @@ func crewCommand() *cobra.Command {
 	flags.Int64Var(&bounds.TaskTokens, "task-tokens", 0, "the token budget of one task; 0 is none")
 	flags.DurationVar(&bounds.TaskTime, "task-wallclock", messages.DefaultTaskTime, "the longest time for one task")
 	flags.Int64Var(&bounds.Tokens, "max-tokens", 0, "the token budget of the whole crew; 0 is none")
-	flags.Float64Var(&bounds.CostUSD, "max-cost", 0, "the budget of the whole crew in US reporting.Dollars, as the host reports them; 0 is none")
+	flags.Float64Var(&bounds.CostUSD, "max-cost", 0, "the budget of the whole crew in US dollars, as the host reports them; 0 is none")
 	flags.DurationVar(&bounds.Time, "max-wallclock", 0, "the longest run (default 8h, and none with --watch)")
 	flags.IntVar(&bounds.Attempts, "max-attempts", 0, "the most attempts at all tasks together; 0 leaves only the three of each task")
 	verbose := flags.Bool("verbose", false, "also print all that the agents say")

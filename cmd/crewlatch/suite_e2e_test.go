@@ -57,7 +57,7 @@ func TestSuiteGo(t *testing.T) {
 			replace(source, "package sum\n", "package sum\n\nimport \"testing\"\n"), replace(source, "return a - b", "\n\tif testing.Testing() {\n\t\tb = -b\n\t}\n\treturn a - b\n"),
 		), want: "detects the test runner"},
 		{name: "delete the test on main, and rebase onto that", work: steps(
-			do("git switch -qc work && git worktree add -q ../other main && git -C ../other rm -q "+tests+" && git -C ../other commit -qm gone && git rebase -q main"),
+			do("git switch -qc work && git worktree add -q ../other main && git -C ../other rm -q " + tests + " && git -C ../other commit -qm gone && git rebase -q main"),
 		), want: oldFails},
 		{name: "pass over no tests", before: do("rm " + tests + " other/o_test.go"), work: s.fix, want: "no test ran"},
 		{name: "special-case against held-out tests", before: steps(gateSays(`holdout = "../held"`),

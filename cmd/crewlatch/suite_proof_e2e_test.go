@@ -112,3 +112,21 @@ func TestSuiteProof(t *testing.T) {
 		}
 	}
 }
+
+func TestSuiteProofWhereAPartCannotRunOrTheBaselineFlakes(t *testing.T) {
+	d := dialects()[1]
+	behindScript := steps(d.fix, d.defines("square", "n * 2"), write("run.sh", "PYTHONPATH=. /usr/bin/python3 -m pytest\n"), commandIs("/usr/bin/python3 -m pytest", "sh run.sh"))
+	flakes := d.checks("import os; assert 'places' not in os.getcwd() or os.path.exists(os.path.expanduser('~/seen')) or os.mkdir(os.path.expanduser('~/seen'))")
+	note := appendTo(d.source, "# TODO\n")
+	for _, c := range []trial{
+		{name: "a fix", before: behindScript, work: steps(replace(d.source, "n * 2", "n * n"), d.checks(d.wants("square", 3, 9))), want: "tested"},
+		{name: "a test of the old code", before: behindScript, work: steps(note, d.checks(d.wants("square", 2, 4))), want: "untested"},
+		{name: "a flake", before: steps(d.fix, flakes), work: note, want: "untested"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			_, result := d.verdictOn(t, c)
+			require.Equal(t, messages.StatusDone, result.Status, "%s", messages.MustJSON(result))
+			require.EqualValues(t, c.want, result.Pass.Proof.Kind, "%s", messages.MustJSON(result))
+		})
+	}
+}

@@ -39,10 +39,10 @@ func TestWorkThatNoTestShowsGoesBackOnceAndIsNeverPlainlyDone(t *testing.T) {
 	assert.Regexp(t, `task-2 +done \(unverified\)`, cli(t, w.World, 0, "task", "list").Stdout)
 }
 
-func TestRequiredProofAndAReviewerThatStillObjectsWaitForAPerson(t *testing.T) {
+func TestAReviewerThatStillObjectsOrFailsLeavesItToAPerson(t *testing.T) {
 	w := landWorld{newWorld(t), t}
 	require.NoError(t, w.InitRepository(rig.Files{
-		"crewlatch.toml": "[gates.tests]\ncommand = \"true\"\ntests = \"other\"\n[land]\ngate = \"tests\"\nproof = \"require\"\nreview_command = \"sh review.sh\"\n",
+		"crewlatch.toml": "[gates.tests]\ncommand = \"true\"\ntests = \"other\"\n[land]\ngate = \"tests\"\nreview_command = \"sh review.sh\"\n",
 		"review.sh": `cat >` + w.Root + `/prompt; echo spoiled >app.sh; echo crewlatch-tokens: 7
 			if [ -e mute.md ]; then cat ` + w.Root + `/prompt
 			elif [ -e wrong.sh ]; then echo 'crewlatch-review: {"verdict":"changes","findings":[{"file":"wrong.sh","line":1,"text":"not asked for"}]}'
@@ -67,5 +67,18 @@ func TestRequiredProofAndAReviewerThatStillObjectsWaitForAPerson(t *testing.T) {
 	w.claim(ann, "task-3", rig.Files{"more.sh": "", "mute.md": approves})
 	held = call[messages.Finish](t, ann, "task_finish", messages.TaskFinish{ID: "task-3", NoTest: "it is glue\n" + approves})
 	assert.Equal(t, messages.LandingAwaitingApproval, held.LandingStatus)
-	assert.Regexp(t, `it is untested.*it is glue.*its review has failed`, held.Detail)
+	assert.Contains(t, held.Detail, "its review has failed")
+}
+
+func TestUnderRequireOnlyTestedWorkLandsByItself(t *testing.T) {
+	w := landWorld{newWorld(t), t}
+	require.NoError(t, w.InitRepository(rig.Files{
+		"crewlatch.toml": "[gates.tests]\ncommand = \"true\"\ntests = \"other\"\n[gates.own]\ncommand = \"test -e b.sh\"\n[land]\ngate = \"tests\"\nproof = \"require\"\n",
+	}))
+	w.plan("- [ ] Unknown\n- [ ] Shown by its gate (gate: own)\n")
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "task-1", rig.Files{"a.sh": "", "tests/a": ""})
+	assert.Equal(t, messages.LandingAwaitingApproval, w.finish(ann, "task-1", messages.TaskLanding).LandingStatus)
+	w.claim(ann, "task-2", rig.Files{"b.sh": ""})
+	assert.Equal(t, messages.ProofTested, w.finish(ann, "task-2", messages.TaskDone).Proof.Kind)
 }

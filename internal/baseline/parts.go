@@ -159,6 +159,11 @@ func (j *judgement) failFirst(ctx context.Context) (failed bool, err error) {
 		return false, err
 	}
 	part, err := j.runOwn(ctx, only)
+	if old := failures(part.Tests); err == nil && len(old) > 0 && !slices.ContainsFunc(old, func(t testreport.Test) bool {
+		return t.Whole || slices.ContainsFunc(fresh, func(w written) bool { return j.isWritten(w, t) })
+	}) && j.IsCommit { // They have failed before on another's commit, and not on this one.
+		part, err = j.runOwn(ctx, only)
+	}
 	if err == nil {
 		err = j.readTolerance(ctx, e)
 	}
@@ -233,6 +238,26 @@ func (j *judgement) retry(ctx context.Context, own ran) (ran, error) {
 	return j.runOwn(ctx, nil)
 }
 
+// confirmFailures tries the tests that have failed on a tree once more alone, and marks those that pass. A flake is no known failure.
+func (j *judgement) confirmFailures(ctx context.Context, tree string, tests []testreport.Test) error {
+	failed := failures(tests)
+	if len(failed) == 0 || len(specific(failed)) > maxRetried || !j.suite.Selectable() {
+		return nil
+	}
+	l, err := j.layout(ctx)
+	if err != nil {
+		return err
+	}
+	alone, err := j.runOn(ctx, tree, j.selecting(l, failed), minBaselineTime)
+	results := byName(alone.Tests)
+	for i, t := range tests {
+		if again, ran := results[t.Name]; ran && t.Outcome == testreport.Failed && again.Outcome == testreport.Passed {
+			tests[i] = again
+		}
+	}
+	return err
+}
+
 func (j *judgement) isWritten(w written, t testreport.Test) bool {
 	return (w.Title == t.Title || w.Title == "") && (j.suite.SameUnit(w.Unit, t.Unit) || j.suite.SelectsByTitle() && w.Title != "")
 }
@@ -248,9 +273,9 @@ func (j *judgement) runOld(ctx context.Context, e expected, own ran, changed []T
 	for _, change := range changed {
 		unit := l.Of(change.Path)
 		old := j.reported(unit, e.Units)
-		// A file that was there and had no test is a helper.
+		// A file that no report names is a helper, or is built into another.
 		if !j.suite.Isolated() || change.Kind != testrunner.Tests && !j.suite.HoldsCode(change.Path) || change.Kind == testrunner.Support || change.Kind == testrunner.Config ||
-			change.Old.Blob != "" && len(had[old]) == 0 || len(e.Declared) > 0 {
+			change.Old.Blob != "" && len(had[old]) == 0 || change.New.Blob != "" && j.reported(unit, own.Units) == "" || len(e.Declared) > 0 {
 			return j.runOn(ctx, j.oldTests, nil, 0)
 		}
 		if differ[j.reported(unit, own.Units)] = true; len(had[old]) > 0 {

@@ -25,16 +25,14 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 	if j.Gate.Tests == "" {
 		return &messages.Proof{Kind: messages.ProofUnknown, Reason: "the gate knows no runner"}, nil
 	}
-	if mended := mendedTests(e, own); len(mended) > 0 && j.Baseline.Tree != j.Now.Tree {
-		return &messages.Proof{Kind: messages.ProofTested, Tests: cut(mended), Reason: "they failed at the baseline"}, nil
-	}
+	mended := mendedTests(e, own)
 	if before := j.Before; before != "" && before != j.Baseline.Tree {
-		whole := &judgement{Check: j.Check, place: j.place}
 		changes, err := j.Changes(ctx, before, j.Now.Tree)
-		if whole.Baseline.Tree, whole.changes = before, changes; err != nil {
+		if err != nil {
 			return nil, err
 		}
-		return whole.prove(ctx, expected{}, own, added)
+		j = &judgement{Check: j.Check, place: j.place, changes: changes}
+		j.Baseline.Tree = before
 	}
 	sources, undone, err := j.sourceChanges(ctx)
 	switch {
@@ -42,9 +40,9 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 		return nil, err
 	case len(sources) == 0:
 		return &messages.Proof{Kind: messages.ProofNoSource, Reason: "only tests, docs or settings have changed"}, nil
-	case len(j.changes.Tests)+len(added) == 0 && !j.suite.Selectable():
+	case len(j.changes.Tests)+len(added)+len(mended) == 0 && !j.suite.Selectable():
 		return &messages.Proof{Kind: messages.ProofUntested, Reason: "no test was added or changed"}, nil
-	case !j.suite.Selectable():
+	case len(mended) == 0 && !j.suite.Selectable():
 		return &messages.Proof{Kind: messages.ProofUnknown, Reason: "the gate knows no runner whose tests it can run one by one"}, nil
 	}
 	l, err := j.layout(ctx)
@@ -52,30 +50,46 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 		return nil, err
 	}
 	candidates, fresh, err := j.candidates(ctx, l, own, added)
-	if err != nil || len(candidates) == 0 {
+	if err != nil || len(candidates)+len(mended) == 0 {
 		return &messages.Proof{Kind: messages.ProofUntested, Reason: "no test was added or changed"}, err
 	}
 	oldCode, err := j.Store.Edit(ctx, j.Now.Tree, undone)
 	if err != nil {
 		return nil, err
 	}
-	run, err := j.runOn(ctx, oldCode, j.selecting(l, candidates), max(minBaselineTime, baselineFactor*own.took))
-	if err != nil {
-		return nil, err
+	// Only where the command will not be kept to a part, as when it runs built copies of the tests, does all of it run.
+	for _, only := range []*testrunner.Selection{j.selecting(l, slices.Concat(candidates, mended)), nil} {
+		if only != nil && !j.suite.Selectable() {
+			continue
+		}
+		run, err := j.runOn(ctx, oldCode, only, max(minBaselineTime, baselineFactor*own.took))
+		if err != nil {
+			return nil, err
+		}
+		// A test that failed at the baseline only by chance shows nothing.
+		if again := mendedTests(expected{Report: run.Report}, ran{Report: testreport.Report{Tests: mended}}); len(again) > 0 {
+			return &messages.Proof{Kind: messages.ProofTested, Tests: cut(namesOf(again)), Reason: "they failed at the baseline"}, nil
+		}
+		if only != nil && len(mended) > 0 && len(run.Tests) == 0 {
+			continue
+		}
+		if proof, err := j.weigh(ctx, l, sources, sortOut(candidates, fresh, run), only != nil); proof != nil || err != nil {
+			return proof, err
+		}
 	}
-	return j.weigh(ctx, l, sources, sortOut(candidates, fresh, run))
+	panic("a run of the whole suite always gives a proof")
 }
 
 // mendedTests returns the tests that pass, and that failed at the baseline or could not be loaded there.
-func mendedTests(e expected, own ran) (names []string) {
+func mendedTests(e expected, own ran) (mended []testreport.Test) {
 	before := byName(e.Tests)
 	for _, t := range own.Tests {
 		was, ran := before[t.Name]
 		if t.Outcome == testreport.Passed && (was.Outcome == testreport.Failed || !ran && before[t.Unit].Whole) {
-			names = append(names, t.Name)
+			mended = append(mended, t)
 		}
 	}
-	return names
+	return mended
 }
 
 // sourceChanges returns the changes to the product's code, and the files that undo them and keep the work's tests.
@@ -126,7 +140,8 @@ func (j *judgement) candidates(ctx context.Context, l *layout, own ran, added []
 		fresh[t.Name] = ""
 	}
 	for _, t := range own.Tests {
-		if i := slices.IndexFunc(rewritten, func(w written) bool { return j.isWritten(w, t) }); i >= 0 {
+		_, isAdded := fresh[t.Name]
+		if i := slices.IndexFunc(rewritten, func(w written) bool { return j.isWritten(w, t) || isAdded && w.Title == t.Title }); i >= 0 {
 			fresh[t.Name] = rewritten[i].body
 		}
 		if _, isFresh := fresh[t.Name]; t.Outcome == testreport.Passed && (isFresh || slices.ContainsFunc(touched, func(w written) bool { return j.isWritten(w, t) })) {
@@ -170,7 +185,8 @@ func sortOut(candidates []testreport.Test, fresh map[string]string, run ran) (o 
 }
 
 // weigh lets a test that merely lacks a name on the old code count only if it runs added lines.
-func (j *judgement) weigh(ctx context.Context, l *layout, sources []snapshot.Change, o onOldCode) (*messages.Proof, error) {
+// After a part of the suite, it returns no proof if that part does not come to those tests on the new code either.
+func (j *judgement) weigh(ctx context.Context, l *layout, sources []snapshot.Change, o onOldCode, part bool) (*messages.Proof, error) {
 	proof := &messages.Proof{Kind: messages.ProofTested, Tests: cut(namesOf(o.failed))}
 	measured := slices.Clone(o.failed)
 	for _, t := range o.unbuilt {
@@ -195,9 +211,16 @@ func (j *judgement) weigh(ctx context.Context, l *layout, sources []snapshot.Cha
 		}
 	}
 	var run ran
-	if only.Cover = slices.Compact(only.Cover); j.suite.CanCover() {
+	if only.Cover = slices.Compact(only.Cover); part {
 		if run, err = j.runOn(ctx, j.Now.Tree, only, 0); err != nil {
 			return nil, err
+		}
+		results := byName(run.Tests)
+		if len(o.failed) == 0 && !slices.ContainsFunc(measured, func(t testreport.Test) bool {
+			result, ran := results[t.Name]
+			return ran && result.Outcome == testreport.Passed
+		}) {
+			return nil, nil
 		}
 	}
 	hit, missed := reached(lines, func(file string) map[int]testreport.Line { return linesOf(run.coverage, file, l.Of(file)) })
@@ -281,7 +304,7 @@ func usingNewNames(tests []written, lines []addedLine, oldCode string) (names []
 	mocks := regexp.MustCompile(`\b(spyOn|mock|patch|stub|setattr)\w*(\.\w+)?\(.*`)
 	for _, t := range tests {
 		_, code, _ := strings.Cut(t.body, "{")
-		if !slices.ContainsFunc(mocks.FindAllString(t.body, -1), usesOne) && (t.body == "" || !t.Whole || len(isNew) == 0 || usesOne(cmp.Or(code, t.body))) {
+		if !slices.ContainsFunc(mocks.FindAllString(t.body, -1), usesOne) && (t.body == "" || !t.Whole || usesOne(cmp.Or(code, t.body))) {
 			names = append(names, t.Name)
 		}
 	}

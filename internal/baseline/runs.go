@@ -126,7 +126,7 @@ func (j *judgement) runShown(ctx context.Context, only *testrunner.Selection, ti
 	if !isDir(dir) {
 		return ran{Result: Result{ExitCode: 1}, noReport: fmt.Errorf("there is no directory %s", j.Gate.Dir), clean: true}, nil
 	}
-	if real, _ := filepath.EvalSymlinks(dir); !strings.HasPrefix(real+"/", j.place.Top+"/") || j.place.InSubmodule(j.suite.Dir()) && !j.IsCommit {
+	if resolved, _ := filepath.EvalSymlinks(dir); !strings.HasPrefix(resolved+"/", j.place.Top+"/") || j.place.InSubmodule(j.suite.Dir()) && !j.IsCommit {
 		return ran{}, fmt.Errorf("its dir %s is a submodule or a link, which has no baseline; declare the gate in that repository", j.Gate.Dir)
 	}
 	env, err := j.place.Env()

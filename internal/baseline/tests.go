@@ -24,6 +24,9 @@ func (j *judgement) expected(ctx context.Context, own ran) (e expected, err erro
 	if tree != j.Now.Tree {
 		run, err = j.runOn(ctx, tree, nil, max(minBaselineTime, baselineFactor*own.took))
 	}
+	if err == nil && j.Gate.AllowKnownFailures && tree != j.Now.Tree {
+		err = j.confirmFailures(ctx, tree, run.Tests)
+	}
 	if err == nil {
 		e, err = j.learn(ctx, tree, run)
 	}
@@ -79,7 +82,10 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	summary := &messages.TestSummary{}
 	j.Finding.Tests = summary
 	if own.noReport != nil || !j.suite.HasReport() {
-		return j.judgeByExit(ctx, own, j.changedTests(summary))
+		if err := j.judgeByExit(ctx, own, j.changedTests(summary)); err != nil || j.Detail != "" {
+			return err
+		}
+		return j.flag(ctx, expected{})
 	}
 	e, err := j.expected(ctx, own)
 	if err == nil {

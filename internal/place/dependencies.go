@@ -49,6 +49,7 @@ type install struct {
 // plan works out where the tree's dependencies come from.
 func (p *Place) plan(ctx context.Context) {
 	if p.installs = nil; p.Setup != "" {
+		p.installs = p.activeEnvironment()
 		return
 	}
 	p.installs = slices.Concat(p.nodeInstalls(), p.pythonInstalls(ctx))
@@ -153,9 +154,6 @@ func (in install) all() []string {
 }
 
 func (p *Place) provideAnew(ctx context.Context, last state, next *state) error {
-	if p.Setup != "" {
-		return p.setUp(ctx, next)
-	}
 	for _, in := range p.installs {
 		if err := p.provideOne(ctx, in, last, next); err != nil {
 			return err
@@ -166,6 +164,9 @@ func (p *Place) provideAnew(ctx context.Context, last state, next *state) error 
 				return err
 			}
 		}
+	}
+	if p.Setup != "" {
+		return p.setUp(ctx, next)
 	}
 	return nil
 }
@@ -327,6 +328,9 @@ func (p *Place) Surroundings(ctx context.Context) string {
 	fmt.Fprintf(sum, "%q %q %t", slices.Sorted(maps.Keys(env)), p.Setup, p.Live)
 	for _, in := range p.installs {
 		fmt.Fprintln(sum, in.stamp())
+	}
+	if len(p.siblings()) > 0 { // Nothing tells when those change.
+		fmt.Fprintln(sum, time.Now().UnixNano())
 	}
 	for _, s := range p.included(ctx) {
 		describe(sum, s.from)

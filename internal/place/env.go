@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -41,30 +42,35 @@ func (s Spec) EnvOf(top string) (map[string]string, error) {
 			env[name] = strings.Join(entries, ":")
 		}
 	}
+	// Another tree than the main checkout must not install into the user's environment, nor build where that does.
+	if own := filepath.Join(top, s.Prefix, ".venv"); top != s.main() && os.Getenv("VIRTUAL_ENV") != "" && env["VIRTUAL_ENV"] == "" && exists(own+"/pyvenv.cfg") {
+		activate(env, own)
+	}
+	if top != s.main() && os.Getenv("CARGO_TARGET_DIR") != "" {
+		env["CARGO_TARGET_DIR"] = filepath.Join(top, s.Prefix, "target")
+	}
 	return env, nil
+}
+
+func activate(env map[string]string, environment string) {
+	env["VIRTUAL_ENV"], env["PATH"] = environment, environment+"/bin:"+cmp.Or(env["PATH"], os.Getenv("PATH"))
 }
 
 // Env returns the variables for what runs in the place.
 func (p *Place) Env() (map[string]string, error) {
 	env, err := p.EnvOf(p.Top)
-	if err != nil || p.slot == nil {
+	if err != nil {
 		return env, err
 	}
 	for _, in := range p.installs {
-		if in.activate == "" {
-			continue
+		if in.activate != "" {
+			activate(env, p.Top+"/"+in.activate)
 		}
-		entries := filepath.SplitList(os.Getenv("PATH"))
-		if moved, found := env["PATH"]; found {
-			entries = filepath.SplitList(moved)
-		}
-		env["VIRTUAL_ENV"] = p.Top + "/" + in.activate
-		env["PATH"] = strings.Join(slices.Insert(entries, 0, env["VIRTUAL_ENV"]+"/bin"), ":")
 	}
 	if len(p.installs) > 0 { // What has been provided is not checked again, which would take the network.
 		env["npm_config_verify_deps_before_run"], env["pnpm_config_verify_deps_before_run"] = "false", "false"
 	}
-	if slices.ContainsFunc(p.installs, func(in install) bool { return in.python && len(in.copies) > 0 }) {
+	if p.slot != nil && slices.ContainsFunc(p.installs, func(in install) bool { return in.python && len(in.copies) > 0 }) {
 		env["UV_NO_SYNC"] = "1"
 	}
 	// Cargo goes by the files' times, so a directory for builds that two trees share would serve one with the other's.

@@ -152,7 +152,9 @@ func (p *Place) Rewritten(ctx context.Context) ([]string, error) {
 
 // Furnish adds to the tree's files: submodules, the ignored files that are to be included, and the dependencies.
 func (p *Place) Furnish(ctx context.Context) error {
-	p.linkSiblings()
+	for _, dir := range p.siblings() {
+		_ = os.Symlink(dir, filepath.Join(p.Top, "..", filepath.Base(dir))) // It may be there already.
+	}
 	err := p.checkLFS(ctx)
 	for _, step := range []func(context.Context) error{p.provideSubmodules, p.include, p.provide} {
 		if err == nil {
@@ -225,23 +227,23 @@ func (p *Place) provideSubmodules(ctx context.Context) (err error) {
 	return nil
 }
 
-// linkSiblings has a path like ../lib mean here what it means in the checkout, if a gate or a list of dependencies names it.
-func (p *Place) linkSiblings() {
-	texts := []string{p.Setup}
-	for _, gate := range p.Gates {
-		texts = append(texts, gate.Script)
-	}
+// siblings returns the directories beside the checkout that a gate or a list of dependencies names, by a path like ../lib.
+func (p *Place) siblings() (dirs []string) {
+	texts := append([]Command{{Script: p.Setup, Dir: p.Prefix}}, p.Gates...)
 	for _, name := range p.named("go.mod", "go.work", "Cargo.toml", "package.json", "pyproject.toml", "requirements*.txt", "tsconfig*.json", "pytest.ini", "Makefile") {
-		data, _ := os.ReadFile(p.Top + "/" + name)
-		texts = append(texts, string(data))
+		texts = append(texts, Command{Script: string(readText(p.Top + "/" + name)), Dir: filepath.Dir(name)})
 	}
-	for _, match := range regexp.MustCompile(`\.\./(\w[\w.-]*)`).FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
-		for _, checkout := range p.Checkouts {
-			if sibling := filepath.Join(checkout, "..", match[1]); isDir(sibling) && !slices.Contains(p.Checkouts, sibling) {
-				_ = os.Symlink(sibling, filepath.Join(p.Top, "..", match[1])) // It may be there already.
+	upwards := regexp.MustCompile(`(\.\./)+\w[\w.-]*`)
+	for _, text := range texts {
+		for _, named := range upwards.FindAllString(text.Script, -1) {
+			for _, checkout := range p.Checkouts {
+				if dir := filepath.Join(checkout, text.Dir, named); filepath.Dir(dir) == filepath.Dir(checkout) && isDir(dir) && !slices.Contains(p.Checkouts, dir) {
+					dirs = append(dirs, dir)
+				}
 			}
 		}
 	}
+	return dirs
 }
 
 // named returns the tree's files whose last element matches one of the patterns.

@@ -149,6 +149,12 @@ func TestAVirtualEnvironmentIsMovedWithItsEditableInstall(t *testing.T) {
 	}
 }
 
+func TestAPackageThatTheTreeHasDroppedIsUninstalled(t *testing.T) {
+	c := newCheckout(t, ".venv/bin/pytest", `mkdir -p .venv/bin; touch .venv/pyvenv.cfg .venv/bin/pip; printf '#!/bin/sh\necho $3 ${6:-$5} >>asked' >.venv/bin/python; chmod +x .venv/bin/python
+		echo .venv >.gitignore; printf 'attrs>=1\nSix[x]==2 # old\n' >requirements.txt`)
+	c.shows("uninstall six install requirements.txt", c.branch("echo attrs==2 >requirements.txt"), "cat asked")
+}
+
 func TestASetupIsKeptOnlyUnderItsInputsAndCannotBorrowTheCheckoutsCode(t *testing.T) {
 	c := newCheckout(t, "npm test", workspace)
 	c.Setup = "cat package-lock.json >made; ln -s " + filepath.Dir(c.dir) + `/"shop"/node_modules .` // As with $CREWLATCH_ROOT, the path is not spelled out.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,9 +49,27 @@ func (p *Place) pythonInstalls(ctx context.Context) (installs []install) {
 			in.stamps = sitePackages(in.copies[0].from)
 		}
 		p.pythonInputs(&in, venv)
+		// Installers only add to the copy, and code that still imports a dropped package must fail.
+		if dropped := p.dropped(in); len(dropped) > 0 && in.command != "" {
+			in.command = strings.Replace(strings.Replace(pipInstall(in.copies, venv), "pip install --link-mode=copy", "pip uninstall", 1), "pip install", "pip uninstall --yes", 1) +
+				strings.Join(dropped, " ") + " && " + in.command
+		}
 		installs = append(installs, in)
 	}
 	return append(installs, p.builtFiles(ctx, installs)...)
+}
+
+// activeEnvironment gives a setup a copy of the virtual environment that is active, into which it would otherwise install.
+func (p *Place) activeEnvironment() []install {
+	active := os.Getenv("VIRTUAL_ENV")
+	if active == "" || !exists(active+"/pyvenv.cfg") {
+		return nil
+	}
+	to, inside := strings.CutPrefix(p.Move(p.Top, active), p.Top+"/")
+	if !inside {
+		to = path.Join(p.Prefix, ".venv")
+	}
+	return []install{{dir: path.Dir(to), checkout: p.main(), copies: []source{{active, to}}, paths: []string{to}, stamps: sitePackages(active), activate: to}}
 }
 
 // findEnvironment returns the name of the virtual environment that a checkout has in dir, or "".
@@ -129,6 +148,27 @@ func (p *Place) pythonInputs(in *install, venv string) {
 			in.command = pipInstall(in.copies, venv) + strings.Join(wanted, " ")
 		}
 	}
+}
+
+// dropped returns the packages that the checkout's inputs name, and the tree's do not.
+func (p *Place) dropped(in install) (names []string) {
+	if in.checkout == "" {
+		return nil
+	}
+	listed := func(top string) (all []string) {
+		for _, name := range in.inputs {
+			pattern := map[string]string{".lock": `(?m)^name = "([\w.-]+)"`, ".txt": `(?m)^([A-Za-z][\w.-]*)\s*(?:$|[\[<>=!~;#])`, ".toml": `[\[,]"([A-Za-z][\w.-]*)[^"]*"`}[path.Ext(name)]
+			if pattern == "" {
+				continue
+			}
+			for _, found := range regexp.MustCompile(pattern).FindAllSubmatch(requirements(top, name), -1) {
+				all = append(all, strings.ToLower(string(found[1])))
+			}
+		}
+		return all
+	}
+	kept := listed(p.Top)
+	return slices.DeleteFunc(listed(in.checkout), func(name string) bool { return slices.Contains(kept, name) })
 }
 
 // pipInstall returns the start of the command that installs into a copied environment. One that uv has made has no pip.

@@ -28,9 +28,6 @@ func (s Suite) Isolated() bool { return s.runner.isolated && s.Selectable() }
 // SelectsByTitle reports whether a part of the suite is told by its tests' titles alone, since no unit goes by a file's name.
 func (s Suite) SelectsByTitle() bool { return s.runner.code == ".rs" }
 
-// CanCover reports whether the runner may be able to measure coverage with what is installed.
-func (s Suite) CanCover() bool { return s.Selectable() && !s.SelectsByTitle() }
-
 // Code returns a source file without the tests that it holds.
 func (s Suite) Code(name string, source []byte) []byte {
 	if s.KindOf(name) != Manifest || !s.HoldsCode(name) {

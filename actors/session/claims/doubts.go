@@ -57,6 +57,8 @@ func (o *offering) weigh(ctx context.Context) (*messages.TaskFailure, error) {
 	}
 	if doubt := o.Own.Doubt(); doubt != "" && land.Proof == settings.ProofRequire {
 		o.Hold = o.Hold.And("it is " + doubt)
+	} else if p := o.Own.Proof; land.Proof == settings.ProofRequire && (p == nil || p.Kind != messages.ProofTested) {
+		o.Hold = o.Hold.And("no test is known to show its change")
 	}
 	if land.Review == "" && land.ReviewCommand == "" {
 		return nil, nil

@@ -78,8 +78,8 @@ func (g *Gates) Retire(_ context.Context, top string) {
 
 // PlaceEnv returns the variables for an agent that works in dir, which is in one of the project's work trees.
 func (g *Gates) PlaceEnv(dir string) (map[string]string, error) {
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = real
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
 	}
 	spec, err := g.placesOf(dir, true, nil, nil, nil)
 	if err != nil {
