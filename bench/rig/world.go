@@ -21,11 +21,16 @@ import (
 // Patience bounds every wait of the rig. It only turns a hang into a failure.
 const Patience = 110 * time.Second
 
+// raced reports whether go is told to build with the race detector, which needs cgo.
+func raced() bool { return slices.Contains(strings.Fields(os.Getenv("GOFLAGS")), "-race") }
+
 // Build compiles a package of this module to out.
 func Build(pkg, out string, flags ...string) error {
 	args := append(append([]string{"build", "-o", out}, flags...), "github.com/crewlatch/crewlatch/"+pkg)
 	cmd := exec.Command("go", args...)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if !raced() {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}
@@ -66,6 +71,9 @@ func (w *World) Command(args ...string) *exec.Cmd {
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(w.Root, "home"), "CREWLATCH_HOME=" + w.Home, worldVariable + "=" + w.Root,
 	}, w.Env...)
+	if raced() { // A hub has nobody to hear of its races, so they go to files that Close looks for.
+		cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(w.Root, "race"))
+	}
 	return cmd
 }
 
@@ -130,6 +138,11 @@ func (w *World) Close() error {
 		defer lock.Close()
 		return syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil
 	})
+	races, _ := filepath.Glob(filepath.Join(w.Root, "race.*"))
+	for _, name := range races {
+		report, _ := os.ReadFile(name)
+		err = errors.Join(err, errors.New(string(report)))
+	}
 	return errors.Join(err, os.RemoveAll(w.Root))
 }
 

@@ -67,3 +67,12 @@ func TestInitWritesOnlyGatesThatWorkInACleanCopy(t *testing.T) {
 	w.branch("work", rig.Files{"tests/b": ""})
 	w.land("work", messages.LandingLanded)
 }
+
+func TestWithPullRequestsAGateGetsOnlyTheTokensThatItAsksFor(t *testing.T) {
+	w := newWorld(t)
+	w.Env = []string{"GH_TOKEN=one", "GITEA_TOKEN=two"}
+	require.NoError(t, w.InitRepository(rig.Files{
+		"crewlatch.toml": "[gates.tests]\ncommand = 'test $GH_TOKEN$GITEA_TOKEN = two'\nenv = ['GITEA_TOKEN']\n[land]\ngate = 'tests'\nremote = 'origin'\nvia = 'pull-request'\n",
+	}))
+	cli(t, w, 0, "gate", "check", "tests")
+}

@@ -146,9 +146,12 @@ var (
 	giteaVariables      = []string{"GITEA_TOKEN", "FORGEJO_TOKEN"}
 )
 
-// WithoutTokens returns an environment without the variables that may hold a forge's token.
+// TokenVariables returns the names of the variables that may hold a forge's token.
+func TokenVariables() []string { return slices.Concat(hostedVariables, enterpriseVariables, giteaVariables) }
+
+// WithoutTokens returns an environment without those.
 func WithoutTokens(env []string) []string {
-	names := slices.Concat(hostedVariables, enterpriseVariables, giteaVariables)
+	names := TokenVariables()
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(names, name)

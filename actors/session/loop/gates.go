@@ -69,7 +69,7 @@ func (g *Gates) enter(ctx context.Context, start messages.StartGateRun, gate mes
 	if !held {
 		pin.Gate = gate
 	}
-	if offers := wrong == nil && !(held && pin.Gate.HasBaseline()); offers || held && start.Kind == messages.RunByCommand {
+	if offers := wrong == nil && (!held || !pin.Gate.HasBaseline()); offers || held && start.Kind == messages.RunByCommand {
 		v, err := g.look(ctx, pin, snapshot.State{})
 		if err != nil {
 			return messages.StartedRun{}, err

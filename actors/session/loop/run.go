@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/baseline"
 	"github.com/crewlatch/crewlatch/internal/compress"
+	"github.com/crewlatch/crewlatch/internal/forge"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
 	"github.com/crewlatch/crewlatch/messages"
@@ -105,9 +108,28 @@ func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Comm
 	return baseline.Result{ExitCode: *result.ExitCode, TimedOut: result.State == messages.ShellTimedOut, Output: output.String()}, nil
 }
 
+// withoutTokens empties the variables that hold the token for pull requests, but for those that a gate asks for.
+func (g *Gates) withoutTokens(env map[string]string) map[string]string {
+	declared, err := g.settings()
+	if err != nil || declared.Land == nil || declared.Land.Via != settings.ViaPullRequest {
+		return env
+	}
+	hidden := map[string]string{}
+	for _, name := range forge.TokenVariables() {
+		if _, set := os.LookupEnv(name); set {
+			hidden[name] = ""
+		}
+	}
+	for _, gate := range declared.Gates {
+		maps.DeleteFunc(hidden, func(name, _ string) bool { return slices.Contains(gate.Env, name) })
+	}
+	maps.Copy(hidden, env)
+	return hidden
+}
+
 // runCommand returns a command that completed or timed out. Any other end is an error.
 func (g *Gates) runCommand(ctx context.Context, c shell.Command) (messages.ShellResult, error) {
-	c.Private = true
+	c.Private, c.Env = true, g.withoutTokens(c.Env)
 	result, err := g.shell.Run(ctx, c)
 	switch {
 	case ctx.Err() != nil && result.State != messages.ShellCompleted:
