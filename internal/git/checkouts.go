@@ -229,6 +229,11 @@ func (r Repo) overwritten(ctx context.Context, files []string) (err error) {
 // inTheWay returns the paths at which the work tree has uncommitted or ignored content that a change to one of files would overwrite.
 func (r Repo) inTheWay(ctx context.Context, files []string) ([]string, error) {
 	local, err := r.Uncommitted(ctx, "--ignored=matching", "--untracked-files=all", "--ignore-submodules=all")
+	return r.hitting(files, local), err
+}
+
+// hitting returns those of files whose writing would overwrite one of the work tree's local paths.
+func (r Repo) hitting(files, local []string) []string {
 	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
 		return !slices.ContainsFunc(local, func(path string) bool {
 			if strings.HasSuffix(path, "/") && strings.HasPrefix(file, path) { // An ignored directory is listed whole.
@@ -236,7 +241,7 @@ func (r Repo) inTheWay(ctx context.Context, files []string) ([]string, error) {
 			}
 			return Overlap(path, file)
 		})
-	}), err
+	})
 }
 
 // Overlap reports whether two paths are the same, or one lies under the other.

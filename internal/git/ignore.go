@@ -36,6 +36,11 @@ func (r Repo) IgnoreFiles(ctx context.Context) []IgnoreFile {
 	return []IgnoreFile{{Path: filepath.Join(r.Dir, ".git/info/exclude")}}
 }
 
+// IgnoredFiles returns what git ignores in the directory. A directory with nothing else is one entry, which ends in a slash.
+func (r Repo) IgnoredFiles(ctx context.Context) ([]string, error) {
+	return r.Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+}
+
 func (r Repo) globalIgnore(ctx context.Context) string {
 	if path, err := r.Line(ctx, "config", "--path", "core.excludesFile"); err == nil {
 		return cmp.Or(path, os.DevNull)

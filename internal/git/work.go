@@ -127,8 +127,12 @@ func (r Repo) LayOut(ctx context.Context, from string, m Merge) error {
 	if err != nil {
 		return err
 	}
-	if ignored := slices.DeleteFunc(added, func(path string) bool { return stampOf(filepath.Join(r.Dir, path)) == stamp{} }); len(ignored) > 0 {
-		return &Obstacle{Reason: "the merge would overwrite ignored files; move them away", Files: ignored}
+	ignored, err := r.IgnoredFiles(ctx)
+	if err != nil {
+		return err
+	}
+	if lost := r.hitting(added, ignored); len(lost) > 0 {
+		return &Obstacle{Reason: "the merge would overwrite ignored files; move them away", Files: lost}
 	}
 	untracked, err := r.Run(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 	if err != nil {

@@ -35,10 +35,14 @@ func IsProvided(name string) bool {
 
 // Ignored returns what git ignores in a checkout, beside installed packages, caches and other work trees. A directory ends in a slash.
 func Ignored(ctx context.Context, checkout string) []string {
-	// A directory that is no repository ignores nothing.
-	names, _ := git.Repo{Dir: checkout}.Fields(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return slices.DeleteFunc(IgnoredWork(ctx, checkout), func(name string) bool { return exists(checkout + "/" + name + ".git") })
+}
+
+// IgnoredWork is Ignored with the repositories and work trees in the checkout, since those may hold somebody's work too.
+func IgnoredWork(ctx context.Context, checkout string) []string {
+	names, _ := git.Repo{Dir: checkout}.IgnoredFiles(ctx) // A directory that is no repository ignores nothing.
 	return slices.DeleteFunc(names, func(name string) bool {
-		return IsProvided(name) || exists(checkout+"/"+name+"CACHEDIR.TAG") || exists(checkout+"/"+name+"pyvenv.cfg") || exists(checkout+"/"+name+".git")
+		return IsProvided(name) || exists(checkout+"/"+name+"CACHEDIR.TAG") || exists(checkout+"/"+name+"pyvenv.cfg")
 	})
 }
 

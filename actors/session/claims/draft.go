@@ -2,6 +2,7 @@ package claims
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -102,6 +103,8 @@ type conflict struct {
 	messages.FileVersion
 	// Carried says that it was still unresolved when crewlatch rewrote the index, which can therefore not tell of it.
 	Carried bool `json:"carried,omitempty"`
+	// LaidOut says that the merge which left it is complete.
+	LaidOut bool `json:"laid_out,omitempty"`
 }
 
 func (w *work) conflictsOf(ctx context.Context, m git.Merge) (conflicts []conflict, err error) {
@@ -139,12 +142,15 @@ func (w *work) findConflicts(ctx context.Context, d *Draft, merging string) erro
 		now := messages.FileVersion{Path: path, Blob: blob}
 		known := slices.IndexFunc(conflicts, func(c conflict) bool { return c.Path == path })
 		untouched := known < 0 || conflicts[known].Blob == blob || blob == "" && exists(w.at.Top+"/"+path)
+		// The index forgets a conflict on git reset too, and then has the other side's file.
+		_, staged, unread := w.repo.FileAt(ctx, ":0", path)
+		open := slices.Contains(unmerged, path) || conflicts[known].Carried || conflicts[known].LaidOut && staged != blob
 		switch {
-		case err != nil:
-			return err
+		case err != nil || unread != nil:
+			return cmp.Or(err, unread)
 		case hasMarkers(content):
 			marked = append(marked, path)
-		case untouched && (slices.Contains(unmerged, path) || conflicts[known].Carried) && !slices.Contains(w.approved(), now):
+		case untouched && open && !slices.Contains(w.approved(), now):
 			d.Unresolved = append(d.Unresolved, now)
 		}
 	}
@@ -167,7 +173,7 @@ func hasMarkers(content []byte) bool {
 // too, and forgets the others only once the step is complete.
 func (w *work) rewriteIndex(d Draft, conflicts []conflict, step func() error) error {
 	for _, file := range d.Unresolved {
-		conflicts = append(conflicts, conflict{file, true})
+		conflicts = append(conflicts, conflict{FileVersion: file, Carried: true})
 	}
 	if w.noted.Conflicts = slices.Concat(conflicts, w.noted.Conflicts); len(w.noted.Conflicts) == 0 {
 		return step()
@@ -177,6 +183,9 @@ func (w *work) rewriteIndex(d Draft, conflicts []conflict, step func() error) er
 	}
 	if err := step(); err != nil {
 		return err
+	}
+	for i := range conflicts {
+		conflicts[i].LaidOut = true
 	}
 	w.noted.Conflicts = conflicts
 	return w.note()
@@ -206,10 +215,6 @@ func (w *work) approved() []messages.FileVersion {
 }
 
 func (w *work) Tip(ctx context.Context) (string, error) { return w.target.Tip(ctx) }
-
-func (w *work) Screen(ctx context.Context, tip, commit string) (*messages.Hold, error) {
-	return w.target.Screen(ctx, tip, commit, w.approved())
-}
 
 func (w *work) Prepare(ctx context.Context, offer *messages.Submission) error {
 	if pull := w.openPull(); pull != nil {

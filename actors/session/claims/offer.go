@@ -108,7 +108,8 @@ func (o *offering) screen(ctx context.Context) (_ *messages.TaskFailure, err err
 		return &messages.TaskFailure{Detail: "these files are still as the conflict left them. " + unmarkedAdvice, Files: pathsOf(o.work.Unresolved)}, nil
 	}
 	if o.Hold, err = o.tree.Screen(ctx, o.tip, o.work.Commit); o.Hold != nil && o.Dispute == "" {
-		return &messages.TaskFailure{Detail: "nothing was committed: " + o.Hold.Why + ". Remove that, or have git ignore it. If it belongs in the repository, say why in a dispute"}, err
+		return &messages.TaskFailure{Detail: "nothing was committed: " + o.Hold.Why + ". Remove that, or have git ignore the file, " +
+			"after `git rm --cached` if git has it already. If it belongs in the repository, say why in a dispute"}, err
 	}
 	for _, file := range o.work.Unresolved {
 		o.Hold = o.Hold.And(file.Path+" had a conflict, and one side's version would land as it is", file)

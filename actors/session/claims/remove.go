@@ -78,7 +78,7 @@ func describeRemoval(t messages.CleanedTree) string {
 func (w *work) madeAndIgnored(ctx context.Context) (made []string) {
 	_ = w.readNotes() // Without them all is kept.
 	setUp, _ := os.Stat(filepath.Join(w.at.GitDir, setupDone))
-	for _, entry := range place.Ignored(ctx, w.at.Top) {
+	for _, entry := range place.IgnoredWork(ctx, w.at.Top) {
 		if setUp == nil || !slices.Contains(w.noted.Given, entry) {
 			made = append(made, entry)
 			continue

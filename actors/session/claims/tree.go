@@ -288,7 +288,7 @@ func (w *work) noteSetUp(ctx context.Context, tip string, untouched bool) error 
 			d, _ := w.Draft(ctx, tip) // What git cannot add now, the finish will name.
 			tree = d.Tree
 		}
-		w.noted.Given = place.Ignored(ctx, w.at.Top)
+		w.noted.Given = place.IgnoredWork(ctx, w.at.Top)
 	}
 	return cmp.Or(w.note(), os.WriteFile(filepath.Join(w.at.GitDir, setupDone), []byte(tree), 0o666))
 }
