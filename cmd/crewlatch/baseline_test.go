@@ -264,18 +264,19 @@ protect = ["out.log"]
 
 func TestInitFindsEachPartOfAMonorepo(t *testing.T) {
 	w := newWorld(t)
-	require.Contains(t, cli(t, w, 0, "init", "--host", "claude", "--dry-run").Stdout, "No test command was found")
+	require.Contains(t, cli(t, w, 0, "init", "--host", "claude", "--dry-run").Stdout, "No tests were found")
 	steps(
-		write("api/go.mod", "module api\n"), write("web/package.json", "\uFEFF"+`{"scripts":{"test":"vitest run"}}`), write("web/node_modules/x/package.json", `{"scripts":{"test":"jest"}}`),
+		write("api/go.mod", "module api\n"), write("api/a_test.go", ""), write("web/package.json", "\uFEFF"+`{"scripts":{"test":"vitest run"}}`), write("web/node_modules/x/package.json", `{"scripts":{"test":"jest"}}`),
 		write("tools.d/ml/requirements.txt", ""), write("tools.d/ml/tests/test_a.py", ""),
 	)(t, w)
-	cli(t, w, 0, "init", "--host", "claude")
+	cli(t, w, 0, "init", "--host", "claude", "--no-check")
+	prose := []string{"**/*.md"}
 	var list messages.GateList
 	require.NoError(t, json.Unmarshal([]byte(cli(t, w, 0, "gate", "list", "--json").Stdout), &list))
 	require.Equal(t, []messages.Gate{
-		{Name: "api", Dir: "api", Command: "go test ./...", Tests: "go", Strict: true, OnStop: true},
-		{Name: "tools-d-ml", Dir: "tools.d/ml", Command: "python3 -m pytest", Tests: "pytest", Strict: true, OnStop: true},
-		{Name: "web", Dir: "web", Command: "npm test", Tests: "vitest", Strict: true, OnStop: true},
+		{Name: "api", Dir: "api", Command: "go test ./...", Tests: "go", Strict: true, OnStop: true, OnStopIgnore: prose},
+		{Name: "tools-d-ml", Dir: "tools.d/ml", Command: "python3 -m pytest", Tests: "pytest", Strict: true, OnStop: true, OnStopIgnore: prose},
+		{Name: "web", Dir: "web", Command: "npm test", Tests: "vitest", Strict: true, OnStop: true, OnStopIgnore: prose},
 	}, list.Gates)
 }
 

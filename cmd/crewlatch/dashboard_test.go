@@ -159,7 +159,7 @@ func TestDashboardThatAnAgentStartsCannotApprove(t *testing.T) {
 	b, id := boardAt(t, job.Output), startGate(t, s, "fix").RunID
 	nextLap(t, s, id)
 	failing := b.state().Runs[0]
-	require.Equal(t, "key [redacted]\nFAIL: not fixed", strings.TrimSpace(failing.Gate.Last.Output))
+	require.Equal(t, "key [redacted]\nFAIL: not fixed\n[the gate exited with 1]", strings.TrimSpace(failing.Gate.Last.Output))
 	require.Equal(t, []any{2, 1, int64(10)}, []any{len(failing.Laps), failing.Refuted, failing.Spent})
 
 	putInProject(t, w, "fixed", "")

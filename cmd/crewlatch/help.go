@@ -16,7 +16,8 @@ var purposes = []struct {
 }{
 	{"Every day", []string{"init", "status", "review", "dashboard --port 7070", "doctor", "demo"}},
 	{"Get work done and checked", []string{
-		"task import plan.md", "crew --agents 3 --host claude", "land fix-parser", "loop list", "gate check tests", "jobs", "run --slot build -- make",
+		"task import plan.md", "crew --agents 3 --host claude", "report --since 12h", "land fix-parser", "loop list", "gate check tests", "pause --for 2h", "resume",
+		"jobs", "run --slot build -- make",
 	}},
 	{"Talk to agents", []string{
 		"peers", `send broadcast "main is frozen"`, "inbox --ack", "locks break src/cart.js", "events --follow", "representative bind --coordinator lead",
@@ -25,7 +26,7 @@ var purposes = []struct {
 	{"Share a hub with a team", []string{
 		"hub --listen :7443", "tenant create acme", "invite --tenant acme", "join < invitation.txt", "leave", "key list", "audit verify --tenant acme", "cluster status",
 	}},
-	{"Look after the data", []string{"backup crewlatch.backup", "restore crewlatch.backup", "export > records.jsonl", "uninstall"}},
+	{"Look after the data", []string{"backup crewlatch.backup", "restore crewlatch.backup", "export > records.jsonl", "clean", "uninstall"}},
 	{"For hosts and scripts", []string{"serve --agent builder", "hook --pre-commit", `call recall '{"query":"port"}'`, "version"}},
 }
 

@@ -30,7 +30,7 @@ func TestWhatDeservesALook(t *testing.T) {
 	assert.Equal(t, 31, countNamed(tested.Added))
 	assert.Empty(t, concernsOf(m.Task{State: m.TaskDone, Evidence: &m.Landing{Tests: tested}}, nil))
 	var kinds []m.ConcernKind
-	for _, c := range concernsOf(m.Task{State: m.TaskDone, Evidence: &m.Landing{
+	for _, c := range concernsOf(m.Task{State: m.TaskDone, Unverified: true, Reason: "no test", Proof: &m.Proof{Kind: m.ProofUntested}, Evidence: &m.Landing{
 		Tests: &m.TestSummary{}, Flags: []m.Flag{{File: "a.go"}}, Approved: []m.FileVersion{{}}, Flake: "it failed once",
 	}}, []m.Span{{Conflicts: []string{"a.go"}}}) {
 		kinds = append(kinds, c.Kind)

@@ -77,7 +77,7 @@ func TestUninstallRestoresEveryByte(t *testing.T) {
 				require.NoError(t, entry.Err)
 				assert.Equal(t, []string{"serve", "--toolsets", "memory,loops"}, entry.Server.Args[:3])
 			}
-			assert.Contains(t, contents(t, s.Project)["crewlatch.toml"], "go test ./...")
+			assert.Contains(t, contents(t, s.Project)["crewlatch.toml"], "# starter")
 			assert.Len(t, actions(t, s.Install), 1, "a second run leaves all unchanged")
 			assert.Positive(t, actions(t, s.Install)[Unchanged])
 
