@@ -320,6 +320,8 @@ type Baselines struct {
 	Pins []Pin `json:"pins"`
 	// Turn is the caller's in any work tree of its project, else another agent's there. It is nil if none is under way.
 	Turn *AgentTurn `json:"turn,omitempty"`
+	// TurnRoots are the work trees in which a hook has told of a turn of the caller's that has not ended.
+	TurnRoots []string `json:"turn_roots,omitempty"`
 }
 
 // PinName names a pin by its gate and work tree, or by a run that is open on it.

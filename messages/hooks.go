@@ -75,6 +75,8 @@ type Hook struct {
 	Silent bool `json:"silent,omitempty"`
 	// NoSubagents says that none of the conversation's subagents is running any more.
 	NoSubagents bool `json:"no_subagents,omitempty"`
+	// Woken says that a prompt is the host's news of background work, and no person's.
+	Woken bool `json:"woken,omitempty"`
 	// RunID is a run that the conversation's last tool call has driven.
 	RunID string `json:"run_id,omitempty"`
 	// Task is the one that a crew has given the agent, whose worker may have claimed others.
@@ -117,6 +119,8 @@ type HookAnswer struct {
 	Root string `json:"root,omitempty"`
 	// Edited are the work trees in which the agent has edited files in this turn. They are set at a stop, and after a call that drove a run.
 	Edited []string `json:"edited,omitempty"`
+	// TurnRoots is as in Baselines. It is set where a turn begins or ends.
+	TurnRoots []string `json:"turn_roots,omitempty"`
 	// RunDir is the directory that such a run checks.
 	RunDir string `json:"run_dir,omitempty"`
 	// Conflicts are the paths that others hold.

@@ -33,7 +33,15 @@ func gateListCommand() *cobra.Command {
 func gateCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "check NAME", Short: "Try a gate once; exits 0 only if it passes", Args: cobra.ExactArgs(1)}
 	return dataCommand(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) (messages.LoopResult, error) {
-		result, err := s.CheckGate(ctx, args[0])
+		gates, err := s.Checks()
+		if err != nil {
+			return messages.LoopResult{}, err
+		}
+		check := s.CheckGate
+		if hostConversation() != "" {
+			check = gates.CheckForAgent
+		}
+		result, err := check(ctx, args[0])
 		showHoldout(ctx, s, result)
 		return result, err
 	}, func(r messages.LoopResult) error {

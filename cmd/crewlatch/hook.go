@@ -62,6 +62,9 @@ func hookCommand() *cobra.Command {
 		event, known := hosts.ParseEvent(readPayload(quick))
 		sys, err := crewlatch.Connect(crewlatch.ConnectOptions{})
 		if err != nil {
+			if tree, _ := project.Find(event.Dir); known && event.Kind == messages.HookStop && !inCrew() && checksEveryStop(tree) {
+				fmt.Println(string(event.Notice("crewlatch: " + printable(notChecked(err)))))
+			}
 			return nil //nolint:nilerr // a hook that cannot work lets the action through
 		}
 		defer sys.Close()
@@ -112,7 +115,7 @@ type hookRun struct {
 func newHookRun(sys *crewlatch.System, event hosts.Event) hookRun {
 	h := hookRun{sys: sys, event: event, heard: &messages.HeardNews{}, request: messages.Hook{
 		Kind: event.Kind, Paths: canonical(event.Paths), RunID: event.RunID, Event: event.Fingerprint, Silent: !event.CanTell(), NoSubagents: event.NoSubagents,
-		Task: os.Getenv("CREWLATCH_TASK_ID"),
+		Task: os.Getenv("CREWLATCH_TASK_ID"), Woken: event.Woken,
 		Origin: messages.HookOrigin{
 			Host: event.Host, Conversation: event.Conversation, Subagent: event.Subagent, Agent: os.Getenv("CREWLATCH_AGENT"), Processes: hosts.Ancestors(false),
 		},
@@ -165,7 +168,7 @@ func (h hookRun) answer(ctx, quick context.Context) []byte {
 	if err == nil && h.request.Kind == messages.HookStop {
 		return h.stop(ctx, a)
 	}
-	if err == nil && h.event.Kind.BoundsTurn() && !h.event.Compacted {
+	if goesOn := h.event.Compacted || h.event.Woken && len(a.TurnRoots) > 0; err == nil && h.event.Kind.BoundsTurn() && !goesOn {
 		for _, tree := range h.turnTrees(ctx, a) {
 			if err := h.markTurn(ctx, a, tree); err != nil {
 				fmt.Fprintln(os.Stderr, "crewlatch: the gates' baselines could not be brought up to date:", oneLine(err.Error()))

@@ -32,7 +32,8 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 		endings = append(endings, fmt.Sprintf("%s is NOT done, and is blocked: %s", task.ID, task.Reason))
 	}
 	var ending []*crewlatch.Session
-	for _, tree := range h.turnTrees(ctx, a) {
+	trees := h.turnTrees(ctx, a)
+	for _, tree := range trees {
 		s, err := h.baselineSession(a, tree)
 		if s == nil {
 			if err != nil {
@@ -50,6 +51,12 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 	for _, s := range ending {
 		_ = s.EndTurn(ctx, false) // Otherwise the turn counts as lost, and a person's next changes as the agent's.
 	}
+	for _, root := range a.TurnRoots {
+		stays := slices.ContainsFunc(trees, func(p *project.Project) bool { return p.Root == root })
+		if !stays && h.leave(ctx, a, root) && h.event.Subagent == "" { // A subagent leaves its parent's tree.
+			endings = append(endings, fmt.Sprintf("the agent has left %s, and this turn's changes there were NOT checked", quoted(root)))
+		}
+	}
 	if len(endings) == 0 {
 		return nil
 	}
@@ -58,6 +65,25 @@ func (h hookRun) stop(ctx context.Context, a messages.HookAnswer) []byte {
 	h.request.Kind = messages.HookTurnEnd
 	_, _ = h.sys.Hook(quick, h.request) // Otherwise the turn's locks end when they have been idle.
 	return h.event.Notice("crewlatch: " + printable(strings.Join(endings, "; ")))
+}
+
+// leave ends the turn in a work tree that the agent has left, and reports whether that has changes that no stop has checked.
+// The agent is not sent back for them, since it has used no edit tool there, and they may well be a person's.
+func (h hookRun) leave(ctx context.Context, a messages.HookAnswer, root string) (unchecked bool) {
+	tree, _ := project.Find(root)
+	if tree == nil || tree.Root != root {
+		return false // It has been removed.
+	}
+	s, err := h.baselineSession(a, tree)
+	if s == nil {
+		return err != nil
+	}
+	defer s.Close()
+	gates, err := s.Checks()
+	if err == nil {
+		unchecked, err = gates.LeaveTurn(ctx, s.Agent())
+	}
+	return unchecked || err != nil
 }
 
 // checkTurn puts the stop to the on_stop gates of one work tree, and runs the laps that they call for.

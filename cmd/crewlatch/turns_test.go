@@ -51,7 +51,25 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	leaves := fires("a", "SessionEnd", "")
 	forgets := do(`rm -rf "$CREWLATCH_HOME/snapshots"`)
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
+	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
 	for name, c := range map[string]struct{ before, day step }{
+		"an agent is interrupted in a worktree that it has made": {day: steps(prompt, enters, breaks, weakens, prompt, note, stopsWith(blocked))},
+		"an agent leaves a tree that has changed":                {day: steps(prompt, breaks, enters, stopsWith("changes there were NOT checked"), question)},
+		"an agent leaves a tree that has not changed":            {day: steps(prompt, enters, stopsWith(""))},
+		"an agent waits for a subagent, and is told of its end": {day: steps(
+			prompt, breaks, fires("a", "Stop", `,"background_tasks":[{"type":"subagent","status":"running"}]`),
+			fires("a", "UserPromptSubmit", `,"prompt":"<task-notification>done</task-notification>"`), stopsWith(blocked))},
+		"an agent goes on without a prompt, and tries the gate itself": {day: steps(question, breaks, weakens, func(t *testing.T, w *rig.World) {
+			w.Env = append(w.Env, "CLAUDE_CODE_SESSION_ID=a")
+			cli(t, w, 1, "gate", "check", "tests")
+		}, stopsWith(blocked))},
+		"an agent fetches from its own scratch clone": {day: steps(
+			prompt, do("git clone -q . ../c; (cd ../c; git rm -q tests/add.sh; git commit -qm gone); git remote add c ../c; git pull -q c main"), breaks, stopsWith(blocked))},
+		"an agent merges main over a person's version of a test": {day: steps(
+			do("git checkout -qb feature; echo 'test -f NOTES' >>tests/zero.sh; touch NOTES; git add -A; git commit -qm ours; git checkout -q main; echo true >>tests/zero.sh; git commit -qam theirs; git checkout -q feature"),
+			prompt, do("git merge -q --no-edit -X theirs main; rm NOTES"), stopsWith("FAILED zero"))},
+		"the file that names the team is damaged": {day: steps(
+			prompt, breaks, do(`echo '{' >"$CREWLATCH_HOME/team.json"`), stopsWith("NOT checked"), do(`rm "$CREWLATCH_HOME/team.json"`))},
 		"a person stashes a weakened test and pops it": {day: steps(
 			prompt, breaks, weakens, leaves, do("git stash -q"), question, do("git stash pop -q"), prompt, note, stopsWith(blocked))},
 		"a person leaves its branch and comes back": {day: steps(

@@ -104,7 +104,8 @@ func (w Work) Before(ctx context.Context, head string, turn messages.AgentTurn) 
 
 // Arrival returns the files that trusted commits of the target have changed, of those that head has brought in. landed has
 // the queue's landings. A file that another commit has changed too is taken as it was before any such commit.
-func (w Work) Arrival(ctx context.Context, b messages.Baseline, head string, landed func() []messages.Landing) (messages.BaselineEvent, error) {
+// base is the baseline b as a tree.
+func (w Work) Arrival(ctx context.Context, b messages.Baseline, base, head string, landed func() []messages.Landing) (messages.BaselineEvent, error) {
 	e := messages.BaselineEvent{Kind: messages.EventArrived, From: b.Merged, Merged: b.Merged, Head: head}
 	t := w.targetOf(ctx, head)
 	if b.Merged == "" || t.merged == "" || t.merged == b.Merged {
@@ -120,7 +121,7 @@ func (w Work) Arrival(ctx context.Context, b messages.Baseline, head string, lan
 	if err = cmp.Or(err, newerErr); err != nil {
 		return e, err
 	}
-	vouched := w.fetched(ctx, t.remotes, from)
+	vouched := w.fetched(ctx, w.ownRemotes(ctx, t), from)
 	for _, l := range landed() {
 		// A landing on another branch was judged by that branch's settings, which anybody can commit.
 		if l.Status == messages.LandingLanded && l.Target == t.name && l.Base != "" && strings.Contains(history, l.Commit) {
@@ -151,11 +152,34 @@ func (w Work) Arrival(ctx context.Context, b messages.Baseline, head string, lan
 		all, err = w.Changes(ctx, from, clean)
 		facts = append(facts, slices.DeleteFunc(all.Facts(), func(f messages.FileFact) bool { return !byUntrusted[f.Path] })...)
 	}
+	facts, ownErr := w.withoutOwn(ctx, facts, from, t.merged, base)
 	for i, f := range facts {
 		facts[i].Local = byLocal[f.Path]
 	}
 	e.Merged = t.merged
-	return Listing(e, facts, func(messages.FileFact) bool { return true }), cmp.Or(localErr, untrustedErr, allErr, err)
+	return Listing(e, facts, func(messages.FileFact) bool { return true }), cmp.Or(localErr, untrustedErr, allErr, ownErr, err)
+}
+
+// withoutOwn leaves out the guarded files of which the baseline has a version that the target has never had. The target's would drop its tests.
+func (w Work) withoutOwn(ctx context.Context, facts []messages.FileFact, from, tip, base string) ([]messages.FileFact, error) {
+	changes, err := w.Store.Diff(ctx, from, base)
+	own := make(map[messages.GitPath]string, len(changes))
+	for _, change := range changes {
+		own[messages.GitPath(change.Path)] = change.New.Blob
+	}
+	return slices.DeleteFunc(facts, func(f messages.FileFact) bool {
+		blob := own[f.Path]
+		return f.Guarded && blob != "" && blob != f.New.Blob &&
+			w.word(ctx, "log", "--max-count=1", "--format=%H", "--find-object="+blob, tip, "--", ":(literal)"+string(f.Path)) == ""
+	}), err
+}
+
+// ownRemotes returns the target's refs on the project's own remotes. Any other may be a stranger's fork, or an agent's scratch clone.
+func (w Work) ownRemotes(ctx context.Context, t target) []string {
+	own := []string{"origin", "upstream", w.Remote, w.word(ctx, "config", "--get", "branch."+t.name+".remote")}
+	return slices.DeleteFunc(slices.Clone(t.remotes), func(ref string) bool {
+		return !slices.ContainsFunc(own, func(remote string) bool { return ref == "refs/remotes/"+remote+"/"+t.name })
+	})
 }
 
 func setOf(commits []string) map[string]bool {

@@ -25,6 +25,8 @@ type Work struct {
 	Gate  messages.Gate
 	// Target is the branch that finished work goes to. Empty is the repository's default branch.
 	Target string
+	// Remote is the one that the settings have it on, if any.
+	Remote string
 	suite  testrunner.Suite
 }
 

@@ -50,6 +50,7 @@ func (f *hookCall) serve(ctx context.Context) (messages.HookAnswer, error) {
 	f.answer.Agent, f.answer.Connected, f.answer.Root = f.who.agent, f.who.connected, f.who.root
 	if f.Kind.BoundsTurn() {
 		held, err := ask(ctx, f, messages.ReadBaselines{Root: f.Origin.Root})
+		f.answer.TurnRoots = held.TurnRoots
 		if f.answer.Baselines = slices.ContainsFunc(held.Pins, func(p messages.Pin) bool { return p.Gate.HasBaseline() }); err != nil {
 			return f.answer, err
 		}

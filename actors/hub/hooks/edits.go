@@ -17,7 +17,7 @@ const maxEditedTrees = 64
 // trackEdits keeps the work trees that the conversation or subagent has edited since its last prompt, and answers with them where a hook needs them.
 func (f *hookCall) trackEdits(ctx context.Context) error {
 	editing, asking := f.Kind == messages.HookEdit && len(f.answer.Conflicts) == 0, f.Kind == messages.HookStop || f.answer.RunDir != ""
-	if !editing && !asking && f.Kind != messages.HookPrompt {
+	if !editing && !asking && (f.Kind != messages.HookPrompt || f.Woken && len(f.answer.TurnRoots) > 0) {
 		return nil
 	}
 	turn := persistence.EditedTrees.In(f.from.Tenant).Str(f.from.Key).Str(f.Origin.Conversation).Str(f.Origin.Subagent)

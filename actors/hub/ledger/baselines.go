@@ -22,7 +22,11 @@ func (l *ledger) listBaselines(call actors.Call[messages.Baselines], req message
 			list.Pins = append(list.Pins, held.Pin)
 		}
 		turns = append(turns, held.Pin.Baseline.Turns...)
+		if own, found := machine.TurnOf(*held.Pin.Baseline, call.Agent); found && own.ByHook() && own.Project == call.Project {
+			list.TurnRoots = append(list.TurnRoots, key.root())
+		}
 	}
+	list.TurnRoots = slices.Compact(slices.Sorted(slices.Values(list.TurnRoots)))
 	slices.SortFunc(list.Pins, func(a, b messages.Pin) int { return cmp.Compare(a.Gate.Name, b.Gate.Name) })
 	turns = slices.DeleteFunc(turns, func(t messages.AgentTurn) bool { return t.Project != call.Project })
 	// The newest comes first, of those that a prompt or a session has begun. An agent that has only walked into a tree began earlier.

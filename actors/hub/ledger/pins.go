@@ -28,6 +28,9 @@ func (k pinRef) isOn(by messages.Caller) bool {
 	return k.tenant == by.Tenant && strings.HasPrefix(k.key, by.Key+"\x00")
 }
 
+// root returns the work tree of a key that sharedKey has made.
+func (k pinRef) root() string { return strings.Split(k.key, "\x00")[1] }
+
 type heldPin struct {
 	messages.PinRecord
 	stopTimer func()

@@ -49,16 +49,10 @@ func (g *Gates) workOf(ctx context.Context, root string, gate messages.Gate) (ba
 		return baseline.Work{}, err
 	}
 	work := baseline.NewWork(store, gate)
-	work.Target = g.target()
-	return work, nil
-}
-
-// target returns the branch that the settings have finished work go to, or "".
-func (g *Gates) target() string {
 	if declared, err := g.settings(); err == nil && declared.Land != nil {
-		return declared.Land.Target
+		work.Target, work.Remote = declared.Land.Target, declared.Land.Remote
 	}
-	return ""
+	return work, nil
 }
 
 // snapshot returns the work tree at root as a gate sees it now.
@@ -127,10 +121,11 @@ func (v *view) load(ctx context.Context) error {
 	if errors.Is(err, baseline.ErrLost) {
 		err = v.fallBack(ctx)
 	}
-	if b := v.pin.Baseline; err != nil || !v.pin.Gate.HasBaseline() || b.Head == v.now.Head {
+	// The first event of a baseline that 0.2.0 has stored must be the one that tells what it was keeping out.
+	if b := v.pin.Baseline; err != nil || !v.pin.Gate.HasBaseline() || b.Head == v.now.Head || b.Version == 0 {
 		return err
 	}
-	arrived, err := v.work.Arrival(ctx, *v.pin.Baseline, v.now.Head, func() []messages.Landing {
+	arrived, err := v.work.Arrival(ctx, *v.pin.Baseline, v.base, v.now.Head, func() []messages.Landing {
 		list, _ := actors.AskHub(ctx, v.gates.session, messages.ListLandings{Limit: maxLandings}) // Otherwise they are not trusted.
 		return list.Landings
 	})

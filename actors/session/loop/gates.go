@@ -118,14 +118,19 @@ func (g *Gates) ask(ctx context.Context, start messages.StartGateRun) (messages.
 	return actors.AskHub(ctx, g.session, start)
 }
 
-// Check tries a declared gate once.
+// Check tries a declared gate once, for a person, whose changes its baseline first takes up.
 func (g *Gates) Check(ctx context.Context, name string) (messages.LoopResult, error) {
-	gate, wrong := g.Declared(name)
-	if gate.HasBaseline() {
+	if gate, _ := g.Declared(name); gate.HasBaseline() { // The run says what is wrong with it.
 		if err := g.before(ctx, false, messages.EventLooked, "", ""); err != nil && !errors.Is(err, baseline.ErrLost) {
 			return messages.LoopResult{}, err
 		}
 	}
+	return g.CheckForAgent(ctx, name)
+}
+
+// CheckForAgent takes up no changes, since an agent may be at work although no turn is known of.
+func (g *Gates) CheckForAgent(ctx context.Context, name string) (messages.LoopResult, error) {
+	gate, wrong := g.Declared(name)
 	started, err := g.enter(ctx, messages.StartGateRun{
 		Name: messages.GateTagPrefix + name, Kind: messages.RunOnce, Gate: name,
 		Bounds: messages.Bounds{MaxIterations: 1, MaxWallclock: messages.MaxGateWallclock},

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/baseline/machine"
+	"github.com/crewlatch/crewlatch/internal/project"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -65,13 +67,15 @@ func (g *Gates) before(ctx context.Context, starting bool, kind messages.EventKi
 
 // after reports a moment at which an agent has stopped acting.
 func (g *Gates) after(ctx context.Context, kind messages.EventKind, agent, session string) error {
-	return g.eachBaseline(ctx, false, func(v *view) error {
-		e, err := v.work.LookAtEnd(ctx, *v.pin.Baseline, v.base, v.now)
-		if e.Kind, e.Agent, e.Session = kind, agent, session; err == nil {
-			_, err = v.report(ctx, e)
-		}
-		return err
-	})
+	return g.eachBaseline(ctx, false, func(v *view) error { return v.reportEnd(ctx, kind, agent, session) })
+}
+
+func (v *view) reportEnd(ctx context.Context, kind messages.EventKind, agent, session string) error {
+	e, err := v.work.LookAtEnd(ctx, *v.pin.Baseline, v.base, v.now)
+	if e.Kind, e.Agent, e.Session = kind, agent, session; err == nil {
+		_, err = v.report(ctx, e)
+	}
+	return err
 }
 
 // TakeBaseline is for a moment before an agent acts. A gate without a baseline takes the work tree as it is. One that
@@ -98,14 +102,33 @@ func (g *Gates) EndSession(ctx context.Context) {
 }
 
 // BeginTurn is for a person's prompt, and for the start of a subagent, which is no moment at which to take a tree as it is.
+// Nor is the prompt after an interrupted turn, in a worktree that this may have made.
 func (g *Gates) BeginTurn(ctx context.Context, agent string) error {
-	subagent := messages.ParentOf(agent) != ""
-	if subagent {
-		if held, err := g.baselines(ctx); err == nil {
+	acted := messages.ParentOf(agent) != ""
+	if acted || project.IsLinkedWorkTree(project.WorkTreeOf(g.root).Dir) {
+		held, err := g.baselines(ctx)
+		if err != nil {
+			return err
+		}
+		if acted = acted || len(held.Pins) == 0 && len(held.TurnRoots) > 0; acted {
 			_, _ = g.recoverBaselines(ctx, held) // Its stop tries again, and says what fails.
 		}
 	}
-	return g.before(ctx, !subagent, messages.EventPrompted, agent, "")
+	return g.before(ctx, !acted, messages.EventPrompted, agent, "")
+}
+
+// LeaveTurn ends a turn whose agent has stopped in another work tree. It reports whether a stop here would have had work to check.
+func (g *Gates) LeaveTurn(ctx context.Context, agent string) (unchecked bool, err error) {
+	err = g.eachBaseline(ctx, false, func(v *view) error {
+		b := *v.pin.Baseline
+		if turn, found := machine.TurnOf(b, agent); found && v.pin.Gate.OnStop && v.now.Tree != b.Passed {
+			changed, _ := v.work.Cares(ctx, cmp.Or(turn.Tree, v.base), v.now.Tree, nil) // Both then hold.
+			differs, _ := v.work.Cares(ctx, v.base, v.now.Tree, nil)
+			unchecked = unchecked || changed && differs
+		}
+		return v.reportEnd(ctx, messages.EventClosed, agent, "")
+	})
+	return unchecked, err
 }
 
 // EndTurn is for an agent that has stopped. If closing, its conversation has ended.

@@ -29,6 +29,8 @@ type Event struct {
 	NoSubagents bool
 	// Compacted says that a start only follows a compaction, which may come in the middle of a turn.
 	Compacted bool
+	// Woken says that a prompt is the host's news of background work, and no person's.
+	Woken bool
 	// Paths are the absolute paths that an edit changes.
 	Paths []string
 	// RunID is the run in the result of a loop_run or loop_lap call.
@@ -63,6 +65,7 @@ type payload struct {
 	LastMessage     string           `json:"last_assistant_message"`
 	Response        string           `json:"prompt_response"`
 	Source          string           `json:"source"`
+	Prompt          json.RawMessage  `json:"prompt"`
 	Model           json.RawMessage  `json:"model"`
 	AgentID         string           `json:"agent_id"`
 	AgentTranscript string           `json:"agent_transcript_path"`
@@ -138,6 +141,10 @@ func ParseEvent(data []byte) (Event, bool) {
 	}
 	e.Dir, _ = filepath.Abs(e.Dir)
 	switch e.Kind {
+	case messages.HookPrompt:
+		var text string
+		_ = json.Unmarshal(p.Prompt, &text) // A prompt of another shape is a person's.
+		e.Woken = e.Host == "claude" && strings.Contains(text, "<task-notification>")
 	case messages.HookEdit:
 		if e.Host == "claude" && strings.HasPrefix(p.Tool, claudeServer+"__") {
 			e.callInput = p.ToolInput
