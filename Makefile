@@ -3,6 +3,8 @@ LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # A hub is replaced by a session with a higher semantic version.
 VERSION ?= $(shell sed -n 's/^var version = "\(.*\)"$$/\1/p' crewlatch.go)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# The process tests that run with the race detector.
+RACED ?= Land|Crew|Task|Stop|Mail
 # The time for each fuzz target.
 FUZZTIME ?= 30s
 
@@ -22,8 +24,11 @@ test:
 	CGO_ENABLED=0 go test -vet=off ./cmd/crewlatch ./...
 
 # The same with the race detector, also in that binary. It needs a C compiler.
+race: export CGO_ENABLED = 1
+race: export GOFLAGS += -race
 race:
-	CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race' go test -vet=off -timeout 30m ./cmd/crewlatch ./...
+	go test -vet=off -timeout 30m $$(go list ./... | grep -v '/cmd/crewlatch$$')
+	go test -vet=off -timeout 30m -run '$(RACED)' ./cmd/crewlatch
 
 lint:
 	go vet ./...

@@ -39,11 +39,12 @@ func withSession(opts crewlatch.SessionOptions, log *slog.Logger, use func(*crew
 	defer sys.Close()
 	opts.Agent = cmp.Or(opts.Agent, os.Getenv("CREWLATCH_AGENT"))
 	opts.AgentType = os.Getenv("CREWLATCH_AGENT_TYPE")
-	if opts.AgentType == messages.CrewAgentType && opts.Agent != "" { // The crew's worker holds the name.
+	switch {
+	case opts.AgentType == messages.CrewAgentType && opts.Agent != "": // The crew's worker holds the name.
 		opts.Beside = true
-	} else if opts.Beside && opts.Agent == "" {
+	case opts.Beside && opts.Agent == "":
 		opts.Agent, opts.AgentType = defaultAgent, defaultAgent
-	} else if opts.Beside {
+	case opts.Beside:
 		opts.AgentType = cmp.Or(opts.AgentType, defaultAgent)
 	}
 	s, err := sys.NewSession(opts)

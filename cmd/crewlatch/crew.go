@@ -112,11 +112,12 @@ func (v *crewView) show(status messages.WorkerStatus) {
 
 func showCrewSummary(s messages.CrewSummary) error {
 	for _, t := range s.Done {
-		if t.Unverified && t.Commit != "" {
+		switch {
+		case t.Unverified && t.Commit != "":
 			_ = say("Landed on %s as %.12s, unverified: %s %s (%s)", t.Target, t.Commit, t.ID, t.Title, t.Reason)
-		} else if t.Unverified {
+		case t.Unverified:
 			_ = say("Done, unverified: %s %s", t.ID, t.Title)
-		} else {
+		default:
 			_ = say("Landed on %s as %.12s: %s %s", t.Target, t.Commit, t.ID, t.Title)
 		}
 	}

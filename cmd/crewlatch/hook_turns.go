@@ -111,7 +111,7 @@ func (h hookRun) baselineSession(a messages.HookAnswer, tree *project.Project) (
 	mayHold := a.Baselines || tree.Root != h.request.Origin.Root
 	mayNeed := h.event.Kind == messages.HookStop && (err != nil || project.IsLinkedWorkTree(tree.Tree.Dir))
 	if !mayHold && !mayNeed && (err != nil || !declared.NeedBaselines()) {
-		return nil, nil
+		return nil, nil //nolint:nilerr // settings that cannot be read are the stop's to tell of
 	}
 	// Where the hub cannot tell the agent, the conversation still has turns of its own.
 	agent := cmp.Or(a.Agent, fmt.Sprintf("%s-%.4x", h.event.Host, sha256.Sum256([]byte(h.event.Conversation+h.event.Subagent))))

@@ -95,11 +95,12 @@ func showFailedTests(tests *messages.TestSummary, output string) {
 }
 
 func showOutcome(l messages.Landing) error {
-	if l.Status == messages.LandingLanded {
+	switch l.Status {
+	case messages.LandingLanded:
 		_ = say("%s landed on %s as %.12s (%s).", l.Branch, l.Target, l.Commit, l.ID)
-	} else if l.Status == messages.LandingInReview {
+	case messages.LandingInReview:
 		_ = say("%s has passed, and is in review (%s).", l.Branch, l.ID)
-	} else {
+	default:
 		showFailedTests(l.Tests, l.GateOutput)
 		_ = say("%s has not landed: %s is %s.", l.Branch, l.ID, l.Status)
 	}

@@ -252,7 +252,7 @@ func TestReleasedGoAPIStays(t *testing.T) {
 			full := pkg.Name() + "." + name
 			object := pkg.Scope().Lookup(name)
 			named, _ := object.Type().(*types.Named)
-			if _, isConst := object.(*types.Const); path != module && !slices.Contains([]string{"CodeOf", "NewRecords"}, name) && !(isConst && named != nil && api.seen[named.Obj()]) {
+			if _, isConst := object.(*types.Const); path != module && !slices.Contains([]string{"CodeOf", "NewRecords"}, name) && (!isConst || named == nil || !api.seen[named.Obj()]) {
 				continue
 			}
 			switch object := object.(type) {

@@ -139,7 +139,7 @@ func (j *judgement) judgeByExit(ctx context.Context, own ran, changed []TestChan
 		return nil
 	case own.noReport != nil:
 		j.fail("%v (exit code %d)", own.noReport, own.ExitCode)
-		return nil
+		return nil //nolint:nilerr // it is the verdict
 	case len(changed) == 0:
 		return nil
 	}

@@ -147,7 +147,9 @@ var (
 )
 
 // TokenVariables returns the names of the variables that may hold a forge's token.
-func TokenVariables() []string { return slices.Concat(hostedVariables, enterpriseVariables, giteaVariables) }
+func TokenVariables() []string {
+	return slices.Concat(hostedVariables, enterpriseVariables, giteaVariables)
+}
 
 // WithoutTokens returns an environment without those.
 func WithoutTokens(env []string) []string {

@@ -273,7 +273,7 @@ func (p *Place) digest(inputs, paths []string) string {
 			case !entry.IsDir():
 				describe(sum, name)
 			}
-			return nil
+			return nil //nolint:nilerr // a path that is gone is told by its absence
 		})
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))

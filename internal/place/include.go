@@ -76,7 +76,7 @@ func (p *Place) included(ctx context.Context) (found []source) {
 				case !entry.IsDir() && named(name) && !seen[name] && !p.has(name):
 					seen[name], found = true, append(found, source{from, name})
 				}
-				return nil
+				return nil //nolint:nilerr // what the user cannot read, their tests cannot either
 			})
 		}
 	}

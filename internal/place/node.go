@@ -100,7 +100,7 @@ func (p *Place) nodeInstall(root string, members []string, manager NodeManager) 
 		p.take(&in, root, ".yarn/cache", ".pnp.cjs", ".pnp.loader.mjs", ".yarn/install-state.gz", ".yarn/unplugged")
 	}
 	// A package that nobody has installed, such as an example, is left alone unless a gate runs there.
-	if in.checkout == "" && !plugAndPlay && !(needs && p.usedBy(root, "npm", "npx", "pnpm", "yarn", "bun", "bunx", "node")) {
+	if in.checkout == "" && !plugAndPlay && (!needs || !p.usedBy(root, "npm", "npx", "pnpm", "yarn", "bun", "bunx", "node")) {
 		return in
 	}
 	if in.command = manager.install; in.checkout != "" && !locked {

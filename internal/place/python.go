@@ -41,7 +41,8 @@ func (p *Place) pythonInstalls(ctx context.Context) (installs []install) {
 			venv, in.checkout, in.copies = ".venv", p.Checkouts[0], []source{{from, path.Join(dir, ".venv")}}
 			in.activate = path.Join(dir, venv)
 		}
-		if venv == "" && !(p.usedBy(dir, "poetry") && p.has(path.Join(dir, "pyproject.toml")) || p.usedBy(dir, "uv") && p.has(path.Join(dir, "uv.lock"))) {
+		managed := p.usedBy(dir, "poetry") && p.has(path.Join(dir, "pyproject.toml")) || p.usedBy(dir, "uv") && p.has(path.Join(dir, "uv.lock"))
+		if venv == "" && !managed {
 			continue
 		}
 		venv = cmp.Or(venv, ".venv")

@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// guessDepth is how far below the root the parts of a monorepo are looked for, and MaxGates how many of them get gates.
+	// guessDepth is how far below the root the parts of a monorepo are looked for.
 	guessDepth = 5
-	MaxGates   = 100
+	// MaxGates bounds the gates that are written.
+	MaxGates = 100
 )
 
 var (
@@ -131,7 +132,7 @@ func Guesses(root string) []Guess {
 }
 
 func named(tests, checks []Guess) []Guess {
-	all, taken := append(tests, checks...), map[string]int{}
+	all, taken := slices.Concat(tests, checks), map[string]int{}
 	for i, guess := range all {
 		name := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(guess.Dir, "-"), "-")
 		if name = name[max(len(name)-messages.MaxGateName/2, 0):]; guess.Check {

@@ -222,7 +222,7 @@ func (doc *document) newEntry(n, section int) *entry {
 	return e
 }
 
-func isTick(mark string) bool { return mark != "" && strings.Contains("xX✓✔☑☒✅", mark) }
+func isTick(mark string) bool { return slices.Contains(strings.Split("xX✓✔☑☒✅", ""), mark) }
 
 // readMarks gives each task the state that its box has, or that the boxes of all its steps have.
 func (doc *document) readMarks() {

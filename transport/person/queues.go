@@ -29,7 +29,7 @@ func claimsIn(ctx context.Context, s *session.Session, id string) (*claims.Claim
 	if root == "" {
 		return nil, err
 	}
-	others, _ := session.Part(s, func(s *session.Session) (*elsewhere, error) {
+	others, _ := session.Part(s, func(*session.Session) (*elsewhere, error) {
 		return &elsewhere{sessions: map[string]*session.Session{}}, nil
 	})
 	others.mu.Lock()

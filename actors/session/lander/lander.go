@@ -256,9 +256,10 @@ func Next(l messages.Landing) (next string) {
 		next = "A person decides, with `crewlatch land approve " + l.ID + "` or `land reject`. Tell the user."
 	case messages.LandingBlocked:
 		next = "Tell the user what is in the way, and do not clear it yourself. The landing goes on once it has cleared."
-		if l.Cause == messages.BlockedByRateLimit {
+		switch l.Cause {
+		case messages.BlockedByRateLimit:
 			next = "It goes on when the limit has ended. Go on with other work; the outcome comes as mail."
-		} else if l.Cause == messages.BlockedByTarget {
+		case messages.BlockedByTarget:
 			next = "Land a branch that makes " + l.Target + " pass. This one goes on after that."
 		}
 	default:
