@@ -33,7 +33,7 @@ import (
 )
 
 // version is a semantic version. A build may stamp another with -ldflags -X.
-var version = "0.2.0"
+var version = "0.3.0"
 
 // Version returns the version of this build.
 func Version() string { return version }

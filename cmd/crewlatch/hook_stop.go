@@ -105,16 +105,23 @@ func (h hookRun) checkTurn(ctx context.Context, a messages.HookAnswer, s *crewla
 	if endings = opened.Notices; err != nil {
 		endings = append(endings, gates.Unchecked(ctx, "", err))
 	}
+	// Every gate has its lap, so that one state of the tree sends the agent back once.
+	var back string
 	for _, run := range opened.Runs {
 		result, err := gates.LapAtStop(ctx, run.ID, run.Last.Lap)
 		switch {
 		case err != nil:
 			endings = append(endings, gates.Unchecked(ctx, run.Gate.Name, err))
-		case result.Status == messages.StatusRunning:
-			return h.event.Refuse(backToWork(run, result)), nil, false
-		default:
+		case result.Status != messages.StatusRunning:
 			endings = append(endings, describeEnding(run, result))
+		case back == "":
+			back = backToWork(run, result)
+		default:
+			back += alsoFails(run, result, len(back))
 		}
+	}
+	if back != "" {
+		return h.event.Refuse(back), nil, false
 	}
 	if len(endings)+len(stop.Judged) == 0 && lacksSettings(tree) {
 		cause := fmt.Errorf("the worktree %s has no %s; commit the file, so that worktrees get it", quoted(tree.Root), settings.ProjectFile)

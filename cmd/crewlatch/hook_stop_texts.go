@@ -64,6 +64,15 @@ func backToWork(run messages.RunRecord, r messages.LoopResult) string {
 	return head + "\n" + failuresWithin(r, max(maxSendBack-len(head)-len(tail), maxEndingDetail)) + "\n" + tail
 }
 
+// alsoFails adds a further gate to a text of so many bytes. Past the limit of such a text it only names the gate.
+func alsoFails(run messages.RunRecord, r messages.LoopResult, used int) string {
+	text := fmt.Sprintf("\nThe gate %s fails too.", quoted(run.Gate.Name))
+	if used <= maxSendBack {
+		text += "\n" + failuresWithin(r, maxEndingDetail)
+	}
+	return text
+}
+
 // failuresWithin names the tests that failed or did not run, with as much of their assertions as fits. Without any, it has the output.
 func failuresWithin(r messages.LoopResult, room int) string {
 	var names, assertions []string

@@ -11,7 +11,9 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/datadir"
 	"github.com/crewlatch/crewlatch/internal/project"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -89,8 +91,10 @@ func (h hookRun) needsHub(quickly error) bool {
 	if h.request.Kind != messages.HookStop || h.project == nil {
 		return false
 	}
-	_, absent := os.Stat(h.project.SettingsPath()) // A hub that is only slow may hold a gate that the agent has taken out of the settings.
-	return checksEveryStop(h.project) || quickly != nil && absent == nil
+	// The hub may hold a gate that the agent has taken out of the settings, or has deleted with them.
+	_, absent := os.Stat(h.project.SettingsPath())
+	home, _ := datadir.Find("")
+	return checksEveryStop(h.project) || quickly != nil && absent == nil || snapshot.Exists(home, h.project.Root)
 }
 
 // askPatiently reaches the hub as a command does, and so starts one or waits for a busy one, and then asks it again.

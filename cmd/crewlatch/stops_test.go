@@ -39,6 +39,10 @@ func TestAStopIsSentBackOnceAndNeverCalledDone(t *testing.T) {
 			do("git checkout -qb other; git rm -q tests/add.sh; git commit -qm gone; git checkout -q main"),
 			prompt, do("git checkout -q other"), stopsWith("only checked out"), prompt, do("git checkout -q main"), stopsWith("only checked out"),
 			prompt, breaks, prompt, stopsWith("has NOT passed"), do("git checkout -q ."), prompt, stopsWith(""), ownRuns(0))},
+		"two gates that fail": {before: gateSays("[gates.lint]\ncommand = \"test ! -e untidy\"\non_stop = true"), day: steps(
+			prompt, breaks, write("untidy", ""), stopsWith("fails too"), stopsWith(notDone), ownRuns(1))},
+		"no hub and no settings": {day: steps(
+			prompt, breaks, do("rm crewlatch.toml"), func(t *testing.T, w *rig.World) { cli(t, w, 0, "hub", "stop") }, stopsWith("crewlatch.toml"))},
 		"a commit of the turn is no checkout": {day: steps(prompt, breaks, do("git commit -qam bug"), stopsWith(sentBack))},
 		"a test that was red before": {before: write("tests/db.sh", "false\n"), day: steps(
 			prompt, note, stopsWith("FAILED db"), stopsWith(notDone), prompt, note, stopsWith("red before this work still fail: db"), ownRuns(2),

@@ -37,10 +37,17 @@ type Store struct {
 	format          string
 }
 
+func dirOf(home, root string) string {
+	sum := sha256.Sum256([]byte(root))
+	return filepath.Join(Stores(home), fmt.Sprintf("%x", sum[:8]))
+}
+
+// Exists reports whether the project at root has a store, which it has once a gate has looked at it.
+func Exists(home, root string) bool { return exists(dirOf(home, root)) }
+
 // Open returns the store of the project at root, under the data directory home.
 func Open(ctx context.Context, home, root string) (*Store, error) {
-	sum := sha256.Sum256([]byte(root))
-	s, err := locate(ctx, root, filepath.Join(home, storesDir, fmt.Sprintf("%x", sum[:8])))
+	s, err := locate(ctx, root, dirOf(home, root))
 	if err != nil {
 		return nil, err
 	}
