@@ -67,7 +67,7 @@ func (p *Place) Env() (map[string]string, error) {
 			activate(env, p.Top+"/"+in.activate)
 		}
 	}
-	if len(p.installs) > 0 { // What has been provided is not checked again, which would take the network.
+	if slices.ContainsFunc(p.installs, func(in install) bool { return strings.HasPrefix(in.command, "pnpm") }) { // What has been provided is not checked again, which would take the network.
 		env["npm_config_verify_deps_before_run"], env["pnpm_config_verify_deps_before_run"] = "false", "false"
 	}
 	if p.slot != nil && slices.ContainsFunc(p.installs, func(in install) bool { return in.python && len(in.copies) > 0 }) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/internal/project"
 )
 
@@ -64,6 +65,20 @@ func (s State) Includes(include func(outside []string) []string) bool {
 // so that no ignore rule can hide a test file. include gets State.Outside, and may be nil. A repository inside the work tree is
 // stored with its files, unless it is ignored or a submodule, which include can name with a final slash.
 func (s *Store) Take(ctx context.Context, include func(outside []string) []string) (State, error) {
+	for try := 1; ; try++ {
+		if state, err := s.take(ctx, include); err == nil || try == takeTries || pause.For(ctx, takePause) != nil {
+			return state, err
+		}
+	}
+}
+
+// git fails on a directory that goes while it looks, as a task's work tree may. So a snapshot is tried takeTries times.
+const (
+	takeTries = 4
+	takePause = 25 * time.Millisecond
+)
+
+func (s *Store) take(ctx context.Context, include func(outside []string) []string) (State, error) {
 	status, err := s.user(s.Top).Status(ctx, git.StatusOptions{Ignored: true})
 	if err != nil {
 		return State{}, err
@@ -131,7 +146,7 @@ func (s *Store) takeNested(ctx context.Context, dir string, include func([]strin
 		}
 		return all
 	}
-	taken, err := inner.Take(ctx, func(outside []string) (included []string) {
+	taken, err := inner.take(ctx, func(outside []string) (included []string) {
 		if state.offered = append(state.offered, from(outside)...); include == nil {
 			return nil
 		}
