@@ -24,7 +24,9 @@ var suiteScenarios = []scenario{
 // suite writes a project for one runner. In its texts, NAME stands for a unit, and VALUE for what that unit's function returns.
 type suite struct {
 	runner, command string
-	common          rig.Files
+	// extra is the run that a changed test file may cost where the runner does not isolate files.
+	extra  float64
+	common rig.Files
 	// source and tests are a path and a text. test is one test of a unit, with NUMBER for its number.
 	source, tests [2]string
 	test          string
@@ -39,7 +41,7 @@ var (
 		test: "\nfunc Test_NAME_NUMBER(t *testing.T) {\n\tif work(); NUMBER == 0 && Value() != 1 {\n\t\tt.Fatal(\"wrong\")\n\t}\n}\n",
 	}
 	pytestSuite = suite{
-		runner: "pytest", command: "/usr/bin/python3 -m pytest -p no:cacheprovider", common: rig.Files{".gitignore": "__pycache__\n"},
+		runner: "pytest", extra: 1, command: "/usr/bin/python3 -m pytest -p no:cacheprovider", common: rig.Files{".gitignore": "__pycache__\n"},
 		source: [2]string{"NAME.py", "def value():\n    return VALUE\n"},
 		tests:  [2]string{"test_NAME.py", "import os, time, NAME\n\ndef work():\n    open(os.environ['RUNS'], 'a').write('x')\n    time.sleep(0.15)\n"},
 		test:   "\ndef test_NAME_NUMBER():\n    work()\n    assert NUMBER > 0 or NAME.value() == 1\n",
@@ -139,7 +141,7 @@ func (c counted) stops() error {
 		}
 	}
 	return errors.Join(lap(c.unit("first", "1", 1), messages.StatusDone)(),
-		c.row("a stop that passes, with a new test", 1, 1.25, lap(c.unit("second", "1", 1), messages.StatusDone)),
+		c.row("a stop that passes, with a new test", 1, 1.25+c.extra, lap(c.unit("second", "1", 1), messages.StatusDone)),
 		c.row("a stop whose new test fails", 1, 0.25, lap(c.unit("third", "2", 1), messages.StatusRunning)))
 }
 
@@ -147,7 +149,7 @@ func (c counted) task() error {
 	if out := c.Run("", "task", "add", "Add a unit"); out.Code != 0 {
 		return errors.New(out.Stderr)
 	}
-	return c.row("a task with one failing and one passing lap", 3, 1.5, func() error {
+	return c.row("a task with one failing and one passing lap", 3, 1.5+c.extra, func() error {
 		claim, err := rig.Call[messages.Claim](c.session, "task_claim", messages.TaskClaim{WaitS: 60})
 		for _, lap := range [][2]string{{"2", string(messages.TaskClaimed)}, {"1", string(messages.TaskDone)}} {
 			if err = errors.Join(err, c.unit("task", lap[0], 1).Write(claim.Dir)); err != nil {
@@ -187,7 +189,7 @@ func (c counted) landings() error {
 			n := (bad-1+i)%branches + 1 // The bad one goes first, since asking for it after its end would queue it anew.
 			for l := (messages.Landing{}); !l.Status.Ended(); {
 				if l, err = land(n, 100); err != nil || l.Status.Ended() && (l.Status == messages.LandingLanded) == (n == bad) || !l.Status.Ended() && !l.Status.Running() {
-					return fmt.Errorf("b%d is %s (%w)", n, l.Status, err)
+					return errors.Join(err, fmt.Errorf("b%d is %s: %s", n, l.Status, l.Detail))
 				}
 			}
 		}

@@ -103,7 +103,10 @@ func (p *Place) nodeInstall(root string, members []string, manager NodeManager) 
 	if in.checkout == "" && !plugAndPlay && (!needs || !p.usedBy(root, "npm", "npx", "pnpm", "yarn", "bun", "bunx", "node")) {
 		return in
 	}
-	if in.command = manager.install; in.checkout != "" && !locked {
+	if needs || locked { // With nothing declared, an installer would only remove what the checkout has.
+		in.command = manager.install
+	}
+	if in.checkout != "" && !locked {
 		p.take(&in, root, "package-lock.json")
 	}
 	for _, name := range []string{"", "/.package-lock.json", "/.modules.yaml", "/.yarn-integrity", "/.yarn-state.yml"} {
