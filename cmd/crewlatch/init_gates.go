@@ -43,6 +43,7 @@ func planSettings(ctx context.Context, setup *hosts.Setup, land, try bool) (outc
 		return nil, advice, nil
 	}
 	guesses := starter.Guesses(setup.Project)
+	advice = append(advice, starter.Unreadable(setup.Project)...)
 	if len(guesses) == 0 {
 		advice = append(advice, "No tests were found, so crewlatch.toml has no gate and no agent's work is checked. Fill in the example in that file.")
 	}

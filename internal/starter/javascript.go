@@ -2,7 +2,9 @@ package starter
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +17,16 @@ type packageJSON struct{ Scripts, DevDependencies map[string]string }
 func (p part) manifest() (manifest packageJSON) {
 	_ = json.Unmarshal([]byte(p.text("package.json")), &manifest) // What can be read of it is enough.
 	return manifest
+}
+
+// Unreadable names each package.json below root that is not JSON, and so gives no gate.
+func Unreadable(root string) (advice []string) {
+	part{root: root}.walk(guessDepth, func(part) bool { return false }, func(p part) {
+		if err := json.Unmarshal([]byte(p.text("package.json")), new(struct{})); err != nil && p.has("package.json") {
+			advice = append(advice, fmt.Sprintf("%s cannot be read (%v), so its tests get no gate.", path.Join(p.dir, "package.json"), err))
+		}
+	})
+	return advice
 }
 
 // steps returns the commands that a script comes to, with those of the scripts that it calls in their place.

@@ -37,6 +37,16 @@ func TestEachGoModuleWithTestsGetsAGateAndNoOtherDoes(t *testing.T) {
 	assert.Contains(t, gates, "m9|go|go test ./...")
 }
 
+func TestAManifestThatIsNotJSONIsNamed(t *testing.T) {
+	root := t.TempDir()
+	assert.Empty(t, Unreadable(root))
+	manifest := filepath.Join(root, "package.json")
+	require.NoError(t, os.WriteFile(manifest, []byte("\uFEFF{}\r\n"), 0o600))
+	assert.Empty(t, Unreadable(root))
+	require.NoError(t, os.WriteFile(manifest, []byte(`{"scripts": {"test": "jest",}}`), 0o600))
+	assert.Contains(t, strings.Join(Unreadable(root), "\n"), "package.json cannot be read (invalid character '}'")
+}
+
 func TestAWorkspacesRunnerIsThatOfItsMembers(t *testing.T) {
 	assert.Equal(t, []string{"tests|mocha|pnpm test", "types||pnpm run typecheck"}, guessed(t, map[string]string{
 		"package.json":   "\uFEFF" + `{"scripts": {"test": "pnpm -r run test", "lint": "eslint --fix", "typecheck": "tsc"}}` + "\r\n",
