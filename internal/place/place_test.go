@@ -137,6 +137,14 @@ func TestAnotherLockFileIsInstalledOnceAndItsFailureHasAnOwner(t *testing.T) {
 	c.shows("2", "HEAD", "cat node_modules/dep/client") // The landing has left the checkout's packages behind.
 }
 
+func TestAProjectThatDeclaresNoDependenciesKeepsTheCheckoutsPackages(t *testing.T) {
+	c := newCheckout(t, "npm test", `echo node_modules >.gitignore; echo '{}' >package.json
+		mkdir -p node_modules/dep; echo old >node_modules/dep/client; touch -t 200101010000 node_modules`)
+	c.program("npm", "rm -rf node_modules/dep")
+	c.shows("old", "HEAD", "cat node_modules/dep/client")
+	assert.Empty(t, c.ran)
+}
+
 func TestAVirtualEnvironmentIsMovedWithItsEditableInstall(t *testing.T) {
 	const environment = `mkdir -p $E/bin $E/lib/python3/site-packages; touch $E/pyvenv.cfg; echo "#!$E/bin/python" >$E/bin/pytest; echo "$PWD/src" >$E/lib/python3/site-packages/shop.pth
 		printf '.venv\n_version.py\n' >.gitignore; mkdir -p src/shop; touch src/shop/__init__.py poetry.lock; echo 1.0 >src/shop/_version.py; printf '[project]\nversion = "1"\n' >pyproject.toml`
