@@ -83,6 +83,11 @@ func (p part) walk(depth int, skip func(part) bool, visit func(part)) {
 	}
 }
 
+// each visits p and all the parts below it.
+func (p part) each(depth int, visit func(part)) {
+	p.walk(depth, func(part) bool { return false }, visit)
+}
+
 // holds reports whether p, or a directory below it that is no project of its own, has one of the files.
 func (p part) holds(manifest string, globs ...string) (found bool) {
 	const anyDepth = 20
@@ -96,7 +101,7 @@ func Guesses(root string) []Guess {
 	var tests, checks []Guess
 	// A workspace's own command runs its members' tests. A Go module's does not run those of a module in it.
 	covered := map[string][]string{}
-	part{root: root}.walk(guessDepth, func(part) bool { return false }, func(p part) {
+	part{root: root}.each(guessDepth, func(p part) {
 		aside := slices.ContainsFunc(strings.Split(p.dir, "/"), func(name string) bool { return slices.Contains(asides, name) })
 		for _, language := range []struct {
 			name  string

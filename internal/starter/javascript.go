@@ -21,7 +21,7 @@ func (p part) manifest() (manifest packageJSON) {
 
 // Unreadable names each package.json below root that is not JSON, and so gives no gate.
 func Unreadable(root string) (advice []string) {
-	part{root: root}.walk(guessDepth, func(part) bool { return false }, func(p part) {
+	part{root: root}.each(guessDepth, func(p part) {
 		if err := json.Unmarshal([]byte(p.text("package.json")), new(struct{})); err != nil && p.has("package.json") {
 			advice = append(advice, fmt.Sprintf("%s cannot be read (%v), so its tests get no gate.", path.Join(p.dir, "package.json"), err))
 		}
@@ -55,7 +55,7 @@ func guessJavaScript(p part) []Guess {
 	}
 	run := func(script string) string { return manager + " run " + script }
 	steps, members := manifest.steps("test"), ""
-	p.walk(3, func(part) bool { return false }, func(member part) { members += strings.Join(member.manifest().steps("test"), " && ") + " && " })
+	p.each(3, func(member part) { members += strings.Join(member.manifest().steps("test"), " && ") + " && " })
 	// The test script decides, then those of a workspace's members, then those that it may call, then what is installed.
 	guess := suite(runnerIn(
 		strings.Join(steps, " && "), members, strings.Join(slices.Sorted(maps.Values(manifest.Scripts)), " && "), strings.Join(slices.Sorted(maps.Keys(manifest.DevDependencies)), " && "),
