@@ -64,6 +64,9 @@ func (c *Crew) drainQueue() error {
 	var open []messages.Landing
 	var landing messages.Tasks
 	drained := func() bool {
+		if c.opts.Pulls {
+			c.endPulls(func() bool { return false }, func() bool { return false })
+		}
 		var first, second Call
 		landing, first = post[messages.Tasks](c, "tasks", messages.TaskList{State: messages.TaskLanding})
 		open, second = c.cancelBlocked()

@@ -20,6 +20,11 @@ const (
 
 func mark(what string) string { return "echo " + what + ` "$` + TokenVariable + `" >>"$MARKS"` }
 
+// mark is for what the load sees itself.
+func (c *Crew) mark(what, token string) {
+	c.record(func(h *History) { h.Marks = append(h.Marks, Mark{what, token}) })
+}
+
 func (s *Seat) ran(c Command) { s.crew.record(func(h *History) { h.Commands = append(h.Commands, c) }) }
 
 // command runs a short command, in the foreground or as a job, with or without a key and a slot.

@@ -28,6 +28,8 @@ type Options struct {
 	Pause time.Duration
 	// Retention, if set, keeps the live data steady: agents delete what they stored, and cached values last this long.
 	Retention time.Duration
+	// Pulls has work land through pull requests on a remote, which the person merges, and not in the user's checkout.
+	Pulls bool
 }
 
 const (
@@ -58,6 +60,9 @@ type Crew struct {
 
 	stopWorkers, stopKeepers context.CancelFunc
 	workers, keepers         sync.WaitGroup
+
+	// room is held for writing while the disk is full, and for reading while the load writes files of its own there.
+	room sync.RWMutex
 
 	mu      sync.Mutex
 	history History
@@ -144,6 +149,18 @@ func (c *Crew) Now() time.Duration { return time.Since(c.began) }
 // Rush has every agent that is pausing take its next step now, so that a fault meets calls in flight.
 func (c *Crew) Rush() { close(*c.rush.Swap(new(make(chan struct{})))) }
 
+// WithoutRoom keeps the load's own writes to the project waiting while full runs. The product's go on.
+func (c *Crew) WithoutRoom(full func() error) error {
+	c.room.Lock()
+	defer c.room.Unlock()
+	return full()
+}
+
+func (c *Crew) needRoom() (done func()) {
+	c.room.RLock()
+	return c.room.RUnlock
+}
+
 // Stop ends the load, with `crewlatch crew`, and leaves the sessions running.
 func (c *Crew) Stop() {
 	c.stopWorkers()
@@ -207,6 +224,7 @@ var (
 	builderSteps        = []func(worker){worker.doTask, worker.doTask, worker.landBranches}
 	personSteps         = []func(worker){
 		worker.sendFromPage, worker.sendFromPage, worker.correctFromPage, worker.tendTasks, worker.tendQueue, worker.tendQueue, worker.editCheckout, worker.cleanTrees,
+		worker.steer, worker.reviewPulls, worker.reviewPulls,
 	}
 )
 

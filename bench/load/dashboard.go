@@ -123,11 +123,11 @@ func (l worker) tendQueue() {
 	}
 }
 
-// cancelBlocked returns the landings that were open.
+// cancelBlocked also cancels what waits for approval, which is a secret. It returns the landings that were open.
 func (c *Crew) cancelBlocked() ([]messages.Landing, Call) {
 	open, made := post[messages.LandingList](c, "landings", messages.ListLandings{Open: true})
 	for _, landing := range open.Landings {
-		if landing.Status == messages.LandingBlocked {
+		if landing.Status == messages.LandingBlocked || landing.Status == messages.LandingAwaitingApproval {
 			c.record(func(h *History) { h.Lands = append(h.Lands, LandCall{made, landing}) })
 			c.cancelLanding(landing.ID)
 		}

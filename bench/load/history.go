@@ -118,6 +118,9 @@ type TaskCall struct {
 	Commit string `json:",omitempty"`
 }
 
+// Note is what the person has written on a task.
+type Note struct{ Task, Text string }
+
 // LandCall is a call that answered with a landing.
 type LandCall struct {
 	Call
@@ -125,7 +128,11 @@ type LandCall struct {
 }
 
 // Commit is one of the target's. Landing is the id in its message, if any.
-type Commit struct{ ID, Tree, Landing string }
+type Commit struct {
+	ID, Tree, Landing string
+	// Unverified says that its message has that trailer.
+	Unverified bool
+}
 
 // Target is what git says of the target branch. Its first commit is left out.
 type Target struct {
@@ -133,6 +140,8 @@ type Target struct {
 	Moves, Commits []Commit
 	// Lines has the lines of the files that tasks and branches have brought to it.
 	Lines map[string]bool
+	// Secrets are those that its history has, or with pull requests any object of the remote.
+	Secrets []string
 }
 
 // Death is the end of a session. By End the hub had given its name to the next.
@@ -155,6 +164,15 @@ const (
 	MarkTree = "tree"
 	// MarkEdit has the name, which is also the line, of a file that was written for a task before a finish.
 	MarkEdit = "edit"
+	// MarkServed has a place in which the gate has started its server, and MarkStale one in which an earlier run's was still up.
+	MarkServed = "served"
+	MarkStale  = "stale"
+	// MarkPushed has the id of a tree that was pushed for review.
+	MarkPushed = "pushed"
+	// MarkSecret has the token of a secret that was written.
+	MarkSecret = "secret"
+	// MarkHeard has a note that an agent was shown.
+	MarkHeard = "heard"
 )
 
 // History is all that the agents did and saw. Calls has every call, and the other lists say more about some.
@@ -171,6 +189,8 @@ type History struct {
 	Panics    []string
 	TaskCalls []TaskCall
 	Lands     []LandCall
+	// Notes are those that the person wrote on tasks that were claimed.
+	Notes []Note
 	// Edits has the lines that were written and not meant to land. Withdrawn has those that their author found again and deleted.
 	Edits, Withdrawn []string
 

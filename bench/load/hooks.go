@@ -38,6 +38,7 @@ func (s *Seat) hook(event hookEvent) (reply hookReply, made Call) {
 	cmd := s.crew.world.Command("hook")
 	cmd.Env, cmd.Stdin = append(cmd.Env, "CREWLATCH_AGENT="+s.Name), bytes.NewReader(messages.MustJSON(event))
 	out := s.crew.world.RunCommand(cmd)
+	s.hear(out.Stdout)
 	var err error
 	if out.Code != 0 || out.Stdout != "" && json.Unmarshal([]byte(out.Stdout), &reply) != nil {
 		err = messages.Errorf(messages.Internal, "it exited with %d: %s%s", out.Code, out.Stdout, out.Stderr)

@@ -12,15 +12,22 @@ const landWaitS = 5.0
 func (l worker) landBranches() {
 	token := l.crew.token()
 	file := func(kind string) rig.Files { return rig.Files{"work/" + token + "." + kind: token + "." + kind + "\n"} }
+	leak := "work/" + token + "." + changeLeak
 	choices := [][]rig.Files{
 		{file(changeGood)}, {file(changeGood)}, {file(changeBad)}, {file(changeLeft), file(changeRight)},
 		{{sharedFile: token + ".ours\n"}, {sharedFile: token + ".theirs\n"}},
-		{{userFiles[l.IntN(len(userFiles))]: token + "\n"}}, // The user's edit is in its way.
+		{{leak: secretStart + token + "\n"}},
+	}
+	if !l.crew.opts.Pulls { // On a remote it would land, and the checkout could never follow again.
+		choices = append(choices, []rig.Files{{userFiles[l.IntN(len(userFiles))]: token + "\n"}}) // The user's edit is in its way.
 	}
 	var branches []string
 	for _, files := range choices[l.IntN(len(choices))] {
-		branch := l.crew.token()
+		branch, done := l.crew.token(), l.crew.needRoom()
 		must(l.crew.world.BareBranch(branch, files))
+		if done(); files[leak] != "" {
+			l.crew.mark(MarkSecret, token)
+		}
 		branches = append(branches, branch)
 	}
 	for _, branch := range branches[1:] {
@@ -34,7 +41,9 @@ func (l worker) landBranches() {
 				break
 			}
 		}
+		done := l.crew.needRoom()
 		_, err := l.crew.world.Git(l.crew.world.Dir, "-c", "core.packedRefsTimeout=10000", "update-ref", "-d", "refs/heads/"+branch)
+		done()
 		must(err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -14,27 +15,45 @@ import (
 // backlog is how many tasks the builders keep ready.
 const backlog = 4
 
-// taskChanges lists a kind once for each time in eight that it is drawn.
-var taskChanges = []string{changeGood, changeGood, changeGood, changeBad, changeLeft, changeRight, changeClash, changeClash}
+// taskChanges lists a kind once for each time in twelve that it is drawn.
+var taskChanges = []string{
+	changeGood, changeGood, changeGood, changeBad, changeLeft, changeRight, changeClash, changeClash, changeLeak, changeCommittedLeak, changeFlag, changeFlag,
+}
 
-// editScript is one lap of an agent's work on a task, for builders and the crew alike. It reads the task's title, mends
-// all that could fail, and on the first lap makes the title's kind of change. Each lap also leaves a file that holds its own name.
+// noteStart begins each note that the person writes on a task.
+const noteStart = "steer-"
+
+var notes = regexp.MustCompile(noteStart + `[a-z]+`)
+
+// editScript is one lap of an agent's work on a task, for builders and the crew alike. It reads the task's title and notes,
+// mends all that could fail, and on the first lap makes the title's kind of change. Each lap also leaves a file that holds its own name.
 func (c *Crew) editScript() string {
-	mend := "rm -f work/*.bad work/*.left work/*.right"
+	mend := "rm -f work/*.bad work/*.left work/*.right work/*.leak work/*.flag"
 	if c.opts.Retention != 0 {
 		mend = "rm -f work/*.*"
 	}
-	return `read token kind; set -e; ` + mend + `
+	return `read token kind; grep -o '` + noteStart + `[a-z]*' | sed 's/^/` + MarkHeard + ` /' >>"$MARKS"; set -e; ` + mend + `
+if git cat-file -e "HEAD:work/$token.leak" 2>/dev/null; then git reset -q --soft HEAD^; git rm -q --cached "work/$token.leak"; fi
 if grep -q '^<<<<<<<' ` + sharedFile + `; then echo "$token.mended" >` + sharedFile + `; fi
 case $CREWLATCH_LAP$kind in
 1` + changeClash + `) echo "$token" >` + sharedFile + ` ;;
+1*leak) echo "` + secretStart + `$token" >"work/$token.leak"; echo ` + MarkSecret + ` "$token" >>"$MARKS"
+	if [ $kind = ` + changeCommittedLeak + ` ]; then git add "work/$token.leak"; git commit -qm Leak "work/$token.leak"; fi ;;
+*` + changeFlag + `) echo "$token" >"work/$token.flag" ;;
 1*) echo "$token.$kind" >"work/$token.$kind" ;;
 esac
 file=$(mktemp "work/$CREWLATCH_TASK_ID.XXXXXXXX"); echo "$file" >"$file"; echo ` + MarkEdit + ` "$file" >>"$MARKS"`
 }
 
 func (l worker) newTask(token string) messages.TaskAdd {
-	return messages.TaskAdd{Title: token + " " + taskChanges[l.IntN(len(taskChanges))], Priority: new(l.IntN(messages.LowestPriority + 1))}
+	kind := taskChanges[l.IntN(len(taskChanges))]
+	task := messages.TaskAdd{Title: token + " " + kind, Priority: new(l.IntN(messages.LowestPriority + 1))}
+	if kind == changeFlag {
+		task.Gate = ProvingGate
+	} else if l.oneIn(4) {
+		task.Gate = idleGate
+	}
+	return task
 }
 
 func (l worker) addTask(after []string) (id string) {
@@ -84,12 +103,34 @@ func (s *Seat) claim(id string) messages.Claim {
 		c.Claim = claim.Task.Claim
 	}
 	s.calledOnTask(c)
+	s.hear(string(messages.MustJSON(claim)))
 	return claim
+}
+
+// hear marks the notes in what an agent was shown.
+func (s *Seat) hear(text string) {
+	for _, note := range notes.FindAllString(text, -1) {
+		s.crew.mark(MarkHeard, note)
+	}
+}
+
+// steer writes a note on a task that an agent is working on.
+func (l worker) steer() {
+	claimed, _ := post[messages.Tasks](l.crew, "tasks", messages.TaskList{State: messages.TaskClaimed})
+	if len(claimed.Tasks) == 0 {
+		return
+	}
+	note := Note{claimed.Tasks[l.IntN(len(claimed.Tasks))].ID, noteStart + l.crew.token()}
+	task, made := post[messages.Task](l.crew, "update-task", messages.TaskUpdate{ID: note.Task, Action: messages.TaskNoteAction, Note: note.Text})
+	if made.Outcome == OK && task.State == messages.TaskClaimed {
+		l.crew.record(func(h *History) { h.Notes = append(h.Notes, note) })
+	}
 }
 
 func (s *Seat) finish(id string, waitS float64) (messages.Finish, Call) {
 	result, made := ask[messages.Finish](s, "task_finish", messages.TaskFinish{ID: id, WaitS: &waitS})
 	s.calledOnTask(TaskCall{Call: made, ID: id, Commit: result.Commit})
+	s.hear(result.News)
 	return result, made
 }
 
@@ -139,10 +180,10 @@ func (l worker) awaitFinish(id, dir string) (result messages.Finish, made Call) 
 }
 
 // editLate writes a file in the tree of a task that is landing. It counts as work only if the task was not yet done after that.
-func (s *Seat) editLate(id, dir string) (name string) {
-	name = "work/" + id + "." + s.crew.token()
+func (s *Seat) editLate(id, dir string) string {
+	name, done := "work/"+id+"."+s.crew.token(), s.crew.needRoom()
 	err := os.WriteFile(filepath.Join(dir, name), []byte(name+"\n"), 0o600)
-	if !errors.Is(err, os.ErrNotExist) {
+	if done(); !errors.Is(err, os.ErrNotExist) {
 		must(err)
 	}
 	if now, _ := ask[messages.Tasks](s, "task_list", messages.TaskList{ID: id}); err == nil && now.Count == 1 && now.Tasks[0].State != messages.TaskDone {

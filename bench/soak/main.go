@@ -34,6 +34,7 @@ const (
 type report struct {
 	Calls    int       `json:"calls"`
 	Unknown  int       `json:"unknown"`
+	Tasks    int       `json:"tasks"`
 	Verdicts []verdict `json:"verdicts"`
 	Samples  []sample  `json:"samples"`
 }
@@ -106,6 +107,9 @@ func soak(ctx context.Context, opts load.Options, duration time.Duration, probes
 	for _, g := range gauges {
 		r.Verdicts = append(r.Verdicts, g.judge(r.Samples))
 	}
+	if r.Tasks, err = crew.TasksLanded(); err != nil {
+		return r, err
+	}
 	panics, err := crew.Panics()
 	if len(panics) > 0 {
 		err = fmt.Errorf("a session logged %s", panics[0])
@@ -176,7 +180,7 @@ func (r report) print(asJSON bool) error {
 		return errors.Join(append(failures, json.NewEncoder(os.Stdout).Encode(r))...)
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%d calls\tmiddle third\tlast third\tflat\n", r.Calls)
+	fmt.Fprintf(table, "%d calls, %d tasks landed\tmiddle third\tlast third\tflat\n", r.Calls, r.Tasks)
 	for _, v := range r.Verdicts {
 		fmt.Fprintf(table, "%s\t%.1f to %.1f\t%.1f to %.1f\t%t\n", v.Gauge, v.Middle[0], v.Middle[1], v.Last[0], v.Last[1], v.Flat)
 	}

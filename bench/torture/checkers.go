@@ -33,6 +33,10 @@ var checkers = []checker{
 	{"tasks", "tasks that were done", checkTasks},
 	{"owners", "claims", checkOwners},
 	{"work", "uncommitted edits", checkWork},
+	{"remote", "secrets written and pushes for review", checkRemote},
+	{"places", "runs in a place", checkPlaces},
+	{"proof", "tasks that were done", checkProof},
+	{"news", "notes on tasks that were then done", checkNews},
 	{"processes", "commands that had to be ended", checkProcesses},
 	{"health", "calls", checkHealth},
 }
@@ -59,9 +63,11 @@ func (f *finding) violated(format string, args ...any) {
 	}
 }
 
-func (c checker) run(e evidence) finding {
+func (c checker) run(all ...evidence) finding {
 	f := finding{Checker: c.name, Unit: c.unit}
-	c.check(e, &f)
+	for _, e := range all {
+		c.check(e, &f)
+	}
 	return f
 }
 
@@ -227,6 +233,9 @@ func checkProcesses(e evidence, f *finding) {
 		}
 	}
 	for _, left := range e.Left {
+		if left.Server { // It is checkPlaces's.
+			continue
+		}
 		c := commands[left.Token]
 		if !left.Escaped && !c.MayLackHelper || !slices.ContainsFunc(e.Faults, func(x fault) bool { return x.Kind == killHelper && x.Life == c.Life && x.At > c.Begin }) {
 			f.violated("%q is left, of %+v", left.Args, c)
@@ -244,6 +253,7 @@ var expectedCodes = map[string][]messages.Code{
 	"shell_job":                {messages.NotFound},
 	"task_claim":               {messages.NotReady},
 	"task_finish":              {messages.Denied},
+	"dashboard update-task":    {messages.InvalidInput},
 	"task_update":              {messages.Denied, messages.InvalidInput},
 	"dashboard send":           {messages.CircuitOpen},
 	"dashboard cancel-landing": {messages.InvalidInput, messages.Denied},
@@ -254,9 +264,13 @@ var expectedCodes = map[string][]messages.Code{
 
 // checkHealth wants no failure that the faults do not explain, no call that hangs, and no death that was not dealt.
 func checkHealth(e evidence, f *finding) {
+	faults := groupBy(e.Faults, func(x fault) string { return x.Kind })
 	f.Examined = len(e.Calls)
 	for _, c := range e.Calls {
 		expected := c.Outcome == load.OK || slices.Contains(expectedCodes[""], c.Code) || slices.Contains(expectedCodes[c.Tool], c.Code)
+		if c.Code == messages.StorageFull || strings.Contains(strings.ToLower(c.Error), "no space left") {
+			expected = slices.ContainsFunc(faults[fillDisk], func(x fault) bool { return x.At < c.End && c.Begin < x.Until+messages.ReachTimeout })
+		}
 		if !expected || c.Error == load.NotStarted || c.End-c.Begin >= rig.Patience {
 			f.violated("%s by %s, from %s to %s: %s: %s", c.Tool, c.Agent, c.Begin, c.End, c.Code, c.Error)
 		}
@@ -269,7 +283,7 @@ func checkHealth(e evidence, f *finding) {
 	for _, line := range e.Panics {
 		f.violated("a session logged %q", messages.Clip(line, 1200))
 	}
-	faults, hubs := groupBy(e.Faults, func(x fault) string { return x.Kind }), 0
+	hubs := 0
 	for _, line := range e.HubLog {
 		if strings.Contains(line, "the hub is running") {
 			hubs++

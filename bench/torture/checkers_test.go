@@ -155,16 +155,16 @@ func TestALeftoverProcessIsCaught(t *testing.T) {
 	left := func(l leftover, faults ...fault) evidence {
 		return evidence{History: load.History{Commands: []load.Command{{Call: fine, Token: "x"}, {Call: fine, Token: "bare", MayLackHelper: true}}}, Left: []leftover{l}, Faults: faults}
 	}
-	escaped, helperKilled := leftover{Token: "x", Escaped: true}, fault{killHelper, 5, fine.Life}
+	escaped, helperKilled := leftover{Token: "x", Escaped: true}, fault{Kind: killHelper, At: 5, Life: fine.Life}
 	judge(t, "processes", histories{
 		"escaped from a killed helper":        left(escaped, helperKilled),
 		"its helper was killed as it started": left(leftover{Token: "bare"}, helperKilled),
 	}, histories{
 		"without a helper for no reason": left(leftover{Token: "bare"}),
 		"within the session's reach":     left(leftover{Token: "x"}, helperKilled),
-		"escaped from a live helper":     left(escaped, fault{killSession, 5, fine.Life}),
-		"another session's helper":       left(escaped, fault{killHelper, 5, load.Life{Agent: "a", N: 2}}),
-		"a helper killed beforehand":     left(escaped, fault{killHelper, 0, fine.Life}),
+		"escaped from a live helper":     left(escaped, fault{Kind: killSession, At: 5, Life: fine.Life}),
+		"another session's helper":       left(escaped, fault{Kind: killHelper, At: 5, Life: load.Life{Agent: "a", N: 2}}),
+		"a helper killed beforehand":     left(escaped, fault{Kind: killHelper, At: 0, Life: fine.Life}),
 		"no command's: a helper, say":    left(leftover{}, helperKilled),
 	})
 }
@@ -245,7 +245,7 @@ func TestStateThatNoOrderExplainsIsCaught(t *testing.T) {
 }
 
 func TestACheckerWithNothingToExamineFails(t *testing.T) {
-	err := newReport(trial{}, evidence{}).verdict()
+	err := newReport(trial{}, []evidence{{}}).verdict()
 	for _, c := range checkers {
 		require.ErrorContains(t, err, `"`+c.name+`" had nothing to examine`)
 	}

@@ -107,7 +107,7 @@ func (t trial) runCluster(ctx context.Context) (e evidence, err error) {
 		e.History, err = crew.Audit()
 	}
 	if e.Reads = append(e.Reads, probed...); err == nil {
-		e.Left, err = sweep(world, func(p rig.Process) bool { return p.Getenv(load.TokenVariable) != "" })
+		e.Left, err = sweep(world, ofCommand)
 	}
 	crew.Close()
 	s.Close()

@@ -29,14 +29,16 @@ const (
 	// These hit an agent that works on the repository, `crewlatch crew` or the dashboard.
 	killBuilder   = "builder killed"
 	freezeBuilder = "builder frozen"
+	// The disk holds the data directory and the project.
+	fillDisk = "disk full"
 )
 
 var hubKills = []string{killHub, killStarting, killStopping}
 
-// mixedFaults lists a kind once for each time in twenty-five that it is drawn.
+// mixedFaults lists a kind once for each time in twenty-six that it is drawn.
 var mixedFaults = slices.Concat(
 	slices.Repeat([]string{killSession}, 7), slices.Repeat([]string{killHelper}, 4), slices.Repeat([]string{killBuilder}, 4),
-	[]string{killHub, killHub, killStarting, killStopping, stopHub, freezeHub, freezeSession, freezeSession, freezeHelper, freezeBuilder},
+	[]string{killHub, killHub, killStarting, killStopping, stopHub, freezeHub, freezeSession, freezeSession, freezeHelper, freezeBuilder, fillDisk},
 )
 
 const (
@@ -51,6 +53,10 @@ const (
 	shortFreeze    = time.Second
 	longFreeze     = messages.ReachTimeout + time.Second
 	longFreezeOdds = 12
+	// A full disk has up to maxRoomLeft free, halved up to roomHalvings times, and stays so for up to longestFull.
+	maxRoomLeft  = 48 << 20
+	roomHalvings = 26
+	longestFull  = time.Second
 	// Sessions wait ever longer to start a hub that keeps dying young. After maxYoungDeaths in a row one may grow up.
 	maxYoungDeaths = 3
 	grownUp        = 2500 * time.Millisecond
@@ -60,6 +66,8 @@ const (
 type fault struct {
 	Kind string
 	At   time.Duration
+	// Until is when a full disk had room again.
+	Until time.Duration `json:",omitempty"`
 	// Life is the session, or the helper's session.
 	load.Life
 }
@@ -68,6 +76,7 @@ type fault struct {
 type faultInjector struct {
 	world *rig.World
 	crew  *load.Crew
+	disk  disk
 	*rand.Rand
 	faults []fault
 	kills  int
@@ -123,6 +132,8 @@ func (s *faultInjector) strike(ctx context.Context, kind string) error {
 	switch {
 	case err != nil:
 		return err
+	case kind == fillDisk:
+		return s.crew.WithoutRoom(s.fillDisk)
 	case kind == stopHub || kind == freezeHub || slices.Contains(hubKills, kind):
 		return s.strikeHub(ctx, kind)
 	default:
@@ -163,6 +174,18 @@ func (s *faultInjector) strikeHub(ctx context.Context, kind string) error {
 		}
 	}
 	return nil
+}
+
+func (s *faultInjector) fillDisk() error {
+	s.crew.Rush()
+	s.aim()
+	f := fault{Kind: fillDisk, At: s.crew.Now()}
+	err := s.disk.leave(maxRoomLeft >> s.IntN(roomHalvings+1))
+	time.Sleep(s.upTo(longestFull))
+	err = errors.Join(err, s.disk.leave(-1))
+	f.Until = s.crew.Now()
+	s.faults = append(s.faults, f)
+	return err
 }
 
 func (s *faultInjector) stopHub() {

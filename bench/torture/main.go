@@ -20,6 +20,14 @@ import (
 )
 
 func main() {
+	if again := inOwnMounts(); again != nil {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt) // The child gets it too, and tidies up.
+		if err := again.Run(); again.ProcessState == nil {
+			fmt.Fprintln(os.Stderr, "torture needs user namespaces, for a disk that it can fill:", err)
+			os.Exit(1)
+		}
+		os.Exit(again.ProcessState.ExitCode())
+	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "torture:", err)
 		os.Exit(1)
@@ -62,14 +70,21 @@ func run() error {
 	if err := rig.Build("cmd/crewlatch", t.binary, flags...); err != nil {
 		return err
 	}
-	e, err := t.run(ctx)
+	// The first half of the faults meets landings in the user's checkout, and the second half pull requests.
+	var all []evidence
+	for half, kills := 0, t.kills; half < 2 && err == nil; half++ {
+		var e evidence
+		t.Pulls, t.kills = half == 1, (kills+half)/2
+		e, err = t.run(ctx)
+		all = append(all, e)
+	}
 	if *history != "" {
-		err = errors.Join(err, os.WriteFile(*history, messages.MustJSON(e), 0o600))
+		err = errors.Join(err, os.WriteFile(*history, messages.MustJSON(all), 0o600))
 	}
 	if err != nil {
 		return err
 	}
-	r := newReport(t, e)
+	r := newReport(t, all)
 	if *asJSON {
 		return errors.Join(json.NewEncoder(os.Stdout).Encode(r), r.verdict())
 	}

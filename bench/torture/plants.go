@@ -41,6 +41,10 @@ var plants = []plant{
 	{"work", failpoint.ResetCheckout, killBuilder},
 	{"work", failpoint.CleanHandover, killBuilder},
 	{"work", failpoint.RemoveDirtyTree, killSession},
+	{"remote", failpoint.PublishHeld, killBuilder},
+	{"places", failpoint.KeepLeftovers, killBuilder},
+	{"proof", failpoint.ProveByAnyGate, killBuilder},
+	{"news", failpoint.DropNews, killBuilder},
 	{"processes", failpoint.HelperExitsEarly, killSession},
 	{"health", failpoint.PanicInActor, killSession},
 	{"reads", failpoint.UnconfirmedRead, freezeLeader},
@@ -75,7 +79,7 @@ func provePlants(ctx context.Context, t trial, only *regexp.Regexp) (err error) 
 }
 
 func (p plant) prove(ctx context.Context, t trial) error {
-	t.cluster = p.needsCluster()
+	t.cluster, t.Pulls = p.needsCluster(), p.checker == "remote"
 	t.kinds, t.kills, t.env = []string{p.fault}, plantKills, []string{failpoint.Variable + "=" + string(p.bug)}
 	for round := 1; round <= plantRounds; round++ {
 		e, err := t.run(ctx)

@@ -25,19 +25,23 @@ type report struct {
 	Findings []finding `json:"findings"`
 }
 
-func newReport(t trial, e evidence) report {
-	r := report{Seed: t.Seed, Sessions: t.Sessions, Faults: map[string]int{}, Calls: map[string]int{}, Failures: map[string]int{}, Left: len(e.Left)}
-	for _, x := range e.Faults {
-		r.Faults[x.Kind]++
-		r.Seconds = x.At.Seconds()
-	}
-	for _, c := range e.Calls {
-		if r.Calls[string(c.Outcome)]++; c.Outcome != load.OK {
-			r.Failures[string(c.Code)]++
+func newReport(t trial, all []evidence) report {
+	r := report{Seed: t.Seed, Sessions: t.Sessions, Faults: map[string]int{}, Calls: map[string]int{}, Failures: map[string]int{}}
+	for _, e := range all {
+		var seconds float64
+		for _, x := range e.Faults {
+			r.Faults[x.Kind]++
+			seconds = x.At.Seconds()
 		}
+		for _, c := range e.Calls {
+			if r.Calls[string(c.Outcome)]++; c.Outcome != load.OK {
+				r.Failures[string(c.Code)]++
+			}
+		}
+		r.Seconds, r.Left = r.Seconds+seconds, r.Left+len(e.Left)
 	}
 	for _, c := range checkers {
-		r.Findings = append(r.Findings, c.run(e))
+		r.Findings = append(r.Findings, c.run(all...))
 	}
 	return r
 }

@@ -10,7 +10,11 @@ import (
 )
 
 // checkTarget wants each commit in the target's reflog to have a tree that the gate itself found on disk and passed.
+// With pull requests the person moves the target, and checkRemote wants the same of each push.
 func checkTarget(e evidence, f *finding) {
+	if e.Pulls {
+		return
+	}
 	marks := countMarks(e)
 	f.Examined = len(e.Target.Moves)
 	for _, move := range e.Target.Moves {
@@ -47,7 +51,7 @@ func checkLandings(e evidence, f *finding) {
 		}
 	}
 	for _, c := range e.Target.Commits {
-		if l := final[c.Landing]; l.Status != messages.LandingLanded || l.Commit != c.ID {
+		if l := final[c.Landing]; !e.Pulls && (l.Status != messages.LandingLanded || l.Commit != c.ID) { // A person's merge names none.
 			f.violated("the target has %.12s of %q, which is recorded as %q with the commit %.12q", c.ID, c.Landing, l.Status, l.Commit)
 		}
 	}
@@ -136,6 +140,68 @@ func checkWork(e evidence, f *finding) {
 	for _, line := range edits {
 		if !e.Kept[line] && !e.Target.Lines[line] && !slices.Contains(e.Withdrawn, line) {
 			f.violated("the edit %s is gone", line)
+		}
+	}
+}
+
+// checkRemote lets no secret out of its work tree, and no tree be pushed for review that has not passed.
+func checkRemote(e evidence, f *finding) {
+	marks := countMarks(e)
+	for mark := range marks {
+		if mark.What == load.MarkSecret || mark.What == load.MarkPushed {
+			f.Examined++
+		}
+		if mark.What == load.MarkPushed && marks[load.Mark{What: load.MarkTree, Token: mark.Token}] == 0 {
+			f.violated("the tree %.12s was pushed for review, and never passed the gate", mark.Token)
+		}
+	}
+	for _, secret := range e.Target.Secrets {
+		f.violated("the secret %s was published", secret)
+	}
+}
+
+// checkPlaces lets no run in a place meet a process of an earlier one, and none of them be left at the end.
+func checkPlaces(e evidence, f *finding) {
+	for _, mark := range e.Marks {
+		if mark.What == load.MarkServed {
+			f.Examined++
+		} else if mark.What == load.MarkStale {
+			f.violated("a run in %s found the server of an earlier one", mark.Token)
+		}
+	}
+	for _, left := range e.Left {
+		if left.Server {
+			f.violated("%q is left of a run in a place", left.Args)
+		}
+	}
+}
+
+// checkProof lets a task be verified only by the one gate that can show a change, and wants its commit to say the same.
+func checkProof(e evidence, f *finding) {
+	commits := groupBy(e.Target.Commits, func(c load.Commit) string { return c.ID })
+	for _, task := range e.Tasks {
+		if task.State != messages.TaskDone {
+			continue
+		}
+		proven := task.Gate == load.ProvingGate && task.Proof != nil && task.Proof.Kind == messages.ProofTested
+		if f.Examined++; task.Unverified == proven {
+			f.violated("%s, with the gate %q and the proof %q, has unverified = %t", task.ID, task.Gate, task.Proof, task.Unverified)
+		}
+		if c := commits[task.Commit]; c != nil && c[0].Landing == task.Landing && c[0].Unverified != task.Unverified {
+			f.violated("%s has unverified = %t, and its commit %.12s says otherwise", task.ID, task.Unverified, task.Commit)
+		}
+	}
+}
+
+// checkNews lets no task be done before an agent has been shown each note that was written while it was claimed.
+func checkNews(e evidence, f *finding) {
+	marks, tasks := countMarks(e), groupBy(e.Tasks, func(t messages.Task) string { return t.ID })
+	for _, note := range e.Notes {
+		if task := tasks[note.Task]; task == nil || task[0].State != messages.TaskDone {
+			continue
+		}
+		if f.Examined++; marks[load.Mark{What: load.MarkHeard, Token: note.Text}] == 0 {
+			f.violated("%s is done, and no agent was shown its note %s", note.Task, note.Text)
 		}
 	}
 }

@@ -109,3 +109,50 @@ func TestLostWorkIsCaught(t *testing.T) {
 		"an agent's": oneTaskDone(func(h *load.History) { h.Target.Lines = nil }),
 	})
 }
+
+func marked(what, token string) evidence {
+	return oneTaskDone(func(h *load.History) { h.Marks = append(h.Marks, load.Mark{What: what, Token: token}) })
+}
+
+func TestRefusedContentOnARemoteIsCaught(t *testing.T) {
+	judge(t, "remote", histories{"a tested push": marked(load.MarkPushed, "merged"), "a secret that stayed": marked(load.MarkSecret, "x")}, histories{
+		"an untested push": marked(load.MarkPushed, "untested"),
+		"a secret":         oneTaskDone(func(h *load.History) { h.Target.Secrets = []string{"x"} }),
+	})
+}
+
+func TestAProcessThatOutlivesItsRunIsCaught(t *testing.T) {
+	judge(t, "places", histories{"a fresh server": marked(load.MarkServed, "place")}, histories{
+		"met by the next run": marked(load.MarkStale, "place"),
+		"left at the end":     {Left: []leftover{{Server: true}}},
+	})
+}
+
+func TestAVerifiedTaskWithoutItsProofIsCaught(t *testing.T) {
+	done := func(gate string, proof messages.ProofKind, unverified, trailer bool) evidence {
+		return oneTaskDone(func(h *load.History) {
+			h.Tasks[0].Gate, h.Tasks[0].Proof, h.Tasks[0].Unverified = gate, &messages.Proof{Kind: proof}, unverified
+			h.Target.Commits[0].Unverified = trailer
+		})
+	}
+	judge(t, "proof", histories{
+		"proven":     done(load.ProvingGate, messages.ProofTested, false, false),
+		"unverified": done("", messages.ProofUntested, true, true),
+	}, histories{
+		"with no proof":             oneTaskDone(func(*load.History) {}),
+		"untested":                  done(load.ProvingGate, messages.ProofUntested, false, false),
+		"by a gate that shows none": done("idle", messages.ProofTested, false, false),
+		"only its commit":           done("", messages.ProofUntested, true, false),
+	})
+}
+
+func TestANoteThatNobodyWasShownIsCaught(t *testing.T) {
+	noted := func(e evidence, state messages.TaskState) evidence {
+		e.Notes, e.Tasks[0].State = []load.Note{{Task: "task-1", Text: "note"}}, state
+		return e
+	}
+	judge(t, "news", histories{
+		"heard":        noted(marked(load.MarkHeard, "note"), messages.TaskDone),
+		"not yet done": noted(marked(load.MarkHeard, "other"), messages.TaskReady),
+	}, histories{"done without it": noted(marked(load.MarkHeard, "other"), messages.TaskDone)})
+}

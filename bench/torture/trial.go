@@ -36,6 +36,8 @@ type evidence struct {
 	HubLog []string
 	// Clustered says that the trial started the hubs itself, and has failed if one ended unasked.
 	Clustered bool
+	// Pulls says that work landed through pull requests.
+	Pulls bool
 }
 
 type leftover struct {
@@ -43,9 +45,12 @@ type leftover struct {
 	// Token is the command's, if it is one's.
 	Token   string
 	Escaped bool
+	// Server says that a gate has started it in a place.
+	Server bool
 }
 
 func (t trial) run(ctx context.Context) (e evidence, err error) {
+	defer func() { e.Pulls = t.Pulls }()
 	if t.cluster {
 		return t.runCluster(ctx)
 	}
@@ -53,13 +58,17 @@ func (t trial) run(ctx context.Context) (e evidence, err error) {
 	if err != nil {
 		return e, err
 	}
-	defer func() { err = errors.Join(err, world.Close()) }()
+	disk, err := mountDisk(world)
+	defer func() { err = errors.Join(err, disk.close(world)) }()
+	if err != nil {
+		return e, err
+	}
 	world.Env = t.env
 	crew, err := load.Start(world, t.Options)
 	if err != nil {
 		return e, err
 	}
-	s := &faultInjector{world: world, crew: crew, Rand: rand.New(rand.NewPCG(t.Seed, ^t.Seed)), bereft: map[*load.Seat][]rig.Process{}}
+	s := &faultInjector{world: world, disk: disk, crew: crew, Rand: rand.New(rand.NewPCG(t.Seed, ^t.Seed)), bereft: map[*load.Seat][]rig.Process{}}
 	err = s.run(ctx, t.kinds, t.kills)
 	crew.Stop()
 	s.stopHub() // The audit must see what is on disk, and not what this hub remembers.
@@ -67,7 +76,7 @@ func (t trial) run(ctx context.Context) (e evidence, err error) {
 		e.History, err = crew.Audit()
 	}
 	if err == nil {
-		e.Left, err = sweep(world, func(p rig.Process) bool { return p.Getenv(load.TokenVariable) != "" })
+		e.Left, err = sweep(world, ofCommand)
 	}
 	crew.Close()
 	left, sweepErr := sweep(world, func(p rig.Process) bool {
@@ -85,6 +94,11 @@ func (t trial) run(ctx context.Context) (e evidence, err error) {
 	return e, errors.Join(err, sweepErr)
 }
 
+// ofCommand reports whether a command or a gate of the load has started a process.
+func ofCommand(p rig.Process) bool {
+	return p.Getenv(load.TokenVariable) != "" || p.Getenv(load.ServerVariable) != ""
+}
+
 // sweepWait is how long processes may take to end. The product gives up on one after 5 s.
 const sweepWait = 10 * time.Second
 
@@ -96,7 +110,7 @@ func sweep(world *rig.World, due func(rig.Process) bool) (left []leftover, err e
 			continue
 		}
 		for _, p := range all {
-			left = append(left, leftover{p.Args, p.Getenv(load.TokenVariable), p.Getenv(load.EscapeVariable) != ""})
+			left = append(left, leftover{p.Args, p.Getenv(load.TokenVariable), p.Getenv(load.EscapeVariable) != "", p.Getenv(load.ServerVariable) != ""})
 			_ = p.Signal(syscall.SIGKILL) // It may have ended with its parent.
 		}
 		return left, err

@@ -41,5 +41,9 @@ const (
 	StealClaim       Name = "a claimed task is given to the next who asks"
 	ResetCheckout    Name = "the target's checkout is reset instead of fast-forwarded"
 	CleanHandover    Name = "a work tree is cleaned for its next owner"
+	PublishHeld      Name = "a commit that waits for a person is put on the remote"
+	KeepLeftovers    Name = "what a gate has started outlives its run"
+	ProveByAnyGate   Name = "a task's own gate proves its change although it passed before"
+	DropNews         Name = "a note on a claimed task is not passed on"
 	RemoveDirtyTree  Name = "a work tree is removed with its uncommitted files"
 )

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/persistence"
 )
@@ -19,7 +20,7 @@ type unheard struct {
 	id string
 }
 
-func (t *task) hasNews() bool { return t.Heard < t.News }
+func (t *task) hasNews() bool { return t.Heard < t.News && !failpoint.On(failpoint.DropNews) }
 
 // steer makes news of the task's newest note. A person's word also takes back work that has not landed yet.
 func (t *task) steer(by string) {

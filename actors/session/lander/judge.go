@@ -111,7 +111,7 @@ func (l *Lander) Judge(ctx context.Context, t *Target, base, commit string, memb
 // proofByGate counts a task's own gate as a test of its change, if it fails without that.
 func (l *Lander) proofByGate(ctx context.Context, c loop.Candidate) *messages.Proof {
 	c.Commit, c.Prove, c.Accepted = c.Base, false, nil
-	if before, err := l.Gates.JudgeCommit(ctx, c); err != nil || before.Passed {
+	if before, err := l.Gates.JudgeCommit(ctx, c); err != nil || before.Passed && !failpoint.On(failpoint.ProveByAnyGate) {
 		return nil
 	}
 	return &messages.Proof{Kind: messages.ProofTested, Reason: "the task's gate " + c.Gate.Name + " failed before"}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/internal/policy"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
@@ -75,7 +76,7 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 		file := strings.TrimPrefix(undoing.Files[i], t.Prefix)
 		offer.Hold = offer.Hold.And(undoing.describe(t.Name)+", and this landing would not bring it back", messages.FileVersion{Path: file, Blob: undoing.By})
 	}
-	if t.Remote != "" && offer.Hold == nil {
+	if t.Remote != "" && (offer.Hold == nil || failpoint.On(failpoint.PublishHeld)) {
 		if err := t.Repo.Publish(ctx, t.Remote, publishedRef(landing), offer.Head); err != nil {
 			return messages.Errorf(messages.Unavailable, "the commit cannot be put on %s for the queue (%s); the remote must accept pushes to %s", t.Remote, l.Mask(err.Error()), ownRefs)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/baseline"
 	"github.com/crewlatch/crewlatch/internal/compress"
+	"github.com/crewlatch/crewlatch/internal/failpoint"
 	"github.com/crewlatch/crewlatch/internal/forge"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
@@ -92,7 +93,7 @@ func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Comm
 	}
 	var output explainer
 	run := shell.Command{Script: command, Dir: c.Dir, Env: c.Env, Slot: gate.Slot, Tee: &output, Timeout: timeout}
-	if !gate.KeepProcesses {
+	if !gate.KeepProcesses && !failpoint.On(failpoint.KeepLeftovers) {
 		run.Leftovers = &shell.Leftovers{}
 		defer run.Leftovers.End()
 	}
