@@ -34,16 +34,17 @@ func planSettings(ctx context.Context, setup *hosts.Setup, land, try bool) (outc
 	case err != nil:
 		return nil, nil, nil //nolint:nilerr // the advice on its variables says what is wrong
 	case missing == nil && (len(declared.Gates) > 0 || !bytes.Contains(written, []byte(starter.SwitchedOff))):
-		if !declared.NeedBaselines() && len(starter.Guesses(setup.Project)) > 0 {
-			advice = append(advice, "No gate knows its tests. In crewlatch.toml, put tests = \"RUNNER\" and on_stop = true in place of a gate's protect list, so that agents can add tests and cannot switch any off.")
+		if !declared.NeedBaselines() {
+			if guesses, _ := starter.Guesses(setup.Project); len(guesses) > 0 {
+				advice = append(advice, "No gate knows its tests. In crewlatch.toml, put tests = \"RUNNER\" and on_stop = true in place of a gate's protect list, so that agents can add tests and cannot switch any off.")
+			}
 		}
 		if land && declared.Land == nil && len(declared.Gates) > 0 {
 			setup.AddLand = starter.Land(slices.Sorted(maps.Keys(declared.Gates)))
 		}
 		return nil, advice, nil
 	}
-	guesses := starter.Guesses(setup.Project)
-	advice = append(advice, starter.Unreadable(setup.Project)...)
+	guesses, advice := starter.Guesses(setup.Project)
 	if len(guesses) == 0 {
 		advice = append(advice, "No tests were found, so crewlatch.toml has no gate and no agent's work is checked. Fill in the example in that file.")
 	}

@@ -48,6 +48,7 @@ type install struct {
 
 // plan works out where the tree's dependencies come from.
 func (p *Place) plan(ctx context.Context) {
+	defer p.findOutside()
 	if p.installs = nil; p.Setup != "" {
 		p.installs = p.activeEnvironment()
 		return
@@ -129,7 +130,7 @@ func (p *Place) provide(ctx context.Context) error {
 	for _, in := range p.installs {
 		next.Kept = append(next.Kept, in.all()...)
 	}
-	if p.Setup != "" && last.Made[p.Setup] == p.digest(p.setupInputs(), last.Kept) && len(p.SetupInputs) > 0 {
+	if p.keepsSetup() && last.Made[p.Setup] == p.digest(p.setupInputs(), last.Kept) {
 		return nil
 	}
 	var err error
@@ -160,7 +161,7 @@ func (p *Place) provideAnew(ctx context.Context, last state, next *state) error 
 		}
 		if in.scripts != "" {
 			// One that fails, as for want of a network, leaves what it made in the checkout.
-			if err := p.run(ctx, "", in.scripts, in.dir, ""); err != nil && ctx.Err() != nil {
+			if err := p.install(ctx, in.scripts, in.dir, ""); err != nil && ctx.Err() != nil {
 				return err
 			}
 		}
@@ -185,7 +186,7 @@ func (p *Place) provideOne(ctx context.Context, in install, last state, next *st
 		return err
 	}
 	where := filepath.Join(p.main(), in.dir)
-	err := p.run(ctx, "`"+in.command+"`", in.command, in.dir, "If the dependencies are right, install them in "+where+", or give [land] a setup that does")
+	err := p.install(ctx, in.command, in.dir, "If the dependencies are right, install them in "+where+", or give [land] a setup that does")
 	if err != nil && behind && ctx.Err() == nil { // The checkout's own may be all that the tests need.
 		err = p.copyAll(ctx, in)
 	}
@@ -209,7 +210,7 @@ func (p *Place) copyAll(ctx context.Context, in install) (err error) {
 	if in.python && err == nil {
 		err = p.ownPythonCode(in)
 	}
-	return err
+	return cmp.Or(err, p.copyOutside(ctx))
 }
 
 // unfinished marks a directory that a kill has left half copied.
@@ -279,10 +280,19 @@ func (p *Place) digest(inputs, paths []string) string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-func describe(to io.Writer, name string) {
-	if info, err := os.Lstat(name); err == nil {
-		fmt.Fprintln(to, name, info.Size(), info.Mode(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
+// describe writes what changes with a file, and returns its size.
+func describe(to io.Writer, name string) int64 {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return 0
 	}
+	fmt.Fprintln(to, name, info.Size(), info.Mode(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
+	return info.Size()
+}
+
+// keepsSetup reports whether what the setup makes may serve another run. It may have built in a copy from outside, which does not last.
+func (p *Place) keepsSetup() bool {
+	return p.slot != nil && p.Setup != "" && len(p.SetupInputs) > 0 && len(p.outside) == 0
 }
 
 func (p *Place) setupInputs() []string {
@@ -294,10 +304,10 @@ func (p *Place) setupInputs() []string {
 
 func (p *Place) setUp(ctx context.Context, next *state) error {
 	script := p.Move(p.Top, strings.ReplaceAll(p.Setup, "\r\n", "\n"))
-	if err := p.run(ctx, "the setup of [land]", script, p.Prefix, "Correct it, or leave it out to have crewlatch provide the dependencies"); err != nil {
+	if err := p.run(ctx, "the setup of [land]", Command{Script: script, Dir: p.Prefix}, "Correct it, or leave it out to have crewlatch provide the dependencies"); err != nil {
 		return err
 	}
-	if err := p.ownNodeCode(ctx); err != nil || p.slot == nil || len(p.SetupInputs) == 0 {
+	if err := p.ownPackages(ctx); err != nil || !p.keepsSetup() {
 		return err
 	}
 	made, err := p.store.Added(ctx, p.copy())
@@ -316,7 +326,7 @@ var volatile = strings.Fields(`_ PWD OLDPWD SHLVL COLUMNS LINES WINDOWID TERM* C
 	CREWLATCH_AGENT CLAUDE* CODEX_* GEMINI_* CURSOR_* VSCODE_* OPENCODE*`)
 
 // Surroundings stands for all that a run in the place depends on beside its tree and its command: the variables, the installed packages,
-// and the included files. It is known after Show.
+// what is copied from outside the checkout, and the included files. It is known after Show.
 func (p *Place) Surroundings(ctx context.Context) string {
 	sum := sha256.New()
 	env := map[string]bool{}
@@ -329,11 +339,12 @@ func (p *Place) Surroundings(ctx context.Context) string {
 	for _, in := range p.installs {
 		fmt.Fprintln(sum, in.stamp())
 	}
-	if len(p.siblings()) > 0 { // Nothing tells when those change.
-		fmt.Fprintln(sum, time.Now().UnixNano())
+	for _, o := range p.outside[:p.planned] {
+		fmt.Fprintln(sum, o.from, cmp.Or(o.state, time.Now().String())) // Nothing tells when one changes that is too large.
 	}
 	for _, s := range p.included(ctx) {
-		describe(sum, s.from)
+		from, _ := filepath.EvalSymlinks(s.from) // One that leads nowhere is not copied.
+		describe(sum, from)
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }

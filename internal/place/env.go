@@ -1,10 +1,12 @@
 package place
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"net"
 	"os"
 	"path"
@@ -46,8 +48,27 @@ func (s Spec) EnvOf(top string) (map[string]string, error) {
 	if own := filepath.Join(top, s.Prefix, ".venv"); top != s.main() && os.Getenv("VIRTUAL_ENV") != "" && env["VIRTUAL_ENV"] == "" && exists(own+"/pyvenv.cfg") {
 		activate(env, own)
 	}
-	if top != s.main() && os.Getenv("CARGO_TARGET_DIR") != "" {
+	if top == s.main() {
+		return env, nil
+	}
+	if os.Getenv("CARGO_TARGET_DIR") != "" {
 		env["CARGO_TARGET_DIR"] = filepath.Join(top, s.Prefix, "target")
+	}
+	if filepath.IsAbs(os.Getenv("UV_PROJECT_ENVIRONMENT")) && env["UV_PROJECT_ENVIRONMENT"] == "" {
+		env["UV_PROJECT_ENVIRONMENT"] = ".venv"
+	}
+	// Installers would make hard links, which share each write with the user's own packages. Turborepo would use the main checkout's cache.
+	for file, settings := range map[string]map[string]string{
+		"pyproject.toml": {"UV_LINK_MODE": "copy"},
+		"pnpm-lock.yaml": {"npm_config_package_import_method": "clone-or-copy", "pnpm_config_package_import_method": "clone-or-copy"},
+		"turbo.json":     {"TURBO_CACHE_DIR": ".turbo/cache"},
+	} {
+		if exists(filepath.Join(top, file)) || exists(filepath.Join(top, s.Prefix, file)) {
+			maps.Copy(env, settings)
+		}
+	}
+	if bytes.Contains(readText(filepath.Join(top, s.Prefix, ".yarnrc.yml")), []byte("hardlinks-global")) {
+		env["YARN_NM_MODE"] = "hardlinks-local"
 	}
 	return env, nil
 }
@@ -62,8 +83,13 @@ func (p *Place) Env() (map[string]string, error) {
 	if err != nil {
 		return env, err
 	}
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); p.slot != nil && env[name] == "" && p.namesOwnFile(name, value) {
+			env[name] = p.Move(p.Top, value)
+		}
+	}
 	for _, in := range p.installs {
-		if in.activate != "" {
+		if in.activate != "" && exists(p.Top+"/"+in.activate) {
 			activate(env, p.Top+"/"+in.activate)
 		}
 	}
@@ -84,6 +110,15 @@ func (p *Place) Env() (map[string]string, error) {
 		env["CARGO_TARGET_DIR"] = filepath.Join(p.Top, root, "target")
 	}
 	return env, nil
+}
+
+// namesOwnFile reports whether a variable names something in a checkout that a test may write, such as a database.
+// A directory that the place lacks is a tool's own, and a checkout that holds the home directory holds all of those.
+func (p *Place) namesOwnFile(name, value string) bool {
+	moved := p.Move(p.Top, value)
+	home, _ := os.UserHomeDir()
+	return moved != value && !matches(volatile, name) && !matches([]string{"CREWLATCH_*", "GIT_*", "npm_*"}, name) && !slices.Contains(pathVariables, name) &&
+		!under(p.main(), home) && (!isDir(value) || exists(moved))
 }
 
 // Move returns text with top wherever it spells out the path of one of the checkouts.

@@ -3,17 +3,43 @@ package place
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"maps"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 
 	"github.com/pelletier/go-toml/v2"
 )
 
-// packageJSON is the part of a package.json that decides what is installed.
-type packageJSON struct {
+// Package is what crewlatch reads of a package.json.
+type Package struct {
+	Requirements
+	Scripts map[string]string
+}
+
+// Requirements is the part of a package.json that decides what is installed.
+type Requirements struct {
 	Dependencies, DevDependencies, OptionalDependencies, PeerDependencies map[string]string
 	Overrides, Resolutions, Workspaces, Pnpm                              json.RawMessage
+}
+
+// ReadPackage returns as much of the package.json in a directory as has the usual shape. Only one that is there and is no JSON is an error.
+func ReadPackage(dir string) (manifest Package, err error) {
+	file := path.Join(dir, "package.json")
+	if err, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(readText(file), &manifest)); broken && exists(file) {
+		return manifest, err
+	}
+	return manifest, nil
+}
+
+// declared returns the versions or addresses of all the packages that are asked for.
+func (r Requirements) declared() (all []string) {
+	for _, kind := range []map[string]string{r.Dependencies, r.DevDependencies, r.OptionalDependencies, r.PeerDependencies} {
+		all = slices.AppendSeq(all, maps.Values(kind))
+	}
+	return all
 }
 
 // pyproject is that part of a pyproject.toml. Tools give their entries shapes of their own.
@@ -40,8 +66,8 @@ func requirements(top, name string) []byte {
 	var part []byte
 	switch path.Base(name) {
 	case "package.json":
-		if manifest := (packageJSON{}); json.Unmarshal(data, &manifest) == nil {
-			part, _ = json.Marshal(manifest)
+		if manifest, err := ReadPackage(path.Dir(top + "/" + name)); err == nil {
+			part, _ = json.Marshal(manifest.Requirements)
 		}
 	case "pyproject.toml":
 		if manifest := (pyproject{}); toml.Unmarshal(data, &manifest) == nil {

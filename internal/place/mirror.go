@@ -47,7 +47,7 @@ func (p *Place) mirror(ctx context.Context, s source) error {
 	}
 	m := &mirror{Place: p, source: s, ctx: ctx}
 	m.workers.SetLimit(2 * runtime.NumCPU())
-	err := m.entry(s.from, p.Top+"/"+s.to)
+	err := m.entry(s.from, filepath.Join(p.Top, s.to))
 	return cmp.Or(m.workers.Wait(), err)
 }
 
@@ -111,7 +111,7 @@ func namesIn(dir string) []string {
 func (m *mirror) dir(from, to string, existed bool) error {
 	names, base := namesIn(from), path.Base(to)
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return name == ".git" || base == "node_modules" && slices.Contains(runCaches, name)
+		return name == ".git" || base == "node_modules" && slices.Contains(runCaches, name) || strings.HasPrefix(m.to, "../") && isDerived(from+"/"+name)
 	})
 	err := m.ctx.Err()
 	// Python checks its compiled files against their sources, so those of an earlier run may stay.
@@ -128,22 +128,31 @@ func (m *mirror) dir(from, to string, existed bool) error {
 	return err
 }
 
-// link points a link at the place's own version of its target. A relative link that leads out of the checkouts is made absolute.
+// link points a link at the place's own version of its target. One to a file outside the checkouts becomes a copy of that.
 func (m *mirror) link(from, to string) error {
 	target, err := os.Readlink(from)
 	if err != nil {
 		return removeAll(to)
 	}
-	whole := target
+	whole := filepath.Clean(target)
 	if !filepath.IsAbs(target) {
 		whole = filepath.Join(filepath.Dir(from), target)
 	}
+	resolved, _ := filepath.EvalSymlinks(from) // It is used only if it is there.
 	if rest, own := strings.CutPrefix(whole+"/", m.from+"/"); own {
 		whole = filepath.Join(m.Top, m.to, rest)
-	} else {
-		whole = m.Move(m.Top, whole)
+	} else if moved := m.Move(m.Top, whole); moved != whole {
+		whole = moved
+	} else if info, gone := os.Stat(from); gone != nil {
+		whole = m.counterpart(whole)
+	} else if info.IsDir() {
+		whole = m.own(resolved, false)
+	} else if info.Mode().IsRegular() && !isInterpreter(from) {
+		if whole = m.Move(m.Top, resolved); whole == resolved {
+			return m.file(resolved, to, info)
+		}
 	}
-	if target = whole; under(m.Top, whole) {
+	if target = whole; under(m.Top, whole) || under(m.copies(), whole) {
 		target, _ = filepath.Rel(filepath.Dir(to), whole) // Both are absolute.
 	}
 	if was, _ := os.Readlink(to); was == target {
@@ -152,12 +161,17 @@ func (m *mirror) link(from, to string) error {
 	return errors.Join(os.RemoveAll(to), os.Symlink(target, to))
 }
 
-// namesPaths reports whether installers write absolute paths into a file: the scripts of packages, and what makes one editable.
+// isInterpreter reports whether a link is the one by which a virtual environment finds its Python and that one's library.
+func isInterpreter(link string) bool {
+	return matches([]string{"python*", "pypy*"}, link) && path.Base(path.Dir(link)) == "bin"
+}
+
+// namesPaths reports whether a file may have absolute paths: a package's script, what makes one editable, or an included .env.
 func (m *mirror) namesPaths(to string) bool {
 	dir := path.Dir(to)
-	return path.Base(dir) == ".bin" || dir == m.Top+"/"+m.to+"/bin" ||
+	return path.Base(dir) == ".bin" || dir == filepath.Join(m.Top, m.to, "bin") ||
 		path.Base(dir) == "site-packages" && matches([]string{"*.pth", "*.egg-link", "__editable__*.py", "_*.py"}, to) ||
-		matches([]string{"pyvenv.cfg", "direct_url.json"}, to)
+		matches([]string{"pyvenv.cfg", "direct_url.json"}, to) || to == m.Top+"/"+m.to && matches([]string{".env*", "*.env"}, to)
 }
 
 func (m *mirror) file(from, to string, info fs.FileInfo) error {
@@ -173,7 +187,7 @@ func (m *mirror) file(from, to string, info fs.FileInfo) error {
 			return err
 		}
 		if bytes.IndexByte(data, 0) < 0 {
-			data = []byte(m.Move(m.Top, replacePath(string(data), m.from, m.Top+"/"+m.to)))
+			data = []byte(m.relocate(replacePath(string(data), m.from, filepath.Join(m.Top, m.to))))
 			data = longShebang(data)
 		}
 		content = bytes.NewReader(data)

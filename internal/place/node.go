@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"io/fs"
 	"os"
 	"path"
@@ -46,8 +45,7 @@ func NodeManagerOf(top, dir string) (manager NodeManager, root string) {
 				return m, at
 			}
 		}
-		var manifest packageJSON
-		if _ = json.Unmarshal(readText(filepath.Join(top, at, "package.json")), &manifest); manifest.Workspaces != nil {
+		if manifest, _ := ReadPackage(filepath.Join(top, at)); manifest.Workspaces != nil {
 			return NodeManager{Name: "npm", install: npmInstall}, at
 		}
 		if at == "." {
@@ -87,10 +85,12 @@ func (p *Place) nodeInstall(root string, members []string, manager NodeManager) 
 		if !locked {
 			in.inputs = append(in.inputs, path.Join(dir, "package.json"))
 		}
-		declared := requirements(p.Top, path.Join(dir, "package.json"))
-		needs = needs || bytes.Contains(declared, []byte(`ependencies":{"`))
+		manifest, _ := ReadPackage(filepath.Join(p.Top, dir)) // The gate says what is wrong with it.
+		needs = needs || len(manifest.declared()) > 0
 		// npm links a directory that a package depends on. The others copy it.
-		in.always = in.always || manager.Name != "npm" && exists(p.main()+"/"+dir+"/node_modules") && regexp.MustCompile(`"file:[^"]*[^z"]"`).Match(declared)
+		in.always = in.always || manager.Name != "npm" && exists(p.main()+"/"+dir+"/node_modules") && slices.ContainsFunc(manifest.declared(), func(address string) bool {
+			return strings.HasPrefix(address, "file:") && !strings.HasSuffix(address, "gz")
+		})
 	}
 	in.always = in.always || bytes.Contains(readText(filepath.Join(p.main(), root, "node_modules/.modules.yaml")), []byte("@file+"))
 	in.inputs = append(in.inputs, slices.DeleteFunc(p.named("*.patch"), func(name string) bool { return !under(path.Join(root, "patches"), name) })...)
@@ -112,27 +112,34 @@ func (p *Place) nodeInstall(root string, members []string, manager NodeManager) 
 	for _, name := range []string{"", "/.package-lock.json", "/.modules.yaml", "/.yarn-integrity", "/.yarn-state.yml"} {
 		in.stamps = append(in.stamps, filepath.Join(in.checkout, root, "node_modules")+name)
 	}
-	in.scripts = installScripts(readText(filepath.Join(p.Top, root, "package.json")), manager)
+	in.scripts = installScripts(filepath.Join(p.Top, root), manager)
 	return in
 }
 
 // installScripts returns the command for the scripts with which a project generates or builds what its tests need.
 // Those that only install git's hooks are left out.
-func installScripts(manifest []byte, manager NodeManager) string {
-	var declared struct{ Scripts map[string]string }
-	_ = json.Unmarshal(manifest, &declared) // The gate says what is wrong with it.
+func installScripts(dir string, manager NodeManager) string {
+	declared, _ := ReadPackage(dir) // The gate says what is wrong with it.
 	var commands []string
 	for _, name := range []string{"postinstall", "prepare"} {
 		steps := slices.DeleteFunc(strings.Split(declared.Scripts[name], "&&"), regexp.MustCompile(`^\s*$|husky|lefthook|git-?hooks|hooksPath|patch-package`).MatchString)
 		if len(steps) > 0 {
-			commands = append(commands, "HUSKY=0 "+manager.Name+" run "+name)
+			commands = append(commands, manager.Name+" run "+name)
 		}
 	}
 	return strings.Join(commands, "; ")
 }
 
-// ownNodeCode follows a setup that has linked to the checkout's packages. Through those a gate would test the checkout's code, and write into it.
-func (p *Place) ownNodeCode(ctx context.Context) (err error) {
+// ownPackages follows a setup that has linked to the checkout's packages. Through those a gate would test the checkout's code, and write into it.
+func (p *Place) ownPackages(ctx context.Context) (err error) {
+	for _, dir := range append(p.dirsWith(pythonManifests...), path.Clean(p.Prefix)) {
+		for _, name := range namesIn(p.Top + "/" + dir) {
+			name = path.Join(dir, name)
+			if target, _ := filepath.EvalSymlinks(p.Top + "/" + name); p.Move(p.Top, target) != target && exists(target+"/pyvenv.cfg") {
+				err = cmp.Or(err, p.mirror(ctx, source{target, name}))
+			}
+		}
+	}
 	for _, dir := range p.dirsWith("package.json") {
 		modules := path.Join(dir, "node_modules")
 		if target, gone := filepath.EvalSymlinks(p.Top + "/" + modules); gone == nil && p.Move(p.Top, target) != target {

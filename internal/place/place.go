@@ -1,7 +1,7 @@
 // Package place makes ready each directory in which crewlatch runs a gate or an agent: its files, its dependencies and its ports.
 //
 // What runs in a place depends on its tree and on the packages that are installed, and on nothing that an earlier run left.
-// A place has copies of what it takes from the user's checkout, so nothing that runs there writes into that.
+// A place has copies of what it takes from the user's checkout and from beside it, so nothing that runs there writes into those.
 package place
 
 import (
@@ -11,15 +11,20 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 )
+
+// linkMode is git's for a symbolic link.
+const linkMode = "120000"
 
 // Error is a failure to make a place ready. Its text has the remedy.
 type Error struct {
@@ -80,9 +85,14 @@ func (s Spec) main() string { return s.Checkouts[len(s.Checkouts)-1] }
 type Place struct {
 	Spec
 	Top string
-	// files are those of its tree, in order, and submodules the paths of that tree's submodules.
-	files, submodules []string
-	installs          []install
+	// files are those of its tree, in order. Among them are its submodules, its links, and the links that relink has changed.
+	files, submodules, links, relinked []string
+	installs                           []install
+	// outside has what it needs from outside the checkouts, of which so many were known before the first was copied,
+	// and so many are copied. noting guards it while files are copied.
+	outside         []outside
+	planned, copied int
+	noting          sync.Mutex
 	// slot is nil for a place that is not the pool's.
 	slot  *slot
 	store *snapshot.Store
@@ -107,6 +117,8 @@ func Ready(ctx context.Context, spec Spec, top string) error {
 func (p *Place) add(file snapshot.File) {
 	if p.files = append(p.files, file.Path); file.IsSubmodule() {
 		p.submodules = append(p.submodules, file.Path)
+	} else if file.Mode == linkMode {
+		p.links = append(p.links, file.Path)
 	}
 }
 
@@ -121,7 +133,7 @@ func (p *Place) Show(ctx context.Context, store *snapshot.Store, tree, head stri
 	if err != nil {
 		return err
 	}
-	p.store, p.tree, p.files, p.submodules = store, tree, nil, nil
+	p.store, p.tree, p.files, p.submodules, p.links, p.relinked = store, tree, nil, nil, nil, nil
 	for _, file := range files {
 		p.add(file)
 	}
@@ -147,16 +159,17 @@ func (p *Place) copy() snapshot.Copy { return snapshot.Copy{Top: p.Top, Index: p
 
 // Rewritten returns the files of the tree that a command has changed or deleted since Show.
 func (p *Place) Rewritten(ctx context.Context) ([]string, error) {
-	return p.store.Rewritten(ctx, p.copy())
+	names, err := p.store.Rewritten(ctx, p.copy())
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(p.relinked, name) }), err
 }
 
-// Furnish adds to the tree's files: submodules, the ignored files that are to be included, and the dependencies.
+// Furnish adds to the tree's files: submodules, what it needs from outside, the ignored files that are to be included, and the dependencies.
 func (p *Place) Furnish(ctx context.Context) error {
-	for _, dir := range p.siblings() {
-		_ = os.Symlink(dir, filepath.Join(p.Top, "..", filepath.Base(dir))) // It may be there already.
-	}
 	err := p.checkLFS(ctx)
-	for _, step := range []func(context.Context) error{p.provideSubmodules, p.include, p.provide} {
+	if p.copied = 0; err == nil && p.slot != nil && !p.keepsSetup() {
+		err = p.clearAround(p.copies())
+	}
+	for _, step := range []func(context.Context) error{p.provideSubmodules, p.relink, p.copyOutside, p.include, p.provide, p.copyOutside} {
 		if err == nil {
 			err = step(ctx)
 		}
@@ -172,13 +185,14 @@ func owed(ctx context.Context, err error) error {
 	return &Error{Reason: fmt.Sprintf("a directory for the work could not be made ready: %v. If the disk is full, `crewlatch clean` takes back what crewlatch can spare", err)}
 }
 
-// run runs a command that has to succeed. what names it.
-func (p *Place) run(ctx context.Context, what, script, dir, remedy string) error {
+// run runs a command that has to succeed, whose Dir is from the top. what names it.
+func (p *Place) run(ctx context.Context, what string, c Command, remedy string) error {
 	env, err := p.Env()
 	if err != nil {
 		return err
 	}
-	failure, output, err := p.Run(ctx, Command{Script: script, Dir: filepath.Join(p.Top, dir), Env: env})
+	maps.Copy(env, c.Env)
+	failure, output, err := p.Run(ctx, Command{Script: c.Script, Dir: filepath.Join(p.Top, c.Dir), Env: env})
 	switch outage := Outage(output); {
 	case err != nil || failure == "":
 		return err
@@ -187,6 +201,20 @@ func (p *Place) run(ctx context.Context, what, script, dir, remedy string) error
 	default:
 		return &Error{Reason: fmt.Sprintf("%s %s. %s", what, failure, remedy), Output: output, ByTree: true}
 	}
+}
+
+// install runs a package manager's command, in which no script can change the hooks or the settings of git.
+// A task's tree shares those with the user's checkout.
+func (p *Place) install(ctx context.Context, script, dir, remedy string) error {
+	scratch, err := os.MkdirTemp("", "crewlatch-git-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	return p.run(ctx, "`"+script+"`", Command{Script: script, Dir: dir, Env: map[string]string{
+		"HUSKY": "0", "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1", "GIT_CONFIG": scratch + "/config",
+		"GIT_CONFIG_PARAMETERS": strings.TrimSpace(os.Getenv("GIT_CONFIG_PARAMETERS") + " " + quoted("core.hooksPath="+scratch)),
+	}}, remedy)
 }
 
 func (p *Place) checkLFS(ctx context.Context) error {
@@ -225,25 +253,6 @@ func (p *Place) provideSubmodules(ctx context.Context) (err error) {
 		return &Error{Reason: "a submodule cannot be checked out; push its commit to the address in .gitmodules", Output: err.Error(), ByTree: Outage(err.Error()) == ""}
 	}
 	return nil
-}
-
-// siblings returns the directories beside the checkout that a gate or a list of dependencies names, by a path like ../lib.
-func (p *Place) siblings() (dirs []string) {
-	texts := append([]Command{{Script: p.Setup, Dir: p.Prefix}}, p.Gates...)
-	for _, name := range p.named("go.mod", "go.work", "Cargo.toml", "package.json", "pyproject.toml", "requirements*.txt", "tsconfig*.json", "pytest.ini", "Makefile") {
-		texts = append(texts, Command{Script: string(readText(p.Top + "/" + name)), Dir: filepath.Dir(name)})
-	}
-	upwards := regexp.MustCompile(`(\.\./)+\w[\w.-]*`)
-	for _, text := range texts {
-		for _, named := range upwards.FindAllString(text.Script, -1) {
-			for _, checkout := range p.Checkouts {
-				if dir := filepath.Join(checkout, text.Dir, named); filepath.Dir(dir) == filepath.Dir(checkout) && isDir(dir) && !slices.Contains(p.Checkouts, dir) {
-					dirs = append(dirs, dir)
-				}
-			}
-		}
-	}
-	return dirs
 }
 
 // named returns the tree's files whose last element matches one of the patterns.

@@ -45,7 +45,10 @@ func newCheckout(t *testing.T, gate, script string) *checkout {
 	c.Spec.Run = func(ctx context.Context, command Command) (failure, output string, _ error) {
 		c.ran = append(c.ran, command.Script)
 		cmd := exec.CommandContext(ctx, "sh", "-c", "PATH="+root+"/bin:$PATH; "+command.Script)
-		cmd.Dir = command.Dir
+		cmd.Dir, cmd.Env = command.Dir, os.Environ()
+		for name, value := range command.Env {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
 		out, err := cmd.CombinedOutput()
 		if err != nil {
 			failure = "failed"

@@ -22,9 +22,14 @@ var (
 	pythonManifests = []string{"pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "Pipfile"}
 	// builtInPlace are the ignored files that installing a project as editable writes among its sources.
 	builtInPlace = []string{"_version.py", "version.py", "__version__.py", "*.egg-info", "*.so", "*.dylib"}
+	// editableFiles are those in site-packages that lead to sources elsewhere.
+	editableFiles = []string{"*.pth", "*.egg-link", "__editable__*.py", "_editable_*.py"}
 	// compiled are the sources of the libraries among them.
 	compiled = []string{"*.c", "*.cc", "*.cpp", "*.h", "*.hpp", "*.pyx", "*.pxd", "*.rs"}
 )
+
+// poetryInstall makes an environment in the place, where Poetry would install into conda's or the system's.
+const poetryInstall = "CONDA_PREFIX= POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"
 
 func (p *Place) pythonInstalls(ctx context.Context) (installs []install) {
 	dirs := p.dirsWith(pythonManifests...)
@@ -44,6 +49,9 @@ func (p *Place) pythonInstalls(ctx context.Context) (installs []install) {
 		managed := p.usedBy(dir, "poetry") && p.has(path.Join(dir, "pyproject.toml")) || p.usedBy(dir, "uv") && p.has(path.Join(dir, "uv.lock"))
 		if venv == "" && !managed {
 			continue
+		}
+		if venv == "" && p.usedBy(dir, "poetry") {
+			in.activate = path.Join(dir, ".venv")
 		}
 		venv = cmp.Or(venv, ".venv")
 		if in.paths = []string{path.Join(dir, venv)}; len(in.copies) > 0 {
@@ -90,8 +98,11 @@ func (p *Place) findEnvironment(dir string) string {
 }
 
 // outerEnvironment returns the virtual environment outside the checkouts that the gates of dir use: the active one, or the one
-// that Poetry or Pipenv keeps for the checkout's path.
+// that uv, Poetry or Pipenv keeps for the checkout's path.
 func (p *Place) outerEnvironment(ctx context.Context, dir string, earlier []install) string {
+	if kept := os.Getenv("UV_PROJECT_ENVIRONMENT"); filepath.IsAbs(kept) && p.usedBy(dir, "uv") && exists(kept+"/pyvenv.cfg") {
+		return kept
+	}
 	if active := os.Getenv("VIRTUAL_ENV"); active != "" {
 		if p.Move(p.Top, active) != active || len(earlier) > 0 || !exists(active+"/pyvenv.cfg") || !p.usedBy(dir, "pytest", "python", "python3", "poetry", "pip") {
 			return ""
@@ -124,7 +135,7 @@ func (p *Place) pythonInputs(in *install, venv string) {
 	case has("uv.lock") && (in.checkout == "" || p.usedBy(in.dir, "uv")):
 		in.inputs, in.command = []string{path.Join(in.dir, "uv.lock")}, "UV_NO_SYNC=0 uv sync --frozen --inexact --link-mode=copy"
 	case p.usedBy(in.dir, "poetry"):
-		in.inputs, in.command = []string{path.Join(in.dir, "poetry.lock")}, "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"
+		in.inputs, in.command = []string{path.Join(in.dir, "poetry.lock")}, poetryInstall
 		if !has("poetry.lock") {
 			in.inputs = []string{path.Join(in.dir, "pyproject.toml")}
 		}
@@ -258,4 +269,23 @@ func (p *Place) ownPythonCode(in install) (err error) {
 		}
 	}
 	return err
+}
+
+// editableSources returns the directories from which the packages of an environment are imported without being in it.
+func editableSources(site string) (dirs []string) {
+	absolute := regexp.MustCompile(`(?m)^(/.+)$|['"](/[^'"\n]+)['"]`)
+	for _, name := range namesIn(site) {
+		if !matches(editableFiles, name) {
+			continue
+		}
+		for _, found := range absolute.FindAllSubmatch(readText(site+"/"+name), -1) {
+			// A module of one file is named without its extension.
+			if dir := filepath.Clean(string(found[1]) + string(found[2])); exists(dir) {
+				dirs = append(dirs, dir)
+			} else if exists(dir + ".py") {
+				dirs = append(dirs, dir+".py")
+			}
+		}
+	}
+	return dirs
 }

@@ -96,12 +96,15 @@ func (p part) holds(manifest string, globs ...string) (found bool) {
 }
 
 // Guesses returns the gates for each part of the project that has tests, and then those for its checks.
-// The first is named tests if it is the root's or the only one.
-func Guesses(root string) []Guess {
+// The first is named tests if it is the root's or the only one. advice names the manifests that cannot be read.
+func Guesses(root string) (guesses []Guess, advice []string) {
 	var tests, checks []Guess
 	// A workspace's own command runs its members' tests. A Go module's does not run those of a module in it.
 	covered := map[string][]string{}
 	part{root: root}.each(guessDepth, func(p part) {
+		if _, err := place.ReadPackage(p.path("")); err != nil {
+			advice = append(advice, fmt.Sprintf("%s cannot be read (%v), so its tests get no gate.", path.Join(p.dir, "package.json"), err))
+		}
 		aside := slices.ContainsFunc(strings.Split(p.dir, "/"), func(name string) bool { return slices.Contains(asides, name) })
 		for _, language := range []struct {
 			name  string
@@ -131,9 +134,9 @@ func Guesses(root string) []Guess {
 		checks = []Guess{check("lint", "make lint")}
 	}
 	if len(tests) == 0 {
-		return nil
+		return nil, advice
 	}
-	return named(tests, checks)
+	return named(tests, checks), advice
 }
 
 func named(tests, checks []Guess) []Guess {

@@ -1,43 +1,32 @@
 package starter
 
 import (
-	"encoding/json"
-	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/crewlatch/crewlatch/internal/place"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
 )
 
-type packageJSON struct{ Scripts, DevDependencies map[string]string }
+// scripts are those of a package.json, by name.
+type scripts map[string]string
 
-func (p part) manifest() (manifest packageJSON) {
-	_ = json.Unmarshal([]byte(p.text("package.json")), &manifest) // What can be read of it is enough.
+func (p part) manifest() place.Package {
+	manifest, _ := place.ReadPackage(p.path("")) // Guesses names one that cannot be read.
 	return manifest
 }
 
-// Unreadable names each package.json below root that is not JSON, and so gives no gate.
-func Unreadable(root string) (advice []string) {
-	part{root: root}.each(guessDepth, func(p part) {
-		if err := json.Unmarshal([]byte(p.text("package.json")), new(struct{})); err != nil && p.has("package.json") {
-			advice = append(advice, fmt.Sprintf("%s cannot be read (%v), so its tests get no gate.", path.Join(p.dir, "package.json"), err))
-		}
-	})
-	return advice
-}
-
 // steps returns the commands that a script comes to, with those of the scripts that it calls in their place.
-func (m packageJSON) steps(name string) (steps []string) {
+func (m scripts) steps(name string) (steps []string) {
 	calls, seen := regexp.MustCompile(`^(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)$`), map[string]bool{}
 	var expand func(name string)
 	expand = func(name string) {
 		seen[name] = true
-		for step := range strings.SplitSeq(m.Scripts[name], "&&") {
+		for step := range strings.SplitSeq(m[name], "&&") {
 			step = strings.TrimSpace(step)
-			if called := calls.FindStringSubmatch(step); called != nil && m.Scripts[called[1]] != "" && !seen[called[1]] {
+			if called := calls.FindStringSubmatch(step); called != nil && m[called[1]] != "" && !seen[called[1]] {
 				expand(called[1])
 			} else if step != "" {
 				steps = append(steps, step)
@@ -54,8 +43,10 @@ func guessJavaScript(p part) []Guess {
 		return nil
 	}
 	run := func(script string) string { return manager + " run " + script }
-	steps, members := manifest.steps("test"), ""
-	p.each(3, func(member part) { members += strings.Join(member.manifest().steps("test"), " && ") + " && " })
+	steps, members := scripts(manifest.Scripts).steps("test"), ""
+	p.each(3, func(member part) {
+		members += strings.Join(scripts(member.manifest().Scripts).steps("test"), " && ") + " && "
+	})
 	// The test script decides, then those of a workspace's members, then those that it may call, then what is installed.
 	guess := suite(runnerIn(
 		strings.Join(steps, " && "), members, strings.Join(slices.Sorted(maps.Values(manifest.Scripts)), " && "), strings.Join(slices.Sorted(maps.Keys(manifest.DevDependencies)), " && "),
@@ -79,7 +70,7 @@ func guessJavaScript(p part) []Guess {
 		if i < 0 {
 			continue
 		}
-		own := manifest.steps(kind[i+1])
+		own := scripts(manifest.Scripts).steps(kind[i+1])
 		if len(own) > 0 && !slices.Contains(steps, own[0]) && !regexp.MustCompile(`--(fix|write|apply|watch)\b`).MatchString(strings.Join(own, " ")) {
 			guesses = append(guesses, check(kind[0], run(kind[i+1])))
 		}

@@ -21,7 +21,8 @@ func guessed(t *testing.T, files map[string]string) (lines []string) {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
 	}
-	for _, g := range Guesses(root) {
+	guesses, _ := Guesses(root)
+	for _, g := range guesses {
 		lines = append(lines, strings.Join(append([]string{g.Name, g.Tests, g.Command}, g.Others...), "|"))
 	}
 	return lines
@@ -39,12 +40,16 @@ func TestEachGoModuleWithTestsGetsAGateAndNoOtherDoes(t *testing.T) {
 
 func TestAManifestThatIsNotJSONIsNamed(t *testing.T) {
 	root := t.TempDir()
-	assert.Empty(t, Unreadable(root))
+	unreadable := func() string {
+		_, advice := Guesses(root)
+		return strings.Join(advice, "\n")
+	}
+	assert.Empty(t, unreadable())
 	manifest := filepath.Join(root, "package.json")
 	require.NoError(t, os.WriteFile(manifest, []byte("\uFEFF{}\r\n"), 0o600))
-	assert.Empty(t, Unreadable(root))
+	assert.Empty(t, unreadable())
 	require.NoError(t, os.WriteFile(manifest, []byte(`{"scripts": {"test": "jest",}}`), 0o600))
-	assert.Contains(t, strings.Join(Unreadable(root), "\n"), "package.json cannot be read (invalid character '}'")
+	assert.Contains(t, unreadable(), "package.json cannot be read (invalid character '}'")
 }
 
 func TestAWorkspacesRunnerIsThatOfItsMembers(t *testing.T) {

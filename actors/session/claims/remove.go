@@ -64,6 +64,7 @@ func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
 		_, _ = w.target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+w.task.Tree.Branch, head)
 	}
 	expireSaved(filepath.Dir(w.at.Top))
+	_ = place.Vacate(ctx, filepath.Dir(w.at.Top)) // The next removal tries again.
 	return outcome
 }
 
