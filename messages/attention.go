@@ -95,7 +95,9 @@ type AttentionItem struct {
 	Subject string `json:"subject"`
 	Project string `json:"project"`
 	Agent   string `json:"agent,omitempty"`
-	// Title is the name of the run, the branch or the task, and Detail the reason or the message's text.
+	// Task is the one that it is about, if any.
+	Task string `json:"task,omitempty"`
+	// Title is the name of the task, or else of the run or the branch, and Detail the reason or the message's text.
 	Title   string       `json:"title"`
 	Detail  string       `json:"detail"`
 	Since   time.Time    `json:"since,omitzero"`

@@ -189,6 +189,8 @@ type ReportSession struct {
 type SessionReport struct {
 	// Jobs are its unfinished commands, newest first.
 	Jobs []ShellJobSummary `json:"jobs"`
+	// Checks counts the commands that crewlatch itself is running for it: gates, setups and commit hooks.
+	Checks int `json:"checks,omitempty"`
 	// Breaker is the state of its send breaker.
 	Breaker string `json:"breaker"`
 }
@@ -234,7 +236,9 @@ func (c CancelJob) Validate() error { return CheckText("job_id", c.JobID, MaxLoo
 // JobTail is a job with some whole lines of its output, in which secrets are masked.
 type JobTail struct {
 	AgentJob
-	Output     string `json:"output"`
+	Output string `json:"output"`
+	// Unfinished is the line after those, while it is being written and ends in a test runner's marks of progress.
+	Unfinished string `json:"unfinished,omitempty"`
 	NextOffset int64  `json:"next_offset"`
 	HasMore    bool   `json:"has_more,omitempty"`
 }

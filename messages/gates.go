@@ -360,6 +360,8 @@ type LoopLap struct {
 	// After, which is no tool argument, makes a repeated request spend no lap: if the run
 	// is past this lap and the work tree is as its newest lap left it, that verdict is the reply.
 	After *int `json:"-"`
+	// AtStop, which is none either, is as in Lap.
+	AtStop bool `json:"-"`
 }
 
 // Validate checks the id and the tokens.

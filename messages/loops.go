@@ -112,6 +112,8 @@ type Lap struct {
 	Detail           string    `json:"detail"`
 	AgentClaimedDone bool      `json:"agent_claimed_done"`
 	Tokens           int64     `json:"tokens"`
+	// AtStop says that the agent's claim was only that it ended its turn.
+	AtStop bool `json:"at_stop,omitempty"`
 	// Note is the agent's own word on the lap.
 	Note string `json:"note,omitempty"`
 	// Failed names the tests that failed or did not run, and Excerpt is the part of the gate's output that says why.

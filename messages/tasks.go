@@ -118,6 +118,8 @@ type Task struct {
 	Review   *Reading `json:"review,omitempty"`
 	// Evidence is the record of Landing.
 	Evidence *Landing `json:"evidence,omitempty"`
+	// Revision counts its edits.
+	Revision int `json:"revision,omitempty"`
 	// Claim fences the present claim.
 	Claim     uint64    `json:"claim,omitempty"`
 	CreatedBy string    `json:"created_by,omitempty"`
@@ -131,7 +133,7 @@ func (t Task) Brief() Task {
 	if t.SentBack, t.Review = (SentBack{}), nil; t.Proof != nil {
 		t.Proof = &Proof{Kind: t.Proof.Kind}
 	}
-	t.Plan, t.CreatedBy, t.CreatedAt, t.EndedAt = "", "", time.Time{}, time.Time{}
+	t.Plan, t.CreatedBy, t.CreatedAt, t.EndedAt, t.Revision = "", "", time.Time{}, time.Time{}, 0
 	return t
 }
 
@@ -349,6 +351,8 @@ type UpdateTask struct {
 	Gate   *string `json:"gate,omitempty"`
 	// Project is the caller's unless set.
 	Project string `json:"project,omitempty"`
+	// Revision, if set, has an edit fail with StateConflict unless that is still the task's.
+	Revision *int `json:"revision,omitempty"`
 	// Interrupted keeps a release from counting as a failed attempt, and Failed makes it count.
 	Interrupted bool `json:"interrupted,omitempty"`
 	Failed      bool `json:"failed,omitempty"`

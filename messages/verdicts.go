@@ -13,7 +13,7 @@ const (
 	// MaxMustPass bounds must_pass, and MaxTestName each name in it, in characters.
 	MaxMustPass = 100
 	MaxTestName = 500
-	// MaxDiffBytes bounds the diff of a Review.
+	// MaxDiffBytes bounds each part of a Review's diff: the tests and what needs approval, and the other files.
 	MaxDiffBytes = 256 << 10
 )
 

@@ -63,6 +63,8 @@ type Span struct {
 	CostUSD      float64 `json:"cost_usd,omitempty"`
 	// Outcome is the verdict of the lap that ends with it, or the reason for a pause.
 	Outcome string `json:"outcome,omitempty"`
+	// Failure is the start of what the tests or the gate said of a lap that failed.
+	Failure string `json:"failure,omitempty"`
 	// Conflicts are the files that the lap left in conflict with the target.
 	Conflicts []string `json:"conflicts,omitempty"`
 	// Void says that the lap does not count, since the agent could not begin.

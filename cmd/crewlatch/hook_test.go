@@ -125,7 +125,7 @@ func TestTheStopHookHoldsOnlyItsOwnConversation(t *testing.T) {
 	said := hookSays(t, w, stop)
 	assert.Contains(t, said, `{"decision":"block","reason":"crewlatch: loop \"green\" is not done`)
 	assert.Contains(t, said, "FAIL: not fixed")
-	assert.True(t, shown().Laps[1].AgentClaimedDone)
+	assert.True(t, shown().Laps[1].AgentClaimedDone && shown().Laps[1].AtStop)
 	assert.Empty(t, fireHook(t, w, hookPayload(w, "stranger", "Stop", "")))
 	w.Env = []string{"CREWLATCH_AGENT=a"}
 	assert.Empty(t, fireHook(t, w, hookPayload(w, "same-agent-other-conversation", "Stop", "")))

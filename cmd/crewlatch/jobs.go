@@ -38,14 +38,25 @@ func jobsTailCommand() *cobra.Command {
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing until the job ends")
 	asJSON := jsonFlag(cmd)
 	return asAgent(cmd, func(ctx context.Context, s *crewlatch.Session, args []string) error {
+		var printed string // the start of a line that was unfinished
+		show := func(tail messages.JobTail) error {
+			text, continues := strings.CutPrefix(tail.Output+tail.Unfinished, printed)
+			if !continues {
+				text = "\n" + text
+			}
+			if printed = tail.Unfinished; printed != "" && !*follow {
+				text += "\n"
+			}
+			return showTail(tail, text)
+		}
 		for req := (messages.TailJob{JobID: args[0]}); ; {
 			tail, err := s.TailJob(ctx, req)
 			if ctx.Err() != nil {
 				return nil //nolint:nilerr // Ctrl-C is how following ends
 			}
 			over := !*follow || tail.State.Final() && !tail.HasMore
-			if err != nil || over || tail.Output != "" {
-				if err := report(*asJSON, tail, err, showTail); err != nil || over {
+			if err != nil || over || tail.Output != "" || !*asJSON && len(tail.Unfinished) > len(printed) {
+				if err := report(*asJSON, tail, err, show); err != nil || over {
 					return err
 				}
 			}
@@ -56,8 +67,8 @@ func jobsTailCommand() *cobra.Command {
 	})
 }
 
-func showTail(tail messages.JobTail) error {
-	_, err := fmt.Print(printable(tail.Output))
+func showTail(tail messages.JobTail, text string) error {
+	_, err := fmt.Print(printable(text))
 	if !tail.State.Final() || tail.HasMore {
 		return err
 	}

@@ -52,17 +52,18 @@ func TestJobsTailFollowsToTheEnd(t *testing.T) {
 	w := newWorld(t)
 	s, pipe := serve(t, w, "a"), filepath.Join(w.Root, "pipe")
 	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
-	job := call[messages.ShellResult](t, s, "shell_run", messages.ShellRun{Command: "echo 0; cat " + pipe + "; seq 9000", RunInBackground: true})
+	job := call[messages.ShellResult](t, s, "shell_run", messages.ShellRun{Command: "echo 0; printf ..F.; cat " + pipe + "; echo s; seq 9000", RunInBackground: true})
 	lines, wait := followLines(t, w, "jobs", "tail", "--follow", job.JobID)
 	require.True(t, lines.Scan())
+	require.NoError(t, rig.Eventually(func() bool { return cli(t, w, 0, "jobs", "tail", job.JobID).Stdout == "0\n..F.\n" }))
 	call[messages.ShellResult](t, s, "shell_run", messages.ShellRun{Command: ": > " + pipe})
 	var got []string
 	for lines.Scan() {
 		got = append(got, lines.Text())
 	}
 	require.NoError(t, wait())
-	require.Len(t, got, 9001)
-	assert.Equal(t, []string{"9000", "[completed, exit code 0]"}, got[8999:])
+	require.Len(t, got, 9002)
+	assert.Equal(t, []string{"..F.s", "9000", "[completed, exit code 0]"}, append(got[:1], got[9000:]...))
 }
 
 func TestAPersonIsNoRecipientOfSharedMail(t *testing.T) {

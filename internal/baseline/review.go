@@ -2,9 +2,10 @@ package baseline
 
 import (
 	"context"
+	"io"
 	"slices"
-	"strings"
 
+	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -25,26 +26,13 @@ func (w Work) Review(ctx context.Context, review *messages.Review, base, now str
 		names = append(names, change.Path)
 		review.Files = append(review.Files, messages.FileChange{Path: w.Shown(change.Path), How: change.How(), Test: i < len(guarded)})
 	}
-	diff, tests := clipped{room: messages.MaxDiffBytes}, min(len(guarded), len(names))
+	tests := min(len(guarded), len(names))
+	review.Diff = ""
 	for _, part := range [][]string{names[:tests], names[tests:]} {
-		if err := w.Store.Patch(ctx, &diff, base, now, diffContext, part); err != nil {
+		patch, err := git.FitPatch(messages.MaxDiffBytes, func(out io.Writer) error { return w.Store.Patch(ctx, out, base, now, diffContext, part) })
+		if review.Diff += patch; err != nil {
 			return err
 		}
 	}
-	if review.Diff = strings.ToValidUTF8(diff.String(), "\uFFFD"); diff.room < 0 {
-		review.Diff = review.Diff[:strings.LastIndexByte(review.Diff, '\n')+1] + "[… the rest of the diff is left out …]\n"
-	}
 	return nil
-}
-
-// clipped keeps the start of what is written to it.
-type clipped struct {
-	strings.Builder
-	room int
-}
-
-func (c *clipped) Write(p []byte) (int, error) {
-	c.Builder.Write(p[:min(len(p), max(c.room, 0))])
-	c.room -= len(p)
-	return len(p), nil
 }

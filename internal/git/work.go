@@ -65,7 +65,11 @@ func (l Location) DropStaleLocks(ctx context.Context, branch string) error {
 
 // Draft returns r with an index of its own, which starts as the work tree's. What is staged there leaves no trace. r is held.
 func (r Repo) Draft(at Location) (Repo, error) {
-	index, draft := filepath.Join(at.GitDir, "index"), filepath.Join(at.GitDir, "crewlatch-index")
+	return r.withCopyOfIndex(at, filepath.Join(at.GitDir, "crewlatch-index"))
+}
+
+func (r Repo) withCopyOfIndex(at Location, draft string) (Repo, error) {
+	index := filepath.Join(at.GitDir, "index")
 	r.Env = append(slices.Clip(r.Env), "GIT_INDEX_FILE="+draft)
 	info, err := os.Stat(index)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/person"
+	"github.com/crewlatch/crewlatch/transport/session"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 
@@ -21,7 +22,8 @@ const hubPatience = 3 * time.Second
 // state is all that the page draws.
 type state struct {
 	messages.Overview
-	Slots []messages.SlotUse `json:"slots"`
+	Workers []messages.WorkerStatus `json:"workers"`
+	Slots   []messages.SlotUse      `json:"slots"`
 	// SlotProblem says why there are no Slots.
 	SlotProblem string `json:"slot_problem,omitempty"`
 	// Me is the name under which the page acts, and Project where it was started.
@@ -43,15 +45,9 @@ type verdict struct {
 	Reason  string `json:"reason"`
 }
 
-// subject names an item, or a landing of a project.
+// subject names an item, or a task or a landing of a project.
 type subject struct {
 	ID      string `json:"id"`
-	Project string `json:"project"`
-}
-
-// newTask is a task for a project.
-type newTask struct {
-	messages.TaskAdd
 	Project string `json:"project"`
 }
 
@@ -59,6 +55,8 @@ type newTask struct {
 type caller struct {
 	*Server
 	mayApprove bool
+	// key is the same when the page sends a request again whose answer it has not had.
+	key string
 }
 
 func (s *Server) routes(mux *http.ServeMux) {
@@ -72,15 +70,24 @@ func (s *Server) routes(mux *http.ServeMux) {
 	route(s, mux, "tail", askHub[messages.TailJob])
 	route(s, mux, "cancel-job", askHub[messages.CancelJob])
 	route(s, mux, "recall", caller.recall)
-	route(s, mux, "correct", caller.correct)
+	route(s, mux, "memory", caller.memory)
+	route(s, mux, "correct", repeatable(caller.correct))
 	route(s, mux, "forget", caller.forget)
 	route(s, mux, "tasks", askHub[messages.ListTasks])
-	route(s, mux, "add-task", caller.addTask)
+	route(s, mux, "board", caller.board)
+	route(s, mux, "layout", func(_ caller, _ context.Context, g graph) (layout, error) { return g.layOut() })
+	route(s, mux, "effort", caller.effort)
+	route(s, mux, "report", caller.report)
+	route(s, mux, "task", caller.task)
+	route(s, mux, "task-changes", caller.taskChanges)
+	route(s, mux, "transcript", askHub[messages.ReadTranscript])
+	route(s, mux, "revert", caller.revert)
+	route(s, mux, "add-task", repeatable(caller.addTask))
 	route(s, mux, "update-task", caller.updateTask)
 	route(s, mux, "landings", askHub[messages.ListLandings])
 	route(s, mux, "landing", caller.landing)
 	route(s, mux, "cancel-landing", caller.cancelLanding)
-	route(s, mux, "send", callTool[messages.Send]("mesh_send"))
+	route(s, mux, "send", repeatable(callTool[messages.Send]("mesh_send")))
 	route(s, mux, "cancel", callTool[messages.LoopCancel]("loop_cancel"))
 	route(s, mux, "break", caller.breakLock)
 	route(s, mux, "settle", caller.settle)
@@ -89,7 +96,7 @@ func (s *Server) routes(mux *http.ServeMux) {
 // route serves POST /api/name, which takes a Q and answers as a tool does.
 func route[Q, R any](s *Server, mux *http.ServeMux, name string, do func(caller, context.Context, Q) (R, error)) {
 	mux.HandleFunc("POST /api/"+name, func(w http.ResponseWriter, r *http.Request) {
-		c := caller{s, bears(r, s.approvalToken)}
+		c := caller{s, bears(r, s.approvalToken), r.Header.Get("Idempotency-Key")}
 		if !c.mayApprove && !bears(r, s.token) {
 			refuse(w, http.StatusUnauthorized, "the token is missing or out of date; open the URL that `crewlatch dashboard` printed")
 			return
@@ -106,6 +113,13 @@ func route[Q, R any](s *Server, mux *http.ServeMux, name string, do func(caller,
 		}
 		respond(w, http.StatusOK, tools.Result{Value: reply})
 	})
+}
+
+// repeatable has an action take effect once, however often the page sends it under one key. It makes no two writes of one kind.
+func repeatable[Q, R any](do func(caller, context.Context, Q) (R, error)) func(caller, context.Context, Q) (R, error) {
+	return func(c caller, ctx context.Context, req Q) (R, error) {
+		return do(c, session.Repeatable(ctx, c.key), req)
+	}
 }
 
 func askHub[Q messages.Message](c caller, ctx context.Context, req Q) (any, error) { //nolint:revive // the shape of a method
@@ -126,7 +140,10 @@ func (c caller) state(ctx context.Context, req messages.GetOverview) (now state,
 	s := c.registry.Session()
 	patient, cancel := context.WithTimeout(ctx, hubPatience)
 	defer cancel()
-	if now.Overview, err = actors.AskHub(patient, s, req); err != nil {
+	if now.Overview, err = actors.AskHub(patient, s, req); err == nil {
+		now.Workers, err = actors.AskHub(patient, s, messages.ListWorkers{})
+	}
+	if err != nil {
 		if patient.Err() != nil {
 			err = messages.Errorf(messages.HubUnreachable, "the hub is not answering: its process may be stopped, hung or out of reach. `crewlatch doctor` says more")
 		}
@@ -169,6 +186,9 @@ func (c caller) answer(ctx context.Context, answer messages.ItemAnswer) (message
 	if !c.mayApprove && (answer.Action == messages.ItemApprove || answer.Action == messages.ItemReject) {
 		return messages.Done{}, errCannotApprove
 	}
+	if answer.Action == messages.ItemReply {
+		ctx = session.Repeatable(ctx, c.key)
+	}
 	return messages.Done{}, person.Answer(ctx, c.registry.Session(), answer)
 }
 
@@ -192,31 +212,29 @@ func (c caller) runs(ctx context.Context, req messages.ListRuns) (messages.RunLi
 	return list, err
 }
 
-func (c caller) laps(ctx context.Context, req messages.LoopShow) (messages.Laps, error) {
+// runLaps is a run with a page of its laps.
+type runLaps struct {
+	messages.Laps
+	Run messages.RunRecord `json:"run"`
+}
+
+func (c caller) laps(ctx context.Context, req messages.LoopShow) (page runLaps, err error) {
 	s := c.registry.Session()
 	run, err := actors.AskHub(ctx, s, messages.GetRun{RunID: req.RunID})
 	if err != nil {
-		return messages.Laps{}, err
+		return page, err
 	}
-	page, err := actors.AskHub(ctx, s, req)
-	mask := person.MaskAt(s, cmp.Or(run.Gate, &messages.GateRun{}).Root)
-	for i := range page.Laps {
-		person.MaskLap(&page.Laps[i], mask)
+	page.Laps, err = actors.AskHub(ctx, s, req)
+	gate := cmp.Or(run.Gate, &messages.GateRun{})
+	mask := person.MaskAt(s, gate.Root)
+	for i := range page.Laps.Laps {
+		person.MaskLap(&page.Laps.Laps[i], mask)
 	}
 	person.MaskPass(page.Pass, mask)
+	masked := []messages.RunOverview{{RunRecord: run}}
+	person.MaskRuns(s, masked)
+	page.Run, gate.Last.HoldoutOutput = masked[0].RunRecord, ""
 	return page, err
-}
-
-func (c caller) addTask(ctx context.Context, req newTask) (any, error) {
-	return c.registry.Session().AskIn(ctx, req.Project, req.TaskAdd)
-}
-
-// updateTask gives a person's rights only to the URL that no agent has.
-func (c caller) updateTask(ctx context.Context, req messages.UpdateTask) (messages.Task, error) {
-	if req.Person = c.mayApprove; req.Action == messages.TaskCancel || req.Action == messages.TaskClose {
-		defer person.Sweep(ctx, c.registry.Session(), req.Project)
-	}
-	return actors.AskHub(ctx, c.registry.Session(), req)
 }
 
 func (c caller) cancelLanding(ctx context.Context, req messages.CancelLanding) (messages.Landing, error) {

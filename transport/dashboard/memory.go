@@ -35,14 +35,14 @@ func (c caller) recall(ctx context.Context, req messages.RecallIn) (messages.Rec
 	return page, err
 }
 
+// memory returns a memory with those that it has replaced, or that have replaced it.
+func (c caller) memory(ctx context.Context, of memoryEdit) (messages.Recalled, error) {
+	return actors.AskHub(ctx, c.in(of.Project), messages.Recall{ID: of.ID, Limit: messages.MaxRecallLimit})
+}
+
 // correct supersedes a memory by one with the same tags, scope and pin. Its files count as they are now.
 func (c caller) correct(ctx context.Context, edit memoryEdit) (any, error) {
-	s := c.registry.Session()
-	reply, err := s.AskIn(ctx, edit.Project, messages.Recall{ID: edit.ID, Limit: messages.MaxRecallLimit})
-	if err != nil {
-		return nil, err
-	}
-	history, err := messages.As[messages.Recalled](reply)
+	history, err := c.memory(ctx, edit)
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +65,9 @@ func (c caller) correct(ctx context.Context, edit memoryEdit) (any, error) {
 			}
 		}
 	}
-	return s.AskIn(ctx, edit.Project, req)
+	return c.in(edit.Project).Ask(ctx, req)
 }
 
 func (c caller) forget(ctx context.Context, edit memoryEdit) (any, error) {
-	return c.registry.Session().AskIn(ctx, edit.Project, messages.Forget{ID: edit.ID})
+	return c.in(edit.Project).Ask(ctx, messages.Forget{ID: edit.ID})
 }

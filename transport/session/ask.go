@@ -33,6 +33,13 @@ func (s *Session) AskIn(ctx context.Context, project string, request messages.Me
 	return s.ask(ctx, messages.Envelope{Caller: messages.Caller{Project: project}}, request)
 }
 
+type requestIDInContext struct{}
+
+// Repeatable returns a context under which each kind of write is made once for this id, also by a later call that tries again.
+func Repeatable(ctx context.Context, id string) context.Context {
+	return context.WithValue(ctx, requestIDInContext{}, id)
+}
+
 // AskOnce is Ask for a read that is no reason to start a hub. It makes one attempt.
 func (s *Session) AskOnce(ctx context.Context, request messages.Message) (any, error) {
 	envelope := messages.Envelope{Caller: messages.Caller{Agent: s.Agent(), Session: s.id, Project: s.Project.ID}}
@@ -48,6 +55,9 @@ func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request m
 	began := time.Now()
 	if _, envelope.Once = s.Link.(link.InProcess); !envelope.Once && request.RequestKind().Writes() {
 		envelope.RequestID = rand.Text()
+	}
+	if id, _ := ctx.Value(requestIDInContext{}).(string); id != "" && request.RequestKind().Writes() {
+		envelope.RequestID, envelope.Once = id+"."+messages.Name(request), false
 	}
 	var waitUntil time.Time
 	if waiter, ok := request.(messages.Waiter); ok {

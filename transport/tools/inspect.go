@@ -68,7 +68,7 @@ func inspectJob(s *session.Session, q messages.InspectJob) *messages.JobTail {
 		job.Cancel()
 	}
 	tail := job.Tail(q.Offset)
-	tail.Command, tail.Output = maskedCommand(s, tail.Command), maskedText(s, tail.Output)
+	tail.Command, tail.Output, tail.Unfinished = maskedCommand(s, tail.Command), maskedText(s, tail.Output), maskedText(s, tail.Unfinished)
 	return &tail
 }
 
@@ -79,6 +79,7 @@ func describeSession(ctx context.Context, s *session.Session) messages.SessionRe
 		report.Breaker, _ = guard.State(ctx) // It fails only as the session ends.
 	}
 	if sh, used := session.UsedPart[*shell.Shell](s); used {
+		report.Checks = sh.CountPrivate()
 		list, _ := sh.List(0)
 		for _, job := range list.Jobs {
 			if !job.State.Final() {
@@ -101,7 +102,9 @@ func maskedCommand(s *session.Session, command string) string {
 
 func maskedText(s *session.Session, text string) string {
 	rules, err := PolicyOf(s)
-	if err != nil {
+	if text == "" {
+		return ""
+	} else if err != nil {
 		return "(hidden while the project's settings do not parse)"
 	}
 	return rules.Mask(text)

@@ -80,9 +80,9 @@ func (r reader) listAttention(ctx context.Context, ref *actors.Ref, from actors.
 		return a, err
 	}
 	list := itemList{by: from.Caller, items: []messages.AttentionItem{}}
-	list.addLandings(queues)
 	unlisted := list.addTasks(backlogs)
 	err = r.env.Store.View(func(snap persistence.Snapshot) error {
+		list.addLandings(snap, queues)
 		return errors.Join(list.addRuns(snap, persistence.OpenRuns), list.addRuns(snap, persistence.HaltedRuns), list.addMail(snap))
 	})
 	slices.SortStableFunc(list.items, func(a, b messages.AttentionItem) int {
@@ -120,11 +120,21 @@ func (l *itemList) addRuns(snap persistence.Snapshot, ids persistence.Table[stri
 	})
 }
 
-func (l *itemList) addLandings(queues []messages.QueueStatus) {
+// titleOf names a landing by its task, if it has one that can be read.
+func (l *itemList) titleOf(snap persistence.Snapshot, project string, landing messages.Landing) string {
+	task, _, _ := persistence.Tasks.In(l.by.Tenant).Str(project).Num(messages.TaskNumber(cmp.Or(landing.Task, landing.Reverts))).Get(snap)
+	if task.Title != "" && landing.Reverts != "" {
+		return "Revert: " + task.Title
+	}
+	return cmp.Or(task.Title, landing.Branch)
+}
+
+func (l *itemList) addLandings(snap persistence.Snapshot, queues []messages.QueueStatus) {
 	for _, queue := range queues {
 		for _, landing := range queue.Open {
 			item := messages.AttentionItem{
-				Subject: landing.ID, Project: queue.Project, Agent: landing.Author, Title: landing.Branch,
+				Subject: landing.ID, Project: queue.Project, Agent: landing.Author, Task: landing.Task,
+				Title:  l.titleOf(snap, queue.Project, landing),
 				Detail: strings.TrimSuffix(landing.Detail+" ("+strings.Join(landing.Files, ", ")+")", " ()"), Since: landing.QueuedAt,
 			}
 			if item.Kind = messages.ItemBlockedLanding; landing.Status == messages.LandingBlocked && landing.Cause != messages.BlockedByRateLimit {
@@ -143,7 +153,10 @@ func (l *itemList) addLandings(queues []messages.QueueStatus) {
 func (l *itemList) addTasks(backlogs []messages.Backlog) (unlisted int) {
 	for _, backlog := range backlogs {
 		for _, task := range backlog.Blocked {
-			l.add(messages.AttentionItem{Kind: messages.ItemBlockedTask, Subject: task.ID, Project: backlog.Project, Agent: task.Owner, Title: task.Title, Detail: task.Reason}, task.Reason)
+			l.add(messages.AttentionItem{
+				Kind: messages.ItemBlockedTask, Subject: task.ID, Project: backlog.Project, Agent: task.Owner,
+				Task: task.ID, Title: task.Title, Detail: task.Reason,
+			}, task.Reason)
 		}
 		unlisted += backlog.States[messages.TaskBlocked] - len(backlog.Blocked)
 	}

@@ -114,7 +114,7 @@ func withLaps(snap persistence.Snapshot, tenant string, records []messages.RunRe
 		}
 		run := messages.RunOverview{RunRecord: record, Laps: []messages.Lap{}}
 		err := persistence.Laps.In(tenant).Str(run.ID).Scan(snap, persistence.Range[messages.Lap]{}, func(lap messages.Lap) bool {
-			if run.Spent += lap.Tokens; lap.AgentClaimedDone && gateFailed(record, lap) {
+			if run.Spent += lap.Tokens; lap.AgentClaimedDone && !lap.AtStop && gateFailed(record, lap) {
 				run.Refuted++
 			}
 			if lap.Detail, lap.Note, lap.Failed, lap.Excerpt, lap.Dispute = "", "", nil, "", ""; lap.Lap > run.Last.Lap-messages.OverviewLaps {

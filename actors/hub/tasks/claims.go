@@ -249,6 +249,9 @@ func (b *backlog) mayUpdate(t *task, req messages.UpdateTask, by messages.Caller
 }
 
 func (b *backlog) edit(t *task, req messages.UpdateTask) (err error) {
+	if req.Revision != nil && *req.Revision != t.Revision {
+		return messages.Errorf(messages.StateConflict, "another has edited %s meanwhile, so nothing was saved", t.ID)
+	}
 	after := t.After
 	if req.After != nil {
 		if after, err = resolve(*req.After, b.get); err != nil {
@@ -265,7 +268,7 @@ func (b *backlog) edit(t *task, req messages.UpdateTask) (err error) {
 	}
 	b.unindex(t)
 	b.unlink(t)
-	t.After = after
+	t.After, t.Revision = after, t.Revision+1
 	assign(&t.Title, req.Title)
 	assign(&t.Priority, req.Priority)
 	assign(&t.Paths, req.Paths)

@@ -249,6 +249,9 @@ func (a *attempt) finish(ctx context.Context, _ loop.Turn) (loop.Verdict, error)
 	a.unjudged = false
 	verdict, outcome := a.verdictOf(result)
 	span := messages.Span{Outcome: outcome}
+	if result.State == messages.TaskClaimed {
+		span.Failure = loop.Explain(result.GateOutput, result.Tests)
+	}
 	if result.State == messages.TaskClaimed && result.InQueue && strings.Contains(result.Detail, "conflict") {
 		span.Conflicts = result.Files
 	}

@@ -39,7 +39,7 @@ type (
 		text, conversation string
 		milestone          bool
 	}
-	// judged gives the present span its Outcome, Conflicts and Void.
+	// judged gives the present span its Outcome, Failure, Conflicts and Void.
 	judged struct{ span messages.Span }
 	// tokensSoFar are those that a task had spent before its claim.
 	tokensSoFar int64
@@ -147,6 +147,7 @@ func (l *logger) said(s said) {
 
 func (l *logger) judged(j judged) {
 	l.open.Outcome, l.open.Void = messages.Clip(l.mask(j.span.Outcome), messages.MaxLapDetail), j.span.Void
+	l.open.Failure = messages.Clip(l.mask(j.span.Failure), messages.MaxLapDetail)
 	for _, file := range j.span.Conflicts[:min(len(j.span.Conflicts), maxConflicts)] {
 		l.open.Conflicts = append(l.open.Conflicts, messages.Clip(file, messages.MaxTaskPath))
 	}

@@ -3,6 +3,7 @@ package lander
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -81,10 +82,11 @@ func DiffIn(ctx context.Context, root string, mask func(string) string, landing 
 		if len(paths) == 1 {
 			continue
 		}
-		part, err := t.Repo.Run(ctx, slices.Concat([]string{"diff", "--no-color", "--no-ext-diff", "--no-textconv", from + "..." + to}, paths)...)
+		args := slices.Concat([]string{"diff", "--no-color", "--no-ext-diff", "--no-textconv", from + "..." + to}, paths)
+		part, err := git.FitPatch(messages.MaxDiffBytes, func(out io.Writer) error { return t.Repo.Stream(ctx, nil, out, args...) })
 		if diff += part; err != nil {
 			return "", messages.Errorf(messages.NotFound, "the commits of %s cannot be compared in this repository (%v)", landing.ID, err)
 		}
 	}
-	return messages.Clip(mask(diff), messages.MaxDiffBytes), nil
+	return mask(diff), nil
 }

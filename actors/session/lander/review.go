@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/headless"
 	"github.com/crewlatch/crewlatch/messages"
 )
@@ -53,7 +55,9 @@ func (l *Lander) Review(ctx context.Context, t *Target, base, commit string, wor
 	}
 	agent := loop.Agent{Host: project.Land.Review, Runner: project.Land.ReviewCommand, Retries: reviewRetries}
 	reading.By = cmp.Or(agent.Host, "review_command")
-	diff, err := t.Repo.Run(ctx, "diff", "--no-ext-diff", "--no-textconv", "--no-color", "--text", "--find-renames", base, commit)
+	diff, err := git.FitPatch(messages.MaxDiffBytes, func(out io.Writer) error {
+		return t.Repo.Stream(ctx, nil, out, "diff", "--no-ext-diff", "--no-textconv", "--no-color", "--text", "--find-renames", base, commit)
+	})
 	if err == nil {
 		reading.Tree, err = t.Repo.Resolve(ctx, commit+"^{tree}")
 	}
@@ -98,9 +102,6 @@ func (r Reviewed) prompt(diff string) string {
 	quoted := func(text string) string {
 		lines := strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(c rune) bool { return strings.ContainsRune("\n\r\v\f\x00\u0085\u2028\u2029", c) })
 		return "> " + strings.Join(lines, "\n> ")
-	}
-	if len(diff) > messages.MaxDiffBytes {
-		diff = diff[:messages.MaxDiffBytes] + "\n[the rest of the diff is left out; read the files]"
 	}
 	parts := []string{reviewRules, "The task: " + strings.TrimSpace(r.Task.Title+"\n"+r.Task.Body)}
 	if r.Findings.Proof != nil {

@@ -13,8 +13,8 @@ import (
 
 // Report is what a runner says about its lap.
 type Report struct {
-	// ClaimedDone is recorded and changes nothing.
-	ClaimedDone bool
+	// ClaimedDone and AtStop are recorded and change nothing.
+	ClaimedDone, AtStop bool
 	// Changed says that the lap made progress.
 	Changed bool
 	Tokens  int64
@@ -153,5 +153,6 @@ func (e *Engine) late(now time.Time) bool {
 func (e *Engine) outcome(status messages.Status, reason messages.Reason, detail string) *Outcome {
 	return &Outcome{Status: status, Reason: reason, Lap: messages.Lap{
 		Lap: e.Laps, Decision: status.Decision(), Detail: detail, AgentClaimedDone: e.report.ClaimedDone, Tokens: e.report.Tokens, Note: e.report.Note,
+		AtStop: e.report.AtStop,
 	}}
 }

@@ -97,7 +97,7 @@ func (g *Gates) makeLap(ctx context.Context, req messages.LoopLap) (messages.Loo
 			continue
 		case run.Session == g.session.ID():
 			// The agent has had no turn before the first lap, so that one is not idle.
-			report := Report{ClaimedDone: req.ClaimedDone, Tokens: req.Tokens, Note: g.mask(req.Note), Changed: run.Last.Lap == 0}
+			report := Report{ClaimedDone: req.ClaimedDone, AtStop: req.AtStop, Tokens: req.Tokens, Note: g.mask(req.Note), Changed: run.Last.Lap == 0}
 			j := g.judgeOf(run)
 			j.dispute = g.mask(req.Dispute)
 			return Run(ctx, g.session, Loop{

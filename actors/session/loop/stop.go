@@ -199,7 +199,7 @@ func (s *stopping) changedByOthers(ctx context.Context, v *view, own messages.Ag
 
 // LapAtStop makes the lap of a run that a stop calls for, however long it takes. Ending its turn is the agent's claim to be done.
 func (g *Gates) LapAtStop(ctx context.Context, runID string, after int) (messages.LoopResult, error) {
-	return g.makeLap(ctx, messages.LoopLap{RunID: runID, ClaimedDone: true, After: &after})
+	return g.makeLap(ctx, messages.LoopLap{RunID: runID, ClaimedDone: true, AtStop: true, After: &after})
 }
 
 // Pause switches the checks at stops off for the work tree, for a time, or with 0 until Resume.

@@ -25,8 +25,18 @@ func (o *output) lines(offset int64, final bool) (whole, rest string, next int64
 	return string(data[:end]), rest, from + int64(end)
 }
 
+// progressOf returns a line that is still being written if it ends in a test runner's marks of progress, and otherwise "".
+// Any other may end within a secret, which no pattern would match yet.
+func progressOf(rest string) string {
+	line := terminal.Shown(strings.ToValidUTF8(rest, "\uFFFD"))
+	last := line[strings.LastIndexByte(line, ' ')+1:]
+	if strings.Trim(last, ".·*#sSxXFE") == "" && (last == line || strings.Contains(last, ".")) || strings.HasSuffix(line, "...") {
+		return line
+	}
+	return ""
+}
+
 // Tail returns the job with whole lines of its output, as a terminal shows them: those from offset, or for nil the last ones.
-// A line that is still being written is held back, so that no secret in it is cut in two before it is masked.
 func (j *Job) Tail(offset *int64) messages.JobTail {
 	now := j.status()
 	out, from := now.output, int64(0)
@@ -40,6 +50,7 @@ func (j *Job) Tail(offset *int64) messages.JobTail {
 	return messages.JobTail{
 		AgentJob: messages.AgentJob{ShellJobSummary: j.summary(now)},
 		Output:   terminal.Shown(strings.ToValidUTF8(text, "\uFFFD")), NextOffset: next, HasMore: next+int64(len(rest)) < out.total,
+		Unfinished: progressOf(rest),
 	}
 }
 

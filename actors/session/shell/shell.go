@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -154,6 +155,12 @@ func (s *Shell) List(offset int64) (messages.ShellJobs, error) {
 		page.NextOffset = offset + listPage
 	}
 	return page, err
+}
+
+// CountPrivate counts the private commands that have not ended.
+func (s *Shell) CountPrivate() int {
+	jobs, _ := ask(s, list{private: true}) // It fails only as the session ends.
+	return len(slices.DeleteFunc(jobs, func(j *Job) bool { return closed(j.done) }))
 }
 
 // Close cancels the unfinished commands, or leaves the running ones if the options say so.

@@ -22,8 +22,11 @@ type (
 		messages.Local[*Job]
 		id string
 	}
-	// list asks for the unfinished jobs, then the others, each newest first.
-	list struct{ messages.Local[[]*Job] }
+	// list asks for the unfinished jobs, then the others, each newest first: the private ones, or the rest.
+	list struct {
+		messages.Local[[]*Job]
+		private bool
+	}
 	// shut is list, after which nothing is admitted.
 	shut struct{ messages.Local[[]*Job] }
 )
@@ -129,8 +132,8 @@ func (t *table) find(call actors.Call[*Job], req find) {
 		messages.Clip(req.id, 80), keptJobs))
 }
 
-func (t *table) list(call actors.Call[[]*Job], _ list) {
-	call.Reply(slices.DeleteFunc(t.all(), func(j *Job) bool { return j.private }))
+func (t *table) list(call actors.Call[[]*Job], req list) {
+	call.Reply(slices.DeleteFunc(t.all(), func(j *Job) bool { return j.private != req.private }))
 }
 
 func (t *table) shut(call actors.Call[[]*Job], _ shut) {
