@@ -98,10 +98,12 @@ type Landing struct {
 	URL    string `json:"url,omitempty"`
 	Branch string `json:"branch"`
 	// Head is the commit of Branch that was queued.
-	Head   string `json:"head"`
-	Target string `json:"target"`
-	Author string `json:"author"`
-	Task   string `json:"task,omitempty"`
+	Head string `json:"head"`
+	// BuiltOn is the newest commit that Head then shared with the target.
+	BuiltOn string `json:"built_on,omitempty"`
+	Target  string `json:"target"`
+	Author  string `json:"author"`
+	Task    string `json:"task,omitempty"`
 	// TaskGate must pass as well as the gate of [land].
 	TaskGate string `json:"task_gate,omitempty"`
 	// Reverts is the task whose work this landing takes back.
@@ -212,6 +214,7 @@ type Submission struct {
 	Queue       QueueID  `json:"queue"`
 	Branch      string   `json:"branch"`
 	Head        string   `json:"head"`
+	BuiltOn     string   `json:"built_on,omitempty"`
 	Uncommitted []string `json:"uncommitted,omitempty"`
 	// Dispute is as in TaskFinish.
 	Dispute string `json:"dispute,omitempty"`

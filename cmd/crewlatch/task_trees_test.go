@@ -212,3 +212,20 @@ func TestAMergeIntoATaskKeepsTheTargetsSubmoduleThatItCannotFetch(t *testing.T) 
 	assert.Contains(t, fails(t, ann, "task_finish", `{"id":"task-1"}`, messages.Unavailable).Message, "a submodule cannot be checked out")
 	assert.Equal(t, "shared", w.git(w.Dir, "-C", claim.Dir, "diff", "--name-only", "main"))
 }
+
+func TestATaskInTheQueueDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n")
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"secret": "key"}))
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "task-1", rig.Files{"shared": "mine\n"})
+	require.NoError(t, rig.Files{"shared": "the user's edit\n"}.Write(w.Dir))
+	require.Equal(t, messages.LandingBlocked, w.finish(ann, "task-1", messages.TaskLanding).LandingStatus)
+	w.git(w.Dir, "reset", "-q", "--hard", "HEAD^")
+
+	require.NoError(t, rig.Eventually(func() bool {
+		return call[messages.Finish](t, ann, "task_finish", messages.TaskFinish{ID: "task-1"}).State == messages.TaskDone
+	}))
+	assert.Equal(t, "mine", w.git(w.Dir, "show", "main:shared"))
+	assert.Empty(t, w.git(w.Dir, "log", "--full-history", "--format=%H", "main", "--", "secret"))
+}

@@ -29,8 +29,9 @@ type Leak struct {
 	What string
 }
 
-// Leaks returns what any commit between base and commit newly holds: a known secret format, installed packages, or a large file.
-func Leaks(ctx context.Context, repo git.Repo, base, commit string) (leaks []Leak, err error) {
+// Leaks returns what any commit between base and commit newly holds: a secret, installed packages, or a large file.
+// A secret has a known format, or is one of own, which are the user's.
+func Leaks(ctx context.Context, repo git.Repo, base, commit string, own []string) (leaks []Leak, err error) {
 	objects, err := repo.NewObjects(ctx, base, commit)
 	if err != nil {
 		return nil, err
@@ -57,12 +58,12 @@ func Leaks(ctx context.Context, repo git.Repo, base, commit string) (leaks []Lea
 			leaks = append(leaks, Leak{version, fmt.Sprintf("is larger than %d MB", MaxCommittedBytes/1_000_000)})
 		}
 	}
-	secrets, err := newSecrets(ctx, repo, base, commit, readable)
+	secrets, err := newSecrets(ctx, repo, base, commit, readable, own)
 	return append(leaks, secrets...), err
 }
 
 // newSecrets passes over a secret that base has anywhere, or had where the commit left it, such as a test's.
-func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects []git.Object) (leaks []Leak, err error) {
+func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects []git.Object, own []string) (leaks []Leak, err error) {
 	var all []string
 	byObject := map[git.Object][]string{}
 	err = repo.EachContent(ctx, objects, func(o git.Object, content []byte) {
@@ -70,6 +71,11 @@ func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects
 			content, _ = io.ReadAll(textfile.Marked(bytes.NewReader(content))) // It reads from memory, and replaces what is malformed.
 		}
 		byObject[o] = Secrets(string(content))
+		for _, secret := range own {
+			if bytes.Contains(content, []byte(secret)) {
+				byObject[o] = append(byObject[o], secret)
+			}
+		}
 		all = append(all, byObject[o]...)
 	})
 	if err != nil || all == nil {
@@ -85,7 +91,11 @@ func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects
 			if o.Type == "commit" {
 				o.Path = "the message of " + o.ID[:12]
 			}
-			leaks = append(leaks, Leak{messages.FileVersion{Path: o.Path, Blob: o.ID}, "holds what looks like a secret key or token"})
+			what := "holds what looks like a secret key or token"
+			if slices.ContainsFunc(byObject[o], func(secret string) bool { return !known[secret] && slices.Contains(own, secret) }) {
+				what = "holds a secret from one of the user's .env files"
+			}
+			leaks = append(leaks, Leak{messages.FileVersion{Path: o.Path, Blob: o.ID}, what})
 		}
 	}
 	return leaks, err

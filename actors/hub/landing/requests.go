@@ -98,7 +98,7 @@ func (a *queues) enqueue(call actors.Call[messages.Landing], e enqueue) {
 	default:
 		a.counts[call.Tenant]++
 		l := &record{Queue: q.Key, Own: req.Own, Landing: messages.Landing{
-			ID: messages.LandingID(a.counts[call.Tenant]), Branch: req.Branch, Head: req.Head, Target: req.Queue.Target, Reverts: req.Reverts,
+			ID: messages.LandingID(a.counts[call.Tenant]), Branch: req.Branch, Head: req.Head, BuiltOn: req.BuiltOn, Target: req.Queue.Target, Reverts: req.Reverts,
 			Author: call.Agent, Task: req.Task, TaskGate: req.TaskGate, Uncommitted: req.Uncommitted, Dispute: messages.Clip(req.Dispute, messages.MaxLandingDetail),
 		}}
 		if req.Pull != nil {

@@ -14,9 +14,9 @@ import (
 // maxMailRounds is enough to take all of a full mailbox, and ends the taking under a flood.
 const maxMailRounds = messages.MaxMailbox
 
-// isLost reports whether another has ended the claim. Only a task that a person has closed is done with a reason.
+// isLost reports whether another has ended the claim. Only a task that a person has closed is done with a reason and no commit.
 func (a *attempt) isLost(task messages.Task) bool {
-	held := task.State == messages.TaskClaimed || task.State == messages.TaskLanding || task.State == messages.TaskDone && task.Reason == ""
+	held := task.State == messages.TaskClaimed || task.State == messages.TaskLanding || task.State == messages.TaskDone && (task.Reason == "" || task.Commit != "")
 	return !held || task.Claim != a.task.Claim
 }
 

@@ -14,7 +14,7 @@ import (
 
 // Screen returns what must not leave a commit's history without a person, or nil. approved has what one has allowed already.
 func (t *Target) Screen(ctx context.Context, tip, commit string, approved []messages.FileVersion) (*messages.Hold, error) {
-	leaks, err := policy.Leaks(ctx, t.Repo, tip, commit)
+	leaks, err := policy.Leaks(ctx, t.Repo, tip, commit, policy.DotenvSecrets(ctx, t.Repo.Dir))
 	var hold *messages.Hold
 	for _, leak := range leaks {
 		if leak.Path = strings.TrimPrefix(leak.Path, t.Prefix); !slices.Contains(approved, leak.FileVersion) {
@@ -64,6 +64,9 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 	}
 	if err := t.Repo.CheckIdentity(ctx); err != nil {
 		return invalid("%v", err)
+	}
+	if offer.BuiltOn, err = t.Repo.CommonAncestor(ctx, tip, offer.Head); err != nil {
+		return err
 	}
 	t.ViaPulls = t.Remote != "" && project.Land.Via == settings.ViaPullRequest
 	landing := messages.Landing{Branch: offer.Branch, Head: offer.Head}

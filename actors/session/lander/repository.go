@@ -43,8 +43,16 @@ func (r repository) Merge(ctx context.Context, base, onto string, member message
 	if err == nil {
 		fork, err = r.ForkPoint(ctx, onto, member.Head)
 	}
+	kept := true
+	if err == nil && member.BuiltOn != "" {
+		kept, err = r.Contains(ctx, base, member.BuiltOn)
+	}
 	if err != nil {
 		return "", new(blockedBy(err)), nil
+	}
+	if !kept {
+		detail := fmt.Sprintf("it is built on %.12s, which has since been taken off %s, and would bring that back. Rebase its own commits onto %[2]s", member.BuiltOn, r.Name)
+		return "", &messages.StoppedLanding{Status: messages.LandingConflict, Detail: detail}, nil
 	}
 	ours := onto
 	if fork != onto {

@@ -18,7 +18,7 @@ const (
 	// A long output is shown as its first shownHead and last shownTail bytes.
 	shownHead = 3 << 10
 	shownTail = messages.PageBytes - shownHead
-	// lineReach is how far a cut moves to fall between lines, where it splits no word and no secret.
+	// lineReach is how far a cut moves to fall between lines, or else between words, where it splits no secret.
 	lineReach = 512
 	// maxReread is how much output is read again for a reply, to follow its redraws or to find its errors.
 	maxReread = 4 << 20
@@ -114,11 +114,22 @@ func (o *output) text(offset int64, n int, final bool) (text string, from, to in
 		}
 	}
 	if from+int64(len(data)) < o.total {
-		if i := bytes.LastIndexAny(data, "\r\n"); i >= 0 && len(data)-i <= lineReach {
-			data = data[:i+1]
+		near := max(len(data)-lineReach, 0)
+		if i := cutIn(data[near:], bytes.LastIndexAny); i > 0 {
+			data = data[:near+i]
 		}
 	}
 	return strings.ToValidUTF8(string(data), "\uFFFD"), from, from + int64(len(data))
+}
+
+// cutIn returns the offset after the best separator that find finds, or 0. A space comes last, since one may stand between a secret and its name.
+func cutIn(data []byte, find func([]byte, string) int) int {
+	for _, separators := range []string{"\r\n", ",;&{}<>", " \t"} {
+		if i := find(data, separators); i >= 0 {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 // show fills in the raw page at offset or, for nil, the output as a terminal would show it: whole, or its head and its end.
@@ -161,6 +172,6 @@ func (o *output) shownRest(cut int64, final, failed bool) string {
 		}
 	}
 	before, tailAt := o.read(max(o.total-shownTail, cut), lineReach)
-	tail, resumed, _ := o.text(tailAt+int64(bytes.IndexAny(before, "\r\n")+1), shownTail, final)
+	tail, resumed, _ := o.text(tailAt+int64(cutIn(before, bytes.IndexAny)), shownTail, final)
 	return fmt.Sprintf("[… %d bytes left out …]\n%s", resumed-cut, strings.TrimPrefix(terminal.Shown(tail), "\n"))
 }

@@ -109,3 +109,18 @@ func TestTheReplyOfAFailedCommandKeepsAnErrorInTheMiddle(t *testing.T) {
 		require.True(t, r.Truncated && r.HasMore && strings.HasSuffix(r.Output, "case_5999 ... ok\n"))
 	}
 }
+
+func TestNoPageCutsAWordOfALongLine(t *testing.T) {
+	const word = "a-word-as-long-as-a-token-of-some-service"
+	for _, separator := range []string{",", " "} {
+		var o output
+		_, _ = o.Write([]byte(strings.Repeat(word+separator, 700)))
+		for offset := int64(0); offset < o.total; {
+			r := messages.ShellResult{State: messages.ShellCompleted}
+			o.show(&r, &offset)
+			require.Empty(t, strings.ReplaceAll(r.Output, word+separator, ""))
+			offset = r.NextOffset
+		}
+		require.Regexp(t, `^\[… \d+ bytes left out …\]\n$`, strings.ReplaceAll(o.shownRest(0, true, false), word+separator, ""))
+	}
+}
