@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,30 +32,31 @@ const (
 
 // Land is the merge queue of a ProjectFile.
 type Land struct {
-	// Gate names those that must pass on each commit that the target moves to.
+	// Gate is required, and names the gates that must pass, in order, on each commit that the target moves to.
 	Gate Names `toml:"gate"`
-	// Target is the repository's default branch unless set.
+	// Target is the branch to land on. By default it is the one that `origin/HEAD` names, or else main, master or trunk.
 	Target string `toml:"target"`
-	// Setup is a command that prepares a fresh work tree.
-	Setup string `toml:"setup"`
-	// SetupInputs are globs of the files that Setup reads. What it made is kept for as long as they stay the same.
-	SetupInputs []string `toml:"setup_inputs"`
-	// Proof is ProofAsk unless set.
-	Proof string `toml:"proof"`
-	// Review is a host whose agent reads each task's work before it is queued, and ReviewCommand any command that does.
-	Review        string `toml:"review"`
-	ReviewCommand string `toml:"review_command"`
-	// Style is StyleMerge unless set.
+	// Style is "merge" by default, which adds a merge commit. "squash" adds one ordinary commit.
 	Style string `toml:"style"`
-	// Remote has the target. Without one nothing is ever pushed.
+	// Setup is a command that prepares each place. Without one, crewlatch provides the dependencies.
+	Setup string `toml:"setup"`
+	// SetupInputs has globs of the files that `setup` reads. What it made is kept for as long as they stay the same.
+	SetupInputs []string `toml:"setup_inputs"`
+	// Proof says what becomes of a task that no test shows: "ask", which is the default, "require" or "off".
+	Proof string `toml:"proof"`
+	// Review names a host whose agent reads each task's work before it is queued: claude, codex, gemini or opencode.
+	Review string `toml:"review"`
+	// ReviewCommand is a command that does so instead.
+	ReviewCommand string `toml:"review_command"`
+	// Remote names the git remote that has the target. Without one, nothing is ever pushed.
 	Remote string `toml:"remote"`
-	// Via is how work reaches the remote's target, and is ViaPush unless set.
+	// Via is how work reaches the remote's target: "push", which is the default, or "pull-request".
 	Via string `toml:"via"`
-	// Merge is who merges a pull request, and is MergePerson unless set.
+	// Merge is who merges a pull request: "person", which is the default, or "auto".
 	Merge string `toml:"merge"`
-	// Forge is the web address of the remote's forge, where that does not follow from the remote's own.
+	// Forge is the web address of the forge, where its port or path does not follow from the remote's. It must be on the same host.
 	Forge string `toml:"forge"`
-	// Trees is the directory for the work trees of tasks, from the project's root in the main work tree.
+	// Trees is the directory for the work trees of tasks, from the project's root in your checkout.
 	Trees string `toml:"trees"`
 }
 
@@ -69,28 +69,36 @@ func (n *Names) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Check says what is wrong with the section.
-func (l Land) Check() error {
+// CheckLand says what is wrong with [land], which the project must have. file is what to call its settings.
+func (p *Project) CheckLand(file string) error {
+	key, fault := p.Land.fault()
+	if fault == "" {
+		return nil
+	}
+	return fmt.Errorf("%s: [land] %s", p.Position(file, "land", key), fault)
+}
+
+func (l Land) fault() (key, text string) {
 	switch {
 	case len(l.Gate) == 0 || slices.Contains(l.Gate, ""):
-		return errors.New(`[land] needs gate = "NAME" or gate = ["NAME", "OTHER"], with the names of declared gates`)
+		return "gate", `needs gate = "NAME" or gate = ["NAME", "OTHER"], with the names of declared gates`
 	case l.Style != "" && l.Style != StyleMerge && l.Style != StyleSquash:
-		return fmt.Errorf(`[land] has style = %q; write "merge" or "squash"`, l.Style)
+		return "style", fmt.Sprintf(`has style = %q; write "merge" or "squash"`, l.Style)
 	case !slices.Contains([]string{"", ProofAsk, ProofRequire, ProofOff}, l.Proof):
-		return fmt.Errorf(`[land] has proof = %q; write "ask", "require" or "off"`, l.Proof)
+		return "proof", fmt.Sprintf(`has proof = %q; write "ask", "require" or "off"`, l.Proof)
 	case l.Review != "" && l.ReviewCommand != "":
-		return errors.New("[land] has both review and review_command; keep one")
+		return "review_command", "has both review and review_command; keep one"
 	case l.Review != "" && !slices.Contains(headless.Names(), l.Review):
-		return fmt.Errorf("[land] has review = %q; the hosts are %s", l.Review, strings.Join(headless.Names(), ", "))
+		return "review", fmt.Sprintf("has review = %q; the hosts are %s", l.Review, strings.Join(headless.Names(), ", "))
 	case l.Via != "" && l.Via != ViaPush && l.Via != ViaPullRequest:
-		return fmt.Errorf(`[land] has via = %q; write "push" or "pull-request"`, l.Via)
+		return "via", fmt.Sprintf(`has via = %q; write "push" or "pull-request"`, l.Via)
 	case l.Via == ViaPullRequest && l.Remote == "":
-		return errors.New(`[land] has via = "pull-request", which needs a remote, as in remote = "origin"`)
+		return "via", `has via = "pull-request", which needs a remote, as in remote = "origin"`
 	case l.Merge != "" && (l.Via != ViaPullRequest || l.Merge != MergePerson && l.Merge != MergeAuto):
-		return fmt.Errorf(`[land] has merge = %q; write "person" or "auto", together with via = "pull-request"`, l.Merge)
+		return "merge", fmt.Sprintf(`has merge = %q; write "person" or "auto", together with via = "pull-request"`, l.Merge)
 	case strings.HasPrefix(l.Remote, "-"):
-		return fmt.Errorf("[land] has remote = %q, which is no remote's name", l.Remote)
+		return "remote", fmt.Sprintf("has remote = %q, which is no remote's name", l.Remote)
 	default:
-		return nil
+		return "", ""
 	}
 }

@@ -5,6 +5,7 @@ import "fmt"
 // Locks is the table [locks] of a ProjectFile.
 type Locks struct {
 	// AcrossWorktrees says what happens when two agents lock the same file, each in its own work tree.
+	// "warn", the default, tells both. "deny" refuses the second.
 	AcrossWorktrees OverlapRule `toml:"across_worktrees"`
 }
 

@@ -12,7 +12,7 @@ const MachineFile = "settings.toml"
 
 // Machine is the contents of a MachineFile.
 type Machine struct {
-	// Slots says how many commands may hold each slot at once. A name that is not here has one.
+	// Slots says how many commands may hold each slot at once, as in `build = 2`. The default is one.
 	Slots map[string]int `toml:"slots"`
 	// Notify is a shell command that gets each new item that needs a person, as JSON on standard input.
 	Notify string `toml:"notify"`

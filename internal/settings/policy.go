@@ -23,9 +23,12 @@ type Policy struct {
 
 // PolicyRules apply to all sessions, or to those of one role.
 type PolicyRules struct {
+	// DenyPaths has globs, as in .gitignore but without `!`, of files that the file tools refuse. Case does not count.
 	DenyPaths []PathGlob `toml:"deny_paths"`
+	// DenyTools has the names of tools that are refused, or globs over them.
 	DenyTools []ToolGlob `toml:"deny_tools"`
-	Redact    []Pattern  `toml:"redact"`
+	// Redact has RE2 patterns of further secrets. The whole match is masked, or only its group named `secret`.
+	Redact []Pattern `toml:"redact"`
 }
 
 // PathGlob is an entry of deny_paths. Like the next two types, it is checked as it is read, so that an error names its line.

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/pelletier/go-toml/v2"
 )
@@ -11,13 +12,27 @@ const ProjectFile = "crewlatch.toml"
 
 // Project is the contents of a ProjectFile.
 type Project struct {
-	// Name makes directories with the same name one project.
-	Name  string `toml:"name"`
-	Locks Locks  `toml:"locks"`
+	// Name makes directories with the same name one project. A change applies to new sessions.
+	Name string `toml:"name"`
 	GateSettings
 	// Land is nil in a project that has no merge queue.
-	Land *Land `toml:"land"`
+	Land  *Land `toml:"land"`
+	Locks Locks `toml:"locks"`
 	PolicySettings
+
+	// text is the file, and offsets has where each key stands in it.
+	text    []byte
+	offsets map[string]int
+}
+
+// Position returns file with the line of a key, or else of the nearest table that would hold it.
+func (p *Project) Position(file string, key ...string) string {
+	for ; len(key) > 0; key = key[:len(key)-1] {
+		if offset, found := p.offsets[spell(key)]; found {
+			return fmt.Sprintf("%s:%d", file, lineAt(p.text, offset))
+		}
+	}
+	return file
 }
 
 // ProjectName returns the name in a ProjectFile even if other lines are wrong,

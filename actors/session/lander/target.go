@@ -189,8 +189,8 @@ func (t *Target) check(project *settings.Project) error {
 	if project.Land == nil {
 		return invalid("%s on %s has no [land] any more", t.settingsPath(), t.Name)
 	}
-	if err := project.Land.Check(); err != nil {
-		return invalid("%s on %s: %v", t.settingsPath(), t.Name, err)
+	if err := project.CheckLand(t.settingsPath()); err != nil {
+		return invalid("on %s: %v", t.Name, err)
 	}
 	return nil
 }

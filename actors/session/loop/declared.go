@@ -74,7 +74,9 @@ func gateIn(project *settings.Project, file, name string) (messages.Gate, error)
 	}
 	gate, err := gateOf(name, written)
 	if err != nil {
-		return gate, messages.Errorf(messages.InvalidInput, "%s: [gates.%s]: %s", file, name, messages.AsError(err).Message)
+		fault := messages.AsError(err).Message
+		key, _, _ := strings.Cut(fault, " ") // A fault of one key begins with that.
+		return gate, messages.Errorf(messages.InvalidInput, "%s: [gates.%s]: %s", project.Position(file, "gates", name, key), name, fault)
 	}
 	return gate, nil
 }
