@@ -62,7 +62,7 @@ func (f figure) verdict(atMost, atLeast *float64) string {
 	word := map[bool]string{true: "met", false: "MISSED"}
 	switch {
 	case atMost != nil:
-		return fmt.Sprintf("≤ %v %s", *atMost, word[f.judged() <= *atMost])
+		return fmt.Sprintf("≤ %.5g %s", *atMost, word[f.judged() <= *atMost])
 	case atLeast != nil:
 		return fmt.Sprintf("≥ %v %s", *atLeast, word[f.judged() >= *atLeast])
 	default:
@@ -75,6 +75,9 @@ func printFigures(figures []figure, asJSON bool) error {
 		return json.NewEncoder(os.Stdout).Encode(figures)
 	}
 	amount := func(v float64, unit string) string {
+		if v < 10 {
+			return fmt.Sprintf("%.2f %s", v, unit)
+		}
 		if v < 100 {
 			return fmt.Sprintf("%.1f %s", v, unit)
 		}

@@ -20,6 +20,8 @@ import (
 type lab struct {
 	ctx   context.Context
 	quick bool
+	// suiteTime is the CPU time of the tests of a made-up suite.
+	suiteTime time.Duration
 	// dir is scratch space; binary and bare are the built crewlatch and baseline server.
 	dir, binary, bare string
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,20 +9,29 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// These scenarios count how much of a project's suite is run. Each test writes one byte, so the counts do not depend on the machine.
+// These scenarios measure what work costs in runs of a project's suite: in the CPU time of all processes, and in tests that ran.
+// Each test writes one byte, and computes for its share of the suite's time.
 
 const suiteFiles, testsPerFile = 8, 5
 
-var suiteScenarios = []scenario{
-	{"suites/go", goSuite.measure}, {"suites/pytest", pytestSuite.measure}, {"suites/vitest", vitestSuite.measure},
+func suiteScenarios() (all []scenario) {
+	for _, s := range []suite{goSuite, pytestSuite, vitestSuite} {
+		all = append(all,
+			scenario{"suites/" + s.runner + "/stops", s.measure(counted.stops)},
+			scenario{"suites/" + s.runner + "/queue", s.measure(counted.landings, counted.task)},
+			scenario{longPrefix + "crew/" + s.runner, s.measure(counted.crew)})
+	}
+	return all
 }
 
-// suite writes a project for one runner. In its texts, NAME stands for a unit, and VALUE for what that unit's function returns.
+// suite writes a project for one runner. In its texts, NAME stands for a unit, VALUE for what that unit's function returns,
+// and MILLIS for the CPU time of a test.
 type suite struct {
 	runner, command string
 	// extra is the run that a changed test file may cost where the runner does not isolate files.
@@ -36,28 +46,32 @@ var (
 	goSuite = suite{
 		runner: "go", command: "go test -p 1 ./...", common: rig.Files{"go.mod": "module example.invalid/m\n\ngo 1.22\n"},
 		source: [2]string{"NAME/code.go", "package NAME\n\nfunc Value() int {\n\treturn VALUE\n}\n"},
-		tests: [2]string{"NAME/code_test.go", "package NAME\n\nimport (\"os\"; \"testing\"; \"time\")\n\nfunc work() {\n" +
-			"\tf, _ := os.OpenFile(os.Getenv(\"RUNS\"), os.O_APPEND|os.O_WRONLY, 0)\n\tf.WriteString(\"x\")\n\ttime.Sleep(150 * time.Millisecond)\n}\n"},
+		tests: [2]string{"NAME/code_test.go", "package NAME\n\nimport (\"os\"; \"syscall\"; \"testing\")\n\n" +
+			"func used() int64 {\n\tvar r syscall.Rusage\n\tsyscall.Getrusage(0, &r)\n\treturn (r.Utime.Nano() + r.Stime.Nano()) / 1e6\n}\n\nfunc work() {\n" +
+			"\tf, _ := os.OpenFile(os.Getenv(\"RUNS\"), os.O_APPEND|os.O_WRONLY, 0)\n\tf.WriteString(\"x\")\n\tfor end := used() + MILLIS; used() < end; {\n\t}\n}\n"},
 		test: "\nfunc Test_NAME_NUMBER(t *testing.T) {\n\tif work(); NUMBER == 0 && Value() != 1 {\n\t\tt.Fatal(\"wrong\")\n\t}\n}\n",
 	}
 	pytestSuite = suite{
 		runner: "pytest", extra: 1, command: "/usr/bin/python3 -m pytest -p no:cacheprovider", common: rig.Files{".gitignore": "__pycache__\n"},
 		source: [2]string{"NAME.py", "def value():\n    return VALUE\n"},
-		tests:  [2]string{"test_NAME.py", "import os, time, NAME\n\ndef work():\n    open(os.environ['RUNS'], 'a').write('x')\n    time.sleep(0.15)\n"},
+		tests:  [2]string{"test_NAME.py", "import os, time, NAME\n\ndef work():\n    open(os.environ['RUNS'], 'a').write('x')\n" +
+			"    end = time.process_time() + MILLIS / 1000\n    while time.process_time() < end:\n        pass\n"},
 		test:   "\ndef test_NAME_NUMBER():\n    work()\n    assert NUMBER > 0 or NAME.value() == 1\n",
 	}
 	vitestSuite = suite{
-		runner: "vitest", command: "node_modules/.bin/vitest run --no-file-parallelism", common: rig.Files{".gitignore": "node_modules\n", "package.json": `{"type": "module"}`},
+		runner: "vitest", command: "node_modules/.bin/vitest run --no-file-parallelism --testTimeout 0", common: rig.Files{".gitignore": "node_modules\n", "package.json": `{"type": "module"}`},
 		source: [2]string{"NAME.js", "export function value() {\n  return VALUE;\n}\n"},
 		tests: [2]string{"NAME.test.js", "import { it, expect } from 'vitest';\nimport fs from 'node:fs';\nimport { value } from './NAME.js';\n\n" +
-			"const work = () => new Promise((done) => fs.appendFile(process.env.RUNS, 'x', () => setTimeout(done, 150)));\n"},
-		test: "\nit('NAME NUMBER', async () => {\n  await work();\n  expect(NUMBER > 0 || value() === 1).toBe(true);\n});\n",
+			"const used = () => (process.cpuUsage().user + process.cpuUsage().system) / 1000;\n" +
+			"function work() {\n  fs.appendFileSync(process.env.RUNS, 'x');\n  for (const end = used() + MILLIS; used() < end; );\n}\n"},
+		test: "\nit('NAME NUMBER', () => {\n  work();\n  expect(NUMBER > 0 || value() === 1).toBe(true);\n});\n",
 	}
 )
 
 // unit returns a unit's source, and with tests above 0 its test file. Its first test passes if value is 1.
-func (s suite) unit(name, value string, tests int) rig.Files {
-	fill := strings.NewReplacer("NAME", name, "VALUE", value).Replace
+func (c counted) unit(name, value string, tests int) rig.Files {
+	s, millis := c.suite, fmt.Sprint(c.suiteTime.Milliseconds()/(suiteFiles*testsPerFile))
+	fill := strings.NewReplacer("NAME", name, "VALUE", value, "MILLIS", millis).Replace
 	files, text := rig.Files{fill(s.source[0]): fill(s.source[1])}, s.tests[1]
 	for n := range tests {
 		text += strings.ReplaceAll(s.test, "NUMBER", fmt.Sprint(n))
@@ -66,7 +80,7 @@ func (s suite) unit(name, value string, tests int) rig.Files {
 	return files
 }
 
-// counted is a suite's project, which has had one pass.
+// counted is a suite's project. Each step gives it one pass before it measures.
 type counted struct {
 	suite
 	*lab
@@ -74,9 +88,20 @@ type counted struct {
 	session *rig.Session
 }
 
-func (s suite) measure(l *lab) (err error) {
-	c := counted{suite: s, lab: l}
-	if c.World, err = l.world(); err != nil {
+func (s suite) measure(steps ...func(counted) error) func(*lab) error {
+	return func(l *lab) error {
+		c := counted{suite: s, lab: l}
+		err := c.open()
+		for i := 0; i < len(steps) && err == nil; i++ {
+			err = steps[i](c)
+		}
+		return err
+	}
+}
+
+func (c *counted) open() (err error) {
+	s := c.suite
+	if c.World, err = c.world(); err != nil {
 		return err
 	}
 	cache, _ := exec.Command("go", "env", "GOCACHE").Output()
@@ -84,7 +109,7 @@ func (s suite) measure(l *lab) (err error) {
 	files := maps.Clone(s.common)
 	files["crewlatch.toml"] = fmt.Sprintf("[gates.tests]\ncommand = %q\ntests = %q\n[land]\ngate = \"tests\"\n", s.command, s.runner)
 	for n := range suiteFiles {
-		maps.Copy(files, s.unit(fmt.Sprint("old", n), "1", testsPerFile))
+		maps.Copy(files, c.unit(fmt.Sprint("old", n), "1", testsPerFile))
 	}
 	if err := errors.Join(os.WriteFile(c.Root+"/runs", nil, 0o600), c.InitRepository(files)); err != nil {
 		return err
@@ -92,35 +117,50 @@ func (s suite) measure(l *lab) (err error) {
 	if modules := os.Getenv("CREWLATCH_TEST_NODE_MODULES"); s.runner == "vitest" && (modules == "" || os.Symlink(modules, filepath.Join(c.Dir, "node_modules")) != nil) {
 		return errors.New("CREWLATCH_TEST_NODE_MODULES must name a node_modules that has vitest")
 	}
-	if c.session, err = c.Serve("--agent", "coder"); err != nil {
-		return err
-	}
-	for _, step := range []func() error{c.landings, c.task, c.stops} {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
+	c.session, err = c.Serve("--agent", "coder")
+	return err
 }
 
-// row reports the tests that work has run, in runs of the whole suite as it then is, beside the runs that a plain script makes.
-func (c counted) row(name string, plain, goal float64, work func() error) error {
-	ran := func(do func() error) (float64, error) {
-		err := errors.Join(os.Truncate(c.Root+"/runs", 0), do())
-		marks, _ := os.ReadFile(c.Root + "/runs")
-		return float64(len(marks)), err
-	}
-	used, err := ran(work)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	whole, _ := ran(func() error { // The suite may be red.
+// cost is what some work has used.
+type cost struct{ cpuS, tests float64 }
+
+func (c counted) costOf(work func() error) (cost, error) {
+	before, beforeErr := c.CPUTime()
+	err := errors.Join(os.Truncate(c.Root+"/runs", 0), work())
+	after, afterErr := c.CPUTime()
+	marks, _ := os.ReadFile(c.Root + "/runs")
+	return cost{(after - before).Seconds(), float64(len(marks))}, errors.Join(beforeErr, err, afterErr)
+}
+
+// plainRun is one run of the suite as a script makes it.
+func (c counted) plainRun() cost {
+	used, _ := c.costOf(func() error { // The suite may be red.
 		cmd := exec.Command("sh", "-c", strings.Replace(c.command, "go test", "go test -count=1", 1))
 		cmd.Dir, cmd.Env = c.Dir, c.Command().Env
 		return cmd.Run()
 	})
-	c.report(figure{Name: c.runner + ": " + name, Value: used / whole, Unit: "suite runs", Baseline: plain, BaselineName: "a plain script", Goal: new(goal / plain)})
+	return used
+}
+
+// row measures work against the suite as that leaves it.
+func (c counted) row(name string, plain, goal float64, work func() error) error {
+	used, err := c.costOf(work)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	c.reportRuns(name, plain, goal, used, c.plainRun())
 	return nil
+}
+
+// reportRuns gives a cost in runs of the whole suite, beside the runs that a plain script makes. A goal in CPU time is for a slow suite.
+func (c counted) reportRuns(name string, plain, goal float64, used, whole cost) {
+	byTests := figure{Name: c.runner + ": " + name, Value: used.tests / whole.tests, Unit: "suite runs", Baseline: plain, BaselineName: "a plain script"}
+	byCPU := byTests
+	byCPU.Name, byCPU.Value = fmt.Sprintf("%s, in CPU time (one run: %.0f s)", byTests.Name, whole.cpuS), used.cpuS/whole.cpuS
+	if c.suiteTime >= 30*time.Second {
+		byCPU = byCPU.withGoal(goal / plain)
+	}
+	c.report(byTests.withGoal(goal/plain), byCPU)
 }
 
 func (c counted) stops() error {
@@ -140,14 +180,14 @@ func (c counted) stops() error {
 			return err
 		}
 	}
-	return errors.Join(lap(c.unit("first", "1", 1), messages.StatusDone)(),
+	return errors.Join(lap(nil, messages.StatusDone)(),
 		c.row("a stop that passes, with a new test", 1, 1.25+c.extra, lap(c.unit("second", "1", 1), messages.StatusDone)),
 		c.row("a stop whose new test fails", 1, 0.25, lap(c.unit("third", "2", 1), messages.StatusRunning)))
 }
 
 func (c counted) task() error {
-	if out := c.Run("", "task", "add", "Add a unit"); out.Code != 0 {
-		return errors.New(out.Stderr)
+	if _, err := c.Output("", "task", "add", "Add a unit"); err != nil {
+		return err
 	}
 	return c.row("a task with one failing and one passing lap", 3, 1.5+c.extra, func() error {
 		claim, err := rig.Call[messages.Claim](c.session, "task_claim", messages.TaskClaim{WaitS: 60})
@@ -156,6 +196,9 @@ func (c counted) task() error {
 				return err
 			}
 			result, err := rig.Call[messages.Finish](c.session, "task_finish", messages.TaskFinish{ID: claim.Task.ID, WaitS: new(100.0)})
+			for err == nil && (result.Pending || result.State == messages.TaskLanding) {
+				result, err = rig.Call[messages.Finish](c.session, "task_finish", messages.TaskFinish{ID: claim.Task.ID, WaitS: new(100.0)})
+			}
 			if err != nil || string(result.State) != lap[1] {
 				return fmt.Errorf("the finish gave %s (%w)", messages.MustJSON(result), err)
 			}
@@ -164,12 +207,67 @@ func (c counted) task() error {
 	})
 }
 
+// crew has each task add a unit, whose test fails in the first lap. The suite grows, so one run is the mean of its first and last size.
+func (c counted) crew() error {
+	const tasks, agents = 32, 8
+	var plan strings.Builder
+	err := errors.Join(c.BareBranch("first", rig.Files{"note": ""}), c.landed("first"))
+	for n := 1; n <= tasks; n++ {
+		fmt.Fprintf(&plan, "- [ ] Add unit %d\n", n)
+		for _, value := range []string{"1", "2"} {
+			err = errors.Join(err, c.unit(fmt.Sprint("new", n), value, 1).Write(fmt.Sprintf("%s/laps/%d/%s", c.Root, n, value)))
+		}
+	}
+	if err == nil {
+		_, err = c.Output(plan.String(), "task", "import", "-")
+	}
+	if err != nil {
+		return err
+	}
+	first := c.plainRun()
+	used, err := c.costOf(func() error {
+		agent := `laps=` + c.Root + `/laps/${CREWLATCH_TASK_ID//[^0-9]/}; lap=$(ls -d $laps/* | tail -1); cp -R $lap/. . && rm -r $lap`
+		output, err := c.Command("crew", "--agents", fmt.Sprint(agents), "--runner", agent).CombinedOutput()
+		if left, _ := filepath.Glob(c.Root + "/laps/*/*"); err != nil || len(left) > 0 {
+			return fmt.Errorf("the crew left %d laps unmade (%w): %s", len(left), err, output)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	last := c.plainRun()
+	if last.tests != first.tests+tasks {
+		return fmt.Errorf("the suite went from %v to %v tests", first.tests, last.tests)
+	}
+	c.reportRuns(fmt.Sprintf("a crew's %d such tasks with %d agents", tasks, agents), 3*tasks, (1.5+c.extra)*tasks, used,
+		cost{(first.cpuS + last.cpuS) / 2, (first.tests + last.tests) / 2})
+	return nil
+}
+
+func (c counted) land(branch string, waitS float64) (messages.Landing, error) {
+	return rig.Call[messages.Landing](c.session, "land", messages.Land{Branch: branch, WaitS: &waitS})
+}
+
+// ended waits for the end of a branch's landing.
+func (c counted) ended(branch string) (l messages.Landing, err error) {
+	for err == nil && (l.Status == "" || l.Status.Running()) {
+		l, err = c.land(branch, 100)
+	}
+	return l, err
+}
+
+func (c counted) landed(branch string) error {
+	l, err := c.ended(branch)
+	if err == nil && l.Status != messages.LandingLanded {
+		err = fmt.Errorf("%s is %s: %s", branch, l.Status, l.Detail)
+	}
+	return err
+}
+
 // landings has the first branch give the project its pass, and the others arrive while that is tested.
 func (c counted) landings() error {
 	const branches, bad = 16, 11
-	land := func(n int, waitS float64) (messages.Landing, error) {
-		return rig.Call[messages.Landing](c.session, "land", messages.Land{Branch: fmt.Sprint("b", n), WaitS: &waitS})
-	}
 	var err error
 	for n := range branches + 1 {
 		files := rig.Files{fmt.Sprint("note", n): ""}
@@ -179,20 +277,22 @@ func (c counted) landings() error {
 		err = errors.Join(err, c.BareBranch(fmt.Sprint("b", n), files))
 	}
 	for n := 0; n <= branches && err == nil; n++ {
-		_, err = land(n, 0)
+		_, err = c.land(fmt.Sprint("b", n), 0)
 	}
-	if err == nil {
-		_, err = land(0, 100)
+	if err = cmp.Or(err, c.landed("b0")); err != nil {
+		return err
 	}
-	return errors.Join(err, c.row("16 waiting branches, one of which fails a test", branches, 3.5, func() error {
-		for i := range branches {
-			n := (bad-1+i)%branches + 1 // The bad one goes first, since asking for it after its end would queue it anew.
-			for l := (messages.Landing{}); !l.Status.Ended(); {
-				if l, err = land(n, 100); err != nil || l.Status.Ended() && (l.Status == messages.LandingLanded) == (n == bad) || !l.Status.Ended() && !l.Status.Running() {
-					return errors.Join(err, fmt.Errorf("b%d is %s: %s", n, l.Status, l.Detail))
-				}
+	return c.row("16 waiting branches, one of which fails a test", branches, 3.5, func() error {
+		// The bad one goes first, since asking for it after its end would queue it anew.
+		l, err := c.ended(fmt.Sprint("b", bad))
+		if l.Status == messages.LandingLanded {
+			return errors.New("the bad branch has landed")
+		}
+		for n := 1; n <= branches && err == nil; n++ {
+			if n != bad {
+				err = c.landed(fmt.Sprint("b", n))
 			}
 		}
-		return nil
-	}))
+		return err
+	})
 }
