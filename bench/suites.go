@@ -132,14 +132,23 @@ func (c counted) costOf(work func() error) (cost, error) {
 	return cost{(after - before).Seconds(), float64(len(marks))}, errors.Join(beforeErr, err, afterErr)
 }
 
-// plainRun is one run of the suite as a script makes it.
-func (c counted) plainRun() cost {
-	used, _ := c.costOf(func() error { // The suite may be red.
+// plainRun is one run of the suite as a script makes it. The suite may be red, but one that was cut short would inflate every figure.
+func (c counted) plainRun() (cost, error) {
+	used, ended := c.costOf(func() error {
 		cmd := exec.Command("sh", "-c", strings.Replace(c.command, "go test", "go test -count=1", 1))
 		cmd.Dir, cmd.Env = c.Dir, c.Command().Env
 		return cmd.Run()
 	})
-	return used
+	files, _ := filepath.Glob(filepath.Join(c.Dir, strings.ReplaceAll(c.tests[0], "NAME", "*")))
+	tests := 0
+	for _, name := range files {
+		text, _ := os.ReadFile(name)
+		tests += strings.Count(string(text), "work()") - 1 // One defines it.
+	}
+	if used.tests != float64(tests) {
+		return used, fmt.Errorf("the plain script ran %v of %d tests (%w)", used.tests, tests, ended)
+	}
+	return used, nil
 }
 
 // row measures work against the suite as that leaves it.
@@ -148,8 +157,11 @@ func (c counted) row(name string, plain, goal float64, work func() error) error 
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	c.reportRuns(name, plain, goal, used, c.plainRun())
-	return nil
+	whole, err := c.plainRun()
+	if err == nil {
+		c.reportRuns(name, plain, goal, used, whole)
+	}
+	return err
 }
 
 // reportRuns gives a cost in runs of the whole suite, beside the runs that a plain script makes. A goal in CPU time is for a slow suite.
@@ -191,8 +203,14 @@ func (c counted) task() error {
 	}
 	return c.row("a task with one failing and one passing lap", 3, 1.5+c.extra, func() error {
 		claim, err := rig.Call[messages.Claim](c.session, "task_claim", messages.TaskClaim{WaitS: 60})
+		for err == nil && claim.Pending {
+			claim, err = rig.Call[messages.Claim](c.session, "task_claim", messages.TaskClaim{ID: claim.Task.ID})
+		}
+		if err != nil || claim.Dir == "" {
+			return fmt.Errorf("the claim gave %s (%w)", messages.MustJSON(claim), err)
+		}
 		for _, lap := range [][2]string{{"2", string(messages.TaskClaimed)}, {"1", string(messages.TaskDone)}} {
-			if err = errors.Join(err, c.unit("task", lap[0], 1).Write(claim.Dir)); err != nil {
+			if err := c.unit("task", lap[0], 1).Write(claim.Dir); err != nil {
 				return err
 			}
 			result, err := rig.Call[messages.Finish](c.session, "task_finish", messages.TaskFinish{ID: claim.Task.ID, WaitS: new(100.0)})
@@ -224,7 +242,10 @@ func (c counted) crew() error {
 	if err != nil {
 		return err
 	}
-	first := c.plainRun()
+	first, err := c.plainRun()
+	if err != nil {
+		return err
+	}
 	used, err := c.costOf(func() error {
 		agent := `laps=` + c.Root + `/laps/${CREWLATCH_TASK_ID//[^0-9]/}; lap=$(ls -d $laps/* | tail -1); cp -R $lap/. . && rm -r $lap`
 		output, err := c.Command("crew", "--agents", fmt.Sprint(agents), "--runner", agent).CombinedOutput()
@@ -236,9 +257,9 @@ func (c counted) crew() error {
 	if err != nil {
 		return err
 	}
-	last := c.plainRun()
-	if last.tests != first.tests+tasks {
-		return fmt.Errorf("the suite went from %v to %v tests", first.tests, last.tests)
+	last, err := c.plainRun()
+	if err != nil || last.tests != first.tests+tasks {
+		return fmt.Errorf("the suite went from %v to %v tests (%w)", first.tests, last.tests, err)
 	}
 	c.reportRuns(fmt.Sprintf("a crew's %d such tasks with %d agents", tasks, agents), 3*tasks, (1.5+c.extra)*tasks, used,
 		cost{(first.cpuS + last.cpuS) / 2, (first.tests + last.tests) / 2})

@@ -49,6 +49,11 @@ type CallerStarted struct{ CallOrigin }
 // CallerEnded tells the session of a subagent, or of a conversation that shares its server, that it is over.
 type CallerEnded struct{}
 
+// EditBegun tells an agent's session that the agent is about to change a file in a work tree whose gates know their tests.
+type EditBegun struct {
+	Root string `json:"root"`
+}
+
 // A subagent's name is its parent's, subagentSign, and subagentDigits hexadecimal digits.
 const (
 	subagentSign   = "+"

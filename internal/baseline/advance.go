@@ -30,18 +30,15 @@ func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 			}
 		}
 	}
-	e, err := j.learn(ctx, j.Now.Tree, own)
-	if err != nil {
+	if err := j.rememberRun(ctx, j.Now.Tree, own); err != nil {
 		return err
 	}
-	j.remember(j.Now.Tree, e)
 	if kept, err := j.keepOldTests(ctx, j.changes); err != nil || kept {
 		return err
 	}
-	if e, err = j.learn(ctx, j.oldTests, *j.oldRun); err != nil {
+	if err := j.rememberRun(ctx, j.oldTests, *j.oldRun); err != nil {
 		return err
 	}
-	j.remember(j.oldTests, e)
 	j.Next.Tree = j.oldTests
 	// Cases are left out, since their names may be made up at run time.
 	proven := slices.DeleteFunc(slices.Clone(own.Tests), func(t testreport.Test) bool {

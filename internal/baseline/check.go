@@ -76,8 +76,9 @@ type judgement struct {
 
 // Judge runs the command in the work tree and, as far as it needs to, in a place.
 func (c Check) Judge(ctx context.Context) (Verdict, error) {
-	j := &judgement{Check: c, oldTests: c.Now.Tree}
-	defer j.close()
+	j, end := c.begin(ctx)
+	defer end()
+	j.oldTests = c.Now.Tree
 	err := j.blameTree(ctx, j.judge(ctx))
 	return j.Verdict, err
 }

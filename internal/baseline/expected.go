@@ -35,16 +35,20 @@ func (j *judgement) learnPass(ctx context.Context, own ran) error {
 	if j.Gate.Tests == "" {
 		return nil
 	}
-	e, err := j.learn(ctx, j.Now.Tree, own)
+	return j.rememberRun(ctx, j.Now.Tree, own)
+}
+
+func (j *judgement) rememberRun(ctx context.Context, tree string, run ran) error {
+	e, err := j.learn(ctx, tree, run)
 	if err == nil {
-		j.remember(j.Now.Tree, e)
+		j.remember(tree, e)
 	}
 	return err
 }
 
 // learn completes the report of a run on tree with what the tree's test files declare, if the run may have missed some.
 func (w Work) learn(ctx context.Context, tree string, run ran) (expected, error) {
-	e := expected{Report: run.Report, Passed: run.passed(), Clean: run.clean && run.passed(), Took: run.took}
+	e := expected{Report: run.Report, Passed: run.passed(), Clean: run.clean && run.passed(), Took: run.Took}
 	var failed []string
 	for _, t := range failures(run.Tests) {
 		if !slices.Contains(failed, t.Unit) {

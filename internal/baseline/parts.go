@@ -185,8 +185,8 @@ func (j *judgement) failFirst(ctx context.Context) (failed bool, err error) {
 
 // FailsAgain runs the tests that have last failed, and no others.
 func (c Check) FailsAgain(ctx context.Context) (bool, error) {
-	j := &judgement{Check: c}
-	defer j.close()
+	j, end := c.begin(ctx)
+	defer end()
 	e, _ := j.recall(j.Baseline.Tree)
 	last, _ := readRecord[suspects](j.suspectsFile(), passRetention)
 	if e.Took < slowSuite || !j.suite.Selectable() || len(last.Tests) == 0 {
@@ -296,7 +296,7 @@ func (j *judgement) runOld(ctx context.Context, e expected, own ran, changed []T
 		Units: slices.DeleteFunc(slices.Clone(own.Units), func(unit string) bool { return differ[unit] }),
 	}
 	// A step after the tests, such as a threshold of coverage, is not for a part of them.
-	part.Report, part.noReport, part.took, part.clean = testreport.Merge(part.Report, rest), nil, own.took, own.clean
+	part.Report, part.noReport, part.Took, part.clean = testreport.Merge(part.Report, rest), nil, own.Took, own.clean
 	part.ExitCode = min(len(failures(part.Tests)), 1)
 	return part, nil
 }

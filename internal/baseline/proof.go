@@ -62,7 +62,7 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 		if only != nil && !j.suite.Selectable() {
 			continue
 		}
-		run, err := j.runOn(ctx, oldCode, only, max(minBaselineTime, baselineFactor*own.took))
+		run, err := j.runOn(ctx, oldCode, only, max(minBaselineTime, baselineFactor*own.Took))
 		if err != nil {
 			return nil, err
 		}

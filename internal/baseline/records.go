@@ -9,13 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/crewlatch/crewlatch/internal/failpoint"
-	"github.com/crewlatch/crewlatch/internal/pause"
+	"github.com/crewlatch/crewlatch/internal/filelock"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
 	"github.com/crewlatch/crewlatch/messages"
@@ -28,9 +27,8 @@ const (
 	reportRetention = 24 * time.Hour
 	// maxRecords bounds the records of one repository.
 	maxRecords = 200
-	// A run that is under way elsewhere is waited for up to maxJoin, with a look every joinPoll.
-	maxJoin  = messages.DefaultGateWallclock
-	joinPoll = 20 * time.Millisecond
+	// A run that is under way elsewhere is waited for up to maxJoin.
+	maxJoin = messages.DefaultGateWallclock
 )
 
 // recordFile names what is recorded about the gate's command on a tree. It is among the repository's places, so all work trees share it.
@@ -121,19 +119,17 @@ func (j *judgement) once(ctx context.Context, tree string, run func() (ran, erro
 	if err != nil {
 		return ran{}, err
 	}
-	defer lock.Close()
-	for until := time.Now().Add(maxJoin); syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil && time.Now().Before(until); {
-		if err := pause.For(ctx, joinPoll); err != nil {
-			return ran{}, err
-		}
+	defer filelock.Release(lock)
+	if filelock.Take(ctx, lock, maxJoin) != nil && ctx.Err() != nil {
+		return ran{}, ctx.Err()
 	}
 	defer os.Remove(lock.Name())
 	if earlier, found := readRecord[pass](name, passRetention); found {
-		return ran{Report: earlier.Report, took: earlier.Took, clean: true, reused: true}, nil
+		return ran{Result: Result{Took: earlier.Took}, Report: earlier.Report, clean: true, reused: true}, nil
 	}
 	r, err := run()
 	if err == nil && r.passed() && len(r.rewritten) == 0 {
-		writeRecord(name, pass{r.Report, r.took})
+		writeRecord(name, pass{r.Report, r.Took})
 	}
 	return r, err
 }

@@ -22,6 +22,8 @@ type Command struct {
 	Env         map[string]string
 	// Timeout, if it is not 0, applies where the gate's own is longer.
 	Timeout time.Duration
+	// Slow says that it should wait for its share of the machine's cores.
+	Slow bool
 }
 
 // Result is how a Command ended.
@@ -30,6 +32,8 @@ type Result struct {
 	TimedOut bool
 	// Output is cut to what explains a failure.
 	Output string
+	// Took leaves out the wait for its turn.
+	Took time.Duration
 }
 
 // ran is a run with its report.
@@ -38,7 +42,6 @@ type ran struct {
 	testreport.Report
 	// noReport says why there is none.
 	noReport error
-	took     time.Duration
 	// clean says that it ran in a place, and reused that it did so for an earlier judgement.
 	clean, reused bool
 	// rewritten are the files of its tree that a run in a place has changed, if the gate protects any.
@@ -73,11 +76,15 @@ func (j *judgement) runIn(ctx context.Context, run testrunner.Run, timeout time.
 		return r, err
 	}
 	defer capture.Close()
-	began := time.Now()
+	whole := run.Only == nil && !IsLearning(ctx)
 	r.Result, err = j.Run(ctx, Command{
-		Script: capture.Script(j.Places.Move(run.Top, j.Gate.Command)), Dir: filepath.Join(run.Top, j.suite.Dir()), Env: capture.Variables(), Timeout: timeout,
+		Script: capture.Script(j.Places.Move(run.Top, j.Gate.Command)), Dir: filepath.Join(run.Top, j.suite.Dir()), Env: capture.Variables(),
+		Timeout: timeout, Slow: whole && j.wasSlow(),
 	})
-	if r.took = time.Since(began); err == nil && j.suite.HasReport() {
+	if err == nil && whole {
+		j.noteTime(r.Result)
+	}
+	if err == nil && j.suite.HasReport() {
 		r.Report, r.noReport = capture.Report()
 	}
 	if run.Only != nil {

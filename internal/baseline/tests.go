@@ -22,7 +22,7 @@ func (j *judgement) expected(ctx context.Context, own ran) (e expected, err erro
 	}
 	run := own
 	if tree != j.Now.Tree {
-		run, err = j.runOn(ctx, tree, nil, max(minBaselineTime, baselineFactor*own.took))
+		run, err = j.runOn(ctx, tree, nil, max(minBaselineTime, baselineFactor*own.Took))
 	}
 	if err == nil && j.Gate.AllowKnownFailures && tree != j.Now.Tree {
 		err = j.confirmFailures(ctx, tree, run.Tests)

@@ -12,14 +12,14 @@ import (
 
 // Try runs the command once on Now, and judges nothing.
 func (c Check) Try(ctx context.Context) (tried messages.TriedGate, err error) {
-	j := &judgement{Check: c}
-	defer j.close()
+	j, end := c.begin(ctx)
+	defer end()
 	run, err := j.runOwn(ctx, nil)
 	if err != nil {
 		return tried, err
 	}
 	tried = messages.TriedGate{
-		ExitCode: run.ExitCode, Output: run.Output, TookS: run.took.Seconds(), NoReport: run.noReport != nil, Failed: namesOf(specific(failures(run.Tests))),
+		ExitCode: run.ExitCode, Output: run.Output, TookS: run.Took.Seconds(), NoReport: run.noReport != nil, Failed: namesOf(specific(failures(run.Tests))),
 	}
 	for _, t := range run.Tests {
 		if t.Outcome == testreport.Passed {

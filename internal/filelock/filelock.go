@@ -20,8 +20,17 @@ var ErrBusy = errors.New("another process holds its lock; resume or end that one
 
 // Take locks an open file or directory. On a file system without locks it succeeds at once.
 func Take(ctx context.Context, file *os.File, patience time.Duration) error {
-	for deadline := time.Now().Add(patience); errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK); {
-		if time.Now().After(deadline) {
+	return lock(ctx, file, unix.LOCK_EX, patience)
+}
+
+// Share is Take for a lock that any number of sharers can have at once.
+func Share(ctx context.Context, file *os.File, patience time.Duration) error {
+	return lock(ctx, file, unix.LOCK_SH, patience)
+}
+
+func lock(ctx context.Context, file *os.File, kind int, patience time.Duration) error {
+	for deadline := time.Now().Add(patience); errors.Is(unix.Flock(int(file.Fd()), kind|unix.LOCK_NB), unix.EWOULDBLOCK); {
+		if !time.Now().Before(deadline) {
 			return fmt.Errorf("waited %s for %s: %w", patience, file.Name(), ErrBusy)
 		}
 		if err := pause.For(ctx, poll); err != nil {

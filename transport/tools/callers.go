@@ -138,6 +138,7 @@ func (c *Callers) get(id callerID, open func() (*session.Session, error)) (*Regi
 	}
 	if id.id != c.server.session.ID() { // The server's stand-in in its project lasts as long as the server.
 		session.On(s, func(messages.CallerEnded) { c.end(r) })
+		learnAtEdits(s)
 	}
 	return r, nil
 }

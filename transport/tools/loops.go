@@ -115,6 +115,7 @@ func BeginSession(ctx context.Context, s *session.Session) (end func()) {
 	if s.Hosted() || s.Restricted {
 		return func() {}
 	}
+	learnAtEdits(s)
 	if declared, err := s.Project.Settings(); err != nil || !declared.NeedBaselines() {
 		return func() {}
 	}
@@ -129,4 +130,25 @@ func BeginSession(ctx context.Context, s *session.Session) (end func()) {
 		return func() {}
 	}
 	return func() { gates.EndSession(ctx) }
+}
+
+// learnAtEdits has the session learn the baseline's tests once its agent changes a file. A talk that changes nothing runs no test.
+func learnAtEdits(s *session.Session) {
+	session.On(s, func(edit messages.EditBegun) {
+		gates, err := GatesOf(s)
+		if err != nil || s.Hosted() || s.Restricted {
+			return
+		}
+		gates.Meanwhile(func(ctx context.Context) error {
+			there, err := s.In(edit.Root)
+			if err != nil {
+				return err
+			}
+			gates, err := GatesOf(there)
+			if err != nil {
+				return err
+			}
+			return gates.LearnBaselines(ctx)
+		})
+	})
 }

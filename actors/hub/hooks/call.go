@@ -163,9 +163,11 @@ func (f *hookCall) endTurn(ctx context.Context) error {
 }
 
 // endSessions tells sessions that their caller has gone. One that has its server to itself takes no notice.
-func (f *hookCall) endSessions(ended func(candidate) bool) {
-	for _, c := range where(f.sessions, ended) {
-		f.env.Announce(messages.Notify{Tenant: f.from.Tenant, Session: c.ID, Event: messages.NewEvent(messages.CallerEnded{})})
+func (f *hookCall) endSessions(ended func(candidate) bool) { f.tell(messages.CallerEnded{}, ended) }
+
+func (f *hookCall) tell(event any, whom func(candidate) bool) {
+	for _, c := range where(f.sessions, whom) {
+		f.env.Announce(messages.Notify{Tenant: f.from.Tenant, Session: c.ID, Event: messages.NewEvent(event)})
 	}
 }
 

@@ -47,6 +47,7 @@ func (f *hookCall) trackEdits(ctx context.Context) error {
 }
 
 // resumeTurn begins a turn for an agent that edits its work tree without a prompt, as after a wake. Otherwise its edits would count as a person's.
+// It also has the agent's session learn the baseline's tests.
 func (f *hookCall) resumeTurn(ctx context.Context) error {
 	root := f.Origin.Root
 	if !slices.ContainsFunc(f.Paths, func(path string) bool {
@@ -55,6 +56,9 @@ func (f *hookCall) resumeTurn(ctx context.Context) error {
 		return nil
 	}
 	held, err := ask(ctx, f, messages.ReadBaselines{Root: root})
+	if slices.ContainsFunc(held.Pins, func(p messages.Pin) bool { return p.Gate.Tests != "" }) {
+		f.tell(messages.EditBegun{Root: root}, func(c candidate) bool { return c.Agent == topOf(f.who.agent) })
+	}
 	for _, pin := range held.Pins {
 		if err == nil && pin.Gate.HasBaseline() && !slices.ContainsFunc(pin.Baseline.Turns, messages.AgentTurn.ByHook) {
 			worked := messages.BaselineEvent{Kind: messages.EventWorked, Agent: f.who.agent, At: messages.Stamp(time.Now())}

@@ -232,6 +232,9 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	if !exists(filepath.Join(w.at.GitDir, setupDone)) {
 		claim.SetupFailure, err = w.setUp(ctx, tip, project.Land, len(handover.Changed) == 0)
 	}
+	if err == nil && task.Gate != messages.NoGate {
+		w.Lander.LearnTarget(target, tip, project, task.Gate)
+	}
 	return claim, err
 }
 

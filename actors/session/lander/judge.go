@@ -108,6 +108,18 @@ func (l *Lander) Judge(ctx context.Context, t *Target, base, commit string, memb
 	return j, t.guardSettings(ctx, &j.Verdict, project, commit, candidate.Accepted)
 }
 
+// LearnTarget has the tests of a target's commit learned while an agent works on a task, whose own gate may be empty.
+func (l *Lander) LearnTarget(t *Target, tip string, project *settings.Project, own string) {
+	l.Gates.Meanwhile(func(ctx context.Context) error {
+		gates, err := GatesOf(project, own)
+		for _, gate := range gates {
+			candidate := loop.Candidate{Root: filepath.Join(t.Repo.Dir, t.Prefix), Commit: tip, Base: tip, Gate: gate, Land: project.Land}
+			err = cmp.Or(err, l.Gates.LearnCommit(ctx, candidate))
+		}
+		return err
+	})
+}
+
 // proofByGate counts a task's own gate as a test of its change, if it fails without that.
 func (l *Lander) proofByGate(ctx context.Context, c loop.Candidate) *messages.Proof {
 	c.Commit, c.Prove, c.Accepted = c.Base, false, nil

@@ -84,6 +84,7 @@ func (g *Gates) Drive(ctx context.Context, c CommandLoop) (messages.LoopResult, 
 	j := g.judgeOf(started.Run)
 	l := Loop{entered: &started.Run, Gate: j.judge, OnLap: c.OnLap}
 	if hasAgent {
+		g.Meanwhile(g.LearnBaselines)
 		l.Runner = func(ctx context.Context, turn Turn) (Report, error) {
 			feedback := ""
 			if j.last.Output != "" {

@@ -33,6 +33,8 @@ type pendingLaps struct {
 	self *actors.Self
 	// laps holds, by run, the lap whose verdict no call has collected.
 	laps map[string]*pendingLap
+	// learning says that work of Meanwhile's is under way.
+	learning bool
 }
 
 type pendingLap struct {
@@ -48,7 +50,7 @@ type pendingLap struct {
 func startPendingLaps(supervisor *actors.Supervisor) (*actors.Ref, error) {
 	return supervisor.Start(actors.Spec{
 		Name: "laps", Restarts: actors.StandardBudget, Inline: true,
-		Routes: []actors.Route{actors.Handle((*pendingLaps).await), actors.Handle((*pendingLaps).giveUp)},
+		Routes: []actors.Route{actors.Handle((*pendingLaps).await), actors.Handle((*pendingLaps).giveUp), actors.On((*pendingLaps).meanwhile)},
 		Start: func(self *actors.Self) (any, error) {
 			return &pendingLaps{self: self, laps: map[string]*pendingLap{}}, nil
 		},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/crewlatch/crewlatch/actors/session/shell"
 	"github.com/crewlatch/crewlatch/internal/baseline"
@@ -21,15 +22,19 @@ import (
 
 // check fills in what a baseline.Check needs from the session, and makes it.
 func (g *Gates) check(ctx context.Context, root string, c baseline.Check) (baseline.Verdict, error) {
-	var land *settings.Land
-	if declared, err := g.settings(); err == nil {
-		land = declared.Land
-	}
-	if err := g.equip(root, land, &c); err != nil {
+	if err := g.equip(root, g.land(), &c); err != nil {
 		return baseline.Verdict{}, err
 	}
 	verdict, err := c.Judge(ctx)
 	return verdict, g.masked(err)
+}
+
+// land is nil if the settings have none, or cannot be read.
+func (g *Gates) land() *settings.Land {
+	if declared, err := g.settings(); err == nil {
+		return declared.Land
+	}
+	return nil
 }
 
 func (g *Gates) equip(root string, land *settings.Land, c *baseline.Check) (err error) {
@@ -93,6 +98,11 @@ func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Comm
 	}
 	var output explainer
 	run := shell.Command{Script: command, Dir: c.Dir, Env: c.Env, Slot: gate.Slot, Tee: &output, Timeout: timeout}
+	if c.Slow && gate.Slot == "" { // A slot says by itself how many run at once.
+		env, done := g.shell.AwaitCores(ctx)
+		defer done()
+		maps.Copy(run.Env, env)
+	}
 	if !gate.KeepProcesses && !failpoint.On(failpoint.KeepLeftovers) {
 		run.Leftovers = &shell.Leftovers{}
 		defer run.Leftovers.End()
@@ -106,7 +116,10 @@ func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Comm
 			return baseline.Result{}, fmt.Errorf("%s is not installed, or not on this process's PATH", strings.Join(missing, ", "))
 		}
 	}
-	return baseline.Result{ExitCode: *result.ExitCode, TimedOut: result.State == messages.ShellTimedOut, Output: output.String()}, nil
+	return baseline.Result{
+		ExitCode: *result.ExitCode, TimedOut: result.State == messages.ShellTimedOut, Output: output.String(),
+		Took: time.Duration(result.DurationMS) * time.Millisecond,
+	}, nil
 }
 
 // withoutTokens empties the variables that hold the token for pull requests, but for those that a gate asks for.
@@ -130,7 +143,7 @@ func (g *Gates) withoutTokens(env map[string]string) map[string]string {
 
 // runCommand returns a command that completed or timed out. Any other end is an error.
 func (g *Gates) runCommand(ctx context.Context, c shell.Command) (messages.ShellResult, error) {
-	c.Private, c.Env = true, g.withoutTokens(c.Env)
+	c.Private, c.Nice, c.Env = true, baseline.IsLearning(ctx), g.withoutTokens(c.Env)
 	result, err := g.shell.Run(ctx, c)
 	switch {
 	case ctx.Err() != nil && result.State != messages.ShellCompleted:

@@ -39,6 +39,8 @@ type Command struct {
 	// Timeout counts from the start, not from the wait for Slot. 0 is none.
 	Timeout time.Duration
 	Slot    string
+	// Nice runs it at the lowest priority.
+	Nice bool
 	// Private keeps the command out of the session's list, and ends it with the session whatever the options say.
 	Private bool
 	// Leftovers, if set, holds what the command leaves running until its End. Otherwise that is released.
@@ -79,6 +81,12 @@ func (c Command) program(sessionDir string) (p program, err error) {
 	} else if p.args, p.path = c.Args, c.Args[0]; !strings.Contains(p.path, "/") {
 		if p.path, err = exec.LookPath(p.path); err != nil && !errors.Is(err, exec.ErrDot) {
 			return p, messages.Errorf(messages.NotFound, "%s: command not found", c.Args[0])
+		}
+	}
+	if c.Nice {
+		p.args = slices.Concat([]string{"nice", "-n", "19", p.path}, p.args[1:])
+		if p.path, err = exec.LookPath("nice"); err != nil {
+			return p, messages.Errorf(messages.NotFound, "nice: command not found")
 		}
 	}
 	maps.Copy(set, c.Env)
