@@ -17,6 +17,7 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
 )
 
 // inherited are the variables that tool chains need. Those that are unset get the place where the tool would look in the real home directory.
@@ -66,6 +67,7 @@ func (t *trial) open(repository, binary string, env []string) (err error) {
 	if t.World, err = rig.NewWorld(binary); err != nil {
 		return err
 	}
+	t.Home = filepath.Join(t.Root, "home", ".crewlatch") // As a newcomer has it. Some tests fail under a name that starts with a dot.
 	if binary == "" {
 		t.Binary = filepath.Join(t.Root, "crewlatch")
 		if err := rig.Build("cmd/crewlatch", t.Binary); err != nil {
@@ -110,6 +112,9 @@ func (t *trial) shell(script string) (string, error) {
 
 func (t *trial) run(ctx context.Context, install string) error {
 	head, err := t.shell("git rev-parse HEAD")
+	if changed, _ := t.shell("git status --short --untracked-files=no"); changed != "" {
+		return fmt.Errorf("the repository has uncommitted changes:\n%s", messages.Clip(changed, 300))
+	}
 	if err == nil && install != "" {
 		_, err = t.shell(install)
 	}

@@ -54,7 +54,12 @@ type commit struct {
 	source, tests []string
 }
 
-func (t *trial) history(head string) (commits []commit, err error) {
+// concerns reports whether the commit changes code in the directory of a gate that runs tests.
+func (c commit) concerns(gate messages.Gate) bool {
+	return gate.Tests != "" && slices.ContainsFunc(slices.Concat(c.source, c.tests), func(name string) bool { return strings.HasPrefix(name, gate.Dir) })
+}
+
+func (t *trial) history(head string, gates []messages.Gate) (commits []commit, err error) {
 	log, err := t.Git(t.Dir, "log", "--first-parent", "--min-parents=1", "--diff-merges=first-parent", "--no-renames", "--name-only", "--format=%x00%H %s %b%x01", "-n", "300", head)
 	for entry := range strings.SplitSeq(log, "\x00") {
 		heading, files, _ := strings.Cut(entry, "\x01")
@@ -68,7 +73,7 @@ func (t *trial) history(head string) (commits []commit, err error) {
 				c.source = append(c.source, name)
 			}
 		}
-		if len(c.source)+len(c.tests) > 0 && len(commits) < t.commits {
+		if slices.ContainsFunc(gates, c.concerns) && len(commits) < t.commits {
 			commits = append(commits, c)
 		}
 	}
@@ -77,16 +82,20 @@ func (t *trial) history(head string) (commits []commit, err error) {
 }
 
 func (t *trial) replay(ctx context.Context, head string) error {
-	commits, err := t.history(head)
-	if err != nil {
-		return err
-	}
 	sys, err := crewlatch.Connect(crewlatch.ConnectOptions{Home: t.Home, Binary: t.Binary})
 	if err != nil {
 		return err
 	}
 	defer sys.Close()
 	s, err := sys.NewSession(crewlatch.SessionOptions{Agent: "replay", Dir: t.Dir})
+	if err != nil {
+		return err
+	}
+	gates, err := s.Gates()
+	if err != nil {
+		return err
+	}
+	commits, err := t.history(head, gates.Gates)
 	if err != nil {
 		return err
 	}
@@ -106,9 +115,7 @@ func (t *trial) replayOne(ctx context.Context, s *crewlatch.Session, c commit, s
 			return "", pass, err
 		}
 		gates, err := s.Gates()
-		gates.Gates = slices.DeleteFunc(gates.Gates, func(gate messages.Gate) bool {
-			return gate.Tests == "" || !slices.ContainsFunc(slices.Concat(c.source, c.tests), func(name string) bool { return strings.HasPrefix(name, gate.Dir) })
-		})
+		gates.Gates = slices.DeleteFunc(gates.Gates, func(gate messages.Gate) bool { return !c.concerns(gate) })
 		for i := 0; i < len(gates.Gates) && err == nil; i++ {
 			_, err = s.Repin(ctx, gates.Gates[i].Name)
 		}

@@ -139,6 +139,9 @@ func (p *Place) Show(ctx context.Context, store *snapshot.Store, tree, head stri
 	}
 	slices.Sort(p.files)
 	layOut := func() error {
+		if err := p.slot.settle(); err != nil {
+			return err
+		}
 		if info, err := os.Lstat(p.Top + "/.git"); err == nil && !info.IsDir() {
 			return fs.ErrInvalid // A run has pointed it elsewhere.
 		}

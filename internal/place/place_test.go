@@ -222,6 +222,21 @@ func TestDiskUseAndPortsFollowThePlacesInUse(t *testing.T) {
 	places[0].Close()
 }
 
+func TestAJavaScriptProjectsPlaceHasNoHiddenNameInItsPath(t *testing.T) {
+	c := newCheckout(t, "npm test", "head -c 1000000 /dev/zero >large")
+	c.Home = filepath.Dir(c.dir) + "/.crewlatch"
+	const where = "case $PWD in */.*) echo hidden ;; *) echo plain ;; esac; ls large"
+	c.shows("hidden large", "HEAD", where)
+	c.sh(c.dir, "echo '{}' >package.json")
+	c.shows("plain large", "HEAD", where)
+	c.sh(c.dir, "rm -r ../shop.crewlatch")
+	c.shows("plain large", "HEAD", where)
+	assert.EqualValues(t, 1, Usage(c.Home)/1e6)
+	_, err := Clean(c.Home)
+	require.NoError(t, err)
+	assert.Zero(t, Size(c.Home+"/places", c.dir+".crewlatch")/1e6)
+}
+
 func TestMovingPathsIsIdempotentAndLeavesOtherNames(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := Spec{Checkouts: []string{"/src/shop/.trees/a", "/src/shop"}}

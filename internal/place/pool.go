@@ -32,7 +32,9 @@ const (
 
 // slot is one of a pool's directories, which this process has locked.
 type slot struct {
-	dir   string
+	dir string
+	// away, if it is set, is the directory that has the files, and the slot's own is a link to it.
+	away  string
 	lock  *os.File
 	state state
 }
@@ -65,7 +67,7 @@ func (s Spec) Pool() string {
 
 // Take returns a place of the repository's pool, which is the caller's until Close.
 //
-// The pool is in the data directory, since tools look for modules and settings in the directories above a tree.
+// The pool is in the data directory, or beside the checkout, since tools look for modules and settings in the directories above a tree.
 func Take(ctx context.Context, spec Spec) (*Place, error) {
 	for until := time.Now().Add(maxWait); time.Now().Before(until); {
 		for n := range maxPlaces {
@@ -74,8 +76,9 @@ func Take(ctx context.Context, spec Spec) (*Place, error) {
 				return nil, owed(ctx, err)
 			}
 			if s != nil {
+				s.away = spec.inSight(s.dir)
 				// It has the checkout's name, which some builds go by.
-				return &Place{Spec: spec, Top: filepath.Join(s.dir, "tree", filepath.Base(spec.main())), slot: s}, nil
+				return &Place{Spec: spec, Top: filepath.Join(cmp.Or(s.away, s.tree()), filepath.Base(spec.main())), slot: s}, nil
 			}
 		}
 		if err := pause.For(ctx, takeRetry); err != nil {
@@ -83,6 +86,22 @@ func Take(ctx context.Context, spec Spec) (*Place, error) {
 		}
 	}
 	return nil, &Error{Reason: fmt.Sprintf("all %d places under %s are held by other processes; end those that are stopped", maxPlaces, spec.Pool())}
+}
+
+// inSight returns a directory beside the checkout for a slot's files, or "" if they can be in the slot.
+// JavaScript's file servers and globs pass over a path in which any name starts with a dot, as that of the usual data directory does.
+func (s Spec) inSight(slot string) string {
+	isHidden := func(dir string) bool { return strings.Contains(dir, "/.") }
+	if !isHidden(slot) || isHidden(s.main()) || !exists(s.main()+"/package.json") && !exists(filepath.Join(s.main(), s.Prefix, "package.json")) {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(slot))
+	dir := fmt.Sprintf("%s.crewlatch/place-%x", s.main(), sum[:4])
+	if os.MkdirAll(filepath.Dir(dir), 0o777) != nil || os.MkdirAll(dir, 0o700) != nil {
+		return "" // The checkout is all that the user may write to.
+	}
+	_ = os.WriteFile(dir+"/../.gitignore", []byte("# The work trees and places of crewlatch.\n*\n"), 0o666) // It is for a repository around the checkout.
+	return dir
 }
 
 // lockSlot returns nil if another has the slot. The directory itself is never removed, so that all lock the same one.
@@ -106,6 +125,19 @@ func lockSlot(dir string) (*slot, error) {
 	return s, nil
 }
 
+func (s *slot) tree() string { return s.dir + "/tree" }
+
+// settle makes the slot lead to where its files are to be.
+func (s *slot) settle() error {
+	if was, _ := os.Readlink(s.tree()); was == s.away {
+		return nil
+	}
+	if err := s.empty(); err != nil || s.away == "" {
+		return err
+	}
+	return errors.Join(os.MkdirAll(s.away, 0o700), os.Symlink(s.away, s.tree()))
+}
+
 func (s *slot) stateFile() string { return s.dir + "/state.json" }
 
 func (s *slot) save(next state) error {
@@ -121,7 +153,11 @@ func (s *slot) unlock() {
 
 func (s *slot) empty() error {
 	s.state = state{}
-	return errors.Join(os.RemoveAll(s.stateFile()), os.RemoveAll(s.dir+"/index"), removeAll(s.dir+"/tree"))
+	away, _ := os.Readlink(s.tree()) // Most are no link.
+	if err := removeAll(away); err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(s.stateFile()), os.RemoveAll(s.dir+"/index"), removeAll(s.tree()))
 }
 
 // Close gives a place back to its pool. Disk use follows the runs under way, so only the first few places stay.
@@ -137,8 +173,7 @@ func (p *Place) Close() {
 
 // emptyPools empties each place that has been idle for so long, and counts those in use.
 func emptyPools(home string, idle time.Duration) (busy int, err error) {
-	trees, _ := filepath.Glob(filepath.Join(home, poolsDir, "*", "*", "tree"))
-	for _, tree := range trees {
+	for _, tree := range treesIn(home) {
 		if info, gone := os.Stat(filepath.Dir(tree)); gone != nil || time.Since(info.ModTime()) < idle {
 			continue
 		}
@@ -169,7 +204,20 @@ func oldCopies(home string) []string {
 }
 
 // Usage returns the bytes that the places in a data directory take.
-func Usage(home string) int64 { return Size(append(oldCopies(home), filepath.Join(home, poolsDir))...) }
+func Usage(home string) int64 {
+	dirs := append(oldCopies(home), filepath.Join(home, poolsDir))
+	for _, tree := range treesIn(home) {
+		if away, err := os.Readlink(tree); err == nil {
+			dirs = append(dirs, away)
+		}
+	}
+	return Size(dirs...)
+}
+
+func treesIn(home string) []string {
+	trees, _ := filepath.Glob(filepath.Join(home, poolsDir, "*", "*", "tree"))
+	return trees
+}
 
 // Size returns the bytes of the files under some directories, as far as they can be read.
 func Size(dirs ...string) (total int64) {

@@ -227,6 +227,17 @@ func guessPython(p part) []Guess {
 		return all
 	}
 	guesses, settings := []Guess{suite("pytest", commands("pytest")...)}, p.text("pyproject.toml", "setup.cfg")
+	// A project that has no pytest runs its tests with what Python or Django brings.
+	if tests := p.text("test*.py", "*/test*.py", "*/tests/test*.py"); !strings.Contains(tests, "pytest") && !strings.Contains("\n"+tests, "\ndef test") {
+		switch {
+		case p.has("manage.py"):
+			guesses[0].Others = append(guesses[0].Others, commands("manage test")...)
+		case p.has("tests") && !p.has("tests/__init__.py") && strings.Contains(tests, "unittest"):
+			guesses[0].Others = append(guesses[0].Others, commands("unittest discover -s tests")...)
+		case strings.Contains(tests, "unittest"):
+			guesses[0].Others = append(guesses[0].Others, commands("unittest")...)
+		}
+	}
 	for _, tool := range []struct{ name, command, section, file string }{
 		{"lint", "ruff check --no-fix", "[tool.ruff", "*ruff.toml"}, {"types", "mypy", "mypy]", "*mypy.ini"},
 	} {

@@ -18,22 +18,52 @@ func (p part) manifest() place.Package {
 	return manifest
 }
 
-// steps returns the commands that a script comes to, with those of the scripts that it calls in their place.
-func (m scripts) steps(name string) (steps []string) {
-	calls, seen := regexp.MustCompile(`^(?:npm|pnpm|yarn|bun)(?: run)? ([\w:.-]+)$`), map[string]bool{}
-	var expand func(name string)
-	expand = func(name string) {
-		seen[name] = true
-		for step := range strings.SplitSeq(m[name], "&&") {
-			step = strings.TrimSpace(step)
-			if called := calls.FindStringSubmatch(step); called != nil && m[called[1]] != "" && !seen[called[1]] {
-				expand(called[1])
-			} else if step != "" {
-				steps = append(steps, step)
+// called returns the scripts that a step runs, if it does nothing else.
+func (m scripts) called(step string) (names []string) {
+	var patterns []string
+	if one := regexp.MustCompile(`^(?:(?:npm|pnpm|yarn|bun)(?: run)?|node --run) ([\w:.-]+)$`).FindStringSubmatch(step); one != nil {
+		patterns = []string{"^" + regexp.QuoteMeta(one[1]) + "$"}
+	} else if some := regexp.MustCompile(`^pnpm run ["']?/(.+)/["']?$`).FindStringSubmatch(step); some != nil {
+		patterns = some[1:]
+	} else if words := strings.Fields(step); len(words) > 0 && slices.Contains([]string{"run-s", "run-p", "npm-run-all"}, words[0]) {
+		for _, word := range words[1:] {
+			glob := regexp.QuoteMeta(strings.Trim(word, `"'`))
+			patterns = append(patterns, "^"+strings.NewReplacer(`\*\*`, ".*", `\*`, "[^:]*").Replace(glob)+"$")
+		}
+	}
+	for _, pattern := range patterns {
+		for _, name := range slices.Sorted(maps.Keys(m)) {
+			if is, _ := regexp.MatchString(pattern, name); is { // One that Go cannot read names none.
+				names = append(names, name)
 			}
 		}
 	}
+	return names
+}
+
+// steps returns the commands that a script comes to, with those of the scripts that it calls in their place.
+func (m scripts) steps(name string) (steps []string) {
+	seen := map[string]bool{}
+	var expand func(name string)
+	expand = func(name string) {
+		if seen[name] {
+			return
+		}
+		seen[name] = true
+		for step := range strings.SplitSeq(m[name], "&&") {
+			step = strings.TrimSpace(step)
+			called := m.called(step)
+			if called == nil && step != "" {
+				steps = append(steps, step)
+			}
+			for _, inner := range called {
+				expand(inner)
+			}
+		}
+	}
+	expand("pre" + name)
 	expand(name)
+	expand("post" + name)
 	return steps
 }
 
@@ -55,11 +85,14 @@ func guessJavaScript(p part) []Guess {
 	if i := slices.IndexFunc(steps, func(step string) bool { return runnerOf(step) != "" }); i >= 0 && len(steps) > 1 {
 		alone := `PATH="$PWD/node_modules/.bin:$PATH" ` + steps[i]
 		for _, name := range slices.Sorted(maps.Keys(manifest.Scripts)) {
-			if manifest.Scripts[name] == steps[i] {
+			if manifest.Scripts[name] == steps[i] && name != "test" {
 				alone = run(name)
 			}
 		}
 		guess.Others = []string{alone}
+	}
+	if manifest.Scripts["test"] == "ng test" { // With Karma it would watch for ever.
+		guess.Command += map[bool]string{true: " --"}[manager == "npm"] + " --watch=false"
 	}
 	if manifest.Scripts["build"] != "" {
 		guess.Build = run("build")
@@ -91,7 +124,7 @@ func runnerIn(texts ...string) string {
 // runnerOf goes by the first that it knows. node is the first, since it alone has to be named for its report to be had.
 func runnerOf(text string) string {
 	for _, runner := range [][2]string{
-		{"node", `\b(node|tsx)\b[^&;]* --test\b|\bborp\b`}, {"vitest", `\bvitest\b`}, {"jest", `\bjest(\s|\.js|$)|react-scripts test`}, {"mocha", `\b_?mocha\b`},
+		{"node", `\b(node|tsx)\b[^&;]* --test\b|\b(borp|bnt)\b`}, {"vitest", `\bvitest\b`}, {"jest", `\bjest(\s|\.js|$)|react-scripts test`}, {"mocha", `\b_?mocha\b`},
 		{testrunner.Other, `\b(ava|tape?|uvu|karma|jasmine|bun test)(\s|$)`},
 	} {
 		if regexp.MustCompile(runner[1]).MatchString(text) {

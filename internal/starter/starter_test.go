@@ -62,6 +62,26 @@ func TestAWorkspacesRunnerIsThatOfItsMembers(t *testing.T) {
 	}))
 }
 
+func TestTheRunnersStepIsFoundHoweverScriptsCallEachOther(t *testing.T) {
+	for _, calls := range []string{`"test": "run-s -n lint 'test:*'"`, `"test": "pnpm run /^(lint|test:)/"`, `"pretest": "xo", "test": "node --run test:unit"`} {
+		assert.Equal(t, []string{"tests|mocha|npm test|npm run test:unit"}, guessed(t, map[string]string{
+			"package.json": `{"scripts": {` + calls + `, "lint": "xo", "test:unit": "mocha", "e2e": "jest"}}`,
+		}), calls)
+	}
+}
+
+func TestAProjectWithoutPytestIsTriedWithItsOwnRunner(t *testing.T) {
+	for others, files := range map[string]map[string]string{
+		"|python3 -m unittest":                   {"tests/__init__.py": "", "tests/test_a.py": "import unittest"},
+		"|python3 -m unittest discover -s tests": {"tests/test_a.py": "import unittest"},
+		"|python3 -m manage test":                {"manage.py": "", "shop/tests.py": "from django.test import TestCase"},
+		"":                                       {"tests/test_a.py": "import unittest.mock\ndef test_a(): pass"},
+	} {
+		files["requirements.txt"] = ""
+		assert.Equal(t, []string{"tests|pytest|python3 -m pytest" + others}, guessed(t, files))
+	}
+}
+
 func TestAGateIsOnOnlyIfSomeWorkCouldPassIt(t *testing.T) {
 	type runs = map[string]messages.TriedGate
 	passes, noReport := messages.TriedGate{Passed: 2}, messages.TriedGate{ExitCode: 1, NoReport: true}

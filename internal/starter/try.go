@@ -129,8 +129,8 @@ func (t *Trier) inCheckout(ctx context.Context, g Guess) (o Outcome, best messag
 		gate := g.Gate
 		gate.Command = command
 		tried, err := t.run(ctx, gate, false)
-		if tried.ExitCode == 0 && tried.NoReport && tried.Trouble == "" {
-			gate.Tests, gate.Report = testrunner.Other, "" // The runner is out of reach, as in a container.
+		if tried.ExitCode == 0 && tried.NoReport && tried.Trouble == "" && !strings.Contains(tried.Output, "Ran 0 tests") {
+			gate.Tests, gate.Report = testrunner.Other, "" // The runner is another, or out of reach, as in a container.
 		}
 		if err != nil || green(gate, tried) {
 			return Outcome{Gate: gate, On: true}, tried, err

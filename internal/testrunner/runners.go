@@ -106,7 +106,7 @@ var runners = sync.OnceValue(func() map[string]runner {
 		}),
 		"cargo": cargo(), "nextest": cargo(),
 		Other: {
-			tests:     words("**/*{Test,Tests,Spec}.* **/*{_test,_spec,.test,.spec,.test-d}.* **/test_*.* **/test.* **/*.{bats,t}"),
+			tests:     words("**/*{Test,Tests,Spec}.* **/*{_test,_spec,.test,.spec,.test-d}.* **/test_*.* **/test.* **/tests.py **/*.{bats,t}"),
 			support:   words("**/{test,tests,spec,__tests__,__snapshots__,testdata}/** **/*.snap"),
 			config:    words("ava.config.* .taprc bunfig.toml karma.conf.* jasmine.json .rspec conftest.py phpunit.xml phpunit.xml.dist"),
 			manifests: map[string]restorer{"package.json": restorePackageJSON},
