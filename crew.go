@@ -15,7 +15,25 @@ import (
 )
 
 // Agent is what does the work: a host's agent, or any command.
-type Agent = loop.Agent
+type Agent struct {
+	// Host is claude, codex, gemini or opencode, which is run without a terminal and keeps its conversation from lap to lap.
+	// A crew takes several, separated by commas, and uses the first that can work.
+	Host string
+	// HostArgs are added to its command line. With several hosts, each starts with its host's name and a colon.
+	HostArgs []string
+	// Runner is a shell command to run in place of a Host. It gets the task on standard input.
+	Runner string
+	// Retries is how often a run that fails is tried again within one lap.
+	Retries int
+	// IdleTime ends a run that has printed nothing for so long. 0 is messages.DefaultIdleTime for a host, and no bound for a runner.
+	IdleTime time.Duration
+}
+
+// Hosts returns the names in Host, or one empty name for a Runner.
+func (a Agent) Hosts() []string { return loop.Agent(a).Hosts() }
+
+// Validate says what keeps the agent from being run.
+func (a Agent) Validate() error { return loop.Agent(a).Validate() }
 
 // CrewOptions configure System.RunCrew.
 type CrewOptions struct {
@@ -75,7 +93,7 @@ func (sys *System) RunCrew(ctx context.Context, opts CrewOptions) (messages.Crew
 	if err := members[0].Claims.Resume(ctx); err != nil {
 		return messages.CrewSummary{}, messages.AsError(err)
 	}
-	return crew.Run(ctx, members, crew.Options{Project: project, Agent: opts.Agent, Bounds: b, Watch: opts.Watch, OnStatus: opts.OnStatus})
+	return crew.Run(ctx, members, crew.Options{Project: project, Agent: loop.Agent(opts.Agent), Bounds: b, Watch: opts.Watch, OnStatus: opts.OnStatus})
 }
 
 // recallWait is how long TellTask waits for a landing to be taken back.
@@ -107,6 +125,6 @@ func (s *Session) PlanTasks(ctx context.Context, goal string, agent Agent, onOut
 		check := func(ctx context.Context, plan string) (messages.PlanImported, error) {
 			return s.ImportPlan(ctx, []byte(plan), messages.PlanOptions{DryRun: true})
 		}
-		return crew.Planner{Gates: gates, Root: s.inner.Project.Root, Agent: agent, Check: check, OnOutput: onOutput}.Plan(ctx, goal)
+		return crew.Planner{Gates: gates, Root: s.inner.Project.Root, Agent: loop.Agent(agent), Check: check, OnOutput: onOutput}.Plan(ctx, goal)
 	})
 }

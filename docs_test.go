@@ -2,6 +2,7 @@ package crewlatch_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -53,5 +54,17 @@ func TestEveryLinkLeadsSomewhereAndTheReadmeToEveryPage(t *testing.T) {
 				assert.Contains(t, anchors(t, target), anchor, "%s links to %s", page, link[1])
 			}
 		}
+	}
+}
+
+// An alias would show no fields in `go doc`.
+func TestTheEmbeddingGuideNamesOnlyWhatGoDocShows(t *testing.T) {
+	api, err := exec.Command("go", "doc", "-all", ".").Output()
+	require.NoError(t, err)
+	assert.Empty(t, regexp.MustCompile(`(?m)^type \w+ = .*`).FindAllString(string(api), -1))
+	named := regexp.MustCompile("`(?:[A-Z]\\w+\\.)?([A-Z]\\w+)`").FindAllStringSubmatch(prose(t, "docs/embedding.md"), -1)
+	require.NotEmpty(t, named)
+	for _, name := range named {
+		assert.True(t, regexp.MustCompile(`(?m)^(func (\(.*?\) )?|type |\t)`+name[1]+`\b`).Match(api), "the API has no %s", name[0])
 	}
 }

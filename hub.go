@@ -30,7 +30,22 @@ type HubOptions struct {
 }
 
 // TeamOptions are the TCP side of a hub.
-type TeamOptions = team.Options
+type TeamOptions struct {
+	// Listen is HOST:PORT. Empty has the hub serve its own machine alone.
+	Listen string
+	// Advertise is the HOST or HOST:PORT that invitations hold. Empty is Listen, with the machine's name where that has no host.
+	Advertise string
+	// CertFile, a chain that ends with its CA, and KeyFile are PEM. Empty uses the hub's own CA.
+	CertFile, KeyFile string
+	// Heartbeat is how long a link may be silent before it is pinged, and Grace how long a session that is cut off keeps its locks.
+	// 0 is messages.DefaultHeartbeat and messages.DefaultGrace.
+	Heartbeat, Grace time.Duration
+	// RateLimit is how many requests one key may make in a second. 0 is messages.DefaultRateLimit.
+	RateLimit int
+}
+
+// Validate says what is wrong with the options.
+func (o TeamOptions) Validate() error { return team.Options(o).Validate() }
 
 // RunHub serves a data directory to the machine's sessions, as `crewlatch hub`
 // does, until ctx ends or a client stops it.
@@ -40,7 +55,7 @@ func RunHub(ctx context.Context, opts HubOptions) error {
 		return err
 	}
 	return daemon.Serve(ctx, daemon.Options{
-		Home: home, Log: orDiscard(opts.Logger), Version: version, IdleExit: opts.IdleExit, Ready: opts.Ready, Team: opts.Team,
+		Home: home, Log: orDiscard(opts.Logger), Version: version, IdleExit: opts.IdleExit, Ready: opts.Ready, Team: team.Options(opts.Team),
 	})
 }
 

@@ -1,7 +1,6 @@
 package crewlatch
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -12,30 +11,6 @@ import (
 	"github.com/crewlatch/crewlatch/transport/mcpserver"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
-
-type (
-	// Loop is a run with a runner and a gate written in Go.
-	Loop = loop.Loop
-	// Turn tells a runner or gate which lap it is in.
-	Turn = loop.Turn
-	// Report is what a runner says about its lap.
-	Report = loop.Report
-	// Verdict is what a gate found.
-	Verdict = loop.Verdict
-)
-
-// Drive runs a loop until its gate passes or a bound is spent, and records each
-// lap in the ledger. A MaxIterations of 0 is messages.DefaultIterations. When
-// ctx ends, the run is returned as killed.
-func (s *Session) Drive(ctx context.Context, l Loop) (messages.LoopResult, error) {
-	if l.Gate == nil {
-		return messages.LoopResult{}, messages.Errorf(messages.InvalidInput, "a loop needs a Gate: nothing else can end it as done")
-	}
-	if l.Bounds.MaxIterations <= 0 {
-		l.Bounds.MaxIterations = messages.DefaultIterations
-	}
-	return loop.Run(ctx, s.inner, l)
-}
 
 // LoopRun runs the first lap on the declared req.Gate, after which LoopLap runs the others.
 // Without one it waits until a memory states req.GateQuery, and returns the run as killed when ctx ends.
@@ -62,9 +37,6 @@ func (s *Session) LoopCancel(ctx context.Context, req messages.LoopCancel) (mess
 	return call[messages.Cancellation](ctx, s, "loop_cancel", req)
 }
 
-// CommandLoop is a run in which a command does each lap's work, and another judges it.
-type CommandLoop = loop.CommandLoop
-
 func withGates[R any](s *Session, use func(*loop.Gates) (R, error)) (result R, err error) {
 	return withPart(s, tools.GatesOf, use)
 }
@@ -81,14 +53,6 @@ func (s *Session) LoopLap(ctx context.Context, req messages.LoopLap) (messages.L
 // OpenLoops lists the runs in this project that the agent drives with LoopLap, oldest first.
 func (s *Session) OpenLoops(ctx context.Context) (messages.OpenLoops, error) {
 	return withGates(s, func(g *loop.Gates) (messages.OpenLoops, error) { return g.Open(ctx) })
-}
-
-// DriveCommand runs a loop until its gate passes or a bound is spent. Iterations
-// and a wall clock of 0 take their defaults. When ctx ends, the run is returned as killed.
-func (s *Session) DriveCommand(ctx context.Context, l CommandLoop) (messages.LoopResult, error) {
-	l.Bounds.MaxIterations = cmp.Or(max(l.Bounds.MaxIterations, 0), messages.DefaultIterations)
-	l.Bounds.MaxWallclock = cmp.Or(l.Bounds.MaxWallclock, messages.DefaultGateWallclock)
-	return withGates(s, func(g *loop.Gates) (messages.LoopResult, error) { return g.Drive(ctx, l) })
 }
 
 // Gates lists the gates that the project declares.

@@ -3,14 +3,33 @@ package crewlatch
 import (
 	"context"
 	"encoding/json"
+	"io/fs"
 
-	"github.com/crewlatch/crewlatch/internal/files"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
 
 // ToolInfo is a tool's name, description, hints and declarations.
-type ToolInfo = tools.Info
+type ToolInfo struct {
+	Name        string
+	Description string
+	// ReadOnly says that the tool changes nothing.
+	ReadOnly bool
+	// Destructive says that it may delete or overwrite.
+	Destructive bool
+	// Idempotent says that a repeated call has no further effect.
+	Idempotent bool
+	// OpenWorld says that it reaches beyond crewlatch's own data.
+	OpenWorld bool
+
+	// ReadsOnlyFiles says that the tool reads everything through its ToolCall, so
+	// that its results are reused only while those files are unchanged and allowed.
+	ReadsOnlyFiles bool
+	// Cacheable says that a repeated call may be served from memory, if all that it has read is known and unchanged.
+	Cacheable bool
+	// Masked has secrets masked in every string of the results. Those of a call that has read a file always are.
+	Masked bool
+}
 
 // Tool is a tool of your own, for SessionOptions.Tools.
 type Tool struct{ inner *tools.Tool }
@@ -31,10 +50,24 @@ func (c ToolCall) ReadFile(path string) ([]byte, error) { return c.inner.Files()
 func (c ToolCall) ReadText(path string) (string, error) { return c.inner.Files().ReadText(path) }
 
 // DirEntry is a name in a directory, with its type.
-type DirEntry = files.Entry
+type DirEntry struct {
+	Name string
+	// Type has the type bits only, so it is 0 for a regular file.
+	Type fs.FileMode
+}
 
 // ReadDir is ReadFile for a directory. It leaves out what the policy denies.
-func (c ToolCall) ReadDir(path string) ([]DirEntry, error) { return c.inner.Files().ReadDir(path) }
+func (c ToolCall) ReadDir(path string) ([]DirEntry, error) {
+	found, err := c.inner.Files().ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]DirEntry, len(found))
+	for i, entry := range found {
+		entries[i] = DirEntry(entry)
+	}
+	return entries, nil
+}
 
 // AttestNoReads says that this call's result is derived from its arguments
 // alone, so that it can always be reused. A read that is seen overrules it.
@@ -52,7 +85,7 @@ func (c ToolCall) Refuse(err error) error { return c.inner.Refuse(err) }
 // result's keys. Return a *messages.Error to choose a failure's code.
 // Two calls are the same, for replay and the response cache, if their A encode as the same JSON.
 func NewTool[A, R any](info ToolInfo, run func(context.Context, ToolCall, A) (R, error)) Tool {
-	return Tool{tools.NewForeign(info, func(ctx context.Context, call *tools.Call, args A) (R, error) {
+	return Tool{tools.NewForeign(tools.Info(info), func(ctx context.Context, call *tools.Call, args A) (R, error) {
 		return run(ctx, ToolCall{call}, args)
 	})}
 }
