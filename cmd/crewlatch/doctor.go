@@ -140,7 +140,12 @@ func (d *diagnosis) checkHosts(ctx context.Context) error {
 
 	entries := scope.Entries()
 	variables, _ := gateVariables() // checkSettings reports settings that cannot be read.
-	if len(entries) == 0 {
+	plugins := scope.PluginHosts()
+	for _, host := range plugins {
+		program, err := exec.LookPath("crewlatch")
+		d.add(host, "the plugin runs "+program, err, "Put crewlatch on your PATH, where the plugin looks for it.")
+	}
+	if len(entries)+len(plugins) == 0 {
 		d.add("hosts", "", errors.New("no host has crewlatch in this project's or the user's settings"), "Run `crewlatch init`.")
 	}
 	for _, entry := range entries {

@@ -48,6 +48,15 @@ func hookCommand() *cobra.Command {
 	wake := cmd.Flags().Bool("wake", false, "wait for mail, and exit with 2 when it comes (Claude Code's asyncRewake)")
 	preCommit := cmd.Flags().Bool("pre-commit", false, "fail if another agent holds a staged file")
 	addCaller := cmd.Flags().Bool("add-caller", false, "add the subagent and the working directory to a call of one of crewlatch's tools (Claude Code)")
+	plugin := cmd.Flags().Bool("plugin", false, "do nothing if the host's settings run the same hook, as those of init do")
+	yields := func(event hosts.Event) bool {
+		if !*plugin {
+			return false
+		}
+		hosts.LeavePlugin()
+		scope, err := currentScope()
+		return err == nil && scope.RunsHook(event, *wake, *addCaller)
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *preCommit {
 			return checkCommit(cmd.Context())
@@ -56,10 +65,16 @@ func hookCommand() *cobra.Command {
 		defer cancel()
 		if *addCaller { // It waits for its input for as long as the host lets it: without it a gate could run in the wrong tree.
 			event, _ := hosts.ParseEvent(readPayload(cmd.Context()))
+			if yields(event) {
+				return nil
+			}
 			_, err := os.Stdout.Write(event.WithCaller())
 			return err
 		}
 		event, known := hosts.ParseEvent(readPayload(quick))
+		if yields(event) {
+			return nil
+		}
 		sys, err := crewlatch.Connect(crewlatch.ConnectOptions{})
 		if err != nil {
 			if tree, _ := project.Find(event.Dir); known && event.Kind == messages.HookStop && !inCrew() && checksEveryStop(tree) {

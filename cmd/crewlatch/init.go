@@ -88,10 +88,8 @@ func prepareSetup(setup *hosts.Setup) error {
 	if string(home) != filepath.Join(scope.UserDir, ".crewlatch") {
 		setup.Launch.Home = string(home)
 	}
+	setup.Launch.WithoutShell = toolsetsWithoutShell()
 	for _, set := range tools.Toolsets {
-		if set.Name != "shell" {
-			setup.Launch.WithoutShell = append(setup.Launch.WithoutShell, set.Name)
-		}
 		for _, tool := range set.Tools {
 			setup.Launch.Tools = append(setup.Launch.Tools, tool.Name)
 		}
@@ -100,6 +98,15 @@ func prepareSetup(setup *hosts.Setup) error {
 		return nil
 	}
 	return home.Prepare()
+}
+
+func toolsetsWithoutShell() (names []string) {
+	for _, set := range tools.Toolsets {
+		if set.Name != "shell" {
+			names = append(names, set.Name)
+		}
+	}
+	return names
 }
 
 func currentScope() (hosts.Scope, error) {

@@ -28,6 +28,11 @@ func serveCommand() *cobra.Command {
 			for i, name := range opts.Toolsets {
 				opts.Toolsets[i] = strings.TrimSpace(name)
 			}
+			if hosts.LeavePlugin() {
+				if scope, err := currentScope(); err == nil && scope.HasClaudeServer() {
+					return serveNothing(cmd)
+				}
+			}
 			opts.Dir = workspace(opts.Dir)
 			hosts.UnsetEmptyReferences()
 			return serveStdio(cmd, opts)
@@ -67,6 +72,13 @@ func stdioTransport() (transport mcp.Transport, release func()) {
 	os.Stdout = os.Stderr // A library that prints must not reach the protocol.
 	input, release := leanInput(protocol)
 	return crewlatch.LineTransport(input, protocol), release
+}
+
+// serveNothing stands by for a host that has another of crewlatch's servers. One that exited would be shown as failed.
+func serveNothing(cmd *cobra.Command) error {
+	transport, release := stdioTransport()
+	defer release()
+	return mcp.NewServer(&mcp.Implementation{Name: "crewlatch", Version: crewlatch.Version()}, nil).Run(cmd.Context(), transport)
 }
 
 func serveStdio(cmd *cobra.Command, opts crewlatch.SessionOptions) error {

@@ -42,6 +42,8 @@ type Event struct {
 	name string
 	// callInput is the input of a call that Claude Code is about to make to one of crewlatch's tools.
 	callInput json.RawMessage
+	// viaPlugin says that the call goes to the plugin's server.
+	viaPlugin bool
 }
 
 // payload has the fields of all hosts that matter here.
@@ -146,7 +148,8 @@ func ParseEvent(data []byte) (Event, bool) {
 		_ = json.Unmarshal(p.Prompt, &text) // A prompt of another shape is a person's.
 		e.Woken = e.Host == "claude" && strings.Contains(text, "<task-notification>")
 	case messages.HookEdit:
-		if e.Host == "claude" && strings.HasPrefix(p.Tool, claudeServer+"__") {
+		e.viaPlugin = strings.HasPrefix(p.Tool, pluginServer+"__")
+		if e.Host == "claude" && (e.viaPlugin || strings.HasPrefix(p.Tool, claudeServer+"__")) {
 			e.callInput = p.ToolInput
 		}
 		for _, path := range p.editedPaths() {

@@ -102,14 +102,21 @@ func (s Scope) checkHooks(h Host) (missing, untrusted []string) {
 		at := d.findHook(event)
 		if at < 0 {
 			missing = append(missing, strings.TrimSpace(event.name+" "+event.flag))
-		} else if h.Name == "codex" {
-			label := strings.ToLower(regexp.MustCompile(`\B[A-Z]`).ReplaceAllString(event.name, "_$0"))
-			if state := s.codexTrust(h).Hooks.State[fmt.Sprintf("%s:%s:%d:0", path, label, at)]; state.Hash == "" || state.Enabled != nil && !*state.Enabled {
-				untrusted = append(untrusted, event.name)
-			}
+		} else if !s.trustsHook(h, path, event, at) {
+			untrusted = append(untrusted, event.name)
 		}
 	}
 	return missing, untrusted
+}
+
+// trustsHook is false if the host is Codex, and has no record of trusting the hook at that position of the file.
+func (s Scope) trustsHook(h Host, path string, event hookEvent, at int) bool {
+	if h.Name != "codex" {
+		return true
+	}
+	label := strings.ToLower(regexp.MustCompile(`\B[A-Z]`).ReplaceAllString(event.name, "_$0"))
+	state := s.codexTrust(h).Hooks.State[fmt.Sprintf("%s:%s:%d:0", path, label, at)]
+	return state.Hash != "" && (state.Enabled == nil || *state.Enabled)
 }
 
 // approves reports whether a host calls loop_run without asking, or always has a person to ask.

@@ -21,6 +21,8 @@ class Agent {
   match;
   told = "";
   news = "";
+  // claudeServer is what Claude Code calls the server.
+  claudeServer = "mcp__crewlatch";
   #tools = [];
   #answer;
   #asked;
@@ -86,7 +88,7 @@ class Agent {
 
   // callOf returns the arguments with which use calls one of crewlatch's tools.
   callOf(name, input = {}) {
-    return [name, input, this.has("exec_command") ? { name, namespace: "mcp__crewlatch" } : { name: `mcp__crewlatch__${name}` }];
+    return [name, input, this.has("exec_command") ? { name, namespace: "mcp__crewlatch" } : { name: `${this.claudeServer}__${name}` }];
   }
 
   // call uses one of crewlatch's tools, and resolves with its result.
