@@ -239,9 +239,9 @@ command = "true"
 env = ["DATABASE_URL"]
 [gates.piped]
 command = "(exit 3) | tee test.log"
-[gates.strict]
+[gates.lenient]
 command = "(exit 3) | tee test.log"
-strict = true
+strict = false
 [gates.lines]
 command = """
 true
@@ -255,8 +255,8 @@ protect = ["out.log"]
 	check := func(code int, gate string) messages.LoopResult { return loopJSON(t, w, code, "gate", "check", gate) }
 	require.Contains(t, detailOf(requireStatus(t, messages.StatusError, check(1, "tests"))), "no-such-runner is not installed")
 	require.Contains(t, detailOf(requireStatus(t, messages.StatusError, check(1, "env"))), "DATABASE_URL")
-	require.Contains(t, check(0, "piped").Warnings[0], "strict = true")
-	require.Equal(t, 3, *check(1, "strict").ExitCode)
+	require.Equal(t, 3, *check(1, "piped").ExitCode)
+	check(0, "lenient")
 	check(0, "lines")
 	require.Equal(t, []string{"out.log"}, check(1, "writes").GateWrote)
 	require.Contains(t, cli(t, w, 1, "doctor").Stdout, "FAILED  gate tests: no-such-runner is not installed")

@@ -23,12 +23,7 @@ func (d *diagnosis) checkGates(root string, declared *settings.Project) {
 		if err == nil {
 			err = gateCanRun(root, gate)
 		}
-		if !d.add("gate "+name, "`"+gate.Command+"` can be started", err, "Install what it needs, or correct the gate in "+settings.ProjectFile+".") || gate.Strict {
-			continue
-		}
-		for _, warning := range shellscript.Warnings(gate.Command) {
-			d.Checks = append(d.Checks, finding{Check: "gate " + name, Passed: true, Warning: true, Detail: warning})
-		}
+		d.add("gate "+name, "`"+gate.Command+"` can be started", err, "Install what it needs, or correct the gate in "+settings.ProjectFile+".")
 	}
 }
 

@@ -24,6 +24,8 @@ type Command struct {
 	Timeout time.Duration
 	// Slow says that it should wait for its share of the machine's cores.
 	Slow bool
+	// Lock is that of the place in which it runs, if any.
+	Lock *os.File
 }
 
 // Result is how a Command ended.
@@ -77,10 +79,14 @@ func (j *judgement) runIn(ctx context.Context, run testrunner.Run, timeout time.
 	}
 	defer capture.Close()
 	whole := run.Only == nil && !IsLearning(ctx)
-	r.Result, err = j.Run(ctx, Command{
+	command := Command{
 		Script: capture.Script(j.Places.Move(run.Top, j.Gate.Command)), Dir: filepath.Join(run.Top, j.suite.Dir()), Env: capture.Variables(),
 		Timeout: timeout, Slow: whole && j.wasSlow(),
-	})
+	}
+	if run.Top != j.Store.Top {
+		command.Lock = j.place.Lock()
+	}
+	r.Result, err = j.Run(ctx, command)
 	if err == nil && whole {
 		j.noteTime(r.Result)
 	}

@@ -54,6 +54,8 @@ func Outage(output string) string {
 type Command struct {
 	Script, Dir string
 	Env         map[string]string
+	// Lock is the place's.
+	Lock *os.File
 }
 
 // Spec says how the places of one project are made ready.
@@ -195,7 +197,7 @@ func (p *Place) run(ctx context.Context, what string, c Command, remedy string) 
 		return err
 	}
 	maps.Copy(env, c.Env)
-	failure, output, err := p.Run(ctx, Command{Script: c.Script, Dir: filepath.Join(p.Top, c.Dir), Env: env})
+	failure, output, err := p.Run(ctx, Command{Script: c.Script, Dir: filepath.Join(p.Top, c.Dir), Env: env, Lock: p.Lock()})
 	switch outage := Outage(output); {
 	case err != nil || failure == "":
 		return err

@@ -160,6 +160,15 @@ func (s *slot) empty() error {
 	return errors.Join(os.RemoveAll(s.stateFile()), os.RemoveAll(s.dir+"/index"), removeAll(s.tree()))
 }
 
+// Lock returns the file that keeps others out of a place of the pool, else nil. Whoever ends a run's processes holds it too,
+// so that after a session's death no run begins beside what the last one has left.
+func (p *Place) Lock() *os.File {
+	if p.slot == nil {
+		return nil
+	}
+	return p.slot.lock
+}
+
 // Close gives a place back to its pool. Disk use follows the runs under way, so only the first few places stay.
 func (p *Place) Close() {
 	if n, _ := strconv.Atoi(filepath.Base(p.slot.dir)); n >= idlePlaces {

@@ -14,7 +14,7 @@ type Gate struct {
 	// Env names the environment variables that the command needs.
 	Env []string `toml:"env"`
 	// Strict has any failing line or pipeline stage fail the gate, so that `go test | tee log` cannot hide a failure.
-	// It is on by default where `tests` is set.
+	// It is on by default.
 	Strict *bool `toml:"strict"`
 	// Timeout is a duration such as "10m", after which the command has failed.
 	Timeout string `toml:"timeout"`

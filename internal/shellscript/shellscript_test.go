@@ -47,14 +47,6 @@ func TestAStrictScriptFailsWithItsFirstFailure(t *testing.T) {
 	assert.ErrorContains(t, err, "a function needs a name")
 }
 
-func TestWarningsNameWhatHidesAFailure(t *testing.T) {
-	for command, want := range map[string]int{
-		"go test ./...": 0, "a && b": 0, "a $(b | c)": 0, "set -eo pipefail; a | b": 0, "a | tee log": 1, "a\nb": 1, "a | b; c": 2,
-	} {
-		assert.Len(t, Warnings(command), want, command)
-	}
-}
-
 func TestMissingProgramsAreThoseThatThePathLacks(t *testing.T) {
 	assert.Equal(t, []string{"no-such-runner"}, MissingPrograms("cd x && A=1 no-such-runner | cat; f() { :; }; f; ./built; $RUN"))
 	assert.Empty(t, MissingPrograms(". .venv/bin/activate && no-such-runner"))
@@ -67,6 +59,5 @@ func FuzzStrict(f *testing.F) {
 		if strict, err := Strict(command); err == nil && strict != command {
 			require.Contains(t, strict, stagesPassed)
 		}
-		Warnings(command)
 	})
 }

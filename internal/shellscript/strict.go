@@ -1,4 +1,4 @@
-// Package shellscript reads a gate's shell command: it makes it strict, and finds what could hide a failure in it.
+// Package shellscript reads a gate's shell command: it makes it strict, and finds the programs that it calls.
 package shellscript
 
 import (
@@ -148,34 +148,6 @@ func hides(list []*syntax.Stmt) bool {
 	default:
 		return true
 	}
-}
-
-// Warnings says how a command that is not made strict can exit with 0 after a failure.
-func Warnings(command string) (warnings []string) {
-	file, err := parse(command)
-	if err != nil {
-		return nil
-	}
-	piped, errexit := false, false
-	syntax.Walk(file, func(node syntax.Node) bool {
-		if c, ok := node.(*syntax.BinaryCmd); ok && isPipe(c) {
-			piped = true
-		}
-		_, substituted := node.(*syntax.CmdSubst)
-		return !substituted
-	})
-	for _, words := range Calls(command) {
-		errexit = errexit || words[0] == "set" && slices.ContainsFunc(words[1:], func(w string) bool {
-			return w == "errexit" || strings.HasPrefix(w, "-") && strings.Contains(w, "e")
-		})
-	}
-	if piped && !strings.Contains(command, "pipefail") {
-		warnings = append(warnings, "only the last stage of the command's pipeline decides, so a failure before it passes; set strict = true")
-	}
-	if len(file.Stmts) > 1 && !errexit {
-		warnings = append(warnings, "only the last of the command's lines decides, so a failure before it passes; set strict = true")
-	}
-	return warnings
 }
 
 // Calls returns the words of each simple command. A word that is not plain text is empty.

@@ -151,7 +151,7 @@ func named(tests, checks []Guess) []Guess {
 		if taken[name]++; taken[name] > 1 {
 			name = fmt.Sprintf("%s-%d", name, taken[name])
 		}
-		all[i].Name, all[i].Strict = name, guess.Tests != ""
+		all[i].Name, all[i].Strict = name, true
 	}
 	return all
 }

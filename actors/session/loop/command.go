@@ -47,7 +47,7 @@ func (c CommandLoop) work() *Work {
 
 // Drive makes a CommandLoop's laps until it ends. When ctx ends, the run is recorded and returned as killed.
 func (g *Gates) Drive(ctx context.Context, c CommandLoop) (messages.LoopResult, error) {
-	gate := messages.Gate{Command: unixLines(c.GateCommand), Protect: c.Protect}
+	gate := messages.Gate{Command: unixLines(c.GateCommand), Protect: c.Protect, Strict: true}
 	var wrong, err error
 	switch {
 	case c.Gate == "":

@@ -88,7 +88,7 @@ func gateOf(name string, written settings.Gate) (messages.Gate, error) {
 	gate := messages.Gate{
 		Name: name, Command: unixLines(written.Command), Protect: written.Protect, Slot: written.Slot,
 		AllowNew: written.AllowNew, RequireApproval: written.RequireApproval,
-		Dir: written.Dir, Env: written.Env, OnStop: written.OnStop, Strict: *cmp.Or(written.Strict, new(written.Tests != "")),
+		Dir: written.Dir, Env: written.Env, OnStop: written.OnStop, Strict: *cmp.Or(written.Strict, new(true)),
 		OnStopIgnore: written.OnStopIgnore, Tests: written.Tests, Report: written.Report, TestFiles: written.TestFiles, SourceFiles: written.SourceFiles,
 		AllowKnownFailures: written.KnownFailures == "allow", Holdout: written.Holdout, KeepProcesses: written.KeepProcesses,
 	}

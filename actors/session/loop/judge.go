@@ -10,7 +10,6 @@ import (
 	"github.com/crewlatch/crewlatch/internal/baseline"
 	"github.com/crewlatch/crewlatch/internal/baseline/machine"
 	"github.com/crewlatch/crewlatch/internal/cores"
-	"github.com/crewlatch/crewlatch/internal/shellscript"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -87,9 +86,6 @@ func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
 			verdict.Passed, verdict.Detail = false, "tests that were red before this work still fail: "+strings.Join(found.Tests.Known, ", ")
 			found.Output = strings.TrimSpace(found.Output + "\n[" + verdict.Detail + "]")
 		}
-	}
-	if !gate.Strict {
-		found.Warnings = append(found.Warnings, shellscript.Warnings(gate.Command)...)
 	}
 	if found.HoldoutOutput != "" {
 		if j.holdoutFailures++; j.holdoutFailures >= messages.MaxHoldoutFailures {

@@ -43,7 +43,7 @@ func (g *Gates) placesOf(root string, live bool, land *settings.Land, gates []me
 	}
 	spec.Run = func(ctx context.Context, c place.Command) (failure, output string, err error) {
 		var out explainer
-		result, err := g.runCommand(ctx, shell.Command{Script: c.Script, Dir: c.Dir, Env: c.Env, Timeout: messages.SetupTimeout, Tee: &out, Leftovers: left})
+		result, err := g.runCommand(ctx, shell.Command{Script: c.Script, Dir: c.Dir, Env: c.Env, Timeout: messages.SetupTimeout, Tee: &out, Leftovers: left, Lock: c.Lock})
 		switch {
 		case err != nil:
 			return "", "", err

@@ -104,7 +104,7 @@ func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Comm
 		maps.Copy(run.Env, env)
 	}
 	if !gate.KeepProcesses && !failpoint.On(failpoint.KeepLeftovers) {
-		run.Leftovers = &shell.Leftovers{}
+		run.Leftovers, run.Lock = &shell.Leftovers{}, c.Lock
 		defer run.Leftovers.End()
 	}
 	result, err := g.runCommand(ctx, run)

@@ -45,6 +45,8 @@ type Command struct {
 	Private bool
 	// Leftovers, if set, holds what the command leaves running until its End. Otherwise that is released.
 	Leftovers *Leftovers
+	// Lock, if set, is a locked file that stays so until the command's processes have ended, even if the session dies first.
+	Lock *os.File
 }
 
 // shellArgs start the shell, up to its script.
@@ -72,7 +74,7 @@ func (c Command) program(sessionDir string) (p program, err error) {
 	if c.Slot != "" {
 		set[heldSlots] = strings.TrimSpace(os.Getenv(heldSlots) + " " + c.Slot)
 	}
-	p.env, p.contained = inheritedEnv(), c.Leftovers != nil
+	p.env, p.contained, p.lock = inheritedEnv(), c.Leftovers != nil, c.Lock
 	if c.Script != "" {
 		p.args = scriptArgs(c.Script)
 		p.path, p.args[0] = p.args[0], filepath.Base(p.args[0])

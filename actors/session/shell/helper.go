@@ -115,6 +115,7 @@ func (h helper) serve(start frame) (reusable bool) {
 		return false
 	}
 	closeAll(p.streams[:]...)
+	defer closeAll(p.lock)
 	h.tell(frame{verb: verbStarted})
 	exited, childless := make(chan exit, 1), make(chan struct{})
 	go reap(pid, exited, childless)

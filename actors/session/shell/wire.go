@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -40,11 +41,11 @@ const (
 
 const (
 	// protocol is the body of verbReady. A helper that says another is not used.
-	protocol = "crewlatch-helper-2"
+	protocol = "crewlatch-helper-3"
 	// headerBytes are the verb and the body's length.
 	headerBytes = 5
 	maxBody     = 32 << 20
-	maxFiles    = 5
+	maxFiles    = 6
 )
 
 // frame is one message between a session and its helper.
@@ -114,19 +115,19 @@ type program struct {
 	args, env []string
 	// streams are standard input, output and error.
 	streams [3]*os.File
-	// output is the read end of the output's pipe, and slot the held ticket. Either may be nil.
-	output, slot *os.File
+	// output is the read end of the output's pipe, slot the held ticket, and lock the Command's. Each may be nil.
+	output, slot, lock *os.File
 	// contained has the helper end what the program leaves running.
 	contained bool
 }
 
 // frame keeps the strings as bytes: paths and variables need not be UTF-8.
 func (p program) frame() frame {
-	f := frame{verb: verbStart, files: p.streams[:], body: []byte{0, 0, 0}}
+	f := frame{verb: verbStart, files: p.streams[:], body: []byte{0, 0, 0, 0}}
 	if p.contained {
-		f.body[2] = 1
+		f.body[3] = 1
 	}
-	for i, file := range []*os.File{p.output, p.slot} {
+	for i, file := range []*os.File{p.output, p.slot, p.lock} {
 		if file != nil {
 			f.body[i], f.files = 1, append(f.files, file)
 		}
@@ -141,21 +142,21 @@ func (p program) frame() frame {
 }
 
 func programOf(f frame) (program, error) {
-	const fixed = 7
-	if len(f.body) <= fixed || len(f.files) != 3+int(f.body[0])+int(f.body[1]) {
+	const fixed = 8
+	if len(f.body) <= fixed || len(f.files) != 3+int(f.body[0])+int(f.body[1])+int(f.body[2]) {
 		return program{}, errors.New("the descriptors did not arrive")
 	}
 	texts := strings.Split(string(f.body[fixed:len(f.body)-1]), "\x00")
-	envAt := 2 + int(binary.BigEndian.Uint32(f.body[3:]))
-	if envAt > len(texts) || max(f.body[0], f.body[1], f.body[2]) > 1 || f.body[len(f.body)-1] != 0 {
+	envAt := 2 + int(binary.BigEndian.Uint32(f.body[4:]))
+	if envAt > len(texts) || slices.Max(f.body[:4]) > 1 || f.body[len(f.body)-1] != 0 {
 		return program{}, errors.New("the program is malformed")
 	}
-	p := program{path: texts[0], dir: texts[1], args: texts[2:envAt], env: texts[envAt:], streams: [3]*os.File(f.files), contained: f.body[2] == 1}
-	if f.body[0] == 1 {
-		p.output = f.files[3]
-	}
-	if f.body[1] == 1 {
-		p.slot = f.files[len(f.files)-1]
+	p := program{path: texts[0], dir: texts[1], args: texts[2:envAt], env: texts[envAt:], streams: [3]*os.File(f.files), contained: f.body[3] == 1}
+	rest := f.files[3:]
+	for i, file := range []**os.File{&p.output, &p.slot, &p.lock} {
+		if f.body[i] == 1 {
+			*file, rest = rest[0], rest[1:]
+		}
 	}
 	return p, nil
 }
