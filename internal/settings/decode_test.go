@@ -23,6 +23,7 @@ var mistakes = map[string]string{
 	"#\ngates = {t = {timeout = 600}}":             `f:2: gates.t.timeout must be a string, not a whole number`,
 	"[gates.t]\ncomand = 'make'":                   `f:2: unknown key "comand"; the nearest known key is "command"`,
 	"[policy.roles.r]\nredact = [{Regexp = 1}]":    `f:2: policy.roles.r.redact must be a list of strings, not a list with anything else`,
+	"[land]\non_stop = true":                       `, or it belongs under [gates.NAME]`,
 	"[locks]\nacross_worktrees = 'no'":             `f:2: across_worktrees must be "warn" or "deny", not "no"`,
 	"[gates.t]\ncommand = go test\non_stop = true": `; gates.t.command must be a string, and a string stands in "quotes"`,
 	"[gates.t]\non_stop = yes":                     `; gates.t.on_stop must be true or false`,

@@ -76,11 +76,38 @@ func typeAt(root reflect.Type, key []string) (reflect.Type, error) {
 		known, fields := Fields(t)
 		found := slices.IndexFunc(known, func(name string) bool { return name == strings.ToLower(part) })
 		if found < 0 {
-			return nil, fmt.Errorf("unknown key %q; the nearest known key is %q", part, append(nearest.Names(part, known, 1), known[0])[0])
+			advice := ""
+			if table := tableWith(root, part, nil); table != nil {
+				advice = fmt.Sprintf(", or it belongs under [%s]", spell(table))
+			}
+			near := append(nearest.Names(part, known, 1), known[0])[0]
+			return nil, fmt.Errorf("unknown key %q; the nearest known key is %q%s", part, near, advice)
 		}
 		t = fields[found].Type
 	}
 	return t, nil
+}
+
+// tableWith returns the first table below t that has the key, or nil. at is where t is.
+func tableWith(t reflect.Type, key string, at []string) []string {
+	switch {
+	case kindOf(t) != unstable.Table:
+		return nil
+	case t.Kind() == reflect.Pointer:
+		return tableWith(t.Elem(), key, at)
+	case t.Kind() == reflect.Map:
+		return tableWith(t.Elem(), key, append(at, "NAME"))
+	}
+	known, fields := Fields(t)
+	if slices.Contains(known, key) {
+		return at
+	}
+	for i, field := range fields {
+		if table := tableWith(field.Type, key, append(at, known[i])); table != nil {
+			return table
+		}
+	}
+	return nil
 }
 
 func mismatch(key []string, t reflect.Type, got string) error {
