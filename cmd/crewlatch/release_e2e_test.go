@@ -16,23 +16,48 @@ import (
 	m "github.com/crewlatch/crewlatch/messages"
 )
 
-// lastRelease is the commit of 0.1.0.
-const lastRelease = "f004936"
+// The commits of the releases.
+const (
+	firstRelease = "f004936"
+	lastRelease  = "549505f"
+)
 
-func TestTheLastReleaseWorksWithThisOne(t *testing.T) {
-	if exec.Command("git", "cat-file", "-e", lastRelease).Run() != nil {
-		t.Skip("this clone lacks the commit of the last release")
+// released builds the binary of a release.
+func released(t *testing.T, commit string) string {
+	if exec.Command("git", "cat-file", "-e", commit).Run() != nil {
+		t.Skip("this clone lacks the commit of that release")
 	}
-	source, released := t.TempDir(), filepath.Join(t.TempDir(), "crewlatch")
-	build := exec.Command("sh", "-c", `git -C ../.. archive "$0" | tar -x -C "$1" && cd "$1" && CGO_ENABLED=0 go build -o "$2" ./cmd/crewlatch`, lastRelease, source, released)
+	built := filepath.Join(t.TempDir(), "crewlatch")
+	build := exec.Command("sh", "-c", `git -C ../.. archive "$0" | tar -x -C "$1" && cd "$1" && CGO_ENABLED=0 go build -trimpath -o "$2" ./cmd/crewlatch`, commit, t.TempDir(), built)
 	out, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	for name, test := range map[string]func(*testing.T, upgrade){
-		"its session is told to restart":              oldSessionIsToldToRestart,
-		"its hub is replaced and its backup restored": oldDataSurvives, "its settings work and are brought up to date": oldSettingsWork,
-	} {
-		t.Run(name, func(t *testing.T) { test(t, upgrade{newWorld(t), released}) })
+	return built
+}
+
+func TestEachReleaseWorksWithThisOne(t *testing.T) {
+	for _, commit := range []string{firstRelease, lastRelease} {
+		t.Run(commit, func(t *testing.T) {
+			t.Parallel()
+			old, tests := released(t, commit), map[string]func(*testing.T, upgrade){
+				"its session is told to restart":              oldSessionIsToldToRestart,
+				"its hub is replaced and its backup restored": oldDataSurvives, "its settings work and are brought up to date": oldSettingsWork,
+			}
+			if commit == lastRelease {
+				tests["its tasks, landings and baselines go on"] = oldWorkGoesOn
+			}
+			for name, test := range tests {
+				t.Run(name, func(t *testing.T) { test(t, upgrade{newWorld(t), old}) })
+			}
+		})
 	}
+}
+
+func TestTheTutorialOfTheLastReleaseStillWorks(t *testing.T) {
+	page, err := exec.Command("git", "show", lastRelease+":docs/tutorial.md").Output()
+	if err != nil {
+		t.Skip("this clone lacks the commit of the last release")
+	}
+	follow(t, string(page))
 }
 
 // upgrade is a world in which both binaries run.
@@ -106,7 +131,6 @@ func oldSettingsWork(t *testing.T, u upgrade) {
 	cli(t, u.World, 0, "gate", "check", "tests")
 	before := cli(t, u.World, 0, "doctor").Stdout
 	assert.Contains(t, before, "the server starts and lists")
-	assert.Contains(t, before, "it lacks the hooks")
 
 	cli(t, u.World, 0, setUp...)
 	assert.Equal(t, settings, read("crewlatch.toml"))
@@ -119,4 +143,37 @@ func oldSettingsWork(t *testing.T, u upgrade) {
 	}
 	assert.Contains(t, updated[".mcp.json"], "--toolsets")
 	assert.NotContains(t, cli(t, u.World, 0, setUp...).Stdout, "updated")
+}
+
+// oldWorkGoesOn upgrades with a task half done, a landing blocked, and a protected file changed under an open run.
+func oldWorkGoesOn(t *testing.T, u upgrade) {
+	w := landWorld{u.World, t}
+	require.NoError(t, w.InitRepository(rig.Files{"crewlatch.toml": storedLandSettings, "check.sh": "test -e ready\n", "ready": "", "shared": "old\n"}))
+	var run m.LoopResult
+	var claim m.Claim
+	u.asReleased(func() {
+		w.plan("- [ ] First\n- [ ] Second\n")
+		old := serve(t, u.World, "old")
+		w.claim(old, "task-1", rig.Files{"first": ""})
+		w.finish(old, "task-1", m.TaskDone)
+		claim = w.claim(old, "task-2", rig.Files{"second": "half\n"})
+		w.branch("fix", rig.Files{"shared": "new\n"})
+		require.NoError(t, rig.Files{"shared": "the user's edit\n"}.Write(w.Dir))
+		w.land("fix", m.LandingBlocked)
+		require.NoError(t, os.Remove(filepath.Join(w.Dir, "ready")))
+		run = call[m.LoopResult](t, old, "loop_run", `{"name":"mend","gate":"tests"}`)
+		require.NoError(t, rig.Files{"check.sh": "true\n"}.Write(w.Dir))
+		old.Close()
+	})
+	hub := u.HubPID()
+	current := serve(t, u.World, "current")
+	require.NoError(t, rig.Eventually(func() bool { return u.HubPID() != hub && u.HubPID() != 0 }))
+
+	assert.Equal(t, []string{"check.sh"}, loopJSON(t, u.World, 1, "loop", "lap", run.RunID, "--agent", "old").Tampered)
+	w.git(w.Dir, "checkout", ".")
+	loopJSON(t, u.World, 0, "loop", "lap", run.RunID, "--agent", "old")
+	w.land("fix", m.LandingLanded)
+	assert.Equal(t, claim.Dir, w.claim(current, "task-2", nil).Dir)
+	w.finish(current, "task-2", m.TaskDone)
+	assert.Equal(t, "half\nnew", w.git(w.Dir, "show", "main:first", "main:second", "main:shared"))
 }

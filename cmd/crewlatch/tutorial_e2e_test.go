@@ -17,9 +17,13 @@ import (
 	"github.com/crewlatch/crewlatch/bench/rig"
 )
 
-// TestTheTutorialDoesWhatItSays runs the page's commands in one shell. Each line of the text after a block must be in its output,
-// with … for anything. A block with no such text must succeed.
 func TestTheTutorialDoesWhatItSays(t *testing.T) {
+	follow(t, string(value[[]byte](t)(os.ReadFile("../../docs/tutorial.md"))))
+}
+
+// follow runs a tutorial's commands in one shell. Each line of the text after a block must be in its output,
+// with … for anything. A block with no such text must succeed.
+func follow(t *testing.T, page string) {
 	w := landWorld{newWorld(t), t}
 	goSays := func(args ...string) string {
 		return strings.TrimSpace(string(value[[]byte](t)(exec.Command("go", args...).Output())))
@@ -34,7 +38,6 @@ func TestTheTutorialDoesWhatItSays(t *testing.T) {
 	w.git(w.Dir, "tag", version)
 	w.git(w.Dir, "config", "--global", "url."+w.Dir+".insteadOf", "https://"+address)
 
-	page := string(value[[]byte](t)(os.ReadFile("../../docs/tutorial.md")))
 	steps := regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?").FindAllStringSubmatch(page, -1)
 	require.Greater(t, len(steps), 5)
 	const end = "the step has ended with "

@@ -1,9 +1,8 @@
-// Command embedding is a module of its own that embeds crewlatch.
+// Command embedding is a module of its own that embeds crewlatch, and has a crew land a task.
 package main
 
 import (
 	"context"
-	"fmt"
 	"log"
 
 	"github.com/crewlatch/crewlatch"
@@ -18,7 +17,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	sys, err := crewlatch.Open(crewlatch.Options{})
+	sys, err := crewlatch.Open(crewlatch.Options{Dir: "../data"})
 	if err != nil {
 		return err
 	}
@@ -27,13 +26,9 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	result, err := s.Drive(ctx, crewlatch.Loop{Name: "greet", Gate: func(ctx context.Context, _ crewlatch.Turn) (crewlatch.Verdict, error) {
-		ran, err := s.ShellRun(ctx, messages.ShellRun{Command: "printf hello"})
-		return crewlatch.Verdict{Passed: ran.Notice == "", Detail: ran.Output}, err
-	}})
-	if err != nil {
+	if _, err := s.TaskAdd(ctx, messages.TaskAdd{Title: "Greet"}); err != nil {
 		return err
 	}
-	fmt.Println(result.Status, result.Ledger[0].Detail)
-	return nil
+	_, err = sys.RunCrew(ctx, crewlatch.CrewOptions{Agent: crewlatch.Agent{Runner: "echo hello >greeting"}})
+	return err
 }
