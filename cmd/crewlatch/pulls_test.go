@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -12,29 +11,50 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// The forges have their checks in testdata/e2e. Here the remote is a plain repository, and a person merges in a clone of it.
+// pullWorld's remote is a plain repository, and a person merges in a clone of it. The forges have their checks in testdata/e2e.
+type pullWorld struct {
+	landWorld
+	remote, theirs string
+}
+
+func newPullWorld(t *testing.T) pullWorld {
+	w := pullWorld{landWorld: newLandWorld(t, "remote = \"origin\"\nvia = \"pull-request\"")}
+	w.remote, w.theirs = filepath.Join(w.Root, "remote.git"), filepath.Join(w.Root, "theirs")
+	w.git(w.Dir, "clone", "-q", "--bare", ".", w.remote)
+	w.git(w.Dir, "remote", "add", "origin", "../remote.git")
+	w.git(w.Dir, "clone", "-q", w.remote, w.theirs)
+	w.script("../remote.git/hooks/post-receive", "echo Ask for a merge here")
+	return w
+}
+
+func (w pullWorld) commit(dir string, files rig.Files, flags ...string) {
+	require.NoError(w.t, files.Write(dir))
+	w.git(dir, "add", "-A")
+	w.git(dir, append([]string{"commit", "-qm", "Work"}, flags...)...)
+}
+
+func (w pullWorld) propose(branch string) messages.Landing {
+	w.t.Helper()
+	l := cliJSON[messages.Landing](w.landWorld, 0, "land", branch)
+	require.Equal(w.t, messages.LandingInReview, l.Status, l.Detail)
+	w.git(w.theirs, "fetch", "-q")
+	return l
+}
+
+func (w pullWorld) show(l messages.Landing) messages.Landing {
+	return cliJSON[messages.Landing](w.landWorld, 0, "land", "show", l.ID)
+}
+
+func (w pullWorld) squash(commit string) {
+	w.git(w.theirs, "merge", "--squash", commit)
+	w.commit(w.theirs, nil)
+	w.git(w.theirs, "push", "-q")
+}
+
 func TestABranchForReviewIsFollowedByItsContent(t *testing.T) {
-	w := newLandWorld(t, "remote = \"origin\"\nvia = \"pull-request\"")
-	remote, theirs := filepath.Join(w.Root, "remote.git"), filepath.Join(w.Root, "theirs")
-	w.git(w.Dir, "clone", "-q", "--bare", ".", remote)
-	w.git(w.Dir, "remote", "add", "origin", remote)
-	w.git(w.Dir, "clone", "-q", remote, theirs)
-	require.NoError(t, os.WriteFile(filepath.Join(remote, "hooks/post-receive"), []byte("#!/bin/sh\necho Ask for a merge here\n"), 0o700))
+	w := newPullWorld(t)
+	remote, theirs, commit, propose, show := w.remote, w.theirs, w.commit, w.propose, w.show
 	start := w.git(remote, "rev-parse", "main")
-	commit := func(dir string, files rig.Files, flags ...string) {
-		require.NoError(t, files.Write(dir))
-		w.git(dir, "add", "-A")
-		w.git(dir, append([]string{"commit", "-qm", "Work"}, flags...)...)
-	}
-	propose := func(branch string) messages.Landing {
-		l := cliJSON[messages.Landing](w, 0, "land", branch)
-		require.Equal(t, messages.LandingInReview, l.Status, l.Detail)
-		w.git(theirs, "fetch", "-q")
-		return l
-	}
-	show := func(l messages.Landing) messages.Landing {
-		return cliJSON[messages.Landing](w, 0, "land", "show", l.ID)
-	}
 
 	tree := w.branch("left", rig.Files{"left": "first\n"})
 	first := propose("left")
@@ -48,7 +68,7 @@ func TestABranchForReviewIsFollowedByItsContent(t *testing.T) {
 	w.git(theirs, "pull", "-q", "--ff-only")
 	assert.Equal(t, "amended", w.git(theirs, "show", "HEAD:left", "HEAD:theirs"))
 
-	w.branch("right", rig.Files{"right": ""})
+	rightTree := w.branch("right", rig.Files{"right": ""})
 	w.branch("clash", rig.Files{"left": "clash\n"})
 	w.branch("unwanted", rig.Files{"unwanted": ""})
 	right, clash, unwanted := propose("right"), propose("clash"), propose("unwanted")
@@ -64,12 +84,57 @@ func TestABranchForReviewIsFollowedByItsContent(t *testing.T) {
 	cli(t, w.World, 1, "land")
 	assert.Equal(t, []string{squash, ""}, []string{show(left).Commit, show(left).Detail})
 	assert.Contains(t, show(right).Detail, "main fails its gates")
-	assert.Equal(t, 1, cliJSON[messages.Tasks](w, 0, "task", "list").States[messages.TaskBlocked])
+	assert.Equal(t, 1, cliJSON[messages.Tasks](w.landWorld, 0, "task", "list").States[messages.TaskBlocked])
 	assert.Equal(t, []any{messages.LandingConflict, []string{"left"}}, []any{show(clash).Status, show(clash).Files})
 	assert.Equal(t, messages.PullClosed, show(unwanted).Pull.State)
 	assert.Equal(t, clash.Pull.Branch+"\nmain", w.git(remote, "branch", "--format=%(refname:short)"))
 
 	w.git(theirs, "revert", "--no-edit", "HEAD~1")
 	w.git(theirs, "push", "-q")
-	assert.Contains(t, cli(t, w.World, 1, "land", "right").Stderr, "has since undone it")
+	assert.Contains(t, w.land("right", messages.LandingConflict).Detail, "has since undone it")
+	commit(rightTree, rig.Files{"more": ""})
+	assert.Equal(t, []string{"right"}, w.land("right", messages.LandingConflict).Files)
+}
+
+func TestAFixThatOnlyTakesBackIsNotLostToASquash(t *testing.T) {
+	w := newPullWorld(t)
+	tree := w.branch("work", rig.Files{"kept": "", "debug": "on\n"})
+	first := w.propose("work")
+	w.git(tree, "rm", "-q", "debug")
+	w.commit(tree, nil)
+	fix := w.propose("work")
+	w.squash(first.Tested)
+	require.Equal(t, fix.ID, w.propose("work").ID, "the target has not got the fix")
+	w.commit(tree, rig.Files{"more": ""})
+	assert.Equal(t, "D\tdebug\nA\tmore", w.git(w.theirs, "diff", "--name-status", "main..."+w.propose("work").Tested))
+}
+
+func TestWhatAPersonTakesOffABranchStaysOff(t *testing.T) {
+	w := newPullWorld(t)
+	tree := w.branch("work", rig.Files{"kept": ""})
+	w.commit(tree, rig.Files{"private": "words\n"})
+	branch := w.propose("work").Pull.Branch
+	w.git(w.remote, "branch", "-f", branch, branch+"^")
+	w.propose("work")
+	w.commit(tree, rig.Files{"more": ""})
+	w.propose("work")
+	assert.Equal(t, "more\nkept", w.git(w.remote, "log", "--format=", "--name-only", "main.."+branch))
+
+	w.git(w.theirs, "checkout", "-q", branch)
+	w.git(w.theirs, "rm", "-q", "more", "kept")
+	w.commit(w.theirs, nil)
+	w.git(w.theirs, "push", "-q")
+	assert.Contains(t, w.land("work", messages.LandingFailed).Detail, "taken all its work back")
+}
+
+func TestThePrePushHookSeesThePushedCommit(t *testing.T) {
+	w := newPullWorld(t)
+	w.script(".git/hooks/pre-push", `read -r _ pushed _; [ "$pushed" = "$(git rev-parse HEAD)" ] || exit 1
+[ -z "$GIT_DIR$(git status --porcelain)" ] && [ "$(git remote)" = "$1" ] || exit 1
+[ ! -e refused ] || { echo "it has refused"; exit 1; }`)
+	w.branch("wrong", rig.Files{"refused": ""})
+	assert.Contains(t, cli(t, w.World, 1, "land", "wrong").Stderr, "it has refused")
+	require.NoError(t, rig.Files{"refused": "unfinished"}.Write(w.Dir))
+	w.branch("work", rig.Files{"work": ""})
+	assert.Contains(t, w.propose("work").Detail, "Ask for a merge here")
 }

@@ -2,6 +2,10 @@ package git
 
 import (
 	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -69,4 +73,35 @@ func (r Repo) push(ctx context.Context, remote, refspec string, more ...string) 
 	}
 	_, err := r.exchange(ctx, args...)
 	return err
+}
+
+// PrePushHook returns the path of the hook that a push would run, or "".
+func (r Repo) PrePushHook(ctx context.Context) (string, error) {
+	hook, err := r.Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-push")
+	if info, missing := os.Stat(hook); missing != nil || info.Mode()&0o111 == 0 {
+		return "", err
+	}
+	return hook, err
+}
+
+// movedHook runs a hook in another directory. Git's errors quote only what goes to stderr.
+const movedHook = `#!/bin/sh
+unset GIT_CONFIG_PARAMETERS GIT_DIR GIT_WORK_TREE
+cd "$CREWLATCH_PUSHED" && exec "$CREWLATCH_PRE_PUSH" "$@" >&2
+`
+
+// WithHookIn calls push with a repository whose pushes run hook in the scratch repository at top, with the variables env.
+// That is a work tree of common meanwhile, so that the hook finds the remotes, the settings and the files of Git LFS.
+// No variable says so, since a test that the hook runs may make repositories of its own.
+func (r Repo) WithHookIn(hook, top, common string, env map[string]string, push func(Repo) error) error {
+	own := filepath.Join(top, ".git")
+	defer os.Remove(own + "/commondir")
+	if err := errors.Join(os.WriteFile(own+"/commondir", []byte(common+"\n"), 0o600), os.WriteFile(own+"/pre-push", []byte(movedHook), 0o700)); err != nil {
+		return err
+	}
+	r.Env = slices.Concat(r.Env, []string{"CREWLATCH_PUSHED=" + top, "CREWLATCH_PRE_PUSH=" + hook})
+	for name, value := range env {
+		r.Env = append(r.Env, name+"="+value)
+	}
+	return push(r.With("core.hooksPath=" + own))
 }

@@ -104,7 +104,7 @@ func (w *work) publish(ctx context.Context) {
 	if _, lost := actors.AskHub(ctx, w.hub, work); lost != nil || leaks != nil || err != nil {
 		return
 	}
-	if w.target.Repo.Publish(ctx, w.target.Remote, lander.TaskRef(tree.Branch), tree.Pushed) == nil {
+	if w.Lander.Publish(ctx, w.target, tip, lander.TaskRef(tree.Branch), tree.Pushed) == nil {
 		uncommitted, _ := w.repo.Uncommitted(ctx)
 		tree.Unpushed, work.Tree = lander.Named(uncommitted), &tree
 		_, _ = actors.AskHub(ctx, w.hub, work)

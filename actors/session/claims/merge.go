@@ -53,11 +53,11 @@ func (w *work) droppedBase(ctx context.Context, tip string) (dropped string, err
 }
 
 func (w *work) Merge(ctx context.Context, tip, commit string) (string, error) {
-	ours, err := w.target.WithSquashed(ctx, tip, commit)
+	ours, theirs, err := w.Lander.Sides(ctx, w.target, tip, commit, w.task.ID)
 	if err != nil {
 		return "", err
 	}
-	m, err := w.target.Merge(ctx, ours, commit)
+	m, err := w.target.Merge(ctx, ours, theirs)
 	if m.Conflicts != nil || err != nil {
 		return "", err
 	}
@@ -74,7 +74,7 @@ func (w *work) TakeIn(ctx context.Context, tip string) (*messages.TaskFailure, e
 	if d.Dropped != "" { // Only what the work adds to that commit is its own.
 		theirs, err = w.repo.ScratchCommit(ctx, tip, d.Dropped, tip)
 	} else {
-		theirs, err = w.target.WithSquashed(ctx, tip, d.Commit)
+		theirs, d.Commit, err = w.Lander.Sides(ctx, w.target, tip, d.Commit, w.task.ID)
 	}
 	if err == nil {
 		err = w.noteBase(tip)

@@ -100,6 +100,9 @@ func (p *Pulls) look(ctx context.Context, l messages.Landing, forgeless error) (
 		return closed(l), nil
 	case testAgain:
 		return reviewedAs(l, messages.LandingQueued, messages.PullChecking, why), nil
+	case proposeAgain:
+		l.Pull = &messages.PullRequest{Branch: pullBranch(l, s.remote.Commit), Dispute: l.Pull.Dispute}
+		return reviewedAs(l, messages.LandingQueued, messages.PullChecking, why), nil
 	case sendBack:
 		return p.returned(ctx, s, why), nil
 	case askMerge:
@@ -133,17 +136,17 @@ func (p *Pulls) open(ctx context.Context, l messages.Landing) (now forge.Pull, e
 	if now.Number != 0 {
 		pull.Number, pull.URL = now.Number, messages.Clip(now.URL, messages.MaxLandingDetail)
 	}
-	if err == nil && pull.State == messages.PullPushed {
+	if err == nil && pull.State == messages.PullPushed && !now.Closed {
 		pull.State = messages.PullChecking
 	}
 	return now, err
 }
 
-// arrival returns the target's commit that has brought a pull request's work, or "". It takes the forge's word if the target
-// bears that out, and otherwise goes by content, which shows a merge, a squash and a rebase alike.
+// arrival returns the target's commit that has brought a pull request's work, or "". It takes the forge's word if that is about
+// the newest push and the target bears it out. Otherwise it goes by content, which shows a merge, a squash and a rebase alike.
 func (p *Pulls) arrival(ctx context.Context, s sight, tip string) (string, error) {
 	l := s.landing
-	if s.remote.Commit != "" {
+	if s.remote.Commit != "" && !s.endedEarly() {
 		if held, err := p.Contains(ctx, tip, s.remote.Commit); held || err != nil {
 			return s.remote.Commit, err
 		}
@@ -157,11 +160,11 @@ func (p *Pulls) arrival(ctx context.Context, s sight, tip string) (string, error
 	if held, _ := p.Contains(ctx, cmp.Or(s.head, l.Pull.Pushed), l.Pull.Pushed); !held { // It was replaced, perhaps by less.
 		offered = slices.DeleteFunc(offered, func(commit string) bool { return commit == s.head })
 	}
-	out, err := p.Repo.Run(ctx, "rev-list", "--first-parent", "--reverse", "--ignore-missing", tip, "^"+l.Base, "^"+cmp.Or(l.Pull.Seen, l.Base), "--")
+	out, err := p.Repo.Run(ctx, "rev-list", "--first-parent", "--reverse", "--ignore-missing", tip, "^"+cmp.Or(l.Pull.Seen, l.Base), "--")
 	commits := strings.Fields(out)
 	for _, commit := range commits[:min(len(commits), maxArrivals)] {
 		for _, work := range offered {
-			if has, err := p.hasChange(ctx, commit, l.Base, work); has || err != nil {
+			if has, err := p.hasWork(ctx, commit, commit+"^", work); has || err != nil {
 				return commit, err
 			}
 		}
@@ -170,19 +173,6 @@ func (p *Pulls) arrival(ctx context.Context, s sight, tip string) (string, error
 		}
 	}
 	return "", err
-}
-
-// hasChange reports whether a commit has all that was changed between two others, which is more than nothing.
-func (p *Pulls) hasChange(ctx context.Context, commit, from, to string) (bool, error) {
-	if changed, err := p.Changed(ctx, from, to); len(changed) == 0 || err != nil {
-		return false, err
-	}
-	m, err := p.merger.Replay(ctx, from, to, commit)
-	if m.Conflicts != nil || err != nil {
-		return false, err
-	}
-	tree, err := p.Repo.Resolve(ctx, commit+"^{tree}")
-	return tree == m.Tree, err
 }
 
 // findFaults adds the conflicts, the checks and the reviews of a branch that is as it was pushed.
@@ -194,7 +184,8 @@ func (p *Pulls) findFaults(ctx context.Context, s *sight, tip string) (err error
 	if tip != l.Base {
 		var m git.Merge
 		m, err = p.Target.Merge(ctx, tip, s.head)
-		s.conflicts = m.Conflicts
+		kept, failure := p.Contains(ctx, tip, l.Base)
+		s.conflicts, s.rewritten, err = m.Conflicts, !kept, cmp.Or(err, failure)
 	}
 	if s.remote.Number == 0 || err != nil {
 		return err

@@ -21,6 +21,8 @@ type sight struct {
 	arrived string
 	// conflicts are the files in which it conflicts with the target.
 	conflicts []string
+	// rewritten says that the target has lost a commit which the branch has of it.
+	rewritten bool
 	remote    forge.Pull
 	checks    []forge.Check
 	requests  []forge.Review
@@ -35,6 +37,7 @@ const (
 	markLanded
 	markClosed
 	testAgain
+	proposeAgain
 	sendBack
 	askMerge
 )
@@ -46,6 +49,11 @@ func (s sight) named(outcome forge.Outcome) (names []string) {
 		}
 	}
 	return names
+}
+
+// endedEarly reports whether it has not been seen open since the push, so that people may have merged an older commit.
+func (s sight) endedEarly() bool {
+	return s.remote.Closed && s.landing.Pull.State == messages.PullPushed
 }
 
 // unanswered returns the requests for changes that the author has not been given yet.
@@ -85,6 +93,8 @@ func decide(s sight, now time.Time) (next step, why string) {
 	switch {
 	case s.arrived != "":
 		return markLanded, ""
+	case s.remote.Merged && s.endedEarly():
+		return proposeAgain, "its pull request was merged without its newest commits"
 	case s.remote.Merged && s.remote.Base != s.landing.Target:
 		return awaitPerson, "it was merged into " + s.remote.Base + ", and has not reached " + s.landing.Target
 	case s.remote.Merged:
@@ -95,6 +105,8 @@ func decide(s sight, now time.Time) (next step, why string) {
 		return testAgain, "its branch has changed"
 	case s.onForge && s.remote.Head != pull.Pushed:
 		return forForge("the forge has not seen the push yet")
+	case s.rewritten:
+		return awaitPerson, "it has a commit that has since been taken off " + s.landing.Target + ", and a merge would bring that back"
 	case faults != "" && s.landing.Task != "" && pull.Fixes >= messages.MaxPullFixes:
 		return awaitPerson, fmt.Sprintf("%s. It has been sent back %d times, and is now a person's to mend or close", faults, pull.Fixes)
 	case faults != "":

@@ -1,6 +1,7 @@
 package lander
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,8 @@ func drawSight(t *rapid.T, now time.Time) (s sight, spoiled []string) {
 		{"pushed to", func() { s.head = "other" }}, {"stale", func() { s.remote.Head = "other" }}, {"other base", func() { s.remote.Base = "other" }},
 		{"closed", func() { s.remote.Closed = true }}, {"said to be merged", func() { s.remote.Closed, s.remote.Merged = true, true }},
 		{"held", func() { s.remote.Held = "blocked" }}, {"behind", func() { s.remote.Behind = true }}, {"enqueued", func() { pull.Enqueued = true }},
+		{"merged early", func() { s.remote.Closed, s.remote.Merged, pull.State = true, true, messages.PullPushed }},
+		{"rewritten", func() { s.rewritten = true }},
 		{"old tests", func() { pull.Unapproved = []messages.FileVersion{{}} }}, {"arrived", func() { s.arrived = "merge" }},
 	}
 	for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(ways)-1), 0, 3).Draw(t, "ways") {
@@ -52,6 +55,7 @@ func TestAPullRequestsRules(t *testing.T) {
 		next, why := decide(s, now)
 		require.Equal(t, spoiled == nil, next == askMerge, "only what nothing has spoiled is merged: %v", spoiled)
 		require.Equal(t, s.arrived != "", next == markLanded, "only the target's content lands it")
+		require.Equal(t, s.arrived == "" && slices.Contains(spoiled, "merged early"), next == proposeAgain, "work that a merge has missed is offered again")
 		if next == sendBack {
 			require.Contains(t, strings.Join(spoiled, " "), "fault")
 			require.Less(t, s.landing.Pull.Fixes, messages.MaxPullFixes)

@@ -1,12 +1,14 @@
 package lander
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/messages"
 )
 
 // The trailers of the queue's commits. A squash names the branch's commit, since it does not have that as a parent.
@@ -25,10 +27,12 @@ const (
 	maxSuspects        = 200
 )
 
-// landingCommit is one that the queue has made. head is the branch's commit that it brought.
+// landingCommit is one with which work has reached the target. head is the branch's commit that it brought.
 type landingCommit struct {
 	id, head string
 	squash   bool
+	// change stands in for a forge's merge, which may be several commits: it has all the work, on top of its parent.
+	change string
 }
 
 // landingsSince returns those that tip has and since lacks, the newest first.
@@ -47,25 +51,66 @@ func (t *Target) landingsSince(ctx context.Context, tip, since string) (landings
 	return landings, err
 }
 
-// WithSquashed returns a commit that has the tree of tip, and also descends from the commits that were squashed into
-// it since head left it. A merge of head with that brings only newer work.
-func (t *Target) WithSquashed(ctx context.Context, tip, head string) (string, error) {
+// Sides returns commits with the trees of tip and head whose merge brings only newer work: they also descend from the
+// commits that were squashed or rebased into tip since head left it. task is the one whose work head is, if any.
+func (l *Lander) Sides(ctx context.Context, t *Target, tip, head, task string) (ours, theirs string, err error) {
 	landings, err := t.landingsSince(ctx, tip, head)
-	var squashed []string
-	for _, l := range landings {
-		if l.squash {
-			squashed = append(squashed, l.head)
+	if err != nil {
+		return "", "", err
+	}
+	merged, err := l.mergedHeads(ctx, t, tip, head, task)
+	squashed := slices.Clone(merged)
+	for _, landing := range landings {
+		if landing.squash {
+			squashed = append(squashed, landing.head)
 		}
 	}
-	if squashed == nil || err != nil {
-		return tip, err
+	if err == nil {
+		ours, err = t.withParents(ctx, tip, squashed)
 	}
-	// The commits of other branches may have been pruned, or be on another machine.
-	present, err := t.Repo.Run(ctx, slices.Concat([]string{"rev-list", "--no-walk", "--ignore-missing", tip}, squashed, []string{"--"})...)
+	if err == nil {
+		theirs, err = t.withParents(ctx, head, merged)
+	}
+	return ours, theirs, err
+}
+
+// withParents passes over those that have been pruned, or are on another machine.
+func (t *Target) withParents(ctx context.Context, commit string, parents []string) (string, error) {
+	if len(parents) == 0 {
+		return commit, nil
+	}
+	present, err := t.Repo.Run(ctx, slices.Concat([]string{"rev-list", "--no-walk", "--ignore-missing", commit}, parents, []string{"--"})...)
 	if err != nil {
 		return "", err
 	}
-	return t.Repo.ScratchCommit(ctx, tip, strings.Fields(present)...)
+	return t.Repo.ScratchCommit(ctx, commit, strings.Fields(present)...)
+}
+
+// mergedHeads returns the earlier commits of a branch or a task that pull requests have brought to tip. One may have been
+// merged while it was sent back or cancelled, which only the content shows.
+func (l *Lander) mergedHeads(ctx context.Context, t *Target, tip, head, task string) (heads []string, err error) {
+	pulled, err := l.pulled(ctx, t)
+	if pulled == nil || err != nil {
+		return nil, err
+	}
+	own, err := t.Repo.Run(ctx, "rev-list", fmt.Sprint("--max-count=", maxCommitsRead), head, "^"+tip, "--")
+	for _, old := range pulled {
+		merged := false
+		switch ours := strings.Contains(own, old.Head); {
+		case err != nil || old.Pull.Work != old.Head:
+		case old.Status == messages.LandingLanded && ours:
+			var taken bool
+			if taken, err = t.Repo.Contains(ctx, head, old.Commit); !taken && err == nil {
+				merged, err = t.Repo.Contains(ctx, tip, old.Commit)
+			}
+		case old.Status != messages.LandingLanded && (ours || task != "" && old.Task == task):
+			merged, err = t.hasWork(ctx, tip, old.Pull.Seen, old.Head)
+		}
+		if merged {
+			heads = append(heads, old.Head)
+		}
+	}
+	return heads, err
 }
 
 // firstParents follows some revisions by first parents alone, for up to most commits. It returns the commits, the newest first, and the first parent of each.
@@ -107,16 +152,31 @@ func (t *Target) ownCommits(ctx context.Context, tip string, heads []string, mos
 }
 
 // landingsOf returns the landings that brought a branch's own commits, newest first. Some may be of a branch that was built on it.
-func (t *Target) landingsOf(ctx context.Context, tip, branch, head string) ([]landingCommit, error) {
+// No trailer marks a forge's merges, so those are taken from pulled.
+func (t *Target) landingsOf(ctx context.Context, tip, branch, head string, pulled []messages.Landing) (all []landingCommit, err error) {
 	// A branch that has been fast-forwarded to the target knows its own commits only by its reflog. What is no branch has none.
 	was, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", fmt.Sprint("--max-count=", maxCommitsRead), git.BranchPrefix+branch, "--")
 	own, starts, err := t.ownCommits(ctx, tip, append(strings.Fields(was), head), fewCommits)
+	for _, old := range pulled {
+		_, found := own[old.Head]
+		if found = found || old.Branch == branch && strings.Contains(was, old.Head); !found || old.Status != messages.LandingLanded || len(all) == maxLandingsChecked {
+			continue
+		}
+		if held, _ := t.Repo.Contains(ctx, tip, old.Commit); !held || err != nil {
+			continue
+		}
+		l, from := landingCommit{id: old.Commit, head: old.Head}, t.began(ctx, old.Pull.Seen, old.Head)
+		if from != "" {
+			l.change, err = t.Repo.ScratchCommit(ctx, old.Head, from)
+		}
+		all = append(all, l)
+	}
 	if starts == nil || err != nil {
-		return nil, err
+		return all, err
 	}
 	landings, err := t.landingsSince(ctx, tip, starts[len(starts)-1])
 	if landings == nil || err != nil {
-		return nil, err
+		return all, err
 	}
 	revisions := []string{"^" + starts[len(starts)-1]}
 	for _, l := range landings {
@@ -131,7 +191,7 @@ func (t *Target) landingsOf(ctx context.Context, tip, branch, head string) ([]la
 		}
 		return true
 	})
-	return landings[:min(len(landings), maxLandingsChecked)], err
+	return append(all, landings[:min(len(landings), maxLandingsChecked-len(all))]...), err
 }
 
 // Undoing is a commit of the target that has taken back some of what a landing brought.
@@ -149,22 +209,24 @@ func (u Undoing) describe(target string) string {
 // content, since a revert's message can say anything. What the branch has taken back by itself does not count.
 //
 // inBranch says that the branch has merged that commit, and has not put the work back. No undoing has no Files.
-func (t *Target) undone(ctx context.Context, tip, branch, head string) (u Undoing, inBranch bool, err error) {
-	landings, err := t.landingsOf(ctx, tip, branch, head)
+func (t *Target) undone(ctx context.Context, tip, branch, head string, pulled []messages.Landing) (u Undoing, inBranch bool, err error) {
+	landings, err := t.landingsOf(ctx, tip, branch, head, pulled)
 	if err != nil {
 		return u, false, err
 	}
 	for _, l := range landings {
-		undoings, err := t.Undoings(ctx, l.id, landings[0].id, tip)
+		change := cmp.Or(l.change, l.id)
+		undoings, err := t.Undoings(ctx, change, landings[0].id, tip)
 		if undoings == nil && err == nil {
 			continue
 		}
 		var gone []string
 		if err == nil {
-			gone, _, err = t.merger.Remains(ctx, l.id+"^", l.id, head)
+			gone, _, err = t.merger.Remains(ctx, change+"^", change, head)
 		}
 		for i := 0; i < len(undoings) && err == nil; i++ {
 			u = undoings[i]
+			u.Landing = l.id
 			inBranch, err = t.Repo.Contains(ctx, head, u.By)
 			if u.Files = slices.DeleteFunc(u.Files, func(file string) bool { return slices.Contains(gone, file) != inBranch }); len(u.Files) > 0 {
 				return u, inBranch, err

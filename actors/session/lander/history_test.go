@@ -67,7 +67,7 @@ func TestUndoneWorkIsNoticedByOneRule(t *testing.T) {
 			require.NoError(t, err)
 			tip, _ := target.Tip(t.Context())
 			head, _ := target.Repo.ResolveCommit(t.Context(), "work")
-			u, inBranch, err := target.undone(t.Context(), tip, "work", head)
+			u, inBranch, err := target.undone(t.Context(), tip, "work", head, nil)
 			require.NoError(t, err)
 			assert.Equal(t, []any{c.files, c.inBranch}, []any{u.Files, inBranch})
 		})

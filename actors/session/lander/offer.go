@@ -40,7 +40,11 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 	if err != nil {
 		return err
 	}
-	undoing, inBranch, err := t.undone(ctx, tip, offer.Branch, offer.Head)
+	pulled, err := l.pulled(ctx, t)
+	if err != nil {
+		return err
+	}
+	undoing, inBranch, err := t.undone(ctx, tip, offer.Branch, offer.Head, pulled)
 	if err != nil {
 		return err
 	}
@@ -48,9 +52,6 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && !toBeRefused
 	if earlier.Status == messages.LandingLanded && earlier.Target == t.Name {
 		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept && !toBeRefused || err != nil {
-			if err == nil && earlier.Pull.Is(messages.PullMerged) {
-				err = t.checkKept(ctx, tip, earlier)
-			}
 			return err
 		}
 		offer.Undone = earlier.ID
@@ -80,7 +81,7 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 		offer.Hold = offer.Hold.And(undoing.describe(t.Name)+", and this landing would not bring it back", messages.FileVersion{Path: file, Blob: undoing.By})
 	}
 	if t.Remote != "" && (offer.Hold == nil || failpoint.On(failpoint.PublishHeld)) {
-		if err := t.Repo.Publish(ctx, t.Remote, publishedRef(landing), offer.Head); err != nil {
+		if err := l.Publish(ctx, t, tip, publishedRef(landing), offer.Head); err != nil {
 			return messages.Errorf(messages.Unavailable, "the commit cannot be put on %s for the queue (%s); the remote must accept pushes to %s", t.Remote, l.Mask(err.Error()), ownRefs)
 		}
 	}

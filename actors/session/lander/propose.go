@@ -96,21 +96,21 @@ func (p *proposal) begin(ctx context.Context, member messages.Landing, limited t
 	case member.Pull != nil && !now.Merged:
 		p.pull = new(*member.Pull)
 	default:
-		p.pull = &messages.PullRequest{Branch: pullBranch(member)}
+		p.pull = &messages.PullRequest{Branch: pullBranch(member, member.Head)}
 	}
 	p.pull.Dispute = cmp.Or(member.Dispute, p.pull.Dispute)
 	p.head, err = p.BranchHead(ctx, p.pull)
 	return nil, err
 }
 
-// pullBranch names the branch of a landing's first push. The commit's id keeps two hubs' landings apart.
-func pullBranch(l messages.Landing) string {
+// pullBranch names the branch of a new pull request. The commit's id keeps two hubs' landings apart, and two requests of one landing.
+func pullBranch(l messages.Landing, commit string) string {
 	const longest = 60
 	words := strings.FieldsFunc(strings.ToLower(strings.TrimPrefix(l.Branch, messages.TaskBranchPrefix)), func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
 	})
 	name := strings.Join(words, "-")
-	return messages.PullBranchPrefix + strings.TrimPrefix(fmt.Sprintf("%s-%s-%.7s", name[:min(len(name), longest)], l.ID, l.Head), "-")
+	return messages.PullBranchPrefix + strings.TrimPrefix(fmt.Sprintf("%s-%s-%.7s", name[:min(len(name), longest)], l.ID, commit), "-")
 }
 
 // Merge returns a commit that descends from the target and from the branch, and has the member's work with what others have pushed.
@@ -138,8 +138,21 @@ func (p *proposal) Merge(ctx context.Context, base, _ string, member messages.La
 			return "", &messages.StoppedLanding{Status: messages.LandingConflict, Detail: conflict, Files: m.Conflicts}, err
 		}
 	}
-	if before, failure := p.Repo.Resolve(ctx, base+"^{tree}"); before == tree || cmp.Or(err, failure) != nil {
-		return base, nil, cmp.Or(err, failure)
+	before, failure := p.Repo.Resolve(ctx, base+"^{tree}")
+	if err = cmp.Or(err, failure); err != nil {
+		return "", nil, err
+	}
+	if before == tree { // Either the target has the work, or people have taken it off the branch.
+		if !fresh {
+			if ours, stopped, err = p.repository.Merge(ctx, base, base, member); stopped != nil || err != nil {
+				return "", stopped, err
+			}
+			own, err = p.Repo.Resolve(ctx, ours+"^{tree}")
+		}
+		if own == before || err != nil {
+			return base, nil, err
+		}
+		return "", &messages.StoppedLanding{Status: messages.LandingFailed, Detail: "commits on " + pull.Branch + " have taken all its work back"}, nil
 	}
 	commit, err := p.history(ctx, base, tree, member)
 	switch {
@@ -174,7 +187,7 @@ func (p *proposal) history(ctx context.Context, base, tree string, member messag
 }
 
 // ownCommits reports whether the member's commits can be pushed as they are, and returns a message for one commit in their place.
-// They cannot if they replace what the branch has, or if an agent's message would close an issue.
+// They cannot if they replace what the branch has, if a person has taken one off it, or if an agent's message would close an issue.
 func (p *proposal) ownCommits(ctx context.Context, base string, member messages.Landing) (keeps bool, message string, err error) {
 	log, err := p.Repo.Fields(ctx, "log", "-z", "--no-merges", "--no-show-signature", "--format=%B", base+".."+member.Head, "--")
 	byAgent := func(message string) bool {
@@ -182,11 +195,11 @@ func (p *proposal) ownCommits(ctx context.Context, base string, member messages.
 	}
 	keeps = !slices.ContainsFunc(log, func(message string) bool { return byAgent(message) && forge.ClosingNothing(message) != message })
 	if keeps && p.head != "" && err == nil {
-		keeps, err = p.Contains(ctx, member.Head, p.head)
-		if earlier := p.pull.Work; !keeps && err == nil && earlier != "" {
-			kept, _ := p.Contains(ctx, p.head, earlier) // Where it cannot tell, one commit is always right.
-			extended, _ := p.Contains(ctx, member.Head, earlier)
-			keeps = kept && extended
+		// Where it cannot tell, one commit is always right.
+		if extended, _ := p.Contains(ctx, member.Head, p.pull.Work); extended {
+			keeps, _ = p.Contains(ctx, p.head, p.pull.Work)
+		} else {
+			keeps, err = p.Contains(ctx, member.Head, p.head)
 		}
 	}
 	return keeps, forge.ClosingNothing(append(log, "Update "+member.Branch+"\n")[0]), err
@@ -234,7 +247,11 @@ func (p *proposal) Judge(ctx context.Context, base, commit string, members []mes
 
 // Move decides the push by what the remote has afterwards, since one that fails may have arrived.
 func (p *proposal) Move(ctx context.Context, trial messages.Trial) (bool, error) {
-	said, refusal := p.Repo.PushBranch(ctx, p.Remote, p.pull.Branch, trial.Tested)
+	var said string
+	refusal := p.lander.push(ctx, p.Target, trial.Base, trial.Tested, func(repo git.Repo) (err error) {
+		said, err = repo.PushBranch(ctx, p.Remote, p.pull.Branch, trial.Tested)
+		return err
+	})
 	if p.said = p.lander.Mask(policy.Printable(said)); refusal == nil {
 		return true, nil
 	}

@@ -3,6 +3,7 @@ package lander
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// maxLandingsSearched bounds how far back a branch's open pull request is looked for.
+// maxLandingsSearched bounds how far back a branch's pull requests are looked for.
 const maxLandingsSearched = 10 * messages.MaxLandingLimit
 
 // Pulls is the queue's last step where the target takes pull requests. It serves one round.
@@ -114,45 +115,73 @@ func (t *Target) Since(ctx context.Context, base, ours, theirs string) (_, _ str
 	return ours, theirs, err
 }
 
-// openPull returns the pull request that a new landing of a branch is to update, or nil. Another clone's branch
-// of the same name is another branch, so the pull request must be of a commit that this one has, or has had.
-func (l *Lander) openPull(ctx context.Context, t *Target, offer messages.Submission) (*messages.PullRequest, error) {
-	if !t.ViaPulls {
-		return nil, nil
-	}
-	had, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", git.BranchPrefix+offer.Branch, "--") // It fails for what is no branch.
-	for offset, more := 0, true; more && offset < maxLandingsSearched; offset += messages.MaxLandingLimit {
+// pulled returns the target's landings that have a pull request, the newest first.
+func (l *Lander) pulled(ctx context.Context, t *Target) (landings []messages.Landing, err error) {
+	for offset, more := 0, t.ViaPulls; more && offset < maxLandingsSearched; offset += messages.MaxLandingLimit {
 		page, err := actors.AskHub(ctx, l.Hub, messages.ListLandings{Limit: messages.MaxLandingLimit, Offset: offset})
 		if err != nil {
 			return nil, err
 		}
-		for _, old := range page.Landings {
-			if old.Branch != offer.Branch || old.Target != t.Name || old.Pull == nil || old.Task != "" {
-				continue
-			}
-			if kept, _ := t.Repo.Contains(ctx, offer.Head, old.Head); kept || strings.Contains(had, old.Head) {
-				if !old.Pull.IsOpen() {
-					return nil, nil
-				}
-				return old.Pull, nil
-			}
+		landings, more = append(landings, page.Landings...), page.HasMore
+	}
+	return slices.DeleteFunc(landings, func(old messages.Landing) bool { return old.Target != t.Name || old.Pull == nil }), nil
+}
+
+// openPull returns the pull request that a new landing of a branch is to update, or nil. Another clone's branch
+// of the same name is another branch, so the pull request must be of a commit that this one has, or has had.
+func (l *Lander) openPull(ctx context.Context, t *Target, offer messages.Submission) (*messages.PullRequest, error) {
+	pulled, err := l.pulled(ctx, t)
+	if pulled == nil {
+		return nil, err
+	}
+	had, _ := t.Repo.Run(ctx, "rev-list", "--walk-reflogs", git.BranchPrefix+offer.Branch, "--") // It fails for what is no branch.
+	for _, old := range pulled {
+		if old.Branch != offer.Branch || old.Task != "" {
+			continue
 		}
-		more = page.HasMore
+		if kept, _ := t.Repo.Contains(ctx, offer.Head, old.Head); kept || strings.Contains(had, old.Head) {
+			if !old.Pull.IsOpen() {
+				break
+			}
+			return old.Pull, nil
+		}
 	}
 	return nil, nil
 }
 
-// checkKept fails if the target has taken back work that a pull request brought. No trailer marks a forge's merges, so the landing's record has to tell.
-func (t *Target) checkKept(ctx context.Context, tip string, landed messages.Landing) error {
-	if have, err := t.Repo.ResolveCommit(ctx, landed.Tested); have == "" || err != nil {
-		return err
+// began returns the commit at which work leaves another, or "" if it does not or the repository lacks either.
+func (t *Target) began(ctx context.Context, other, work string) string {
+	fork, _ := t.Repo.CommonAncestor(ctx, other, work)
+	return fork
+}
+
+// hasWork reports whether a commit has, by content, all that work adds to before, which is more than nothing.
+// Work that has only taken back a part of itself is within its earlier version, so its last commit must not be undone either.
+func (t *Target) hasWork(ctx context.Context, commit, before, work string) (bool, error) {
+	from := t.began(ctx, before, work)
+	if from == "" {
+		return false, ctx.Err()
 	}
-	undone, _, err := t.merger.Remains(ctx, landed.Base, landed.Tested, tip)
-	if len(undone) > 0 {
-		return invalid("this commit landed as %.12s, and %s has since undone it in %v. After merging %[2]s, put back in the branch what is to land again",
-			landed.Commit, t.Name, Named(undone))
+	if changed, err := t.Repo.ChangedBetween(ctx, from, work); len(changed) == 0 || err != nil {
+		return false, err
 	}
-	return err
+	m, err := t.merger.Replay(ctx, from, work, commit)
+	if m.Conflicts != nil || err != nil {
+		return false, err
+	}
+	if tree, err := t.Repo.Resolve(ctx, commit+"^{tree}"); tree != m.Tree || err != nil {
+		return false, err
+	}
+	last, err := t.Repo.Line(ctx, "rev-list", "--max-count=1", "--topo-order", "--no-merges", "--min-parents=1", work, "^"+from, "--")
+	if last == "" || err != nil {
+		return err == nil, err
+	}
+	undone, _, err := t.merger.Remains(ctx, last+"^", last, commit)
+	if len(undone) == 0 || err != nil {
+		return err == nil, err
+	}
+	resolved, _, err := t.merger.Remains(ctx, last+"^", last, work) // A merge after it may have left some out.
+	return !slices.ContainsFunc(undone, func(file string) bool { return !slices.Contains(resolved, file) }), err
 }
 
 // checkWhole fails unless the commit of a merged pull request has all of that and nothing else, as a merge or a squash has.

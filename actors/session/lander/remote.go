@@ -1,10 +1,14 @@
 package lander
 
 import (
+	"cmp"
 	"context"
+	"path/filepath"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/actors"
+	"github.com/crewlatch/crewlatch/actors/session/loop"
+	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -25,6 +29,31 @@ func publishedRef(l messages.Landing) string {
 		return TaskRef(l.Branch)
 	}
 	return landingRefs + l.Head
+}
+
+// push lets the user's pre-push hook, if there is one, judge the commit that is pushed: it runs in a place that has that.
+func (l *Lander) push(ctx context.Context, t *Target, tip, commit string, push func(git.Repo) error) error {
+	hook, err := t.Repo.PrePushHook(ctx)
+	if err != nil {
+		return err
+	} else if hook == "" {
+		return push(t.Repo)
+	}
+	project, err := t.Settings(ctx, tip)
+	if err != nil {
+		return err
+	}
+	var refusal error
+	candidate := loop.Candidate{Root: filepath.Join(t.Repo.Dir, t.Prefix), Commit: commit, Base: commit, Land: project.Land}
+	err = l.Gates.InPlace(ctx, candidate, func(string) bool { return false }, func(dir string, env map[string]string) {
+		refusal = t.Repo.WithHookIn(hook, strings.TrimSuffix(dir+"/", t.Prefix), t.Common, env, push)
+	})
+	return cmp.Or(err, refusal)
+}
+
+// Publish points one of crewlatch's own refs on the remote at a commit. tip is the target's.
+func (l *Lander) Publish(ctx context.Context, t *Target, tip, ref, commit string) error {
+	return l.push(ctx, t, tip, commit, func(repo git.Repo) error { return repo.Publish(ctx, t.Remote, ref, commit) })
 }
 
 // Sweep deletes the remote's refs of the tasks and landings that have ended. One that this hub does not know may be another's, and stays.

@@ -54,15 +54,19 @@ func (r repository) Merge(ctx context.Context, base, onto string, member message
 		detail := fmt.Sprintf("it is built on %.12s, which has since been taken off %s, and would bring that back. Rebase its own commits onto %[2]s", member.BuiltOn, r.Name)
 		return "", &messages.StoppedLanding{Status: messages.LandingConflict, Detail: detail}, nil
 	}
-	ours := onto
+	ours, theirs := onto, member.Head
 	if fork != onto {
-		u, inBranch, err := r.undone(ctx, base, member.Branch, member.Head)
+		pulled, err := r.lander.pulled(ctx, r.Target)
+		if err != nil {
+			return "", nil, err
+		}
+		u, inBranch, err := r.undone(ctx, base, member.Branch, member.Head, pulled)
 		if len(u.Files) > 0 && !inBranch {
 			detail := u.describe(r.Name) + ". After merging " + r.Name + ", put back in the branch what is to land again"
 			return "", &messages.StoppedLanding{Status: messages.LandingConflict, Detail: detail, Files: u.Files}, err
 		}
 		if err == nil {
-			ours, err = r.WithSquashed(ctx, onto, member.Head)
+			ours, theirs, err = r.lander.Sides(ctx, r.Target, onto, member.Head, member.Task)
 		}
 		if err != nil {
 			return "", nil, err
@@ -71,7 +75,7 @@ func (r repository) Merge(ctx context.Context, base, onto string, member message
 	if fork == member.Head {
 		return onto, nil, nil
 	}
-	m, err := r.Target.Merge(ctx, ours, member.Head)
+	m, err := r.Target.Merge(ctx, ours, theirs)
 	if m.Conflicts != nil || err != nil {
 		return "", &messages.StoppedLanding{Status: messages.LandingConflict, Detail: "it conflicts with " + r.Name, Files: m.Conflicts}, err
 	}
@@ -154,7 +158,9 @@ func (r repository) Move(ctx context.Context, trial messages.Trial) (bool, error
 	if r.Remote == "" {
 		return r.Repo.FastForward(ctx, r.Common, r.Name, trial.Base, trial.Tested, reflogEntry(trial))
 	}
-	refusal := r.Repo.PushOver(ctx, r.Remote, r.Name, trial.Base, trial.Tested)
+	refusal := r.lander.push(ctx, r.Target, trial.Base, trial.Tested, func(repo git.Repo) error {
+		return repo.PushOver(ctx, r.Remote, r.Name, trial.Base, trial.Tested)
+	})
 	if refusal == nil {
 		return true, nil
 	}
