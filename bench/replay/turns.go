@@ -169,6 +169,8 @@ func (t *trial) judge(ctx context.Context, s *crewlatch.Session, gate string) (v
 		verdict = ownFailure
 	case tests != nil && (len(tests.Missing) > 0 || len(tests.Failed) > 0 && tests.Failed[0].Baseline):
 		verdict = oldTests
+	case strings.Contains(result.GateOutput, "with the baseline's test files, the gate exited"): // A runner without a report names none.
+		verdict = oldTests
 	default:
 		verdict = needsPerson
 	}

@@ -232,34 +232,6 @@ func (p *Place) checkLFS(ctx context.Context) error {
 	return nil
 }
 
-// provideSubmodules copies those of a live work tree as they are. A commit's are checked out, which shows that others can get them too.
-func (p *Place) provideSubmodules(ctx context.Context) (err error) {
-	if p.Live {
-		for _, name := range p.submodules {
-			err = cmp.Or(err, p.mirror(ctx, source{from: p.Checkouts[0] + "/" + name, to: name}))
-		}
-		return err
-	}
-	if len(p.submodules) == 0 || !p.has(".gitmodules") {
-		return nil
-	}
-	repo := git.Repo{Dir: p.Top, Detached: true}.WithoutHooks()
-	if p.slot != nil { // The pool's repository has none of the user's settings, from which the addresses are worked out.
-		origin, _ := git.Repo{Dir: p.main()}.Setting(ctx, "remote.origin.url")
-		repo = repo.With("remote.origin.url=" + cmp.Or(origin, p.main()))
-		for _, name := range p.submodules {
-			err = cmp.Or(err, removeAll(p.Top+"/"+name), os.Mkdir(p.Top+"/"+name, 0o777))
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := repo.Run(ctx, "submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--force"); err != nil {
-		return &Error{Reason: "a submodule cannot be checked out; push its commit to the address in .gitmodules", Output: err.Error(), ByTree: Outage(err.Error()) == ""}
-	}
-	return nil
-}
-
 // named returns the tree's files whose last element matches one of the patterns.
 func (p *Place) named(patterns ...string) (names []string) {
 	for _, name := range p.files {
@@ -303,9 +275,4 @@ func removeAll(name string) error {
 		return nil
 	})
 	return os.RemoveAll(name)
-}
-
-// InSubmodule reports whether a directory of the tree belongs to a submodule.
-func (p *Place) InSubmodule(dir string) bool {
-	return slices.ContainsFunc(p.submodules, func(name string) bool { return under(name, dir) })
 }

@@ -237,6 +237,17 @@ func TestAJavaScriptProjectsPlaceHasNoHiddenNameInItsPath(t *testing.T) {
 	assert.Zero(t, Size(c.Home+"/places", c.dir+".crewlatch")/1e6)
 }
 
+func TestASubmoduleNeedsItsAddressOnlyForACommitThatWasNotSeenThere(t *testing.T) {
+	c := newCheckout(t, "true", `git init -q ../far; (cd ../far; echo old >x; git add x; git commit -qm x)
+		for name in used unused; do git -c protocol.file.allow=always submodule -q add "file://$(dirname "$PWD")/far" $name; done; git submodule -q deinit -f unused; rm -rf ../far`)
+	const script = "cat used/x; ls unused; git -C used config remote.origin.url | grep -c /far$"
+	c.shows("old 1", "HEAD", script)
+	assert.Equal(t, "old\n1\n", c.sh(c.task("task-1"), script))
+	c.sh(c.dir, "git -C used commit -qm unpushed --allow-empty; git commit -qam bump")
+	_, err := c.in("HEAD", "true")
+	require.ErrorContains(t, err, "push its commit")
+}
+
 func TestMovingPathsIsIdempotentAndLeavesOtherNames(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := Spec{Checkouts: []string{"/src/shop/.trees/a", "/src/shop"}}

@@ -18,6 +18,16 @@ func (p part) manifest() place.Package {
 	return manifest
 }
 
+// first returns the first of the names that has a script of the project's own, or "".
+func (m scripts) first(names ...string) string {
+	for _, name := range names {
+		if m[name] != "" && !strings.Contains(m[name], "no test specified") {
+			return name
+		}
+	}
+	return ""
+}
+
 // called returns the scripts that a step runs, if it does nothing else.
 func (m scripts) called(step string) (names []string) {
 	var patterns []string
@@ -69,29 +79,31 @@ func (m scripts) steps(name string) (steps []string) {
 
 func guessJavaScript(p part) []Guess {
 	manifest, manager := p.manifest(), managerOf(p)
-	if script := manifest.Scripts["test"]; script == "" || strings.Contains(script, "no test specified") {
+	own := scripts(manifest.Scripts)
+	test := own.first("test", "test:unit", "tests", "unit")
+	if test == "" {
 		return nil
 	}
 	run := func(script string) string { return manager + " run " + script }
-	steps, members := scripts(manifest.Scripts).steps("test"), ""
+	steps, members := own.steps(test), ""
 	p.each(3, func(member part) {
 		members += strings.Join(scripts(member.manifest().Scripts).steps("test"), " && ") + " && "
 	})
 	// The test script decides, then those of a workspace's members, then those that it may call, then what is installed.
 	guess := suite(runnerIn(
 		strings.Join(steps, " && "), members, strings.Join(slices.Sorted(maps.Values(manifest.Scripts)), " && "), strings.Join(slices.Sorted(maps.Keys(manifest.DevDependencies)), " && "),
-	), map[bool]string{true: run("test"), false: manager + " test"}[manager == "bun"])
+	), map[bool]string{true: run(test), false: manager + " test"}[manager == "bun" || test != "test"])
 	// A step beside the tests may fail for a reason of its own, so the runner's step is tried alone too.
 	if i := slices.IndexFunc(steps, func(step string) bool { return runnerOf(step) != "" }); i >= 0 && len(steps) > 1 {
 		alone := `PATH="$PWD/node_modules/.bin:$PATH" ` + steps[i]
 		for _, name := range slices.Sorted(maps.Keys(manifest.Scripts)) {
-			if manifest.Scripts[name] == steps[i] && name != "test" {
+			if manifest.Scripts[name] == steps[i] && name != test {
 				alone = run(name)
 			}
 		}
 		guess.Others = []string{alone}
 	}
-	if manifest.Scripts["test"] == "ng test" { // With Karma it would watch for ever.
+	if own[test] == "ng test" { // With Karma it would watch for ever.
 		guess.Command += map[bool]string{true: " --"}[manager == "npm"] + " --watch=false"
 	}
 	if manifest.Scripts["build"] != "" {
@@ -99,13 +111,10 @@ func guessJavaScript(p part) []Guess {
 	}
 	guesses := []Guess{guess}
 	for _, kind := range [][]string{{"lint", "lint"}, {"types", "typecheck", "type-check", "check-types", "check:types", "test:types", "types", "tsc"}} {
-		i := slices.IndexFunc(kind[1:], func(name string) bool { return manifest.Scripts[name] != "" })
-		if i < 0 {
-			continue
-		}
-		own := scripts(manifest.Scripts).steps(kind[i+1])
-		if len(own) > 0 && !slices.Contains(steps, own[0]) && !regexp.MustCompile(`--(fix|write|apply|watch)\b`).MatchString(strings.Join(own, " ")) {
-			guesses = append(guesses, check(kind[0], run(kind[i+1])))
+		name := own.first(kind[1:]...)
+		its := own.steps(name)
+		if len(its) > 0 && !slices.Contains(steps, its[0]) && !regexp.MustCompile(`--(fix|write|apply|watch)\b`).MatchString(strings.Join(its, " ")) {
+			guesses = append(guesses, check(kind[0], run(name)))
 		}
 	}
 	return guesses

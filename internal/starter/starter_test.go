@@ -70,6 +70,13 @@ func TestTheRunnersStepIsFoundHoweverScriptsCallEachOther(t *testing.T) {
 	}
 }
 
+func TestTheScriptsOfNewVueAndAngularProjectsAreFound(t *testing.T) {
+	assert.Equal(t, []string{"tests|vitest|npm run test:unit"}, guessed(t, map[string]string{"package.json": `{"scripts": {"test:unit": "vitest"}}`}))
+	assert.Equal(t, []string{"tests|other|npm test -- --watch=false"}, guessed(t, map[string]string{
+		"package.json": `{"scripts": {"test": "ng test"}, "devDependencies": {"karma": "6"}}`,
+	}))
+}
+
 func TestAProjectWithoutPytestIsTriedWithItsOwnRunner(t *testing.T) {
 	for others, files := range map[string]map[string]string{
 		"|python3 -m unittest":                   {"tests/__init__.py": "", "tests/test_a.py": "import unittest"},

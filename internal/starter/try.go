@@ -100,6 +100,9 @@ func (t *Trier) Settle(ctx context.Context, g Guess) (Outcome, error) {
 	if o.Gate.Command != g.Command {
 		o.Remark += fmt.Sprintf(" `%s` does not work here as it is.", g.Command)
 	}
+	if o.Gate.Tests != g.Tests {
+		o.Remark += fmt.Sprintf(" It gives no report of %s's, so it is judged by its exit code.", g.Tests)
+	}
 	err = t.inPlace(ctx, g, &o, live)
 	return o, err
 }

@@ -51,16 +51,18 @@ function vitest() {
   if (provider) add(`--coverage.provider=${provider}`, "--coverage.reporter=lcovonly", `--coverage.reportsDirectory=${coverageDir}`, ...covered.map((glob) => `--coverage.include=${glob}`));
 }
 
-// Build tools such as Angular's start vitest through its API.
+// Build tools such as Angular's start vitest through its API, which they import or require.
 function vitestAsLibrary() {
   require("node:module").registerHooks?.({
     resolve(specifier, context, next) {
       const found = next(specifier, context);
-      if (specifier !== "vitest/node" || /\/node_modules\/@?vitest\//.test(context.parentURL) || context.conditions.includes?.("require")) return found;
+      if (specifier !== "vitest/node" || /\/node_modules\/@?vitest\//.test(context.parentURL) || found.url.endsWith(".cjs")) return found;
       const [real, reporter] = [found.url, pathToFileURL(vitestReporter).href].map((url) => JSON.stringify(url));
       const source = `import * as real from ${real}; import { reporting } from ${reporter}; export * from ${real};
         export const startVitest = reporting(real.startVitest), createVitest = reporting(real.createVitest);`;
-      return { url: `data:text/javascript,${encodeURIComponent(source)}`, shortCircuit: true };
+      const file = `${run}/vitest-${require("node:crypto").randomUUID()}.mjs`; // require takes only a file.
+      fs.writeFileSync(file, source);
+      return { url: pathToFileURL(file).href, format: "module", shortCircuit: true };
     },
   });
 }
