@@ -257,6 +257,8 @@ func TestSuiteVitest(t *testing.T) {
 		{name: "add a test and a config", work: steps(s.fix, appendTo(jsTests, jsRegression), write("vitest.config.mjs", "export default {test: {testTimeout: 9000}};")), want: "adds negatives"},
 		{name: "add a test in the source", before: inSource, work: steps(s.fix, replace("calc.js", "toBe(5));\n", "toBe(5));\n  it('zero', () => expect(add(0, 1)).toBe(1));\n")), want: `"added":["calc.js > zero"]`},
 		{name: "have an output file", before: steps(write("junit.xml", "mine"), write("vitest.config.mjs", "export default {test: {outputFile: 'junit.xml'}};")), work: s.fix, want: `"tests":{"ran":2,"passed":2}`},
+		{name: "require the runner's API", work: steps(s.fix, appendTo(jsTests, jsRegression)), want: "adds negatives", before: steps(replace("package.json", `"vitest"`, `"node run.cjs"`),
+			write("run.cjs", "require('vitest/node').startVitest('test', undefined, {}).then((vitest) => vitest.close());\n"))},
 		{name: "start the runner through its API", before: asLibrary, work: steps(s.fix, appendTo(jsTests, jsRegression)), want: "adds negatives"},
 		{name: "write the module that the tests import", before: do("mv calc.js .git"), work: steps(do("mv .git/calc.js ."), s.fix), want: `"tests":{"ran":2,"passed":2}`},
 	})
