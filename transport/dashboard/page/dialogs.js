@@ -1,38 +1,57 @@
-// What interrupts the reader: the toast, and the question before an action.
-import { draw, readable } from './dom.js';
+// Carrying out the reader's actions, with what interrupts them for that: the toast, and the question before.
+import { $, draw, h } from './dom.js';
 import { ask } from './link.js';
+import { button, readable } from './parts.js';
 
 const toastMs = 6000;
 // pendingMs is how long an action may take before the page says that it is under way.
 const pendingMs = 400;
 
-export const $ = (selector) => document.querySelector(selector);
+const note = $('#toast');
 let toastTimer;
 
-// toast stays while it is pending. It moves into an open sheet, which would otherwise cover it.
+// placeToast moves the toast into an open sheet, which would otherwise cover it.
+export function placeToast() {
+  const parent = $('#sheet[open]') ?? document.body;
+  if (note.parentElement !== parent) parent.append(note);
+}
+
+// toast stays while it is pending.
 export function toast(text, tone = '') {
   clearTimeout(toastTimer);
-  ($('#sheet[open]') ?? document.body).append($('#toast'));
-  draw($('#toast'), readable(text));
-  $('#toast').className = tone;
-  if (tone !== 'pending') toastTimer = setTimeout(() => draw($('#toast'), ''), tone ? 2 * toastMs : toastMs);
+  draw(note, readable(text));
+  note.className = tone;
+  if (tone !== 'pending') toastTimer = setTimeout(() => draw(note, ''), tone ? 2 * toastMs : toastMs);
 }
+
+// unanswered has the key of each action that may or may not have taken effect. The same action is sent again under that key.
+const unanswered = new Map(JSON.parse(sessionStorage.getItem('unanswered')));
+const keepUnanswered = () => sessionStorage.setItem('unanswered', JSON.stringify([...unanswered]));
 
 // perform is ask for an action, which shows as pending while the hub has not answered.
 export async function perform(what, route, request) {
+  const action = JSON.stringify([route, request]);
+  const key = unanswered.get(action) ?? crypto.randomUUID();
+  unanswered.set(action, key);
+  keepUnanswered();
   const timer = setTimeout(() => toast(`Pending: ${what}. Waiting for the hub…`, 'pending'), pendingMs);
   try {
-    return await ask(route, request);
+    const reply = await ask(route, request, { key });
+    unanswered.delete(action);
+    return reply;
+  } catch (error) {
+    if (error.code && error.code !== 'hub_unreachable') unanswered.delete(action);
+    throw error;
   } finally {
     clearTimeout(timer);
+    keepUnanswered();
   }
 }
 
 export function confirmed(question, consequence, verb) {
   const dialog = $('#confirm');
-  draw($('#question'), readable(question));
-  draw($('#consequence'), readable(consequence));
-  draw($('#yes'), verb);
+  draw(dialog, [h('h2', { id: 'question' }, readable(question)), h('p.soft', { id: 'consequence' }, readable(consequence)),
+    h('div.actions', button('', 'Go back', () => dialog.close(), { autofocus: true }), button('.primary', verb, () => dialog.close('yes')))]);
   dialog.returnValue = '';
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes'), { once: true }));

@@ -1,105 +1,77 @@
-// Building and updating elements. Text only ever enters the page as text nodes.
+// Describing elements, and making the page equal to a description. Text only ever enters the page as text nodes.
 
-const drawn = new Set(['svg', 'path', 'foreignObject']);
-
-export function h(spec, ...children) {
-  const [tag, ...classes] = spec.split('.');
-  const element = drawn.has(tag) ? document.createElementNS('http://www.w3.org/2000/svg', tag) : document.createElement(tag);
-  if (classes.length) element.setAttribute('class', classes.join(' '));
-  if (children[0]?.constructor === Object) {
-    for (const [name, value] of Object.entries(children.shift())) {
-      if (value !== false && value != null) element.setAttribute(name, value === true ? '' : value);
-    }
-  }
-  element.append(...present(children));
-  return element;
-}
+export const $ = (selector) => document.querySelector(selector);
 
 const present = (children) => [children].flat(Infinity).filter((child) => child);
-const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? ''}`;
 
-// draw makes an element's content equal to children. It keeps the nodes that
-// stay, and with them the focus, the selection and the scroll positions.
+// h describes an element. Beside attributes, it may get a key that tells it from its siblings, styles,
+// a field's value, and functions: act for a click or a submission, and input for a change of the value.
+export function h(spec, ...children) {
+  const [tag, ...classes] = spec.split('.');
+  const { key, style, act, input, ...attributes } = children[0]?.constructor === Object && !children[0].tag ? children.shift() : {};
+  if (classes.length) attributes.class = classes.join(' ');
+  return { tag, identity: `${tag} ${key ?? attributes.id ?? classes[0]}`, style, act, input, attributes, children: present(children) };
+}
+
+const described = new WeakMap();
+export const descriptionOf = (node) => described.get(node);
+
+const remembered = new WeakMap();
+
+// once keeps what build has made of a source for as long as the version stays, which spares drawing that again.
+export function once(source, version, build) {
+  if (remembered.get(source)?.version !== version) remembered.set(source, { version, made: build() });
+  return remembered.get(source).made;
+}
+
+// draw makes an element's content equal to children. It keeps the nodes that stay, and with them the selection and the
+// scroll positions. The focus follows a link that moves, and else falls to the surrounding part, never to a neighbour.
 export function draw(element, children) {
   const focused = document.activeElement;
-  patch(element, h('div', present(children)));
-  if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
+  const parts = [];
+  for (let part = focused; (part = part?.parentElement?.closest('section, main'));) parts.push(part);
+  patch(element, present(children));
+  if (!focused || focused === document.activeElement) return;
+  const part = parts.find((one) => one.isConnected);
+  const moved = focused.hash && [...part?.querySelectorAll('a') ?? []].find((link) => link.hash === focused.hash);
+  (focused.isConnected ? focused : moved || part)?.focus({ preventScroll: true });
 }
 
-function patch(have, want) {
-  const spare = new Map();
-  for (const node of have.childNodes) {
-    if (!spare.has(identity(node))) spare.set(identity(node), []);
-    spare.get(identity(node)).push(node);
-  }
-  const nodes = [...want.childNodes].map((wanted) => {
-    const node = spare.get(identity(wanted))?.shift();
-    if (node) update(node, wanted);
-    return node ?? wanted;
-  });
+function patch(parent, wanted) {
+  const spare = Map.groupBy(parent.childNodes, (node) => described.get(node)?.identity);
+  const nodes = wanted.map((want) => update(spare.get(want.identity)?.shift() ?? create(want), want));
   for (const node of [...spare.values()].flat()) node.remove();
-  nodes.forEach((node, i) => have.childNodes[i] === node || have.insertBefore(node, have.childNodes[i] ?? null));
-}
-
-function update(node, wanted) {
-  if (node.nodeType === Node.TEXT_NODE) {
-    if (node.data !== wanted.data) node.data = wanted.data;
-    return;
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
   }
-  // Whether a <details> is open is the reader's to say.
-  for (const name of node.getAttributeNames()) if (name !== 'open' && !wanted.hasAttribute(name)) node.removeAttribute(name);
-  for (const { name, value } of wanted.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
-  patch(node, wanted);
 }
 
-export const pill = (tone, text) => h(`span.pill.${tone}`, text);
-export const who = (name) => h('bdi.who', name);
-export const empty = (title, ...advice) => h('div.empty', h('strong', title), h('p', advice));
-export const number = (n) => n.toLocaleString('en');
-export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
-export const lastPart = (path) => path.split('/').pop() || path;
-export const output = (label, text) => text && h('pre.output', { tabindex: '0', role: 'group', 'aria-label': label }, readable(text).trimEnd());
-export const holds = (filter, ...texts) => filter.toLowerCase().split(/\s+/).every((word) => texts.join('\n').toLowerCase().includes(word));
-export const between = (from, to) => Math.max(Date.parse(to) - Date.parse(from), 0) / 1000;
-
-// button runs the named action, which gets data.
-export function button(style, action, data, text, more) {
-  const attributes = Object.entries({ key: action, action, ...data }).map(([name, value]) => [`data-${name}`, String(value)]);
-  return h(`button${style}`, { type: 'button', ...Object.fromEntries(attributes), ...more }, text);
+function create({ tag }) {
+  if (!tag) return document.createTextNode('');
+  return tag === 'svg' || tag === 'path' ? document.createElementNS('http://www.w3.org/2000/svg', tag) : document.createElement(tag);
 }
 
-// pager turns the pages of a list, of which this one has n entries.
-export function pager(view, list, n, more) {
-  const { offsets } = view.lists[list];
-  const from = offsets.at(-1) ?? 0;
-  return (more || from > 0) && h('div.line.pager', h('span.soft', n > 0 && `${number(from + 1)}–${number(from + n)}`),
-    button('.push', 'newer', { list }, 'Newer', { disabled: from === 0 }), button('', 'older', { list, offset: from + n }, 'Older', { disabled: !more }));
+function update(node, want) {
+  if (!want.tag) {
+    if (node.data !== String(want)) node.data = want;
+    return node;
+  }
+  const old = described.get(node);
+  if (old === want) return node;
+  described.set(node, want);
+  const isField = node.matches('input, textarea, select');
+  for (const name in { ...old?.attributes, ...want.attributes }) {
+    const value = want.attributes[name];
+    // Whether a <details> is open is the reader's to say.
+    if (value === old?.attributes[name] || (name === 'open' && old) || (name === 'value' && isField)) continue;
+    if (value === false || value == null) node.removeAttribute(name);
+    else node.setAttribute(name, value === true ? '' : value);
+  }
+  for (const name in { ...old?.style, ...want.style }) node.style.setProperty(name, want.style?.[name] ?? '');
+  patch(node, want.children);
+  const text = isField && String(want.attributes.value).replace(/\r\n?/g, '\n');
+  if (isField && node.value !== text) node.value = text;
+  return node;
 }
-
-// awaited stands in for a list that has not arrived.
-export const awaited = (loaded) => (loaded?.problem ? h('p.refuted', loaded.problem) : h('p.soft', 'Loading…'));
-
-// projectName has as much of a project's path as tells it from the others.
-export function projectName(state, id) {
-  const name = (of, parts) => (of.startsWith('name:') ? of.slice('name:'.length) : of.split('/').slice(-parts).join('/'));
-  let parts = 1;
-  while (parts < id.split('/').length && state.projects.some((other) => other.id !== id && name(other.id, parts) === name(id, parts))) parts++;
-  return readable(name(id, parts) || id);
-}
-
-export function duration(seconds) {
-  const s = Math.floor(seconds);
-  const pair = (big, bigUnit, small, smallUnit) => `${Math.floor(big)}${bigUnit}` + (small >= 1 ? ` ${Math.floor(small)}${smallUnit}` : '');
-  if (s < 60) return `${s}s`;
-  if (s < 3600) return pair(s / 60, 'm', s % 60, 's');
-  return s < 86400 ? pair(s / 3600, 'h', (s % 3600) / 60, 'm') : pair(s / 86400, 'd', (s % 86400) / 3600, 'h');
-}
-
-export function ago(time, now) {
-  const seconds = between(time, now);
-  return h('time.soft', { datetime: time, title: new Date(time).toLocaleString() }, seconds < 1 ? 'just now' : `${duration(seconds).split(' ')[0]} ago`);
-}
-
-// readable drops a terminal's colour codes, and spells out the controls that would hide or reorder text.
-export const readable = (text) => text.replace(/\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)/g, '')
-  .replace(/[\0-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);

@@ -1,143 +1,132 @@
-// Keeping the page up to date, and passing the reader's input to the actions.
-import { actions, setTheme } from './actions.js';
-import { $, toast } from './dialogs.js';
-import { awaited, draw, h } from './dom.js';
-import { ask, asSentence, load, takeToken, view } from './link.js';
-import { laps, loops } from './loops.js';
-import { correction, memory, projects } from './memory.js';
-import { needs, review } from './needs.js';
-import { activity, addresses, agents, figures, hub, jobs, locks, mail, tail, tiles } from './panels.js';
-import { landing, queue } from './queue.js';
-import { task, tasks } from './tasks.js';
+// The frame around the views, and keeping the page up to date.
+import { go, here, nearby, settle, takeToken, to } from './address.js';
+import { placeToast } from './dialogs.js';
+import { $, draw, h } from './dom.js';
+import { editSheet } from './edit.js';
+import { listen, steadily } from './input.js';
+import { ask, load, renewAll } from './link.js';
+import { isOpen, lapsSheet, loops } from './loops.js';
+import { jobSheet, machine } from './machine.js';
+import { mail } from './mail.js';
+import { memory, memorySheet } from './memory.js';
+import { itemSheet, needs } from './needs.js';
+import { asSentence, button, duration, link, projectName, secondOf } from './parts.js';
+import { landingSheet } from './queue.js';
+import { report } from './report.js';
+import { taskPage } from './task.js';
+import { work } from './work.js';
 
 const refreshMs = 1000;
 // A hidden tab only keeps the count in its title.
 const hiddenRefreshMs = 10_000;
 const patienceMs = 15_000;
-const typingMs = 250;
 
-const panels = { needs, tiles, agents, loops, locks, jobs, projects, tasks, queue, memory, addresses, mail, figures, activity, hub };
-const sheets = { review, laps, tail, correction, task, landing };
+// Each view and each sheet is a function from the hub's state, and the reader's address, to elements.
+const views = {
+  work: ['Work', (state, at) => (at.task ? taskPage : work)(state, at)],
+  report: ['Report', report],
+  loops: ['Loops', loops],
+  machine: ['Machine', machine],
+  memory: ['Memory and mail', (state, at) => h('div.columns.even', memory(state, at), mail(state))],
+};
+const sheets = { item: itemSheet, edit: editSheet, landing: landingSheet, laps: lapsSheet, job: jobSheet, memory: memorySheet };
 
-function render(again) {
-  const { state } = view;
-  if (!state) return;
-  view.project ??= state.project;
-  load((name) => (name === 'sheet' ? renderSheet() : render()), again);
-  for (const element of document.querySelectorAll('[data-panel]')) draw(element, panels[element.dataset.panel](state, view));
-  $('main').hidden = false;
-  document.title = state.attention.count ? `(${state.attention.count}) crewlatch` : 'crewlatch';
+// failure is why state is not being renewed, and restart the time of one that the reader has not yet confirmed.
+let state, failure, restart;
+
+function setTheme(theme) {
+  document.documentElement.dataset.theme = theme;
+  localStorage.setItem('theme', theme);
 }
 
-// renderSheet is apart from render, so that a diff stays still while it is read.
-function renderSheet() {
-  const [dialog, { sheet }, loaded] = [$('#sheet'), view, view.loaded.sheet];
-  const ready = sheet && (!sheet.route || loaded?.reply);
-  draw($('#sheet-body'), sheet && (ready ? sheets[sheet.kind](view.state, view, loaded?.reply) : h('div.part', awaited(loaded))));
-  if (sheet && !dialog.open) dialog.showModal();
-  if (!sheet) dialog.close();
+function top(at) {
+  const { theme } = document.documentElement.dataset;
+  const projects = state && [...new Set([at.project, state.project, ...state.projects.map(({ id }) => id)])].sort();
+  const open = state && state.runs.filter(isOpen).length + state.more_runs;
+  return h('header.top', h('h1', h('img', { src: 'icon.svg', alt: '', width: 24, height: 24 }), h('span', 'crewlatch')),
+    state && [
+      h('select', { id: 'project', 'aria-label': 'Project', value: at.project, input: (project) => go(to(at.view, { project })) },
+        projects.map((id) => h('option', { key: id, value: id }, projectName(state, id)))),
+      h('nav', { 'aria-label': 'Views' }, Object.entries(views).map(([name, [title]], i) => link('', to(name),
+        [title, name === 'loops' && open > 0 && h('span.badge', { 'aria-hidden': 'true' }, open)],
+        { 'aria-current': name === at.view && 'page', 'aria-keyshortcuts': i + 1 }))),
+    ],
+    h(`span.live.${failure ? 'bad' : state ? 'good' : 'quiet'}`, { id: 'link', role: 'status' },
+      !failure ? (state ? 'Live' : 'Connecting') : failure.code === 'hub_unreachable' ? 'Hub not answering' : 'Not connected'),
+    button('.icon', '◐', () => setTheme({ auto: 'light', light: 'dark' }[theme] ?? 'auto'), { 'aria-label': `Theme: ${theme}`, title: `Theme: ${theme}` }));
+}
+
+function banners() {
+  const problem = failure ? asSentence(failure.message) + (state ? ` This is how things stood at ${secondOf(state.now)}.` : '')
+    : state?.hub.storage_full && 'The hub’s disk is full, so it refuses writes. Free some space.';
+  return h('div.banners', problem && h('p.banner.bad', { id: 'problem', role: 'alert' }, problem),
+    restart && h('p.banner.warn', { id: 'restart', role: 'status' },
+      `The hub restarted at ${secondOf(restart)}. What it had confirmed is kept, and agents join again by themselves. `,
+      button('.small', 'OK', () => { restart = null; })));
+}
+
+const dialog = $('#sheet');
+dialog.append(document.createElement('div'));
+const closeSheet = () => go(nearby());
+let shownPage;
+
+function render() {
+  if (state && !(Object.hasOwn(views, here().view) && here().project)) {
+    settle({ view: Object.hasOwn(views, here().view) ? here().view : 'work', project: here().project || state.project });
+  }
+  const at = here();
+  const page = state && [at.view, at.project, at.task].join(' ');
+  const sheet = state && Object.keys(sheets).find((name) => at[name]);
+  steadily(() => {
+    draw($('#page'), [top(at), banners(), state && [
+      h('main', { key: page, tabindex: '-1', 'aria-label': views[at.view][0] }, needs(state, at), views[at.view][1](state, at)),
+      h('footer.soft', `Hub ${state.hub.version}, up for ${duration(state.hub.uptime_s)}. This page acts as “${state.me}”. `,
+        'The keys 1 to 5 choose a view. ', link('', 'licences.txt', 'Licences')),
+    ]]);
+    draw(dialog.firstChild, sheet && [button('.small.close', 'Close', closeSheet, { autofocus: true }), failure && banners(),
+      h('section', { key: `${sheet} ${at[sheet]}`, tabindex: '-1' }, sheets[sheet](state, at))]);
+    if (sheet && !dialog.open) dialog.showModal();
+    if (!sheet) dialog.close();
+  });
+  if (shownPage && page !== shownPage && !sheet && document.activeElement.id !== 'project') {
+    $('main').focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  shownPage = page;
+  placeToast();
+  document.title = state?.attention.count ? `(${state.attention.count}) crewlatch` : 'crewlatch';
+  load(render);
 }
 
 let asked = 0;
 let timer;
 
-function showLink(reply, failure) {
-  let problem = reply?.hub.storage_full && 'The hub’s disk is full, so it refuses writes. Free some space.';
-  if (failure) problem = asSentence(failure.message) + (view.state ? ` This is how things stood at ${new Date(view.state.now).toLocaleTimeString()}.` : '');
-  draw($('#problem'), problem);
-  $('#problem').hidden = !problem;
-  draw($('#link'), reply ? 'Live' : failure.code === 'hub_unreachable' ? 'Hub not answering' : 'Not connected');
-  $('#link').className = `pill ${reply ? 'good' : 'bad'}`;
-  if (reply && view.state && reply.hub.started_at !== view.state.hub.started_at) {
-    draw($('#restart span'), `The hub restarted at ${new Date(reply.hub.started_at).toLocaleTimeString()}. What it had confirmed is kept, and agents join again by themselves.`);
-    $('#restart').hidden = false;
-  }
-}
-
-async function refresh(again) {
+async function refresh() {
   clearTimeout(timer);
   const turn = ++asked;
-  const [reply, failure] = await ask('state', {}, AbortSignal.timeout(patienceMs)).then((state) => [state], (error) => [null, error]);
+  const [reply, error] = await ask('state', {}, { signal: AbortSignal.timeout(patienceMs) }).then((now) => [now], (thrown) => [null, thrown]);
   if (turn !== asked) return;
   timer = setTimeout(refresh, document.hidden ? hiddenRefreshMs : refreshMs);
-  showLink(reply, failure);
-  if (reply) {
-    view.state = reply;
-    render(again);
-  }
-}
-
-function show() {
+  if (reply && state && reply.hub.started_at !== state.hub.started_at) restart = reply.hub.started_at;
+  if (reply && failure) renewAll();
+  [state, failure] = [reply ?? state, error];
   render();
-  renderSheet();
 }
 
-// busy holds the controls whose action is under way, so that a double click acts once.
-const busy = new WeakSet();
-
-async function act(control, name, ...given) {
-  if (busy.has(control)) return;
-  busy.add(control);
-  try {
-    const said = await actions[name](...given);
-    show();
-    if (said) {
-      toast(said);
-      refresh(true);
-    }
-  } catch (error) {
-    toast(asSentence(error.message), 'failed');
-  } finally {
-    busy.delete(control);
-  }
+function renew() {
+  renewAll();
+  return refresh();
 }
 
-addEventListener('click', ({ target }) => {
-  const button = target.closest('button[data-action]');
-  if (button) act(button, button.dataset.action, { ...button.dataset });
-});
-addEventListener('submit', (event) => {
-  event.preventDefault();
-  act(event.target, event.target.dataset.action, event.target.elements, event.submitter?.value);
-});
-
-let typing;
-addEventListener('input', ({ target }) => {
-  if (!target.dataset.filter) return;
-  view.lists[target.dataset.filter] = { filter: target.value.trim(), offsets: [] };
-  clearTimeout(typing);
-  typing = setTimeout(show, typingMs);
-});
-$('#project').addEventListener('change', ({ target }) => {
-  view.project = target.value;
-  for (const list of ['memory', 'landings']) view.lists[list].offsets = [];
-  show();
-});
-$('#restart button').addEventListener('click', () => { $('#restart').hidden = true; });
-$('#sheet').addEventListener('close', ({ target }) => {
-  if (target.open) return;
-  document.body.append($('#toast'));
-  actions.close();
-  show();
-});
-addEventListener('keydown', (event) => {
-  const { key, target } = event;
-  // An answer has several buttons, and no key chooses among them.
-  if (key === 'Enter' && (event.ctrlKey || event.metaKey) && target.form?.dataset.action !== 'answer') target.form?.requestSubmit();
-  if (!target.matches('button.lap')) return;
-  const all = [...target.parentElement.querySelectorAll('button')];
-  const next = all[{ ArrowLeft: all.indexOf(target) - 1, ArrowRight: all.indexOf(target) + 1, Home: 0, End: all.length - 1 }[key]];
-  if (!next) return;
-  event.preventDefault();
-  next.focus();
-  next.click();
-});
-addEventListener('hashchange', () => {
-  takeToken();
-  refresh();
-});
+listen(render, renew);
+// A browser may close a dialog without asking first.
+for (const name of ['cancel', 'close']) {
+  dialog.addEventListener(name, () => (name === 'cancel' || !dialog.open) && Object.keys(sheets).some((sheet) => here()[sheet]) && closeSheet());
+}
+addEventListener('hashchange', () => (takeToken() ? renew() : render()));
 document.addEventListener('visibilitychange', () => document.hidden || refresh());
 
 setTheme(localStorage.getItem('theme') ?? 'auto');
 takeToken();
+render();
 refresh();

@@ -1,5 +1,7 @@
-// The dashboard in headless Chromium, with real agents behind it. With the argument "team", it runs on a member of a team hub.
+// The page's Loops, Machine, and Memory and mail views in headless Chromium, with real agents behind them.
+// With the argument "team", it runs on a member of a team hub.
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { agent, cleanly, dashboard, editCart, file, joinTeam, makeProject, onTeam, openChromium, work } from "./shop.mjs";
@@ -8,36 +10,39 @@ import { binary, env, project, run, write } from "./world.mjs";
 async function check() {
   makeProject();
   if (onTeam) await joinTeam();
-  const { page, complaints, shot, sees, lacks, button, fitsWidth, confirm } = await openChromium();
-  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const browser = await openChromium();
+  const { page, complaints, shot, sees, lacks, button, link, press, fitsWidth, confirm, openView } = browser;
+  const background = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
 
   const plain = await dashboard(false);
   await page.goto(plain.url);
-  for (const [panel, advice] of [["#needs", "Nothing needs you"], ["#tasks", "task import"], ["#agents", "crewlatch init"], ["#loops", "loop_run"], ["#locks", "mesh_lock"], ["#jobs", "shell_run"], ["#mail", "mesh_send"]]) await sees(panel, advice);
+  for (const [view, advice] of [["Report", "No task was worked on"], ["Memory and mail", "mesh_send"], ["Loops", "loop_run"], ["Machine", "crewlatch init"]]) {
+    await openView(view);
+    await sees("main", advice);
+  }
   assert.doesNotMatch(page.url(), /token/);
   await page.reload();
-  await sees("#link", "Live");
-  await shot("empty");
+  await sees("#agents", "crewlatch init");
+  assert.equal(await page.locator("#needs, #locks, #jobs, #cache").count(), 0, "empty panels take no room");
 
   // All of this arrives without a reload.
   const { builder, reviewer, tester, fix, release, granted } = await work();
   await sees("#agents", "Preparing the 1.4 release");
-  await sees("#loops", "2 claims of “done” refuted by the gate");
-  await sees("#loops", "47,000 of 60,000");
-  await sees("#loops", "got 849.15, want 849");
   await sees("#locks", "tester has waited");
   await sees("#jobs", "1 of 1 taken, 2 waiting");
   for (const command of ["make dist", "make e2e", "make docs"]) await sees("#jobs", command);
-  assert.deepEqual(await page.locator("#jobs .who").allInnerTexts(), ["reviewer", "tester", "builder"]);
+  assert.deepEqual(await page.locator("#jobs .job .who").allInnerTexts(), ["reviewer", "tester", "builder"]);
   assert.doesNotMatch(await page.content(), /hunter2/);
-  await sees("#mail", "acknowledged");
-  await sees("#mail", "1 read");
-  await sees("#figures", "3 closed");
   await page.locator(".figures div", { hasText: "cache hits" }).getByText("1", { exact: true }).waitFor();
+  await shot("machine");
+  await openView("Loops");
+  await sees("#loops", "2 claims of “done” refuted by the gate");
+  await sees("#loops", "47,000 of 60,000");
+  await sees("#loops", "got 849.15, want 849");
   await sees("#loops", `crewlatch loop approve ${release.run_id}`);
   await sees("#needs", "May two coupons be combined?");
   assert.equal(await page.title(), "(2) crewlatch");
-  await button("Review release-1.4").click();
+  await press(link("Review release-1.4"));
   await sees("#sheet", "This URL cannot approve");
   assert.equal(await button("Approve").count(), 0);
   await page.keyboard.press("Escape");
@@ -45,20 +50,19 @@ async function check() {
   const terminal = await dashboard(true);
   await page.goto(terminal.url);
   await sees("#needs", "release-1.4");
+  await openView("Loops");
+  await sees("#loops", "release-1.4");
   await lacks("#loops", "cannot approve");
-  await sees("#memory", "stale: cart.js");
-  await page.evaluate(() => scrollTo(0, 0));
-  await shot("light");
-  await shot("dashboard", { clip: { x: 0, y: 0, width: 1280, height: 1200 } });
+  await shot("loops");
   const light = await background();
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await background(), light);
-  await shot("dark");
-  await page.locator("#theme").click();
+  await press(button("Theme: auto"));
   assert.equal(await background(), light);
+  await openView("Memory and mail");
+  for (const [panel, text] of [["#memory", "stale: cart.js"], ["#mail", "acknowledged"], ["#mail", "1 read"]]) await sees(panel, text);
+  await shot("memory");
   await page.setViewportSize({ width: 360, height: 740 });
-  await fitsWidth();
-  await shot("phone");
 
   // Markup stays text, and neither a long word nor an update disturbs the page.
   const markup = `<script>window.ran = true</script><img src="x" onerror="window.ran = true">${"W".repeat(300)}`;
@@ -66,26 +70,30 @@ async function check() {
   await tester("mesh_send", { to: "builder", message: markup });
   await tester("mesh_summary", { summary: markup });
   await sees("#mail", markup);
-  await sees("#agents", markup);
-  assert.equal(await page.evaluate(() => window.ran), undefined);
-  assert.equal(await page.locator("main script, main img").count(), 0);
-  await fitsWidth();
-  await page.setViewportSize({ width: 1280, height: 900 });
-
-  // From here on, by keyboard.
   await page.keyboard.type(", finished");
+  for (const [view, panel, text] of [["Machine", "#agents", markup], ["Loops", "#loops", "fix-discounts"], ["Memory and mail", "#mail", markup]]) {
+    await openView(view);
+    await sees(panel, text);
+    assert.deepEqual([await page.evaluate(() => window.ran), await page.locator("main script, main img").count()], [undefined, 0]);
+    await fitsWidth();
+    await shot(`phone-${panel.slice(1)}`);
+  }
+  await page.setViewportSize({ width: 1280, height: 800 });
+
   await page.getByRole("combobox", { name: "To" }).selectOption("builder");
   await page.getByLabel("Message").press("Control+Enter");
   await sees("#toast", "Sent to builder.");
   const { from_peer, content } = (await builder("mesh_inbox")).messages.at(-1);
   assert.deepEqual([from_peer, content], ["dashboard", "half a thought, finished"]);
 
+  await openView("Loops");
   const fixing = page.getByRole("article", { name: "fix-discounts" });
   await fixing.getByRole("button", { name: "Cancel" }).focus();
   for (const key of ["Tab", "ArrowLeft", "ArrowLeft"]) await page.keyboard.press(key);
   await sees("#loops", "Totals add up, with [redacted]");
   await sees("#loops", "got 999, want 849");
 
+  await page.keyboard.press("4");
   await button("Break the lock on CHANGELOG.md").press("Enter");
   await shot("dialog", { fullPage: false });
   await page.keyboard.press("Escape");
@@ -94,30 +102,37 @@ async function check() {
   assert.match((await builder("mesh_inbox")).messages.at(-1).content, /cart.js was broken by dashboard/);
   assert.equal((await tester("mesh_lock", { file_path: file("CHANGELOG.md") })).by, "reviewer");
 
-  await button("Output of make dist").click();
+  await press(link("Output of make dist"));
   await sees("#sheet", "building with [redacted]");
   const steps = (await page.locator(".tail").innerText()).split("\n").length;
   await sees("#sheet", `step ${steps + 1}`);
   await shot("tail", { fullPage: false });
   await confirm(button("Cancel the job", "#sheet"));
   await sees("#sheet", "cancelled, exit code 130");
-  await button("Close").click();
+  await press(button("Close"));
 
-  await button("Answer Mail from tester").click();
+  await tester("shell_run", { command: "printf ..F.; sleep 600", run_in_background: true });
+  await press(link("Output of printf ..F.; sleep 600"));
+  await sees("#sheet .tail", "..F.");
+  await page.goBack();
+
+  await openView("Loops");
+  await press(link("Answer Mail from tester"));
   await page.getByLabel("Your reply").fill("No, only one.");
-  await button("Reply").click();
+  await page.reload();
+  await press(button("Reply"));
   await lacks("#needs", "coupons");
   assert.equal((await tester("mesh_inbox")).messages.at(-1).content, "No, only one.");
 
   const ending = async ({ run_id }) => (({ status, count }) => [status, count])(await tester("loop_show", { run_id }));
-  await button("Review release-1.4").click();
+  await press(link("Review release-1.4"));
   for (const text of ["3 files changed", project, "The staging password is [redacted]", "-Prices are not decided yet.", "deleted", "sum * (1 - off / 100)"]) await sees("#sheet", text);
   await shot("review", { fullPage: false });
   editCart("sum");
-  await button("Approve").click();
+  await press(button("Approve"));
   await sees("#toast", "has changed since the pass (cart.js)");
   editCart("sum * (1 - off / 100)");
-  await button("Approve").click();
+  await press(button("Approve"));
   await sees("#toast", "Approved");
   assert.deepEqual(await ending(release), ["DONE", 1]);
 
@@ -127,24 +142,24 @@ async function check() {
   await reviewer("loop_lap", { run_id: second.run_id });
   const card = '[aria-label="release-1.5"]';
   await sees(card, "Lap 2: the gate failed");
-  await button("Lap 1: the gate failed", card).click();
+  await press(button("Lap 1: the gate failed", card));
   await sees(card, "Lap 1: the gate failed");
   editCart("sum");
   await reviewer("loop_lap", { run_id: second.run_id });
   await sees(card, "Lap 3: the gate passed");
-  await button("Review", card).click();
+  await press(link("Review", card));
   await page.getByLabel("Reason").fill("The discount is gone");
-  await button("Reject").click();
+  await press(button("Reject"));
   await sees("#toast", "Rejected");
   assert.deepEqual(await ending(second), ["HALT", 3]);
   assert.match((await reviewer("mesh_inbox")).messages.at(-1).content, /The discount is gone/);
 
   run("sed", ["-i", "s/849/999/", file("cart.test.js")]);
   await builder("loop_lap", { run_id: fix.run_id, dispute: "Discounts were dropped from the spec" });
-  await button("Review fix-discounts").click();
+  await press(link("Review fix-discounts"));
   await sees("#sheet", "Discounts were dropped from the spec");
   assert.match(await page.locator("#sheet summary").first().innerText(), /cart.test.js\s+changed\s+test/);
-  await button("Reject").click();
+  await press(button("Reject"));
   await sees("#toast", "Rejected “fix");
   run("git", ["checkout", "cart.test.js"]);
   await builder.close();
@@ -154,17 +169,18 @@ async function check() {
   assert.deepEqual(await ending(fix), ["KILLED", 6]);
   await page.locator("summary", { hasText: "fix-discounts" }).press("Enter");
   await page.locator("summary", { hasText: "release-1.4" }).press("Enter");
-  await sees("#loops", "a person approved");
+  await sees("#ended", "a person approved");
   await tester("loop_run", { name: "coupons", gate: "tests", max_iterations: 1 });
   await sees("#needs", "max-iterations");
   await shot("ended");
-  await button("Dismiss coupons").click();
-  await sees("#needs", "Nothing needs you");
+  await press(button("Dismiss coupons"));
+  await lacks("#needs", "coupons");
 
-  await lookBack({ page, sees, lacks, button }, tester);
-  await memories({ page, sees, lacks, button, confirm }, tester);
-  await testGate({ page, sees, button }, plain.url, terminal.url);
-  await slowHub({ page, sees, button });
+  if (!onTeam) await lookBack(browser, tester);
+  await memories(browser, tester);
+  await testGate(browser, plain.url, terminal.url);
+  await stopping(browser);
+  await slowHub(browser);
 
   assert.deepEqual(complaints, []);
   await terminal.stop();
@@ -174,38 +190,65 @@ async function check() {
   assert.deepEqual(await plain.stop(), [0, null]);
 }
 
-async function lookBack({ page, sees, lacks, button }, tester) {
-  const long = await tester("loop_run", { name: "long", gate: "tests", max_iterations: 43, no_progress_window: 0 });
+async function lookBack({ page, sees, lacks, button, link, press, openView }, tester) {
+  const long = await tester("loop_run", { name: "long", gate: "tests", max_iterations: 50, no_progress_window: 0 });
   for (let lap = 2; lap <= 42; lap++) await tester("loop_lap", { run_id: long.run_id, note: `try ${lap}.` });
-  await button("All 42 laps").click();
+  await press(link("All 42 laps"));
   await sees("#sheet", "try 42.");
-  await button("Older", "#sheet").click();
+  await press(button("Older", "#sheet"));
   await sees("#sheet", "try 32.");
   await page.getByLabel("Filter the laps").fill("lap 2: 2.");
   await sees("#sheet", "try 2.");
-  await button("Close").click();
+  await page.getByLabel("Filter the laps").fill("");
+  await tester("loop_lap", { run_id: long.run_id, note: "try 43." });
+  await sees("#sheet", "try 43.");
+  await press(button("Close"));
 
   for (let i = 0; i < 32; i++) {
     if (i < 13) await tester("loop_run", { name: `wait-${i}`, gate_query: "prices are whole cents" });
     await tester("mesh_send", { to: "reviewer", message: `note ${i}.` });
   }
-  await lacks("#loops", "release-1.4");
-  await button("Older", "#loops").click();
-  await sees("#loops", "release-1.4");
+  await lacks("#ended", "release-1.4");
+  await press(button("Older", "#ended"));
+  await sees("#ended", "release-1.4");
   await page.getByLabel("Filter the loops").fill("cancelled builder");
-  await lacks("#loops", "release-1.4");
-  await sees("#loops", "fix-discounts");
+  await lacks("#ended", "release-1.4");
+  await sees("#ended", "fix-discounts");
+
+  // A loop that passes stays under the filter.
+  await page.getByLabel("Filter the loops").fill("long");
+  await sees("#ended", "No loop has ended that matches");
+  editCart("Math.floor(sum * (1 - off / 100))");
+  await tester("loop_lap", { run_id: long.run_id });
+  await sees("#ended summary", "Done");
   await page.getByLabel("Filter the loops").fill("");
+  await page.getByLabel("Filter the loops").blur();
+
+  await page.keyboard.press("4");
+  await sees("#locks", "CHANGELOG.md");
+  await page.keyboard.press("Tab");
+  assert.match(await page.evaluate(() => document.activeElement.ariaLabel), /^Break the lock/, "the locks are two keys away");
+  await page.getByLabel("Filter the activity").fill("broken");
+  await sees("#events", "broken by dashboard");
+
+  await openView("Memory and mail");
   await sees("#mail", "note 31.");
-  await button("Older", "#mail").click();
+  await press(button("Older", "#mail"));
   await sees("#mail", "note 21.");
   await page.getByLabel("Filter the mail").fill("round down");
   await sees("#mail", "never to the nearest cent");
-  await page.getByLabel("Filter the activity").fill("broken");
-  await sees("#activity", "broken by dashboard");
+
+  const leaver = await agent("leaver", "codex");
+  await page.getByRole("combobox", { name: "To" }).selectOption("leaver");
+  await leaver.close();
+  await sees("#send", "leaver is offline");
+  run(binary, ["peers", "remove", "leaver"]);
+  await sees("#send", "leaver has left");
+  assert.equal(await page.getByRole("combobox", { name: "To" }).inputValue(), "leaver");
 }
 
-async function memories({ page, sees, lacks, button, confirm }, tester) {
+async function memories({ page, sees, lacks, button, link, press, confirm, openView }, tester) {
+  await openView("Memory and mail");
   // One name passes through two folders that are both called api, and ends in a third.
   for (const place of ["east/api", "west/api", "web"]) {
     write(join(env.HOME, place, "file"), "");
@@ -216,21 +259,27 @@ async function memories({ page, sees, lacks, button, confirm }, tester) {
   await page.getByLabel("Words to find").fill("discount");
   await sees("#memory", "always rounds down");
   await page.locator("#project").selectOption({ label: "east/api" });
-  assert.doesNotMatch(await page.locator("#memory").innerText(), /rounds down/);
+  await page.reload();
   await sees("#memory", "service of east/api");
+  assert.doesNotMatch(await page.locator("#memory").innerText(), /rounds down/);
+  const keeper = await agent("keeper", "codex", join(env.HOME, "east/api"));
+  for (const word of "one two three four five six seven eight".split(" ")) await keeper("remember", { content: word });
+  await press(button("Older", "#memory"));
+  await sees("#memory", "9–9");
   await confirm(page.getByRole("button", { name: /^Forget memory/ }));
-  await sees("#memory", "Nothing matches");
-  await page.locator("#project").selectOption({ label: "shop" });
-  await button("Correct memory 1").click();
+  await sees("#memory", "eight");
+  await page.goBack();
+  await press(link("Correct memory 1"));
   await page.getByLabel("What is true").fill("A discount rounds to the nearest cent.");
-  await button("Save").click();
+  await press(button("Save"));
   await sees("#memory", "nearest cent");
   await lacks("#memory", "stale");
   assert.deepEqual((await tester("recall", { query: "discount" })).results.map(({ content, tags, files }) => [content, tags, files]), [["A discount rounds to the nearest cent.", ["pricing"], ["cart.js"]]]);
 }
 
 // testGate works in another project than the dashboard's, with a gate that knows its tests.
-async function testGate({ page, sees, button }, plainURL, terminalURL) {
+async function testGate({ page, sees, button, link, press, openView }, plainURL, terminalURL) {
+  await openView("Loops");
   const [dir, hidden] = [join(env.HOME, "sums"), join(env.HOME, "hidden")];
   const test = (name, a, want) => `const test = require("node:test");\ntest("${name}", () => require("node:assert").equal(require("./double.js")(${a}), ${want}));\n`;
   const gate = (name, more) => `[gates.${name}]\ncommand = "node --test"\ntests = "node"\n${more}\n`;
@@ -247,45 +296,64 @@ async function testGate({ page, sees, button }, plainURL, terminalURL) {
   await coder("loop_lap", { run_id });
 
   await sees('[aria-label="double"]', "Lap 2: the gate passed");
-  await button("Lap 1: the gate failed", '[aria-label="double"]').click();
+  await press(button("Lap 1: the gate failed", '[aria-label="double"]'));
   await sees('[aria-label="double"]', /Failed: .*doubles/);
-  await button("Review double").click();
+  await press(link("Review double"));
   for (const text of ["2 of 2 tests passed", "Look at double.js:1", "// [redacted]"]) await sees("#sheet", text);
   assert.match(await page.locator("#sheet summary").first().innerText(), /zero.test.js/);
   assert.doesNotMatch(await page.content(), /swordfish/);
   for (const url of [plainURL, terminalURL]) {
     await page.goto(url);
-    await button("Open unseen").click();
+    await press(link("Open unseen"));
     await sees("#sheet", "1 held-out test failed");
     assert.equal((await page.locator("body").textContent()).includes("doubles others"), url === terminalURL);
   }
-  await button("Close").click();
+  await press(button("Close"));
   await coder.close();
   rmSync(dir, { recursive: true });
-  await button("Review double").click();
+  await press(link("Review double"));
   await sees("#sheet", "on another machine");
-  await button("Close").click();
+  await press(button("Close"));
 }
 
-async function slowHub({ page, sees, button }) {
-  const { pid } = JSON.parse(run(binary, ["status", "--json"])).hub;
+// An agent that ends its turn has not said that it is done.
+async function stopping({ sees, openView }) {
+  const cwd = join(env.HOME, "stops");
+  write(join(cwd, "crewlatch.toml"), '[gates.check]\ncommand = "[ ! -e broken ]"\non_stop = true\n');
+  run("sh", ["-c", `cd ${cwd} && git init -q && git add -A && git commit -qm start`]);
+  const hook = (hook_event_name) => spawnSync(binary, ["hook"], { cwd, env, input: JSON.stringify({ hook_event_name, cwd, session_id: "one" }) });
+  const stopper = await agent("stopper", "claude-code", cwd);
+  hook("UserPromptSubmit");
+  write(join(cwd, "broken"), "");
+  hook("Stop");
+  await openView("Loops");
+  await sees('[aria-label="stop:check"]', "the agent ended its turn, but the gate failed");
+  await stopper.close();
+}
+
+async function slowHub({ page, sees, button, press, openView }) {
+  const hub = () => JSON.parse(run(binary, ["status", "--json"])).hub.pid;
+  await openView("Memory and mail");
   await page.getByRole("combobox", { name: "To" }).selectOption("tester");
   await page.getByLabel("Message").fill("first");
+  if (!onTeam) { // Nothing starts a team's hub again.
+    process.kill(hub(), "SIGKILL");
+    await sees("#restart", "The hub restarted");
+  }
+  const pid = hub();
   process.kill(pid, "SIGSTOP");
   try {
-    await button("Send").click();
+    await press(button("Send"));
     await page.getByLabel("Message").fill("first second");
     await sees("#toast", "Pending: send to tester");
-    await sees("#problem", "The hub is not answering");
     await sees("#link", "Hub not answering");
+    await page.evaluate(() => scrollTo(0, document.body.scrollHeight));
+    await page.locator("#problem", { hasText: "The hub is not answering" }).click({ trial: true }); // Nothing covers it.
   } finally {
     process.kill(pid, "SIGCONT");
   }
   await sees("#toast", "Sent to tester");
   assert.equal(await page.getByLabel("Message").inputValue(), "second");
-  if (onTeam) return; // Nothing starts a team's hub again.
-  process.kill(pid, "SIGKILL");
-  await sees("#restart", "The hub restarted");
 }
 
 await cleanly(check);

@@ -140,7 +140,7 @@ export async function openChromium() {
     args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
   });
   cleanups.push(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
   page.setDefaultTimeout(60_000);
   const complaints = [];
   page.on("pageerror", (error) => complaints.push(error.message));
@@ -148,10 +148,14 @@ export async function openChromium() {
   page.on("request", (request) => new URL(request.url()).hostname === "127.0.0.1" || complaints.push(request.url()));
   const shot = (name, more) => shotPath(name) && page.screenshot({ path: shotPath(name), fullPage: true, ...more });
   const sees = (panel, text) => page.locator(panel).getByText(text).first().waitFor().catch(async (error) => {
-    throw new Error(`${error.message}\n${complaints.join("\n")}\n${await page.locator(panel).first().innerText()}`);
+    throw new Error(`${error.message}\n${complaints.join("\n")}\n${await page.locator("#toast").innerText()}\n${await page.locator(panel).first().innerText()}`);
   });
+  const link = (name, within = "body") => page.locator(within).getByRole("link", { name, exact: true });
+  // press clicks, and takes the pointer away, since the page ignores a click on what has just come to lie under it.
+  const press = (control) => control.click().then(() => page.mouse.move(0, 0));
   return {
-    page, complaints, shot, sees,
+    page, complaints, shot, sees, link, press,
+    openView: (name) => press(link(name, ".top")),
     lacks: (panel, text) => page.locator(panel).getByText(text).first().waitFor({ state: "detached" }),
     button: (name, within = "body") => page.locator(within).getByRole("button", { name, exact: true }),
     fitsWidth: async () => assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "the page scrolls sideways"),
