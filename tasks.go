@@ -68,5 +68,5 @@ func (s *Session) ExportTasks(ctx context.Context, w io.Writer, markdown bool) e
 // CleanTasks removes the work trees on this machine whose work has landed. It also removes
 // those of the tasks in discard, with their uncommitted work; leave that choice to people.
 func (s *Session) CleanTasks(ctx context.Context, discard ...string) (messages.CleanedTrees, error) {
-	return withPart(s, tools.ClaimsOf, func(c *claims.Claims) (messages.CleanedTrees, error) { return c.Clean(ctx, discard) })
+	return withPart(s, tools.ClaimsOf, func(c *claims.Claims) (messages.CleanedTrees, error) { return c.Reclaim(ctx, discard) })
 }

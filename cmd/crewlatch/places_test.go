@@ -49,6 +49,23 @@ func TestAFailedSetupIsBlamedOnTheBranchOnlyIfTheTargetsWorks(t *testing.T) {
 	assert.Regexp(t, `Freed [1-9]`, cli(t, w.World, 0, "clean").Stdout)
 }
 
+func TestCleanTakesAnIdleTasksPackagesAndTheNextClaimHasThemAgain(t *testing.T) {
+	w := newLandWorld(t, "")
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"package.json": "{}", ".gitignore": "node_modules\nnotes\n"}))
+	require.NoError(t, rig.Files{"node_modules/dep/index.js": ""}.Write(w.Dir))
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	tree := w.claim(ann, "", rig.Files{"half": "done", "notes": "mine"}).Dir
+	cli(t, w.World, 0, "clean")
+	require.FileExists(t, tree+"/node_modules/dep/index.js")
+	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"release"}`)
+	cli(t, w.World, 0, "clean")
+	assert.NoDirExists(t, tree+"/node_modules")
+	assert.Equal(t, []string{"half"}, w.claim(ann, "task-1", nil).Handover.Changed)
+	assert.FileExists(t, tree+"/node_modules/dep/index.js")
+	assert.FileExists(t, tree+"/notes")
+}
+
 func TestInitWritesOnlyGatesThatWorkInACleanCopy(t *testing.T) {
 	w := landWorld{newWorld(t), t}
 	require.NoError(t, w.InitRepository(rig.Files{".gitignore": "*.local\n", "Makefile": "test:\nlint:\n", "tests/a": ""}))

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,6 +45,26 @@ func IgnoredWork(ctx context.Context, checkout string) []string {
 	return slices.DeleteFunc(names, func(name string) bool {
 		return IsProvided(name) || exists(checkout+"/"+name+"CACHEDIR.TAG") || exists(checkout+"/"+name+"pyvenv.cfg")
 	})
+}
+
+// Strip removes the installed packages and the builds from a work tree in which nothing runs. Ready gives it the packages again.
+func Strip(ctx context.Context, top string) error {
+	names, err := git.Repo{Dir: top}.IgnoredFiles(ctx)
+	if err != nil {
+		return err
+	}
+	// Each is moved away whole, since what a kill left of one would count as installed.
+	away := filepath.Join(top, "..", "."+filepath.Base(top)+".stripped")
+	if err = cmp.Or(removeAll(away), os.Mkdir(away, 0o700)); err != nil {
+		return err
+	}
+	for i, name := range names {
+		dir := filepath.Join(top, name)
+		if exists(dir) && (path.Base(dir) == "node_modules" || exists(dir+"/pyvenv.cfg") || exists(dir+"/CACHEDIR.TAG")) {
+			err = cmp.Or(err, os.Rename(dir, filepath.Join(away, strconv.Itoa(i))))
+		}
+	}
+	return cmp.Or(removeAll(away), err)
 }
 
 // included returns the ignored files of the checkouts that IncludeFile names. Only a person's own file counts for a commit.

@@ -84,3 +84,13 @@ func TestAFileThatOnlyGainsTestsKeepsItsOldOnes(t *testing.T) {
 	assert.True(t, StopsEarly("python -m pytest -xq"))
 	assert.False(t, StopsEarly("set -x\npytest --maxfail=0"))
 }
+
+func TestATestOnOneLineChecksWhatItsBodyDoes(t *testing.T) {
+	for body, checks := range map[string]bool{
+		`it("adds", () => expect(sum(1, 2)).toBe(3));`: true, `test('adds', t => t.is(sum(1, 2), 3))`: true,
+		`it("should \"equal\" 3", () => sum(1, 2));`: false, `test('it\'s equal', async ({expect}) => { sum() })`: false,
+		"test(`checks`, (t) => {\n  sum()\n})": false, `it("adds", () => expect(true).toBe(true))`: false,
+	} {
+		assert.Equal(t, checks, Asserts(body), body)
+	}
+}

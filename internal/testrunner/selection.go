@@ -54,7 +54,8 @@ func (c Capture) Coverage() testreport.Coverage {
 // Asserts reports whether a test's source checks anything but that a name exists, or that true is true.
 func Asserts(body string) bool {
 	checks := regexp.MustCompile(`(?i)assert|expect|should|require\.|raises|throws|rejects|panic|verify|check|equal|\.unwrap\(|\b[tbcs]\.[a-z]\w*\(|[(, ]t[,)]`)
-	hollow := regexp.MustCompile(`\bt\.(Logf?|Parallel|Helper|Run|Skip\w*|TempDir|Cleanup)\(|\b(func|def|fn) \w*\(.*?\)|\b(it|test)\(\s*["'` + "`" + `].*|^\s*(//|#[^\[]).*|` +
+	hollow := regexp.MustCompile(`\bt\.(Logf?|Parallel|Helper|Run|Skip\w*|TempDir|Cleanup)\(|\b(func|def|fn) \w*\(.*?\)|` +
+		`\b(it|test)\(\s*("(\\.|[^"])*"|'(\\.|[^'])*'|\x60[^\x60]*\x60)(,\s*(async\s*)?(function\s*)?(\([^)]*\)|\w+))?|^\s*(//|#[^\[]).*|` +
 		`assert (True|1)\b.*|expect\((true|1)\).*|assert(\.\w+|_eq!|!)?\((true|1)(, (true|1))?\).*|.*\btypeof [\w.]+ ?[,)=].*|expect\([\w.]+\)\.toBe(Defined|TypeOf)\(.*|.*\b(hasattr|callable)\(.*`)
 	return slices.ContainsFunc(strings.Split(body, "\n"), func(line string) bool { return checks.MatchString(hollow.ReplaceAllString(line, "")) })
 }

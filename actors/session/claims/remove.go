@@ -68,6 +68,18 @@ func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
 	return outcome
 }
 
+// strip removes the packages of a tree that nobody works in. The next claim provides them again.
+func (w *work) strip(ctx context.Context) error {
+	if w.task.State == messages.TaskClaimed || w.task.State == messages.TaskLanding {
+		return nil
+	}
+	if err := os.WriteFile(filepath.Join(w.at.GitDir, stripped), nil, 0o666); err != nil {
+		return err
+	}
+	w.Lander.Gates.Retire(ctx, w.at.Top)
+	return place.Strip(ctx, w.at.Top)
+}
+
 func describeRemoval(t messages.CleanedTree) string {
 	if !t.Removed {
 		return strings.TrimSpace("Its work tree is kept, since " + t.Kept + ". " + t.Saved)
@@ -133,6 +145,15 @@ func expireSaved(trees string) {
 // Clean removes the work trees on this machine whose work has landed, and those of the tasks in force whatever they hold.
 // It also deletes the refs that ended tasks and landings have on the remote.
 func (c *Claims) Clean(ctx context.Context, force []string) (messages.CleanedTrees, error) {
+	return c.clean(ctx, force, false)
+}
+
+// Reclaim is Clean at a person's request. It also takes the packages out of the idle trees that stay.
+func (c *Claims) Reclaim(ctx context.Context, force []string) (messages.CleanedTrees, error) {
+	return c.clean(ctx, force, true)
+}
+
+func (c *Claims) clean(ctx context.Context, force []string, strip bool) (messages.CleanedTrees, error) {
 	cleaned := messages.CleanedTrees{Trees: []messages.CleanedTree{}}
 	target, checkouts, err := lander.FindRepository(ctx, c.Lander.Root)
 	if err != nil {
@@ -151,7 +172,11 @@ func (c *Claims) Clean(ctx context.Context, force []string) (messages.CleanedTre
 			task.Tree = &messages.TaskTree{Branch: task.Tree.Branch, Dir: checkout.Dir, Repository: target.Common, Machine: machine()}
 			if w, err := c.at(ctx, task, target); err == nil {
 				forced := slices.ContainsFunc(force, func(id string) bool { return messages.TaskNumber(id) == messages.TaskNumber(task.ID) })
-				cleaned.Trees = append(cleaned.Trees, w.remove(ctx, forced))
+				outcome := w.remove(ctx, forced)
+				if strip && !outcome.Removed {
+					_ = w.strip(ctx) // It only frees space.
+				}
+				cleaned.Trees = append(cleaned.Trees, outcome)
 			}
 		}
 	}

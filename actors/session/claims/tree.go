@@ -27,6 +27,8 @@ const (
 	// setupDone is a file in a work tree's git directory, which says that the setup has run there to its end.
 	// Where the setup alone has changed files, it holds the id of the resulting tree.
 	setupDone = "crewlatch-setup-done"
+	// stripped is beside it, and says that the tree's packages have been removed since.
+	stripped = "crewlatch-stripped"
 	// notesFile is another there, which has the tree's notes.
 	notesFile = "crewlatch-notes"
 	// slugBytes bounds the part of a branch's name that comes from the title.
@@ -229,7 +231,7 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	if outside {
 		claim.Next += " If your sandbox refuses to write there, ask the user to add " + trees + " to its writable directories."
 	}
-	if !exists(filepath.Join(w.at.GitDir, setupDone)) {
+	if !exists(filepath.Join(w.at.GitDir, setupDone)) || exists(filepath.Join(w.at.GitDir, stripped)) {
 		claim.SetupFailure, err = w.setUp(ctx, tip, project.Land, len(handover.Changed) == 0)
 	}
 	if err == nil && task.Gate != messages.NoGate {
@@ -285,7 +287,10 @@ func (w *work) setUp(ctx context.Context, tip string, land *settings.Land, untou
 
 // noteSetUp records that the tree is ready, and if nothing else has changed it, what that has written.
 func (w *work) noteSetUp(ctx context.Context, tip string, untouched bool) error {
-	tree := ""
+	tree, done := "", filepath.Join(w.at.GitDir, setupDone)
+	if err := os.RemoveAll(filepath.Join(w.at.GitDir, stripped)); err != nil || exists(done) { // The first record tells an agent's files from the setup's.
+		return err
+	}
 	if untouched {
 		if changed, _ := w.repo.Uncommitted(ctx); len(changed) > 0 {
 			d, _ := w.Draft(ctx, tip) // What git cannot add now, the finish will name.
@@ -293,7 +298,7 @@ func (w *work) noteSetUp(ctx context.Context, tip string, untouched bool) error 
 		}
 		w.noted.Given = place.IgnoredWork(ctx, w.at.Top)
 	}
-	return cmp.Or(w.note(), os.WriteFile(filepath.Join(w.at.GitDir, setupDone), []byte(tree), 0o666))
+	return cmp.Or(w.note(), os.WriteFile(done, []byte(tree), 0o666))
 }
 
 // isAsSetUp reports whether a tree differs from a commit in nothing, or only in what the setup has written, such as a lock file.
