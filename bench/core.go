@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -16,19 +17,18 @@ import (
 
 var coreScenarios = []scenario{
 	{"core/start", benchStart},
+	{"core/memory", benchMemory},
 	{"core/remember", benchRemember},
 	{"core/embedded", benchEmbeddedRemember},
 	{"core/recall", benchRecall},
 }
 
-// benchStart also measures the memory of a session and of an idle hub.
 func benchStart(l *lab) error {
 	w, err := l.world()
 	if err != nil {
 		return err
 	}
-	first, err := w.Serve("--agent", "first")
-	if err != nil {
+	if _, err := w.Output("", "peers"); err != nil { // It starts the hub.
 		return err
 	}
 	var ours, bare samples
@@ -40,7 +40,7 @@ func benchStart(l *lab) error {
 			return err
 		}
 		defer s.Close()
-		if err = s.Initialize("bench"); err == nil {
+		if err = s.ShakeHands("bench"); err == nil {
 			_, err = s.Request("tools/list", struct{}{}).Wait()
 		}
 		*took = append(*took, time.Since(began))
@@ -52,17 +52,64 @@ func benchStart(l *lab) error {
 		}
 	}
 	l.report(latency("start to tools/list, hub up", ours, "a bare go-sdk server", bare.median(), 3).withGoal(1.8))
+	return nil
+}
 
-	for i := range 20 {
-		if _, err := rig.Call[messages.Remembered](first, "remember", messages.Remember{Content: fmt.Sprint("fact ", i)}); err != nil {
-			return err
+// benchMemory measures eight sessions that have made 20 calls each, eight bare servers that have too, and the idle hub.
+// A proportional share (PSS) divides each page among the processes that have it.
+func benchMemory(l *lab) error {
+	const sessions, calls = 8, 20
+	w, err := l.world()
+	if err != nil {
+		return err
+	}
+	shareOf := func(tool string, command func(n int) *exec.Cmd) (mean memory, err error) {
+		var pids []int
+		for n := range sessions {
+			s, err := w.Start(command(n))
+			if err == nil {
+				err = s.ShakeHands("bench")
+			}
+			if err == nil {
+				_, err = s.Request("tools/list", struct{}{}).Wait()
+			}
+			for i := 0; i < calls && err == nil; i++ {
+				_, err = rig.Call[struct{}](s, tool, messages.Remember{Content: fmt.Sprint("fact ", n, i)})
+			}
+			if err != nil {
+				return mean, err
+			}
+			pids = append(pids, s.Cmd.Process.Pid)
+		}
+		return meanMemory(pids)
+	}
+	ours, oursErr := shareOf("remember", func(n int) *exec.Cmd { return w.Command("serve", "--agent", fmt.Sprint("a", n)) })
+	bare, bareErr := shareOf("noop", func(int) *exec.Cmd { return exec.Command(l.bare) })
+	hub, hubErr := residentMB(w.HubPID())
+	l.report(figure{Name: "a session's PSS among eight, after 20 calls", Unit: "MB", Value: ours.share}.withGoal(4),
+		figure{Name: "of that, its own pages", Unit: "MB", Value: ours.own, BaselineName: "a bare go-sdk server's", Baseline: bare.own},
+		figure{Name: "a bare go-sdk server's PSS among eight", Unit: "MB", Value: bare.share},
+		figure{Name: "an idle hub's RSS", Unit: "MB", Value: hub, AtMost: new(40.0)})
+	return errors.Join(oursErr, bareErr, hubErr)
+}
+
+// memory is a process's PSS in MB, and the part of it that is not pages of files.
+type memory struct{ share, own float64 }
+
+// meanMemory needs Linux's /proc.
+func meanMemory(pids []int) (mean memory, err error) {
+	for _, pid := range pids {
+		rollup, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
+		for label, sum := range map[string]*float64{"\nPss:": &mean.share, "\nPss_Anon:": &mean.own} {
+			var kb float64
+			_, rest, _ := strings.Cut(string(rollup), label)
+			if _, missing := fmt.Sscan(rest, &kb); missing != nil {
+				return mean, errors.Join(err, missing)
+			}
+			*sum += kb * 1024 / 1e6 / float64(len(pids))
 		}
 	}
-	session, sessionErr := residentMB(first.Cmd.Process.Pid)
-	hub, hubErr := residentMB(w.HubPID())
-	l.report(figure{Name: "a session's RSS after 20 calls", Unit: "MB", Value: session, AtMost: new(20.0)},
-		figure{Name: "an idle hub's RSS", Unit: "MB", Value: hub, AtMost: new(40.0)})
-	return errors.Join(sessionErr, hubErr)
+	return mean, nil
 }
 
 func benchRemember(l *lab) error {

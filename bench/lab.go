@@ -79,7 +79,16 @@ func warmUpOf(n int) int { return n/10 + 1 }
 // timeEach times n uses of each operation, after a tenth as many to warm up.
 // The operations take turns in short bursts, so that a change in the machine's load touches them alike.
 func (l *lab) timeEach(n int, ops ...operation) ([]samples, error) {
-	all, warmUp, burst := make([]samples, len(ops)), warmUpOf(n), max(n/20, 1)
+	return l.timeInBursts(n, max(n/20, 1), ops)
+}
+
+// timeInOrder is timeEach for operations of which each needs the one before.
+func (l *lab) timeInOrder(n int, ops ...operation) ([]samples, error) {
+	return l.timeInBursts(n, 1, ops)
+}
+
+func (l *lab) timeInBursts(n, burst int, ops []operation) ([]samples, error) {
+	all, warmUp := make([]samples, len(ops)), warmUpOf(n)
 	for first := 0; first < warmUp+n && l.ctx.Err() == nil; first += burst {
 		for o, op := range ops {
 			for i := first; i < min(first+burst, warmUp+n); i++ {

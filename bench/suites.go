@@ -54,9 +54,9 @@ var (
 	pytestSuite = suite{
 		runner: "pytest", extra: 1, command: "/usr/bin/python3 -m pytest -p no:cacheprovider", common: rig.Files{".gitignore": "__pycache__\n"},
 		source: [2]string{"NAME.py", "def value():\n    return VALUE\n"},
-		tests:  [2]string{"test_NAME.py", "import os, time, NAME\n\ndef work():\n    open(os.environ['RUNS'], 'a').write('x')\n" +
+		tests: [2]string{"test_NAME.py", "import os, time, NAME\n\ndef work():\n    open(os.environ['RUNS'], 'a').write('x')\n" +
 			"    end = time.process_time() + MILLIS / 1000\n    while time.process_time() < end:\n        pass\n"},
-		test:   "\ndef test_NAME_NUMBER():\n    work()\n    assert NUMBER > 0 or NAME.value() == 1\n",
+		test: "\ndef test_NAME_NUMBER():\n    work()\n    assert NUMBER > 0 or NAME.value() == 1\n",
 	}
 	vitestSuite = suite{
 		runner: "vitest", command: "node_modules/.bin/vitest run --no-file-parallelism --testTimeout 0", common: rig.Files{".gitignore": "node_modules\n", "package.json": `{"type": "module"}`},
@@ -99,13 +99,18 @@ func (s suite) measure(steps ...func(counted) error) func(*lab) error {
 	}
 }
 
+// goEnv lets go in a scratch world use this machine's build cache.
+func goEnv() []string {
+	cache, _ := exec.Command("go", "env", "GOCACHE").Output()
+	return []string{"GOCACHE=" + strings.TrimSpace(string(cache)), "GOFLAGS=-vet=off"}
+}
+
 func (c *counted) open() (err error) {
 	s := c.suite
 	if c.World, err = c.world(); err != nil {
 		return err
 	}
-	cache, _ := exec.Command("go", "env", "GOCACHE").Output()
-	c.Env = []string{"RUNS=" + c.Root + "/runs", "GOCACHE=" + strings.TrimSpace(string(cache)), "GOFLAGS=-vet=off"}
+	c.Env = append(goEnv(), "RUNS="+c.Root+"/runs")
 	files := maps.Clone(s.common)
 	files["crewlatch.toml"] = fmt.Sprintf("[gates.tests]\ncommand = %q\ntests = %q\n[land]\ngate = \"tests\"\n", s.command, s.runner)
 	for n := range suiteFiles {

@@ -81,8 +81,17 @@ func (w *World) Serve(args ...string) (*Session, error) {
 	return s, s.Initialize("rig")
 }
 
-// Initialize shakes hands as the named client.
+// Initialize shakes hands as the named client. With a hub that is well, its agent is then online.
 func (s *Session) Initialize(client string) error {
+	err := s.ShakeHands(client)
+	if err == nil {
+		_, err = s.Request("ping", struct{}{}).Wait()
+	}
+	return err
+}
+
+// ShakeHands is Initialize without the wait for the hub.
+func (s *Session) ShakeHands(client string) error {
 	params := fmt.Sprintf(`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":%q,"version":"1"}}`, client)
 	if _, err := s.Request("initialize", json.RawMessage(params)).Wait(); err != nil {
 		return err

@@ -2,6 +2,18 @@ package main
 
 import "github.com/spf13/cobra"
 
+// commandsFor spares the two commands that hosts start all the time the building of the others.
+func commandsFor(args []string) []*cobra.Command {
+	switch append(args, "")[0] {
+	case "serve":
+		return []*cobra.Command{serveCommand()}
+	case "hook":
+		return []*cobra.Command{hookCommand()}
+	default:
+		return commands()
+	}
+}
+
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		serveCommand(), hubCommand(), statusCommand(), reviewCommand(), jobsCommand(), callCommand(), versionCommand(), demoCommand(),

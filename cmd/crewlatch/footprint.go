@@ -8,7 +8,7 @@ import (
 	cmap "github.com/orcaman/concurrent-map"
 	"golang.org/x/sys/unix"
 
-	"github.com/crewlatch/crewlatch/internal/cores"
+	_ "github.com/crewlatch/crewlatch/cmd/crewlatch/lean" // It acts before the libraries are initialised.
 )
 
 // protoactor's registry is 1,024 concurrent maps of SHARD_COUNT shards each. At
@@ -16,8 +16,8 @@ import (
 // setting is process-wide, so the binary makes it and the library does not.
 func init() { cmap.SHARD_COUNT = 1 }
 
-// leanInput returns standard input such that one thread reads, runs and answers a call: no thread blocks in a read, and
-// the process keeps to one core. A terminal, and a socket that is also the output, are shared and so left as they are.
+// leanInput returns standard input such that one thread reads, runs and answers a call: no thread blocks in a read.
+// A terminal, and a socket that is also the output, are shared and so left as they are.
 // restore undoes the mode, which would otherwise fail the reads of the next program on the same pipe.
 func leanInput(output *os.File) (input *os.File, restore func()) {
 	restore = func() {}
@@ -32,7 +32,6 @@ func leanInput(output *os.File) (input *os.File, restore func()) {
 		return os.Stdin, restore
 	}
 	if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err == nil && syscall.SetNonblock(fd, true) == nil {
-		cores.Narrow()
 		restore = func() { _ = syscall.SetNonblock(syscall.Stdin, flags&unix.O_NONBLOCK != 0) }
 	}
 	return os.NewFile(uintptr(fd), os.Stdin.Name()), restore

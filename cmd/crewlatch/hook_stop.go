@@ -88,7 +88,7 @@ func (h hookRun) leave(ctx context.Context, a messages.HookAnswer, root string) 
 
 // checkTurn puts the stop to the on_stop gates of one work tree, and runs the laps that they call for.
 func (h hookRun) checkTurn(ctx context.Context, a messages.HookAnswer, s *crewlatch.Session, tree *project.Project) (refusal []byte, endings []string, repeated bool) {
-	stop := loop.Stop{Agent: s.Agent()}
+	stop := loop.Stop{Agent: s.Agent(), GoesOn: true}
 	if h.event.MayFireTwice() {
 		stop.ID = h.event.Fingerprint
 	}

@@ -44,7 +44,7 @@ func run() int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(commands()...)
+	root.AddCommand(commandsFor(os.Args[1:])...)
 	groupHelp(root)
 	// Whatever fails before a command's own code has begun is wrong usage.
 	began := false

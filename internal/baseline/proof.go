@@ -34,13 +34,14 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 		j = &judgement{Check: j.Check, place: j.place, changes: changes}
 		j.Baseline.Tree = before
 	}
+	mayHoldTests := func(c snapshot.Change) bool { return j.suite.KindOf(c.Path) != testrunner.Source }
 	sources, undone, err := j.sourceChanges(ctx)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(sources) == 0:
 		return &messages.Proof{Kind: messages.ProofNoSource, Reason: "only tests, docs or settings have changed"}, nil
-	case len(j.changes.Tests)+len(added)+len(mended) == 0 && !j.suite.Selectable():
+	case len(j.changes.Tests)+len(added)+len(mended) == 0 && (!j.suite.Selectable() || !slices.ContainsFunc(j.changes.All, mayHoldTests)):
 		return &messages.Proof{Kind: messages.ProofUntested, Reason: "no test was added or changed"}, nil
 	case len(mended) == 0 && !j.suite.Selectable():
 		return &messages.Proof{Kind: messages.ProofUnknown, Reason: "the gate knows no runner whose tests it can run one by one"}, nil

@@ -62,7 +62,7 @@ func ExitCode(err error) int {
 
 // Run returns what git printed, also if it failed.
 func (r Repo) Run(ctx context.Context, args ...string) (string, error) {
-	var out strings.Builder
+	var out bytes.Buffer // It takes a long listing in fewer copies than a strings.Builder.
 	err := r.Stream(ctx, nil, &out, args...)
 	return out.String(), err
 }
@@ -76,7 +76,7 @@ func (r Repo) Line(ctx context.Context, args ...string) (string, error) {
 // Fields is Run for a command with -z: it returns the entries that NUL ends.
 func (r Repo) Fields(ctx context.Context, args ...string) ([]string, error) {
 	out, err := r.Run(ctx, args...)
-	return strings.FieldsFunc(out, func(c rune) bool { return c == 0 }), err
+	return slices.DeleteFunc(strings.Split(out, "\x00"), func(field string) bool { return field == "" }), err
 }
 
 // Stream runs git with the given input and output, either of which may be nil. Git never prompts, and takes no lock

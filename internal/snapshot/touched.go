@@ -14,6 +14,9 @@ import (
 // clockTick covers how far a file's time can lag behind the clock.
 const clockTick = 20 * time.Millisecond
 
+// Age is the time since the state was taken.
+func (s State) Age() time.Duration { return time.Since(s.taken) }
+
 // Files counts the state's files, or a few more.
 func (s State) Files() int { return len(s.tracked) + len(s.Dirty) }
 

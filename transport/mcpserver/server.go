@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,8 +19,8 @@ import (
 
 const (
 	methodCallTool = "tools/call"
-	// joinWait is how long the handshake waits for the hub. With a hub that is
-	// well, an agent is online by the time its host sees the reply.
+	// joinWait is how long the first request after the handshake waits for the hub. With a hub that is
+	// well, an agent is online by the time its host sees that reply.
 	joinWait = 500 * time.Millisecond
 )
 
@@ -103,14 +104,17 @@ func newServer(calls context.Context, registry *tools.Registry, channel bool) (s
 		return callTool(ctx, origins, req), nil
 	}
 	// The gates' baselines are taken before the handshake is answered, since the agent can act as soon as it is.
-	var begin sync.Once
+	var begin, join sync.Once
 	endSession := func() {}
 	server.AddTool(dispatch, handler)
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			growStack(0)
-			if introduce(ctx, registry, request); registry.Session().Introduced() {
+			if introduce(registry, request); registry.Session().Introduced() {
 				begin.Do(func() { endSession = tools.BeginSession(calls, registry.Session()) })
+				if method != "initialize" && !strings.HasPrefix(method, "notifications/") && method != "tools/list" { // A listing waits for the hub by itself.
+					join.Do(func() { awaitHub(ctx, registry.Session()) })
+				}
 			}
 			switch req := request.(type) {
 			case *mcp.ListToolsRequest:
@@ -132,7 +136,7 @@ func newServer(calls context.Context, registry *tools.Registry, channel bool) (s
 }
 
 // introduce joins the hub under the client's name, which comes with initialize or, without a handshake, with every request.
-func introduce(ctx context.Context, registry *tools.Registry, request mcp.Request) {
+func introduce(registry *tools.Registry, request mcp.Request) {
 	session := registry.Session()
 	if session.Introduced() {
 		return
@@ -149,6 +153,9 @@ func introduce(ctx context.Context, registry *tools.Registry, request mcp.Reques
 		client = &mcp.Implementation{}
 	}
 	session.Introduce(client.Name)
+}
+
+func awaitHub(ctx context.Context, session *session.Session) {
 	ctx, cancel := context.WithTimeout(ctx, joinWait)
 	defer cancel()
 	if err := session.Join(ctx); err != nil {

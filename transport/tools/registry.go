@@ -13,7 +13,7 @@ import (
 )
 
 // toolName leaves room for the prefix that hosts add.
-var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,48}$`)
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 // Registry is the tools of one session.
 type Registry struct {
@@ -56,7 +56,7 @@ func NewRegistry(s *session.Session, toolsets []string, extra []*Tool) (*Registr
 	}
 	for _, tool := range extra {
 		switch {
-		case !toolName.MatchString(tool.Name):
+		case !toolName.MatchString(tool.Name) || len(tool.Name) > 48:
 			return nil, messages.Errorf(messages.InvalidInput, "the tool name %q must be 1 to 48 letters, digits, _ or -", tool.Name)
 		case r.find(tool.Name) != nil:
 			return nil, messages.Errorf(messages.InvalidInput, "there is already a tool named %q", tool.Name)

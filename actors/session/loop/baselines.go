@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -55,14 +56,6 @@ func (g *Gates) workOf(ctx context.Context, root string, gate messages.Gate) (ba
 	return work, nil
 }
 
-// snapshot returns the work tree at root as a gate sees it now.
-func (g *Gates) snapshot(ctx context.Context, root string, gate messages.Gate) (work baseline.Work, now snapshot.State, err error) {
-	if work, err = g.workOf(ctx, root, gate); err == nil {
-		now, err = work.Take(ctx)
-	}
-	return work, now, err
-}
-
 func (g *Gates) baselines(ctx context.Context) (messages.Baselines, error) {
 	return actors.AskHub(ctx, g.session, messages.ReadBaselines{Root: g.root})
 }
@@ -102,7 +95,14 @@ func (g *Gates) viewOf(ctx context.Context, run messages.RunRecord) (*view, erro
 		return nil, err
 	}
 	v := &view{gates: g, root: run.Gate.Dir(), name: messages.PinName{RunID: run.ID}, pin: pinned.Pin}
-	if v.work, v.now, err = g.snapshot(ctx, v.root, v.pin.Gate); err != nil {
+	var earlier snapshot.State
+	if run.AtStop() && v.root == g.root {
+		earlier = g.lookOfStop(v.pin)
+	}
+	if v.work, err = g.workOf(ctx, v.root, v.pin.Gate); err == nil {
+		v.now, err = v.work.Retake(ctx, earlier)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if v.pin.Baseline != nil {
@@ -178,8 +178,10 @@ func (v *view) ask(ctx context.Context, req messages.ReportBaseline) (messages.S
 	if v.pin = reply.Pin; v.base != "" && was.Moved == b.Moved && was.Pause == b.Pause {
 		return reply.Decision, nil
 	}
-	if err := v.resolve(ctx); err != nil {
-		return reply.Decision, err
+	if v.base == "" || was.Tree != b.Tree || !maps.Equal(was.Except, b.Except) {
+		if err := v.resolve(ctx); err != nil {
+			return reply.Decision, err
+		}
 	}
 	return reply.Decision, v.work.Store.Keep(ctx, v.pin.Gate.Name, v.base, b.Proven, b.Tree, b.Pause.Tree)
 }

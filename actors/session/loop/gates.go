@@ -39,6 +39,7 @@ type Gates struct {
 
 	// reviewed is the tree that ReviewRepin last showed, which is all that Repin may accept.
 	reviewed atomic.Pointer[string]
+	stopped  atomic.Pointer[stopLook]
 	// store is the snapshot store that was last used.
 	store  atomic.Pointer[rootedStore]
 	setUps *setUps

@@ -21,6 +21,8 @@ type Stop struct {
 	ID string
 	// Judged names the gates on which a loop of the agent's own has had a lap at this stop.
 	Judged []string
+	// GoesOn says that the caller makes the laps or ends the turn at once, with nothing in between that changes a file.
+	GoesOn bool
 }
 
 // stopping is a Stop on its way through the gates of a work tree.
@@ -31,8 +33,17 @@ type stopping struct {
 	// parts are the directories of the gates, and open the agent's runs.
 	parts []string
 	open  []messages.RunRecord
-	now   snapshot.State
+	stopLook
 }
+
+// stopLook is a stop's snapshot, which also serves the step that follows within maxLookAge: the first lap, or the turn's end.
+type stopLook struct {
+	now snapshot.State
+	// versions has, by gate, that of its baseline from before the snapshot, and with the stop's own event.
+	versions map[string]uint64
+}
+
+const maxLookAge = 500 * time.Millisecond
 
 // OpenStopRuns puts a stop to each on_stop gate, and opens a run on those that have to check it. What cannot be checked
 // is among the notices, and is listed under what needs a person.
@@ -61,6 +72,12 @@ func (g *Gates) OpenStopRuns(ctx context.Context, stop Stop) (messages.StopRuns,
 	if s.open, err = actors.AskHub(ctx, g.session, messages.ListOpenRuns{}); err != nil {
 		return s.StopRuns, err
 	}
+	s.versions = map[string]uint64{}
+	for _, pin := range held.Pins {
+		if pin.Baseline != nil {
+			s.versions[pin.Gate.Name] = pin.Baseline.Version
+		}
+	}
 	for _, pin := range pins {
 		if !slices.Contains(stop.Judged, pin.Gate.Name) {
 			if err := s.put(ctx, pin); err != nil {
@@ -68,7 +85,23 @@ func (g *Gates) OpenStopRuns(ctx context.Context, stop Stop) (messages.StopRuns,
 			}
 		}
 	}
+	if stop.GoesOn {
+		g.stopped.Store(&s.stopLook)
+	}
 	return s.StopRuns, nil
+}
+
+// lookOfStop returns the snapshot of the stop that has just been put, once. It returns none if anything else has happened to
+// the pins since, because facts are gathered after the pin is read that they are about.
+func (g *Gates) lookOfStop(pins ...messages.Pin) snapshot.State {
+	look := g.stopped.Swap(nil)
+	if look == nil || look.now.Age() > maxLookAge || slices.ContainsFunc(pins, func(p messages.Pin) bool {
+		version, read := look.versions[p.Gate.Name]
+		return !read || p.Baseline == nil || p.Baseline.Version != version
+	}) {
+		return snapshot.State{}
+	}
+	return look.now
 }
 
 func (s *stopping) notice(format string, args ...any) {
@@ -112,6 +145,7 @@ func (s *stopping) put(ctx context.Context, pin messages.Pin) error {
 	if err != nil {
 		return err
 	}
+	s.versions[name]++
 	switch decision.Action {
 	case messages.StopCheck:
 		started, err := s.ask(ctx, messages.StartGateRun{Name: messages.StopRunPrefix + name, Bounds: messages.LoopRun{}.GateBounds(), Kind: messages.RunByAgent, Gate: name})

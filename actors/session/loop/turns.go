@@ -8,7 +8,6 @@ import (
 
 	"github.com/crewlatch/crewlatch/internal/baseline/machine"
 	"github.com/crewlatch/crewlatch/internal/project"
-	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -26,7 +25,7 @@ func (g *Gates) eachBaseline(ctx context.Context, starting bool, visit func(*vie
 	if declared, err := g.settings(); err == nil && starting {
 		pins = append(pins, withBaseline(declared, held.Pins)...)
 	}
-	var now snapshot.State
+	now := g.lookOfStop(pins...)
 	for _, pin := range pins {
 		v, failure := g.look(ctx, pin, now)
 		if now = v.now; failure == nil {
