@@ -30,6 +30,8 @@ type trial struct {
 	*rig.World
 	commits int
 	verbose bool
+	// cost measures the passing turns, in place of the tasks and the turns without tests.
+	cost bool
 	tally
 }
 
@@ -41,6 +43,7 @@ func main() {
 	env := flag.String("env", "", "further variables, as NAME=VALUE with spaces between them")
 	keep := flag.Bool("keep", false, "leave the copy, and print where it is")
 	flag.IntVar(&t.commits, "commits", 10, "how many commits that change code to replay")
+	flag.BoolVar(&t.cost, "cost", false, "only replay the commits, each after a pass on its parent, and measure them against a plain run of the suite")
 	flag.BoolVar(&t.verbose, "v", false, "print what crewlatch says")
 	if flag.Parse(); flag.NArg() != 1 {
 		fmt.Fprintln(os.Stderr, "usage: replay [flags] REPO")
@@ -133,7 +136,9 @@ func (t *trial) run(ctx context.Context, install string) error {
 	if _, err := t.shell("git add -f crewlatch.toml $(ls .worktreeinclude 2>/dev/null) && git commit -qnm 'Add crewlatch' && rm opencode.json"); err != nil {
 		return err
 	}
-	if err := t.landTasks(); err != nil {
+	if t.cost {
+		t.setUp = "no task was tried"
+	} else if err := t.landTasks(); err != nil {
 		return err
 	}
 	return t.replay(ctx, head)

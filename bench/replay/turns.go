@@ -117,7 +117,9 @@ func (t *trial) replayOne(ctx context.Context, s *crewlatch.Session, c commit, s
 		gates, err := s.Gates()
 		gates.Gates = slices.DeleteFunc(gates.Gates, func(gate messages.Gate) bool { return !c.concerns(gate) })
 		for i := 0; i < len(gates.Gates) && err == nil; i++ {
-			_, err = s.Repin(ctx, gates.Gates[i].Name)
+			if _, err = s.Repin(ctx, gates.Gates[i].Name); err == nil && t.cost {
+				_, _, err = t.judge(ctx, s, gates.Gates[i].Name)
+			}
 		}
 		if err == nil {
 			_, err = t.shell(work + keep)
@@ -125,7 +127,11 @@ func (t *trial) replayOne(ctx context.Context, s *crewlatch.Session, c commit, s
 		verdict = done
 		for i := 0; i < len(gates.Gates) && err == nil && verdict == done; i++ {
 			var own messages.GatePass
-			verdict, own, err = t.judge(ctx, s, gates.Gates[i].Name)
+			if t.cost {
+				verdict, own, err = t.judgeWithCost(ctx, s, gates.Gates[i])
+			} else {
+				verdict, own, err = t.judge(ctx, s, gates.Gates[i].Name)
+			}
 			pass.Proof, pass.Flags = pass.Proof.Stronger(own.Proof), append(pass.Flags, own.Flags...)
 		}
 		return verdict, pass, err
@@ -140,7 +146,7 @@ func (t *trial) replayOne(ctx context.Context, s *crewlatch.Session, c commit, s
 		t.flagged++
 		fmt.Printf("    flagged: %+v\n", pass.Flags[0])
 	}
-	if pass.Proof == nil || len(c.source) == 0 || len(c.tests) == 0 || !fixOrFeature.MatchString(c.subject) {
+	if t.cost || pass.Proof == nil || len(c.source) == 0 || len(c.tests) == 0 || !fixOrFeature.MatchString(c.subject) {
 		return nil
 	}
 	t.proofs["a fix or feature with tests is "+string(pass.Proof.Kind)]++
