@@ -131,10 +131,16 @@ func TestThePrePushHookSeesThePushedCommit(t *testing.T) {
 	w := newPullWorld(t)
 	w.script(".git/hooks/pre-push", `read -r _ pushed _; [ "$pushed" = "$(git rev-parse HEAD)" ] || exit 1
 [ -z "$GIT_DIR$(git status --porcelain)" ] && [ "$(git remote)" = "$1" ] || exit 1
-[ ! -e refused ] || { echo "it has refused"; exit 1; }`)
+[ ! -e .git/objects ] || exit 1 # Git LFS would look for its files here.
+[ ! -e refused ] || { echo "it has refused http://ann:sesame@forge.test"; exit 1; }`)
 	w.branch("wrong", rig.Files{"refused": ""})
-	assert.Contains(t, cli(t, w.World, 1, "land", "wrong").Stderr, "it has refused")
+	assert.Contains(t, cli(t, w.World, 1, "land", "wrong").Stderr, "it has refused http://forge.test")
 	require.NoError(t, rig.Files{"refused": "unfinished"}.Write(w.Dir))
 	w.branch("work", rig.Files{"work": ""})
-	assert.Contains(t, w.propose("work").Detail, "Ask for a merge here")
+	work := w.propose("work")
+	assert.Contains(t, work.Detail, "Ask for a merge here")
+
+	w.git(w.remote, "branch", "-f", "main", work.Head)
+	cli(t, w.World, 0, "land")
+	assert.Contains(t, cli(t, w.World, 1, "land").Stderr, messages.NothingToLand, "the target does not stand for a branch at its commit")
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/crewlatch/crewlatch/internal/policy"
 )
 
 // probeTimeout bounds the question of what a host is, and that to gh for its token.
@@ -139,21 +141,9 @@ func (s Site) answers(ctx context.Context) (bool, error) {
 	return strings.HasPrefix(string(body), `{"version":`) || strings.Contains(string(body), "Only signed in user"), nil
 }
 
-// The variables that may hold a token, by who is given it.
-var (
-	hostedVariables     = []string{"GH_TOKEN", "GITHUB_TOKEN"}
-	enterpriseVariables = []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
-	giteaVariables      = []string{"GITEA_TOKEN", "FORGEJO_TOKEN"}
-)
-
-// TokenVariables returns the names of the variables that may hold a forge's token.
-func TokenVariables() []string {
-	return slices.Concat(hostedVariables, enterpriseVariables, giteaVariables)
-}
-
-// WithoutTokens returns an environment without those.
+// WithoutTokens returns an environment without the variables that may hold a token.
 func WithoutTokens(env []string) []string {
-	names := TokenVariables()
+	names := policy.TokenVariables()
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(names, name)
@@ -162,10 +152,10 @@ func WithoutTokens(env []string) []string {
 
 // token returns the site's token, and where that is from. A token of github.com goes to no other host.
 func (s Site) token(ctx context.Context) (token, source string, err error) {
-	names, otherwise := giteaVariables, ""
+	names, otherwise := policy.GiteaVariables, ""
 	if s.Kind == GitHub {
-		if names, otherwise = enterpriseVariables, ", or run `gh auth login --hostname "+s.Web.Host+"`"; s.hosted() {
-			names = hostedVariables
+		if names, otherwise = policy.EnterpriseVariables, ", or run `gh auth login --hostname "+s.Web.Host+"`"; s.hosted() {
+			names = policy.GitHubVariables
 		}
 	}
 	for _, name := range names {

@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/internal/policy"
 	"pgregory.net/rapid"
 )
 
@@ -50,7 +52,7 @@ func TestEachKindOfHostHasItsOwnToken(t *testing.T) {
 		"FORGEJO_TOKEN":           {Kind: Gitea, Web: url.URL{Host: "example.test"}},
 	}
 	for set := range sites {
-		for _, name := range append([]string{"GH_TOKEN", "GITHUB_TOKEN"}, append(enterpriseVariables, giteaVariables...)...) {
+		for _, name := range append([]string{"GH_TOKEN", "GITHUB_TOKEN"}, append(policy.EnterpriseVariables, policy.GiteaVariables...)...) {
 			t.Setenv(name, map[bool]string{true: "secret"}[name == set])
 		}
 		for name, site := range sites {

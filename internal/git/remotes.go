@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +18,11 @@ func (r Repo) exchange(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
 	defer cancel()
 	r.Detached = true
-	return r.Run(ctx, args...)
+	out, err := r.Run(ctx, args...)
+	if failure, is := errors.AsType[*Error](err); is { // Git leaves the password out of an address, and hooks such as Git LFS's do not.
+		failure.Stderr = regexp.MustCompile(`(https?://)[^\s/@]+@`).ReplaceAllString(failure.Stderr, "$1")
+	}
+	return out, err
 }
 
 // Fetch returns the commit at which a remote has a ref, or "", and sees that the repository has that commit.
@@ -91,12 +96,16 @@ cd "$CREWLATCH_PUSHED" && exec "$CREWLATCH_PRE_PUSH" "$@" >&2
 `
 
 // WithHookIn calls push with a repository whose pushes run hook in the scratch repository at top, with the variables env.
-// That is a work tree of common meanwhile, so that the hook finds the remotes, the settings and the files of Git LFS.
+// That is a work tree of common meanwhile, so that the hook finds the remotes, the settings and the files of Git LFS,
+// and must be laid out anew afterwards.
 // No variable says so, since a test that the hook runs may make repositories of its own.
 func (r Repo) WithHookIn(hook, top, common string, env map[string]string, push func(Repo) error) error {
 	own := filepath.Join(top, ".git")
 	defer os.Remove(own + "/commondir")
-	if err := errors.Join(os.WriteFile(own+"/commondir", []byte(common+"\n"), 0o600), os.WriteFile(own+"/pre-push", []byte(movedHook), 0o700)); err != nil {
+	err := errors.Join(
+		os.RemoveAll(own+"/objects"), // Git LFS follows commondir only without them.
+		os.WriteFile(own+"/commondir", []byte(common+"\n"), 0o600), os.WriteFile(own+"/pre-push", []byte(movedHook), 0o700))
+	if err != nil {
 		return err
 	}
 	r.Env = slices.Concat(r.Env, []string{"CREWLATCH_PUSHED=" + top, "CREWLATCH_PRE_PUSH=" + hook})

@@ -76,7 +76,7 @@ func (p *Policy) Mask(text string) string {
 	return out.String()
 }
 
-// Secrets returns the tokens and the lines of private keys in a text, by the known formats alone.
+// Secrets returns the tokens and the lines of private keys in a text, by the known formats and this process's own tokens.
 // It leaves out the keys that vendors print in their manuals.
 func Secrets(text string) (found []string) {
 	text = plainOf(text).text
@@ -89,7 +89,7 @@ func Secrets(text string) (found []string) {
 }
 
 func (p *Policy) secrets(text string) []span {
-	spans := privateKeys(text)
+	spans := append(privateKeys(text), ownTokens(text)...)
 	for _, f := range formats {
 		for _, mark := range f.marks {
 			spans = f.find(spans, text, mark)

@@ -89,3 +89,11 @@ func TestTheLastLineOfACutKeyIsMasked(t *testing.T) {
 		require.Equal(t, want, p.Mask(text))
 	}
 }
+
+func TestAForgesTokenIsKnownByItsValue(t *testing.T) {
+	token, commit := strings.Repeat("a7", 20), strings.Repeat("0f", 20)
+	t.Setenv("GITEA_TOKEN", token+"\n")
+	t.Setenv("GH_TOKEN", "none")
+	require.Equal(t, "none "+Redacted+" "+commit+" "+Redacted, policyOf(t, "").Mask("none "+token+" "+commit+" "+token))
+	require.Equal(t, []string{token}, Secrets(commit+" "+token))
+}

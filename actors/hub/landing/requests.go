@@ -82,6 +82,9 @@ func (a *queues) enqueue(call actors.Call[messages.Landing], e enqueue) {
 		}
 	}
 	landed := earlier != nil && earlier.Status == messages.LandingLanded
+	if landed && req.Contained && req.Branch == req.Queue.Target && earlier.Branch != req.Branch {
+		landed = false // A forge has fast-forwarded the target to another branch's commit.
+	}
 	joins := earlier != nil && (!earlier.Status.Ended() || landed && req.Undone != earlier.ID && !failpoint.On(failpoint.LandAgain))
 	switch {
 	case joins && req.Task != "" && earlier.Branch != req.Branch:

@@ -14,7 +14,7 @@ import (
 	"github.com/crewlatch/crewlatch/internal/baseline"
 	"github.com/crewlatch/crewlatch/internal/compress"
 	"github.com/crewlatch/crewlatch/internal/failpoint"
-	"github.com/crewlatch/crewlatch/internal/forge"
+	"github.com/crewlatch/crewlatch/internal/policy"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/internal/shellscript"
 	"github.com/crewlatch/crewlatch/messages"
@@ -129,7 +129,7 @@ func (g *Gates) withoutTokens(env map[string]string) map[string]string {
 		return env
 	}
 	hidden := map[string]string{}
-	for _, name := range forge.TokenVariables() {
+	for _, name := range policy.TokenVariables() {
 		if _, set := os.LookupEnv(name); set {
 			hidden[name] = ""
 		}
