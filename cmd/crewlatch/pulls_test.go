@@ -17,8 +17,8 @@ type pullWorld struct {
 	remote, theirs string
 }
 
-func newPullWorld(t *testing.T) pullWorld {
-	w := pullWorld{landWorld: newLandWorld(t, "remote = \"origin\"\nvia = \"pull-request\"")}
+func newPullWorld(t *testing.T, land string) pullWorld {
+	w := pullWorld{landWorld: newLandWorld(t, "remote = \"origin\"\nvia = \"pull-request\"\n"+land)}
 	w.remote, w.theirs = filepath.Join(w.Root, "remote.git"), filepath.Join(w.Root, "theirs")
 	w.git(w.Dir, "clone", "-q", "--bare", ".", w.remote)
 	w.git(w.Dir, "remote", "add", "origin", "../remote.git")
@@ -52,7 +52,7 @@ func (w pullWorld) squash(commit string) {
 }
 
 func TestABranchForReviewIsFollowedByItsContent(t *testing.T) {
-	w := newPullWorld(t)
+	w := newPullWorld(t, "")
 	remote, theirs, commit, propose, show := w.remote, w.theirs, w.commit, w.propose, w.show
 	start := w.git(remote, "rev-parse", "main")
 
@@ -97,7 +97,7 @@ func TestABranchForReviewIsFollowedByItsContent(t *testing.T) {
 }
 
 func TestAFixThatOnlyTakesBackIsNotLostToASquash(t *testing.T) {
-	w := newPullWorld(t)
+	w := newPullWorld(t, "")
 	tree := w.branch("work", rig.Files{"kept": "", "debug": "on\n"})
 	first := w.propose("work")
 	w.git(tree, "rm", "-q", "debug")
@@ -110,7 +110,7 @@ func TestAFixThatOnlyTakesBackIsNotLostToASquash(t *testing.T) {
 }
 
 func TestWhatAPersonTakesOffABranchStaysOff(t *testing.T) {
-	w := newPullWorld(t)
+	w := newPullWorld(t, "")
 	tree := w.branch("work", rig.Files{"kept": ""})
 	w.commit(tree, rig.Files{"private": "words\n"})
 	branch := w.propose("work").Pull.Branch
@@ -128,10 +128,10 @@ func TestWhatAPersonTakesOffABranchStaysOff(t *testing.T) {
 }
 
 func TestThePrePushHookSeesThePushedCommit(t *testing.T) {
-	w := newPullWorld(t)
+	w := newPullWorld(t, `setup = "touch made.local"`)
 	w.script(".git/hooks/pre-push", `read -r _ pushed _; [ "$pushed" = "$(git rev-parse HEAD)" ] || exit 1
 [ -z "$GIT_DIR$(git status --porcelain)" ] && [ "$(git remote)" = "$1" ] || exit 1
-[ ! -e .git/objects ] || exit 1 # Git LFS would look for its files here.
+[ -e made.local ] && [ ! -e .git/objects ] || exit 1 # Git LFS would look for its files beside those.
 [ ! -e refused ] || { echo "it has refused http://ann:sesame@forge.test"; exit 1; }`)
 	w.branch("wrong", rig.Files{"refused": ""})
 	assert.Contains(t, cli(t, w.World, 1, "land", "wrong").Stderr, "it has refused http://forge.test")

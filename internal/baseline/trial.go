@@ -42,6 +42,7 @@ func (c Check) Try(ctx context.Context) (tried messages.TriedGate, err error) {
 }
 
 // InPlace calls use with the project's root in a place that shows Now, but for the changed files that asBase picks.
+// Without asBase the place is one to run things in, and has its dependencies too.
 func (c Check) InPlace(ctx context.Context, asBase func(name string) bool, use func(dir string, env map[string]string)) error {
 	j := &judgement{Check: c}
 	defer j.close()
@@ -49,9 +50,12 @@ func (c Check) InPlace(ctx context.Context, asBase func(name string) bool, use f
 	if err != nil {
 		return err
 	}
-	tree, err := j.Store.Edit(ctx, c.Now.Tree, oldFiles(slices.DeleteFunc(changes, func(change snapshot.Change) bool { return !asBase(change.Path) })))
+	tree, err := j.Store.Edit(ctx, c.Now.Tree, oldFiles(slices.DeleteFunc(changes, func(change snapshot.Change) bool { return asBase == nil || !asBase(change.Path) })))
 	if err == nil {
 		err = j.show(ctx, tree)
+	}
+	if err == nil && asBase == nil {
+		err = j.place.Furnish(ctx)
 	}
 	if err != nil {
 		return err

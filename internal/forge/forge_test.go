@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/crewlatch/crewlatch/internal/policy"
-	"pgregory.net/rapid"
 )
 
 func TestARemoteTellsWhereTheTokenMayGo(t *testing.T) {
@@ -52,7 +52,7 @@ func TestEachKindOfHostHasItsOwnToken(t *testing.T) {
 		"FORGEJO_TOKEN":           {Kind: Gitea, Web: url.URL{Host: "example.test"}},
 	}
 	for set := range sites {
-		for _, name := range append([]string{"GH_TOKEN", "GITHUB_TOKEN"}, append(policy.EnterpriseVariables, policy.GiteaVariables...)...) {
+		for _, name := range policy.TokenVariables() {
 			t.Setenv(name, map[bool]string{true: "secret"}[name == set])
 		}
 		for name, site := range sites {

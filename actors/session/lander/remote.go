@@ -43,9 +43,13 @@ func (l *Lander) push(ctx context.Context, t *Target, tip, commit string, push f
 	if err != nil {
 		return err
 	}
+	gates, err := GatesOf(project)
+	if err != nil {
+		return err
+	}
 	var refusal error
-	candidate := loop.Candidate{Root: filepath.Join(t.Repo.Dir, t.Prefix), Commit: commit, Base: commit, Land: project.Land}
-	err = l.Gates.InPlace(ctx, candidate, func(string) bool { return false }, func(dir string, env map[string]string) {
+	candidate := loop.Candidate{Root: filepath.Join(t.Repo.Dir, t.Prefix), Commit: commit, Base: commit, Gate: gates[0], Land: project.Land}
+	err = l.Gates.InPlace(ctx, candidate, nil, func(dir string, env map[string]string) {
 		refusal = t.Repo.WithHookIn(hook, strings.TrimSuffix(dir+"/", t.Prefix), t.Common, env, push)
 	})
 	return cmp.Or(err, refusal)
