@@ -119,7 +119,8 @@ func TestDashboardChecksHostOriginAndToken(t *testing.T) {
 		{"Authorization", "Bearer ", http.StatusUnauthorized},
 		{"Authorization", "Bearer " + b.token[1:], http.StatusUnauthorized},
 	} {
-		for _, name := range strings.Fields("state laps recall send cancel break settle review answer runs mail activity tail cancel-job correct forget tasks add-task update-task landings landing cancel-landing") {
+		for _, name := range strings.Fields(`state laps recall send cancel break settle review answer runs mail activity tail cancel-job memory correct forget
+			tasks board layout effort report task task-changes transcript revert add-task update-task landings landing cancel-landing`) {
 			reply := b.do(http.MethodPost, "/api/"+name, mail, map[string]string{c.header: c.value})
 			require.Equal(t, c.status, reply.status, "%s with %s: %s", name, c.header, c.value)
 		}
@@ -201,6 +202,24 @@ func TestDashboardShowsTheNewestMailAndRunsAndReadsNone(t *testing.T) {
 	b.until(func(s boardState) bool { return len(s.Mail[1].To[messages.MailRead]) == 1 })
 	call[messages.Inbox](t, z, "mesh_inbox", messages.ReadInbox{AckThrough: inbox.AckThrough})
 	require.Equal(t, map[messages.MailState][]string{messages.MailUnread: {"a"}, messages.MailAcknowledged: {"z"}}, b.state().Mail[1].To)
+}
+
+func TestDashboardRepeatsNoActionAndOverwritesNoEdit(t *testing.T) {
+	w := newWorld(t)
+	s, b := serve(t, w, "coder"), openBoard(t, w)
+	for _, key := range []string{"first", "first", "second"} {
+		again := map[string]string{"Idempotency-Key": key}
+		b.do(http.MethodPost, "/api/add-task", messages.TaskAdd{Title: "Coupons"}, again)
+		b.do(http.MethodPost, "/api/send", messages.Send{To: "coder", Message: "hello"}, again)
+	}
+	require.Equal(t, []int{2, 2}, []int{call[messages.Tasks](t, s, "task_list", `{}`).Count, call[messages.Inbox](t, s, "mesh_inbox", `{}`).Count})
+
+	call[messages.Task](t, s, "task_update", `{"id":"task-1","action":"edit","body":"theirs"}`)
+	task := func() messages.Task { return call[messages.Tasks](t, s, "task_list", `{"id":"task-1"}`).Tasks[0] }
+	edit := messages.UpdateTask{TaskUpdate: messages.TaskUpdate{ID: "task-1", Action: messages.TaskEdit, Body: new("mine")}, Revision: new(0)}
+	require.Equal(t, []any{messages.StateConflict, "theirs"}, []any{b.act("update-task", edit), task().Body})
+	edit.Revision = new(task().Revision)
+	require.Equal(t, []any{messages.Code(""), "mine"}, []any{b.act("update-task", edit), task().Body})
 }
 
 func TestDashboardSparesALockThatChangedHands(t *testing.T) {

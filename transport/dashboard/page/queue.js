@@ -29,7 +29,7 @@ export function queueNotices(state, at) {
 
 // roundOf says what a session is doing for a queue.
 export const roundOf = ({ round, testing = [], open }) => (round === 'review' ? 'is following pull requests'
-  : testing.length ? `is testing a batch of ${testing.length}, of ${open.length} that wait` : 'is checking the target');
+  : testing.length ? `is testing ${testing.length} of ${count(open.length, 'landing')}` : 'is checking the target');
 
 export function queue(state, at, byID) {
   const list = listOf('landings', at.project);

@@ -1,5 +1,5 @@
 // The page's Work and Report views in headless Chromium: a whole crew from its plan to its report, the person's edits, and a large backlog.
-// With the argument "team", the crew runs on a member of a team hub.
+// With the argument "team", the crew's first tasks run on a member of a team hub.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -31,6 +31,13 @@ const crewlatch = (...args) => JSON.parse(run(binary, [...args, "--json"]));
 const taskOf = (n) => crewlatch("task", "show", `${n}`);
 const column = (name) => `.column[aria-label="${name}"]`;
 const hold = join(env.HOME, "hold");
+
+function startCrew(...args) {
+  const crew = spawn(binary, ["crew", "--watch", ...args], { cwd: project, env, stdio: "ignore" });
+  const ended = once(crew, "close");
+  cleanups.push(() => (crew.kill("SIGINT"), ended));
+  return cleanups.at(-1);
+}
 
 await cleanly(async () => {
   makeProject();
@@ -67,9 +74,7 @@ async function followACrew({ page, shot, sees, lacks, button, link, press, confi
   const columns = () => page.locator(".column").evaluateAll((all) => all.map((one) => [one.ariaLabel, one.offsetLeft, one.offsetWidth]));
   const columnsAtFirst = await columns();
 
-  const crew = spawn(binary, ["crew", "--watch", "--agents", "4", "--host", "claude"], { cwd: project, env, stdio: "ignore" });
-  const ended = once(crew, "close");
-  cleanups.push(() => (crew.kill("SIGINT"), ended));
+  const stopCrew = startCrew("--agents", "4", "--host", "claude");
   const finish = (lap, name) => {
     lap.write(`${name}.js`, "module.exports = (n) => 2 * n;\n");
     lap.write(`${name}.test.js`, test(`${name} works`, name, 1, 2));
@@ -157,6 +162,7 @@ async function followACrew({ page, shot, sees, lacks, button, link, press, confi
   await shot("approval");
   await press(button("Approve"));
   await sees("#waits", "It landed on main");
+  if (onTeam) return openView("Report").then(() => sees("#rows", "Make shipping free")); // The rest asks the hub nothing new.
 
   // A description that was being typed outlasts Escape and the unblocking.
   const stock = await lapOf(9);
@@ -194,8 +200,7 @@ async function followACrew({ page, shot, sees, lacks, button, link, press, confi
   await lacks("#crew", "Paused");
   await page.locator("#needs").waitFor({ state: "detached" });
   assert.deepEqual(await columns(), columnsAtFirst);
-  crew.kill("SIGINT");
-  await ended;
+  await stopCrew();
 
   await openView("Report");
   const report = crewlatch("report");
@@ -279,20 +284,21 @@ async function editTasks({ page, sees, lacks, button, link, press, openView, com
   await sees("#asked", "Mine.");
   assert.equal(taskOf(14).title, "Tax rules");
 
-  // A second click finds the next item where the first was.
+  // A second click finds the next item where the first was. The page's clock stands still, so that a busy machine's is quick too.
   const twice = async (control, moved) => {
+    await page.evaluate(() => void (Date.now = ((now) => () => now)(Date.now())));
     await control.click();
     await moved();
     await page.mouse.down();
     await page.mouse.up();
     await page.mouse.move(0, 0);
+    await page.reload();
   };
   await openView("Work");
   await twice(button("Move task-14 earlier"), () => sees(`${column("Ready")} li:first-child`, "Tax rules"));
   for (const text of ["First?", "Second?"]) crewlatch("send", "dashboard", text, "--agent", "asker");
   await sees("#needs", "Second?");
   await twice(button("Dismiss Mail from asker").first(), () => lacks("#needs", "First?"));
-  await page.reload();
   await sees("#needs", "Second?");
   assert.deepEqual([12, 13, 14].map((n) => taskOf(n).priority), [2, 3, 1]);
   await press(button("Dismiss Mail from asker"));
@@ -317,7 +323,7 @@ async function landBranches({ page, shot, sees, button, link, press, confirm, op
     run("sh", ["-c", `cd ${tree} && git add -A && git commit -qm ${branch}`]);
     await builder("land", { branch, wait_s: 0 });
   }
-  await sees("#queue", "is testing a batch of");
+  await sees("#queue", /is testing \d of/);
   await shot("queue");
   await press(link("returns"));
   await confirm(button("Cancel the landing", "#sheet"));
@@ -367,8 +373,11 @@ async function manyTasks({ page, shot, sees, lacks, button, link, press, fitsWid
     dependencies: before(i).map((n) => ({ issue_id: `t${i}`, depends_on_id: `t${n}`, type: "blocks" })),
   })).join("\n"));
   crewlatch("task", "import", join(env.HOME, "plan.jsonl"));
-  await Promise.all(Array.from({ length: 40 }, (_, i) => agent(`the-agent-that-ports-the-checkout-page-${i}`, "codex")));
+  startCrew("--agents", "40", "--runner", "while sleep 1; do echo step $((i=i+1)); done");
   await openView("Work");
+  await page.locator("#workers li").nth(39).waitFor();
+  await sees("#workers", "step 2");
+  assert.ok((await page.locator(".board").boundingBox()).y < 500, "the board is on the first screen");
   await sees(column("Waiting"), "Show more of 455");
   await shot("many");
 
