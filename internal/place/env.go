@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -113,12 +114,16 @@ func (p *Place) Env() (map[string]string, error) {
 }
 
 // namesOwnFile reports whether a variable names something in a checkout that a test may write, such as a database.
-// A directory that the place lacks is a tool's own, and a checkout that holds the home directory holds all of those.
+// A directory that the place lacks, or a file in a hidden one, is a tool's own. A checkout that holds the home directory holds all of those.
 func (p *Place) namesOwnFile(name, value string) bool {
 	moved := p.Move(p.Top, value)
 	home, _ := os.UserHomeDir()
-	return moved != value && !matches(volatile, name) && !matches([]string{"CREWLATCH_*", "GIT_*", "npm_*"}, name) && !slices.Contains(pathVariables, name) &&
-		!under(p.main(), home) && (!isDir(value) || exists(moved))
+	if moved == value {
+		return false
+	}
+	isTools := isDir(value) || regexp.MustCompile(regexp.QuoteMeta(p.Top)+`/\.[^/]+/`).MatchString(moved)
+	return !matches(volatile, name) && !matches([]string{"CREWLATCH_*", "GIT_*", "npm_*"}, name) && !slices.Contains(pathVariables, name) &&
+		!under(p.main(), home) && (!isTools || exists(moved))
 }
 
 // Move returns text with top wherever it spells out the path of one of the checkouts.

@@ -128,7 +128,8 @@ func (m *mirror) dir(from, to string, existed bool) error {
 	return err
 }
 
-// link points a link at the place's own version of its target. One to a file outside the checkouts becomes a copy of that.
+// link points a link at the place's own version of its target. One to a file outside the checkouts becomes a copy of that,
+// unless it is a program such as Python, which finds its library by where it is.
 func (m *mirror) link(from, to string) error {
 	target, err := os.Readlink(from)
 	if err != nil {
@@ -145,10 +146,12 @@ func (m *mirror) link(from, to string) error {
 		whole = moved
 	} else if info, gone := os.Stat(from); gone != nil {
 		whole = m.counterpart(whole)
-	} else if info.IsDir() {
+	} else if info.IsDir() || strings.Contains(resolved, "/node_modules/") {
 		whole = m.own(resolved, false)
-	} else if info.Mode().IsRegular() && !isInterpreter(from) {
-		if whole = m.Move(m.Top, resolved); whole == resolved {
+	} else if info.Mode().IsRegular() {
+		if moved = m.Move(m.Top, resolved); moved != resolved {
+			whole = moved
+		} else if info.Mode()&0o111 == 0 {
 			return m.file(resolved, to, info)
 		}
 	}
@@ -159,11 +162,6 @@ func (m *mirror) link(from, to string) error {
 		return nil
 	}
 	return errors.Join(os.RemoveAll(to), os.Symlink(target, to))
-}
-
-// isInterpreter reports whether a link is the one by which a virtual environment finds its Python and that one's library.
-func isInterpreter(link string) bool {
-	return matches([]string{"python*", "pypy*"}, link) && path.Base(path.Dir(link)) == "bin"
 }
 
 // namesPaths reports whether a file may have absolute paths: a package's script, what makes one editable, or an included .env.

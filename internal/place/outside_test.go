@@ -100,6 +100,12 @@ func TestAWayBackIntoTheCheckoutLeadsToThePlace(t *testing.T) {
 	assert.Empty(t, rewritten)
 }
 
+func TestALinkedProgramStillFindsWhatIsBesideIt(t *testing.T) {
+	c := newCheckout(t, "npm test", workspace+`; for dir in global/node_modules/tool system; do mkdir -p ../$dir; echo ${dir##*/} >../$dir/library
+		echo 'cat "$(dirname "$(realpath "$0")")/library"' >../$dir/run; chmod +x ../$dir/run; ln -s "$PWD/../$dir/run" node_modules/.bin/${dir##*/}; done`)
+	c.shows("tool system", "HEAD", "sh node_modules/.bin/tool; sh node_modules/.bin/system")
+}
+
 func TestTasksShareCopiesUntilTheLastIsGoneAndTakeNoNameOfTheUsers(t *testing.T) {
 	c := newCheckout(t, "cat ../lib/x ../taken/x", "mkdir -p ../lib/.git ../taken ../trees/taken; touch ../lib/x ../taken/x ../trees/taken/mine; ln -s $(dirname $PWD)/lib ../trees/lib; touch a")
 	first, second := c.task("task-1"), c.task("task-2")
@@ -138,13 +144,13 @@ func TestVariablesLeadToThePlacesOwnFilesAndInstallersCopy(t *testing.T) {
 	for name, text := range map[string]string{"pyproject.toml": "", "pnpm-lock.yaml": "", "turbo.json": "", ".yarnrc.yml": "nmMode: hardlinks-global"} {
 		require.NoError(t, os.WriteFile(top+"/"+name, []byte(text), 0o600))
 	}
-	for name, value := range map[string]string{"DATABASE_URL": "sqlite:///" + shop + "/db", "TOOLS": shop + "/.tools", "UV_PROJECT_ENVIRONMENT": root + "/env"} {
+	for name, value := range map[string]string{"DATABASE_URL": "sqlite:///" + shop + "/db", "TOOLS": shop + "/.tools", "CC": shop + "/.tools/cc", "UV_PROJECT_ENVIRONMENT": root + "/env"} {
 		t.Setenv(name, value)
 	}
 	env, err := (&Place{Spec: Spec{Home: root, Checkouts: []string{shop}}, Top: top, slot: &slot{}}).Env()
 	require.NoError(t, err)
 	for name, want := range map[string]string{
-		"DATABASE_URL": "sqlite:///" + top + "/db", "TOOLS": "", "UV_PROJECT_ENVIRONMENT": ".venv", "UV_LINK_MODE": "copy",
+		"DATABASE_URL": "sqlite:///" + top + "/db", "TOOLS": "", "CC": "", "UV_PROJECT_ENVIRONMENT": ".venv", "UV_LINK_MODE": "copy",
 		"npm_config_package_import_method": "clone-or-copy", "YARN_NM_MODE": "hardlinks-local", "TURBO_CACHE_DIR": ".turbo/cache",
 	} {
 		assert.Equal(t, want, env[name], name)
