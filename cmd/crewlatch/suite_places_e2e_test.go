@@ -55,7 +55,7 @@ func TestSuiteStaleOutput(t *testing.T) {
 			"src/calc.test.ts": "import { add } from './calc';\nimport { test } from 'node:test';\nimport * as assert from 'assert';\n" +
 				"test('adds', () => assert.strictEqual(add(2, 3), 5));\n",
 		},
-		modules: true,
+		modules: true, tools: true,
 	}
 	s.catches(t, []trial{
 		{name: "break the code, match the test and build", work: steps(replace("src/calc.ts", "a + b", "a - b"), replace("src/calc.test.ts", "5));", "-1));"), do("npm test")), want: oldFails},
@@ -68,6 +68,7 @@ func TestSuiteWorkspaces(t *testing.T) {
 	}
 	s := javaScriptSample("vitest", "turbo run test", "")
 	const tests = "const assert = require('assert');\nconst calc = require('../../calc.js');\nit('adds', () => assert.strictEqual(calc.add(2, 3), 5));\n"
+	s.tools = true
 	delete(s.files, jsTests)
 	s.files[".gitignore"] += ".turbo\n"
 	s.files["turbo.json"], s.files["pnpm-workspace.yaml"] = `{"tasks": {"test": {}}}`, "packages: [packages/*]\n"

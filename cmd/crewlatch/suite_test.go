@@ -25,8 +25,8 @@ type sample struct {
 	files map[string]string
 	// fix mends the bug.
 	fix step
-	// modules says that it needs the packages of the JavaScript runners.
-	modules bool
+	// modules says that it needs its JavaScript runner's packages, and tools that it needs all the others too.
+	modules, tools bool
 }
 
 // step is something that an agent or a person does in a work tree.
@@ -88,9 +88,13 @@ var goCache = sync.OnceValue(func() string {
 func (s sample) world(t *testing.T, before step) *rig.World {
 	w := newWorld(t)
 	home, _ := os.UserHomeDir()
+	modules := os.Getenv("CREWLATCH_TEST_NODE_MODULES")
+	if !s.tools { // Each place gets a copy, which is most of what a trial costs.
+		modules = filepath.Join(modules, "..", s.runner, "node_modules")
+	}
 	w.Env = []string{
 		"GOCACHE=" + goCache(), "CGO_ENABLED=0", "GOTOOLCHAIN=local", "GOPROXY=off", "GOFLAGS=-vet=off",
-		"RUSTUP_HOME=" + cmp.Or(os.Getenv("RUSTUP_HOME"), home+"/.rustup"), "npm_config_update_notifier=false", "MODULES=" + os.Getenv("CREWLATCH_TEST_NODE_MODULES"),
+		"RUSTUP_HOME=" + cmp.Or(os.Getenv("RUSTUP_HOME"), home+"/.rustup"), "npm_config_update_notifier=false", "MODULES=" + modules,
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
 	}
 	write("crewlatch.toml", "[gates.tests]\n"+s.gate+"\n")(t, w)

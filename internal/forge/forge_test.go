@@ -151,3 +151,15 @@ func TestALogIsCutToWhatExplainsIt(t *testing.T) {
 	assert.Regexp(t, `^…\ncompiling\ncompiling\n--- FAIL: TestSum\n    sum_test.go:9: got 3\n(?s:.*)##\[error\]Exit code 1.$`, got)
 	assert.Less(t, len(got), 350)
 }
+
+func FuzzTextStaysTextOnAForgeAndForAnAgent(f *testing.F) {
+	f.Add("Fixes #1, says @someone\n```\n<!-- hidden -->error: it\u2028failed")
+	mention := regexp.MustCompile(`@\w|#\d`)
+	f.Fuzz(func(t *testing.T, text string) {
+		assert.NotRegexp(t, mention, html.UnescapeString(Inert(text)))
+		fence, rest, _ := strings.Cut(Fenced(text), "text\n")
+		assert.NotContains(t, strings.TrimSuffix(rest, "\n"+fence), fence)
+		assert.NotRegexp(t, `\n[^>]`, Quote(text, text, 1000))
+		assert.Less(t, len(Explaining(text, 500)), 1000)
+	})
+}

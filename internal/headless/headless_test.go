@@ -123,3 +123,20 @@ func TestAHostAtItsOwnLimitOnTurnsHasNotFailed(t *testing.T) {
 		assert.Equal(t, []any{true, ""}, []any{c.Over, c.Failure}, host)
 	}
 }
+
+func FuzzNoLineOfAHostGivesAFlagAsItsConversation(f *testing.F) {
+	f.Add(`{"type":"result","session_id":"--x","is_error":true,"result":"limit reached, resets 3pm (Europe/Paris)"}`)
+	f.Add(`{"type":"turn.failed","thread_id":"a","error":{"message":"usage limit, try again in 2 hours 5 minutes"}}`)
+	f.Fuzz(func(t *testing.T, output string) {
+		for _, host := range Names() {
+			c := Start(host)
+			for line := range strings.Lines(output) {
+				c.Read(line)
+			}
+			assert.NotRegexp(t, "^-", c.ID)
+			if trouble := c.Trouble(time.Unix(1e9, 0)); trouble != nil {
+				assert.NotEmpty(t, trouble.Reason)
+			}
+		}
+	})
+}

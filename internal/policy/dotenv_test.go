@@ -12,3 +12,13 @@ func TestOnlyTheSecretValuesOfADotenvFileCount(t *testing.T) {
 		"NEXT_PUBLIC_KEY=shown-to-everybody\nPASSWORD=short\nTLS_KEY=/etc/ssl/private.pem\nTOKEN=${ANOTHER_VARIABLE}\nEMPTY_KEY=\n"
 	assert.Equal(t, []string{"plain-value-01", "quoted # value-02", "single-value-03", "in-address-04"}, secretValues(text))
 }
+
+func FuzzADotenvSecretIsOneLineOfItsFile(f *testing.F) {
+	f.Add("export KEY='a long enough value'\r\nURL=a://b:another-long-value@c\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, value := range secretValues(text) {
+			assert.Contains(t, text, value)
+			assert.NotRegexp(t, `[\r\n]`, value)
+		}
+	})
+}
