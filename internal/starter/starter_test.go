@@ -93,13 +93,14 @@ func TestAGateIsOnOnlyIfSomeWorkCouldPassIt(t *testing.T) {
 	type runs = map[string]messages.TriedGate
 	passes, noReport := messages.TriedGate{Passed: 2}, messages.TriedGate{ExitCode: 1, NoReport: true}
 	for want, results := range map[string]runs{
-		"all jest lands":          {"all": passes, "fresh all": passes},
-		"unit jest lands":         {"all": noReport, "unit": passes, "fresh unit": passes},
-		"all other lands":         {"all": {NoReport: true}, "fresh all": {}},
-		"build && all jest lands": {"all": passes, "fresh all": noReport, "fresh build && all": passes},
-		"all jest":                {"all": passes, "fresh all": noReport, "fresh build && all": noReport},
-		"all jest lands red":      {"all": {ExitCode: 1, Passed: 1, Failed: []string{"red"}}, "fresh all": {ExitCode: 1, Failed: []string{"red"}}},
-		"":                        {"all": {ExitCode: 1, Passed: 2}, "unit": {}},
+		"all jest lands":           {"all": passes, "fresh all": passes},
+		"unit jest lands":          {"all": noReport, "unit": passes, "fresh unit": passes},
+		"all other lands":          {"all": {NoReport: true}, "fresh all": {}},
+		"build && all jest lands":  {"all": passes, "fresh all": noReport, "fresh build && all": passes},
+		"all jest":                 {"all": passes, "fresh all": noReport, "fresh build && all": noReport},
+		"all jest lands red":       {"all": {ExitCode: 1, Passed: 1, Failed: []string{"red"}}, "fresh all": {ExitCode: 1, Failed: []string{"red"}}, "fresh build && all": noReport},
+		"build && all jest lands ": {"all": noReport, "unit": noReport, "fresh build && all": passes, "build && all": passes},
+		"":                         {"all": {ExitCode: 1, Passed: 2}, "unit": {}, "fresh build && all": {Passed: 2, Rewrote: true}},
 	} {
 		trier := Trier{Top: t.TempDir(), Progress: func(string) {}, Try: func(_ context.Context, trial messages.GateTrial) (messages.TriedGate, error) {
 			tried, expected := results[map[bool]string{true: "fresh "}[trial.Fresh]+trial.Gate.Command]
@@ -111,6 +112,6 @@ func TestAGateIsOnOnlyIfSomeWorkCouldPassIt(t *testing.T) {
 		written, err := settings.Decode[settings.Project]("crewlatch.toml", Settings([]Outcome{o}, true))
 		require.NoError(t, err)
 		words := []string{written.Gates["tests"].Command, written.Gates["tests"].Tests, map[bool]string{true: "lands"}[written.Land != nil]}
-		assert.Equal(t, want, strings.TrimSpace(strings.Join(append(words, o.Red...), " ")))
+		assert.Equal(t, strings.TrimSpace(want), strings.TrimSpace(strings.Join(append(words, o.Red...), " ")))
 	}
 }

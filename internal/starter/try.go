@@ -87,6 +87,12 @@ func (t *Trier) Settle(ctx context.Context, g Guess) (Outcome, error) {
 		return t.settleCheck(ctx, g)
 	}
 	o, live, err := t.inCheckout(ctx, g)
+	if built := g.Gate; err == nil && !green(o.Gate, live) && live.Trouble == "" && g.Build != "" { // Nobody may have built this checkout yet.
+		built.Command = g.Build + " && " + g.Command
+		if passes, err := t.passesInBoth(ctx, built); passes || err != nil {
+			return Outcome{Gate: built, On: true, Lands: true, Remark: "It passes, and its tests need the build."}, err
+		}
+	}
 	if err != nil || !o.On {
 		return o, err
 	}
@@ -107,22 +113,25 @@ func (t *Trier) Settle(ctx context.Context, g Guess) (Outcome, error) {
 	return o, err
 }
 
-// settleCheck starts in a place, since a check that turns out to rewrite files must not do so to the user's.
+// passesInBoth starts in a place, since a command that turns out to rewrite files must not do so to the user's.
+func (t *Trier) passesInBoth(ctx context.Context, gate messages.Gate) (bool, error) {
+	tried, err := t.run(ctx, gate, true)
+	if err != nil || !green(gate, tried) || tried.Rewrote {
+		return false, err
+	}
+	tried, err = t.run(ctx, gate, false)
+	return err == nil && green(gate, tried), err
+}
+
 func (t *Trier) settleCheck(ctx context.Context, g Guess) (Outcome, error) {
-	o := Outcome{Gate: g.Gate, check: true, Remark: "It does not pass as things are."}
-	for _, o.Gate.Command = range append([]string{g.Command}, g.Others...) {
-		tried, err := t.run(ctx, o.Gate, true)
-		if err == nil && green(o.Gate, tried) && !tried.Rewrote {
-			tried, err = t.run(ctx, o.Gate, false)
-			o.On = green(o.Gate, tried)
-		}
-		if err != nil || o.On {
-			o.Lands, o.Remark = o.On, "It passes."
-			return o, err
+	for _, command := range append([]string{g.Command}, g.Others...) {
+		gate := g.Gate
+		gate.Command = command
+		if passes, err := t.passesInBoth(ctx, gate); passes || err != nil {
+			return Outcome{Gate: gate, On: passes, Lands: passes, check: true, Remark: "It passes."}, err
 		}
 	}
-	o.Gate = g.Gate
-	return o, nil
+	return Outcome{Gate: g.Gate, check: true, Remark: "It does not pass as things are."}, nil
 }
 
 // inCheckout takes the first command that passes, or else the one under which most tests do.
