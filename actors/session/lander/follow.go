@@ -98,6 +98,8 @@ func (p *Pulls) look(ctx context.Context, l messages.Landing, forgeless error) (
 		return p.landed(ctx, s, tip)
 	case markClosed:
 		return closed(l), nil
+	case giveUp:
+		return reviewedAs(l, messages.LandingFailed, messages.PullClosed, why), nil
 	case testAgain:
 		return reviewedAs(l, messages.LandingQueued, messages.PullChecking, why), nil
 	case proposeAgain:

@@ -36,6 +36,7 @@ const (
 	awaitPerson
 	markLanded
 	markClosed
+	giveUp
 	testAgain
 	proposeAgain
 	sendBack
@@ -105,8 +106,8 @@ func decide(s sight, now time.Time) (next step, why string) {
 		return testAgain, "its branch has changed"
 	case s.onForge && s.remote.Head != pull.Pushed:
 		return forForge("the forge has not seen the push yet")
-	case s.rewritten:
-		return awaitPerson, "it has a commit that has since been taken off " + s.landing.Target + ", and a merge would bring that back"
+	case s.rewritten: // Its branch only moves forward, so no fix can lose that commit.
+		return giveUp, "its pull request has a commit that has since been taken off " + s.landing.Target + ". Close it, since a merge would bring that back"
 	case faults != "" && s.landing.Task != "" && pull.Fixes >= messages.MaxPullFixes:
 		return awaitPerson, fmt.Sprintf("%s. It has been sent back %d times, and is now a person's to mend or close", faults, pull.Fixes)
 	case faults != "":
