@@ -125,7 +125,8 @@ function lapStrip(run, shown) {
         return h(`button.lap.${kind}`, {
           type: 'button', key: lap.lap, act: () => pick(run, lap.lap), 'data-step': true,
           'aria-label': label, title: label, 'aria-pressed': String(lap.lap === shown), tabindex: lap.lap === focusable ? '0' : '-1',
-        }, h('span', String(lap.lap)), lap.agent_claimed_done ? h(lap.at_stop ? 'span' : 'span.claim', lap.at_stop ? 'stop' : 'done') : h('span', '·'), h('span.verdict', mark));
+        }, h('span', String(lap.lap)),
+        lap.agent_claimed_done ? h(lap.at_stop ? 'span' : 'span.claim', lap.at_stop ? 'stop' : 'done') : h('span', '·'), h('span.verdict', mark));
       }), run.status === 'RUNNING' && h('div.lap.next', { 'aria-hidden': 'true' }, h('span', String(run.last.lap + 1)), h('span'), h('span.verdict'))))),
     h('p.line', run.refuted > 0 && h('span.refuted', `${count(run.refuted, 'claim')} of “done” refuted by the gate`),
       run.last.lap > 1 && link('.soft', nearby({ laps: run.id }), `All ${number(run.last.lap)} laps`)));

@@ -65,6 +65,16 @@ function banners() {
       button('.small', 'OK', () => { restart = null; })));
 }
 
+// shown keeps a part that cannot be drawn from freezing the page, which would then pass for live.
+function shown(part, at) {
+  try {
+    return part(state, at);
+  } catch (error) {
+    reportError(error);
+    return h('p.callout.bad', { role: 'alert' }, `This cannot be shown: ${error.message}`);
+  }
+}
+
 const dialog = $('#sheet');
 dialog.append(document.createElement('div'));
 const closeSheet = () => go(nearby());
@@ -79,12 +89,12 @@ function render() {
   const sheet = state && Object.keys(sheets).find((name) => at[name]);
   steadily(() => {
     draw($('#page'), [top(at), banners(), state && [
-      h('main', { key: page, tabindex: '-1', 'aria-label': views[at.view][0] }, needs(state, at), views[at.view][1](state, at)),
+      h('main', { key: page, tabindex: '-1', 'aria-label': views[at.view][0] }, shown(needs, at), shown(views[at.view][1], at)),
       h('footer.soft', `Hub ${state.hub.version}, up for ${duration(state.hub.uptime_s)}. This page acts as “${state.me}”. `,
         'The keys 1 to 5 choose a view. ', link('', 'licences.txt', 'Licences')),
     ]]);
     draw(dialog.firstChild, sheet && [button('.small.close', 'Close', closeSheet, { autofocus: true }), failure && banners(),
-      h('section', { key: `${sheet} ${at[sheet]}`, tabindex: '-1' }, sheets[sheet](state, at))]);
+      h('section', { key: `${sheet} ${at[sheet]}`, tabindex: '-1' }, shown(sheets[sheet], at))]);
     if (sheet && !dialog.open) dialog.showModal();
     if (!sheet) dialog.close();
   });

@@ -4,7 +4,7 @@ import { h } from './dom.js';
 // readable drops a terminal's colour codes, and spells out the controls that would hide or reorder text.
 export const readable = (text = '') => text.replace(/\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)/g, '')
   .replace(/[\0-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const asSentence = (text) => readable(`${capital(text).replace(/\.$/, '')}.`);
 export const holds = (filter, ...texts) => filter.toLowerCase().split(/\s+/).every((word) => texts.join('\n').toLowerCase().includes(word));
 export const sum = (numbers) => numbers.reduce((a, b) => a + (b ?? 0), 0);

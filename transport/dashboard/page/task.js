@@ -148,7 +148,8 @@ function laps(state, task, spans) {
   return panel('laps', 'Laps', [
     judged.length > 0 && h('ol.rows', judged.toReversed().map((span, i) => h('li', { key: span.began },
       h('div.line', pill(span.outcome.startsWith('failed') ? 'bad' : /^(landed|is done)/.test(span.outcome) ? 'good' : 'quiet',
-        `${claims.length > 1 ? `Attempt ${claims.indexOf(span.claim) + 1}, lap` : 'Lap'} ${span.lap}`), who(span.worker), h('span.push', ago(span.ended, state.now))),
+        `${claims.length > 1 ? `Attempt ${claims.indexOf(span.claim) + 1}, lap` : 'Lap'} ${span.lap}`),
+      who(span.worker), h('span.push', ago(span.ended, state.now))),
       prose('', span.outcome),
       span.failure && h('details', { open: i === 0 }, h('summary.soft', 'What the gate said'), output('Gate output', span.failure))))),
     last && [h('h3', 'Why its last finish failed'), prose('', [last.detail, ...(last.files ?? [])].join('\n')), testCounts(last.tests),

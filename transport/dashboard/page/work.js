@@ -11,9 +11,11 @@ import {
   asSentence, awaited, between, code, count, dollars, duration, empty, figures, holds, link, number, pill, problemOf, readable, roughly, sum, who,
 } from './parts.js';
 import { queue, queueNotices } from './queue.js';
-import { inTree, needTasks, phasePill, shares, standing } from './standing.js';
+import { inTree, needTasks, phasePill, phases, shares, standing } from './standing.js';
 
 const modes = { '': 'Board', graph: 'Graph', queue: 'Merge queue' };
+// rowsInView is how many workers show without scrolling.
+const rowsInView = 6;
 
 export function work(state, at) {
   const backlog = state.backlogs.find(({ project }) => project === at.project);
@@ -28,7 +30,7 @@ export function work(state, at) {
     queue: () => queue(state, at, byID) ?? h('div.card', empty('No landings yet', 'A task lands once the gate passes on its merge with the target.')),
   };
   return [
-    h('section.card.crew', { id: 'crew', 'aria-label': 'The crew', tabindex: '-1' }, progress(at, backlog), pauses(state, at), workers(state, at, tasks)),
+    h('section.card.crew', { id: 'crew', 'aria-label': 'The crew', tabindex: '-1' }, progress(at, backlog), pauses(state, at), workers(state, at, byID)),
     mode !== 'queue' && queueNotices(state, at),
     h('section.stack', { id: 'tasks', 'aria-label': 'Tasks', tabindex: '-1' },
       h('div.line.tools', h('nav.switch', { 'aria-label': 'Show the tasks as' },
@@ -51,7 +53,7 @@ function progress({ project }, { states }) {
   return h('div.plan',
     h('div', h('h2', `${number(n('done'))} of ${count(all, 'task')} done`),
       shares([['good', n('done')], ['queue', n('landing')], ['agent', n('claimed')], ['bad', n('blocked')],
-        ['ready', n('ready')], ['waiting', n('waiting')]])),
+        ['waiting', n('ready') + n('waiting')]])),
     effort?.time_s > 0 && figures(
       ['reported cost', effort.cost_usd > 0 && dollars(effort.cost_usd)],
       ['tokens', effort.tokens > 0 && roughly(effort.tokens)], ['laps', number(effort.laps)], ['on tasks', duration(effort.time_s)]));
@@ -65,7 +67,8 @@ function pauses(state, at) {
 }
 
 // workers also has the agents outside a crew that have claimed a task.
-function workers(state, at, tasks = []) {
+function workers(state, at, byID) {
+  const tasks = [...byID.values()];
   const crew = state.workers.filter(({ project }) => project === at.project);
   const others = tasks.filter((task) => task.state === 'claimed' && !crew.some(({ worker }) => worker === task.owner));
   const row = (name, host, task, title, phase, doing, ...more) => h('li', { key: `${name} ${task}` },
@@ -76,11 +79,13 @@ function workers(state, at, tasks = []) {
     return tasks.some((task) => task.state === 'ready')
       && h('p.soft.idle', 'No crew is at work. ', code('crewlatch crew --host claude'), ' starts one.');
   }
-  return h('ul.workers', { id: 'workers', 'aria-label': 'Workers' },
-    crew.map((w) => row(w.worker, w.host, w.task, w.title, [phasePill(w.phase), ' ', h('span.soft', duration(between(w.since, state.now)))],
+  const census = crew.length > rowsInView && h('p.line.soft', `${count(crew.length, 'worker')}:`,
+    [...Map.groupBy(crew, (w) => w.phase)].sort().map(([phase, some]) => pill(phase, `${phases[phase][1]}: ${some.length}`)));
+  return [census, h('ul.workers', { id: 'workers', 'aria-label': 'Workers' },
+    crew.map((w) => row(w.worker, w.host, w.task, byID.get(w.task)?.title, [phasePill(w.phase), ' ', h('span.soft', duration(between(w.since, state.now)))],
       w.task ? w.doing : '', w.lap > 0 && `lap ${w.lap}`, w.tokens > 0 && `${roughly(w.tokens)} tokens`)),
     others.map((task) => {
       const agent = state.agents.find(({ peer_id: name }) => name === task.owner);
       return row(task.owner, agent?.agent_type, task.id, task.title, agent?.report?.checks ? phasePill('gate') : pill(...standing(task)), agent?.summary);
-    }));
+    }))];
 }

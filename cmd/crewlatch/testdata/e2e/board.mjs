@@ -376,7 +376,8 @@ async function manyTasks({ page, shot, sees, lacks, button, link, press, fitsWid
   startCrew("--agents", "40", "--runner", "while sleep 1; do echo step $((i=i+1)); done");
   await openView("Work");
   await page.locator("#workers li").nth(39).waitFor();
-  await sees("#workers", "step 2");
+  await sees("#workers", /step \d/);
+  await sees("#crew", "40 workers");
   assert.ok((await page.locator(".board").boundingBox()).y < 500, "the board is on the first screen");
   await sees(column("Waiting"), "Show more of 455");
   await shot("many");
