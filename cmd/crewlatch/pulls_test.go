@@ -129,8 +129,9 @@ func TestWhatAPersonTakesOffABranchStaysOff(t *testing.T) {
 
 func TestThePrePushHookSeesThePushedCommit(t *testing.T) {
 	w := newPullWorld(t, `setup = "touch made.local"`)
+	w.Env = append(w.Env, "GH_TOKEN=not for the code under test")
 	w.script(".git/hooks/pre-push", `read -r _ pushed _; [ "$pushed" = "$(git rev-parse HEAD)" ] || exit 1
-[ -z "$GIT_DIR$(git status --porcelain)" ] && [ "$(git remote)" = "$1" ] || exit 1
+[ -z "$GH_TOKEN$GIT_DIR$(git status --porcelain)" ] && [ "$(git remote)" = "$1" ] || exit 1
 [ -e made.local ] && [ ! -e .git/objects ] || exit 1 # Git LFS would look for its files beside those.
 [ ! -e refused ] || { echo "it has refused http://ann:sesame@forge.test"; exit 1; }`)
 	w.branch("wrong", rig.Files{"refused": ""})

@@ -91,11 +91,12 @@ func (r Repo) PrePushHook(ctx context.Context) (string, error) {
 
 // movedHook runs a hook in another directory. Git's errors quote only what goes to stderr.
 const movedHook = `#!/bin/sh
-unset GIT_CONFIG_PARAMETERS GIT_DIR GIT_WORK_TREE
+unset GIT_CONFIG_PARAMETERS GIT_DIR GIT_WORK_TREE $CREWLATCH_HIDDEN
 cd "$CREWLATCH_PUSHED" && exec "$CREWLATCH_PRE_PUSH" "$@" >&2
 `
 
 // WithHookIn calls push with a repository whose pushes run hook in the scratch repository at top, with the variables env.
+// An empty one is taken from the hook alone, since git may need it to log in.
 // That is a work tree of common meanwhile, so that the hook finds the remotes, the settings and the files of Git LFS,
 // and must be laid out anew afterwards.
 // No variable says so, since a test that the hook runs may make repositories of its own.
@@ -109,8 +110,14 @@ func (r Repo) WithHookIn(hook, top, common string, env map[string]string, push f
 		return err
 	}
 	r.Env = slices.Concat(r.Env, []string{"CREWLATCH_PUSHED=" + top, "CREWLATCH_PRE_PUSH=" + hook})
+	hidden := "CREWLATCH_HIDDEN="
 	for name, value := range env {
-		r.Env = append(r.Env, name+"="+value)
+		if value == "" {
+			hidden += " " + name
+		} else {
+			r.Env = append(r.Env, name+"="+value)
+		}
 	}
+	r.Env = append(r.Env, hidden)
 	return push(r.With("core.hooksPath=" + own))
 }

@@ -66,7 +66,10 @@ func (w *work) message(note string) string {
 
 // runHook runs a hook as a contained command, so that it ends with the session.
 func (w *work) runHook(ctx context.Context, repo git.Repo, hook string, args ...string) (*messages.TaskFailure, error) {
-	result, err := w.Lander.Shell.Run(ctx, shell.Command{Args: repo.HookCommand(hook, args...), Dir: w.at.Top, Timeout: messages.SetupTimeout, Private: true})
+	result, err := w.Lander.Shell.Run(ctx, shell.Command{
+		Args: repo.HookCommand(hook, args...), Dir: w.at.Top, Timeout: messages.SetupTimeout, Private: true,
+		Env: w.Lander.Gates.WithoutTokens(nil),
+	})
 	switch {
 	case err != nil || ctx.Err() != nil:
 		return nil, cmp.Or(ctx.Err(), err)

@@ -50,7 +50,7 @@ func (l *Lander) push(ctx context.Context, t *Target, tip, commit string, push f
 	var refusal error
 	candidate := loop.Candidate{Root: filepath.Join(t.Repo.Dir, t.Prefix), Commit: commit, Base: commit, Gate: gates[0], Land: project.Land}
 	err = l.Gates.InPlace(ctx, candidate, nil, func(dir string, env map[string]string) {
-		refusal = t.Repo.WithHookIn(hook, strings.TrimSuffix(dir+"/", t.Prefix), t.Common, env, push)
+		refusal = t.Repo.WithHookIn(hook, strings.TrimSuffix(dir+"/", t.Prefix), t.Common, l.Gates.WithoutTokens(env), push)
 	})
 	return cmp.Or(err, refusal)
 }

@@ -122,8 +122,8 @@ func (g *Gates) runGate(ctx context.Context, gate messages.Gate, c baseline.Comm
 	}, nil
 }
 
-// withoutTokens empties the variables that hold the token for pull requests, but for those that a gate asks for.
-func (g *Gates) withoutTokens(env map[string]string) map[string]string {
+// WithoutTokens empties the variables that hold the token for pull requests, but for those that a gate asks for.
+func (g *Gates) WithoutTokens(env map[string]string) map[string]string {
 	declared, err := g.settings()
 	if err != nil || declared.Land == nil || declared.Land.Via != settings.ViaPullRequest {
 		return env
@@ -143,7 +143,7 @@ func (g *Gates) withoutTokens(env map[string]string) map[string]string {
 
 // runCommand returns a command that completed or timed out. Any other end is an error.
 func (g *Gates) runCommand(ctx context.Context, c shell.Command) (messages.ShellResult, error) {
-	c.Private, c.Nice, c.Env = true, baseline.IsLearning(ctx), g.withoutTokens(c.Env)
+	c.Private, c.Nice, c.Env = true, baseline.IsLearning(ctx), g.WithoutTokens(c.Env)
 	result, err := g.shell.Run(ctx, c)
 	switch {
 	case ctx.Err() != nil && result.State != messages.ShellCompleted:
