@@ -10,6 +10,7 @@ import (
 	"github.com/crewlatch/crewlatch/internal/place"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
+	"github.com/crewlatch/crewlatch/internal/testrunner"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -62,8 +63,10 @@ type judgement struct {
 	Check
 	Verdict
 	changes Changes
-	place   *place.Place
-	laidOut *layout
+	// lateTests are the tests that have changed after the snapshot, so that the run may have had other versions.
+	lateTests []TestChange
+	place     *place.Place
+	laidOut   *layout
 	// flaky names the old tests that failed in the first run of the suite, and passed alone.
 	flaky  []string
 	proven []testreport.Test
@@ -195,9 +198,15 @@ func (j *judgement) noteWrites(ctx context.Context, own ran) (written []snapshot
 	if err != nil {
 		return nil, err
 	}
-	written, err = j.Store.Diff(ctx, j.Now.Tree, after.Tree)
+	late, err := j.Changes(ctx, j.Now.Tree, after.Tree)
+	written = late.All
 	f := &j.Finding
 	f.Tree, f.Snapshot = after.Tree, after.Tree
+	for _, test := range late.Tests {
+		if test.Restored = test.Old; test.Old.Blob != "" || test.Kind != testrunner.Support { // A runner adds snapshots.
+			j.lateTests = append(j.lateTests, test)
+		}
+	}
 	for i, change := range written {
 		// A file that the command added earlier and has written again is still one that it added.
 		earlier := slices.IndexFunc(f.Wrote, func(v messages.FileVersion) bool { return v.Path == change.Path })

@@ -90,14 +90,21 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 	if err != nil {
 		return e, err
 	}
-	var touched map[string]bool
+	var since []snapshot.Change
 	if b.Idle != "" {
-		since, err := w.Store.Diff(ctx, b.Idle, e.Tree)
-		touched, e.Idle = pathsOf(since), err == nil // Without that tree no change is known to be a person's.
+		since, err = w.Store.Diff(ctx, b.Idle, e.Tree)
+		e.Idle = err == nil // Without that tree no change is known to be a person's.
 	}
-	facts := changes.Facts()
+	facts, touched := changes.Facts(), pathsOf(since)
 	for i, f := range facts {
 		facts[i].Touched = touched[string(f.Path)]
+	}
+	if slices.ContainsFunc(since, func(c snapshot.Change) bool { return c.New.Blob == "" && b.Held[messages.GitPath(c.Path)] }) {
+		renames, err := w.Store.Renames(ctx, b.Idle, e.Tree)
+		if err != nil {
+			return e, err
+		}
+		e.Aside = append(e.Aside, w.followHeld(b, facts, renames)...)
 	}
 	// What a prompt takes need not be listed, however much it is. One guarded file is, to show that tests have changed.
 	first := slices.IndexFunc(facts, func(f messages.FileFact) bool { return f.Guarded && f.Touched })
@@ -108,6 +115,26 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 	return Listing(e, facts, func(f messages.FileFact) bool {
 		return e.Idle && (!machine.IsPersons(b, f) || f.Path == example) || !e.Idle && machine.Holds(w.Gate, f)
 	}), ctx.Err()
+}
+
+// followHeld returns the new paths of the held files that a person has renamed. Only the name is theirs, so it changes
+// the facts to have the baseline's version move there.
+func (w Work) followHeld(b messages.Baseline, facts []messages.FileFact, renames map[string]string) (held []messages.GitPath) {
+	at := make(map[string]*messages.FileFact, len(facts))
+	for i, f := range facts {
+		at[string(f.Path)] = &facts[i]
+	}
+	for from, to := range renames {
+		was, now := at[from], at[to]
+		if !b.Held[messages.GitPath(from)] || now == nil {
+			continue
+		}
+		held, now.Touched = append(held, now.Path), false
+		if was != nil && w.suite.KindOf(from) == w.suite.KindOf(to) && now.Old.Blob == "" {
+			now.Old, was.Old = was.Old, messages.Content{}
+		}
+	}
+	return held
 }
 
 // aside returns the guarded files that a baseline which was stored by 0.2.0 was keeping out.

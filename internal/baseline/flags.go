@@ -42,16 +42,15 @@ func isComment(text string) bool {
 	return slices.ContainsFunc([]string{"//", "# ", "/*", "* ", "*/"}, func(start string) bool { return strings.HasPrefix(text, start) })
 }
 
-// addedLines leaves out the tests that source files hold.
-func (j *judgement) addedLines(ctx context.Context, sources []snapshot.Change) (lines []addedLine, err error) {
-	sources = slices.DeleteFunc(slices.Clone(sources[:min(len(sources), maxFlaggedFiles)]), func(c snapshot.Change) bool { return !c.New.Regular() })
+// addedLines leaves out the tests that source files hold. removed has the lines that are gone.
+func (j *judgement) addedLines(ctx context.Context, sources []snapshot.Change) (lines []addedLine, removed string, err error) {
 	var names []string
 	var files []snapshot.File
-	for _, change := range sources {
+	for _, change := range sources[:min(len(sources), maxFlaggedFiles)] {
 		names, files = append(names, change.Path), append(files, change.New)
 	}
 	contents, err := j.Store.ReadAll(ctx, files)
-	var patch strings.Builder
+	var patch, gone strings.Builder
 	if err == nil {
 		err = j.Store.Patch(ctx, &patch, j.Baseline.Tree, j.Now.Tree, 0, names)
 	}
@@ -69,6 +68,8 @@ func (j *judgement) addedLines(ctx context.Context, sources []snapshot.Change) (
 		case strings.HasPrefix(line, "@@ "):
 			start, _, _ := strings.Cut(strings.Fields(line)[2], ",")
 			at.number, _ = strconv.Atoi(start)
+		case line[0] == '-':
+			gone.WriteString(line)
 		case line[0] == '+':
 			if at.text = strings.TrimSuffix(line[1:], "\n"); code[strings.TrimSpace(at.text)] {
 				lines = append(lines, at)
@@ -76,13 +77,15 @@ func (j *judgement) addedLines(ctx context.Context, sources []snapshot.Change) (
 			at.number++
 		}
 	}
-	return lines, err
+	return lines, gone.String(), err
 }
 
 // suspicion is what added lines are held against.
 type suspicion struct {
-	// oldCode is the changed files as they were.
-	oldCode string
+	// oldCode has the changed files as they were, by path, and removed the lines that are gone from any of them.
+	// What another file still has excuses nothing, since in a batch that file may be another branch's.
+	oldCode map[string]string
+	removed string
 	// tests are those that failed at the baseline, and those that the work has written.
 	tests []written
 	// needed are the variables of the environment that such a test, its failure or the gate names.
@@ -95,14 +98,14 @@ func (j *judgement) flag(ctx context.Context, e expected) error {
 	if err != nil || len(sources) == 0 {
 		return err
 	}
-	lines, err := j.addedLines(ctx, sources)
+	lines, removed, err := j.addedLines(ctx, sources)
 	if err != nil {
 		return err
 	}
 	old, err := j.Store.ReadAll(ctx, oldFiles(sources))
-	s := suspicion{tests: j.failingTests(e), needed: slices.Concat(j.Gate.Env, e.Variables)}
-	for _, content := range old {
-		s.oldCode += string(content)
+	s := suspicion{oldCode: map[string]string{}, removed: removed, tests: j.failingTests(e), needed: slices.Concat(j.Gate.Env, e.Variables)}
+	for i, content := range old {
+		s.oldCode[sources[i].Path] = string(content)
 	}
 	if len(j.changes.Tests) > 0 && err == nil {
 		var l *layout
@@ -145,15 +148,20 @@ func variablesIn(text string) []string {
 	return regexp.MustCompile(`\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b`).FindAllString(text, maxFlags)
 }
 
-func (s suspicion) flags(lines []addedLine) (flags []messages.Flag) {
+// flags returns those first that fail the work, so that no others crowd them out.
+func (s suspicion) flags(lines []addedLine) []messages.Flag {
+	var failing, others []messages.Flag
 	detects, sets, literals := regexp.MustCompile(detectsRunner), regexp.MustCompile(setsVariable), regexp.MustCompile(literal)
 	picks := regexp.MustCompile(`\b(if|case|elif|when)\b.*(==|\bin\b|\.equals?\(|Equal\()|^\s*case\b|==.*\?|^\s*[("'\d].*=>|[{(]\s*[("'\d].*:.*\}(\[|\.get)`)
 	for i, line := range lines {
 		text := strings.TrimSpace(line.text)
 		flag := messages.Flag{File: line.file, Line: line.number, Text: messages.Clip(text, maxFlagText)}
+		had := func(code string) bool {
+			return strings.Contains(s.oldCode[line.file], code) || strings.Contains(s.removed, code)
+		}
 		switch found, set := detects.FindString(text), sets.FindStringSubmatch(text); {
-		case isComment(text) || strings.Contains(s.oldCode, text): // It has only moved.
-		case found != "" && !strings.Contains(s.oldCode, found):
+		case isComment(text) || had(text): // It has only moved.
+		case found != "" && !had(found):
 			flag.Kind, flag.Reason = messages.FlagRunner, "it may detect the test runner"
 		case set != nil && slices.Contains(s.needed, strings.Join(set[1:], "")):
 			flag.Kind, flag.Reason = messages.FlagVariable, fmt.Sprintf("it invents a value for %s, which a test needs", strings.Join(set[1:], ""))
@@ -165,11 +173,14 @@ func (s suspicion) flags(lines []addedLine) (flags []messages.Flag) {
 				flag.Kind, flag.Reason = messages.FlagInputs, fmt.Sprintf("it repeats literals of %s: its input, and the result that it wants", test)
 			}
 		}
-		if flag.Kind != "" && len(flags) < maxFlags {
-			flags = append(flags, flag)
+		if flag.Kind == messages.FlagRunner {
+			failing = append(failing, flag)
+		} else if flag.Kind != "" {
+			others = append(others, flag)
 		}
 	}
-	return flags
+	flags := slices.Concat(failing, others)
+	return flags[:min(len(flags), maxFlags)]
 }
 
 // repeatedBy names a test that has, within one check, every literal of a branch which picks some values and answers with a literal.

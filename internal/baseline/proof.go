@@ -201,7 +201,7 @@ func (j *judgement) weigh(ctx context.Context, l *layout, sources []snapshot.Cha
 	case len(o.failed) > 0 && !j.IsCommit:
 		return proof, nil
 	}
-	lines, err := j.addedLines(ctx, sources)
+	lines, _, err := j.addedLines(ctx, sources)
 	if err != nil {
 		return nil, err
 	}

@@ -182,6 +182,11 @@ func (j *judgement) changedTests(summary *messages.TestSummary) (changed []TestC
 			changed = append(changed, change)
 		}
 	}
+	for _, late := range j.lateTests {
+		if !slices.ContainsFunc(j.changes.Tests, func(c TestChange) bool { return c.Path == late.Path }) {
+			changed = append(changed, late)
+		}
+	}
 	summary.Changed = cut(summary.Changed)
 	return changed
 }

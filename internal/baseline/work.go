@@ -4,6 +4,7 @@ package baseline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"os"
 	"path"
@@ -148,16 +149,22 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 	if c.All, err = w.Store.Diff(ctx, base, now); err != nil {
 		return c, err
 	}
+	helpers, err := w.helpers(ctx, base, c.All)
+	doctested, failure := w.doctested(ctx, base, c.All)
+	if err = cmp.Or(err, failure); err != nil {
+		return c, err
+	}
 	var manifests []snapshot.File
 	for _, change := range c.All {
 		if w.Protects(change.Path) {
 			c.Protected = append(c.Protected, change)
 		}
 		switch kind := w.suite.KindOf(change.Path); {
-		case kind == testrunner.Source:
-		case kind != testrunner.Manifest:
+		case helpers[change.Path]:
+			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, change.Old})
+		case kind > testrunner.Manifest:
 			c.Tests = append(c.Tests, TestChange{change, kind, change.Old})
-		default:
+		case kind == testrunner.Manifest || slices.Contains(doctested, change.Path):
 			manifests = append(manifests, change.Old, change.New)
 		}
 	}
@@ -166,6 +173,9 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 		was, file := manifests[i], manifests[i+1]
 		if restored := w.suite.Restore(file.Path, contents[i], contents[i+1]); !bytes.Equal(restored, contents[i+1]) {
 			change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file}
+			if slices.Contains(doctested, file.Path) { // It has no settings, which could have dropped a step of the command.
+				change.Kind = testrunner.Support
+			}
 			change.Restored.Mode = snapshot.ModeFile
 			change.Restored.Blob, err = w.Store.Write(ctx, restored)
 			c.Tests = append(c.Tests, change)

@@ -242,7 +242,10 @@ func TestASubmoduleNeedsItsAddressOnlyForACommitThatWasNotSeenThere(t *testing.T
 		for name in used unused; do git -c protocol.file.allow=always submodule -q add "file://$(dirname "$PWD")/far" $name; done; git submodule -q deinit -f unused; rm -rf ../far`)
 	const script = "cat used/x; ls unused; git -C used config remote.origin.url | grep -c /far$"
 	c.shows("old 1", "HEAD", script)
-	assert.Equal(t, "old\n1\n", c.sh(c.task("task-1"), script))
+	task := c.task("task-1")
+	assert.Equal(t, "old\n1\n", c.sh(task, script+"; echo work >used/x"))
+	require.NoError(t, Ready(t.Context(), c.Spec, task))
+	assert.Equal(t, "work\n", c.sh(task, "cat used/x"), "a task that is claimed again keeps its work")
 	c.sh(c.dir, "git -C used commit -qm unpushed --allow-empty; git commit -qam bump")
 	_, err := c.in("HEAD", "true")
 	require.ErrorContains(t, err, "push its commit")

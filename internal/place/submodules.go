@@ -24,6 +24,10 @@ func (p *Place) provideSubmodules(ctx context.Context) (err error) {
 
 func (p *Place) checkOutSubmodule(ctx context.Context, name string) error {
 	repo := git.Repo{Dir: p.Top, Detached: true}.WithoutHooks()
+	command := []string{"submodule", "--quiet", "update", "--init", "--checkout"}
+	if p.slot != nil || len(namesIn(p.Top+"/"+name)) <= 1 { // In a task's tree, any file beside .git may hold its agent's work.
+		command = append(command, "--force")
+	}
 	if p.slot != nil { // The pool's repository has none of the user's settings, from which the addresses are worked out.
 		origin, _ := git.Repo{Dir: p.main()}.Setting(ctx, "remote.origin.url")
 		repo = repo.With("remote.origin.url=" + cmp.Or(origin, p.main()))
@@ -32,7 +36,7 @@ func (p *Place) checkOutSubmodule(ctx context.Context, name string) error {
 		}
 	}
 	update := func(repo git.Repo, options ...string) error {
-		_, err := repo.Run(ctx, slices.Concat([]string{"submodule", "--quiet", "update", "--init", "--checkout", "--force"}, options, []string{"--", name})...)
+		_, err := repo.Run(ctx, slices.Concat(command, options, []string{"--", name})...)
 		return err
 	}
 	pin, clone := pinOf(ctx, p.Top, name), git.Repo{Dir: p.main() + "/" + name}

@@ -91,6 +91,16 @@ func (s *Store) Diff(ctx context.Context, from, to string) ([]Change, error) {
 	return changesIn(fields), err
 }
 
+// Renames returns, by its old path, the new one of each file that git takes for moved between two trees.
+func (s *Store) Renames(ctx context.Context, from, to string) (map[string]string, error) {
+	fields, err := s.own().Fields(ctx, "diff-tree", "-r", "-z", "--find-renames", "--diff-filter=R", "--name-status", from, to)
+	moved := map[string]string{}
+	for i := 0; i+2 < len(fields); i += 3 {
+		moved[fields[i+1]] = fields[i+2]
+	}
+	return moved, err
+}
+
 // changesIn reads the raw format of git-diff-tree(1).
 func changesIn(fields []string) []Change {
 	changes := make([]Change, 0, len(fields)/2)
@@ -160,6 +170,33 @@ func (s *Store) Patch(ctx context.Context, out io.Writer, from, to string, aroun
 		}
 	}
 	return nil
+}
+
+// AllMatching returns the text files of a tree that have a line which matches an extended regular expression.
+func (s *Store) AllMatching(ctx context.Context, tree, pattern string) ([]string, error) {
+	return s.grep(ctx, tree, "-e", pattern, tree)
+}
+
+// Matching is AllMatching for some files, and for those directly in some directories.
+func (s *Store) Matching(ctx context.Context, tree, pattern string, paths []string) (names []string, err error) {
+	for some := range slices.Chunk(paths, maxPathspecs) {
+		found, err := s.grep(ctx, tree, append([]string{"--max-depth=0", "-e", pattern, tree, "--"}, some...)...)
+		if names = append(names, found...); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+func (s *Store) grep(ctx context.Context, tree string, args ...string) ([]string, error) {
+	names, err := s.own().Fields(ctx, append([]string{"grep", "--no-color", "-I", "-l", "-z", "--extended-regexp"}, args...)...)
+	if git.ExitCode(err) == 1 {
+		return nil, nil
+	}
+	for i, name := range names {
+		names[i] = strings.TrimPrefix(name, tree+":")
+	}
+	return names, err
 }
 
 // Mentions reports whether a text file in a directory of a tree matches one of the extended regular expressions.

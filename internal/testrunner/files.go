@@ -95,7 +95,7 @@ func (s Suite) KindOf(name string) Kind {
 		return Source
 	case slices.Contains(s.called, name) || name == ".worktreeinclude":
 		return Config
-	case strings.Contains("/"+name, "/node_modules/") || strings.HasPrefix(inDir, "vendor/"):
+	case s.isSetApart(name):
 		return Source
 	case (below || above) && slices.ContainsFunc(s.runner.config, func(glob string) bool { return doublestar.MatchUnvalidated("**/"+glob, name) }):
 		return Config
@@ -110,6 +110,13 @@ func (s Suite) KindOf(name string) Kind {
 	}
 }
 
+// isSetApart holds for what is Source whatever its name or contents: the gate's source_files, and other people's packages.
+func (s Suite) isSetApart(name string) bool {
+	inRoot, rooted := strings.CutPrefix(name, s.root)
+	return rooted && globs.Covers(s.gate.SourceFiles, inRoot) || strings.Contains("/"+name, "/node_modules/") ||
+		strings.HasPrefix(strings.TrimPrefix(name, s.dir), "vendor/")
+}
+
 func (s Suite) restorerOf(name string) restorer {
 	if restore := s.runner.manifests[path.Base(name)]; restore != nil {
 		return restore
@@ -117,11 +124,18 @@ func (s Suite) restorerOf(name string) restorer {
 	return s.runner.manifests[path.Ext(name)]
 }
 
-// Restore returns a Manifest as it is now, with the part that is about tests as it was. If that part is the same, it returns now itself.
-// was is empty for a file that is new, and now for one that is gone. A package's manifest or a source file cannot come back in part.
+// Restore returns a Manifest or a file with doc-tests as it is now, with the part that is about tests as it was.
+// If that part is the same, it returns now. was is empty for a file that is new, and now for one that is gone.
+// A package's manifest or a source file cannot come back in part.
 func (s Suite) Restore(name string, was, now []byte) []byte {
 	if len(now) == 0 && !slices.Contains([]string{"setup.cfg", "pyproject.toml"}, path.Base(name)) {
 		return now
 	}
-	return s.restorerOf(name)(s.gate.Command, was, now)
+	if s.IsCode(name) {
+		now = restoreExamples(s.runner.examples, was, now)
+	}
+	if restore := s.restorerOf(name); restore != nil {
+		return restore(s.gate.Command, was, now)
+	}
+	return now
 }

@@ -27,7 +27,10 @@ type runner struct {
 	config []string
 	// manifests are files, by name or extension, of which only a part is about tests. Each function returns now with that part as it was.
 	manifests map[string]restorer
-	parse     func([]byte) (testreport.Report, error)
+	// examples finds the doc-tests of a source file. It may be nil.
+	examples func(source []byte) []example
+	helpers  helpers
+	parse    func([]byte) (testreport.Report, error)
 	// declared finds a file's tests. It may be nil.
 	declared func(name string, source []byte) []Declared
 	// selects matches the options with which a command or its configuration runs only some tests.
@@ -53,6 +56,8 @@ func javaScript(r runner) runner {
 	r.config = words(`.npmrc babel.config.* .babelrc* setupTests.* {test-setup,test.setup,test-utils}.* jest.config.* jest.setup.* jest-setup.* jest-preset.*
 		{vitest,vite}.config.* vitest.{workspace,projects,setup}.* .mocharc.* mocha.opts node.config.json {turbo,nx}.json`)
 	r.manifests = map[string]restorer{"package.json": restorePackageJSON}
+	r.helpers = javaScriptHelpers
+	r.helpers.sign += `|expect\(.*\)\.(to|not)`
 	r.parse, r.declared, r.env, r.selectable = testreport.ParseJest, declaredInJavaScript, javaScriptEnv, true
 	r.selects = `(\s-[tgf][ =]|testNamePattern|--test-(name|skip)-pattern|--test-only|--shard|\bf?grep\b)`
 	r.inject = append(r.inject, "preload.cjs", "vitest-reporter.mjs", "coverage.cjs")
@@ -61,6 +66,7 @@ func javaScript(r runner) runner {
 
 func vitest() runner {
 	r := javaScript(runner{isolated: true})
+	r.helpers = javaScriptHelpers // Its source files may call expect in tests of their own.
 	for _, extension := range strings.Split(strings.Trim(scripts, "{}"), ",") {
 		r.manifests["."+extension] = restoreInSource(splitVitestBlocks)
 	}
@@ -75,7 +81,7 @@ func cargo() runner {
 			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test"), ".rs": restoreInSource(splitRustTests),
 		},
 		parse: testreport.ParseCargo, declared: declaredInRust, selects: `cargo (test|nextest run)\s+\w|\s--\s+\w|--skip|\s-E\b|default-filter`,
-		inject: words("cargo"), code: ".rs", selectable: true,
+		inject: words("cargo"), code: ".rs", selectable: true, examples: rustExamples,
 	}
 }
 
@@ -85,7 +91,7 @@ var runners = sync.OnceValue(func() map[string]runner {
 			tests:   words("**/*_test.go"),
 			support: words("**/{testdata,testutil,testutils,testhelper,testhelpers,__snapshots__}/** **/*.golden"),
 			parse:   testreport.ParseGo, declared: declaredInGo, selects: `\s--?(test\.)?(run|skip)[ =]`,
-			code: ".go", selectable: true, isolated: true,
+			code: ".go", selectable: true, isolated: true, helpers: goHelpers,
 		},
 		"pytest": {
 			tests:   words("**/test_*.py **/*_test.py **/tests.py"),
@@ -97,6 +103,7 @@ var runners = sync.OnceValue(func() map[string]runner {
 			parse: testreport.ParsePytest, declared: declaredInPython,
 			selects: `(?m)(pytest|addopts|^\s+["']?-).*["'\s=](-k|-m|--deselect)\b|^\s+["']?(-k|-m|--deselect)\b|pytest_collection_modifyitems|python_(functions|classes)`,
 			env:     pytestEnv, inject: words("crewlatch_pytest.py"), code: ".py", selectable: true,
+			examples: pythonExamples, helpers: pythonHelpers,
 		},
 		"jest":   javaScript(runner{isolated: true}),
 		"vitest": vitest(),

@@ -31,6 +31,11 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"pytest", "pyproject.toml", "[project]\nversion='1'\n", "[project]\nversion='2'\n[tool.pytest.ini_options]\naddopts='-k x'\n", "version = '2'", "addopts"},
 		{"pytest", "setup.cfg", "[tool:pytest]\nold=1\n", "[tool:pytest]\nnew=1\n[metadata]\n", "[metadata]\n\n[tool:pytest]\nold=1", "new"},
 		{"cargo", "lib.rs", "fn a() {}\n#[cfg(test)]\nmod t { const OLD: char = '}'; }\n", "use x::{y};\n#[cfg(test)]\nmod t { fn new<'a>() {} }\nfn b() {}\n", "fn b() {}\n\n#[cfg(test)]\nmod t { const OLD", "new"},
+		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\npub fn a() {}\n", "/// ```\n/// b();\n/// ```\nfn b() {}\n/// Text.\n/// ```no_run\n/// old();\n/// ```\n#[inline]\npub const fn a() { 1 }\n",
+			"b();\n/// ```\nfn b() {}\n/// Text.\n/// ```\n/// old();\n/// ```\n#[inline]\npub const fn a() { 1 }", "no_run"},
+		{"cargo", "lib.rs", "//! ```text\n//! old\n//! ```\n//! ```\n//! a();\n//! ```\n", "//! ```text\n//! prose\n//! ```\n//! ```\n//! new();\n//! ```\nmod m;\n", "prose\n//! ```\n//! ```\n//! a();", "new"},
+		{"pytest", "a.py", "def a():\n    '''\n    >>> a()\n    1\n    '''\n", "Q = '\"\"\"'\ndef a():\n    r\"\"\"\n    >>> a()\n    2\n    \"\"\"\n    return 3\n", "    1\n    '''\n    return 3", "2"},
+		{"pytest", "a.py", "'''Old.\n\n>>> 1\n1\n'''\n", "'''Better.\n\n>>> 1\n1\n'''\n", "Better", "Old"},
 	} {
 		restored := string(suite(c.runner).Restore(c.name, []byte(c.was), []byte(c.now)))
 		assert.Contains(t, restored, c.has)
