@@ -63,7 +63,7 @@ type judgement struct {
 	Check
 	Verdict
 	changes Changes
-	// lateTests are the tests that have changed after the snapshot, so that the run may have had other versions.
+	// lateTests are further tests that have changed after the snapshot, so that the run may have had other versions.
 	lateTests []TestChange
 	place     *place.Place
 	laidOut   *layout
@@ -203,7 +203,8 @@ func (j *judgement) noteWrites(ctx context.Context, own ran) (written []snapshot
 	f := &j.Finding
 	f.Tree, f.Snapshot = after.Tree, after.Tree
 	for _, test := range late.Tests {
-		if test.Restored = test.Old; test.Old.Blob != "" || test.Kind != testrunner.Support { // A runner adds snapshots.
+		known := slices.ContainsFunc(j.changes.Tests, func(c TestChange) bool { return c.Path == test.Path })
+		if test.Restored = test.Old; !known && (test.Old.Blob != "" || test.Kind != testrunner.Support) { // A runner adds snapshots.
 			j.lateTests = append(j.lateTests, test)
 		}
 	}

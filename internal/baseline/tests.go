@@ -173,18 +173,13 @@ func (j *judgement) block(changed []TestChange) {
 
 // changedTests returns the changes that call for a run of the baseline's tests. A fixture that the command itself added does not.
 func (j *judgement) changedTests(summary *messages.TestSummary) (changed []TestChange) {
-	for _, change := range j.changes.Tests {
+	for _, change := range slices.Concat(j.changes.Tests, j.lateTests) {
 		byGate, _ := Among([]snapshot.Change{change.Change}, j.Last.Wrote)
 		if len(byGate) == 0 {
 			summary.Changed = append(summary.Changed, j.Shown(change.Path))
 		}
 		if len(byGate) == 0 || change.Old.Blob != "" || change.Kind != testrunner.Support {
 			changed = append(changed, change)
-		}
-	}
-	for _, late := range j.lateTests {
-		if !slices.ContainsFunc(j.changes.Tests, func(c TestChange) bool { return c.Path == late.Path }) {
-			changed = append(changed, late)
 		}
 	}
 	summary.Changed = cut(summary.Changed)
