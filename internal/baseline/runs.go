@@ -169,7 +169,11 @@ func (j *judgement) checkPlace(ctx context.Context, e expected, failed []testrep
 	if j.IsCommit || e.Clean {
 		return nil
 	}
-	control, err := j.runOn(ctx, j.Now.Tree, nil, 0)
+	passing := j.Now.Tree
+	if len(j.lateTests) > 0 {
+		passing = j.Finding.Tree
+	}
+	control, err := j.runOn(ctx, passing, nil, 0)
 	if err != nil || control.passed() {
 		return err
 	}
