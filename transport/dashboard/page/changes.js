@@ -21,6 +21,10 @@ export function testCounts(tests, flags) {
   ];
 }
 
+// unquoted undoes git's escapes in a file's name, which has each byte of a letter such as é in octal.
+const unquoted = (name) => name.replace(/(?:\\[0-7]{3})+|\\(["\\])/g, (bytes, plain) =>
+  plain ?? new TextDecoder().decode(Uint8Array.from(bytes.slice(1).split('\\'), (byte) => parseInt(byte, 8))));
+
 // parse splits git's patch into files, in its order, and numbers their lines.
 function parse(diff) {
   const files = [];
@@ -28,7 +32,7 @@ function parse(diff) {
   for (const text of diff.replace(/\n$/, '').split('\n')) {
     const [file, hunk] = [files.at(-1), text.match(/^@@ -(\d+)\S* \+(\d+)/)];
     if (text.startsWith('diff --git ')) {
-      const both = text.slice('diff --git '.length);
+      const both = unquoted(text.slice('diff --git '.length));
       files.push({ path: both.match(/^("?)a\/(.*)\1 \1b\/\2\1$/)?.[2] ?? both, how: 'changed', lines: [], cuts: [], added: 0, removed: 0 });
       before = after = undefined;
     } else if (!file) {

@@ -42,7 +42,7 @@ function agents(state, at) {
 function agentRow(agent, state, claimed) {
   const name = agent.peer_id;
   const worker = state.workers.find((one) => one.worker === name);
-  const doing = worker ? [worker.title, inTree(worker.doing)].filter(Boolean).join(': ')
+  const doing = worker ? [worker.title, inTree(worker.doing, worker.task)].filter(Boolean).join(': ')
     : agent.summary || claimed.find((task) => task.owner === name)?.title;
   const [held, running] = [state.locks.locks.filter((lock) => lock.by === name).length, agent.report?.jobs?.length];
   return h('li', { key: name },

@@ -25,7 +25,7 @@ const verbs = {
   approve: ['Approve', 'Approved'], reject: ['Reject', 'Rejected'], cancel: ['Cancel it', 'Cancelled'],
   reply: ['Reply', 'Answered'], dismiss: ['Dismiss', 'Dismissed'],
 };
-const fields = { reject: 'Reason, which the agent is told', reply: 'Your reply' };
+const fields = { reject: 'Reason, which the agent is told if you reject', reply: 'Your reply' };
 
 // foldedItems is how many stand on top of a view until the reader asks for all.
 const foldedItems = 3;
@@ -55,18 +55,18 @@ export function needs(state, at) {
 }
 
 // An item's id is its subject and the occasion. A draft is for the subject, and so is still there when that is asked about anew.
-export const answerDraft = (id) => draftOf('answer', id.split('.')[0]);
+const answerDraft = (id) => draftOf('answer', id.split('.')[0]);
 
 // decision is the form that answers an item. It belongs below all that the answer is about.
-export function decision(state, item) {
-  const draft = answerDraft(item.id);
+export function decision(state, item, draft = answerDraft(item.id)) {
   if (item.actions.includes('approve') && !state.may_approve) {
     return h('div.foot', h('p.note', 'This URL cannot approve. In a terminal, run ', code('crewlatch review'), '.'));
   }
   async function act(action) {
     const [sent, close] = [draft.typed(), closer()];
     const said = await answer(item, action, sent.text?.trim());
-    if (action !== 'dismiss') draft.spend(sent);
+    const hasNoText = action === 'dismiss' || (action === 'approve' && item.kind === 'landing-approval');
+    if (!hasNoText) draft.spend(sent);
     if (draft.isEmpty()) close();
     return said;
   }

@@ -40,8 +40,9 @@ export function standing(task, state, project) {
 
 export const phasePill = (phase) => pill(phase, phases[phase][1]);
 
-// inTree leaves the way to a task's work tree out of the paths in what its agent did.
-export const inTree = (text) => readable(text).replace(/(?<=^|[\s'"])\/\S*\/task-\d+-[^\s/]*\//g, '');
+// inTree leaves the way to the task's own work tree out of the paths in what its agent did.
+export const inTree = (text, task) =>
+  readable(text).replace(/(?<=^|[\s'"])\/[^\s'";&|]*\/(task-\d+)-[^\s/]*\/(?=[\w.])/g, (way, id) => (id === task ? '' : way));
 
 // shares is a bar that is split among tones, each with its amount.
 export const shares = (amounts) =>

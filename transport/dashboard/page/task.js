@@ -5,7 +5,7 @@ import { confirmed, perform } from './dialogs.js';
 import { h, once } from './dom.js';
 import { draftOf } from './drafts.js';
 import { ask, need } from './link.js';
-import { answerDraft, decision } from './needs.js';
+import { decision } from './needs.js';
 import {
   ago, asSentence, awaited, between, button, code, count, dollars, duration, facts, figures, link, number, output, outward, panel, pill,
   problemOf, prose, readable, roughly, secondOf, who,
@@ -25,7 +25,8 @@ export function taskPage(state, at) {
   // The diff is loaded anew for each occasion to approve, so that the buttons never stand below another's.
   const diff = (task.tree || task.evidence) && need('task-changes', { project, id: task.id },
     { every: task.state === 'claimed' ? 3000 : 30_000, when: `${task.state} ${task.evidence?.status} ${spans.length}`, seen: item?.id });
-  const [live, work] = [activity(state, at, task), diff && changesPanel(state, diff, item, task.evidence)];
+  const reason = draftOf('reason', project, task.id);
+  const [live, work] = [activity(state, at, task), diff && changesPanel(diff, task.evidence, item && decision(state, item, reason))];
   const past = laps(state, task, spans);
   const { byID, tasks = [] } = needTasks(at);
   const related = (id, title, ids) => ids?.length > 0 && panel(id, title, h('ul.related', ids.slice(0, shownTasks).map((other) => h('li.line.tight',
@@ -40,7 +41,7 @@ export function taskPage(state, at) {
         : ` · priority ${task.priority}`, task.attempts > 0 && ` · ${count(task.attempts, 'failed attempt')}`)),
     problemOf(loaded), waitsFor(state, project, task, byID, diff?.reply?.undone),
     hasEnded(task) && [draftOf('tell', project, task.id).unsent(), draftOf('edit', project, task.id).unsent()],
-    !item && task.landing_id && answerDraft(task.landing_id).unsent(),
+    !item && reason.unsent(),
     h('div.columns',
       h('div.stack', task.state === 'landing' || hasEnded(task) ? [work, past, live] : [live, past, work]),
       h('div.stack', panel('asked', 'Description', prose('', task.body)), cost(row), proof(task, row),
@@ -85,7 +86,7 @@ function waitsFor(state, project, task, byID, undone) {
       return say('ready', state.workers.some((one) => one.project === project) ? 'It waits for a free worker.' : 'It waits for an agent to claim it.');
     case 'claimed':
       return worker && say(worker.phase, [{ agent: 'Its agent has worked on this lap', gate: 'The gate has run', queue: 'It has been in the queue' }[worker.phase]
-        ?? 'Its work tree has been prepared', ` for ${duration(between(worker.since, state.now))}.`], h('p.one-line', inTree(worker.doing)));
+        ?? 'Its work tree has been prepared', ` for ${duration(between(worker.since, state.now))}.`], h('p.one-line', inTree(worker.doing, task.id)));
     case 'blocked':
       return say('bad', 'It waits for you.', prose('', task.reason));
     case 'landing':
@@ -116,11 +117,13 @@ async function newLines(route, request, old = { lines: [] }) {
 }
 
 function activity(state, { project }, task) {
-  const { reply } = need('transcript', { project, task: task.id }, { every: hasEnded(task) ? 5000 : 900, get: newLines });
+  const loaded = need('transcript', { project, task: task.id }, { every: hasEnded(task) ? 5000 : 900, get: newLines });
+  const { reply } = loaded;
   const log = reply?.lines.length > 0 && once(reply, '', () => h('div.tail', { tabindex: '0', role: 'log', 'aria-label': 'Transcript' },
     h('ol.transcript', reply.lines.map(({ n, at, kind, text }) =>
-      h(`li.${kind}`, { key: n }, h('time.soft', secondOf(at)), h('p', { dir: 'auto' }, inTree(text)))))));
-  return panel('activity', log ? 'What its agent has said and done' : 'A word to its agent', [log, !hasEnded(task) && tellForm(project, task)]);
+      h(`li.${kind}`, { key: n }, h('time.soft', secondOf(at)), h('p', { dir: 'auto' }, inTree(text, task.id)))))));
+  return panel('activity', log ? 'What its agent has said and done' : 'A word to its agent',
+    [problemOf(loaded), log, !hasEnded(task) && tellForm(project, task)]);
 }
 
 // tellForm sends a note, with which it also unblocks a task that is blocked.
@@ -157,10 +160,10 @@ function laps(state, task, spans) {
   ]);
 }
 
-function changesPanel(state, loaded, item, landing) {
+function changesPanel(loaded, landing, form) {
   const { reply } = loaded;
-  if (reply && !reply.diff && !reply.no_diff && !item) return null;
-  return panel('changes', 'Changes', reply ? [problemOf(loaded), changes(reply, landing), item && decision(state, item)] : awaited(loaded));
+  if (reply && !reply.diff && !reply.no_diff && !form) return null;
+  return panel('changes', 'Changes', reply ? [problemOf(loaded), changes(reply, landing), form] : awaited(loaded));
 }
 
 function cost(row) {

@@ -74,7 +74,7 @@ function workers(state, at, byID) {
   const row = (name, host, task, title, phase, doing, ...more) => h('li', { key: `${name} ${task}` },
     h('span.one-line', who(name), ' ', h('span.soft', readable(host))),
     task ? link('.one-line.title', toTask(task), readable(title) || task) : h('span.soft', 'No task'), h('span.one-line', phase),
-    h('bdi.one-line.soft.doing', { title: inTree(doing) }, inTree(doing)), h('span.soft.tally', more.filter(Boolean).join(' · ')));
+    h('bdi.one-line.soft.doing', { title: inTree(doing, task) }, inTree(doing, task)), h('span.soft.tally', more.filter(Boolean).join(' · ')));
   if (crew.length + others.length === 0) {
     return tasks.some((task) => task.state === 'ready')
       && h('p.soft.idle', 'No crew is at work. ', code('crewlatch crew --host claude'), ' starts one.');

@@ -98,10 +98,11 @@ async function followACrew({ page, shot, sees, lacks, button, link, press, confi
   const [coupons, tax, carts, addresses] = await Promise.all([5, 6, 7, 8].map(lapOf));
   coupons.say("I will look the code up first, and then take its percentage off.");
   coupons.write("coupons.js", "module.exports = (n) => n; // hunter2\n");
-  tax.run("grep -rn region --include=*.js .");
+  tax.run(`grep -rn region ${tax.dir}/ ${carts.dir}/cart.js`);
   carts.say("A cart needs the date of its last change.");
-  addresses.write("addresses.js", "\n");
+  addresses.write('adressé "1".txt', `-----BEGIN PRIVATE KEY-----\n${"k3y".repeat(21)}A\n-----END PRIVATE KEY-----\n`);
   for (const text of ["Apply coupon codes", "[Write] coupons.js", "grep -rn region", "agent at work", "2 of 11 tasks done", "$1.25"]) await sees("#crew", text);
+  await sees("#crew", `grep -rn region ${tax.dir}/ ${carts.dir}/cart.js`); // Only the way to a file of its own is left out.
   await sees(column("Landing"), "awaits your approval");
   await sees("#needs", "Make shipping free");
   await sees("#needs", "Which provider");
@@ -120,6 +121,15 @@ async function followACrew({ page, shot, sees, lacks, button, link, press, confi
   await shot("graph");
   await page.goBack();
   await sees(column("Working"), "Apply coupon codes");
+
+  await press(link("Validate delivery addresses", "#workers"));
+  for (const text of ['adressé "1".txt', "[redacted]"]) await sees("#changes", text);
+  assert.doesNotMatch(await page.locator("#changes").innerText(), /k3y/);
+  rmSync(join(addresses.dir, 'adressé "1".txt'));
+  await page.route("**/api/transcript", (route) => route.fulfill({ body: "" }));
+  await sees("#activity", "No answer");
+  await page.unrouteAll({ behavior: "wait" });
+  await openView("Work");
 
   // A task's page follows its agent, and keeps its place and what was typed through a reload.
   await press(link("Apply coupon codes at checkout", "#workers"));
@@ -160,8 +170,10 @@ async function followACrew({ page, shot, sees, lacks, button, link, press, confi
   for (const text of ["Its landing waits for your approval", "the old test has a $45 order"]) await sees("#waits", text);
   await sees("#changes", "+module.exports = (cents) => (cents >= 4000");
   await shot("approval");
+  await page.getByLabel("Reason, which").fill("Mind the banner");
   await press(button("Approve"));
   await sees("#waits", "It landed on main");
+  await sees('.callout:has-text("it was not sent")', "Mind the banner");
   if (onTeam) return openView("Report").then(() => sees("#rows", "Make shipping free")); // The rest asks the hub nothing new.
 
   // A description that was being typed outlasts Escape and the unblocking.
