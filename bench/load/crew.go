@@ -224,7 +224,7 @@ var (
 	builderSteps        = []func(worker){worker.doTask, worker.doTask, worker.landBranches}
 	personSteps         = []func(worker){
 		worker.sendFromPage, worker.sendFromPage, worker.correctFromPage, worker.tendTasks, worker.tendQueue, worker.tendQueue, worker.editCheckout, worker.cleanTrees,
-		worker.steer, worker.reviewPulls, worker.reviewPulls,
+		worker.steer, worker.steer, worker.steer, worker.reviewPulls, worker.reviewPulls,
 	}
 )
 

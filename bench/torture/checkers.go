@@ -269,7 +269,8 @@ func checkHealth(e evidence, f *finding) {
 	for _, c := range e.Calls {
 		expected := c.Outcome == load.OK || slices.Contains(expectedCodes[""], c.Code) || slices.Contains(expectedCodes[c.Tool], c.Code)
 		if c.Code == messages.StorageFull || strings.Contains(strings.ToLower(c.Error), "no space left") {
-			expected = slices.ContainsFunc(faults[fillDisk], func(x fault) bool { return x.At < c.End && c.Begin < x.Until+messages.ReachTimeout })
+			late := c.Tool == "task_finish" || c.Tool == "task_claim" // These collect the outcome of a step that an earlier call has begun.
+			expected = slices.ContainsFunc(faults[fillDisk], func(x fault) bool { return x.At < c.End && (late || c.Begin < x.Until+messages.ReachTimeout) })
 		}
 		if !expected || c.Error == load.NotStarted || c.End-c.Begin >= rig.Patience {
 			f.violated("%s by %s, from %s to %s: %s: %s", c.Tool, c.Agent, c.Begin, c.End, c.Code, c.Error)

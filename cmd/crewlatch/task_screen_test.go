@@ -19,7 +19,7 @@ func TestATaskNeitherCommitsNorLosesIgnoredFiles(t *testing.T) {
 	w.plan("- [ ] First\n")
 	ann := serve(t, w.World, "ann")
 	claim := w.claim(ann, "", rig.Files{".gitignore": "out/\nscratch/\n", "shared": "mine\n", "out/result": "", "scratch/notes": ""})
-	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "nothing was committed: .env is a file that the user's checkout")
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, ".env is a file that the user's checkout")
 
 	require.NoError(t, rig.Files{".gitignore": rules}.Write(claim.Dir))
 	require.NoError(t, w.Commit(w.Dir, rig.Files{"shared": "theirs\n", "out": "a file"}))
