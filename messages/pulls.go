@@ -49,6 +49,8 @@ type PullRequest struct {
 	Pushed   string    `json:"pushed"`
 	PushedAt time.Time `json:"pushed_at,omitzero"`
 	Work     string    `json:"work"`
+	// Base is the target's commit that Pushed descends from.
+	Base string `json:"base,omitempty"`
 	// Taken is the newest commit of Branch of which the author's work lacks nothing, if there is one.
 	Taken string `json:"taken,omitempty"`
 	// Seen is the target's newest commit that is known not to have the work.
@@ -86,7 +88,7 @@ func (p *PullRequest) Validate() error {
 	if len(p.Unapproved) > MaxNamedFiles || len(p.Answered) > MaxPullReviews || max(len(p.Said), len(p.Dispute), len(p.URL)) > MaxLandingDetail {
 		return Errorf(TooLarge, "the record of the pull request from %s is too large", p.Branch)
 	}
-	for _, id := range []string{p.Pushed, p.Work, p.Taken, p.Seen, p.Passed} {
+	for _, id := range []string{p.Pushed, p.Work, p.Base, p.Taken, p.Seen, p.Passed} {
 		if id != "" && checkCommitID(id) != nil {
 			return checkCommitID(id)
 		}

@@ -127,6 +127,18 @@ func TestWhatAPersonTakesOffABranchStaysOff(t *testing.T) {
 	assert.Contains(t, w.land("work", messages.LandingFailed).Detail, "taken all its work back")
 }
 
+func TestAFixDoesNotBringBackWhatWasTakenOffTheTarget(t *testing.T) {
+	w := newPullWorld(t, "")
+	tree := w.branch("work", rig.Files{"work": ""})
+	w.commit(w.theirs, rig.Files{"private": "words\n"})
+	w.git(w.theirs, "push", "-q")
+	w.propose("work")
+	w.git(w.remote, "branch", "-f", "main", "main^")
+	w.commit(tree, rig.Files{"more": ""})
+	assert.Contains(t, w.land("work", messages.LandingFailed).Detail, "has since been taken off main")
+	assert.Empty(t, w.git(w.remote, "log", "--format=%H", w.propose("work").Pull.Branch, "--", "private"))
+}
+
 func TestThePrePushHookSeesThePushedCommit(t *testing.T) {
 	w := newPullWorld(t, `setup = "touch made.local"`)
 	w.Env = append(w.Env, "GH_TOKEN=not for the code under test")

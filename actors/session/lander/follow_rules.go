@@ -106,8 +106,8 @@ func decide(s sight, now time.Time) (next step, why string) {
 		return testAgain, "its branch has changed"
 	case s.onForge && s.remote.Head != pull.Pushed:
 		return forForge("the forge has not seen the push yet")
-	case s.rewritten: // Its branch only moves forward, so no fix can lose that commit.
-		return giveUp, "its pull request has a commit that has since been taken off " + s.landing.Target + ". Close it, since a merge would bring that back"
+	case s.rewritten:
+		return giveUp, bringsBack(s.landing)
 	case faults != "" && s.landing.Task != "" && pull.Fixes >= messages.MaxPullFixes:
 		return awaitPerson, fmt.Sprintf("%s. It has been sent back %d times, and is now a person's to mend or close", faults, pull.Fixes)
 	case faults != "":
@@ -139,6 +139,11 @@ func decide(s sight, now time.Time) (next step, why string) {
 	default:
 		return askMerge, ""
 	}
+}
+
+// bringsBack is why a pull request is given up. Its branch only moves forward, so no fix can lose that commit.
+func bringsBack(l messages.Landing) string {
+	return "its pull request has a commit that has since been taken off " + l.Target + ". Close it, since a merge would bring that back"
 }
 
 // keep leaves a landing in review.

@@ -58,7 +58,7 @@ func (p *Pulls) propose(ctx context.Context, r *round, tip string) (proposes boo
 	member, proposal := r.Members[0], &proposal{Pulls: p}
 	r.Members, r.repo = r.Members[:1], proposal
 	r.report.Outcome, r.report.Trial = messages.RoundUnmoved, messages.Trial{Base: tip, Tested: tip}
-	if settled, err := proposal.begin(ctx, member, r.NotBefore); err != nil {
+	if settled, err := proposal.begin(ctx, member, tip, r.NotBefore); err != nil {
 		r.report.NotBefore = forge.Refusal(err).RetryAt
 		r.stop(member.ID, messages.StoppedLanding{Status: messages.LandingBlocked, Cause: forgeCause(err), Detail: err.Error()})
 		return true, nil
@@ -78,7 +78,7 @@ func (p *Pulls) propose(ctx context.Context, r *round, tip string) (proposes boo
 }
 
 // begin chooses the pull request. It returns what becomes of the member instead, if people have ended that meanwhile.
-func (p *proposal) begin(ctx context.Context, member messages.Landing, limited time.Time) (settled *messages.ReviewedLanding, err error) {
+func (p *proposal) begin(ctx context.Context, member messages.Landing, tip string, limited time.Time) (settled *messages.ReviewedLanding, err error) {
 	if err := p.connect(ctx, limited); err != nil {
 		return nil, err
 	}
@@ -95,6 +95,9 @@ func (p *proposal) begin(ctx context.Context, member messages.Landing, limited t
 		return new(closed(member)), nil
 	case member.Pull != nil && !now.Merged:
 		p.pull = new(*member.Pull)
+		if kept, err := p.Contains(ctx, tip, cmp.Or(p.pull.Base, tip)); !kept || err != nil {
+			return new(reviewedAs(member, messages.LandingFailed, messages.PullClosed, bringsBack(member))), err
+		}
 	default:
 		p.pull = &messages.PullRequest{Branch: pullBranch(member, member.Head)}
 	}
@@ -161,7 +164,7 @@ func (p *proposal) Merge(ctx context.Context, base, _ string, member messages.La
 	case fresh:
 		pull.Taken = ""
 	}
-	pull.Pushed, pull.Work, pull.Seen, pull.Passed, pull.Enqueued = commit, member.Head, base, "", false
+	pull.Pushed, pull.Work, pull.Base, pull.Seen, pull.Passed, pull.Enqueued = commit, member.Head, base, base, "", false
 	return commit, nil, err
 }
 
