@@ -36,6 +36,7 @@ var makeStore = flag.Bool("make-store", false, "make the archive of this version
 const (
 	storedSettings     = "name = \"shop\"\n[gates.ok]\ncommand = \"true\"\n[gates.red]\ncommand = \"false\"\nprotect = [\"*_test.sh\"]\n"
 	storedLandSettings = "name = \"work\"\n[gates.tests]\ncommand = \"sh check.sh\"\nprotect = [\"check.sh\"]\non_stop = true\n[land]\ngate = \"tests\"\n"
+	storedCrewSettings = "name = \"night\"\n[gates.tests]\ncommand = \"true\"\n[land]\ngate = \"tests\"\n"
 	keyedCommand       = `{"command":"echo once","cwd":"/","idempotency_key":"once"}`
 )
 
@@ -58,6 +59,7 @@ func TestMakeStore(t *testing.T) {
 	fillLocally(t, w, sys)
 	fillMemories(t, w)
 	fillTasks(t, w)
+	fillCrew(t, w)
 	fillTeam(t, w, sys, address)
 
 	// Some records live only between two commits, so the backup is taken under load until it has them too.
@@ -172,6 +174,15 @@ func fillTasks(t *testing.T, w *rig.World) {
 	value[messages.LoopResult](t)(person.Settle(t.Context(), run.RunID, true, ""))
 }
 
+// fillCrew has a crew land the task of a plan.
+func fillCrew(t *testing.T, w *rig.World) {
+	night := landWorld{machine(t, w), t}
+	night.Home, night.Env = w.Home, w.Env
+	require.NoError(t, night.InitRepository(rig.Files{"crewlatch.toml": storedCrewSettings}))
+	night.plan("# The plan\n\nKeep it short.\n\n- [ ] Greet\n")
+	cli(t, night.World, 0, "crew", "--runner", "echo hello | tee greeting")
+}
+
 func fillTeam(t *testing.T, w *rig.World, sys *crewlatch.System, address string) {
 	cli(t, w, 0, "tenant", "create", "acme")
 	remote := serve(t, joinedThrough(t, w, address, address), "remote")
@@ -212,7 +223,8 @@ func fleetingWork(w *rig.World) (work []func(context.Context)) {
 			ask(ctx, messages.EntityPut{Entity: "busy", Records: rows[:1]})
 		}, func(ctx context.Context) {
 			started, _ := messages.As[messages.StartedRun](ask(ctx, messages.StartGateRun{
-				Name: "load", Bounds: messages.Bounds{MaxIterations: 1, MaxWallclock: time.Hour}, Kind: messages.RunByCommand, Gate: "load", Root: "/load", Offer: &messages.Pinned{},
+				Name: "load", Bounds: messages.Bounds{MaxIterations: 1, MaxWallclock: time.Hour}, Kind: messages.RunByCommand, Gate: "load", Root: "/load",
+				Offer: &messages.Pinned{Pin: messages.Pin{Baseline: &messages.Baseline{Tree: strings.Repeat("a", 40)}}},
 			}))
 			ask(ctx, messages.RecordLap{RunID: started.Run.ID, Lap: messages.Lap{Lap: 1, Passed: true}, Status: messages.StatusDone, Finding: &messages.GateFinding{Pass: &messages.GatePass{}}})
 		})
@@ -224,7 +236,9 @@ func fleetingWork(w *rig.World) (work []func(context.Context)) {
 func emptyTables(t *testing.T, backup []byte) (names []string) {
 	for _, file := range value[[]string](t)(filepath.Glob("../../persistence/tables*.go")) {
 		for _, match := range regexp.MustCompile(`newTable\[.*\]\("(.*)"\)`).FindAllSubmatch(value[[]byte](t)(os.ReadFile(file)), -1) {
-			names = append(names, string(match[1]))
+			if name := string(match[1]); name != "pin-manifest" { // Only releases before 0.3.0 write that.
+				names = append(names, name)
+			}
 		}
 	}
 	require.NotEmpty(t, names)

@@ -46,8 +46,14 @@ type storedCall struct{ settings, tool, args, want string }
 
 func TestReleasedStoreOfFormatOneOpensWhole(t *testing.T) { opensWhole(t, "format-1.zip") }
 
-func TestReleasedStoreWithTasksOpensWhole(t *testing.T) {
-	opensWhole(t, "store-0.2.0.zip",
+func TestReleasedStoreWithTasksOpensWhole(t *testing.T) { opensWithTasks(t, "store-0.2.0.zip") }
+
+func TestReleasedStoreWithACrewOpensWhole(t *testing.T) {
+	opensWithTasks(t, "store-0.3.0.zip", storedCall{storedCrewSettings, "task_list", `{"id":"task-1"}`, "Keep it short."})
+}
+
+func opensWithTasks(t *testing.T, name string, more ...storedCall) {
+	opensWhole(t, name, append(more,
 		storedCall{storedSettings, "recall", `{"query":"port"}`, `"content":"The port is 6543"`},
 		storedCall{storedSettings, "recall", `{"query":"w3x77"}`, `w3x0 w3x1`},
 		storedCall{storedSettings, "mesh_state", `{"key":"stage","scope":"project"}`, `"value":"ours"`},
@@ -56,7 +62,7 @@ func TestReleasedStoreWithTasksOpensWhole(t *testing.T) {
 		storedCall{storedLandSettings, "task_list", `{"id":"task-1"}`, `"text":"written"`},
 		storedCall{storedLandSettings, "task_list", `{"id":"task-1"}`, `"status":"landed"`},
 		storedCall{storedLandSettings, "task_list", `{"id":"task-2"}`, `"status":"awaiting-approval"`},
-	)
+	)...)
 }
 
 func opensWhole(t *testing.T, name string, more ...storedCall) {
