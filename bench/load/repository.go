@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
+	"github.com/crewlatch/crewlatch/messages"
 )
 
 // target is the branch that everything lands on. It is checked out in the world's directory.
@@ -109,7 +110,7 @@ func (c *Crew) Trees() (trees, branches int, err error) {
 
 // TasksLanded counts the tasks that the target's history has.
 func (c *Crew) TasksLanded() (int, error) {
-	count, err := c.world.Git(c.targetDir(), "rev-list", "--count", "--first-parent", "--grep=^Task: ", target)
+	count, err := c.world.Git(c.targetDir(), "rev-list", "--count", "--first-parent", "--grep=^Merge branch '"+messages.TaskBranchPrefix+"task-", target)
 	if err != nil {
 		return 0, err
 	}

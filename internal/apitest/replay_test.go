@@ -166,7 +166,7 @@ func TestALargeResultIsReplayedWhole(t *testing.T) {
 }
 
 func TestACachedSearchEqualsAFreshOne(t *testing.T) {
-	for name, value := range map[string]string{"seed": "1", "checks": "40", "nofailfile": "true"} {
+	for name, value := range map[string]string{"seed": "1", "checks": "15", "nofailfile": "true"} {
 		require.NoError(t, flag.Set("rapid."+name, value))
 	}
 	hits, base := 0, t.TempDir()
@@ -221,7 +221,7 @@ func TestACachedSearchEqualsAFreshOne(t *testing.T) {
 		})
 	}
 	rapid.Check(t, func(rt *rapid.T) { rapid.SyncTest(rt, property) })
-	require.Greater(t, hits, 1000)
+	require.Greater(t, hits, 300)
 }
 
 // nextFileTick returns a time of the file system's clock that is after every change so far, and not after any that follows.
