@@ -72,7 +72,8 @@ if (hosts.includes("claude")) {
   const summary = await crew("--agents", "2", "--host", "claude", "--max-cost", "0.002");
   assert.match(summary.stopped, /\$0.002 are spent/, summary.log);
   assert.ok(summary.cost_usd >= 0.002 && summary.cost_usd < 0.0025, `it spent $${summary.cost_usd}`);
-  assert.equal(summary.tokens, 15 * (model.counts().answers - before));
+  const uncounted = 15 * (model.counts().answers - before) - summary.tokens;
+  assert.ok(uncounted >= 0 && uncounted <= 15, `${uncounted} tokens are not counted, and only one answer can be under way at the end`);
   assert.deepEqual([summary.open[0].id, summary.open[0].state], [id, "ready"]);
   console.log(`claude: a budget of $0.002 stopped it at $${summary.cost_usd} and ${summary.tokens} tokens`);
 }
