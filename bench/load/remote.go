@@ -52,7 +52,8 @@ func (l worker) reviewPulls() {
 	}
 }
 
-// endPulls merges or squashes each branch that is in review, and closes one that would break the target. It leaves one that conflicts.
+// endPulls merges or squashes each branch that is in review, and closes one that would break the target. One that conflicts
+// is left to its author, for as long as it goes back to that.
 func (c *Crew) endPulls(closes, squashes func() bool) {
 	git := func(args ...string) (string, error) { return c.world.Git(c.targetDir(), args...) }
 	open, _ := post[messages.LandingList](c, "landings", messages.ListLandings{Open: true})
@@ -63,12 +64,11 @@ func (c *Crew) endPulls(closes, squashes func() bool) {
 		branch := "refs/heads/" + landing.Pull.Branch
 		head, gone := git("rev-parse", "--verify", branch)
 		tree, conflict := git("merge-tree", "--write-tree", target, head)
-		if present, _ := git("rev-parse", target+"^{tree}"); gone != nil || conflict != nil || tree == present {
+		if present, _ := git("rev-parse", target+"^{tree}"); gone != nil || tree == present || conflict != nil && landing.Pull.Fixes < messages.MaxPullFixes {
 			continue
 		}
-		files, err := git("ls-tree", "--name-only", tree, "work/")
-		must(err)
-		if closes() || strings.Contains(files, "."+changeLeft) && strings.Contains(files, "."+changeRight) {
+		files, _ := git("ls-tree", "--name-only", tree, "work/") // After a conflict there are none.
+		if conflict != nil || closes() || strings.Contains(files, "."+changeLeft) && strings.Contains(files, "."+changeRight) {
 			_, _ = git("update-ref", "-d", branch, head) // It fails if the branch has just moved.
 			continue
 		}

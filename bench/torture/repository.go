@@ -163,9 +163,10 @@ func checkRemote(e evidence, f *finding) {
 // checkPlaces lets no run in a place meet a process of an earlier one, and none of them be left at the end.
 func checkPlaces(e evidence, f *finding) {
 	for _, mark := range e.Marks {
-		if mark.What == load.MarkServed {
+		switch mark.What {
+		case load.MarkServed:
 			f.Examined++
-		} else if mark.What == load.MarkStale {
+		case load.MarkStale:
 			f.violated("a run in %s found the server of an earlier one", mark.Token)
 		}
 	}

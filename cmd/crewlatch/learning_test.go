@@ -31,7 +31,7 @@ func TestTheBaselineIsLearnedWhileTheAgentWorks(t *testing.T) {
 		turns++
 		require.NoError(t, os.WriteFile(marks[0], nil, 0o600))
 		steps(do(": >~/runs"), write("by-a-person", strconv.Itoa(turns)), fires("a", "UserPromptSubmit", ""),
-			editsWithTool("a", "sum.sh", demoFix+"# turn "+strconv.Itoa(turns)+"\n"))(t, w)
+			editsWithTool("a", demoFix+"# turn "+strconv.Itoa(turns)+"\n"))(t, w)
 	}
 	hangingTurn := func() (pid int) {
 		do("rm -f ~/pid; touch ~/hang")(t, w)

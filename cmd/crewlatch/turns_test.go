@@ -15,7 +15,8 @@ func fires(agent, event, more string) step {
 	return func(t *testing.T, w *rig.World) { fireHook(t, w, hookPayload(w, agent, event, more)) }
 }
 
-func editsWithTool(agent, file, text string) step {
+func editsWithTool(agent, text string) step {
+	const file = "sum.sh"
 	return func(t *testing.T, w *rig.World) {
 		fires(agent, "PreToolUse", fmt.Sprintf(`,"tool_name":"Write","tool_input":{"file_path":%q}`, filepath.Join(w.Dir, file)))(t, w)
 		write(file, text)(t, w)
@@ -119,13 +120,13 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent goes back to a tree that passed before a test was added": {day: steps(
 			prompt, note, stopsWith(done), write("tests/more.sh", "false\n"), prompt, do("rm tests/more.sh"), stopsWith("FAILED more"))},
 		"an agent edits without a prompt, and another conversation opens": {day: steps(
-			question, editsWithTool("a", "sum.sh", demoBug), opens, stopsWith(blocked))},
+			question, editsWithTool("a", demoBug), opens, stopsWith(blocked))},
 		"an agent goes on without a prompt, and is compacted": {day: steps(
 			question, breaks, fires("a", "SessionStart", `,"source":"compact"`), stopsWith(blocked))},
 		"only another conversation has edited": {day: steps(
-			opens, prompt, fires("b", "UserPromptSubmit", ""), editsWithTool("b", "sum.sh", demoBug), stopsWith(""), prompt, write("NOTES", "mine"), stopsWith(blocked))},
+			opens, prompt, fires("b", "UserPromptSubmit", ""), editsWithTool("b", demoBug), stopsWith(""), prompt, write("NOTES", "mine"), stopsWith(blocked))},
 		"another conversation had edited the same file before": {day: steps(
-			opens, fires("b", "UserPromptSubmit", ""), editsWithTool("b", "sum.sh", demoFix+"#\n"), prompt, breaks, stopsWith(blocked))},
+			opens, fires("b", "UserPromptSubmit", ""), editsWithTool("b", demoFix+"#\n"), prompt, breaks, stopsWith(blocked))},
 		"the hub is down at a prompt": {day: steps(question, stopHub, do("rm tests/zero.sh"), question)},
 		"the settings cannot be read": {before: gateSays("timeout = 10m"), day: steps(prompt, breaks, stopsWith("NOT checked"), needsAPerson("crewlatch.toml"))},
 	} {

@@ -128,7 +128,7 @@ func stateOf(root string) string {
 				return fs.ErrInvalid
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // what cannot be read is not copied either
 	})
 	if tooLarge != nil {
 		return ""

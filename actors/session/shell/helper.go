@@ -144,7 +144,7 @@ func (h helper) serve(start frame) (reusable bool) {
 		return h.awaitRelease(p, childless)
 	case order.verb != verbEnd:
 		if failpoint.On(failpoint.HelperExitsEarly) {
-			os.Exit(0)
+			return false
 		}
 		go drain(p.output) // Nobody else reads what the processes say as they end.
 		endOwn(childless)
