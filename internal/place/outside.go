@@ -128,7 +128,7 @@ func stateOf(root string) string {
 				return fs.ErrInvalid
 			}
 		}
-		return nil //nolint:nilerr // what cannot be read is not copied either
+		return nil //nolint:nilerr // the state is that of what can be read
 	})
 	if tooLarge != nil {
 		return ""
