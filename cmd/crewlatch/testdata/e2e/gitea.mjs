@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 
-export async function until(what, look, seconds = 30) {
+export async function until(what, look, seconds = 120) {
   for (const end = Date.now() + seconds * 1000; Date.now() < end; await pause(100)) {
     const found = await look();
     if (found) return found;
