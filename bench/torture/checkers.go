@@ -284,7 +284,7 @@ func checkHealth(e evidence, f *finding) {
 	for _, line := range e.Panics {
 		f.violated("a session logged %q", messages.Clip(line, 1200))
 	}
-	hubs := 0
+	hubs := 0 // Badger writes through memory maps, so a disk that another fills to the last byte may end one.
 	for _, line := range e.HubLog {
 		if strings.Contains(line, "the hub is running") {
 			hubs++
@@ -292,7 +292,7 @@ func checkHealth(e evidence, f *finding) {
 			f.violated("the hub logged %q", messages.Clip(line, 600))
 		}
 	}
-	if ended := len(faults[killHub]) + len(faults[killStarting]) + len(faults[killStopping]) + len(faults[stopHub]); hubs > ended+1 && !e.Clustered {
+	if ended := len(faults[killHub]) + len(faults[killStarting]) + len(faults[killStopping]) + len(faults[stopHub]) + len(faults[fillDisk]); hubs > ended+1 && !e.Clustered {
 		f.violated("%d hubs ran, and only %d were ended", hubs, ended)
 	}
 }

@@ -152,8 +152,6 @@ func (h *helperLink) detach() {
 func (h *helperLink) dismiss() {
 	_ = h.conn.CloseWrite()
 	_ = h.conn.SetReadDeadline(time.Now().Add(helperPatience))
-	if _, err := receive(h.conn); errors.Is(err, os.ErrDeadlineExceeded) {
-		endSession(h.process.Pid)
-	}
-	h.discard()
+	_, _ = receive(h.conn)
+	h.abandon() // The end of its frames does not tell whether it has finished or was killed.
 }
