@@ -286,6 +286,9 @@ func checkHealth(e evidence, f *finding) {
 	}
 	hubs := 0 // Badger writes through memory maps, so a disk that another fills to the last byte may end one.
 	for _, line := range e.HubLog {
+		if len(faults[fillDisk]) > 0 && strings.Contains(line, "Create a new file") {
+			continue // Badger has found a log file that it could not fill, and opens at the next try.
+		}
 		if strings.Contains(line, "the hub is running") {
 			hubs++
 		} else if strings.Contains(line, "level=ERROR") && !strings.Contains(line, "a hub is already running") { // It gave way to a frozen one.
