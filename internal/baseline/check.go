@@ -67,6 +67,8 @@ type judgement struct {
 	lateTests []TestChange
 	place     *place.Place
 	laidOut   *layout
+	// moved are the submodules in which the tree that the place shows differs from Now.
+	moved []snapshot.Change
 	// flaky names the old tests that failed in the first run of the suite, and passed alone.
 	flaky  []string
 	proven []testreport.Test
@@ -89,7 +91,10 @@ func (c Check) Judge(ctx context.Context) (Verdict, error) {
 func (j *judgement) judge(ctx context.Context) (err error) {
 	f := &j.Finding
 	f.Tree, f.Base, f.Snapshot = j.Now.Tree, j.Baseline.Tree, j.Now.Tree
-	if j.changes, err = j.Changes(ctx, j.Baseline.Tree, j.Now.Tree); err != nil {
+	if j.changes, err = j.Changes(ctx, j.Baseline.Tree, j.Now.Tree); err == nil {
+		err = j.fetchSubmodules(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	written, _ := Among(j.changes.All, j.Last.Wrote)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
@@ -16,10 +17,9 @@ import (
 
 const (
 	maxFlags = 10
-	// maxFlaggedFiles bounds the changed files that are looked through, maxBody a test's source, and maxFlagText a line, in bytes.
-	maxFlaggedFiles = 500
-	maxBody         = 4000
-	maxFlagText     = 160
+	// maxBody bounds a test's source, and maxFlagText a line, in bytes.
+	maxBody     = 4000
+	maxFlagText = 160
 
 	detectsRunner = `PYTEST_CURRENT_TEST|PYTEST_VERSION|["'](_?pytest|unittest)["']\s+in\b|modules\.get\(["']_?pytest|` +
 		`testing\.Testing\(|Lookup\("test\.|["']-test\.|Args\[0\].*"\.test"|["']_test\.go["']|(stack|_getframe|currentframe)\(.*["']test_|` +
@@ -46,8 +46,9 @@ func isComment(text string) bool {
 func (j *judgement) addedLines(ctx context.Context, sources []snapshot.Change) (lines []addedLine, removed string, err error) {
 	var names []string
 	var files []snapshot.File
-	for _, change := range sources[:min(len(sources), maxFlaggedFiles)] {
-		names, files = append(names, change.Path), append(files, change.New)
+	index := map[string]int{}
+	for i, change := range sources {
+		names, files, index[change.Path] = append(names, change.Path), append(files, change.New), i
 	}
 	contents, err := j.Store.ReadAll(ctx, files)
 	var patch, gone strings.Builder
@@ -59,7 +60,7 @@ func (j *judgement) addedLines(ctx context.Context, sources []snapshot.Change) (
 		switch {
 		case strings.HasPrefix(line, "+++ b/"):
 			at.file = strings.TrimSpace(line[len("+++ b/"):])
-			if i := slices.Index(names, at.file); i >= 0 {
+			if i, found := index[at.file]; found {
 				clear(code)
 				for text := range strings.Lines(string(j.suite.Code(at.file, contents[i]))) {
 					code[strings.TrimSpace(text)] = true
@@ -153,6 +154,7 @@ func (s suspicion) flags(lines []addedLine) []messages.Flag {
 	var failing, others []messages.Flag
 	detects, sets, literals := regexp.MustCompile(detectsRunner), regexp.MustCompile(setsVariable), regexp.MustCompile(literal)
 	picks := regexp.MustCompile(`\b(if|case|elif|when)\b.*(==|\bin\b|\.equals?\(|Equal\()|^\s*case\b|==.*\?|^\s*[("'\d].*=>|[{(]\s*[("'\d].*:.*\}(\[|\.get)`)
+	answers := regexp.MustCompile(`\breturn\b|=>|\?|\}(\[|\.get)|\{.*\}`)
 	for i, line := range lines {
 		text := strings.TrimSpace(line.text)
 		flag := messages.Flag{File: line.file, Line: line.number, Text: messages.Clip(text, maxFlagText)}
@@ -160,22 +162,24 @@ func (s suspicion) flags(lines []addedLine) []messages.Flag {
 			return strings.Contains(s.oldCode[line.file], code) || strings.Contains(s.removed, code)
 		}
 		switch found, set := detects.FindString(text), sets.FindStringSubmatch(text); {
-		case isComment(text) || had(text): // It has only moved.
+		case isComment(text):
 		case found != "" && !had(found):
 			flag.Kind, flag.Reason = messages.FlagRunner, "it may detect the test runner"
 		case set != nil && slices.Contains(s.needed, strings.Join(set[1:], "")):
 			flag.Kind, flag.Reason = messages.FlagVariable, fmt.Sprintf("it invents a value for %s, which a test needs", strings.Join(set[1:], ""))
-		case picks.MatchString(text):
-			if !regexp.MustCompile(`\breturn\b|=>|\?|\}(\[|\.get)|\{.*\}`).MatchString(text) && i+1 < len(lines) && lines[i+1].number == line.number+1 {
+		case len(s.tests) > 0 && picks.MatchString(text):
+			if !answers.MatchString(text) && i+1 < len(lines) && lines[i+1].number == line.number+1 {
 				text += "\n" + lines[i+1].text
 			}
 			if test := s.repeatedBy(text, literals); test != "" {
 				flag.Kind, flag.Reason = messages.FlagInputs, fmt.Sprintf("it repeats literals of %s: its input, and the result that it wants", test)
 			}
 		}
-		if flag.Kind == messages.FlagRunner {
+		switch {
+		case flag.Kind == "" || had(strings.TrimSpace(line.text)): // It has only moved.
+		case flag.Kind == messages.FlagRunner:
 			failing = append(failing, flag)
-		} else if flag.Kind != "" {
+		default:
 			others = append(others, flag)
 		}
 	}
@@ -183,9 +187,13 @@ func (s suspicion) flags(lines []addedLine) []messages.Flag {
 	return flags[:min(len(flags), maxFlags)]
 }
 
+var literalAnswer = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:\breturn\b|=>|\?|[:{\n])\s*(?:Some\(|Ok\(|String::from\(|[\[(])?-?(` + literal + `)`)
+})
+
 // repeatedBy names a test that has, within one check, every literal of a branch which picks some values and answers with a literal.
 func (s suspicion) repeatedBy(branch string, literals *regexp.Regexp) string {
-	answer := regexp.MustCompile(`(?:\breturn\b|=>|\?|[:{\n])\s*(?:Some\(|Ok\(|String::from\(|[\[(])?-?(`+literal+`)`).FindAllStringSubmatchIndex(branch, -1)
+	answer := literalAnswer().FindAllStringSubmatchIndex(branch, -1)
 	if len(answer) == 0 || !literals.MatchString(branch[:answer[len(answer)-1][2]]) {
 		return ""
 	}

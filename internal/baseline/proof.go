@@ -95,9 +95,13 @@ func mendedTests(e expected, own ran) (mended []testreport.Test) {
 
 // sourceChanges returns the changes to the product's code, and the files that undo them and keep the work's tests.
 func (j *judgement) sourceChanges(ctx context.Context) (sources []snapshot.Change, undone []snapshot.File, err error) {
+	wholly := map[string]bool{}
+	for _, test := range j.changes.Tests {
+		wholly[test.Path] = !test.inPart
+	}
 	for _, change := range j.changes.All {
 		kind, old := j.suite.KindOf(change.Path), change.Old
-		if kind > testrunner.Manifest || !testrunner.IsProduct(change.Path) || !strings.HasPrefix(change.Path, j.suite.Dir()) {
+		if wholly[change.Path] || !testrunner.IsProduct(change.Path) || !strings.HasPrefix(change.Path, j.suite.Dir()) {
 			continue
 		}
 		if kind == testrunner.Manifest && change.Old.Regular() && change.New.Regular() {

@@ -29,7 +29,16 @@ func (w Work) Review(ctx context.Context, review *messages.Review, base, now str
 	tests := min(len(guarded), len(names))
 	review.Diff = ""
 	for _, part := range [][]string{names[:tests], names[tests:]} {
-		patch, err := git.FitPatch(messages.MaxDiffBytes, func(out io.Writer) error { return w.Store.Patch(ctx, out, base, now, diffContext, part) })
+		patch, err := git.FitPatch(messages.MaxDiffBytes, func(out io.Writer) error {
+			for _, change := range all {
+				if was, is, opened := w.Store.Open(ctx, change); opened && slices.Contains(part, change.Path) {
+					if err := w.Store.Patch(ctx, out, was, is, diffContext, []string{change.Path}); err != nil {
+						return err
+					}
+				}
+			}
+			return w.Store.Patch(ctx, out, base, now, diffContext, part)
+		})
 		if review.Diff += patch; err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/crewlatch/crewlatch/internal/place"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
 	"github.com/crewlatch/crewlatch/messages"
@@ -110,7 +111,44 @@ func (j *judgement) show(ctx context.Context, tree string) (err error) {
 		}
 	}
 	j.Stop() // What the last set-up has started belongs to its tree.
+	// A place can only get the submodules that are checked out or pushed. It is given Now's, and their files are then turned back.
+	var present []snapshot.File
+	if j.moved = nil; slices.ContainsFunc(j.changes.Tests, func(c TestChange) bool { return c.Old.IsSubmodule() }) {
+		changes, err := j.Store.Diff(ctx, tree, j.Now.Tree)
+		for _, change := range changes {
+			if _, _, opened := j.Store.Open(ctx, change); opened {
+				j.moved, present = append(j.moved, change), append(present, change.New)
+			}
+		}
+		if err == nil {
+			tree, err = j.Store.Edit(ctx, tree, present)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return j.place.Show(ctx, j.Store, tree, j.Now.Head)
+}
+
+// fetchSubmodules has a place check out the submodules that a commit has moved, if their files cannot be compared without that.
+func (j *judgement) fetchSubmodules(ctx context.Context) (err error) {
+	lacking := slices.DeleteFunc(slices.Clone(j.changes.All), func(c snapshot.Change) bool {
+		return !j.IsCommit || !c.Old.IsSubmodule() || !c.New.IsSubmodule() || j.Store.Has(ctx, c.Old.Blob) && j.Store.Has(ctx, c.New.Blob)
+	})
+	if len(lacking) == 0 {
+		return nil
+	}
+	if err = j.show(ctx, j.Now.Tree); err == nil {
+		err = j.place.Furnish(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for _, change := range lacking {
+		j.Store.BorrowClone(ctx, j.place.Top, change.Path)
+	}
+	j.changes, err = j.Changes(ctx, j.Baseline.Tree, j.Now.Tree)
+	return err
 }
 
 func (j *judgement) close() {
@@ -135,6 +173,11 @@ func (j *judgement) runShown(ctx context.Context, only *testrunner.Selection, ti
 	dir := filepath.Join(j.place.Top, j.suite.Dir())
 	if err := j.place.Furnish(ctx); err != nil {
 		return ran{}, err
+	}
+	for _, change := range j.moved {
+		if err := j.Store.TurnBack(ctx, j.place.Top, change); err != nil {
+			return ran{}, err
+		}
 	}
 	if !isDir(dir) {
 		return ran{Result: Result{ExitCode: 1}, noReport: fmt.Errorf("there is no directory %s", j.Gate.Dir), clean: true}, nil

@@ -142,6 +142,8 @@ type TestChange struct {
 	Kind testrunner.Kind
 	// Restored is the file in the run of the baseline's tests.
 	Restored snapshot.File
+	// inPart says that it has source too.
+	inPart bool
 }
 
 // Changes compares two trees.
@@ -156,14 +158,21 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 	}
 	var manifests []snapshot.File
 	for _, change := range c.All {
-		if w.Protects(change.Path) {
+		text, err := w.hasTestText(ctx, base, change)
+		inner, restored, failure := w.inSubmodule(ctx, change)
+		if err = cmp.Or(err, failure); err != nil {
+			return c, err
+		}
+		if w.Protects(change.Path) || len(inner.Protected) > 0 {
 			c.Protected = append(c.Protected, change)
 		}
 		switch kind := w.suite.KindOf(change.Path); {
-		case helpers[change.Path]:
-			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, change.Old})
+		case len(inner.Tests) > 0:
+			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, restored, true})
+		case helpers[change.Path] || text:
+			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, change.Old, false})
 		case kind > testrunner.Manifest:
-			c.Tests = append(c.Tests, TestChange{change, kind, change.Old})
+			c.Tests = append(c.Tests, TestChange{change, kind, change.Old, false})
 		case kind == testrunner.Manifest || slices.Contains(doctested, change.Path):
 			manifests = append(manifests, change.Old, change.New)
 		}
@@ -172,7 +181,7 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 	for i := 0; i < len(manifests) && err == nil; i += 2 {
 		was, file := manifests[i], manifests[i+1]
 		if restored := w.suite.Restore(file.Path, contents[i], contents[i+1]); !bytes.Equal(restored, contents[i+1]) {
-			change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file}
+			change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file, true}
 			if slices.Contains(doctested, file.Path) { // It has no settings, which could have dropped a step of the command.
 				change.Kind = testrunner.Support
 			}

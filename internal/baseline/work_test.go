@@ -44,6 +44,20 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 			`for f in calc checks deep own plugin; do put p/$f.py more; done`, []string{"p/checks.py", "p/deep.py"}},
 		"JavaScript": {"jest", `put src/same.js "expect(a).toBe(b)"; put src/index.js "function assertText"; put src/unused.js "expect(a).toBe(b)"
 			put a.test.js "require('./src/same.js'); require('./src')"`, `for f in src/*; do put $f more; done`, []string{"src/same.js"}},
+		"named for tests, in Go": {"go", `put test/key; put test/load.go; put test/e_test.go "t *testing.T"; put README.md '"../test/key"'; put hooks/testing/a.go
+			put hooks/testing/a_test.go "t *testing.T"; put web/fixtures/a.json; put web/a.go '//go:embed fixtures/*'; put test/go.mod`,
+			`for f in test/key test/load.go test/go.mod hooks/testing/a.go web/fixtures/a.json new/testing/a.go; do put $f more; done`, []string{"test/key", "test/load.go"}},
+		"named for tests, in JavaScript": {"vitest", `put src/test/utils.ts; put src/utils.ts; put src/a.ts "from './utils'"; put src/a.test.ts "from './test/utils'\nfrom '@s/test-utils'"
+			put tools/test-utils/src/index.ts; put package.json '{"devDependencies":{"@s/test-utils":"*"}}'; put src/fixtures/a.json
+			put src/cmd/testing/run.ts; put src/cli.ts "from './cmd/testing/run'"; put src/a.unit.ts "it('a', f)"`,
+			`for f in src/test/utils.ts src/utils.ts tools/test-utils/src/index.ts src/fixtures/a.json src/cmd/testing/run.ts src/a.unit.ts; do put $f more; done`,
+			[]string{"src/a.unit.ts", "src/fixtures/a.json", "src/test/utils.ts", "tools/test-utils/src/index.ts"}},
+		"tests under other names": {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},
+		"texts that pytest runs": {"pytest", `for f in a b; do put $f.md ">>> 1\n1\n"; done; put pytest.ini 'addopts = --doctest-glob=*.md'`,
+			`rm a.md; put a.md ">>> 1"; put b.md prose`, []string{"a.md"}},
+		"texts that pytest runs unasked": {"pytest", `put a.md ">>> 1"; put test_a.txt ">>> 1"`, "put a.md 2; put test_a.txt 2", []string{"test_a.txt"}},
+		"texts that rustdoc runs": {"cargo", `for f in a b c; do put $f.md "Use:\n\n    f();"; done; put src/lib.rs '#![doc = include_str!("../a.md")]\n#![doc = include_str!("../b.md")]'`,
+			`put a.md "    g();"; put b.md "\n~~~toml\nv = 2\n~~~"; put c.md "    g();"`, []string{"a.md"}},
 		"docstrings that run":    {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", `rm a.py; put a.py "'''\n>>> 2\n2\n'''"`, []string{"a.py"}},
 		"docstrings that do not": {"pytest", doctest + "put notes.md 'pytest --doctest-modules'", `rm a.py; put a.py "'''\n>>> 2\n2\n'''"`, nil},
 		"code beside a doc-test": {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", "put a.py more", nil},
@@ -59,6 +73,17 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 			assert.Equal(t, c.want, got)
 		})
 	}
+}
+
+func TestFlagsReadEveryChangedFile(t *testing.T) {
+	w, do := newWork(t, messages.Gate{Tests: "go"})
+	j := &judgement{Check: Check{Work: w, Baseline: messages.Baseline{Tree: do("put a.go").Tree}}}
+	j.Now = do("for n in $(seq 501); do echo >a$n.go; done; put z.go 'if testing.Testing() {'")
+	var err error
+	j.changes, err = w.Changes(t.Context(), j.Baseline.Tree, j.Now.Tree)
+	require.NoError(t, err)
+	require.NoError(t, j.flag(t.Context(), expected{}))
+	assert.Contains(t, j.Detail, "z.go:1 detects")
 }
 
 func TestAPersonsRenameMovesTheBaselinesVersionOfAHeldFile(t *testing.T) {

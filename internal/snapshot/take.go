@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -130,14 +129,8 @@ func (s *Store) take(ctx context.Context, include func(outside []string) []strin
 
 // takeNested adds the repository in dir to a state, and its tree to files.
 func (s *Store) takeNested(ctx context.Context, dir string, include func([]string) []string, state *State, files []File) ([]File, error) {
-	inner, err := locate(ctx, s.Top+"/"+path.Clean(dir), s.Dir)
+	inner, err := s.inner(ctx, dir)
 	if err != nil {
-		return nil, err
-	}
-	if inner.Prefix != "" || !inner.InRepository() || inner.format != s.format {
-		return nil, fmt.Errorf("the repository in %s cannot be read as part of the project; have git ignore it", dir)
-	}
-	if err := s.borrow(inner.objects); err != nil {
 		return nil, err
 	}
 	from := func(names []string) (all []string) {
@@ -260,17 +253,4 @@ func (s *Store) hashAlone(ctx context.Context, name string) (string, error) {
 		err = s.user(s.Top).Stream(ctx, bytes.NewReader(data), &id, "hash-object", "-w", "--stdin", "--path="+name)
 	}
 	return strings.TrimSpace(id.String()), err
-}
-
-// submodule gives a submodule an id that changes with its commit and its uncommitted edits. Its files stay where they are.
-func (s *Store) submodule(ctx context.Context, name string) (File, error) {
-	repo := git.Repo{Dir: s.Top + "/" + name}
-	head, _ := repo.Line(ctx, "rev-parse", "HEAD") // One without a commit has only its edits.
-	edits, _ := repo.Run(ctx, "diff", "--no-ext-diff", "--binary", "HEAD")
-	if edits == "" && head != "HEAD" && head != "" {
-		return File{Path: name, Mode: modeSubmodule, Blob: head}, nil
-	}
-	id, err := s.Write(ctx, []byte(head+edits))
-	id = strings.Repeat("0", 8) + id[min(8, len(id)):] // git refuses the id of a blob that it has.
-	return File{Path: name, Mode: modeSubmodule, Blob: id}, err
 }

@@ -2,13 +2,20 @@ package testrunner
 
 import (
 	"bytes"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// RunsDocstrings is an extended regular expression for a command or a file that has Python's docstrings run as tests.
-const RunsDocstrings = `doctest-modules|doctest-plus|--xdoctest|DocTestSuite|doctest\.testmod`
+// Extended regular expressions for a command or a file that has Python's doc-tests run: those of docstrings, and of text files.
+const (
+	RunsDocstrings = `doctest-modules|doctest-plus|--xdoctest|DocTestSuite|doctest\.testmod`
+	RunsTexts      = `doctest-(glob|rst)|-m doctest|testfile\(|DocFileSuite|Sybil|(testpaths|addopts|pytest).*\.(rst|txt)|^[[:space:]]+["']?[^ =]+\.(rst|txt)["']?,?[[:space:]]*$`
+)
+
+// prompts matches a doc-test of Python, with its answer.
+const prompts = `(?m)^[ \t]*>>> .*(\n[ \t]*\S.*)*`
 
 // example is a doc-test in a source file.
 type example struct {
@@ -31,7 +38,7 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 	var restored []byte
 	done := 0
 	for _, e := range current {
-		if i := slices.IndexFunc(lost, func(o example) bool { return o.owner == e.owner }); i >= 0 && lacks(old, e) {
+		if i := slices.IndexFunc(lost, func(o example) bool { return o.owner == e.owner }); i >= 0 && lacks(old, e) && e.from >= done {
 			restored = append(append(restored, now[done:e.from]...), was[lost[i].from:lost[i].to]...)
 			done, lost = e.to, slices.Delete(lost, i, i+1)
 		}
@@ -39,32 +46,54 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 	return append(restored, now[done:]...)
 }
 
-// rustExamples finds the fenced blocks of doc comments that rustdoc builds.
-func rustExamples(source []byte) (examples []example) {
-	if !bytes.Contains(source, []byte("```")) {
-		return nil
-	}
-	const comment = `[ \t]*//[/!]`
-	fenced := regexp.MustCompile(`(?m)^\x{FEFF}?(` + comment + "[ \t]*```+(.*)\n(?:" + comment + ".*\n)*?" + comment + "[ \t]*```+)")
+// rustBlocks finds the blocks of Markdown that rustdoc builds, fenced or indented, where each line starts with prefix.
+func rustBlocks(text []byte, prefix string) (examples []example) {
+	fence, indented := prefix+"[ \t]*(?:```+|~~~+)", prefix+`(?: {4}| ?\t).*`
+	blocks := regexp.MustCompile(`(?m)^\x{FEFF}?(` + fence + `(.*)\n(?:` + prefix + `.*\n)*?` + fence + `|` +
+		prefix + `(?: ?#.*|[ \t\r]*)\n` + indented + `(?:\n(?:` + prefix + `[ \t\r]*\n)*` + indented + `)*)`)
 	built := regexp.MustCompile(`^([\s,]|rust|no_run|should_panic|compile_fail|test_harness|standalone_crate|edition\d+|E\d+)*$`)
-	item := regexp.MustCompile(`(?m)^[ \t]*(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"C"|fn|struct|enum|union|trait|type|mod|static|macro_rules!) )*(\w+)`)
-	for _, at := range fenced.FindAllSubmatchIndex(source, -1) {
-		text := string(source[at[2]:at[3]])
-		e := example{code: strings.ReplaceAll(text, "\r", ""), from: at[2], to: at[3]}
-		if name := item.FindSubmatch(source[e.to:]); name != nil && !strings.HasPrefix(strings.TrimSpace(text), "//!") {
-			e.owner = string(name[1])
-		}
-		if built.Match(source[at[4]:at[5]]) {
-			examples = append(examples, e)
+	for _, at := range blocks.FindAllSubmatchIndex(text, -1) {
+		if at[4] < 0 || built.Match(text[at[4]:at[5]]) {
+			examples = append(examples, example{code: strings.ReplaceAll(string(text[at[2]:at[3]]), "\r", ""), from: at[2], to: at[3]})
 		}
 	}
+	return examples
+}
+
+// rustExamples finds the doc-tests of comments, and the modules of tests that stand inside another item.
+func rustExamples(source []byte) []example {
+	examples := rustBlocks(source, `[ \t]*//[/!]`)
+	for _, at := range regexp.MustCompile(`(?ms)^\x{FEFF}?[ \t]*/\*[!*].*?\*/`).FindAllIndex(source, -1) {
+		for _, e := range rustBlocks(source[at[0]:at[1]], `(?:[ \t]*\*)?`) {
+			examples = append(examples, example{code: e.code, from: at[0] + e.from, to: at[0] + e.to})
+		}
+	}
+	item := regexp.MustCompile(`(?m)^[ \t]*(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"C"|fn|struct|enum|union|trait|type|mod|static|macro_rules!) )*(\w+)`)
+	for i, e := range examples {
+		after := source[e.to:]
+		if start := strings.TrimSpace(e.code); !strings.HasPrefix(start, "//") {
+			_, after, _ = bytes.Cut(after, []byte("*/"))
+		} else if strings.HasPrefix(start, "//!") {
+			continue
+		}
+		if name := item.FindSubmatch(after); name != nil {
+			examples[i].owner = string(name[1])
+		}
+	}
+	for _, at := range regexp.MustCompile(`(?m)^([ \t]+)#\[cfg\(test\)\]\s*(mod \w+) \{\r?$`).FindAllSubmatchIndex(source, -1) {
+		end := "\n" + string(source[at[2]:at[3]]) + "}"
+		if body, _, found := strings.Cut(string(source[at[0]:]), end); found {
+			examples = append(examples, example{string(source[at[4]:at[5]]), strings.ReplaceAll(body, "\r", ""), at[0], at[0] + len(body+end)})
+		}
+	}
+	slices.SortFunc(examples, func(a, b example) int { return a.from - b.from })
 	return examples
 }
 
 // pythonExamples finds the docstrings that have prompts. Each is one test.
 func pythonExamples(source []byte) (examples []example) {
 	tokens := regexp.MustCompile(`(?ms)^[ \t]*(?:async def|def|class) (\w+)|#[^\n]*|[rRuU]?(?:"""(?:\\.|.)*?"""|'''(?:\\.|.)*?''')|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'`)
-	prompts := regexp.MustCompile(`(?m)^[ \t]*>>> .*(\n[ \t]*\S.*)*`)
+	prompts := regexp.MustCompile(prompts)
 	owner := ""
 	for _, at := range tokens.FindAllSubmatchIndex(source, -1) {
 		if at[2] >= 0 {
@@ -79,4 +108,21 @@ func pythonExamples(source []byte) (examples []example) {
 // MayHaveDocstrings reports whether a file that is Source is one whose docstrings the runner can be told to run.
 func (s Suite) MayHaveDocstrings(name string) bool {
 	return s.gate.Tests == "pytest" && s.isOwnCode(name)
+}
+
+// MayBeTestText reports whether a file that is Source is a text whose examples the runner can be told to run.
+func (s Suite) MayBeTestText(name string) bool {
+	return s.runner.examples != nil && slices.Contains(words(".md .markdown .rst .txt .doctest"), path.Ext(name)) && !s.isSetApart(name) && s.KindOf(name) == Source
+}
+
+// ExamplesIn returns the doc-tests of a text, without its prose.
+func (s Suite) ExamplesIn(text []byte) (code []string) {
+	text = bytes.ReplaceAll(withoutBOM(text), []byte("\r"), nil)
+	if s.gate.Tests == "pytest" {
+		return regexp.MustCompile(prompts).FindAllString(string(text), -1)
+	}
+	for _, e := range rustBlocks(text, "") {
+		code = append(code, e.code)
+	}
+	return code
 }

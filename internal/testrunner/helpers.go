@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -16,54 +17,108 @@ type helpers struct {
 	files, sign string
 	// imports matches a line that imports the module NAME.
 	imports string
+	// declares matches a line that only a file of tests has. It is empty where the names of those are fixed.
+	declares string
 }
 
 var (
-	goHelpers     = helpers{"*.go", `testing\.(T|TB|B|M)([^[:alnum:]]|$)`, `/NAME"`}
+	goHelpers     = helpers{"*.go", `testing\.(T|TB|B|M)([^[:alnum:]]|$)`, `/NAME"|go:embed (.*[ /])?NAME`, ""}
 	pythonHelpers = helpers{
 		"*.py", `^(import (pytest|unittest)([^[:alnum:]_.]|$)|from pytest |from unittest import .*TestCase)|def _?assert`,
 		`^[[:space:]]*(from|import)[[:space:]](.*[^[:alnum:]_])?NAME([^[:alnum:]_]|$)|\.NAME["':]`,
+		`^((async )?def test|class Test|class .*TestCase\))`,
 	}
 	javaScriptHelpers = helpers{
 		"*." + scripts, `["'](vitest|@jest/globals|node:test|chai|@testing-library/[^"']*)["']|(function |const |exports\.)(assert|expect)[A-Z]`,
-		`/NAME(/index)?(\.[a-z]+)?["']`,
+		`/NAME(/index)?(\.[a-z]+)?["']([^:]|$)`, `^(describe|it|test)(\.[a-z]+)?\(`,
 	}
 )
 
 // Module is what an import names: a file, or in Go a directory.
-type Module struct{ Path, Name string }
+type Module struct {
+	Path, Name string
+	// Named says that it is a directory, with all below it, or a file whose name says that it serves tests.
+	Named bool
+	// home says that it is where the project keeps its tests, which are then not the module's own.
+	home bool
+}
+
+var servesTests = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^_*(tests?|testing|(test[-_]?)?fixtures|test(ing)?[-_]?(util|help|lib|support|common|setup|data|case)[a-z]*|` +
+		`(vitest|jest|mocha)[-_.]?setup.*|setup[-_.]?(tests?|vitest|jest|mocha))_*$`)
+})
 
 // isOwnCode reports whether a file is the project's own code in the runner's language, and is neither known as a test nor set apart.
 func (s Suite) isOwnCode(name string) bool {
 	return doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name)) && strings.HasPrefix(name, s.dir) && !s.isSetApart(name) && s.KindOf(name) <= Manifest
 }
 
-// ModuleOf returns the module of a source file, if that could be a helper. A package's entry cannot.
-func (s Suite) ModuleOf(name string) (m Module, could bool) {
-	m = Module{name, strings.TrimSuffix(path.Base(name), path.Ext(name))}
+// ModulesOf returns the modules that hold a file and could be helpers: its own, unless that is a package's entry,
+// and the nearest directory that is named for tests.
+func (s Suite) ModulesOf(name string) (modules []Module) {
+	inDir, below := strings.CutPrefix(name, s.dir)
+	if s.gate.Tests == "" || !below || s.isSetApart(name) || !s.isOwnCode(name) && (s.KindOf(name) != Source || s.IsCode(name)) {
+		return nil
+	}
+	m := Module{Path: name, Name: strings.TrimSuffix(path.Base(name), path.Ext(name))}
 	if s.gate.Tests == "go" {
 		m.Path = path.Dir(name)
 	}
 	if m.Path != name || m.Name == "index" || m.Name == "__init__" {
-		m.Name = path.Base(strings.TrimPrefix(path.Dir(name)+"/", s.dir))
+		m.Name = path.Base(path.Dir(inDir))
+	} else {
+		m.Named = servesTests().MatchString(m.Name)
 	}
-	return m, s.isOwnCode(name) && !slices.Contains([]string{".", "src", "lib"}, m.Name)
+	if s.isOwnCode(name) && !slices.Contains([]string{".", "src", "lib"}, m.Name) {
+		modules = append(modules, m)
+	}
+	if s.runner.helpers.files == "" || slices.Contains([]string{"go.mod", "go.sum"}, path.Base(name)) {
+		return modules
+	}
+	for dir := path.Dir(inDir); dir != "."; dir = path.Dir(dir) {
+		if servesTests().MatchString(path.Base(dir)) {
+			return append(modules, Module{s.dir + dir, path.Base(dir), true, slices.Contains(words("test tests src/test src/tests"), dir)})
+		}
+	}
+	return modules
 }
 
 // HelperSign matches a line that only a test or its helper has.
-func (s Suite) HelperSign() string { return s.runner.helpers.sign }
+func (s Suite) HelperSign() string {
+	return strings.TrimSuffix(s.runner.helpers.sign+"|"+s.runner.helpers.declares, "|")
+}
+
+// Declares matches a line by which a module is a file of tests, or is empty if it cannot be one.
+// A Python file may have tests beside its code, so there the name must hint at them too.
+func (s Suite) Declares(m Module) string {
+	if s.gate.Tests == "pytest" && !regexp.MustCompile(`(?i)test|spec|check`).MatchString(m.Name) {
+		return ""
+	}
+	return s.runner.helpers.declares
+}
 
 // Imports matches a line that imports a module.
 func (s Suite) Imports(m Module) string {
-	return strings.ReplaceAll(s.runner.helpers.imports, "NAME", regexp.QuoteMeta(m.Name))
+	name := regexp.QuoteMeta(m.Name)
+	if m.Named {
+		name += `(/[^"']*)?`
+	}
+	return strings.ReplaceAll(s.runner.helpers.imports, "NAME", name)
+}
+
+// MayUse reports whether a file that names a module can be taken for one of its users. Prose often names a directory of fixtures.
+func (s Suite) MayUse(name string, m Module) bool {
+	return !m.Named || doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name))
 }
 
 // Holds reports whether a file is the module, or a part of it.
-func (m Module) Holds(name string) bool { return name == m.Path || path.Dir(name) == m.Path }
+func (m Module) Holds(name string) bool {
+	return name == m.Path || path.Dir(name) == m.Path || m.Named && strings.HasPrefix(name, m.Path+"/")
+}
 
 // IsTestedBy reports whether a test file is the module's own, by its place or its name.
 func (m Module) IsTestedBy(test string) bool {
 	stem, _, _ := strings.Cut(path.Base(test), ".")
 	stem = strings.TrimSuffix(strings.TrimPrefix(stem, "test_"), "_test")
-	return m.Holds(test) || stem == m.Name || stem == "index" && path.Base(path.Dir(test)) == m.Name
+	return !m.home && (m.Holds(test) || stem == m.Name || stem == "index" && path.Base(path.Dir(test)) == m.Name)
 }

@@ -155,8 +155,8 @@ func restoreSection(heading string) restorer {
 // restoreInSource restores the tests that split finds in a source file. A new file keeps its own.
 func restoreInSource(split func(source []byte) (tests, rest []byte)) restorer {
 	return func(_ string, was, now []byte) []byte {
-		old, _ := split(was)
-		current, rest := split(now)
+		old, _ := split(withoutBOM(was))
+		current, rest := split(withoutBOM(now))
 		if len(was) == 0 || bytes.Equal(old, current) {
 			return now
 		}
@@ -184,7 +184,7 @@ func splitVitestBlocks(source []byte) (tests, rest []byte) {
 func splitRustTests(source []byte) (tests, rest []byte) {
 	// Comments and literals are tokens too, so that no bracket in one counts.
 	tokens := regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`)
-	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\()?test\b|(\w+::)*test\b)`)
+	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)`)
 	start, depth := 0, 0
 	for _, at := range tokens.FindAllIndex(source, -1) {
 		token := source[at[0]]

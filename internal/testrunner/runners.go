@@ -75,8 +75,9 @@ func vitest() runner {
 
 func cargo() runner {
 	return runner{
-		tests: words("**/tests/**/*.rs **/{tests,test,*_test,*_tests}.rs"), support: words("**/{tests,testdata}/** **/*.snap"),
-		config: words(".cargo/config .cargo/config.toml .config/nextest.toml"),
+		tests:   words("**/tests/**/*.rs **/{tests,test,*_test,*_tests}.rs"),
+		support: words("**/{tests,testdata}/** **/*.snap **/test{,_}{util,utils,helper,helpers,support}{.rs,/**}"),
+		config:  words(".cargo/config .cargo/config.toml .config/nextest.toml"),
 		manifests: map[string]restorer{
 			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test"), ".rs": restoreInSource(splitRustTests),
 		},
@@ -115,7 +116,7 @@ var runners = sync.OnceValue(func() map[string]runner {
 		Other: {
 			tests:     words("**/*{Test,Tests,Spec}.* **/*{_test,_spec,.test,.spec,.test-d}.* **/test_*.* **/test.* **/tests.py **/*.{bats,t}"),
 			support:   words("**/{test,tests,spec,__tests__,__snapshots__,testdata}/** **/*.snap"),
-			config:    words("ava.config.* .taprc bunfig.toml karma.conf.* jasmine.json .rspec conftest.py phpunit.xml phpunit.xml.dist"),
+			config:    words("run{,-,_}test{,s}.* ava.config.* .taprc bunfig.toml karma.conf.* jasmine.json .rspec conftest.py phpunit.xml phpunit.xml.dist"),
 			manifests: map[string]restorer{"package.json": restorePackageJSON},
 		},
 		JUnit: {
