@@ -10,7 +10,7 @@ import (
 // Limits of baselines.
 const (
 	// BaselineRetention is how long a baseline outlives the last turn of an agent in its work tree.
-	BaselineRetention = 7 * 24 * time.Hour
+	BaselineRetention = min(7*24*time.Hour, maxRetention)
 	// MaxTurns bounds the agents whose turns one baseline knows of, and MaxTurnAge how long a turn counts without an end.
 	MaxTurns   = 256
 	MaxTurnAge = 24 * time.Hour

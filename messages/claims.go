@@ -209,8 +209,12 @@ type CleanedTrees struct {
 	Trees []CleanedTree `json:"trees"`
 }
 
-// KeptFilesRetention is how long the files that an agent made and that did not land outlive their work tree.
-const KeptFilesRetention = 14 * 24 * time.Hour
+const (
+	// TreeRetention is how long a work tree with work that has not landed outlives both its task and its last change.
+	TreeRetention = min(14*24*time.Hour, maxRetention)
+	// KeptFilesRetention is how long the files that an agent made and that did not land outlive their work tree.
+	KeptFilesRetention = min(14*24*time.Hour, maxRetention)
+)
 
 // ReopenTask blocks a done task whose work, which landed as Commit, the target has lost.
 type ReopenTask struct {

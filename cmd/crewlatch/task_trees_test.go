@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -228,4 +229,38 @@ func TestATaskInTheQueueDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T
 	}))
 	assert.Equal(t, "mine", w.git(w.Dir, "show", "main:shared"))
 	assert.Empty(t, w.git(w.Dir, "log", "--full-history", "--format=%H", "main", "--", "secret"))
+}
+
+func TestATreeThatOutlivesItsTaskGoesOnceItIsAbandonedAndItsWorkStays(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n- [ ] Second\n- [ ] Third\n")
+	ann := serve(t, w.World, "ann")
+	first, second := w.claim(ann, "task-1", rig.Files{"deep/loose": "first"}), w.claim(ann, "task-2", nil)
+	require.NoError(t, w.Commit(second.Dir, rig.Files{"committed": "second"}))
+	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"cancel"}`)
+	call[messages.Task](t, ann, "task_update", `{"id":"task-2","action":"cancel"}`)
+	age := func(paths ...string) {
+		for _, path := range paths {
+			require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(-messages.TreeRetention-time.Hour)))
+		}
+	}
+	assert.NotContains(t, cli(t, w.World, 0, "task", "clean").Stdout, "removed")
+	for _, dir := range []string{first.Dir, second.Dir} {
+		age(dir+".ended", w.git(dir, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD"))
+	}
+	cli(t, w.World, 0, "task", "clean")
+	assert.DirExists(t, first.Dir, "a file in it is new")
+	assert.NoDirExists(t, second.Dir)
+	assert.Equal(t, "second", w.git(w.Dir, "show", second.Branch+":committed"))
+
+	// A new tree makes room, also where the hub has forgotten the task.
+	forgotten := filepath.Join(filepath.Dir(first.Dir), "task-9-old-abcd")
+	w.git(w.Dir, "worktree", "move", first.Dir, forgotten)
+	w.git(forgotten, "branch", "-m", messages.TaskBranchPrefix+"task-9-old-abcd")
+	require.NoError(t, os.Rename(first.Dir+".ended", forgotten+".ended"))
+	age(filepath.Join(forgotten, "deep/loose"), w.git(forgotten, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD"))
+	w.claim(ann, "task-3", nil)
+	assert.NoDirExists(t, forgotten)
+	assert.FileExists(t, filepath.Join(filepath.Dir(forgotten), ".kept/task-9-old-abcd/deep/loose"))
+	assert.Empty(t, w.git(w.Dir, "branch", "--list", "*task-9-*"))
 }

@@ -20,37 +20,51 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// keptDir is beside the work trees. It has a directory for each removed tree in which an agent made files that did not land.
-const keptDir = ".kept"
+const (
+	// keptDir is beside the work trees. It has a directory for each removed tree in which an agent made files that did not land.
+	keptDir = ".kept"
+	// endedSuffix names the file that stands beside a work tree from the time that it first outlives its task.
+	// It holds the commit that has landed, if any, since the hub may forget or reopen the task.
+	endedSuffix = ".ended"
+	// ownRemoval is the time that a task's finish has to remove its tree, and tell its agent, before any claim does.
+	ownRemoval = 10 * time.Second
+)
 
-// remove deletes the work tree and its branch if all that they hold has landed, or was not meant to.
-// With force it deletes the tree whatever that holds, and leaves a branch that has not landed.
+// remove deletes the work tree if all that it holds has landed or was not meant to, or if it is abandoned. The files
+// that are not committed are saved first, except with force. Its branch goes with it, unless that has commits which have not landed.
 func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
 	outcome := messages.CleanedTree{ID: w.task.ID, Dir: w.at.Top}
-	head, _ := w.repo.ResolveCommit(ctx, "HEAD")
-	uncommittedOnly := slices.Contains(w.bases(), head)
-	finished := w.task.State == messages.TaskDone && w.task.Gate == messages.NoGate
-	landed := w.task.Evidence != nil && w.task.Evidence.Status == messages.LandingLanded
-	uncommitted, err := w.repo.Uncommitted(ctx, "--ignore-submodules=none")
-	switch {
-	case w.task.State == messages.TaskClaimed || w.task.State == messages.TaskLanding:
+	if w.task.State == messages.TaskClaimed || w.task.State == messages.TaskLanding {
 		outcome.Kept = "the task is " + string(w.task.State)
+		return outcome
+	}
+	head, _ := w.repo.ResolveCommit(ctx, "HEAD")
+	uncommittedOnly, landed := slices.Contains(w.bases(), head), w.landedHead()
+	finished := w.task.State == messages.TaskDone && w.task.Gate == messages.NoGate
+	uncommitted, err := w.repo.Uncommitted(ctx, "--ignore-submodules=none", "--untracked-files=all")
+	if failpoint.On(failpoint.RemoveDirtyTree) {
+		uncommitted = nil
+	}
+	switch {
 	case force:
-	case !landed && !finished:
-		outcome.Kept = "its work has not landed"
-	case landed && head != w.task.Evidence.Head || finished && !uncommittedOnly:
-		outcome.Kept = "it has commits that have not landed"
 	case err != nil:
 		outcome.Kept = err.Error()
-	case len(uncommitted) > 0 && !finished && !failpoint.On(failpoint.RemoveDirtyTree):
+	case w.isAbandoned(ctx, uncommitted):
+	case landed == "" && !finished:
+		outcome.Kept = "its work has not landed"
+	case landed != "" && head != landed || finished && !uncommittedOnly:
+		outcome.Kept = "it has commits that have not landed"
+	case len(uncommitted) > 0 && !finished:
 		outcome.Kept = "it has uncommitted files: " + strings.Join(lander.Named(uncommitted), ", ")
-	case finished:
-		outcome.Saved, err = w.save(ctx, slices.Concat(uncommitted, w.madeAndIgnored(ctx)))
-	default:
-		outcome.Saved, err = w.save(ctx, w.madeAndIgnored(ctx))
 	}
 	if outcome.Kept != "" {
+		if w.task.State.Ended() && !exists(w.at.Top+endedSuffix) {
+			_ = writeWhole(w.at.Top+endedSuffix, []byte(landed), 0o666) // Without it the tree stays.
+		}
 		return outcome
+	}
+	if !force {
+		outcome.Saved, err = w.save(ctx, slices.Concat(uncommitted, w.madeAndIgnored(ctx)))
 	}
 	if err == nil || force {
 		w.Lander.Gates.Retire(ctx, w.at.Top)
@@ -58,14 +72,46 @@ func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
 	}
 	if outcome.Removed = err == nil; err != nil {
 		outcome.Kept = err.Error()
-	} else if landed { // What stays behind if this fails is a branch whose work has landed.
-		_, _ = w.target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+w.task.Tree.Branch, w.task.Evidence.Head)
-	} else if finished && uncommittedOnly {
-		_, _ = w.target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+w.task.Tree.Branch, head)
+		return outcome
 	}
+	if w.task.State.Ended() && uncommittedOnly {
+		landed = head
+	}
+	if landed != "" { // It fails for a branch that has gone on. Any other that stays behind holds no work.
+		_, _ = w.target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+w.task.Tree.Branch, landed)
+	}
+	_ = os.Remove(w.at.Top + endedSuffix) // Mostly there is none.
 	expireSaved(filepath.Dir(w.at.Top))
 	_ = place.Vacate(ctx, filepath.Dir(w.at.Top)) // The next removal tries again.
 	return outcome
+}
+
+// landedHead returns the commit of the tree's branch that has landed, or "".
+func (w *work) landedHead() string {
+	if l := w.task.Evidence; l != nil && l.Status == messages.LandingLanded {
+		return l.Head
+	}
+	head, _ := os.ReadFile(w.at.Top + endedSuffix) // Mostly there is none.
+	return string(head)
+}
+
+func changedWithin(path string, d time.Duration) bool {
+	info, err := os.Lstat(path)
+	return err == nil && time.Since(info.ModTime()) < d
+}
+
+// isAbandoned reports whether the tree has outlived its task, and nobody has worked in it, for TreeRetention.
+// One that has left its branch may have commits that nothing else keeps.
+func (w *work) isAbandoned(ctx context.Context, uncommitted []string) bool {
+	signs := []string{w.at.Top + endedSuffix, filepath.Join(w.at.GitDir, "logs", "HEAD")}
+	for _, name := range uncommitted {
+		signs = append(signs, filepath.Join(w.at.Top, name))
+	}
+	if !w.task.State.Ended() || !exists(signs[0]) || slices.ContainsFunc(signs, func(path string) bool { return changedWithin(path, messages.TreeRetention) }) {
+		return false
+	}
+	own, _ := w.onOwnBranch(ctx)
+	return own
 }
 
 // strip removes the packages of a tree that nobody works in. The next claim provides them again.
@@ -130,6 +176,9 @@ func (w *work) save(ctx context.Context, names []string) (where string, err erro
 	where = messages.Clip(fmt.Sprintf("Files that it made and that did not land are kept for %d days in %s: %s",
 		messages.KeptFilesRetention/(24*time.Hour), dir, strings.Join(lander.Named(saved), ", ")), messages.MaxTaskNote)
 	_, unnoted := actors.AskHub(ctx, w.hub, messages.UpdateTask{TaskUpdate: messages.TaskUpdate{ID: w.task.ID, Action: messages.TaskNoteAction, Note: where}})
+	if messages.CodeOf(unnoted) == messages.NotFound { // The hub has forgotten the task.
+		return where, err
+	}
 	return where, errors.Join(err, unnoted)
 }
 
@@ -160,28 +209,60 @@ func (c *Claims) clean(ctx context.Context, force []string, strip bool) (message
 		return cleaned, err
 	}
 	for _, checkout := range checkouts {
-		name := filepath.Base(checkout.Dir)
-		if lander.TaskOf(name) == "" {
-			continue
-		}
-		task, err := actors.AskHub(ctx, c.hub, messages.AwaitTask{ID: lander.TaskOf(name)})
-		if err != nil && messages.CodeOf(err) != messages.NotFound {
+		task, err := c.taskIn(ctx, target, checkout.Dir)
+		if err != nil {
 			return cleaned, err
 		}
-		if task.Tree != nil && filepath.Base(task.Tree.Branch) == name { // It may have gone on elsewhere since.
-			task.Tree = &messages.TaskTree{Branch: task.Tree.Branch, Dir: checkout.Dir, Repository: target.Common, Machine: machine()}
-			if w, err := c.at(ctx, task, target); err == nil {
-				forced := slices.ContainsFunc(force, func(id string) bool { return messages.TaskNumber(id) == messages.TaskNumber(task.ID) })
-				outcome := w.remove(ctx, forced)
-				if strip && !outcome.Removed {
-					_ = w.strip(ctx) // It only frees space.
-				}
-				cleaned.Trees = append(cleaned.Trees, outcome)
+		if w, err := c.at(ctx, task, target); err == nil {
+			forced := slices.ContainsFunc(force, func(id string) bool { return messages.TaskNumber(id) == messages.TaskNumber(task.ID) })
+			outcome := w.remove(ctx, forced)
+			if strip && !outcome.Removed {
+				_ = w.strip(ctx) // It only frees space.
 			}
+			cleaned.Trees = append(cleaned.Trees, outcome)
 		}
 	}
 	c.Sweep(ctx)
 	return cleaned, nil
+}
+
+// taskIn returns the task whose work tree a directory is, with that as its Tree, although it may have gone on elsewhere since.
+// It has no Tree if there is none. A tree that this hub does not know, and has not seen outlive its task, may be another hub's.
+func (c *Claims) taskIn(ctx context.Context, target *lander.Target, dir string) (messages.Task, error) {
+	name := filepath.Base(dir)
+	id := lander.TaskOf(name)
+	if id == "" {
+		return messages.Task{}, nil
+	}
+	task, err := actors.AskHub(ctx, c.hub, messages.AwaitTask{ID: id})
+	switch {
+	case err != nil && messages.CodeOf(err) != messages.NotFound:
+		return messages.Task{}, err
+	case task.Tree != nil && filepath.Base(task.Tree.Branch) == name:
+	case exists(dir + endedSuffix):
+		task = messages.Task{ID: id, State: messages.TaskDone}
+	default:
+		return messages.Task{}, nil
+	}
+	task.Tree = &messages.TaskTree{Branch: messages.TaskBranchPrefix + name, Dir: dir, Repository: target.Common, Machine: machine()}
+	return task, nil
+}
+
+// tidy is what each new work tree does for the others in its directory: it removes those whose time has come.
+// It runs no git for any other, and what it cannot do now, the next one does.
+func (c *Claims) tidy(ctx context.Context, target *lander.Target, trees string) {
+	entries, _ := os.ReadDir(trees)
+	for _, entry := range entries {
+		dir := filepath.Join(trees, entry.Name())
+		if !entry.IsDir() || changedWithin(dir+endedSuffix, messages.TreeRetention) {
+			continue
+		}
+		if task, _ := c.taskIn(ctx, target, dir); task.State.Ended() && time.Since(task.EndedAt) > ownRemoval {
+			if w, err := c.at(ctx, task, target); err == nil {
+				w.remove(ctx, false)
+			}
+		}
+	}
 }
 
 // Sweep deletes the refs that ended tasks and landings have on the remote. What it cannot delete now, the next one does.

@@ -52,6 +52,9 @@ func (c *Claims) Revert(ctx context.Context, id string, progress func(string)) (
 	if !hasLanded(task) {
 		return result, messages.Errorf(messages.InvalidInput, "%s is %s and has no work on the target, so there is nothing to revert", task.ID, task.State)
 	}
+	if w, err := c.open(ctx, task); err == nil { // A reopened task knows its old tree no more.
+		w.remove(ctx, false)
+	}
 	all, err := ListAll(ctx, c.hub, messages.ListTasks{})
 	if err != nil {
 		return result, err

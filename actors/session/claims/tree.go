@@ -209,6 +209,7 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 		if w, err = c.create(ctx, task, target, tip, pushed); err != nil {
 			return claim, err
 		}
+		c.tidy(ctx, target, trees)
 	}
 	release, err := w.hold(ctx)
 	if err != nil {
