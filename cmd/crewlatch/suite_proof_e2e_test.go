@@ -130,3 +130,17 @@ func TestSuiteProofWhereAPartCannotRunOrTheBaselineFlakes(t *testing.T) {
 		})
 	}
 }
+
+func TestSuiteProofRunsTheTestsBesideAFixtureOnlyIfTheNewOnesShowNothing(t *testing.T) {
+	d := dialects()[1]
+	before := steps(d.fix, d.defines("square", "n * 2"), write("tests/rows.txt", "2\n"),
+		appendTo(d.tests, "\ndef test_rows():\n    assert all(calc.square(int(n)) == int(n) ** 2 for n in open('tests/rows.txt'))\n"))
+	work := steps(replace(d.source, "n * 2", "n * n"), appendTo("tests/rows.txt", "5\n"))
+	for shownBy, test := range map[string]string{"test_feature": d.wants("square", 3, 9), "test_rows": d.wants("square", 2, 4)} {
+		t.Run(shownBy, func(t *testing.T) {
+			_, result := d.verdictOn(t, trial{before: before, work: steps(work, d.checks(test))})
+			require.Equal(t, messages.StatusDone, result.Status, "%s", messages.MustJSON(result))
+			require.Equal(t, &messages.Proof{Kind: messages.ProofTested, Tests: []string{d.tests + "::" + shownBy}}, result.Pass.Proof)
+		})
+	}
+}

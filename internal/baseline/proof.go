@@ -58,9 +58,14 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 	if err != nil {
 		return nil, err
 	}
-	// Only where the command will not be kept to a part, as when it runs built copies of the tests, does all of it run.
-	for _, only := range []*testrunner.Selection{j.selecting(l, slices.Concat(candidates, mended)), nil} {
-		if only != nil && !j.suite.Selectable() {
+	// The tests that the work has written mostly show enough, and then the others of their files need not run. Only where the
+	// command will not be kept to a part, as when it runs built copies of the tests, does all of it run.
+	newest := slices.DeleteFunc(slices.Clone(candidates), func(t testreport.Test) bool { _, isFresh := fresh[t.Name]; return !isFresh })
+	for step, tests := range [][]testreport.Test{newest, candidates, candidates} {
+		only, some := j.selecting(l, slices.Concat(tests, mended)), step == 0
+		if step == 2 {
+			only = nil
+		} else if !j.suite.Selectable() || some && (len(tests) == 0 || len(tests) == len(candidates)) {
 			continue
 		}
 		run, err := j.runOn(ctx, oldCode, only, max(minBaselineTime, baselineFactor*own.Took))
@@ -74,7 +79,7 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 		if only != nil && len(mended) > 0 && len(run.Tests) == 0 {
 			continue
 		}
-		if proof, err := j.weigh(ctx, l, sources, sortOut(candidates, fresh, run), only != nil); proof != nil || err != nil {
+		if proof, err := j.weigh(ctx, l, sources, sortOut(tests, fresh, run), only != nil); err != nil || proof != nil && (!some || proof.Kind == messages.ProofTested) {
 			return proof, err
 		}
 	}

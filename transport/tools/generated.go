@@ -64,6 +64,13 @@ func newToolSource(s *session.Session) (t *toolSource, err error) {
 func (t *toolSource) fetchFromHub(ctx context.Context) ([]messages.ToolSpec, error) {
 	bounded, cancel := context.WithTimeout(ctx, messages.ListingTimeout)
 	defer cancel()
+	// A host waits for its first listing, which need not wait until the hub has stored the session's arrival.
+	if !t.session.Joined() && !t.session.Remote() {
+		if reply, err := t.session.AskOnce(bounded, messages.ListToolSpecs{}); err == nil {
+			specs, err := messages.As[messages.ToolSpecs](reply)
+			return specs.Data, err
+		}
+	}
 	specs, err := actors.AskHub(bounded, t.session, messages.ListToolSpecs{})
 	if messages.CodeOf(err) == messages.Cancelled && ctx.Err() == nil {
 		err = messages.Errorf(messages.HubUnreachable, "the hub has not answered in %s; see `crewlatch status`", messages.ListingTimeout)
