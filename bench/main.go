@@ -29,7 +29,7 @@ type scenario struct {
 const longPrefix = "long/"
 
 func scenarios() []scenario {
-	return slices.Concat(coreScenarios, scaleScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios, hookScenarios, teamScenarios, clusterScenarios, taskScenarios, suiteScenarios())
+	return slices.Concat(coreScenarios, scaleScenarios, meshScenarios, shellScenarios, replayScenarios, entityScenarios, hookScenarios, teamScenarios, clusterScenarios, taskScenarios, commandScenarios, suiteScenarios())
 }
 
 func main() {

@@ -102,10 +102,12 @@ func (j *judgement) writtenTests(ctx context.Context, l *layout, all bool) (test
 	return tests, nil
 }
 
-// suspects is what failed last under a gate, and the tree on which a part of the suite has.
+// suspects is what failed last under a gate.
 type suspects struct {
 	Tests []testreport.Test `json:"tests"`
-	Tree  string            `json:"tree,omitempty"`
+	// Tree is the one on which only a part of the suite has failed, and Whole the one on which all of it has just done so.
+	Tree  string `json:"tree,omitempty"`
+	Whole string `json:"whole,omitempty"`
 }
 
 // suspectsFile is one for each work tree, and one for the commits of a repository.
@@ -119,7 +121,9 @@ func (j *judgement) suspectsFile() string {
 func (j *judgement) noteSuspects(failed []testreport.Test, partial bool) {
 	last, _ := readRecord[suspects](j.suspectsFile(), passRetention)
 	next := suspects{Tests: failed[:min(len(failed), maxSuspects)]}
-	if partial {
+	if !partial {
+		next.Whole = j.Now.Tree
+	} else if last.Whole != j.Now.Tree {
 		next.Tree = j.Now.Tree
 	}
 	if len(failed) > 0 || len(last.Tests) > 0 && !j.IsCommit { // Among commits, the next may be of the branch that failed.
@@ -128,7 +132,7 @@ func (j *judgement) noteSuspects(failed []testreport.Test, partial bool) {
 }
 
 // failFirst runs what failed last, and the tests that were added or changed. It reports whether that has failed the work.
-// A work tree that has failed so gets the whole suite next, since a test may need those before it.
+// A tree that has failed only so gets the whole suite next, since a test may need those before it.
 func (j *judgement) failFirst(ctx context.Context) (failed bool, err error) {
 	e, known := j.recall(j.Baseline.Tree)
 	last, _ := readRecord[suspects](j.suspectsFile(), passRetention)
