@@ -136,7 +136,7 @@ func (p *Place) provide(ctx context.Context) error {
 	var err error
 	for _, name := range last.Kept {
 		if !slices.Contains(next.Kept, name) && !p.tracks(name) && p.makeRoom(name) {
-			err = cmp.Or(err, removeAll(p.Top+"/"+name))
+			err = cmp.Or(err, RemoveAll(p.Top+"/"+name))
 		}
 	}
 	if err == nil {
@@ -199,7 +199,7 @@ func (p *Place) provideOne(ctx context.Context, in install, last state, next *st
 func (p *Place) copyAll(ctx context.Context, in install) (err error) {
 	for _, name := range in.paths {
 		if p.slot != nil && !p.tracks(name) && p.makeRoom(name) && !slices.ContainsFunc(in.copies, func(s source) bool { return s.to == name }) {
-			err = cmp.Or(err, removeAll(p.Top+"/"+name))
+			err = cmp.Or(err, RemoveAll(p.Top+"/"+name))
 		}
 	}
 	for _, s := range in.copies {
@@ -270,7 +270,7 @@ func (p *Place) digest(inputs, paths []string) string {
 			case entry.Name() == "__pycache__" && entry.IsDir():
 				return fs.SkipDir
 			case entry.IsDir() && path.Base(path.Dir(name)) == "node_modules" && slices.Contains(runCaches, entry.Name()):
-				return cmp.Or(removeAll(name), fs.SkipDir)
+				return cmp.Or(RemoveAll(name), fs.SkipDir)
 			case !entry.IsDir():
 				describe(sum, name)
 			}

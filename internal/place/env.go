@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/crewlatch/crewlatch/internal/textfile"
 )
 
 const (
@@ -68,7 +70,7 @@ func (s Spec) EnvOf(top string) (map[string]string, error) {
 			maps.Copy(env, settings)
 		}
 	}
-	if bytes.Contains(readText(filepath.Join(top, s.Prefix, ".yarnrc.yml")), []byte("hardlinks-global")) {
+	if bytes.Contains(textfile.Read(filepath.Join(top, s.Prefix, ".yarnrc.yml")), []byte("hardlinks-global")) {
 		env["YARN_NM_MODE"] = "hardlinks-local"
 	}
 	return env, nil

@@ -15,6 +15,7 @@ import (
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/globs"
 	"github.com/crewlatch/crewlatch/internal/project"
+	"github.com/crewlatch/crewlatch/internal/textfile"
 )
 
 // IncludeFile names, in gitignore's syntax, the ignored files that each place gets a copy of.
@@ -55,7 +56,7 @@ func Strip(ctx context.Context, top string) error {
 	}
 	// Each is moved away whole, since what a kill left of one would count as installed.
 	away := filepath.Join(top, "..", "."+filepath.Base(top)+".stripped")
-	if err = cmp.Or(removeAll(away), os.Mkdir(away, 0o700)); err != nil {
+	if err = cmp.Or(RemoveAll(away), os.Mkdir(away, 0o700)); err != nil {
 		return err
 	}
 	for i, name := range names {
@@ -64,7 +65,7 @@ func Strip(ctx context.Context, top string) error {
 			err = cmp.Or(err, os.Rename(dir, filepath.Join(away, strconv.Itoa(i))))
 		}
 	}
-	return cmp.Or(removeAll(away), err)
+	return cmp.Or(RemoveAll(away), err)
 }
 
 // included returns the ignored files of the checkouts that IncludeFile names. Only a person's own file counts for a commit.
@@ -73,7 +74,7 @@ func (p *Place) included(ctx context.Context) (found []source) {
 	if p.Live {
 		file = filepath.Join(p.Top, IncludeFile)
 	}
-	text, _ := os.ReadFile(file) // Most projects have none.
+	text := textfile.Read(file)
 	rules := globs.Rules{Inner: map[string]globs.Ignore{".": globs.ParseIgnore(string(text) + "\n" + strings.Join(p.Include, "\n"))}}
 	if rules.Inner["."] == nil {
 		return nil
@@ -127,7 +128,7 @@ func (p *Place) Overlay(ctx context.Context, dir, at string) (names []string, er
 			return &fs.PathError{Op: "writing under a link or a file", Path: to, Err: fs.ErrInvalid}
 		}
 		names = append(names, to)
-		return cmp.Or(removeAll(p.Top+"/"+to), p.mirror(ctx, source{dir + "/" + name, to}), os.Chtimes(p.Top+"/"+to, time.Time{}, time.Now()))
+		return cmp.Or(RemoveAll(p.Top+"/"+to), p.mirror(ctx, source{dir + "/" + name, to}), os.Chtimes(p.Top+"/"+to, time.Time{}, time.Now()))
 	})
 	return names, err
 }

@@ -1,16 +1,16 @@
 package place
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"maps"
-	"os"
 	"path"
 	"regexp"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/crewlatch/crewlatch/internal/textfile"
 )
 
 // Package is what crewlatch reads of a package.json.
@@ -28,7 +28,7 @@ type Requirements struct {
 // ReadPackage returns as much of the package.json in a directory as has the usual shape. Only one that is there and is no JSON is an error.
 func ReadPackage(dir string) (manifest Package, err error) {
 	file := path.Join(dir, "package.json")
-	if err, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(readText(file), &manifest)); broken && exists(file) {
+	if err, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(textfile.Read(file), &manifest)); broken && exists(file) {
 		return manifest, err
 	}
 	return manifest, nil
@@ -55,14 +55,9 @@ type pyproject struct {
 	}
 }
 
-func readText(name string) []byte {
-	data, _ := os.ReadFile(name) // An absent file is an empty one.
-	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
-}
-
 // requirements returns what a file in a tree says about dependencies. A change to the rest of it, such as the project's version, installs nothing.
 func requirements(top, name string) []byte {
-	data := readText(top + "/" + name)
+	data := textfile.Read(top + "/" + name)
 	var part []byte
 	switch path.Base(name) {
 	case "package.json":

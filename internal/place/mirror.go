@@ -68,12 +68,12 @@ func (p *Place) makeRoom(name string) bool {
 func (m *mirror) entry(from, to string) error {
 	info, err := os.Lstat(from)
 	if err != nil {
-		return removeAll(to)
+		return RemoveAll(to)
 	}
 	was, missing := os.Lstat(to)
 	if missing == nil && was.Mode().Type() != info.Mode().Type() {
-		if missing = fs.ErrNotExist; removeAll(to) != nil {
-			return removeAll(to)
+		if missing = fs.ErrNotExist; RemoveAll(to) != nil {
+			return RemoveAll(to)
 		}
 	}
 	switch info.Mode().Type() {
@@ -118,7 +118,7 @@ func (m *mirror) dir(from, to string, existed bool) error {
 	if existed && base != "__pycache__" {
 		for _, name := range namesIn(to) {
 			if _, wanted := slices.BinarySearch(names, name); !wanted && name != "__pycache__" && "/"+name != unfinished {
-				err = cmp.Or(err, removeAll(to+"/"+name))
+				err = cmp.Or(err, RemoveAll(to+"/"+name))
 			}
 		}
 	}
@@ -133,7 +133,7 @@ func (m *mirror) dir(from, to string, existed bool) error {
 func (m *mirror) link(from, to string) error {
 	target, err := os.Readlink(from)
 	if err != nil {
-		return removeAll(to)
+		return RemoveAll(to)
 	}
 	whole := filepath.Clean(target)
 	if !filepath.IsAbs(target) {

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/textfile"
 )
 
 // NodeManager is a package manager for JavaScript.
@@ -92,7 +94,7 @@ func (p *Place) nodeInstall(root string, members []string, manager NodeManager) 
 			return strings.HasPrefix(address, "file:") && !strings.HasSuffix(address, "gz")
 		})
 	}
-	in.always = in.always || bytes.Contains(readText(filepath.Join(p.main(), root, "node_modules/.modules.yaml")), []byte("@file+"))
+	in.always = in.always || bytes.Contains(textfile.Read(filepath.Join(p.main(), root, "node_modules/.modules.yaml")), []byte("@file+"))
 	in.inputs = append(in.inputs, slices.DeleteFunc(p.named("*.patch"), func(name string) bool { return !under(path.Join(root, "patches"), name) })...)
 	plugAndPlay := exists(filepath.Join(p.main(), root, ".pnp.cjs"))
 	if plugAndPlay { // Its map has paths from the checkout to Yarn's cache, from which it is made again without a network.

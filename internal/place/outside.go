@@ -15,6 +15,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/internal/filelock"
 	"github.com/crewlatch/crewlatch/internal/project"
+	"github.com/crewlatch/crewlatch/internal/textfile"
 )
 
 const (
@@ -172,7 +173,7 @@ func (p *Place) findOutside() {
 }
 
 func (p *Place) noteManifest(file, dir string) {
-	text := string(readText(file))
+	text := string(textfile.Read(file))
 	p.noteNamed(text, dir, !matches(mentions, file))
 	// Go and Cargo only read a dependency that is named by its whole path, and its files still decide a run.
 	if matches([]string{"go.mod", "go.work", "Cargo.toml"}, file) {
@@ -338,7 +339,7 @@ func Vacate(ctx context.Context, trees string) error {
 		if target, _ := os.Readlink(trees + "/" + name); target == sharedDir+"/"+name {
 			err = cmp.Or(err, os.Remove(trees+"/"+name))
 		}
-		err = cmp.Or(err, removeAll(shared+"/"+name))
+		err = cmp.Or(err, RemoveAll(shared+"/"+name))
 	}
 	return err
 }
@@ -353,7 +354,7 @@ func (p *Place) clearAround(dir string) (err error) {
 		case gone == nil && info.IsDir() && slices.ContainsFunc(p.outside, func(o outside) bool { return under(name, o.to) && o.state != "" }):
 			err = cmp.Or(err, p.clearAround(name))
 		default:
-			err = cmp.Or(err, removeAll(name))
+			err = cmp.Or(err, RemoveAll(name))
 		}
 	}
 	return err

@@ -263,8 +263,8 @@ func isDir(name string) bool {
 // under reports whether a clean path is dir or lies in it. "." holds every relative path.
 func under(dir, name string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
 
-// removeAll also removes what a run has made read-only, as Go does with its modules.
-func removeAll(name string) error {
+// RemoveAll also removes what a run has made read-only, as Go does with its modules.
+func RemoveAll(name string) error {
 	if os.RemoveAll(name) == nil {
 		return nil
 	}

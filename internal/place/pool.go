@@ -154,10 +154,10 @@ func (s *slot) unlock() {
 func (s *slot) empty() error {
 	s.state = state{}
 	away, _ := os.Readlink(s.tree()) // Most are no link.
-	if err := removeAll(away); err != nil {
+	if err := RemoveAll(away); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(s.stateFile()), os.RemoveAll(s.dir+"/index"), removeAll(s.tree()))
+	return errors.Join(os.RemoveAll(s.stateFile()), os.RemoveAll(s.dir+"/index"), RemoveAll(s.tree()))
 }
 
 // Lock returns the file that keeps others out of a place of the pool, else nil. Whoever ends a run's processes holds it too,
@@ -201,7 +201,7 @@ func emptyPools(home string, idle time.Duration) (busy int, err error) {
 func Clean(home string) (busy int, err error) {
 	busy, err = emptyPools(home, 0)
 	for _, dir := range oldCopies(home) {
-		err = cmp.Or(err, removeAll(dir))
+		err = cmp.Or(err, RemoveAll(dir))
 	}
 	return busy, err
 }

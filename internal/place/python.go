@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/textfile"
 )
 
 var (
@@ -255,7 +256,7 @@ func (p *Place) ownPythonCode(in install) (err error) {
 				URL     string
 				DirInfo *struct{ Editable bool } `json:"dir_info"`
 			}
-			_ = json.Unmarshal(readText(site+"/"+name), &origin) // One that cannot be read names no directory.
+			_ = json.Unmarshal(textfile.Read(site+"/"+name), &origin) // One that cannot be read names no directory.
 			dir, _ := url.PathUnescape(strings.TrimPrefix(origin.URL, "file://"))
 			if dir = p.Move(p.Top, dir); origin.DirInfo == nil || origin.DirInfo.Editable || !under(p.Top, dir) {
 				continue
@@ -278,7 +279,7 @@ func editableSources(site string) (dirs []string) {
 		if !matches(editableFiles, name) {
 			continue
 		}
-		for _, found := range absolute.FindAllSubmatch(readText(site+"/"+name), -1) {
+		for _, found := range absolute.FindAllSubmatch(textfile.Read(site+"/"+name), -1) {
 			// A module of one file is named without its extension.
 			if dir := filepath.Clean(string(found[1]) + string(found[2])); exists(dir) {
 				dirs = append(dirs, dir)

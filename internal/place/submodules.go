@@ -31,7 +31,7 @@ func (p *Place) checkOutSubmodule(ctx context.Context, name string) error {
 	if p.slot != nil { // The pool's repository has none of the user's settings, from which the addresses are worked out.
 		origin, _ := git.Repo{Dir: p.main()}.Setting(ctx, "remote.origin.url")
 		repo = repo.With("remote.origin.url=" + cmp.Or(origin, p.main()))
-		if err := cmp.Or(removeAll(p.Top+"/"+name), os.Mkdir(p.Top+"/"+name, 0o777)); err != nil {
+		if err := cmp.Or(RemoveAll(p.Top+"/"+name), os.Mkdir(p.Top+"/"+name, 0o777)); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/place"
+	"github.com/crewlatch/crewlatch/internal/textfile"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -58,8 +59,7 @@ func (p part) text(globs ...string) (text string) {
 	for _, glob := range globs {
 		found, _ := fs.Glob(os.DirFS(p.path("")), glob)
 		for _, name := range found {
-			data, _ := os.ReadFile(p.path(name)) // What cannot be read says nothing.
-			text += strings.TrimPrefix(string(data), "\uFEFF") + "\n"
+			text += string(textfile.Read(p.path(name))) + "\n"
 		}
 	}
 	return text

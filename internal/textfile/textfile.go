@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -61,6 +62,13 @@ func Decode(file []byte, name string) ([]byte, error) {
 		return nil, err
 	}
 	return text, r.Refusal()
+}
+
+// Read returns the text of a tool's own file, such as a manifest, as Marked does, with LF for CRLF. One that cannot be read is empty.
+func Read(name string) []byte {
+	file, _ := os.ReadFile(name)
+	text, _ := io.ReadAll(Marked(bytes.NewReader(file)))
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 }
 
 // Marked only follows a byte order mark. It is for formats that must be UTF-8, and whose parsers say so.

@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"io"
+	"os"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -48,4 +49,13 @@ func FuzzDecode(f *testing.F) {
 		require.Equal(t, utf8.ValidString(rest), err == nil)
 		require.Equal(t, err == nil, string(text) == "a"+rest)
 	})
+}
+
+func TestAManifestReadsAlikeHoweverItIsSaved(t *testing.T) {
+	name := t.TempDir() + "/requirements.txt"
+	require.Empty(t, Read(name))
+	for _, saved := range []string{"a\nb", "\uFEFFa\r\nb", "\xff\xfea\x00\r\x00\n\x00b\x00"} {
+		require.NoError(t, os.WriteFile(name, []byte(saved), 0o600))
+		require.Equal(t, "a\nb", string(Read(name)))
+	}
 }
