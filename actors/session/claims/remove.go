@@ -26,6 +26,9 @@ const (
 	// endedSuffix names the file that stands beside a work tree from the time that it first outlives its task.
 	// It holds the commit that has landed, if any, since the hub may forget or reopen the task.
 	endedSuffix = ".ended"
+	// removedSuffix ends the name of a removed tree until its files are deleted. That can take a minute, for which the
+	// repository's other work trees must not wait.
+	removedSuffix = ".removed"
 	// ownRemoval is the time that a task's finish has to remove its tree, and tell its agent, before any claim does.
 	ownRemoval = 10 * time.Second
 )
@@ -68,7 +71,10 @@ func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
 	}
 	if err == nil || force {
 		w.Lander.Gates.Retire(ctx, w.at.Top)
-		err = w.target.Repo.ChangeCheckouts(ctx, w.target.Common, "remove", "--force", w.at.Top)
+		if !exists(filepath.Join(w.at.GitDir, "locked")) { // Git refuses one that a person has locked.
+			_ = os.Rename(w.at.Top, w.at.Top+removedSuffix) // If it stays, git deletes the files.
+		}
+		err = w.target.Repo.ChangeCheckouts(context.WithoutCancel(ctx), w.target.Common, "remove", "--force", w.at.Top)
 	}
 	if outcome.Removed = err == nil; err != nil {
 		outcome.Kept = err.Error()
@@ -81,7 +87,7 @@ func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
 		_, _ = w.target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+w.task.Tree.Branch, landed)
 	}
 	_ = os.Remove(w.at.Top + endedSuffix) // Mostly there is none.
-	expireSaved(filepath.Dir(w.at.Top))
+	deleteExpired(filepath.Dir(w.at.Top))
 	_ = place.Vacate(ctx, filepath.Dir(w.at.Top)) // The next removal tries again.
 	return outcome
 }
@@ -182,8 +188,15 @@ func (w *work) save(ctx context.Context, names []string) (where string, err erro
 	return where, errors.Join(err, unnoted)
 }
 
-func expireSaved(trees string) {
-	entries, _ := os.ReadDir(filepath.Join(trees, keptDir)) // Mostly there is none.
+// deleteExpired deletes the files of removed trees, and the saved ones whose time is up.
+func deleteExpired(trees string) {
+	entries, _ := os.ReadDir(trees) // The next removal tries again.
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), removedSuffix) && lander.TaskOf(entry.Name()) != "" {
+			_ = place.RemoveAll(filepath.Join(trees, entry.Name()))
+		}
+	}
+	entries, _ = os.ReadDir(filepath.Join(trees, keptDir)) // Mostly there is none.
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && lander.TaskOf(entry.Name()) != "" && time.Since(info.ModTime()) > messages.KeptFilesRetention {
 			_ = os.RemoveAll(filepath.Join(trees, keptDir, entry.Name())) // The next removal tries again.
