@@ -148,8 +148,8 @@ type Target struct {
 type Death struct {
 	Life
 	Begin, End time.Duration
-	// Unplanned says that nobody killed it.
-	Unplanned bool
+	// Unplanned says how it ended, if nobody killed it.
+	Unplanned string
 }
 
 // Mark is a line that a command or a gate wrote as it ran.

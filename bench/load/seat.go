@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -108,7 +109,9 @@ func (s *Seat) keep(ctx context.Context) {
 		}
 		s.mu.Lock()
 		if death = (&Death{Life: Life{s.Name, s.life}, Begin: s.killed}); s.session != nil {
-			death.Begin, death.Unplanned = born, !s.mayEnd(session.Cmd.ProcessState)
+			if death.Begin = born; !s.mayEnd(session.Cmd.ProcessState) {
+				death.Unplanned = fmt.Sprintf("process %d, %s", session.Cmd.Process.Pid, session.Cmd.ProcessState)
+			}
 			s.session, s.seated = nil, make(chan struct{})
 		}
 		s.mu.Unlock()

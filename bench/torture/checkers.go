@@ -277,8 +277,8 @@ func checkHealth(e evidence, f *finding) {
 		}
 	}
 	for _, death := range e.Deaths {
-		if death.Unplanned {
-			f.violated("a session of %s ended by itself before %s", death.Agent, death.End)
+		if death.Unplanned != "" {
+			f.violated("a session of %s ended by itself before %s: %s", death.Agent, death.End, death.Unplanned)
 		}
 	}
 	for _, line := range e.Panics {

@@ -172,16 +172,28 @@ func TestALeftoverProcessIsCaught(t *testing.T) {
 func TestIllHealthIsCaught(t *testing.T) {
 	called := func(c load.Call) evidence { return evidence{History: load.History{Calls: []load.Call{c}}} }
 	twoHubs := []string{"the hub is running", "the hub is running"}
+	full, retry := []fault{{Kind: fillDisk, At: 1, Until: 2}}, []string{"level=ERROR Create a new file"}
+	noRoom := func(tool string, begin time.Duration) evidence {
+		c := refused(at("a", begin, begin+1), messages.StorageFull)
+		c.Tool = tool
+		return evidence{History: load.History{Calls: []load.Call{c}}, Faults: full}
+	}
 	judge(t, "health", histories{
-		"a dead session": called(unknown(fine)),
-		"a killed hub":   {HubLog: twoHubs, Faults: []fault{{Kind: killHub}}},
+		"a full disk": noRoom("remember", 1),
+		"a finish that collects a full disk's failure": noRoom("task_finish", time.Hour),
+		"a hub that died of a full disk":               {HubLog: append(retry, twoHubs...), Faults: full},
+		"a dead session":                               called(unknown(fine)),
+		"a killed hub":                                 {HubLog: twoHubs, Faults: []fault{{Kind: killHub}}},
 	}, histories{
 		"internal":               called(refused(fine, messages.Internal)),
+		"no room long after":     noRoom("remember", time.Hour),
+		"no room before":         noRoom("task_finish", 0),
+		"a retry with room":      {HubLog: retry},
 		"a hang":                 called(unknown(at("a", 0, rig.Patience))),
 		"a hub that crashed":     {HubLog: twoHubs},
 		"an error in the log":    {HubLog: []string{"level=ERROR"}},
 		"a panic in a session":   {History: load.History{Panics: []string{"msg=panic"}}},
-		"a session that crashed": {History: load.History{Deaths: []load.Death{{Unplanned: true}}}},
+		"a session that crashed": {History: load.History{Deaths: []load.Death{{Unplanned: "exit status 2"}}}},
 	})
 }
 
