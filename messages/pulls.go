@@ -109,6 +109,8 @@ type ReviewedLanding struct {
 	Output string `json:"output,omitempty"`
 	// Commit is the one with which the work has reached the target.
 	Commit string `json:"commit,omitempty"`
+	// Unverified says why Commit is not known to pass the gates.
+	Unverified string `json:"unverified,omitempty"`
 }
 
 func (r ReviewedLanding) check() error {

@@ -161,6 +161,8 @@ type TaskTree struct {
 	// Pushed is the newest commit that the remote was given, and Unpushed names what was then left uncommitted.
 	Pushed   string   `json:"pushed,omitempty"`
 	Unpushed []string `json:"unpushed,omitempty"`
+	// BuiltOn is the target's commit that Pushed is built on.
+	BuiltOn string `json:"built_on,omitempty"`
 }
 
 // Validate checks the sizes, and what another machine will pass to git.
@@ -171,8 +173,8 @@ func (t *TaskTree) Validate() error {
 	if name, ok := strings.CutPrefix(t.Branch, TaskBranchPrefix); !ok || !IsPlainName(name, MaxBranchName) || len(t.Unpushed) > MaxNamedFiles+1 {
 		return Errorf(InvalidInput, "%q is not a task's branch", Clip(t.Branch, 80))
 	}
-	if t.Pushed != "" {
-		if err := checkCommitID(t.Pushed); err != nil {
+	for _, commit := range []string{t.Pushed, t.BuiltOn} {
+		if err := checkCommitID(commit); commit != "" && err != nil {
 			return err
 		}
 	}

@@ -105,3 +105,12 @@ func TestAGateEndsWithItsClaim(t *testing.T) {
 	require.NoError(t, os.WriteFile(lock, nil, 0o600))
 	w.finish(ann, "task-1", messages.TaskDone)
 }
+
+func TestALandingNamesAllThatNeedsApprovalAtOnce(t *testing.T) {
+	const gates = "[gates.a]\ncommand = \"true\"\nprotect = [\"a\"]\n[gates.b]\ncommand = \"true\"\nprotect = [\"b\"]\n[land]\ngate = [\"a\", \"b\"]\n"
+	w := newLandWorld(t, "", rig.Files{"crewlatch.toml": gates, "a": "", "b": ""})
+	w.branch("all", rig.Files{"crewlatch.toml": gates + "style = \"squash\"\n", "a": "new", "b": "new"})
+	held := w.land("all", messages.LandingAwaitingApproval)
+	assert.ElementsMatch(t, []string{"a", "b", "crewlatch.toml"}, held.Files)
+	assert.Regexp(t, `(?s)^a: .*Also, b: `, held.Detail)
+}

@@ -96,6 +96,21 @@ func TestABranchForReviewIsFollowedByItsContent(t *testing.T) {
 	assert.Equal(t, []string{"right"}, w.land("right", messages.LandingConflict).Files)
 }
 
+func TestATaskWhoseMergeFailsTheGatesIsUnverified(t *testing.T) {
+	w := newPullWorld(t, "")
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "", rig.Files{"left": ""})
+	l := w.show(messages.Landing{ID: w.finish(ann, "task-1", messages.TaskLanding).Landing})
+	w.git(w.theirs, "fetch", "-q")
+	require.NoError(t, rig.Files{"bad": ""}.Write(w.theirs))
+	w.squash(l.Tested)
+	cli(t, w.World, 0, "land")
+	done := w.finish(ann, "task-1", messages.TaskDone)
+	assert.True(t, done.Unverified)
+	assert.Contains(t, done.Reason, "main fails its gates")
+}
+
 func TestAFixThatOnlyTakesBackIsNotLostToASquash(t *testing.T) {
 	w := newPullWorld(t, "")
 	tree := w.branch("work", rig.Files{"kept": "", "debug": "on\n"})

@@ -30,7 +30,8 @@ func TestATaskNeitherCommitsNorLosesIgnoredFiles(t *testing.T) {
 	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-1", messages.TaskClaimed).Files)
 	require.NoError(t, rig.Files{"shared": "both\n"}.Write(claim.Dir))
 	w.git(filepath.Join(claim.Dir, "scratch"), "init", "-q")
-	w.finish(ann, "task-1", messages.TaskDone)
+	call[messages.Finish](t, ann, "task_finish", messages.TaskFinish{ID: "task-1", Note: "I log in with of no known format."})
+	assert.Contains(t, w.git(w.Dir, "log", "main"), "I log in with [redacted].")
 	assert.FileExists(t, filepath.Join(filepath.Dir(claim.Dir), ".kept", filepath.Base(claim.Dir), "scratch/notes"))
 }
 

@@ -231,6 +231,32 @@ func TestATaskInTheQueueDoesNotBringBackWhatAPersonTookOffTheTarget(t *testing.T
 	assert.Empty(t, w.git(w.Dir, "log", "--full-history", "--format=%H", "main", "--", "secret"))
 }
 
+func TestATaskDoesNotBringBackWhatWasTakenOffTheTargetDuringItsGateOrItsHandover(t *testing.T) {
+	w, origin := newRemoteWorld(t)
+	clone := filepath.Join(w.Root, "clone")
+	w.git(w.Root, "clone", "-q", "--template=", origin, clone)
+	w.plan("- [ ] First\n- [ ] Second\n")
+	require.NoError(t, w.Commit(clone, rig.Files{"secret": "key"}))
+	w.git(clone, "push", "-q")
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "task-1", rig.Files{"first": ""})
+	require.NoError(t, w.Commit(w.claim(ann, "task-2", nil).Dir, rig.Files{"second": ""}))
+	call[messages.Task](t, ann, "task_update", `{"id":"task-2","action":"release"}`)
+	reached := w.holdGate()
+	call[messages.Finish](t, ann, "task_finish", `{"id":"task-1","wait_s":0}`)
+	release := reached()
+	w.git(origin, "branch", "-f", "main", "main^")
+	release()
+	require.NoError(t, rig.Eventually(func() bool {
+		return call[messages.Finish](t, ann, "task_finish", `{"id":"task-1"}`).State == messages.TaskDone
+	}))
+
+	bob := serve(t, w.World, "bob", "--dir", clone)
+	w.claim(bob, "task-2", nil)
+	w.finish(bob, "task-2", messages.TaskDone)
+	assert.Equal(t, "second\nfirst", w.git(origin, "log", "--topo-order", "--full-history", "--format=", "--name-only", "main", "--", "first", "second", "secret"))
+}
+
 func TestATreeThatOutlivesItsTaskGoesOnceItIsAbandonedAndItsWorkStays(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] First\n- [ ] Second\n- [ ] Third\n")

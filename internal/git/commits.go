@@ -87,26 +87,29 @@ func (r Repo) ChangedBetween(ctx context.Context, from, to string) ([]string, er
 
 // CommitTree makes a commit that no branch points to. It is signed if the repository's commits are.
 func (r Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
-	args := []string{"commit-tree", tree}
-	for _, parent := range parents {
-		args = append(args, "-p", parent)
-	}
 	signed, err := r.Setting(ctx, "commit.gpgSign", "--type=bool")
 	if err != nil {
 		return "", err
 	}
 	if signed == "true" {
-		args = append(args, "-S")
+		return r.commitTree(ctx, message, parents, tree, "-S")
+	}
+	return r.commitTree(ctx, message, parents, tree)
+}
+
+func (r Repo) commitTree(ctx context.Context, message string, parents []string, args ...string) (string, error) {
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
 	}
 	var out strings.Builder
-	err = r.Stream(ctx, strings.NewReader(message), &out, args...)
+	err := r.Stream(ctx, strings.NewReader(message), &out, append([]string{"commit-tree"}, args...)...)
 	return strings.TrimSpace(out.String()), err
 }
 
 // ScratchCommit makes a commit with another's tree and the given parents, to steer a merge. It needs no identity and no key.
 func (r Repo) ScratchCommit(ctx context.Context, like string, parents ...string) (string, error) {
 	r.Env = slices.Concat(r.Env, []string{"GIT_AUTHOR_NAME=crewlatch", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=crewlatch", "GIT_COMMITTER_EMAIL="})
-	return r.With("commit.gpgSign=false").CommitTree(ctx, like+"^{tree}", "Scratch\n", parents...)
+	return r.commitTree(ctx, "Scratch\n", parents, like+"^{tree}")
 }
 
 // ErrNoIdentity says that git does not know whose commits it makes.

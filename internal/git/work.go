@@ -109,6 +109,26 @@ func (r Repo) StageAll(ctx context.Context, base string) (tree string, nested []
 	return tree, nested, err
 }
 
+// Hooks are a repository's, as seen from one work tree.
+type Hooks struct {
+	dir string
+	// configured says that settings name hooks too, as newer versions of git allow.
+	configured bool
+}
+
+// Hooks finds out where they are.
+func (r Repo) Hooks(ctx context.Context) (Hooks, error) {
+	dir, err := r.Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
+	if err != nil {
+		return Hooks{}, err
+	}
+	named, err := r.Run(ctx, "config", "--get-regexp", `^hook\.`)
+	return Hooks{dir, named != ""}, noneOnOne(err)
+}
+
+// MayHave reports whether running a hook can do anything.
+func (h Hooks) MayHave(hook string) bool { return h.configured || exists(filepath.Join(h.dir, hook)) }
+
 // HookCommand returns the command line that runs one of the repository's hooks as a commit of r's index would, from the top
 // of the work tree. It is for a caller that contains what the hook starts.
 func (r Repo) HookCommand(hook string, args ...string) []string {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"context"
 	"io"
 	"os"
 	"path"
@@ -9,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/textfile"
 )
 
@@ -20,9 +18,8 @@ const (
 	maxDotenvBytes = 1 << 20
 )
 
-// DotenvSecrets returns the secrets in the .env files that a checkout has and ignores. A place may have been given a copy of those.
-func DotenvSecrets(ctx context.Context, checkout string) (secrets []string) {
-	ignored, _ := git.Repo{Dir: checkout}.IgnoredFiles(ctx) // A bare repository has none.
+// DotenvSecrets returns the secrets in the .env files among those that a checkout ignores. A place may have been given a copy of those.
+func DotenvSecrets(checkout string, ignored []string) (secrets []string) {
 	for _, name := range ignored {
 		if base := path.Base(name); !strings.HasPrefix(base, ".env") && path.Ext(base) != ".env" {
 			continue

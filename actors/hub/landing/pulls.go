@@ -1,6 +1,7 @@
 package landing
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -61,6 +62,7 @@ func (q *queue) reviewed(l *record, r messages.ReviewedLanding, now time.Time) {
 			l.GateOutput, l.Tests = messages.Clip(r.Output, messages.MaxPullOutput), nil
 		}
 		l.Commit, l.BlockedAt = r.Commit, time.Time{}
+		l.Unverified = cmp.Or(messages.Clip(r.Unverified, messages.MaxLandingDetail), l.Unverified)
 		q.set(l, r.Status, r.Detail, now)
 		l.Files = r.Files
 	}

@@ -163,7 +163,8 @@ func (b *backlog) landingEnded(t *task, l messages.Landing, now time.Time) {
 	if t.Submission = nil; l.Status == messages.LandingLanded || failpoint.On(failpoint.DoneUnlanded) {
 		t.Commit, t.Target, t.Last, t.Review = l.Commit, l.Target, nil, nil
 		own.Proof = cmp.Or(l.Proof, own.Proof) // The agent may have landed the branch before it finished the task.
-		t.Proof, t.Reason, t.Unverified = own.Proof, own.Doubt(), own.Doubt() != ""
+		t.Proof, t.Reason = own.Proof, cmp.Or(l.Unverified, own.Doubt())
+		t.Unverified = t.Reason != ""
 		b.move(t, messages.TaskDone, now)
 		return
 	}

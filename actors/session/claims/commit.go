@@ -28,20 +28,25 @@ func (w *work) Commit(ctx context.Context, d Draft, req messages.TaskFinish) (Dr
 		}
 	}
 	file := filepath.Join(w.at.GitDir, "COMMIT_EDITMSG")
-	if err := cmp.Or(w.repo.CheckIdentity(ctx), os.WriteFile(file, []byte(w.message(req.Note)), 0o666)); err != nil {
+	if err := cmp.Or(w.repo.CheckIdentity(ctx), os.WriteFile(file, []byte(w.message(ctx, req.Note)), 0o666)); err != nil {
 		return d, err
 	}
-	hooks, err := w.provideHooks(ctx)
+	var err error
+	if w.hookConfig, err = w.provideHooks(ctx); err == nil {
+		w.hooks, err = w.repo.With(w.hookConfig...).Hooks(ctx)
+	}
+	hooked := false
 	for _, hook := range [][]string{{"pre-commit"}, {"prepare-commit-msg", file, "message"}, {"commit-msg", file}} {
-		if err == nil && d.Refusal == nil {
-			d.Refusal, err = w.runHook(ctx, w.index.With(hooks...), hook[0], hook[1:]...)
+		if err == nil && d.Refusal == nil && w.hooks.MayHave(hook[0]) {
+			d.Refusal, err = w.runHook(ctx, w.index, hook[0], hook[1:]...)
+			hooked = true
 		}
 	}
 	if d.Refusal != nil || err != nil {
 		return d, err
 	}
 	message, err := os.ReadFile(file)
-	if err == nil {
+	if err == nil && hooked {
 		d.Tree, err = w.index.Line(ctx, "write-tree")
 	}
 	if trailer := taskTrailer + ": " + w.task.ID + "\n"; err == nil {
@@ -55,19 +60,20 @@ func (w *work) Commit(ctx context.Context, d Draft, req messages.TaskFinish) (Dr
 }
 
 // message is masked both before and after its control characters go, since they can hide a secret and also end one.
-func (w *work) message(note string) string {
+func (w *work) message(ctx context.Context, note string) string {
 	paragraphs := []string{strings.Join(strings.Fields(w.task.Title), " "), strings.TrimSpace(note)}
 	if w.noted.Message != "" {
 		paragraphs = []string{w.noted.Message}
 	}
-	text := w.Lander.Mask(policy.Printable(w.Lander.Mask(strings.Join(paragraphs, "\n\n"))))
+	mask := w.privately(ctx).Masking(w.Lander.Mask)
+	text := mask(policy.Printable(mask(strings.Join(paragraphs, "\n\n"))))
 	return strings.TrimSpace(text) + "\n\n" + taskTrailer + ": " + w.task.ID + "\n"
 }
 
 // runHook runs a hook as a contained command, so that it ends with the session.
 func (w *work) runHook(ctx context.Context, repo git.Repo, hook string, args ...string) (*messages.TaskFailure, error) {
 	result, err := w.Lander.Shell.Run(ctx, shell.Command{
-		Args: repo.HookCommand(hook, args...), Dir: w.at.Top, Timeout: messages.SetupTimeout, Private: true,
+		Args: repo.With(w.hookConfig...).HookCommand(hook, args...), Dir: w.at.Top, Timeout: messages.SetupTimeout, Private: true,
 		Env: w.Lander.Gates.WithoutTokens(nil),
 	})
 	switch {
@@ -80,7 +86,7 @@ func (w *work) runHook(ctx context.Context, repo git.Repo, hook string, args ...
 	case hook == "pre-commit":
 		return w.refusal("the repository's pre-commit hook has refused the work", result.Output), nil
 	default:
-		subject, _, _ := strings.Cut(w.message(""), "\n")
+		subject, _, _ := strings.Cut(w.message(ctx, ""), "\n")
 		return w.refusal("the repository's "+hook+" hook has refused the commit message \""+subject+"\". Give one that it takes, "+
 			"as message of task_finish, or in a crew on a line of your answer that starts with `crewlatch-commit:`", result.Output), nil
 	}
@@ -134,15 +140,12 @@ func (w *work) Keep(ctx context.Context, d Draft) error {
 		}
 		return err
 	})
-	if d.Commit == d.Parents[0] || err != nil {
+	if d.Commit == d.Parents[0] || err != nil || !w.hooks.MayHave("post-commit") {
 		return err
 	}
 	if leaks, err := w.Screen(ctx, d.Parents[0], d.Commit); leaks != nil || err != nil { // The hook may push.
 		return err
 	}
-	hooks, err := w.provideHooks(ctx)
-	if err == nil {
-		_, err = w.runHook(ctx, w.repo.With(hooks...), "post-commit") // As with git, its verdict changes nothing.
-	}
+	_, err = w.runHook(ctx, w.repo, "post-commit") // As with git, its verdict changes nothing.
 	return err
 }

@@ -84,13 +84,13 @@ func (w *work) chooseParents(ctx context.Context, d *Draft, tip, merging string)
 	if err != nil {
 		return err
 	}
-	fork, err := w.target.ForkPoint(ctx, tip, d.Commit)
+	d.Fork, err = w.target.ForkPoint(ctx, tip, d.Commit)
 	if err == nil && tainted && d.Dropped == "" {
-		d.Parents = []string{fork}
-		d.Commit, err = w.repo.ScratchCommit(ctx, d.Tree, fork)
+		d.Parents = []string{d.Fork}
+		d.Commit, err = w.repo.ScratchCommit(ctx, d.Tree, d.Fork)
 	}
 	if err == nil {
-		d.Empty, err = w.isAsSetUp(ctx, fork, d.Tree)
+		d.Empty, err = w.isAsSetUp(ctx, d.Fork, d.Tree)
 	}
 	return err
 }

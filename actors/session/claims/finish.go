@@ -90,11 +90,15 @@ func (c *Claims) owedToSurroundings(ctx context.Context, err error) error {
 
 // follow waits for a task's landing, and then tidies up or prepares the next try.
 func (c *Claims) follow(ctx context.Context, task messages.Task, deadline time.Time, progress func(string)) (_ messages.Finish, err error) {
+	var target *lander.Target
 	for err == nil && task.State == messages.TaskLanding {
 		// The hub takes a moment to queue the commit, and to hear of the landing's end.
 		wait := time.Second
 		if task.Landing != "" && task.Evidence != nil {
-			landing, err := c.Lander.Follow(ctx, task.Landing, time.Until(deadline), progress)
+			landing := *task.Evidence
+			if target, err = c.targetOf(ctx, task); err == nil {
+				landing, err = c.Lander.Await(ctx, target, landing, time.Until(deadline), progress)
+			}
 			if err != nil || !landing.Status.Ended() {
 				return landingOn(task, landing), err
 			}
@@ -107,7 +111,13 @@ func (c *Claims) follow(ctx context.Context, task messages.Task, deadline time.T
 		return messages.Finish{}, err
 	}
 	result := messages.Finish{ID: task.ID, State: task.State}
-	w, elsewhere := c.open(ctx, task)
+	var w *work
+	var elsewhere error
+	if target != nil && task.State == messages.TaskDone {
+		w, elsewhere = c.at(ctx, task, target)
+	} else {
+		w, elsewhere = c.open(ctx, task)
+	}
 	if task.State == messages.TaskDone {
 		result.Unverified, result.Reason, result.Proof = task.Unverified, task.Reason, task.Proof
 		if result.Commit, result.Target = task.Commit, task.Target; elsewhere == nil {

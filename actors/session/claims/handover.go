@@ -96,6 +96,12 @@ func (w *work) publish(ctx context.Context) {
 	if onTarget, _ := w.repo.Contains(ctx, tip, tree.Pushed); onTarget || err != nil {
 		return
 	}
+	if tree.BuiltOn, err = w.droppedBase(ctx, tip); tree.BuiltOn == "" && err == nil {
+		tree.BuiltOn, err = w.target.ForkPoint(ctx, tip, tree.Pushed)
+	}
+	if err != nil {
+		return
+	}
 	work := messages.RecordWork{ClaimFence: fenceOf(w.task)}
 	leaks, err := w.Screen(ctx, tip, tree.Pushed)
 	if leaks != nil {

@@ -28,7 +28,10 @@ func (w *work) noteBase(commit string) error {
 // droppedBase returns the newest commit that the work is built on and that the target has had and lost, or "".
 // The target's reflog tells of one that the agent has merged itself.
 func (w *work) droppedBase(ctx context.Context, tip string) (dropped string, err error) {
-	bases := w.bases()
+	bases := append(w.bases(), w.task.Tree.BuiltOn) // The work may have come from another machine, handed over or queued.
+	if w.task.Evidence != nil {
+		bases = append(bases, w.task.Evidence.BuiltOn)
+	}
 	if w.target.Remote == "" && w.target.Name != "" {
 		// The target may have gone on from tip, and the agent may have merged that.
 		merged, err := w.repo.Line(ctx, "merge-base", "--fork-point", git.BranchPrefix+w.target.Name, "HEAD")

@@ -44,6 +44,8 @@ type Draft struct {
 	Parents            []string
 	// Unresolved are the conflicts without markers, as in a binary file, that are still as the merge left them.
 	Unresolved []messages.FileVersion
+	// Fork is the newest commit that the work shares with the target.
+	Fork string
 	// Dropped is a commit that the work is built on, and that a person has since amended, rebased or reset off the target.
 	Dropped string
 	// Empty says that the work changes nothing.
@@ -156,7 +158,7 @@ func (o *offering) judge(ctx context.Context) (*messages.TaskFailure, error) {
 func (o *offering) submit(ctx context.Context) error {
 	// The gates took their time, and an owner that has lost its claim meanwhile may touch neither the branch nor the remote.
 	_, err := actors.AskHub(ctx, o.hub, messages.RecordWork{ClaimFence: fenceOf(o.task)})
-	if o.Head = o.work.Commit; err == nil {
+	if o.Head, o.BuiltOn = o.work.Commit, o.work.Fork; err == nil {
 		err = o.tree.Keep(ctx, o.work)
 	}
 	if err == nil {

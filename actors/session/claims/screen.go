@@ -3,17 +3,16 @@ package claims
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/actors/session/lander"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
 // Screen adds to the queue's rule what only a commit that nobody has looked over is likely to hold.
 func (w *work) Screen(ctx context.Context, tip, commit string) (*messages.Hold, error) {
-	hold, err := w.target.Screen(ctx, tip, commit, w.approved())
+	hold, err := w.privately(ctx).Screen(ctx, tip, commit, w.approved())
 	if err != nil {
 		return nil, err
 	}
@@ -45,18 +44,15 @@ func (w *work) Screen(ctx context.Context, tip, commit string) (*messages.Hold, 
 // tree may have been given a copy, as of .env, and one edit of .gitignore would publish a secret of any format.
 func (w *work) privateFiles(ctx context.Context, tip, commit string) (private []string, err error) {
 	added, err := w.repo.Fields(ctx, "log", "-z", "--format=", "--no-show-signature", "--name-only", "--no-renames", "-c", "--diff-filter=A", commit, "^"+tip, "--")
-	for _, checkout := range slices.Compact([]string{w.target.Repo.Dir, w.target.Checkout()}) {
-		there := slices.DeleteFunc(slices.Clone(added), func(path string) bool { return !exists(filepath.Join(checkout, path)) })
-		if len(there) == 0 {
-			continue
-		}
-		// It fails in a bare repository. A directory that is ignored as a whole is one entry.
-		ignored, _ := git.Repo{Dir: checkout}.IgnoredFiles(ctx)
-		private = append(private, slices.DeleteFunc(there, func(path string) bool {
-			return !slices.ContainsFunc(ignored, func(entry string) bool { return git.Overlap(entry, path) })
-		})...)
-	}
+	private = slices.DeleteFunc(added, func(path string) bool { return !w.privately(ctx).Has(path) })
 	return slices.Compact(slices.Sorted(slices.Values(private))), cmp.Or(err, ctx.Err())
+}
+
+func (w *work) privately(ctx context.Context) *lander.Private {
+	if w.private == nil {
+		w.private = w.target.Private(ctx)
+	}
+	return w.private
 }
 
 // newlyMarked returns the files to which a commit brings conflict markers, as after a merge or a rebase of the agent's own.

@@ -44,6 +44,10 @@ type work struct {
 	// repo runs in the tree. index does too, with the index of the newest Draft.
 	repo, index git.Repo
 	noted       notes
+	// private is read on first use. hooks, and the settings with which they run, are read by Commit.
+	private    *lander.Private
+	hooks      git.Hooks
+	hookConfig []string
 }
 
 // notes are what crewlatch knows of a work tree beside what git does.

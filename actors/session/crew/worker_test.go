@@ -19,3 +19,21 @@ func TestACrewOutlastsAGitCommandInTheCheckoutButNotAnEdit(t *testing.T) {
 	assert.False(t, w.needsPerson(locked, now.Add(checkoutPatience-time.Second)))
 	assert.True(t, w.needsPerson(locked, now.Add(checkoutPatience)))
 }
+
+func TestOnlyAnotherCanLoseAnAttemptItsTask(t *testing.T) {
+	a := attempt{task: messages.Task{Claim: 2}}
+	for name, c := range map[string]struct {
+		task messages.Task
+		lost bool
+	}{
+		"it is landing":            {messages.Task{State: messages.TaskLanding, Claim: 2}, false},
+		"it has landed":            {messages.Task{State: messages.TaskDone, Claim: 2, Commit: "abc"}, false},
+		"it has landed unverified": {messages.Task{State: messages.TaskDone, Claim: 2, Commit: "abc", Unverified: true, Reason: "untested"}, false},
+		"it has ended with a note": {messages.Task{State: messages.TaskDone, Claim: 2, Unverified: true}, false},
+		"a person has closed it":   {messages.Task{State: messages.TaskDone, Claim: 2, Unverified: true, Reason: "closed by ann"}, true},
+		"it was released":          {messages.Task{State: messages.TaskReady, Claim: 2}, true},
+		"another has claimed it":   {messages.Task{State: messages.TaskClaimed, Claim: 3}, true},
+	} {
+		assert.Equal(t, c.lost, a.isLost(c.task), name)
+	}
+}

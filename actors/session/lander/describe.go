@@ -52,7 +52,7 @@ func (p *Pulls) describe(ctx context.Context, id string) (forge.Text, error) {
 	if err != nil {
 		return forge.Text{}, err
 	}
-	return a.text(p.lander.Mask), nil
+	return a.text(p.Private(ctx).Masking(p.lander.Mask)), nil
 }
 
 func (p *Pulls) accountForTask(ctx context.Context, a *account) error {

@@ -289,7 +289,8 @@ func (p *Pulls) landed(ctx context.Context, s sight, tip string) (messages.Revie
 	r := reviewedAs(l, messages.LandingLanded, messages.PullMerged, "")
 	tree, err := p.Repo.Resolve(ctx, s.arrived+"^{tree}")
 	if pushed, _ := p.Repo.Resolve(ctx, l.Pull.Pushed+"^{tree}"); err == nil && tree != pushed && tree != l.Pull.Passed {
-		r.Detail, err = p.judgeMerged(ctx, l, s.arrived)
+		r.Unverified, err = p.judgeMerged(ctx, l, s.arrived)
+		r.Detail = cmp.Or(r.Unverified, "what was merged is not the tree that was pushed, and passes the gates too")
 	}
 	if err != nil {
 		return r, err
@@ -303,15 +304,15 @@ func (p *Pulls) landed(ctx context.Context, s sight, tip string) (messages.Revie
 	return r, nil
 }
 
-// judgeMerged runs the gates on a merge that they have not seen, and says how that went. If it fails twice, a blocked
-// task tells the person, who can hand it to an agent.
+// judgeMerged runs the gates on a merge that they have not seen, and says why it does not pass, if so. A blocked
+// task then tells the person, who can hand it to an agent.
 func (p *Pulls) judgeMerged(ctx context.Context, l messages.Landing, commit string) (string, error) {
 	judged, err := p.Judge(ctx, commit, commit, []messages.Landing{l})
 	if err == nil && !judged.Verdict.Passed {
 		judged, err = p.Judge(ctx, commit, commit, []messages.Landing{l})
 	}
 	if ctx.Err() != nil || err == nil && judged.Verdict.Passed {
-		return "what was merged is not the tree that was pushed, and passes the gates too", ctx.Err()
+		return "", ctx.Err()
 	}
 	what, why := "fails its gates", judged.Verdict.Detail
 	if err != nil {

@@ -159,17 +159,13 @@ func (t *Target) landingsOf(ctx context.Context, tip, branch, head string, pulle
 	own, starts, err := t.ownCommits(ctx, tip, append(strings.Fields(was), head), fewCommits)
 	for _, old := range pulled {
 		_, found := own[old.Head]
-		if found = found || old.Branch == branch && strings.Contains(was, old.Head); !found || old.Status != messages.LandingLanded || len(all) == maxLandingsChecked {
+		if found = found || old.Branch == branch && (old.Task != "" || strings.Contains(was, old.Head)); !found || len(all) == maxLandingsChecked || err != nil {
 			continue
 		}
-		if held, _ := t.Repo.Contains(ctx, tip, old.Commit); !held || err != nil {
-			continue
+		var l landingCommit
+		if l, err = t.mergeOf(ctx, tip, old); l.id != "" {
+			all = append(all, l)
 		}
-		l, from := landingCommit{id: old.Commit, head: old.Head}, t.began(ctx, old.Pull.Seen, old.Head)
-		if from != "" {
-			l.change, err = t.Repo.ScratchCommit(ctx, old.Head, from)
-		}
-		all = append(all, l)
 	}
 	if starts == nil || err != nil {
 		return all, err
@@ -192,6 +188,42 @@ func (t *Target) landingsOf(ctx context.Context, tip, branch, head string, pulle
 		return true
 	})
 	return append(all, landings[:min(len(landings), maxLandingsChecked-len(all))]...), err
+}
+
+// mergeOf returns the commit with which a landing's pull request has brought its work to tip. It has no id if there is none.
+// People may merge one that was sent back or cancelled, and since nobody was looking then, only the content shows that.
+func (t *Target) mergeOf(ctx context.Context, tip string, old messages.Landing) (l landingCommit, err error) {
+	from := t.began(ctx, old.Pull.Seen, old.Head)
+	if old.Status == messages.LandingLanded {
+		if held, _ := t.Repo.Contains(ctx, tip, old.Commit); held {
+			l.id = old.Commit
+		}
+	} else if old.Pull.Work == old.Head && from != "" {
+		var files, suspects []string
+		if files, err = t.Repo.ChangedBetween(ctx, from, old.Head); len(files) > 0 {
+			suspects, err = t.touching(ctx, old.Pull.Seen, tip, files)
+		}
+		for i := 0; i < len(suspects) && l.id == "" && err == nil; i++ {
+			var has bool
+			if has, err = t.hasWork(ctx, suspects[i], old.Pull.Seen, old.Head); has {
+				l.id = suspects[i]
+			}
+		}
+	}
+	if l.head = old.Head; l.id != "" && from != "" && err == nil {
+		l.change, err = t.Repo.ScratchCommit(ctx, old.Head, from)
+	}
+	return l, err
+}
+
+// touching returns the first maxSuspects of the target's commits after since that change one of the files, the oldest first.
+func (t *Target) touching(ctx context.Context, since, tip string, files []string) ([]string, error) {
+	var log strings.Builder
+	literal := t.Repo
+	literal.Env = []string{"GIT_LITERAL_PATHSPECS=1"}
+	err := literal.Stream(ctx, strings.NewReader(since+".."+tip+"\n--\n"+strings.Join(files, "\n")+"\n"), &log, "rev-list", "--first-parent", "--reverse", "--stdin")
+	commits := strings.Fields(log.String())
+	return commits[:min(len(commits), maxSuspects)], err
 }
 
 // Undoing is a commit of the target that has taken back some of what a landing brought.
@@ -250,12 +282,8 @@ func (t *Target) Undoings(ctx context.Context, landing, since, tip string) (foun
 	if err != nil {
 		return nil, err
 	}
-	var log strings.Builder
-	literal := t.Repo
-	literal.Env = []string{"GIT_LITERAL_PATHSPECS=1"}
-	err = literal.Stream(ctx, strings.NewReader(since+".."+tip+"\n--\n"+strings.Join(lacking, "\n")+"\n"), &log, "rev-list", "--first-parent", "--reverse", "--stdin")
-	suspects := strings.Fields(log.String())
-	for i := 0; i < min(len(suspects), maxSuspects) && err == nil; i++ {
+	suspects, err := t.touching(ctx, since, tip, lacking)
+	for i := 0; i < len(suspects) && err == nil; i++ {
 		var undone []string
 		undone, _, err = t.merger.Remains(ctx, landing+"^", landing, suspects[i])
 		undone = slices.DeleteFunc(undone, func(file string) bool { return !slices.Contains(lacking, file) || slices.Contains(already, file) })

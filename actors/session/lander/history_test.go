@@ -74,6 +74,36 @@ func TestUndoneWorkIsNoticedByOneRule(t *testing.T) {
 	}
 }
 
+func TestUndoneWorkIsNoticedAlsoIfItsPullRequestWasMergedUnseen(t *testing.T) {
+	isolate(t)
+	const sent, revert = `on work "echo h >h"; git tag sent; on main "line 10 ten"; `, `; on main "line 3 3; line 17 17; rm -f g h"`
+	for name, c := range map[string]struct {
+		script string
+		files  []string
+	}{
+		"a merge":       {`git merge -q --no-edit work` + revert, []string{"f", "g", "h"}},
+		"a squash":      {`on main "git merge -q --squash work"` + revert, []string{"f", "g", "h"}},
+		"a rebase":      {`git cherry-pick main..work` + revert, []string{"f", "g", "h"}},
+		"no revert":     {`git merge -q --no-edit work; on main "line 3 drei"`, nil},
+		"never a merge": {`on main "line 3 three"` + revert, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			scripted(t, dir, sent+c.script+`; on work "touch fix"`)
+			target, err := FindTarget(t.Context(), dir, "")
+			require.NoError(t, err)
+			id := func(revision string) string {
+				commit, _ := target.Repo.ResolveCommit(t.Context(), revision)
+				return commit
+			}
+			old := messages.Landing{Branch: "work", Head: id("sent"), Status: messages.LandingCancelled, Pull: &messages.PullRequest{Work: id("sent"), Seen: id("sent~2")}}
+			u, _, err := target.undone(t.Context(), id("main"), "work", id("work"), []messages.Landing{old})
+			require.NoError(t, err)
+			assert.Equal(t, c.files, u.Files)
+		})
+	}
+}
+
 func TestABareRepositoryMergesByTheTargetsAttributes(t *testing.T) {
 	isolate(t)
 	dir := t.TempDir()
@@ -98,7 +128,7 @@ mkdir .git/info; echo /.env >.git/info/exclude; printf '\357\273\277DB_PASSWORD=
 { printf '\377\376'; key widewi | iconv -t UTF-16LE; } >wide; git add wide; git commit -qm "$(key inmess)"`)
 	target, err := FindTarget(t.Context(), dir, "")
 	require.NoError(t, err)
-	hold, err := target.Screen(t.Context(), "main", "work", nil)
+	hold, err := target.Private(t.Context()).Screen(t.Context(), "main", "work", nil)
 	require.NoError(t, err)
 	head, _ := target.Repo.ResolveCommit(t.Context(), "work")
 	var paths []string
@@ -106,6 +136,6 @@ mkdir .git/info; echo /.env >.git/info/exclude; printf '\357\273\277DB_PASSWORD=
 		paths = append(paths, file.Path)
 	}
 	assert.ElementsMatch(t, []string{"gone", ".env.example", "lib/site-packages", "large", "wide", "the message of " + head[:12]}, paths)
-	hold, err = target.Screen(t.Context(), "main", "work", hold.Files)
+	hold, err = target.Private(t.Context()).Screen(t.Context(), "main", "work", hold.Files)
 	assert.Equal(t, []any{(*messages.Hold)(nil), nil}, []any{hold, err})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -153,19 +152,23 @@ func (t *Target) guardSettings(ctx context.Context, verdict *messages.CommitVerd
 	if !verdict.Passed && len(verdict.NeedsApproval) == 0 {
 		return nil
 	}
-	after, blob, err := t.settingsAt(ctx, commit)
-	if broken, ok := errors.AsType[*messages.Error](err); ok && broken.Code == messages.InvalidInput {
-		*verdict = messages.CommitVerdict{Detail: fmt.Sprintf("the settings would be broken %s", broken.Message)}
-		return nil
-	}
+	data, blob, err := t.Repo.FileAt(ctx, commit, t.settingsPath())
 	if err != nil {
 		return err
+	}
+	after, broken := t.decode(data)
+	if broken != nil {
+		*verdict = messages.CommitVerdict{Detail: "the settings would be broken " + messages.AsError(broken).Message}
+		return nil //nolint:nilerr // it is the verdict
 	}
 	version := messages.FileVersion{Path: settings.ProjectFile, Blob: blob}
 	same := reflect.DeepEqual(before.Land, after.Land) && reflect.DeepEqual(before.Gates, after.Gates)
 	if !same && !slices.Contains(accepted, version) && !slices.Contains(verdict.NeedsApproval, version) {
-		verdict.Passed, verdict.NeedsApproval = false, append(verdict.NeedsApproval, version)
-		verdict.Detail = "it changes the gates or [land] in " + settings.ProjectFile
+		why := "it changes the gates or [land] in " + settings.ProjectFile
+		if !verdict.Passed {
+			why = verdict.Detail + ". Also, " + why
+		}
+		verdict.Passed, verdict.NeedsApproval, verdict.Detail = false, append(verdict.NeedsApproval, version), why
 	}
 	return nil
 }

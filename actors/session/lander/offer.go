@@ -1,28 +1,15 @@
 package lander
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/actors"
 	"github.com/crewlatch/crewlatch/internal/failpoint"
-	"github.com/crewlatch/crewlatch/internal/policy"
 	"github.com/crewlatch/crewlatch/internal/settings"
 	"github.com/crewlatch/crewlatch/messages"
 )
-
-// Screen returns what must not leave a commit's history without a person, or nil. approved has what one has allowed already.
-func (t *Target) Screen(ctx context.Context, tip, commit string, approved []messages.FileVersion) (*messages.Hold, error) {
-	leaks, err := policy.Leaks(ctx, t.Repo, tip, commit, policy.DotenvSecrets(ctx, t.Repo.Dir))
-	var hold *messages.Hold
-	for _, leak := range leaks {
-		if leak.Path = strings.TrimPrefix(leak.Path, t.Prefix); !slices.Contains(approved, leak.FileVersion) {
-			hold = hold.And(leak.Path+" "+leak.What, leak.FileVersion)
-		}
-	}
-	return hold, err
-}
 
 // Prepare completes a submission that has its branch and head, or says what keeps it from landing. For a queue that
 // several machines share, it puts the commit on the remote, unless a person must see it first. task is nil for a plain branch.
@@ -66,14 +53,12 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 	if err := t.Repo.CheckIdentity(ctx); err != nil {
 		return invalid("%v", err)
 	}
-	if offer.BuiltOn, err = t.Repo.CommonAncestor(ctx, tip, offer.Head); err != nil {
-		return err
-	}
+	offer.BuiltOn = cmp.Or(offer.BuiltOn, fork) // A finish knows it from before its gates, and the target may have lost it since.
 	t.ViaPulls = t.Remote != "" && project.Land.Via == settings.ViaPullRequest
 	landing := messages.Landing{Branch: offer.Branch, Head: offer.Head}
 	if task != nil { // Its finish has screened it.
 		landing.Task = task.ID
-	} else if offer.Hold, err = t.Screen(ctx, tip, offer.Head, earlier.Approved); err != nil {
+	} else if offer.Hold, err = t.Private(ctx).Screen(ctx, tip, offer.Head, earlier.Approved); err != nil {
 		return err
 	}
 	for i := 0; inBranch && i < len(undoing.Files); i++ {

@@ -232,20 +232,22 @@ func (p *proposal) join(ctx context.Context, commit, other, resolved string) (st
 // Judge leaves changes to old tests to the person who merges, if the gates pass with them and a pull request can show them.
 // Any other change that needs approval gets it before the push, since the forge's checks would run it.
 func (p *proposal) Judge(ctx context.Context, base, commit string, members []messages.Landing) (Judgement, error) {
-	judged, err := p.repository.Judge(ctx, base, commit, members)
+	judged, err := p.lander.Judge(ctx, p.Target, base, commit, members)
+	if p.pull.Unapproved = nil; err != nil {
+		return judged, err
+	}
 	wanted, tests := judged.Verdict.NeedsApproval, judged.Verdict.Findings().Changed
 	onlyTests := !slices.ContainsFunc(wanted, func(v messages.FileVersion) bool { return !slices.Contains(tests, v.Path) })
-	if p.pull.Unapproved = nil; err != nil || len(wanted) == 0 || len(wanted) > messages.MaxNamedFiles || !onlyTests || p.forge == nil {
-		return judged, err
+	if len(wanted) > 0 && len(wanted) <= messages.MaxNamedFiles && onlyTests && p.forge != nil {
+		member := members[0]
+		member.Approved = slices.Concat(member.Approved, wanted)
+		again, err := p.lander.Judge(ctx, p.Target, base, commit, []messages.Landing{member})
+		if len(again.Verdict.NeedsApproval) == 0 || err != nil {
+			p.pull.Unapproved = wanted
+			return again, err
+		}
 	}
-	member := members[0]
-	member.Approved = slices.Concat(member.Approved, wanted)
-	again, err := p.repository.Judge(ctx, base, commit, []messages.Landing{member})
-	if len(again.Verdict.NeedsApproval) > 0 {
-		return judged, err
-	}
-	p.pull.Unapproved = wanted
-	return again, err
+	return p.withAllCauses(ctx, judged, base, commit, members[0])
 }
 
 // Move decides the push by what the remote has afterwards, since one that fails may have arrived.

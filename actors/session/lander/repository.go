@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -35,7 +36,28 @@ func (r repository) Obstructed(ctx context.Context, files []string) error {
 }
 
 func (r repository) Judge(ctx context.Context, base, commit string, members []messages.Landing) (Judgement, error) {
-	return r.lander.Judge(ctx, r.Target, base, commit, members)
+	judged, err := r.lander.Judge(ctx, r.Target, base, commit, members)
+	if err != nil || len(members) != 1 {
+		return judged, err
+	}
+	return r.withAllCauses(ctx, judged, base, commit, members[0])
+}
+
+// withAllCauses adds to a verdict that needs approval what else would need it after that, so that a person is asked once.
+func (r repository) withAllCauses(ctx context.Context, j Judgement, base, commit string, member messages.Landing) (Judgement, error) {
+	for all, more := &j.Verdict, j.Verdict.NeedsApproval; len(more) > 0 && len(all.NeedsApproval) <= messages.MaxApprovalFiles; {
+		member.Approved = slices.Concat(member.Approved, more)
+		next, err := r.lander.Judge(ctx, r.Target, base, commit, []messages.Landing{member})
+		if err != nil {
+			return j, err
+		}
+		more = slices.DeleteFunc(next.Verdict.NeedsApproval, func(v messages.FileVersion) bool { return slices.Contains(member.Approved, v) })
+		if len(more) > 0 {
+			all.NeedsApproval, all.Detail = slices.Concat(all.NeedsApproval, more), all.Detail+". Also, "+next.Verdict.Detail
+			all.Tests, all.Flags = cmp.Or(all.Tests, next.Verdict.Tests), slices.Compact(slices.Concat(all.Flags, next.Verdict.Flags))
+		}
+	}
+	return j, nil
 }
 
 func (r repository) Merge(ctx context.Context, base, onto string, member messages.Landing) (string, *messages.StoppedLanding, error) {
@@ -44,7 +66,7 @@ func (r repository) Merge(ctx context.Context, base, onto string, member message
 		fork, err = r.ForkPoint(ctx, onto, member.Head)
 	}
 	kept := true
-	if err == nil && member.BuiltOn != "" {
+	if err == nil && member.BuiltOn != "" && member.BuiltOn != base {
 		kept, err = r.Contains(ctx, base, member.BuiltOn)
 	}
 	if err != nil {
@@ -105,7 +127,7 @@ func (r repository) fetch(ctx context.Context, member messages.Landing) error {
 func (r repository) commit(ctx context.Context, member messages.Landing, onto, ours, tree, style string) (string, error) {
 	repo, trailers := r.Repo, landingTrailer+": "+member.ID+"\n"
 	if member.Unverified != "" {
-		trailers += "Unverified: " + strings.Join(strings.FieldsFunc(r.lander.Mask(member.Unverified), unicode.IsControl), " ") + "\n"
+		trailers += "Unverified: " + strings.Join(strings.FieldsFunc(r.Private(ctx).Masking(r.lander.Mask)(member.Unverified), unicode.IsControl), " ") + "\n"
 	}
 	message, parents := fmt.Sprintf("Merge branch '%s' into %s\n", member.Branch, r.Name), []string{onto, member.Head}
 	if style == settings.StyleSquash {

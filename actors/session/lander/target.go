@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/settings"
@@ -31,6 +32,13 @@ type Target struct {
 	ViaPulls bool
 	// merger runs in a work tree, where git finds attributes such as merge=union.
 	merger git.Repo
+	// lastRead spares git the settings, for which each step of a finish or a round asks.
+	lastRead atomic.Pointer[settingsFile]
+}
+
+type settingsFile struct {
+	commit string
+	data   []byte
 }
 
 func invalid(format string, args ...any) error {
@@ -158,7 +166,7 @@ func (t *Target) declared(ctx context.Context) (land *settings.Land, exists bool
 		if commit == "" {
 			continue
 		}
-		project, _, err := t.settingsAt(ctx, commit)
+		project, err := t.settingsAt(ctx, commit)
 		if err != nil {
 			return nil, true, err
 		}
@@ -173,16 +181,26 @@ func (t *Target) declared(ctx context.Context) (land *settings.Land, exists bool
 
 func (t *Target) settingsPath() string { return t.Prefix + settings.ProjectFile }
 
-func (t *Target) settingsAt(ctx context.Context, commit string) (project *settings.Project, blob string, err error) {
-	data, blob, err := t.Repo.FileAt(ctx, commit, t.settingsPath())
-	if err != nil {
-		return nil, "", err
+// settingsAt returns the settings of one of the target's commits, by its id.
+func (t *Target) settingsAt(ctx context.Context, commit string) (*settings.Project, error) {
+	file := t.lastRead.Load()
+	if file == nil || file.commit != commit {
+		data, _, err := t.Repo.FileAt(ctx, commit, t.settingsPath())
+		if err != nil {
+			return nil, err
+		}
+		file = &settingsFile{commit, data}
+		t.lastRead.Store(file)
 	}
+	return t.decode(file.data)
+}
+
+func (t *Target) decode(data []byte) (*settings.Project, error) {
 	decoded, err := settings.Decode[settings.Project](t.settingsPath(), data)
 	if err != nil {
-		return &settings.Project{}, blob, invalid("on %s: %v", t.Name, err)
+		return nil, invalid("on %s: %v", t.Name, err)
 	}
-	return &decoded, blob, nil
+	return &decoded, nil
 }
 
 func (t *Target) check(project *settings.Project) error {
@@ -197,7 +215,7 @@ func (t *Target) check(project *settings.Project) error {
 
 // Settings returns the settings of one of the target's commits. They have a valid [land].
 func (t *Target) Settings(ctx context.Context, commit string) (*settings.Project, error) {
-	project, _, err := t.settingsAt(ctx, commit)
+	project, err := t.settingsAt(ctx, commit)
 	if err != nil {
 		return nil, err
 	}

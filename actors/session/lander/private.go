@@ -1,0 +1,66 @@
+package lander
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/policy"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Private is what the user's checkouts have and keep out of git, as it was when it was read.
+type Private struct {
+	target *Target
+	// ignored has the entries of each checkout, in which a directory that is ignored as a whole is one.
+	ignored map[string][]string
+	// secrets are those of the .env files among them, the longest first.
+	secrets []string
+}
+
+// Private reads the main work tree, and the one that has the target checked out.
+func (t *Target) Private(ctx context.Context) *Private {
+	p := &Private{target: t, ignored: map[string][]string{}}
+	for _, checkout := range slices.Compact([]string{t.Repo.Dir, t.Checkout()}) {
+		p.ignored[checkout], _ = git.Repo{Dir: checkout}.IgnoredFiles(ctx) // A bare repository has none.
+		p.secrets = append(p.secrets, policy.DotenvSecrets(checkout, p.ignored[checkout])...)
+	}
+	slices.SortFunc(p.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return p
+}
+
+// Has reports whether a checkout has a file, by its path from the top, and ignores it.
+func (p *Private) Has(path string) bool {
+	for checkout, ignored := range p.ignored {
+		if _, err := os.Lstat(filepath.Join(checkout, path)); err == nil && slices.ContainsFunc(ignored, func(entry string) bool { return git.Overlap(entry, path) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Masking adds the secrets to those that mask hides. It is for an agent's words that go into a commit or a pull request.
+func (p *Private) Masking(mask func(string) string) func(string) string {
+	return func(text string) string {
+		for _, secret := range p.secrets {
+			text = strings.ReplaceAll(text, secret, policy.Redacted)
+		}
+		return mask(text)
+	}
+}
+
+// Screen returns what must not leave a commit's history without a person, or nil. approved has what one has allowed already.
+func (p *Private) Screen(ctx context.Context, tip, commit string, approved []messages.FileVersion) (*messages.Hold, error) {
+	leaks, err := policy.Leaks(ctx, p.target.Repo, tip, commit, p.secrets)
+	var hold *messages.Hold
+	for _, leak := range leaks {
+		if leak.Path = strings.TrimPrefix(leak.Path, p.target.Prefix); !slices.Contains(approved, leak.FileVersion) {
+			hold = hold.And(leak.Path+" "+leak.What, leak.FileVersion)
+		}
+	}
+	return hold, err
+}
