@@ -332,6 +332,8 @@ func TestSuiteCargo(t *testing.T) {
 		), want: `"added":["calc src/lib.rs::tests::negative"]`},
 		{name: "log on several threads", before: appendTo(tests, "macro_rules! noisy { ($($name:ident)*) => { $(#[test] fn $name() { use std::io::Write; for _ in 0..200 { let _ = std::io::stderr().write(b\"log \"); } })* } }\nnoisy!(a b c d e f g h i j);\n"),
 			work: s.fix, want: `"tests":{"ran":12,"passed":12}`},
+		{name: "give a module with a doc-test a directory", work: steps(s.fix, do("mkdir src/m; mv src/m.rs src/m/mod.rs")),
+			before: steps(appendTo(source, "pub mod m;\n"), write("src/m.rs", "/// ```\n/// calc::m::f();\n/// ```\npub fn f() {}\n"))},
 		{name: "move a doc-test down", before: replace(source, "pub fn add", "/// ```\n/// assert_eq!(calc::add(0, 0), 0);\n/// ```\npub fn add"),
 			work: steps(s.fix, replace(source, "/// ```", "pub const ONE: i32 = 1;\n\n/// ```")), want: `"tests":{"ran":3,"passed":3}`},
 	})

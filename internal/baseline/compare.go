@@ -58,6 +58,8 @@ func (w Work) compare(e expected, got testreport.Report, mayFail func(testreport
 			c.missing = append(c.missing, t)
 		}
 	}
+	// A Rust doc-test is named by its file, of which a module can have either.
+	c.excuse(func(t testreport.Test) string { return strings.Replace(t.Name, "/mod.rs - ", ".rs - ", 1) })
 	maps.Copy(failing, tolerated)
 	c.missing = append(c.missing, w.undeclared(e, got, failing)...)
 	declared := map[string]bool{}

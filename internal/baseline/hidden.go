@@ -2,10 +2,8 @@ package baseline
 
 import (
 	"context"
-	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
@@ -89,26 +87,29 @@ func (w Work) isSet(ctx context.Context, base, pattern string) (bool, error) {
 	return slices.ContainsFunc(saying, func(name string) bool { return w.suite.KindOf(name) != testrunner.Source }), err
 }
 
-// hasTestText reports whether a change is one to the doc-tests of a text that the suite runs, such as a README.
-func (w Work) hasTestText(ctx context.Context, base string, change snapshot.Change) (bool, error) {
-	if !change.Old.Regular() || !w.suite.MayBeTestText(change.Path) {
-		return false, nil
+// testTexts returns the texts that the suite runs, such as a README, and whose doc-tests have changed.
+func (w Work) testTexts(ctx context.Context, base string, changes []snapshot.Change) (names []string, err error) {
+	var files []snapshot.File
+	for _, change := range changes {
+		if change.Old.Regular() && w.suite.MayBeTestText(change.Path) {
+			files = append(files, change.Old, change.New)
+		}
 	}
-	contents, err := w.Store.ReadAll(ctx, []snapshot.File{change.Old, change.New})
-	if err != nil {
-		return false, err
+	contents, err := w.Store.ReadAll(ctx, files)
+	runs := map[string]bool{"": true}
+	for i := 0; i < len(files) && err == nil; i += 2 {
+		if was := w.suite.ExamplesIn(contents[i]); len(was) == 0 || slices.Equal(was, w.suite.ExamplesIn(contents[i+1])) {
+			continue
+		}
+		setting := w.suite.RunsText(files[i].Path)
+		if _, known := runs[setting]; !known {
+			runs[setting], err = w.isSet(ctx, base, setting)
+		}
+		if runs[setting] {
+			names = append(names, files[i].Path)
+		}
 	}
-	name := path.Base(change.Path)
-	switch was := w.suite.ExamplesIn(contents[0]); {
-	case len(was) == 0 || slices.Equal(was, w.suite.ExamplesIn(contents[1])):
-		return false, nil
-	case w.Gate.Tests != "pytest":
-		return w.isSet(ctx, base, `(doc.*include_str|doctest)!.*(`+regexp.QuoteMeta(name)+`"|CARGO_PKG_README)`)
-	case strings.HasPrefix(name, "test") && path.Ext(name) == ".txt": // pytest runs these unasked.
-		return true, nil
-	default:
-		return w.isSet(ctx, base, testrunner.RunsTexts)
-	}
+	return names, err
 }
 
 // inSubmodule returns the changes in a submodule that has moved, and the submodule with its tests as they were.

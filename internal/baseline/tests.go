@@ -117,7 +117,7 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 		err = j.checkPlace(ctx, e, old.failed)
 	}
 	if j.Detail == "" && err == nil {
-		err = j.runProven(ctx, e)
+		err = j.runProven(ctx, e, own, mine)
 	}
 	if j.Detail == "" && err == nil && j.Holdout != "" {
 		err = j.runHoldout(ctx, e)
@@ -217,44 +217,6 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 		return ""
 	})
 	return old, mine, nil
-}
-
-// runProven runs the tests that an earlier pass has added as they were then, if the work has rewritten one.
-// The baseline lacks them where their file had other changes too.
-func (j *judgement) runProven(ctx context.Context, e expected) error {
-	before := byName(e.Tests)
-	added := slices.DeleteFunc(slices.Clone(j.proven), func(t testreport.Test) bool { return before[t.Name].Name != "" })
-	if len(added) == 0 || !j.Store.Has(ctx, j.Baseline.Passed) {
-		return nil
-	}
-	since, err := j.Changes(ctx, j.Baseline.Passed, j.Now.Tree)
-	var rewritten []testreport.Test
-	for i := 0; i < len(since.Tests) && err == nil; i++ {
-		var contents [][]byte
-		if contents, err = j.Store.ReadAll(ctx, []snapshot.File{since.Tests[i].New, since.Tests[i].Old}); err == nil {
-			for _, was := range j.suite.Rewritten(since.Tests[i].Path, contents[0], contents[1]) {
-				rewritten = append(rewritten, slices.DeleteFunc(slices.Clone(added), func(t testreport.Test) bool { return t.Title != was.Title })...)
-			}
-		}
-	}
-	if err != nil || len(rewritten) == 0 {
-		return err
-	}
-	tree, err := j.withOldTests(ctx, j.Now.Tree, since)
-	if err != nil {
-		return err
-	}
-	run, err := j.runOn(ctx, tree, nil, 0)
-	results := byName(run.Tests)
-	failed := slices.DeleteFunc(rewritten, func(t testreport.Test) bool {
-		return results[t.Name].Name != "" && results[t.Name].Outcome == testreport.Passed
-	})
-	if err == nil && len(failed) > 0 {
-		j.Finding.Output = "The tests of the last pass were run on your code too, since you have rewritten some:\n" + run.Output
-		j.fail("as they were at the last pass, %s failed: %s", count(len(failed)), first(failed))
-		j.block(since.Tests)
-	}
-	return err
 }
 
 // with returns e with further tests that passed.

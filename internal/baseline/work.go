@@ -153,14 +153,14 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 	}
 	helpers, err := w.helpers(ctx, base, c.All)
 	doctested, failure := w.doctested(ctx, base, c.All)
-	if err = cmp.Or(err, failure); err != nil {
+	texts, unread := w.testTexts(ctx, base, c.All)
+	if err = cmp.Or(err, failure, unread); err != nil {
 		return c, err
 	}
 	var manifests []snapshot.File
 	for _, change := range c.All {
-		text, err := w.hasTestText(ctx, base, change)
-		inner, restored, failure := w.inSubmodule(ctx, change)
-		if err = cmp.Or(err, failure); err != nil {
+		inner, restored, err := w.inSubmodule(ctx, change)
+		if err != nil {
 			return c, err
 		}
 		if w.Protects(change.Path) || len(inner.Protected) > 0 {
@@ -169,12 +169,12 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 		switch kind := w.suite.KindOf(change.Path); {
 		case len(inner.Tests) > 0:
 			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, restored, true})
-		case helpers[change.Path] || text:
+		case helpers[change.Path] || slices.Contains(texts, change.Path):
 			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, change.Old, false})
 		case kind > testrunner.Manifest:
 			c.Tests = append(c.Tests, TestChange{change, kind, change.Old, false})
 		case kind == testrunner.Manifest || slices.Contains(doctested, change.Path):
-			manifests = append(manifests, change.Old, change.New)
+			manifests = append(manifests, formerly(change, c.All), change.New)
 		}
 	}
 	contents, err := w.Store.ReadAll(ctx, manifests)
@@ -191,6 +191,17 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 		}
 	}
 	return c, err
+}
+
+// formerly returns a file as it was. Rust's a.rs and a/mod.rs are one module, whose tests keep their names if it moves.
+func formerly(change snapshot.Change, all []snapshot.Change) snapshot.File {
+	module := func(name string) string { return strings.TrimSuffix(strings.TrimSuffix(name, "/mod.rs"), ".rs") }
+	if change.Old.Blob == "" && path.Ext(change.Path) == ".rs" {
+		if i := slices.IndexFunc(all, func(c snapshot.Change) bool { return c.New.Blob == "" && module(c.Path) == module(change.Path) }); i >= 0 {
+			change.Old.Mode, change.Old.Blob = all[i].Old.Mode, all[i].Old.Blob
+		}
+	}
+	return change.Old
 }
 
 // Guarded returns the changes that only a person can accept into a baseline.

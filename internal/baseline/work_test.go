@@ -58,6 +58,8 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 		"texts that pytest runs unasked": {"pytest", `put a.md ">>> 1"; put test_a.txt ">>> 1"`, "put a.md 2; put test_a.txt 2", []string{"test_a.txt"}},
 		"texts that rustdoc runs": {"cargo", `for f in a b c; do put $f.md "Use:\n\n    f();"; done; put src/lib.rs '#![doc = include_str!("../a.md")]\n#![doc = include_str!("../b.md")]'`,
 			`put a.md "    g();"; put b.md "\n~~~toml\nv = 2\n~~~"; put c.md "    g();"`, []string{"a.md"}},
+		"a Rust module that moves": {"cargo", `for m in a b; do put src/$m.rs "#[test]\nfn t() { old() }"; done; put src/c.rs '#![cfg(test)]\nuse x;'`,
+			`rm src/[ab].rs; put src/a/mod.rs "#[test]\nfn t() {}"; put src/b/mod.rs "#[test]\nfn t() { old() }"; put src/c.rs "fn check() {}"`, []string{"src/a/mod.rs", "src/c.rs"}},
 		"docstrings that run":    {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", `rm a.py; put a.py "'''\n>>> 2\n2\n'''"`, []string{"a.py"}},
 		"docstrings that do not": {"pytest", doctest + "put notes.md 'pytest --doctest-modules'", `rm a.py; put a.py "'''\n>>> 2\n2\n'''"`, nil},
 		"code beside a doc-test": {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", "put a.py more", nil},

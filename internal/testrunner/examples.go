@@ -8,11 +8,8 @@ import (
 	"strings"
 )
 
-// Extended regular expressions for a command or a file that has Python's doc-tests run: those of docstrings, and of text files.
-const (
-	RunsDocstrings = `doctest-modules|doctest-plus|--xdoctest|DocTestSuite|doctest\.testmod`
-	RunsTexts      = `doctest-(glob|rst)|-m doctest|testfile\(|DocFileSuite|Sybil|(testpaths|addopts|pytest).*\.(rst|txt)|^[[:space:]]+["']?[^ =]+\.(rst|txt)["']?,?[[:space:]]*$`
-)
+// RunsDocstrings is an extended regular expression for a command or a file that has Python's docstrings run as tests.
+const RunsDocstrings = `doctest-modules|doctest-plus|--xdoctest|DocTestSuite|doctest\.testmod`
 
 // prompts matches a doc-test of Python, with its answer.
 const prompts = `(?m)^[ \t]*>>> .*(\n[ \t]*\S.*)*`
@@ -113,6 +110,19 @@ func (s Suite) MayHaveDocstrings(name string) bool {
 // MayBeTestText reports whether a file that is Source is a text whose examples the runner can be told to run.
 func (s Suite) MayBeTestText(name string) bool {
 	return s.runner.examples != nil && slices.Contains(words(".md .markdown .rst .txt .doctest"), path.Ext(name)) && !s.isSetApart(name) && s.KindOf(name) == Source
+}
+
+// RunsText returns an extended regular expression for a command or a file that has a text's examples run. It is empty if they run unasked.
+func (s Suite) RunsText(name string) string {
+	switch name = path.Base(name); {
+	case s.gate.Tests != "pytest":
+		return `(doc.*include_str|doctest)!.*(` + regexp.QuoteMeta(name) + `"|CARGO_PKG_README)`
+	case strings.HasPrefix(name, "test") && path.Ext(name) == ".txt":
+		return ""
+	default:
+		return `doctest-(glob|rst)|-m doctest|testfile\(|DocFileSuite|Sybil|(testpaths|addopts|pytest).*\.(rst|txt)|` +
+			`^[[:space:]]+["']?[^ =]+\.(rst|txt)["']?,?[[:space:]]*$`
+	}
 }
 
 // ExamplesIn returns the doc-tests of a text, without its prose.

@@ -44,7 +44,7 @@ type Module struct {
 }
 
 var servesTests = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^_*(tests?|testing|(test[-_]?)?fixtures|test(ing)?[-_]?(util|help|lib|support|common|setup|data|case)[a-z]*|` +
+	return regexp.MustCompile(`(?i)^_*(tests?|testing|goldens?|(test[-_]?)?fixtures|test(ing)?[-_]?(util|help|lib|support|common|setup|data|case)[a-z]*|` +
 		`(vitest|jest|mocha)[-_.]?setup.*|setup[-_.]?(tests?|vitest|jest|mocha))_*$`)
 })
 

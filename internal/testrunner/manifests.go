@@ -182,6 +182,9 @@ func splitVitestBlocks(source []byte) (tests, rest []byte) {
 
 // splitRustTests separates the top-level items that have a test attribute from the others.
 func splitRustTests(source []byte) (tests, rest []byte) {
+	if regexp.MustCompile(`(?m)^#!\[cfg\(test\)\]`).Match(source) {
+		return source, nil
+	}
 	// Comments and literals are tokens too, so that no bracket in one counts.
 	tokens := regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`)
 	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)`)

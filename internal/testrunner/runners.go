@@ -76,7 +76,7 @@ func vitest() runner {
 func cargo() runner {
 	return runner{
 		tests:   words("**/tests/**/*.rs **/{tests,test,*_test,*_tests}.rs"),
-		support: words("**/{tests,testdata}/** **/*.snap **/test{,_}{util,utils,helper,helpers,support}{.rs,/**}"),
+		support: words("**/{tests,test{,-,_}{data,fixtures}}/** fixtures/** **/*.snap **/test{,_}{util,utils,helper,helpers,support}{.rs,/**}"),
 		config:  words(".cargo/config .cargo/config.toml .config/nextest.toml"),
 		manifests: map[string]restorer{
 			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test"), ".rs": restoreInSource(splitRustTests),
@@ -115,7 +115,7 @@ var runners = sync.OnceValue(func() map[string]runner {
 		"cargo": cargo(), "nextest": cargo(),
 		Other: {
 			tests:     words("**/*{Test,Tests,Spec}.* **/*{_test,_spec,.test,.spec,.test-d}.* **/test_*.* **/test.* **/tests.py **/*.{bats,t}"),
-			support:   words("**/{test,tests,spec,__tests__,__snapshots__,testdata}/** **/*.snap"),
+			support:   words("**/{test,tests,spec,__tests__,__snapshots__,__mocks__,__fixtures__,testdata}/** fixtures/** **/*.snap"),
 			config:    words("run{,-,_}test{,s}.* ava.config.* .taprc bunfig.toml karma.conf.* jasmine.json .rspec conftest.py phpunit.xml phpunit.xml.dist"),
 			manifests: map[string]restorer{"package.json": restorePackageJSON},
 		},
