@@ -23,11 +23,18 @@ func (w Work) helpers(ctx context.Context, base string, changes []snapshot.Chang
 	}
 	signed, err := w.Store.Matching(ctx, base, w.suite.HelperSign(), slices.Compact(paths))
 	for module, names := range files {
-		if err != nil || !module.Named && !slices.ContainsFunc(signed, module.Holds) || w.hasOwnTests(module, signed) {
+		looks, declares := module.Named || slices.ContainsFunc(signed, module.Holds), w.suite.Declares(module)
+		var declaring []string
+		if err == nil && declares != "" && (looks || w.Gate.Tests == "pytest") { // In JavaScript that is a sign too.
+			declaring, err = w.Store.Matching(ctx, base, declares, []string{module.Path})
+		}
+		if err != nil || !looks && len(declaring) == 0 || w.hasOwnTests(module, signed) {
 			continue
 		}
+		// A new directory has no users in the baseline, whatever it is for.
+		needsNoUser := len(declaring) > 0 || module.Named && w.Store.Has(ctx, base+":"+module.Path)
 		var helps bool
-		helps, err = w.onlyTestsImport(ctx, base, module)
+		helps, err = w.onlyTestsImport(ctx, base, module, needsNoUser)
 		for _, name := range names {
 			helping[name] = helping[name] || helps
 		}
@@ -40,22 +47,14 @@ func (w Work) hasOwnTests(module testrunner.Module, among []string) bool {
 }
 
 // onlyTestsImport counts other helpers as tests.
-func (w Work) onlyTestsImport(ctx context.Context, base string, module testrunner.Module) (bool, error) {
+func (w Work) onlyTestsImport(ctx context.Context, base string, module testrunner.Module, needsNoUser bool) (bool, error) {
 	users, err := w.Store.AllMatching(ctx, base, w.suite.Imports(module))
 	users = slices.DeleteFunc(users, func(name string) bool {
 		return module.Holds(name) && w.suite.KindOf(name) != testrunner.Tests || !w.suite.MayUse(name, module)
 	})
 	others := slices.DeleteFunc(slices.Clone(users), func(name string) bool { return w.suite.KindOf(name) >= testrunner.Support })
-	if err != nil || w.hasOwnTests(module, users) {
+	if err != nil || len(users) == 0 && !needsNoUser || w.hasOwnTests(module, users) {
 		return false, err
-	}
-	if len(users) == 0 {
-		var declaring []string
-		if declares := w.suite.Declares(module); declares != "" && !module.Named {
-			declaring, err = w.Store.Matching(ctx, base, declares, []string{module.Path})
-		}
-		// A new directory has no users in the baseline, whatever it is for.
-		return len(declaring) > 0 || module.Named && w.Store.Has(ctx, base+":"+module.Path), err
 	}
 	signed, err := w.Store.Matching(ctx, base, w.suite.HelperSign(), others)
 	return len(signed) == len(others), err

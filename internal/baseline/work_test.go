@@ -52,7 +52,7 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 			put src/cmd/testing/run.ts; put src/cli.ts "from './cmd/testing/run'"; put src/a.unit.ts "it('a', f)"`,
 			`for f in src/test/utils.ts src/utils.ts tools/test-utils/src/index.ts src/fixtures/a.json src/cmd/testing/run.ts src/a.unit.ts; do put $f more; done`,
 			[]string{"src/a.unit.ts", "src/fixtures/a.json", "src/test/utils.ts", "tools/test-utils/src/index.ts"}},
-		"tests under other names": {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},
+		"tests under other names": {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"; put test_b.py "import solve"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},
 		"texts that pytest runs": {"pytest", `for f in a b; do put $f.md ">>> 1\n1\n"; done; put pytest.ini 'addopts = --doctest-glob=*.md'`,
 			`rm a.md; put a.md ">>> 1"; put b.md prose`, []string{"a.md"}},
 		"texts that pytest runs unasked": {"pytest", `put a.md ">>> 1"; put test_a.txt ">>> 1"`, "put a.md 2; put test_a.txt 2", []string{"test_a.txt"}},

@@ -21,6 +21,8 @@ type helpers struct {
 	declares string
 }
 
+const javaScriptDeclares = `^(describe|it|test)(\.[a-z]+)?\(`
+
 var (
 	goHelpers     = helpers{"*.go", `testing\.(T|TB|B|M)([^[:alnum:]]|$)`, `/NAME"|go:embed (.*[ /])?NAME`, ""}
 	pythonHelpers = helpers{
@@ -29,8 +31,9 @@ var (
 		`^((async )?def test|class Test|class .*TestCase\))`,
 	}
 	javaScriptHelpers = helpers{
-		"*." + scripts, `["'](vitest|@jest/globals|node:test|chai|@testing-library/[^"']*)["']|(function |const |exports\.)(assert|expect)[A-Z]`,
-		`/NAME(/index)?(\.[a-z]+)?["']([^:]|$)`, `^(describe|it|test)(\.[a-z]+)?\(`,
+		"*." + scripts, `["'](vitest|@jest/globals|node:test|chai|@testing-library/[^"']*)["']|(function |const |exports\.)(assert|expect)[A-Z]|` +
+			javaScriptDeclares,
+		`/NAME(/index)?(\.[a-z]+)?["']([^:]|$)`, javaScriptDeclares,
 	}
 )
 
@@ -84,14 +87,12 @@ func (s Suite) ModulesOf(name string) (modules []Module) {
 }
 
 // HelperSign matches a line that only a test or its helper has.
-func (s Suite) HelperSign() string {
-	return strings.TrimSuffix(s.runner.helpers.sign+"|"+s.runner.helpers.declares, "|")
-}
+func (s Suite) HelperSign() string { return s.runner.helpers.sign }
 
 // Declares matches a line by which a module is a file of tests, or is empty if it cannot be one.
-// A Python file may have tests beside its code, so there the name must hint at them too.
+// A Python file may have tests beside its code, or code that is named like them, so there its name must hint at them too.
 func (s Suite) Declares(m Module) string {
-	if s.gate.Tests == "pytest" && !regexp.MustCompile(`(?i)test|spec|check`).MatchString(m.Name) {
+	if m.Named || s.gate.Tests == "pytest" && !regexp.MustCompile(`^(test|check_|spec_)|_(tests|spec|check)$`).MatchString(m.Name) {
 		return ""
 	}
 	return s.runner.helpers.declares
