@@ -39,7 +39,7 @@ func DotenvSecrets(checkout string, ignored []string) (secrets []string) {
 
 // secretValues returns the values of variables that are named as secrets, and the passwords in addresses.
 func secretValues(text string) (values []string) {
-	assignment := regexp.MustCompile(`(?m)^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(?:"([^"\r\n]*)|'([^'\r\n]*)|([^\r\n#]*))`)
+	assignment := regexp.MustCompile(`(?m)(?:^|\r)[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(?:"([^"\r\n]*)|'([^'\r\n]*)|([^\r\n#]*))`)
 	named, password := regexp.MustCompile(`(?i)(SECRET|TOKEN|PASS|PASSWORD|PASSWD|PWD|KEY|KEY_BASE|CREDENTIALS?)$`), regexp.MustCompile(`://[^:/@]*:([^/@]+)@`)
 	for _, match := range assignment.FindAllStringSubmatch(text, -1) {
 		name, value := match[1], strings.TrimSpace(match[2]+match[3]+match[4])
