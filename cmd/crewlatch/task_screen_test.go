@@ -30,9 +30,12 @@ func TestATaskNeitherCommitsNorLosesIgnoredFiles(t *testing.T) {
 	assert.Equal(t, []string{"shared"}, w.finish(ann, "task-1", messages.TaskClaimed).Files)
 	require.NoError(t, rig.Files{"shared": "both\n"}.Write(claim.Dir))
 	w.git(filepath.Join(claim.Dir, "scratch"), "init", "-q")
+	w.git(claim.Dir, "update-index", "--assume-unchanged", "check.sh")
+	require.NoError(t, rig.Files{"check.sh": "an edit that git overlooks"}.Write(claim.Dir))
 	call[messages.Finish](t, ann, "task_finish", messages.TaskFinish{ID: "task-1", Note: "I log in with of no known format."})
 	assert.Contains(t, w.git(w.Dir, "log", "main"), "I log in with [redacted].")
 	assert.FileExists(t, filepath.Join(filepath.Dir(claim.Dir), ".kept", filepath.Base(claim.Dir), "scratch/notes"))
+	assert.FileExists(t, filepath.Join(filepath.Dir(claim.Dir), ".kept", filepath.Base(claim.Dir), "check.sh"))
 }
 
 func TestGitCommandsOfTheAgentsHideNoConflict(t *testing.T) {

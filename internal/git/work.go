@@ -41,6 +41,17 @@ func (r Repo) Unmerged(ctx context.Context) ([]string, error) {
 	return slices.Compact(paths), err
 }
 
+// Overlooked returns the tracked paths whose changes git has been told not to see, as by --assume-unchanged.
+func (r Repo) Overlooked(ctx context.Context) (paths []string, err error) {
+	entries, err := r.Fields(ctx, "ls-files", "-z", "-v")
+	for _, entry := range entries {
+		if tag, path, _ := strings.Cut(entry, " "); tag == "h" || tag == "s" || tag == "S" {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}
+
 // Rebasing reports whether a rebase is unfinished in the work tree.
 func (l Location) Rebasing() bool {
 	return exists(filepath.Join(l.GitDir, "rebase-merge")) || exists(filepath.Join(l.GitDir, "rebase-apply"))

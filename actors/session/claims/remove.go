@@ -139,12 +139,13 @@ func describeRemoval(t messages.CleanedTree) string {
 	return t.Saved
 }
 
-// madeAndIgnored returns what git ignores in the tree, other than dependencies, caches, and what the tree was given and still has as it was.
+// madeAndIgnored returns what git ignores or overlooks in the tree, other than dependencies, caches, and what the tree was given and still has as it was.
 func (w *work) madeAndIgnored(ctx context.Context) (made []string) {
 	_ = w.readNotes() // Without them all is kept.
 	setUp, _ := os.Stat(filepath.Join(w.at.GitDir, setupDone))
-	for _, entry := range place.IgnoredWork(ctx, w.at.Top) {
-		if setUp == nil || !slices.Contains(w.noted.Given, entry) {
+	overlooked, _ := w.repo.Overlooked(ctx) // Git has just read that index.
+	for _, entry := range slices.Concat(overlooked, place.IgnoredWork(ctx, w.at.Top)) {
+		if setUp == nil || !slices.Contains(w.noted.Given, entry) && !slices.Contains(overlooked, entry) {
 			made = append(made, entry)
 			continue
 		}

@@ -133,6 +133,9 @@ func (l *Lander) Land(ctx context.Context, dir string, req messages.Land, progre
 	if err != nil {
 		return messages.Landing{}, err
 	}
+	if err := l.checkNotUnfinished(ctx, target, offer.Branch, offer.Head); err != nil {
+		return messages.Landing{}, err
+	}
 	var steps errgroup.Group
 	var uncommitted []string
 	if checkout != "" {

@@ -11,6 +11,34 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
+// checkNotUnfinished refuses the branch of an open task if its finish asks for more than the queue does.
+func (l *Lander) checkNotUnfinished(ctx context.Context, t *Target, branch, head string) error {
+	name, found := strings.CutPrefix(branch, messages.TaskBranchPrefix)
+	if !found || TaskOf(name) == "" {
+		return nil
+	}
+	task, err := actors.AskHub(ctx, l.Hub, messages.AwaitTask{ID: TaskOf(name)})
+	if err != nil && messages.CodeOf(err) != messages.NotFound {
+		return err
+	}
+	// While the task is landing, its own commit only joins that landing.
+	if task.Tree == nil || task.Tree.Branch != branch || task.State.Ended() || task.State == messages.TaskLanding && task.Evidence != nil && task.Evidence.Head == head {
+		return nil
+	}
+	tip, err := t.Tip(ctx)
+	if err != nil {
+		return err
+	}
+	project, err := t.Settings(ctx, tip)
+	if err != nil {
+		return err
+	}
+	if land := project.Land; task.Gate != "" || land.Proof == settings.ProofRequire || land.Review != "" || land.ReviewCommand != "" {
+		return invalid("%s is the branch of %s, which has a gate, a proof or a review of its own to pass; task_finish lands it", branch, task.ID)
+	}
+	return nil
+}
+
 // Prepare completes a submission that has its branch and head, or says what keeps it from landing. For a queue that
 // several machines share, it puts the commit on the remote, unless a person must see it first. task is nil for a plain branch.
 func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submission, task *messages.Task) error {
