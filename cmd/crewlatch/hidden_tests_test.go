@@ -28,6 +28,13 @@ func TestTestsInASubmoduleAreHeldLikeOthers(t *testing.T) {
 	requireStatus(t, messages.StatusDone, nextLap(t, agent, lap.RunID))
 }
 
+func TestTheBaselineRunsWithItsOwnVersionOfASubmodule(t *testing.T) {
+	w := shellSample.world(t, steps(shellSample.fix, inSubmodule))
+	agent := serve(t, w, "coder")
+	write("lib/sum.sh", demoBug+"DESELECT=add\n")(t, w)
+	require.Contains(t, detailOf(requireStatus(t, messages.StatusRunning, startGate(t, agent, "fix"))), "did not run")
+}
+
 func TestALandingHoldsTheTestsOfASubmoduleThatOnlyItsRemoteHas(t *testing.T) {
 	w := landWorld{shellSample.world(t, steps(shellSample.fix, inSubmodule, gateSays("[land]\ngate = \"tests\""))), t}
 	move := func(branch string) step {

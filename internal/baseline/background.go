@@ -11,6 +11,7 @@ import (
 
 	"github.com/crewlatch/crewlatch/internal/filelock"
 	"github.com/crewlatch/crewlatch/internal/pause"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
 )
 
 // This file has the run of a baseline while its agent works. That run gives way to every judgement in the repository, since
@@ -62,7 +63,15 @@ func (c Check) Learn(ctx context.Context) error {
 		}
 	})
 	var run ran
-	if err = j.show(ctx, tree); err == nil {
+	if !j.IsCommit && len(j.Store.Submodules()) > 0 { // The agent may have changed one already.
+		var now snapshot.State
+		now, err = j.Take(ctx)
+		j.Now.Tree = now.Tree
+	}
+	if err == nil {
+		err = j.show(ctx, tree)
+	}
+	if err == nil {
 		run, err = j.runShown(ctx, nil, maxJoin)
 	}
 	switch {

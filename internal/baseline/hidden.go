@@ -111,10 +111,10 @@ func (w Work) testTexts(ctx context.Context, base string, changes []snapshot.Cha
 	return names, err
 }
 
-// inSubmodule returns the changes in a submodule that has moved, and the submodule with its tests as they were.
-func (w Work) inSubmodule(ctx context.Context, change snapshot.Change) (inner Changes, restored snapshot.File, err error) {
+// inSubmodule returns the changes in a submodule that has moved in a tree, and the submodule with its tests as they were.
+func (w Work) inSubmodule(ctx context.Context, tree string, change snapshot.Change) (inner Changes, restored snapshot.File, err error) {
 	was, now, opened := w.Store.Open(ctx, change)
-	if !opened {
+	if !opened || change.New.Blob == "" && w.Store.Has(ctx, tree+":"+change.Path) { // Its files are now the repository's own.
 		return inner, restored, ctx.Err()
 	}
 	if inner, err = w.Changes(ctx, was, now); err != nil || len(inner.Tests) == 0 {

@@ -113,7 +113,8 @@ func (j *judgement) show(ctx context.Context, tree string) (err error) {
 	j.Stop() // What the last set-up has started belongs to its tree.
 	// A place can only get the submodules that are checked out or pushed. It is given Now's, and their files are then turned back.
 	var present []snapshot.File
-	if j.moved = nil; slices.ContainsFunc(j.changes.Tests, func(c TestChange) bool { return c.Old.IsSubmodule() }) {
+	hasAny := len(j.Store.Submodules()) > 0 || slices.ContainsFunc(j.changes.All, func(c snapshot.Change) bool { return c.Old.IsSubmodule() })
+	if j.moved = nil; hasAny && (!j.IsCommit || tree != j.Baseline.Tree) {
 		changes, err := j.Store.Diff(ctx, tree, j.Now.Tree)
 		for _, change := range changes {
 			if _, _, opened := j.Store.Open(ctx, change); opened {

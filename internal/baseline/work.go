@@ -159,7 +159,7 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 	}
 	var manifests []snapshot.File
 	for _, change := range c.All {
-		inner, restored, err := w.inSubmodule(ctx, change)
+		inner, restored, err := w.inSubmodule(ctx, now, change)
 		if err != nil {
 			return c, err
 		}
