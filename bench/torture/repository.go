@@ -3,6 +3,7 @@ package main
 import (
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/bench/load"
@@ -181,7 +182,8 @@ func checkPlaces(e evidence, f *finding) {
 func checkProof(e evidence, f *finding) {
 	commits := groupBy(e.Target.Commits, func(c load.Commit) string { return c.ID })
 	for _, task := range e.Tasks {
-		if task.State != messages.TaskDone {
+		// One whose merge on the remote could not be tested, as on a full disk, is unverified whatever its proof.
+		if task.State != messages.TaskDone || task.Unverified && strings.Contains(task.Reason, "after the merge of") {
 			continue
 		}
 		proven := task.Gate == load.ProvingGate && task.Proof != nil && task.Proof.Kind == messages.ProofTested

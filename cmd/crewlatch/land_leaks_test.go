@@ -72,9 +72,11 @@ func TestHooksRunWhateverManagesThemAndTheAgentCanAnswerThem(t *testing.T) {
 	require.NoError(t, rig.Files{".husky/_/.gitignore": "*"}.Write(w.Dir))
 	w.script(".husky/_/pre-commit", "git diff --cached --name-only -- work >formatted && git add formatted")
 	w.script(".husky/_/commit-msg", `grep -q '^feat: ' "$1" || { echo "start with feat:"; exit 1; }`)
+	w.script(".husky/_/prepare-commit-msg", `printf '\nChange-Id: I%s\nKey: %s\n' "$(git rev-parse HEAD)" `+madeUpKey+` >>"$1"`)
 	out := cli(t, w.World, 0, "crew", "--agents", "1", "--runner", `touch work; if grep -q "start with feat:"; then echo "crewlatch-commit: feat: add work"; fi`)
 	assert.Contains(t, out.Stdout, "Landed on main as")
 	assert.Equal(t, []string{"feat: add work", "work"}, []string{w.git(w.Dir, "log", "-1", "--format=%s", "main^2"), w.git(w.Dir, "show", "main:formatted")})
+	assert.Regexp(t, `Change-Id: I[0-9a-f]{40}\nKey: \[redacted\]`, w.git(w.Dir, "log", "-1", "--format=%B", "main^2"))
 	assert.NoDirExists(t, filepath.Join(w.Dir, ".crewlatch/trees/.kept"))
 }
 
