@@ -91,10 +91,24 @@ func (m *mirror) entry(from, to string) error {
 		if missing == nil && was.Mode() == info.Mode() && was.ModTime().Equal(info.ModTime()) && was.Size() == info.Size() {
 			return nil
 		}
-		return m.file(from, to, info)
+		// A submodule goes back and forth between versions, and a build that is kept would miss a change to an older time.
+		// Python goes by whether the time is the same, to the second.
+		if missing != nil || !slices.Contains(m.submodules, m.to) || path.Ext(to) == ".py" {
+			return m.file(from, to, info)
+		}
+		if was.Mode() == info.Mode() && info.Size() <= maxRelocated && was.Size() == info.Size() && sameContents(from, to) {
+			return nil
+		}
+		return cmp.Or(m.file(from, to, info), os.Chtimes(to, time.Time{}, time.Now()))
 	default:
 		return nil
 	}
+}
+
+func sameContents(a, b string) bool {
+	one, err := os.ReadFile(a)
+	other, failure := os.ReadFile(b)
+	return err == nil && failure == nil && bytes.Equal(one, other)
 }
 
 func namesIn(dir string) []string {

@@ -251,6 +251,16 @@ func TestASubmoduleNeedsItsAddressOnlyForACommitThatWasNotSeenThere(t *testing.T
 	require.ErrorContains(t, err, "push its commit")
 }
 
+func TestASubmodulesFileThatComesBackIsNewerThanWhatWasBuilt(t *testing.T) {
+	c := newCheckout(t, "true", `git init -q ../far; (cd ../far; echo new >x; git add x; git commit -qm x)
+		git -c protocol.file.allow=always submodule -q add "$PWD/../far" lib; touch -t 200101010000 lib/x`)
+	c.Live = true
+	const look = "touch -t 200201010000 built; cat lib/x; find lib/x -newer built"
+	c.shows("new", "HEAD", look+"; echo old >lib/x")
+	c.shows("new lib/x", "HEAD", look+"; touch -t 200106010000 lib/x")
+	c.shows("new", "HEAD", look)
+}
+
 func TestMovingPathsIsIdempotentAndLeavesOtherNames(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := Spec{Checkouts: []string{"/src/shop/.trees/a", "/src/shop"}}
