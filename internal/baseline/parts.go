@@ -121,9 +121,9 @@ func (j *judgement) suspectsFile() string {
 func (j *judgement) noteSuspects(failed []testreport.Test, partial bool) {
 	last, _ := readRecord[suspects](j.suspectsFile(), passRetention)
 	next := suspects{Tests: failed[:min(len(failed), maxSuspects)]}
-	if !partial {
+	if !partial && len(failed) > 0 {
 		next.Whole = j.Now.Tree
-	} else if last.Whole != j.Now.Tree {
+	} else if partial && last.Whole != j.Now.Tree {
 		next.Tree = j.Now.Tree
 	}
 	if len(failed) > 0 || len(last.Tests) > 0 && !j.IsCommit { // Among commits, the next may be of the branch that failed.

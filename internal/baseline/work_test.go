@@ -56,6 +56,8 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 		"texts that pytest runs": {"pytest", `for f in a b; do put $f.md ">>> 1\n1\n"; done; put pytest.ini 'addopts = --doctest-glob=*.md'`,
 			`rm a.md; put a.md ">>> 1"; put b.md prose`, []string{"a.md"}},
 		"texts that pytest runs unasked": {"pytest", `put a.md ">>> 1"; put test_a.txt ">>> 1"`, "put a.md 2; put test_a.txt 2", []string{"test_a.txt"}},
+		"texts that pytest is given": {"pytest", `for f in a.md b.rst c.txt; do put $f ">>> 1"; done; put tox.ini 'testpaths =\n    c.txt'`,
+			"for f in a.md b.rst c.txt; do put $f 2; done", []string{"c.txt"}},
 		"texts that rustdoc runs": {"cargo", `for f in a b c; do put $f.md "Use:\n\n    f();"; done; put src/lib.rs '#![doc = include_str!("../a.md")]\n#![doc = include_str!("../b.md")]'`,
 			`put a.md "    g();"; put b.md "\n~~~toml\nv = 2\n~~~"; put c.md "    g();"`, []string{"a.md"}},
 		"a Rust module that moves": {"cargo", `for m in a b; do put src/$m.rs "#[test]\nfn t() { old() }"; done; put src/c.rs '#![cfg(test)]\nuse x;'`,

@@ -120,8 +120,11 @@ func (s Suite) RunsText(name string) string {
 	case strings.HasPrefix(name, "test") && path.Ext(name) == ".txt":
 		return ""
 	default:
-		return `doctest-(glob|rst)|-m doctest|testfile\(|DocFileSuite|Sybil|(testpaths|addopts|pytest).*\.(rst|txt)|` +
-			`^[[:space:]]+["']?[^ =]+\.(rst|txt)["']?,?[[:space:]]*$`
+		asked := `doctest-(glob|rst)|-m doctest|testfile\(|DocFileSuite|Sybil`
+		if ext := path.Ext(name); ext == ".rst" || ext == ".txt" { // pytest also runs those that it is given by name.
+			asked += `|(testpaths|addopts|pytest).*\` + ext + `|^[[:space:]]+["']?[^ =]+\` + ext + `["']?,?[[:space:]]*$`
+		}
+		return asked
 	}
 }
 
