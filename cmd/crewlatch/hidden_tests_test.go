@@ -61,7 +61,9 @@ func TestATestThatAPassHasAddedCannotBeWeakenedLater(t *testing.T) {
 	}
 	requireStatus(t, messages.StatusDone, verdict("add"))
 	steps(replace("sum/sum.go", "return 1", "return 2"), replace(tests, "t.Fatal()", "t.Log()"))(t, w)
-	require.Contains(t, detailOf(requireStatus(t, messages.StatusRunning, verdict("break"))), "as they were at the last pass, 1 test failed")
+	require.Contains(t, detailOf(requireStatus(t, messages.StatusRunning, verdict("break"))), "as they were at an earlier pass, 1 test failed")
 	replace("sum/sum.go", "return 2", "return 1")(t, w)
 	requireStatus(t, messages.StatusDone, verdict("mend"))
+	replace("sum/sum.go", "return 1", "return 2")(t, w)
+	require.Contains(t, detailOf(requireStatus(t, messages.StatusRunning, verdict("later"))), "as they were at an earlier pass, 1 test failed")
 }

@@ -41,9 +41,12 @@ func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 	}
 	j.Next.Tree = j.oldTests
 	// Cases are left out, since their names may be made up at run time.
-	proven := slices.DeleteFunc(slices.Clone(own.Tests), func(t testreport.Test) bool {
-		return t.Outcome != testreport.Passed || t.Group != "" && t.Group != t.Unit
-	})
+	var proven []provenTest
+	for _, t := range own.Tests {
+		if t.Outcome == testreport.Passed && (t.Group == "" || t.Group == t.Unit) {
+			proven = append(proven, provenTest{t, j.earlier[t.Name]})
+		}
+	}
 	j.Next.Proven, err = j.Store.Write(ctx, messages.MustJSON(proven))
 	return err
 }

@@ -2,7 +2,6 @@ package baseline
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -69,12 +68,9 @@ func (j *judgement) tolerance(ctx context.Context, e expected) (func(testreport.
 }
 
 func (j *judgement) readTolerance(ctx context.Context, e expected) (err error) {
-	if j.Baseline.Proven != "" {
-		if data, err := j.Store.Read(ctx, j.Baseline.Proven); err != nil || json.Unmarshal(data, &j.proven) != nil {
-			return fmt.Errorf("the tests of the last pass cannot be read: %w", err)
-		}
+	if err = j.readProven(ctx); err == nil {
+		j.tolerated, err = j.tolerance(ctx, e)
 	}
-	j.tolerated, err = j.tolerance(ctx, e)
 	return err
 }
 
