@@ -1,8 +1,11 @@
 package main
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,10 +18,11 @@ func TestALockedTreeStaysAndTheFilesOfAnInterruptedRemovalGo(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] First\n")
 	ann := serve(t, w.World, "ann")
-	dir := w.claim(ann, "task-1", rig.Files{"new": ""}).Dir
+	dir := w.claim(ann, "task-1", rig.Files{"new": "", "notes.local": ""}).Dir
 	w.git(w.Dir, "worktree", "lock", dir)
 	require.Equal(t, messages.TaskDone, call[messages.Finish](t, ann, "task_finish", `{"id":"task-1"}`).State)
 	assert.FileExists(t, filepath.Join(dir, "new"))
+	assert.FileExists(t, filepath.Join(dir, "notes.local"))
 
 	w.git(w.Dir, "worktree", "unlock", dir)
 	require.NoError(t, rig.Files{"task-7-old-abcd.removed/file": ""}.Write(filepath.Dir(dir)))
@@ -26,4 +30,63 @@ func TestALockedTreeStaysAndTheFilesOfAnInterruptedRemovalGo(t *testing.T) {
 	left, _ := filepath.Glob(filepath.Dir(dir) + "/task-*")
 	assert.Empty(t, left)
 	assert.NotContains(t, w.git(w.Dir, "worktree", "list"), "task-1")
+}
+
+// outlive makes it look as if a tree had been kept, and left alone, for longer than its retention.
+func (w landWorld) outlive(dir string) {
+	for _, path := range []string{dir + ".ended", w.git(dir, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD")} {
+		require.NoError(w.t, os.Chtimes(path, time.Time{}, time.Now().Add(-messages.TreeRetention-time.Hour)))
+	}
+}
+
+func TestAnAbandonedTreeStaysWhileItMayHoldTheOnlyCopyOfSomething(t *testing.T) {
+	w := newLandWorld(t, "")
+	git, err := exec.LookPath("git")
+	require.NoError(t, err)
+	script := `#!/bin/sh
+case "$*" in *--ignored*) [ -z "$INTERRUPT" ] || kill $$;; esac
+exec ` + git + ` "$@"
+`
+	require.NoError(t, os.WriteFile(w.Root+"/git", []byte(script), 0o777))
+	w.Env = append(w.Env, "PATH="+w.Root+":"+os.Getenv("PATH"))
+	w.plan("- [ ] First\n- [ ] Second\n- [ ] Third\n")
+	ann := serve(t, w.World, "ann")
+	ignoring, nesting, detached := w.claim(ann, "task-1", rig.Files{"notes.local": ""}).Dir, w.claim(ann, "task-2", nil).Dir, w.claim(ann, "task-3", nil).Dir
+	w.git(nesting, "-c", "protocol.file.allow=always", "submodule", "-q", "add", w.Dir, "library")
+	w.git(nesting+"/library", "-c", "user.name=Ann", "-c", "user.email=ann@example.invalid", "commit", "-qm", "Only here", "--allow-empty")
+	w.git(nesting, "commit", "-qam", "Add a submodule")
+	w.git(detached, "switch", "-q", "--detach")
+	for _, id := range []string{"task-1", "task-2", "task-3"} {
+		call[messages.Task](t, ann, "task_update", `{"id":"`+id+`","action":"cancel"}`)
+	}
+	cli(t, w.World, 0, "task", "clean")
+	for _, dir := range []string{ignoring, nesting, detached} {
+		w.outlive(dir)
+	}
+	w.Env = append(w.Env, "INTERRUPT=1")
+	cli(t, w.World, 0, "task", "clean")
+	w.Env = w.Env[:len(w.Env)-1]
+	require.FileExists(t, ignoring+"/notes.local", "git has not said what it ignores")
+	w.outlive(ignoring)
+	cli(t, w.World, 0, "task", "clean")
+	assert.DirExists(t, nesting+"/library")
+	assert.FileExists(t, filepath.Join(filepath.Dir(ignoring), ".kept", filepath.Base(ignoring), "notes.local"))
+
+	for _, dir := range []string{nesting, detached} {
+		info, err := os.Stat(dir + ".ended")
+		if assert.NoError(t, err) {
+			assert.WithinDuration(t, time.Now(), info.ModTime(), time.Hour, "the next claim passes it over")
+		}
+	}
+}
+
+func TestAnEmptyHooksPathTurnsHooksOff(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n")
+	require.NoError(t, os.MkdirAll(w.Dir+"/.git/hooks", 0o777))
+	require.NoError(t, os.WriteFile(w.Dir+"/.git/hooks/pre-commit", []byte("#!/bin/sh\nexit 1\n"), 0o777))
+	w.git(w.Dir, "config", "core.hooksPath", "")
+	ann := serve(t, w.World, "ann")
+	w.claim(ann, "task-1", rig.Files{"new": ""})
+	w.finish(ann, "task-1", messages.TaskDone)
 }

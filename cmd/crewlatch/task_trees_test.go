@@ -271,9 +271,8 @@ func TestATreeThatOutlivesItsTaskGoesOnceItIsAbandonedAndItsWorkStays(t *testing
 		}
 	}
 	assert.NotContains(t, cli(t, w.World, 0, "task", "clean").Stdout, "removed")
-	for _, dir := range []string{first.Dir, second.Dir} {
-		age(dir+".ended", w.git(dir, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD"))
-	}
+	w.outlive(first.Dir)
+	w.outlive(second.Dir)
 	cli(t, w.World, 0, "task", "clean")
 	assert.DirExists(t, first.Dir, "a file in it is new")
 	assert.NoDirExists(t, second.Dir)
@@ -284,9 +283,12 @@ func TestATreeThatOutlivesItsTaskGoesOnceItIsAbandonedAndItsWorkStays(t *testing
 	w.git(w.Dir, "worktree", "move", first.Dir, forgotten)
 	w.git(forgotten, "branch", "-m", messages.TaskBranchPrefix+"task-9-old-abcd")
 	require.NoError(t, os.Rename(first.Dir+".ended", forgotten+".ended"))
-	age(filepath.Join(forgotten, "deep/loose"), w.git(forgotten, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD"))
+	w.outlive(forgotten)
+	kept := filepath.Join(filepath.Dir(forgotten), ".kept/task-9-old-abcd")
+	require.NoError(t, rig.Files{"deep/from-a-removal-that-failed": ""}.Write(kept))
+	age(filepath.Join(forgotten, "deep/loose"), kept)
 	w.claim(ann, "task-3", nil)
 	assert.NoDirExists(t, forgotten)
-	assert.FileExists(t, filepath.Join(filepath.Dir(forgotten), ".kept/task-9-old-abcd/deep/loose"))
+	assert.FileExists(t, filepath.Join(kept, "deep/loose"))
 	assert.Empty(t, w.git(w.Dir, "branch", "--list", "*task-9-*"))
 }

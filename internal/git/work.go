@@ -129,16 +129,19 @@ type Hooks struct {
 
 // Hooks finds out where they are.
 func (r Repo) Hooks(ctx context.Context) (Hooks, error) {
-	dir, err := r.Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
+	dir, err := r.Line(ctx, "rev-parse", "--git-path", "hooks") // --path-format fails on an empty core.hooksPath.
 	if err != nil {
 		return Hooks{}, err
+	}
+	if !filepath.IsAbs(dir) {
+		dir = r.Dir + "/" + dir // It is not cleaned, since .. may follow a link.
 	}
 	named, err := r.Run(ctx, "config", "--get-regexp", `^hook\.`)
 	return Hooks{dir, named != ""}, noneOnOne(err)
 }
 
 // MayHave reports whether running a hook can do anything.
-func (h Hooks) MayHave(hook string) bool { return h.configured || exists(filepath.Join(h.dir, hook)) }
+func (h Hooks) MayHave(hook string) bool { return h.configured || exists(h.dir+"/"+hook) }
 
 // HookCommand returns the command line that runs one of the repository's hooks as a commit of r's index would, from the top
 // of the work tree. It is for a caller that contains what the hook starts.

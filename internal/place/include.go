@@ -37,15 +37,16 @@ func IsProvided(name string) bool {
 
 // Ignored returns what git ignores in a checkout, beside installed packages, caches and other work trees. A directory ends in a slash.
 func Ignored(ctx context.Context, checkout string) []string {
-	return slices.DeleteFunc(IgnoredWork(ctx, checkout), func(name string) bool { return exists(checkout + "/" + name + ".git") })
+	names, _ := IgnoredWork(ctx, checkout) // A directory that is no repository ignores nothing.
+	return slices.DeleteFunc(names, func(name string) bool { return exists(checkout + "/" + name + ".git") })
 }
 
 // IgnoredWork is Ignored with the repositories and work trees in the checkout, since those may hold somebody's work too.
-func IgnoredWork(ctx context.Context, checkout string) []string {
-	names, _ := git.Repo{Dir: checkout}.IgnoredFiles(ctx) // A directory that is no repository ignores nothing.
+func IgnoredWork(ctx context.Context, checkout string) ([]string, error) {
+	names, err := git.Repo{Dir: checkout}.IgnoredFiles(ctx)
 	return slices.DeleteFunc(names, func(name string) bool {
 		return IsProvided(name) || exists(checkout+"/"+name+"CACHEDIR.TAG") || exists(checkout+"/"+name+"pyvenv.cfg")
-	})
+	}), err
 }
 
 // Strip removes the installed packages and the builds from a work tree in which nothing runs. Ready gives it the packages again.

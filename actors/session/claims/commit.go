@@ -50,7 +50,7 @@ func (w *work) Commit(ctx context.Context, d Draft, req messages.TaskFinish) (Dr
 		d.Tree, err = w.index.Line(ctx, "write-tree")
 	}
 	if trailer := taskTrailer + ": " + w.task.ID + "\n"; err == nil {
-		text := w.privately(ctx).Masking(w.Lander.Mask)(strings.TrimSpace(string(message))) + "\n" // A hook may have added to it.
+		text := w.privately(ctx).Masking(w.Lander.Mask)(strings.TrimSpace(string(message))) + "\n"   // A hook may have added to it.
 		if last := text[strings.LastIndex(text, "\n\n")+1:]; !strings.Contains(last, "\n"+trailer) { // A hook has rewritten the message.
 			text += "\n" + trailer
 		}

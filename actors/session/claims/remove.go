@@ -25,6 +25,7 @@ const (
 	keptDir = ".kept"
 	// endedSuffix names the file that stands beside a work tree from the time that it first outlives its task.
 	// It holds the commit that has landed, if any, since the hub may forget or reopen the task.
+	// It is renewed if the tree stays when its time is up, so that not every claim looks at that again.
 	endedSuffix = ".ended"
 	// removedSuffix ends the name of a removed tree until its files are deleted. That can take a minute, for which the
 	// repository's other work trees must not wait.
@@ -35,20 +36,29 @@ const (
 
 // remove deletes the work tree if all that it holds has landed or was not meant to, or if it is abandoned. The files
 // that are not committed are saved first, except with force. Its branch goes with it, unless that has commits which have not landed.
-func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
-	outcome := messages.CleanedTree{ID: w.task.ID, Dir: w.at.Top}
+func (w *work) remove(ctx context.Context, force bool) (outcome messages.CleanedTree) {
+	outcome = messages.CleanedTree{ID: w.task.ID, Dir: w.at.Top}
 	if w.task.State == messages.TaskClaimed || w.task.State == messages.TaskLanding {
 		outcome.Kept = "the task is " + string(w.task.State)
 		return outcome
 	}
 	head, _ := w.repo.ResolveCommit(ctx, "HEAD")
 	uncommittedOnly, landed := slices.Contains(w.bases(), head), w.landedHead()
+	defer func() {
+		if outcome.Removed = !exists(w.at.Top); outcome.Removed { // Another process may have been quicker.
+			outcome.Kept = ""
+		} else if w.task.State.Ended() && !changedWithin(w.at.Top+endedSuffix, messages.TreeRetention) {
+			_ = writeWhole(w.at.Top+endedSuffix, []byte(landed), 0o666) // Without it the tree stays.
+		}
+	}()
 	finished := w.task.State == messages.TaskDone && w.task.Gate == messages.NoGate
 	uncommitted, err := w.repo.Uncommitted(ctx, "--ignore-submodules=none", "--untracked-files=all")
 	if failpoint.On(failpoint.RemoveDirtyTree) {
 		uncommitted = nil
 	}
 	switch {
+	case exists(filepath.Join(w.at.GitDir, "locked")):
+		outcome.Kept = "it is locked, until `git worktree unlock`"
 	case force:
 	case err != nil:
 		outcome.Kept = err.Error()
@@ -61,22 +71,20 @@ func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
 		outcome.Kept = "it has uncommitted files: " + strings.Join(lander.Named(uncommitted), ", ")
 	}
 	if outcome.Kept != "" {
-		if w.task.State.Ended() && !exists(w.at.Top+endedSuffix) {
-			_ = writeWhole(w.at.Top+endedSuffix, []byte(landed), 0o666) // Without it the tree stays.
-		}
 		return outcome
 	}
 	if !force {
-		outcome.Saved, err = w.save(ctx, slices.Concat(uncommitted, w.madeAndIgnored(ctx)))
+		var ignored []string
+		if ignored, err = w.madeAndIgnored(ctx); err == nil {
+			outcome.Saved, err = w.save(ctx, slices.Concat(uncommitted, ignored))
+		}
 	}
 	if err == nil || force {
 		w.Lander.Gates.Retire(ctx, w.at.Top)
-		if !exists(filepath.Join(w.at.GitDir, "locked")) { // Git refuses one that a person has locked.
-			_ = os.Rename(w.at.Top, w.at.Top+removedSuffix) // If it stays, git deletes the files.
-		}
+		_ = os.Rename(w.at.Top, w.at.Top+removedSuffix) // If it stays, git deletes the files.
 		err = w.target.Repo.ChangeCheckouts(context.WithoutCancel(ctx), w.target.Common, "remove", "--force", w.at.Top)
 	}
-	if outcome.Removed = err == nil; err != nil {
+	if err != nil {
 		outcome.Kept = err.Error()
 		return outcome
 	}
@@ -107,7 +115,7 @@ func changedWithin(path string, d time.Duration) bool {
 }
 
 // isAbandoned reports whether the tree has outlived its task, and nobody has worked in it, for TreeRetention.
-// One that has left its branch may have commits that nothing else keeps.
+// One that has left its branch may have commits that nothing else keeps, and so may its submodules.
 func (w *work) isAbandoned(ctx context.Context, uncommitted []string) bool {
 	signs := []string{w.at.Top + endedSuffix, filepath.Join(w.at.GitDir, "logs", "HEAD")}
 	for _, name := range uncommitted {
@@ -117,7 +125,8 @@ func (w *work) isAbandoned(ctx context.Context, uncommitted []string) bool {
 		return false
 	}
 	own, _ := w.onOwnBranch(ctx)
-	return own
+	unpushed, err := w.repo.Run(ctx, "submodule", "--quiet", "foreach", "--recursive", "git rev-list --max-count=1 --all --not --remotes --tags")
+	return own && unpushed == "" && err == nil
 }
 
 // strip removes the packages of a tree that nobody works in. The next claim provides them again.
@@ -140,11 +149,12 @@ func describeRemoval(t messages.CleanedTree) string {
 }
 
 // madeAndIgnored returns what git ignores or overlooks in the tree, other than dependencies, caches, and what the tree was given and still has as it was.
-func (w *work) madeAndIgnored(ctx context.Context) (made []string) {
+func (w *work) madeAndIgnored(ctx context.Context) (made []string, err error) {
 	_ = w.readNotes() // Without them all is kept.
 	setUp, _ := os.Stat(filepath.Join(w.at.GitDir, setupDone))
-	overlooked, _ := w.repo.Overlooked(ctx) // Git has just read that index.
-	for _, entry := range slices.Concat(overlooked, place.IgnoredWork(ctx, w.at.Top)) {
+	overlooked, err := w.repo.Overlooked(ctx)
+	ignored, unlisted := place.IgnoredWork(ctx, w.at.Top)
+	for _, entry := range slices.Concat(overlooked, ignored) {
 		if setUp == nil || !slices.Contains(w.noted.Given, entry) && !slices.Contains(overlooked, entry) {
 			made = append(made, entry)
 			continue
@@ -160,7 +170,7 @@ func (w *work) madeAndIgnored(ctx context.Context) (made []string) {
 			return nil
 		})
 	}
-	return made
+	return made, cmp.Or(err, unlisted)
 }
 
 // save moves files out of a tree that is about to go. It says where they are, and also notes that on the task.
@@ -180,6 +190,7 @@ func (w *work) save(ctx context.Context, names []string) (where string, err erro
 	if saved == nil {
 		return "", err
 	}
+	err = cmp.Or(err, os.Chtimes(dir, time.Time{}, time.Now())) // An earlier try may have made it, and its time says when it expires.
 	where = messages.Clip(fmt.Sprintf("Files that it made and that did not land are kept for %d days in %s: %s",
 		messages.KeptFilesRetention/(24*time.Hour), dir, strings.Join(lander.Named(saved), ", ")), messages.MaxTaskNote)
 	_, unnoted := actors.AskHub(ctx, w.hub, messages.UpdateTask{TaskUpdate: messages.TaskUpdate{ID: w.task.ID, Action: messages.TaskNoteAction, Note: where}})

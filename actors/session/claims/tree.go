@@ -301,7 +301,7 @@ func (w *work) noteSetUp(ctx context.Context, tip string, untouched bool) error 
 			d, _ := w.Draft(ctx, tip) // What git cannot add now, the finish will name.
 			tree = d.Tree
 		}
-		w.noted.Given = place.IgnoredWork(ctx, w.at.Top)
+		w.noted.Given, _ = place.IgnoredWork(ctx, w.at.Top) // Without them all is kept.
 	}
 	return cmp.Or(w.note(), os.WriteFile(done, []byte(tree), 0o666))
 }
