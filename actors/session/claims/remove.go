@@ -182,10 +182,12 @@ func (w *work) save(ctx context.Context, names []string) (where string, err erro
 		if !exists(from) { // It was deleted, or has gone with its directory.
 			continue
 		}
-		if err = cmp.Or(os.MkdirAll(filepath.Dir(to), 0o777), os.Rename(from, to)); err != nil {
+		if unmoved := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o777), os.Rename(from, to)); unmoved == nil {
+			saved = append(saved, name)
+		} else if exists(from) { // Otherwise another process has just saved it.
+			err = unmoved
 			break
 		}
-		saved = append(saved, name)
 	}
 	if saved == nil {
 		return "", err
