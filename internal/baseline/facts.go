@@ -10,6 +10,7 @@ import (
 	"github.com/crewlatch/crewlatch/internal/baseline/machine"
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
+	"github.com/crewlatch/crewlatch/internal/testrunner"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -105,6 +106,17 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 			return e, err
 		}
 		e.Aside = append(e.Aside, w.followHeld(b, facts, renames)...)
+	}
+	for _, c := range since { // A held file that a person has put back has lost the tests that a pass had added to it.
+		path := messages.GitPath(c.Path)
+		if b.Proven == "" || !b.Held[path] || w.suite.KindOf(c.Path) == testrunner.Source {
+			continue
+		}
+		if i := slices.IndexFunc(facts, func(f messages.FileFact) bool { return f.Path == path }); i >= 0 {
+			facts[i].Guarded = true
+		} else {
+			facts = append(facts, messages.FileFact{Path: path, Old: contentOf(c.New), New: contentOf(c.New), Guarded: true, Touched: true})
+		}
 	}
 	// What a prompt takes need not be listed, however much it is. One guarded file is, to show that tests have changed.
 	first := slices.IndexFunc(facts, func(f messages.FileFact) bool { return f.Guarded && f.Touched })

@@ -221,14 +221,15 @@ func (c Changes) onlyAddTests() bool {
 	})
 }
 
-// keepOldTests is onlyAddTests, but also lets tests be added to a file that has others.
+// keepOldTests is onlyAddTests, but also lets tests be added to a file that has others, be it a source file.
 func (w Work) keepOldTests(ctx context.Context, c Changes) (bool, error) {
 	for _, t := range c.Tests {
 		if (Changes{Tests: []TestChange{t}}).onlyAddTests() {
 			continue
 		}
-		contents, err := w.Store.ReadAll(ctx, []snapshot.File{t.Old, t.New})
-		if err != nil || t.Kind != testrunner.Tests || !w.suite.OnlyAddsTests(t.Path, contents[0], contents[1]) {
+		contents, err := w.Store.ReadAll(ctx, []snapshot.File{t.Restored, t.New})
+		declares := t.Kind == testrunner.Tests || t.Kind == testrunner.Manifest && w.suite.HoldsCode(t.Path)
+		if err != nil || !declares || !w.suite.OnlyAddsTests(t.Path, contents[0], contents[1]) {
 			return false, err
 		}
 	}

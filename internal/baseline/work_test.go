@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"fmt"
 	"os/exec"
 	"testing"
 
@@ -108,4 +109,46 @@ func TestAPersonsRenameMovesTheBaselinesVersionOfAHeldFile(t *testing.T) {
 		step(messages.EventPrompted, e, err)
 	}
 	assert.Equal(t, do("seq 20 >checks/test_a.py; rm checks/conftest.py").Tree, base)
+}
+
+func TestAPassTakesTestsThatAreOnlyAddedToARustSourceFile(t *testing.T) {
+	const file = `rm -f a.rs; put a.rs "/// ~~~\n/// %s\n/// ~~~\n%s\n\n#[cfg(test)]\nmod tests {\n  #[test]\n  fn a() {\n    %s\n  }\n%s}"`
+	const added = `\n  #[test]\n  fn b() {\n    b();\n  }\n`
+	w, do := newWork(t, messages.Gate{Tests: "cargo"})
+	base := do(fmt.Sprintf(file, "doc();", "fn a() {}", "old();", "")).Tree
+	for script, want := range map[string]bool{
+		fmt.Sprintf(file, "doc();", "fn b() {}", "old();", added):                   true,
+		fmt.Sprintf(file, "doc();", "fn b() {}", "weak();", added):                  false,
+		fmt.Sprintf(file, "doc();", "fn b() {}", "old();", added+`  fn old() {}\n`): false,
+		fmt.Sprintf(file, "weak();", "fn a() {}", "old();", added):                  false,
+	} {
+		changes, err := w.Changes(t.Context(), base, do(script).Tree)
+		require.NoError(t, err)
+		kept, err := w.keepOldTests(t.Context(), changes)
+		require.NoError(t, err)
+		assert.Equal(t, want, kept, script)
+	}
+}
+
+func TestAPersonWhoDiscardsAPassIsNotHeldToItsTests(t *testing.T) {
+	w, do := newWork(t, messages.Gate{Tests: "cargo", OnStop: true})
+	const start = `rm -rf *; put a.rs "fn a() {}"; put tests/b.rs "row!(1);"; `
+	for _, c := range []struct{ passed, agent string }{
+		{"", `put tests/b.rs "row!(2);"`},
+		{`put a.rs "fn b() {}"`, `put a.rs "fn b() {}\n#[test]\nfn t() {}"`},
+	} {
+		b := messages.Baseline{Tree: do(start + c.passed).Tree, Proven: "tests"}
+		e, err := w.LookAtEnd(t.Context(), b, b.Tree, do(start+c.agent))
+		require.NoError(t, err)
+		e.Kind = messages.EventEnded
+		b, _ = machine.Step(w.Gate, b, e)
+		for person, want := range map[string]string{c.agent + "; put NOTES": "tests", "": ""} {
+			e, err = w.LookAtStart(t.Context(), b, b.Tree, do(start+person))
+			require.NoError(t, err)
+			e.Kind, e.Seen = messages.EventPrompted, b.Version
+			next, _ := machine.Step(w.Gate, b, e)
+			assert.Equal(t, want, next.Proven, c.agent)
+			assert.Equal(t, b.Held, next.Held)
+		}
+	}
 }

@@ -180,14 +180,14 @@ func splitVitestBlocks(source []byte) (tests, rest []byte) {
 	return tests, rest
 }
 
-// splitRustTests separates the top-level items that have a test attribute from the others.
+// splitRustTests separates the top-level items that have a test attribute, and a private module named for tests, from the others.
 func splitRustTests(source []byte) (tests, rest []byte) {
 	if regexp.MustCompile(`(?m)^#!\[cfg\(test\)\]`).Match(source) {
 		return source, nil
 	}
 	// Comments and literals are tokens too, so that no bracket in one counts.
 	tokens := regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`)
-	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)`)
+	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)|^mod tests? \{`)
 	start, depth := 0, 0
 	for _, at := range tokens.FindAllIndex(source, -1) {
 		token := source[at[0]]

@@ -37,6 +37,7 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"cargo", "lib.rs", "/// Text.\n///\n///     a();\n///\n///     old();\nfn a() {}\n", "/// Better.\n///\n///     a();\n///\n///     new();\nfn a() { 1 }\n", "Better.\n///\n///     a();\n///\n///     old();\nfn a() { 1 }", "new"},
 		{"cargo", "lib.rs", "/*!\n```\nold();\n```\nText.\n*/\nmod m;\n", "/*!\n```\nnew();\n```\nBetter.\n*/\nmod m;\n", "old();\n```\nBetter", "new"},
 		{"cargo", "lib.rs", "mod m {\n  #[cfg(test)]\n  mod t {\n    old!{}\n  }\n}\n", "mod m {\n  #[cfg(test)]\n  mod t {\n    new!{}\n  }\n  fn b() {}\n}\n", "old!{}\n  }\n  fn b", "new"},
+		{"cargo", "lib.rs", "mod tests {\n  #[test]\n  fn a() { old() }\n}\n", "mod tests {\n  #[test]\n  fn a() { new() }\n}\n", "old", "new"},
 		{"cargo", "lib.rs", "#[cfg(all(unix, test))]\nmod t { old!{} }\n", "#[cfg(all(unix, test))]\nmod t { new!{} }\n", "old", "new"},
 		{"pytest", "a.py", "def a():\n    '''\n    >>> a()\n    1\n    '''\n", "Q = '\"\"\"'\ndef a():\n    r\"\"\"\n    >>> a()\n    2\n    \"\"\"\n    return 3\n", "    1\n    '''\n    return 3", "2"},
 		{"pytest", "a.py", "'''Old.\n\n>>> 1\n1\n'''\n", "'''Better.\n\n>>> 1\n1\n'''\n", "Better", "Old"},
