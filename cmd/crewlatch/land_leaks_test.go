@@ -91,3 +91,24 @@ func TestATaskThatLandsNothingStaysOutOfTheCheckout(t *testing.T) {
 	assert.Regexp(t, "kept for 14 days in .*: shared$", notes[1].Text)
 	assert.Equal(t, "main", w.git(w.Dir, "branch", "--format=%(refname:short)"))
 }
+
+func TestAHandoverPushesNoOtherBranchAndNoSecretInItsName(t *testing.T) {
+	w, origin := newRemoteWorld(t)
+	const secret = "k3v9x1q7m2z8w4r6"
+	require.NoError(t, rig.Files{".env.local": "API_KEY=" + secret + "\n"}.Write(w.Dir))
+	private := w.git(w.branch("private", rig.Files{"diary": ""}), "rev-parse", "HEAD")
+	w.plan("- [ ] Stop using " + secret + "\n")
+	ann := serve(t, w.World, "ann")
+	claim := w.claim(ann, "task-1", nil)
+	require.NoError(t, w.Commit(claim.Dir, rig.Files{"own": ""}))
+	own := w.git(claim.Dir, "rev-parse", "HEAD")
+	w.git(claim.Dir, "switch", "-q", "--detach", "private")
+	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"release"}`)
+	assert.NotContains(t, w.git(origin, "for-each-ref"), private)
+
+	w.git(w.claim(ann, "task-1", nil).Dir, "switch", "-q", claim.Branch)
+	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"release"}`)
+	refs := w.git(origin, "for-each-ref")
+	assert.Contains(t, refs, own)
+	assert.NotContains(t, refs, secret)
+}

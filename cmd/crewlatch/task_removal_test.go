@@ -33,8 +33,8 @@ func TestALockedTreeStaysAndTheFilesOfAnInterruptedRemovalGo(t *testing.T) {
 }
 
 // outlive makes it look as if a tree had been kept, and left alone, for longer than its retention.
-func (w landWorld) outlive(dir string) {
-	for _, path := range []string{dir + ".ended", w.git(dir, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD")} {
+func (w landWorld) outlive(dir string, files ...string) {
+	for _, path := range append(files, dir+".ended", w.git(dir, "rev-parse", "--path-format=absolute", "--git-path", "logs/HEAD")) {
 		require.NoError(w.t, os.Chtimes(path, time.Time{}, time.Now().Add(-messages.TreeRetention-time.Hour)))
 	}
 }
@@ -60,9 +60,9 @@ exec ` + git + ` "$@"
 		call[messages.Task](t, ann, "task_update", `{"id":"`+id+`","action":"cancel"}`)
 	}
 	cli(t, w.World, 0, "task", "clean")
-	for _, dir := range []string{ignoring, nesting, detached} {
-		w.outlive(dir)
-	}
+	w.outlive(ignoring, ignoring+"/notes.local")
+	w.outlive(nesting)
+	w.outlive(detached)
 	w.Env = append(w.Env, "INTERRUPT=1")
 	cli(t, w.World, 0, "task", "clean")
 	w.Env = w.Env[:len(w.Env)-1]
@@ -78,6 +78,41 @@ exec ` + git + ` "$@"
 			assert.WithinDuration(t, time.Now(), info.ModTime(), time.Hour, "the next claim passes it over")
 		}
 	}
+}
+
+func TestAnEditToAnIgnoredFileKeepsATreeInUse(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	dir := w.claim(ann, "task-1", rig.Files{"data.local/notes": ""}).Dir
+	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"cancel"}`)
+	cli(t, w.World, 0, "task", "clean")
+	w.outlive(dir, dir+"/data.local")
+	cli(t, w.World, 0, "task", "clean")
+	require.FileExists(t, dir+"/data.local/notes")
+	w.outlive(dir, dir+"/data.local/notes")
+	cli(t, w.World, 0, "task", "clean")
+	assert.NoDirExists(t, dir)
+}
+
+func TestATaskThatLandsNothingKeepsWhatItHasStaged(t *testing.T) {
+	w := newLandWorld(t, "")
+	cli(t, w.World, 0, "task", "add", "Research", "--gate", "none")
+	ann := serve(t, w.World, "ann")
+	claim := w.claim(ann, "task-1", nil)
+	assert.Contains(t, fails(t, ann, "land", messages.Land{Branch: claim.Branch}, messages.InvalidInput).Message, "lands nothing")
+	require.NoError(t, rig.Files{"shared": "staged", "deep/gone": "staged", "same": "staged"}.Write(claim.Dir))
+	w.git(claim.Dir, "add", "--all")
+	require.NoError(t, rig.Files{"shared": "edited"}.Write(claim.Dir))
+	require.NoError(t, os.RemoveAll(claim.Dir+"/deep"))
+	assert.Contains(t, call[messages.Finish](t, ann, "task_finish", `{"id":"task-1","note":"Found."}`).Next, ".staged/shared")
+	assert.NoDirExists(t, claim.Dir)
+	kept := filepath.Join(filepath.Dir(claim.Dir), ".kept", filepath.Base(claim.Dir))
+	for name, want := range map[string]string{"shared": "edited", "same": "staged", ".staged/shared": "staged", ".staged/deep/gone": "staged"} {
+		content, _ := os.ReadFile(filepath.Join(kept, name))
+		assert.Equal(t, want, string(content), name)
+	}
+	assert.NoFileExists(t, kept+"/.staged/same")
 }
 
 func TestAnEmptyHooksPathTurnsHooksOff(t *testing.T) {

@@ -52,6 +52,20 @@ func (r Repo) Overlooked(ctx context.Context) (paths []string, err error) {
 	return paths, err
 }
 
+// CopyStaged writes into dir the staged versions that are neither committed nor in the work tree, and returns their paths. r runs at the top.
+func (r Repo) CopyStaged(ctx context.Context, dir string) (paths []string, err error) {
+	entries, err := r.Fields(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
+	for _, entry := range entries {
+		if len(entry) > 3 && strings.Contains("AMT", entry[:1]) && strings.Contains("DMT", entry[1:2]) {
+			paths = append(paths, entry[3:])
+		}
+	}
+	if paths == nil || err != nil {
+		return nil, err
+	}
+	return paths, r.Stream(ctx, strings.NewReader(strings.Join(paths, "\x00")), nil, "checkout-index", "--force", "--prefix="+dir+"/", "-z", "--stdin")
+}
+
 // Rebasing reports whether a rebase is unfinished in the work tree.
 func (l Location) Rebasing() bool {
 	return exists(filepath.Join(l.GitDir, "rebase-merge")) || exists(filepath.Join(l.GitDir, "rebase-apply"))

@@ -88,6 +88,9 @@ func (w *work) publish(ctx context.Context) {
 	if w.target.Remote == "" || w.readNotes() != nil || w.wasRefused() {
 		return
 	}
+	if own, _ := w.onOwnBranch(ctx); !own { // It may be at a person's commit.
+		return
+	}
 	tree := *w.task.Tree
 	tip, err := w.Tip(ctx)
 	if err == nil {

@@ -23,6 +23,8 @@ import (
 const (
 	// keptDir is beside the work trees. It has a directory for each removed tree in which an agent made files that did not land.
 	keptDir = ".kept"
+	// stagedDir is within such a directory, and has the versions that only the tree's index had.
+	stagedDir = ".staged"
 	// endedSuffix names the file that stands beside a work tree from the time that it first outlives its task.
 	// It holds the commit that has landed, if any, since the hub may forget or reopen the task.
 	// It is renewed if the tree stays when its time is up, so that not every claim looks at that again.
@@ -114,14 +116,25 @@ func changedWithin(path string, d time.Duration) bool {
 	return err == nil && time.Since(info.ModTime()) < d
 }
 
+// inUse reports whether a file, or anything in a directory, has changed within TreeRetention.
+func inUse(top string) (used bool) {
+	_ = filepath.WalkDir(top, func(path string, _ fs.DirEntry, _ error) error {
+		if used = changedWithin(path, messages.TreeRetention); used {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return used
+}
+
 // isAbandoned reports whether the tree has outlived its task, and nobody has worked in it, for TreeRetention.
 // One that has left its branch may have commits that nothing else keeps, and so may its submodules.
 func (w *work) isAbandoned(ctx context.Context, uncommitted []string) bool {
-	signs := []string{w.at.Top + endedSuffix, filepath.Join(w.at.GitDir, "logs", "HEAD")}
-	for _, name := range uncommitted {
-		signs = append(signs, filepath.Join(w.at.Top, name))
+	if ended := w.at.Top + endedSuffix; !w.task.State.Ended() || !exists(ended) || inUse(ended) || inUse(filepath.Join(w.at.GitDir, "logs", "HEAD")) {
+		return false
 	}
-	if !w.task.State.Ended() || !exists(signs[0]) || slices.ContainsFunc(signs, func(path string) bool { return changedWithin(path, messages.TreeRetention) }) {
+	ignored, err := w.madeAndIgnored(ctx)
+	if err != nil || slices.ContainsFunc(slices.Concat(uncommitted, ignored), func(name string) bool { return inUse(filepath.Join(w.at.Top, name)) }) {
 		return false
 	}
 	own, _ := w.onOwnBranch(ctx)
@@ -176,7 +189,16 @@ func (w *work) madeAndIgnored(ctx context.Context) (made []string, err error) {
 // save moves files out of a tree that is about to go. It says where they are, and also notes that on the task.
 func (w *work) save(ctx context.Context, names []string) (where string, err error) {
 	dir := filepath.Join(filepath.Dir(w.at.Top), keptDir, filepath.Base(w.at.Top))
-	var saved []string
+	if len(names) == 0 {
+		return "", nil
+	}
+	saved, err := w.repo.CopyStaged(ctx, filepath.Join(dir, stagedDir))
+	if err != nil {
+		return "", err
+	}
+	for i, name := range saved {
+		saved[i] = filepath.Join(stagedDir, name)
+	}
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		from, to := filepath.Join(w.at.Top, name), filepath.Join(dir, name)
 		if !exists(from) { // It was deleted, or has gone with its directory.

@@ -173,8 +173,9 @@ func treesDir(ctx context.Context, target *lander.Target, tip string, land *sett
 }
 
 // branchFor ends in random letters, so that a task of another hub's with the same number does not inherit the branch.
-func (c *Claims) branchFor(task messages.Task) string {
-	words := strings.FieldsFunc(strings.ToLower(c.Lander.Mask(task.Title)), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+func (c *Claims) branchFor(ctx context.Context, target *lander.Target, task messages.Task) string {
+	title := target.Private(ctx).Masking(c.Lander.Mask)(task.Title)
+	words := strings.FieldsFunc(strings.ToLower(title), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 	slug := strings.Join(words, "-")
 	parts := []string{task.ID, strings.Trim(slug[:min(len(slug), slugBytes)], "-"), strings.ToLower(rand.Text()[:4])}
 	return messages.TaskBranchPrefix + strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "-")
@@ -199,7 +200,7 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	}
 	earlier, handover, pushed := task.Tree, messages.Handover{}, ""
 	if !isHere(earlier, target) {
-		tree := *cmp.Or(earlier, &messages.TaskTree{Branch: c.branchFor(task)})
+		tree := *cmp.Or(earlier, &messages.TaskTree{Branch: c.branchFor(ctx, target, task)})
 		tree.Dir, tree.Repository, tree.Machine, tree.Unpushed = filepath.Join(trees, filepath.Base(tree.Branch)), target.Common, machine(), nil
 		if task.Tree = &tree; earlier != nil && !reattach(ctx, target, tree.Dir) {
 			pushed, handover.Missing = c.fetchWork(ctx, target, earlier)

@@ -25,6 +25,9 @@ func (l *Lander) checkNotUnfinished(ctx context.Context, t *Target, branch, head
 	if task.Tree == nil || task.Tree.Branch != branch || task.State.Ended() || task.State == messages.TaskLanding && task.Evidence != nil && task.Evidence.Head == head {
 		return nil
 	}
+	if task.Gate == messages.NoGate {
+		return invalid("%s is the branch of %s, which lands nothing: its note is its result. Add a task for work that is to land", branch, task.ID)
+	}
 	tip, err := t.Tip(ctx)
 	if err != nil {
 		return err
