@@ -5,6 +5,8 @@ VERSION ?= $(shell sed -n 's/^var version = "\(.*\)"$$/\1/p' crewlatch.go)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The process tests that run with the race detector.
 RACED ?= Land|Crew|Task|Stop|Mail
+# The packages that start no goroutine, and so have no race to find.
+UNRACED := hosts|machine|compress|globs|settings|shellscript|starter|tabular|taskfile|testreport|testrunner|textfile
 # The time for each fuzz target.
 FUZZTIME ?= 30s
 
@@ -27,7 +29,7 @@ test:
 race: export CGO_ENABLED = 1
 race: export GOFLAGS += -race
 race:
-	go test -vet=off -timeout 30m $$(go list ./... | grep -v '/cmd/crewlatch$$')
+	go test -vet=off -timeout 30m $$(go list ./... | grep -vE '/(cmd/crewlatch|$(UNRACED))$$')
 	go test -vet=off -timeout 30m -run '$(RACED)' ./cmd/crewlatch
 
 lint:
