@@ -67,3 +67,14 @@ func TestATestThatAPassHasAddedCannotBeWeakenedLater(t *testing.T) {
 	replace("sum/sum.go", "return 1", "return 2")(t, w)
 	require.Contains(t, detailOf(requireStatus(t, messages.StatusRunning, verdict("later"))), "as they were at an earlier pass, 1 test failed")
 }
+
+func TestATestThatAPersonAddsToAHeldFileCannotBeDropped(t *testing.T) {
+	const tests, red = "sum/sum_test.go", "\nfunc TestRed(t *testing.T) {\n\tif Double(5) != 11 {\n\t\tt.Fatal()\n\t}\n}\n"
+	w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true")))
+	conversation(t, w, "a")
+	prompt, work := fires("a", "UserPromptSubmit", ""), appendTo("sum/sum.go", "// more\n")
+	steps(prompt, appendTo(tests, "\nvar unused = 1\n"), stopsWith("is DONE"))(t, w)
+	steps(appendTo(tests, red), prompt, replace(tests, red, ""), work, stopsWith("sum.TestRed"))(t, w)
+	steps(appendTo(tests, red), stopsWith("sum.TestRed"), stopsWith("NOT DONE"))(t, w)
+	steps(do("git checkout "+tests), prompt, work, stopsWith("is DONE"))(t, w) // The person has dropped it.
+}

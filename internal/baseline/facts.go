@@ -109,7 +109,7 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 	}
 	for _, c := range since { // A held file that a person has put back has lost the tests that a pass had added to it.
 		path := messages.GitPath(c.Path)
-		if b.Proven == "" || !b.Held[path] || w.suite.KindOf(c.Path) == testrunner.Source {
+		if b.Proven+b.Edited == "" || !b.Held[path] || w.suite.KindOf(c.Path) == testrunner.Source {
 			continue
 		}
 		if i := slices.IndexFunc(facts, func(f messages.FileFact) bool { return f.Path == path }); i >= 0 {

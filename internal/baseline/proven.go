@@ -12,6 +12,7 @@ import (
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
+	"github.com/crewlatch/crewlatch/messages"
 )
 
 // maxEarlier bounds the passes before the last to which tests are held. Each costs every lap a run of those tests.
@@ -40,8 +41,8 @@ func (j *judgement) readProven(ctx context.Context) error {
 	return nil
 }
 
-// runProven runs the tests that earlier passes have added as they were then, if one has been rewritten since.
-// The baseline lacks them where their file had other changes too.
+// runProven runs the tests that earlier passes or a person have added as they were then, if one has been rewritten since.
+// The baseline lacks them where their file is held for other changes.
 func (j *judgement) runProven(ctx context.Context, e expected, own ran, mine comparison) error {
 	before, held := byName(e.Tests), map[string][]testreport.Test{}
 	for _, t := range j.proven {
@@ -53,11 +54,19 @@ func (j *judgement) runProven(ctx context.Context, e expected, own ran, mine com
 	if last := j.Baseline.Passed; j.Baseline.Proven != "" && held[last] == nil {
 		passes = append(passes, last)
 	}
+	if edited := j.Baseline.Edited; edited != "" && !slices.Contains(passes, edited) {
+		passes = append(passes, edited)
+	}
 	for _, pass := range passes {
 		if !j.Store.Has(ctx, pass) {
 			continue
 		}
 		since, err := j.Changes(ctx, pass, j.Now.Tree)
+		when := "at an earlier pass"
+		if pass == j.Baseline.Edited { // In the other files, a person's later changes have become the baseline's.
+			when = "when a person last edited them"
+			since.Tests = slices.DeleteFunc(since.Tests, func(c TestChange) bool { return !j.Baseline.Held[messages.GitPath(c.Path)] })
+		}
 		rewritten := false
 		for i := 0; i < len(since.Tests) && err == nil && !rewritten; i++ {
 			rewritten, err = j.rewritesAdded(ctx, since.Tests[i])
@@ -71,9 +80,9 @@ func (j *judgement) runProven(ctx context.Context, e expected, own ran, mine com
 		if failed = specific(slices.DeleteFunc(failed, func(t testreport.Test) bool { return before[t.Name].Name != "" })); err != nil {
 			return err
 		} else if len(failed) > 0 {
-			j.Finding.Output = "The tests of an earlier pass were run on your code too, since you have rewritten some:\n" + output
+			j.Finding.Output = "You have rewritten some tests, so they were also run as they were " + when + ":\n" + output
 			j.summarize(j.Finding.Tests, own, mine, comparison{failed: failed})
-			j.fail("as they were at an earlier pass, %s failed: %s", count(len(failed)), first(failed))
+			j.fail("as they were %s, %s failed: %s", when, count(len(failed)), first(failed))
 			return nil
 		}
 		for _, t := range j.proven {

@@ -133,6 +133,9 @@ func (s *step) release(files []messages.FileFact) {
 	for _, f := range files {
 		delete(s.Held, f.Path)
 	}
+	if len(s.Held) == 0 {
+		s.Edited = ""
+	}
 }
 
 // forgetPass is for tests that have changed by other means than a pass. They may have been removed on purpose, or added.
@@ -184,6 +187,9 @@ func (s *step) catchUp() {
 	if slices.ContainsFunc(s.e.Files, func(f messages.FileFact) bool { return f.Guarded && f.Touched }) {
 		s.forgetPass()
 	}
+	if slices.ContainsFunc(staying, func(f messages.FileFact) bool { return f.Guarded && f.Touched }) {
+		s.Edited = s.e.Tree
+	}
 }
 
 // pass takes the source. It takes the guarded files only together, since an added test may depend on a changed one.
@@ -215,6 +221,7 @@ func (s *step) settle(passed, proven string) {
 
 // approve takes the files of a dispute. The agent has not heard what fails with them.
 func (s *step) approve() {
+	s.Edited = ""
 	if s.forgetPass(); len(s.e.Files) == 0 || !s.put(s.e.Files) {
 		return
 	}
@@ -231,6 +238,7 @@ func (s *step) repin() {
 	s.moveTo(s.e.Tree, nil)
 	s.release(s.e.Files)
 	s.settle(s.e.Passed, "")
+	s.Edited = ""
 	s.Commit, s.Head, s.Merged, s.Overfull = s.e.Head, s.e.Head, s.e.Merged, false
 	for i := range s.Turns {
 		s.Turns[i].Heard = nil
