@@ -25,7 +25,7 @@ func TestALockedTreeStaysAndTheFilesOfAnInterruptedRemovalGo(t *testing.T) {
 	assert.FileExists(t, filepath.Join(dir, "notes.local"))
 
 	w.git(w.Dir, "worktree", "unlock", dir)
-	require.NoError(t, rig.Files{"task-7-old-abcd.removed/file": ""}.Write(filepath.Dir(dir)))
+	require.NoError(t, rig.Files{"task-7-old-abcd.removed/file": "", "task-8-old-abcd.ended": ""}.Write(filepath.Dir(dir)))
 	cli(t, w.World, 0, "task", "clean")
 	left, _ := filepath.Glob(filepath.Dir(dir) + "/task-*")
 	assert.Empty(t, left)

@@ -96,7 +96,6 @@ func (w *work) remove(ctx context.Context, force bool) (outcome messages.Cleaned
 	if landed != "" { // It fails for a branch that has gone on. Any other that stays behind holds no work.
 		_, _ = w.target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+w.task.Tree.Branch, landed)
 	}
-	_ = os.Remove(w.at.Top + endedSuffix) // Mostly there is none.
 	deleteExpired(filepath.Dir(w.at.Top))
 	_ = place.Vacate(ctx, filepath.Dir(w.at.Top)) // The next removal tries again.
 	return outcome
@@ -224,12 +223,14 @@ func (w *work) save(ctx context.Context, names []string) (where string, err erro
 	return where, errors.Join(err, unnoted)
 }
 
-// deleteExpired deletes the files of removed trees, and the saved ones whose time is up.
+// deleteExpired deletes the files and marks of removed trees, and the saved files whose time is up.
 func deleteExpired(trees string) {
 	entries, _ := os.ReadDir(trees) // The next removal tries again.
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), removedSuffix) && lander.TaskOf(entry.Name()) != "" {
-			_ = place.RemoveAll(filepath.Join(trees, entry.Name()))
+		path := filepath.Join(trees, entry.Name())
+		tree, isMark := strings.CutSuffix(path, endedSuffix)
+		if lander.TaskOf(entry.Name()) != "" && (strings.HasSuffix(path, removedSuffix) || isMark && !exists(tree)) {
+			_ = place.RemoveAll(path)
 		}
 	}
 	entries, _ = os.ReadDir(filepath.Join(trees, keptDir)) // Mostly there is none.
