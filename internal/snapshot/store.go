@@ -20,11 +20,7 @@ import (
 	"github.com/crewlatch/crewlatch/internal/git"
 )
 
-const (
-	storesDir = "snapshots"
-	// retention is how long an unused store, and an object that nothing refers to, is kept.
-	retention = 14 * 24 * time.Hour
-)
+const storesDir = "snapshots"
 
 // Store has the snapshots of one work tree. Its paths are from the top of the repository. It is safe for concurrent use, by several processes too.
 type Store struct {

@@ -4,5 +4,5 @@ package snapshot
 
 import "time"
 
-// upkeepEvery lets the soak test see the stores of removed work trees go.
-const upkeepEvery = time.Minute
+// These let the soak test see the stores of removed work trees go, and the objects of old snapshots.
+const upkeepEvery, retention = time.Minute, 2 * time.Minute
