@@ -72,8 +72,8 @@ type Baseline struct {
 	// Passed is the tree of the latest pass, and Proven a blob that names the tests that passed in it.
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
-	// Edited is the work tree in which a person last changed a held file. The tests that those files had there must not fail.
-	Edited string `json:"edited,omitempty"`
+	// Edited has held files as a person has left them. Their tests must pass in that version too.
+	Edited map[GitPath]Content `json:"edited,omitempty"`
 	// Disputed is the baseline from before a dispute was approved, until the next pass.
 	Disputed string `json:"disputed,omitempty"`
 	// Unsettled says that a turn has left work that has not passed. Failure is the latest lap that failed since the baseline moved.

@@ -78,3 +78,16 @@ func TestATestThatAPersonAddsToAHeldFileCannotBeDropped(t *testing.T) {
 	steps(appendTo(tests, red), stopsWith("sum.TestRed"), stopsWith("NOT DONE"))(t, w)
 	steps(do("git checkout "+tests), prompt, work, stopsWith("is DONE"))(t, w) // The person has dropped it.
 }
+
+func TestAHeldFileCountsAsAPersonLeftItAndLetsWorkGoOn(t *testing.T) {
+	const tests, check = "sum/sum_test.go", "\tt.Fatal() // The person's.\n"
+	const old, green = "\nfunc TestOld(t *testing.T) {\n", "\nfunc TestGreen(t *testing.T) {}\n"
+	w := goSample.world(t, steps(goSample.fix, appendTo(tests, old+"}\n"), gateSays("on_stop = true")))
+	conversation(t, w, "a")
+	prompt, work := fires("a", "UserPromptSubmit", ""), appendTo("sum/sum.go", "// more\n")
+	steps(prompt, appendTo(tests, "\nvar unused = 1\n"), stopsWith("is DONE"))(t, w)
+	steps(replace(tests, old, old+check), prompt, replace(tests, check, ""), work, stopsWith("sum.TestOld"), stopsWith("NOT DONE"))(t, w)
+	steps(appendTo(tests, green), prompt, replace(tests, green, ""), work, stopsWith("sum.TestGreen"))(t, w)
+	steps(appendTo(tests, green+"\nfunc TestLater(t *testing.T) {}\n"), replace(tests, "unused", "renamed"), stopsWith("is DONE"))(t, w)
+	steps(prompt, work, stopsWith("is DONE"))(t, w) // The person's version lacks TestLater.
+}

@@ -17,12 +17,17 @@ import (
 // ErrLost says that the store no longer has a baseline's objects.
 var ErrLost = errors.New("its baseline is gone")
 
-// Tree returns a baseline as one git tree.
-func (w Work) Tree(ctx context.Context, b messages.Baseline) (string, error) {
-	files := make([]snapshot.File, 0, len(b.Except))
-	for path, content := range b.Except {
+// Files returns contents as the store takes them.
+func Files(contents map[messages.GitPath]messages.Content) (files []snapshot.File) {
+	for path, content := range contents {
 		files = append(files, snapshot.File{Path: string(path), Mode: content.Mode, Blob: content.Blob})
 	}
+	return files
+}
+
+// Tree returns a baseline as one git tree.
+func (w Work) Tree(ctx context.Context, b messages.Baseline) (string, error) {
+	files := Files(b.Except)
 	tree, err := w.Store.Edit(ctx, b.Tree, files)
 	if err != nil && git.ExitCode(err) < 0 {
 		return "", err
@@ -109,7 +114,7 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 	}
 	for _, c := range since { // A held file that a person has put back has lost the tests that a pass had added to it.
 		path := messages.GitPath(c.Path)
-		if b.Proven+b.Edited == "" || !b.Held[path] || w.suite.KindOf(c.Path) == testrunner.Source {
+		if b.Proven == "" && len(b.Edited) == 0 || !b.Held[path] || w.suite.KindOf(c.Path) == testrunner.Source {
 			continue
 		}
 		if i := slices.IndexFunc(facts, func(f messages.FileFact) bool { return f.Path == path }); i >= 0 {

@@ -12,7 +12,6 @@ import (
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
-	"github.com/crewlatch/crewlatch/messages"
 )
 
 // maxEarlier bounds the passes before the last to which tests are held. Each costs every lap a run of those tests.
@@ -41,8 +40,8 @@ func (j *judgement) readProven(ctx context.Context) error {
 	return nil
 }
 
-// runProven runs the tests that earlier passes or a person have added as they were then, if one has been rewritten since.
-// The baseline lacks them where their file is held for other changes.
+// runProven runs the tests that earlier passes have added as they were then, if one has been rewritten since.
+// The baseline lacks them where their file had other changes too.
 func (j *judgement) runProven(ctx context.Context, e expected, own ran, mine comparison) error {
 	before, held := byName(e.Tests), map[string][]testreport.Test{}
 	for _, t := range j.proven {
@@ -54,24 +53,13 @@ func (j *judgement) runProven(ctx context.Context, e expected, own ran, mine com
 	if last := j.Baseline.Passed; j.Baseline.Proven != "" && held[last] == nil {
 		passes = append(passes, last)
 	}
-	if edited := j.Baseline.Edited; edited != "" && !slices.Contains(passes, edited) {
-		passes = append(passes, edited)
-	}
 	for _, pass := range passes {
 		if !j.Store.Has(ctx, pass) {
 			continue
 		}
 		since, err := j.Changes(ctx, pass, j.Now.Tree)
-		when := "at an earlier pass"
-		if pass == j.Baseline.Edited { // In the other files, a person's later changes have become the baseline's.
-			when = "when a person last edited them"
-			since.Tests = slices.DeleteFunc(since.Tests, func(c TestChange) bool { return !j.Baseline.Held[messages.GitPath(c.Path)] })
-		}
-		rewritten := false
-		for i := 0; i < len(since.Tests) && err == nil && !rewritten; i++ {
-			rewritten, err = j.rewritesAdded(ctx, since.Tests[i])
-		}
-		if err != nil {
+		rewritten, unread := j.rewritesAny(ctx, since)
+		if err = cmp.Or(err, unread); err != nil {
 			return err
 		} else if !rewritten {
 			continue
@@ -80,9 +68,9 @@ func (j *judgement) runProven(ctx context.Context, e expected, own ran, mine com
 		if failed = specific(slices.DeleteFunc(failed, func(t testreport.Test) bool { return before[t.Name].Name != "" })); err != nil {
 			return err
 		} else if len(failed) > 0 {
-			j.Finding.Output = "You have rewritten some tests, so they were also run as they were " + when + ":\n" + output
+			j.Finding.Output = "The tests of an earlier pass were run on your code too, since you have rewritten some:\n" + output
 			j.summarize(j.Finding.Tests, own, mine, comparison{failed: failed})
-			j.fail("as they were %s, %s failed: %s", when, count(len(failed)), first(failed))
+			j.fail("as they were at an earlier pass, %s failed: %s", count(len(failed)), first(failed))
 			return nil
 		}
 		for _, t := range j.proven {
@@ -114,6 +102,65 @@ func (j *judgement) failingSince(ctx context.Context, since Changes, tests []tes
 		}
 	}
 	return failed, output, nil
+}
+
+// runEdited runs the held files as a person has left them, if one of their tests has been rewritten or no longer runs.
+func (j *judgement) runEdited(ctx context.Context, own ran, mine comparison) error {
+	files, unrun, tree := Files(j.Baseline.Edited), map[string]bool{}, j.Now.Tree
+	contents, err := j.Store.ReadAll(ctx, files)
+	for i := 0; i < len(files) && err == nil; i++ {
+		base, _ := j.Store.Read(ctx, j.Baseline.Tree+":"+files[i].Path) // It may be new.
+		for _, t := range j.suite.Rewritten(files[i].Path, base, contents[i]) {
+			unrun[t.Title] = true
+		}
+	}
+	for _, t := range own.Tests {
+		if t.Outcome != testreport.Skipped {
+			delete(unrun, t.Title)
+		}
+	}
+	if len(unrun) > 0 { // The runner's settings may be why.
+		tree = j.oldTests
+	}
+	tree, failure := j.Store.Edit(ctx, tree, files)
+	if err = cmp.Or(err, failure); err != nil {
+		return err
+	}
+	since, err := j.Changes(ctx, tree, j.Now.Tree)
+	rewritten, unread := j.rewritesAny(ctx, since)
+	if err = cmp.Or(err, unread); err != nil || len(since.Tests) == 0 || !rewritten && len(unrun) == 0 {
+		return err
+	}
+	if tree, err = j.withOldTests(ctx, j.Now.Tree, since); err != nil {
+		return err
+	}
+	run, err := j.runOn(ctx, tree, nil, 0)
+	c := comparison{failed: specific(slices.DeleteFunc(failures(run.Tests), j.tolerated))}
+	c.missing = slices.DeleteFunc(slices.Clone(run.Tests), func(t testreport.Test) bool { return t.Outcome != testreport.Passed || !unrun[t.Title] })
+	var what string
+	switch {
+	case err != nil:
+		return err
+	case len(c.failed) > 0:
+		what = fmt.Sprintf("%s failed: %s", count(len(c.failed)), first(c.failed))
+	case run.TimedOut || run.ExitCode != 0 && len(run.Tests) == 0:
+		what = "the tests did not build or did not end"
+	case len(c.missing) > 0:
+		what = fmt.Sprintf("your run lacks %s: %s", count(len(c.missing)), first(c.missing))
+	default:
+		return nil
+	}
+	j.Finding.Output = "The tests were also run as a person left them, since yours differ:\n" + run.Output
+	j.summarize(j.Finding.Tests, own, mine, c)
+	j.fail("with the test files as a person left them, %s", what)
+	return nil
+}
+
+func (j *judgement) rewritesAny(ctx context.Context, since Changes) (rewritten bool, err error) {
+	for i := 0; i < len(since.Tests) && err == nil && !rewritten; i++ {
+		rewritten, err = j.rewritesAdded(ctx, since.Tests[i])
+	}
+	return rewritten, err
 }
 
 // rewritesAdded reports whether a change since a pass alters a test, or drops a line, that the baseline does not have.

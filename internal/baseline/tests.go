@@ -115,6 +115,9 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	if j.Detail == "" && err == nil {
 		err = j.runProven(ctx, e, own, mine)
 	}
+	if j.Detail == "" && err == nil && len(j.Baseline.Edited) > 0 {
+		err = j.runEdited(ctx, own, mine)
+	}
 	if j.Detail == "" && err == nil && j.Holdout != "" {
 		err = j.runHoldout(ctx, e)
 	}

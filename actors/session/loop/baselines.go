@@ -175,7 +175,7 @@ func (v *view) ask(ctx context.Context, req messages.ReportBaseline) (messages.S
 		return reply.Decision, err
 	}
 	was, b := v.pin.Baseline, reply.Pin.Baseline
-	if v.pin = reply.Pin; v.base != "" && was.Moved == b.Moved && was.Pause == b.Pause && was.Edited == b.Edited {
+	if v.pin = reply.Pin; v.base != "" && was.Moved == b.Moved && was.Pause == b.Pause {
 		return reply.Decision, nil
 	}
 	if v.base == "" || was.Tree != b.Tree || !maps.Equal(was.Except, b.Except) {
@@ -183,7 +183,13 @@ func (v *view) ask(ctx context.Context, req messages.ReportBaseline) (messages.S
 			return reply.Decision, err
 		}
 	}
-	return reply.Decision, v.work.Store.Keep(ctx, v.pin.Gate.Name, v.base, b.Proven, b.Tree, b.Pause.Tree, b.Edited)
+	var edited string
+	if len(b.Edited) > 0 {
+		if edited, err = v.work.Store.Edit(ctx, v.base, baseline.Files(b.Edited)); err != nil {
+			return reply.Decision, err
+		}
+	}
+	return reply.Decision, v.work.Store.Keep(ctx, v.pin.Gate.Name, v.base, b.Proven, b.Tree, b.Pause.Tree, edited)
 }
 
 // resolve finds the baseline's tree, and has the pin go by the settings in that.

@@ -25,7 +25,7 @@ type step struct {
 func Step(gate messages.Gate, b messages.Baseline, e messages.BaselineEvent) (messages.Baseline, messages.StopDecision) {
 	s := step{Baseline: b, gate: gate, e: e, current: e.Seen == b.Version, unmoved: e.Seen >= b.Moved}
 	s.Version++
-	s.Except, s.Held = editable(b.Except), editable(b.Held)
+	s.Except, s.Held, s.Edited = editable(b.Except), editable(b.Held), editable(b.Edited)
 	s.Turns, s.Conversations = slices.Clone(b.Turns), slices.Clone(b.Conversations)
 	var decision messages.StopDecision
 	switch e.Kind {
@@ -103,6 +103,7 @@ func (s *step) fallBack() {
 	if s.unmoved {
 		s.moveTo(s.e.Tree, nil)
 		s.forgetPass()
+		clear(s.Edited)
 		s.Idle, s.Disputed, s.SetAside, s.FellBack, s.Unsettled = "", "", messages.TreeChange{}, true, true
 		s.Head, s.Merged = s.e.Head, s.e.Merged
 	}
@@ -132,9 +133,7 @@ func (s *step) put(files []messages.FileFact) bool {
 func (s *step) release(files []messages.FileFact) {
 	for _, f := range files {
 		delete(s.Held, f.Path)
-	}
-	if len(s.Held) == 0 {
-		s.Edited = ""
+		delete(s.Edited, f.Path)
 	}
 }
 
@@ -187,8 +186,12 @@ func (s *step) catchUp() {
 	if slices.ContainsFunc(s.e.Files, func(f messages.FileFact) bool { return f.Guarded && f.Touched }) {
 		s.forgetPass()
 	}
-	if slices.ContainsFunc(staying, func(f messages.FileFact) bool { return f.Guarded && f.Touched }) {
-		s.Edited = s.e.Tree
+	if held := only(staying, guarded); slices.ContainsFunc(held, func(f messages.FileFact) bool { return f.Touched }) {
+		for _, f := range held { // Their tests may rest on the other files, but those count only if they have passed.
+			if renamed := slices.Contains(s.e.Aside, f.Path); f.Touched || renamed || !s.Unsettled {
+				s.Edited[f.Path] = f.New
+			}
+		}
 	}
 }
 
@@ -221,7 +224,7 @@ func (s *step) settle(passed, proven string) {
 
 // approve takes the files of a dispute. The agent has not heard what fails with them.
 func (s *step) approve() {
-	s.Edited = ""
+	clear(s.Edited)
 	if s.forgetPass(); len(s.e.Files) == 0 || !s.put(s.e.Files) {
 		return
 	}
@@ -238,7 +241,7 @@ func (s *step) repin() {
 	s.moveTo(s.e.Tree, nil)
 	s.release(s.e.Files)
 	s.settle(s.e.Passed, "")
-	s.Edited = ""
+	clear(s.Edited)
 	s.Commit, s.Head, s.Merged, s.Overfull = s.e.Head, s.e.Head, s.e.Merged, false
 	for i := range s.Turns {
 		s.Turns[i].Heard = nil
