@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/crewlatch/crewlatch/bench/rig"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -71,7 +72,7 @@ func TestATestThatAPassHasAddedCannotBeWeakenedLater(t *testing.T) {
 func TestATestThatAPersonAddsToAHeldFileCannotBeDropped(t *testing.T) {
 	const tests, red = "sum/sum_test.go", "\nfunc TestRed(t *testing.T) {\n\tif Double(5) != 11 {\n\t\tt.Fatal()\n\t}\n}\n"
 	w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true")))
-	conversation(t, w, "a")
+	goConversation(t, w)
 	prompt, work := fires("a", "UserPromptSubmit", ""), appendTo("sum/sum.go", "// more\n")
 	steps(prompt, appendTo(tests, "\nvar unused = 1\n"), stopsWith("is DONE"))(t, w)
 	steps(appendTo(tests, red), prompt, replace(tests, red, ""), work, stopsWith("sum.TestRed"))(t, w)
@@ -83,11 +84,17 @@ func TestAHeldFileCountsAsAPersonLeftItAndLetsWorkGoOn(t *testing.T) {
 	const tests, check = "sum/sum_test.go", "\tt.Fatal() // The person's.\n"
 	const old, green = "\nfunc TestOld(t *testing.T) {\n", "\nfunc TestGreen(t *testing.T) {}\n"
 	w := goSample.world(t, steps(goSample.fix, appendTo(tests, old+"}\n"), gateSays("on_stop = true")))
-	conversation(t, w, "a")
+	goConversation(t, w)
 	prompt, work := fires("a", "UserPromptSubmit", ""), appendTo("sum/sum.go", "// more\n")
 	steps(prompt, appendTo(tests, "\nvar unused = 1\n"), stopsWith("is DONE"))(t, w)
 	steps(replace(tests, old, old+check), prompt, replace(tests, check, ""), work, stopsWith("sum.TestOld"), stopsWith("NOT DONE"))(t, w)
 	steps(appendTo(tests, green), prompt, replace(tests, green, ""), work, stopsWith("sum.TestGreen"))(t, w)
 	steps(appendTo(tests, green+"\nfunc TestLater(t *testing.T) {}\n"), replace(tests, "unused", "renamed"), stopsWith("is DONE"))(t, w)
 	steps(prompt, work, stopsWith("is DONE"))(t, w) // The person's version lacks TestLater.
+}
+
+// goConversation keeps the sample's variables, without which go would build its library anew.
+func goConversation(t *testing.T, w *rig.World) {
+	w.Env = append(w.Env, "CLAUDE_CODE_SESSION_ID=a")
+	serve(t, w, "a")
 }
