@@ -56,7 +56,7 @@ func (r Repo) Overlooked(ctx context.Context) (paths []string, err error) {
 func (r Repo) CopyStaged(ctx context.Context, dir string) (paths []string, err error) {
 	entries, err := r.Fields(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
 	for _, entry := range entries {
-		if len(entry) > 3 && strings.Contains("AMT", entry[:1]) && strings.Contains("DMT", entry[1:2]) {
+		if len(entry) > 3 && strings.ContainsAny(entry[:1], "AMT") && strings.ContainsAny(entry[1:2], "DMT") {
 			paths = append(paths, entry[3:])
 		}
 	}
