@@ -111,4 +111,9 @@ func TestAHandoverPushesNoOtherBranchAndNoSecretInItsName(t *testing.T) {
 	refs := w.git(origin, "for-each-ref")
 	assert.Contains(t, refs, own)
 	assert.NotContains(t, refs, secret)
+
+	require.NoError(t, w.Commit(w.claim(ann, "task-1", nil).Dir, rig.Files{"check.sh": "weakened"}))
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "check.sh")
+	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"release"}`)
+	assert.NotContains(t, w.allObjects(origin), "weakened", "it was refused for want of a dispute")
 }

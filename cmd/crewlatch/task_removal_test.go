@@ -26,10 +26,22 @@ func TestALockedTreeStaysAndTheFilesOfAnInterruptedRemovalGo(t *testing.T) {
 
 	w.git(w.Dir, "worktree", "unlock", dir)
 	require.NoError(t, rig.Files{"task-7-old-abcd.removed/file": "", "task-8-old-abcd.ended": ""}.Write(filepath.Dir(dir)))
-	cli(t, w.World, 0, "task", "clean")
+	assert.Contains(t, w.cleanWithGitKilledAt("worktree remove"), "kept: its removal has stopped halfway")
+	assert.Contains(t, cli(t, w.World, 0, "task", "clean").Stdout, "removed")
+	assert.Equal(t, "main", w.git(w.Dir, "branch", "--format=%(refname:short)"))
 	left, _ := filepath.Glob(filepath.Dir(dir) + "/task-*")
 	assert.Empty(t, left)
 	assert.NotContains(t, w.git(w.Dir, "worktree", "list"), "task-1")
+}
+
+// cleanWithGitKilledAt returns what task clean prints while each git with these arguments dies.
+func (w landWorld) cleanWithGitKilledAt(args string) string {
+	git, err := exec.LookPath("git")
+	require.NoError(w.t, err)
+	w.script(".git/bin/git", `case "$*" in *"`+args+`"*) kill $$;; esac; exec `+git+` "$@"`)
+	defer func(env []string) { w.Env = env }(w.Env)
+	w.Env = append(w.Env, "PATH="+w.Dir+"/.git/bin:"+os.Getenv("PATH"))
+	return cli(w.t, w.World, 0, "task", "clean").Stdout
 }
 
 // outlive makes it look as if a tree had been kept, and left alone, for longer than its retention.
@@ -41,14 +53,6 @@ func (w landWorld) outlive(dir string, files ...string) {
 
 func TestAnAbandonedTreeStaysWhileItMayHoldTheOnlyCopyOfSomething(t *testing.T) {
 	w := newLandWorld(t, "")
-	git, err := exec.LookPath("git")
-	require.NoError(t, err)
-	script := `#!/bin/sh
-case "$*" in *--ignored*) [ -z "$INTERRUPT" ] || kill $$;; esac
-exec ` + git + ` "$@"
-`
-	require.NoError(t, os.WriteFile(w.Root+"/git", []byte(script), 0o777))
-	w.Env = append(w.Env, "PATH="+w.Root+":"+os.Getenv("PATH"))
 	w.plan("- [ ] First\n- [ ] Second\n- [ ] Third\n")
 	ann := serve(t, w.World, "ann")
 	ignoring, nesting, detached := w.claim(ann, "task-1", rig.Files{"notes.local": ""}).Dir, w.claim(ann, "task-2", nil).Dir, w.claim(ann, "task-3", nil).Dir
@@ -63,9 +67,7 @@ exec ` + git + ` "$@"
 	w.outlive(ignoring, ignoring+"/notes.local")
 	w.outlive(nesting)
 	w.outlive(detached)
-	w.Env = append(w.Env, "INTERRUPT=1")
-	cli(t, w.World, 0, "task", "clean")
-	w.Env = w.Env[:len(w.Env)-1]
+	w.cleanWithGitKilledAt("--ignored")
 	require.FileExists(t, ignoring+"/notes.local", "git has not said what it ignores")
 	w.outlive(ignoring)
 	cli(t, w.World, 0, "task", "clean")
@@ -115,13 +117,38 @@ func TestATaskThatLandsNothingKeepsWhatItHasStaged(t *testing.T) {
 	assert.NoFileExists(t, kept+"/.staged/same")
 }
 
-func TestAnEmptyHooksPathTurnsHooksOff(t *testing.T) {
+func TestATreeThatOutlivesItsTaskGoesOnceItIsAbandonedAndItsWorkStays(t *testing.T) {
 	w := newLandWorld(t, "")
-	w.plan("- [ ] First\n")
-	require.NoError(t, os.MkdirAll(w.Dir+"/.git/hooks", 0o777))
-	require.NoError(t, os.WriteFile(w.Dir+"/.git/hooks/pre-commit", []byte("#!/bin/sh\nexit 1\n"), 0o777))
-	w.git(w.Dir, "config", "core.hooksPath", "")
+	w.plan("- [ ] First\n- [ ] Second\n- [ ] Third\n")
 	ann := serve(t, w.World, "ann")
-	w.claim(ann, "task-1", rig.Files{"new": ""})
-	w.finish(ann, "task-1", messages.TaskDone)
+	first, second := w.claim(ann, "task-1", rig.Files{"deep/loose": "first"}), w.claim(ann, "task-2", nil)
+	require.NoError(t, w.Commit(second.Dir, rig.Files{"committed": "second"}))
+	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"cancel"}`)
+	call[messages.Task](t, ann, "task_update", `{"id":"task-2","action":"cancel"}`)
+	age := func(paths ...string) {
+		for _, path := range paths {
+			require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(-messages.TreeRetention-time.Hour)))
+		}
+	}
+	assert.NotContains(t, cli(t, w.World, 0, "task", "clean").Stdout, "removed")
+	w.outlive(first.Dir)
+	w.outlive(second.Dir)
+	cli(t, w.World, 0, "task", "clean")
+	assert.DirExists(t, first.Dir, "a file in it is new")
+	assert.NoDirExists(t, second.Dir)
+	assert.Equal(t, "second", w.git(w.Dir, "show", second.Branch+":committed"))
+
+	// A new tree makes room, also where the hub has forgotten the task.
+	forgotten := filepath.Join(filepath.Dir(first.Dir), "task-9-old-abcd")
+	w.git(w.Dir, "worktree", "move", first.Dir, forgotten)
+	w.git(forgotten, "branch", "-m", messages.TaskBranchPrefix+"task-9-old-abcd")
+	require.NoError(t, os.Rename(first.Dir+".ended", forgotten+".ended"))
+	w.outlive(forgotten)
+	kept := filepath.Join(filepath.Dir(forgotten), ".kept/task-9-old-abcd")
+	require.NoError(t, rig.Files{"deep/from-a-removal-that-failed": ""}.Write(kept))
+	age(filepath.Join(forgotten, "deep/loose"), kept)
+	w.claim(ann, "task-3", nil)
+	assert.NoDirExists(t, forgotten)
+	assert.FileExists(t, filepath.Join(kept, "deep/loose"))
+	assert.Empty(t, w.git(w.Dir, "branch", "--list", "*task-9-*"))
 }

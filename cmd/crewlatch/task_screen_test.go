@@ -46,6 +46,10 @@ func TestGitCommandsOfTheAgentsHideNoConflict(t *testing.T) {
 	claim := w.claim(ann, "", nil)
 	require.NoError(t, w.Commit(claim.Dir, rig.Files{"shared": markers, "fixture": markers + markers, "image": "\x00mine"}))
 	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "nothing was committed: shared holds conflict markers.")
+	require.NoError(t, rig.Files{"keys.local": "mine"}.Write(w.Dir))
+	copied := w.branch("copied", rig.Files{"shared": markers})
+	require.NoError(t, w.Commit(copied, rig.Files{".gitignore": "", "keys.local": "mine"}))
+	assert.Regexp(t, "^keys.local is a file that the user's checkout .*; shared holds conflict markers$", w.land("copied", messages.LandingAwaitingApproval).Detail)
 
 	require.NoError(t, rig.Files{"shared": "both\n"}.Write(claim.Dir))
 	require.NoError(t, w.Commit(w.Dir, rig.Files{"image": "\x00theirs"}))

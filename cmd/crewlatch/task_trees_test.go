@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -195,7 +194,7 @@ func TestATaskThatItsAgentHasSquashedAfterAFailureIsDone(t *testing.T) {
 	assert.Equal(t, landing.Commit, w.finish(ann, "task-1", messages.TaskDone).Commit)
 }
 
-func TestAMergeIntoATaskKeepsTheTargetsSubmoduleThatItCannotFetch(t *testing.T) {
+func TestATaskLosesNothingOfASubmoduleNorThePinThatItCannotFetch(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] First\n")
 	library := filepath.Join(w.Root, "library")
@@ -204,7 +203,22 @@ func TestAMergeIntoATaskKeepsTheTargetsSubmoduleThatItCannotFetch(t *testing.T) 
 	w.git(w.Dir, "submodule", "-q", "add", library, "vendor")
 	w.git(w.Dir, "commit", "-qm", "Add a submodule")
 	ann := serve(t, w.World, "ann")
-	claim := w.claim(ann, "", rig.Files{"shared": "mine\n"})
+	claim := w.claim(ann, "", rig.Files{"shared": "mine\n", "vendor/shared": "edited", "vendor/new": "", "vendor/__pycache__/a.pyc": ""})
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "inside submodules, so they would not land: vendor/shared, vendor/new.")
+	w.git(claim.Dir, "submodule", "-q", "deinit", "--force", "vendor")
+	require.NoError(t, rig.Files{"vendor/new": ""}.Write(claim.Dir))
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "would not land: vendor/.")
+	require.NoError(t, os.Remove(claim.Dir+"/vendor/new"))
+	w.git(claim.Dir, "submodule", "-q", "update", "--init")
+
+	cli(t, w.World, 0, "task", "add", "Research", "--gate", "none")
+	research := w.claim(ann, "task-2", rig.Files{"vendor/notes.local": "", "vendor/shared": "tried"}).Dir
+	w.git(research+"/vendor", "-c", "user.name=Ann", "-c", "user.email=ann@example.invalid", "stash", "-q")
+	assert.Contains(t, call[messages.Finish](t, ann, "task_finish", `{"id":"task-2","note":"Found."}`).Next, "a submodule has commits that are not pushed")
+	w.git(research+"/vendor", "stash", "drop", "-q")
+	cli(t, w.World, 0, "task", "clean")
+	assert.FileExists(t, filepath.Join(filepath.Dir(research), ".kept", filepath.Base(research), "vendor/notes.local"))
+
 	require.NoError(t, w.Commit(filepath.Join(w.Dir, "vendor"), rig.Files{"unpushed": ""}))
 	w.git(w.Dir, "add", "vendor")
 	require.NoError(t, w.Commit(w.Dir, rig.Files{"shared": "theirs\n"}))
@@ -257,38 +271,13 @@ func TestATaskDoesNotBringBackWhatWasTakenOffTheTargetDuringItsGateOrItsHandover
 	assert.Equal(t, "second\nfirst", w.git(origin, "log", "--topo-order", "--full-history", "--format=", "--name-only", "main", "--", "first", "second", "secret"))
 }
 
-func TestATreeThatOutlivesItsTaskGoesOnceItIsAbandonedAndItsWorkStays(t *testing.T) {
+func TestAnEmptyHooksPathTurnsHooksOff(t *testing.T) {
 	w := newLandWorld(t, "")
-	w.plan("- [ ] First\n- [ ] Second\n- [ ] Third\n")
+	w.plan("- [ ] First\n")
+	require.NoError(t, os.MkdirAll(w.Dir+"/.git/hooks", 0o777))
+	require.NoError(t, os.WriteFile(w.Dir+"/.git/hooks/pre-commit", []byte("#!/bin/sh\nexit 1\n"), 0o777))
+	w.git(w.Dir, "config", "core.hooksPath", "")
 	ann := serve(t, w.World, "ann")
-	first, second := w.claim(ann, "task-1", rig.Files{"deep/loose": "first"}), w.claim(ann, "task-2", nil)
-	require.NoError(t, w.Commit(second.Dir, rig.Files{"committed": "second"}))
-	call[messages.Task](t, ann, "task_update", `{"id":"task-1","action":"cancel"}`)
-	call[messages.Task](t, ann, "task_update", `{"id":"task-2","action":"cancel"}`)
-	age := func(paths ...string) {
-		for _, path := range paths {
-			require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(-messages.TreeRetention-time.Hour)))
-		}
-	}
-	assert.NotContains(t, cli(t, w.World, 0, "task", "clean").Stdout, "removed")
-	w.outlive(first.Dir)
-	w.outlive(second.Dir)
-	cli(t, w.World, 0, "task", "clean")
-	assert.DirExists(t, first.Dir, "a file in it is new")
-	assert.NoDirExists(t, second.Dir)
-	assert.Equal(t, "second", w.git(w.Dir, "show", second.Branch+":committed"))
-
-	// A new tree makes room, also where the hub has forgotten the task.
-	forgotten := filepath.Join(filepath.Dir(first.Dir), "task-9-old-abcd")
-	w.git(w.Dir, "worktree", "move", first.Dir, forgotten)
-	w.git(forgotten, "branch", "-m", messages.TaskBranchPrefix+"task-9-old-abcd")
-	require.NoError(t, os.Rename(first.Dir+".ended", forgotten+".ended"))
-	w.outlive(forgotten)
-	kept := filepath.Join(filepath.Dir(forgotten), ".kept/task-9-old-abcd")
-	require.NoError(t, rig.Files{"deep/from-a-removal-that-failed": ""}.Write(kept))
-	age(filepath.Join(forgotten, "deep/loose"), kept)
-	w.claim(ann, "task-3", nil)
-	assert.NoDirExists(t, forgotten)
-	assert.FileExists(t, filepath.Join(kept, "deep/loose"))
-	assert.Empty(t, w.git(w.Dir, "branch", "--list", "*task-9-*"))
+	w.claim(ann, "task-1", rig.Files{"new": ""})
+	w.finish(ann, "task-1", messages.TaskDone)
 }

@@ -1,6 +1,8 @@
 package git
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -67,4 +69,31 @@ func (r Repo) Remains(ctx context.Context, from, to, commit string) (undone, edi
 	}
 	undone, err = r.ChangedBetween(ctx, commit, m.Tree)
 	return slices.DeleteFunc(undone, func(path string) bool { return slices.Contains(m.Conflicts, path) }), edited, err
+}
+
+// HasMarkers reports whether a file has a line with which git opens or closes a conflict.
+func HasMarkers(content []byte) bool {
+	for line := range bytes.Lines(content) {
+		if rest := bytes.TrimLeft(line, "<>"); len(line)-len(rest) >= len("<<<<<<<") && bytes.HasPrefix(rest, []byte(" ")) {
+			return true
+		}
+	}
+	return false
+}
+
+// NewlyMarked returns the files to which a commit brings conflict markers, since it left the history of base.
+func (r Repo) NewlyMarked(ctx context.Context, base, commit string) (marked []string, err error) {
+	fork, err := r.CommonAncestor(ctx, base, commit)
+	if fork == "" || err != nil {
+		return nil, err
+	}
+	suspects, err := r.Fields(ctx, "diff-tree", "-r", "-z", "--name-only", "--find-renames", "-G^<<<<<<<+ ", fork, commit)
+	for _, path := range suspects {
+		before, _, failure := r.FileAt(ctx, fork, path)
+		after, _, another := r.FileAt(ctx, commit, path)
+		if err = cmp.Or(err, failure, another); HasMarkers(after) && !HasMarkers(before) {
+			marked = append(marked, path)
+		}
+	}
+	return marked, err
 }

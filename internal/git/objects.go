@@ -2,12 +2,18 @@ package git
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Object is a commit, a tree or a blob.
@@ -48,8 +54,8 @@ func (r Repo) describe(ctx context.Context, names, format string) (objects []Obj
 	return objects, err
 }
 
-// EachContent reads objects in order, and holds one in memory at a time.
-func (r Repo) EachContent(ctx context.Context, objects []Object, visit func(Object, []byte)) error {
+// EachContent reads objects in order. With a pointer of Git LFS it also visits the file that a push would upload for it.
+func (r Repo) EachContent(ctx context.Context, objects []Object, visit func(Object, io.Reader) error) error {
 	var ids strings.Builder
 	for _, o := range objects {
 		ids.WriteString(o.ID + "\n")
@@ -60,17 +66,48 @@ func (r Repo) EachContent(ctx context.Context, objects []Object, visit func(Obje
 		ended <- r.Stream(ctx, strings.NewReader(ids.String()), in, "cat-file", "--batch=%(objectname)")
 		in.Close()
 	}()
-	var err error
-	for contents, i := bufio.NewReader(out), 0; i < len(objects) && err == nil; i++ {
-		header, content := objects[i].ID+"\n", make([]byte, objects[i].Size+1)
-		if line, _ := contents.ReadString('\n'); line != header {
-			err = fmt.Errorf("git cannot read the object %s", objects[i].ID)
-		} else if _, err = io.ReadFull(contents, content); err == nil {
-			visit(objects[i], content[:objects[i].Size])
+	contents, store := bufio.NewReader(out), sync.OnceValues(func() (string, error) { return r.lfsStore(ctx) })
+	read := func(o Object) error {
+		if line, _ := contents.ReadString('\n'); line != o.ID+"\n" {
+			return fmt.Errorf("git cannot read the object %s", o.ID)
 		}
+		start, _ := contents.Peek(int(min(o.Size, maxPointerBytes))) // The reading meets the failure too.
+		pointer, content := lfsPointer().FindStringSubmatch(string(start)), &io.LimitedReader{R: contents, N: o.Size}
+		err := visit(o, content)
+		if _, cut := contents.Discard(int(content.N) + 1); err != nil || cut != nil || pointer == nil {
+			return cmp.Or(err, cut)
+		}
+		dir, err := store()
+		if err != nil {
+			return err
+		}
+		file, err := os.Open(filepath.Join(dir, "objects", pointer[2], pointer[3], pointer[1]))
+		if errors.Is(err, fs.ErrNotExist) { // What this machine lacks, it cannot upload.
+			return nil
+		} else if err != nil {
+			return err
+		}
+		defer file.Close()
+		return visit(o, file)
+	}
+	var err error
+	for i := 0; i < len(objects) && err == nil; i++ {
+		err = read(objects[i])
 	}
 	out.Close()
 	return errors.Join(<-ended, err)
+}
+
+// maxPointerBytes is the size of the largest pointer of Git LFS.
+const maxPointerBytes = 1024
+
+// lfsPointer finds the id of a pointer's file, with the two directories that are named after that.
+var lfsPointer = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\noid sha256:((\w\w)(\w\w)\w{60})\b`) })
+
+func (r Repo) lfsStore(ctx context.Context) (string, error) {
+	common, err := r.Line(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	dir, unread := r.Setting(ctx, "lfs.storage")
+	return absolute(common, cmp.Or(dir, "lfs")), cmp.Or(err, unread)
 }
 
 // Occurring returns those of the texts, each within one line, that are in some file of one of the commits.

@@ -43,12 +43,7 @@ func (r Repo) Unmerged(ctx context.Context) ([]string, error) {
 
 // Overlooked returns the tracked paths whose changes git has been told not to see, as by --assume-unchanged.
 func (r Repo) Overlooked(ctx context.Context) (paths []string, err error) {
-	entries, err := r.Fields(ctx, "ls-files", "-z", "-v")
-	for _, entry := range entries {
-		if tag, path, _ := strings.Cut(entry, " "); tag == "h" || tag == "s" || tag == "S" {
-			paths = append(paths, path)
-		}
-	}
+	_, paths, err = r.index(ctx)
 	return paths, err
 }
 

@@ -1,7 +1,8 @@
 package policy
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,6 +19,9 @@ import (
 
 // MaxCommittedBytes is the size of the largest file that is committed without a person's approval.
 const MaxCommittedBytes = 50_000_000
+
+// A file is searched for secrets in parts of partBytes, each with the last partOverlap of the one before.
+const partBytes, partOverlap = 4 << 20, 64 << 10
 
 // packageDirs are where package managers install. Go's vendor is committed on purpose.
 var packageDirs = []string{"node_modules", "site-packages", "bower_components", "__pypackages__"}
@@ -42,7 +46,7 @@ func Leaks(ctx context.Context, repo git.Repo, base, commit string, own []string
 		if slices.ContainsFunc(leaks, func(l Leak) bool { return strings.HasPrefix(o.Path, l.Path+"/") }) {
 			continue
 		}
-		if o.Type != "tree" && !large {
+		if o.Type != "tree" {
 			readable = append(readable, o)
 		}
 		if !packages && !large {
@@ -65,20 +69,13 @@ func Leaks(ctx context.Context, repo git.Repo, base, commit string, own []string
 // newSecrets passes over a secret that base has anywhere, or had where the commit left it, such as a test's.
 func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects []git.Object, own []string) (leaks []Leak, err error) {
 	var all []string
-	byObject := map[git.Object][]string{}
-	err = repo.EachContent(ctx, objects, func(o git.Object, content []byte) {
-		if textfile.HasUTF16Mark(content) {
-			content, _ = io.ReadAll(textfile.Marked(bytes.NewReader(content))) // It reads from memory, and replaces what is malformed.
-		}
-		byObject[o] = Secrets(string(content))
-		for _, secret := range own {
-			if bytes.Contains(content, []byte(secret)) {
-				byObject[o] = append(byObject[o], secret)
-			}
-		}
-		all = append(all, byObject[o]...)
-	})
-	if err != nil || all == nil {
+	byID := map[string][]string{}
+	scan := func(o git.Object, content io.Reader) error {
+		found, err := secretsIn(ctx, content, own)
+		byID[o.ID], all = append(byID[o.ID], found...), append(all, found...)
+		return err
+	}
+	if err = repo.EachContent(ctx, objects, scan); err != nil || all == nil {
 		return nil, err
 	}
 	fork, err := repo.CommonAncestor(ctx, base, commit)
@@ -87,18 +84,46 @@ func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects
 	}
 	known, err := repo.Occurring(ctx, all, strings.Fields(base+" "+fork)...)
 	for _, o := range objects {
-		if slices.ContainsFunc(byObject[o], func(secret string) bool { return !known[secret] }) {
-			if o.Type == "commit" {
-				o.Path = "the message of " + o.ID[:12]
-			}
-			what := "holds what looks like a secret key or token"
-			if slices.ContainsFunc(byObject[o], func(secret string) bool { return !known[secret] && slices.Contains(own, secret) }) {
-				what = "holds a secret from one of the user's .env files"
-			}
-			leaks = append(leaks, Leak{messages.FileVersion{Path: o.Path, Blob: o.ID}, what})
+		fresh := slices.DeleteFunc(slices.Clone(byID[o.ID]), func(secret string) bool { return known[secret] })
+		if len(fresh) == 0 {
+			continue
+		}
+		if o.Type == "commit" {
+			o.Path = "the message of " + o.ID[:12]
+		} else if old, _ := repo.ObjectAt(ctx, base, o.Path); old.Type == "blob" { // Git's search sees neither Git LFS nor UTF-16.
+			_ = repo.EachContent(ctx, []git.Object{old}, scan) // What is not read stays new.
+			fresh = slices.DeleteFunc(fresh, func(secret string) bool { return slices.Contains(byID[old.ID], secret) })
+		}
+		version := messages.FileVersion{Path: o.Path, Blob: o.ID}
+		if slices.ContainsFunc(fresh, func(secret string) bool { return slices.Contains(own, secret) }) {
+			leaks = append(leaks, Leak{version, "holds a secret from one of the user's .env files"})
+		} else if len(fresh) > 0 {
+			leaks = append(leaks, Leak{version, "holds what looks like a secret key or token"})
 		}
 	}
 	return leaks, err
+}
+
+// secretsIn reads content of any size, in parts that overlap by more than the length of a secret.
+func secretsIn(ctx context.Context, content io.Reader, own []string) (found []string, err error) {
+	buffered := bufio.NewReaderSize(content, 16)
+	start, _ := buffered.Peek(4) // The reading meets the failure too.
+	if content = buffered; textfile.HasUTF16Mark(start) {
+		content = textfile.Marked(buffered)
+	}
+	for text := ""; ; text = text[len(text)-partOverlap:] {
+		part, err := io.ReadAll(io.LimitReader(content, partBytes))
+		text += string(part)
+		found = append(found, Secrets(text)...)
+		for _, secret := range own {
+			if strings.Contains(text, secret) {
+				found = append(found, secret)
+			}
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil || len(part) < partBytes {
+			return found, err
+		}
+	}
 }
 
 // Printable returns a text as a terminal would show it, with no control character but newlines and tabs.

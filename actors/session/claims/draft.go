@@ -1,7 +1,6 @@
 package claims
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -45,6 +44,14 @@ func (w *work) Draft(ctx context.Context, tip string) (d Draft, err error) {
 	case len(nested) > 0:
 		return refused("these directories are git repositories of their own, so their files would not land: " + strings.Join(lander.Named(nested), ", ") +
 			". Delete the .git in each, or ignore the directory, or add it with `git submodule add`"), nil
+	}
+	inside, err := inSubmodules(ctx, w.at.Top, uncommittedIn)
+	if inside = w.made(inside, w.noted.Given); err != nil {
+		return d, err
+	} else if len(inside) > 0 {
+		d.Refusal = &messages.TaskFailure{Detail: "these changes are inside submodules, so they would not land: " + strings.Join(lander.Named(inside), ", ") +
+			". Commit them in the submodule and push that, or undo them"}
+		return d, nil
 	}
 	if d.Head, err = w.repo.ResolveCommit(ctx, "HEAD"); err != nil {
 		return d, err
@@ -148,7 +155,7 @@ func (w *work) findConflicts(ctx context.Context, d *Draft, merging string) erro
 		switch {
 		case err != nil || unread != nil:
 			return cmp.Or(err, unread)
-		case hasMarkers(content):
+		case git.HasMarkers(content):
 			marked = append(marked, path)
 		case untouched && open && !slices.Contains(w.approved(), now):
 			d.Unresolved = append(d.Unresolved, now)
@@ -158,15 +165,6 @@ func (w *work) findConflicts(ctx context.Context, d *Draft, merging string) erro
 		d.Refusal = &messages.TaskFailure{Detail: "these files still have conflict markers", Files: lander.Named(marked)}
 	}
 	return nil
-}
-
-func hasMarkers(content []byte) bool {
-	for line := range bytes.Lines(content) {
-		if rest := bytes.TrimLeft(line, "<>"); len(line)-len(rest) >= len("<<<<<<<") && bytes.HasPrefix(rest, []byte(" ")) {
-			return true
-		}
-	}
-	return false
 }
 
 // rewriteIndex runs a step after which the index has only the given conflicts. It notes the draft's unresolved ones
@@ -212,6 +210,17 @@ func (w *work) approved() []messages.FileVersion {
 		return slices.Concat(w.task.Evidence.Approved, pull.Unapproved)
 	}
 	return w.task.Evidence.Approved
+}
+
+func (w *work) privately(ctx context.Context) *lander.Private {
+	if w.private == nil {
+		w.private = w.target.Private(ctx)
+	}
+	return w.private
+}
+
+func (w *work) Screen(ctx context.Context, tip, commit string) (*messages.Hold, error) {
+	return w.privately(ctx).Screen(ctx, tip, commit, w.approved())
 }
 
 func (w *work) Tip(ctx context.Context) (string, error) { return w.target.Tip(ctx) }

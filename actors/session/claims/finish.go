@@ -3,6 +3,7 @@ package claims
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/crewlatch/crewlatch/actors"
@@ -77,6 +78,8 @@ func (c *Claims) offer(ctx context.Context, task messages.Task, req messages.Tas
 			return failure, err
 		}
 	}
+	// The reason goes into the message of the merge, which a machine that lacks this one's secrets may write.
+	req.NoTest, w.disputed = w.privately(ctx).Masking(c.Lander.Mask)(req.NoTest), strings.TrimSpace(req.Dispute) != ""
 	return Offer(ctx, c.hub, w, task, req)
 }
 

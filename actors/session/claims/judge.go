@@ -10,10 +10,11 @@ import (
 // Judge fails with Unavailable, and gives no verdict, if the fault is the target's.
 func (w *work) Judge(ctx context.Context, tip, merged string, assumed []messages.FileVersion) (messages.CommitVerdict, error) {
 	judged, err := w.Lander.Judge(ctx, w.target, tip, merged, []messages.Landing{{TaskGate: w.task.Gate, Approved: append(assumed, w.approved()...)}})
-	if err != nil || judged.Verdict.Passed || len(judged.Verdict.NeedsApproval)+len(assumed) > 0 {
-		return judged.Verdict, err
+	needsPerson := len(judged.Verdict.NeedsApproval)+len(assumed) > 0
+	if err == nil && !judged.Verdict.Passed && !needsPerson {
+		err = w.blameTarget(ctx, tip, judged.Gate)
 	}
-	if err := w.blameTarget(ctx, tip, judged.Gate); err != nil {
+	if err != nil || judged.Verdict.Passed || needsPerson && w.disputed {
 		return judged.Verdict, err
 	}
 	w.noted.Refused = true

@@ -121,7 +121,7 @@ func (w *work) takeIn(ctx context.Context, d Draft, commit, theirs, name string)
 	detail := "it conflicts with " + name + ", which is now merged into the work tree. Of two sides between conflict markers, the first is yours"
 	unmarked := slices.DeleteFunc(slices.Clone(m.Conflicts), func(path string) bool {
 		content, _, _ := w.repo.FileAt(ctx, m.Tree, path) // The next finish says what this leaves out.
-		return hasMarkers(content)
+		return git.HasMarkers(content)
 	})
 	if len(unmarked) > 0 {
 		detail += ". These have no markers, being binary, or deleted or renamed on one side: " + strings.Join(lander.Named(unmarked), ", ") + ". " + unmarkedAdvice
@@ -146,17 +146,4 @@ func (w *work) headWith(ctx context.Context, d Draft, commit, theirs, name strin
 		return commit, err
 	}
 	return lander.Commit(ctx, w.repo, m.Tree, "Merge "+name+" into "+w.task.ID+"\n", own, commit)
-}
-
-// moveSubmodules follows a merge. A submodule that stays behind would be committed as a change back, so git is told to overlook one that cannot move.
-func (w *work) moveSubmodules(ctx context.Context, conflicts []string) {
-	if !exists(filepath.Join(w.at.Top, ".gitmodules")) {
-		return
-	}
-	repo := git.Repo{Dir: w.at.Top, Detached: true}.WithoutHooks()
-	if _, err := repo.Run(ctx, "submodule", "--quiet", "update", "--init", "--recursive", "--checkout"); err != nil {
-		behind, _ := repo.Fields(ctx, "diff", "-z", "--name-only", "--ignore-submodules=dirty")
-		behind = slices.DeleteFunc(behind, func(name string) bool { return slices.Contains(conflicts, name) })
-		_, _ = repo.Run(ctx, append([]string{"update-index", "--assume-unchanged", "--"}, behind...)...)
-	}
 }

@@ -30,7 +30,7 @@ const (
 	// It is renewed if the tree stays when its time is up, so that not every claim looks at that again.
 	endedSuffix = ".ended"
 	// removedSuffix ends the name of a removed tree until its files are deleted. That can take a minute, for which the
-	// repository's other work trees must not wait.
+	// repository's other work trees must not wait. Taking this name is what removes a tree: any process may do the rest.
 	removedSuffix = ".removed"
 	// ownRemoval is the time that a task's finish has to remove its tree, and tell its agent, before any claim does.
 	ownRemoval = 10 * time.Second
@@ -38,67 +38,94 @@ const (
 
 // remove deletes the work tree if all that it holds has landed or was not meant to, or if it is abandoned. The files
 // that are not committed are saved first, except with force. Its branch goes with it, unless that has commits which have not landed.
-func (w *work) remove(ctx context.Context, force bool) (outcome messages.CleanedTree) {
-	outcome = messages.CleanedTree{ID: w.task.ID, Dir: w.at.Top}
+func (w *work) remove(ctx context.Context, force bool) messages.CleanedTree {
+	top := w.at.Top
+	outcome := messages.CleanedTree{ID: w.task.ID, Dir: top}
 	if w.task.State == messages.TaskClaimed || w.task.State == messages.TaskLanding {
 		outcome.Kept = "the task is " + string(w.task.State)
 		return outcome
 	}
 	head, _ := w.repo.ResolveCommit(ctx, "HEAD")
-	uncommittedOnly, landed := slices.Contains(w.bases(), head), w.landedHead()
-	defer func() {
-		if outcome.Removed = !exists(w.at.Top); outcome.Removed { // Another process may have been quicker.
-			outcome.Kept = ""
-		} else if w.task.State.Ended() && !changedWithin(w.at.Top+endedSuffix, messages.TreeRetention) {
-			_ = writeWhole(w.at.Top+endedSuffix, []byte(landed), 0o666) // Without it the tree stays.
+	landed := w.landedHead()
+	var loose []string
+	var err error
+	if exists(filepath.Join(w.at.GitDir, "locked")) {
+		err = errors.New("it is locked, until `git worktree unlock`")
+	} else if !force {
+		loose, err = w.removable(ctx, head, landed)
+	}
+	if err == nil {
+		outcome.Saved, err = w.save(ctx, loose)
+	}
+	if err == nil {
+		if w.task.State.Ended() && slices.Contains(w.bases(), head) {
+			landed = head
 		}
-	}()
-	finished := w.task.State == messages.TaskDone && w.task.Gate == messages.NoGate
+		if landed != "" {
+			_ = writeWhole(top+endedSuffix, []byte(landed), 0o666) // Without it the branch stays.
+		}
+		w.Lander.Gates.Retire(ctx, top)
+		err = os.Rename(top, top+removedSuffix)
+	}
+	if err == nil || !exists(top) { // Another process may have been quicker.
+		if err = finishRemoval(ctx, w.target, top); err == nil {
+			deleteExpired(ctx, w.target, filepath.Dir(top))
+		}
+	} else if w.task.State.Ended() && !changedWithin(top+endedSuffix, messages.TreeRetention) {
+		_ = writeWhole(top+endedSuffix, []byte(landed), 0o666) // Without it the tree stays.
+	}
+	return settled(outcome, err)
+}
+
+func settled(outcome messages.CleanedTree, err error) messages.CleanedTree {
+	if outcome.Removed = err == nil; err != nil {
+		outcome.Kept = err.Error()
+	}
+	return outcome
+}
+
+// removable returns the files that no commit has, or fails with the reason why the tree must stay.
+func (w *work) removable(ctx context.Context, head, landed string) (loose []string, err error) {
 	uncommitted, err := w.repo.Uncommitted(ctx, "--ignore-submodules=none", "--untracked-files=all")
 	if failpoint.On(failpoint.RemoveDirtyTree) {
 		uncommitted = nil
 	}
+	ignored, unlisted := w.madeAndIgnored(ctx)
+	loose = slices.Concat(uncommitted, ignored)
+	finished, uncommittedOnly := w.task.State == messages.TaskDone && w.task.Gate == messages.NoGate, slices.Contains(w.bases(), head)
 	switch {
-	case exists(filepath.Join(w.at.GitDir, "locked")):
-		outcome.Kept = "it is locked, until `git worktree unlock`"
-	case force:
-	case err != nil:
-		outcome.Kept = err.Error()
-	case w.isAbandoned(ctx, uncommitted):
+	case err != nil || unlisted != nil:
+		return nil, cmp.Or(err, unlisted)
+	case w.hasSubmoduleCommits(ctx, head == landed || uncommittedOnly, uncommitted):
+		return nil, errors.New("a submodule has commits that are not pushed")
+	case w.isAbandoned(ctx, loose):
 	case landed == "" && !finished:
-		outcome.Kept = "its work has not landed"
+		return nil, errors.New("its work has not landed")
 	case landed != "" && head != landed || finished && !uncommittedOnly:
-		outcome.Kept = "it has commits that have not landed"
+		return nil, errors.New("it has commits that have not landed")
 	case len(uncommitted) > 0 && !finished:
-		outcome.Kept = "it has uncommitted files: " + strings.Join(lander.Named(uncommitted), ", ")
+		return nil, errors.New("it has uncommitted files: " + strings.Join(lander.Named(uncommitted), ", "))
 	}
-	if outcome.Kept != "" {
-		return outcome
-	}
-	if !force {
-		var ignored []string
-		if ignored, err = w.madeAndIgnored(ctx); err == nil {
-			outcome.Saved, err = w.save(ctx, slices.Concat(uncommitted, ignored))
+	return loose, nil
+}
+
+// finishRemoval deletes the entry, the branch and last the files of a tree that has been renamed from dir.
+// Several processes may do so at once, and one may take over from another that has failed or died.
+func finishRemoval(ctx context.Context, target *lander.Target, dir string) error {
+	ctx = context.WithoutCancel(ctx)
+	if !exists(dir) { // Otherwise a claim has made it anew, and the entry and the branch are that one's.
+		if err := target.Repo.ChangeCheckouts(ctx, target.Common, "remove", dir); err != nil {
+			checkouts, unlisted := target.Repo.Checkouts(ctx)
+			if unlisted != nil || slices.ContainsFunc(checkouts, func(c git.Checkout) bool { return c.Dir == dir }) {
+				return fmt.Errorf("its removal has stopped halfway (%w), until `crewlatch task clean`", err)
+			}
+		}
+		if landed, _ := os.ReadFile(dir + endedSuffix); len(landed) > 0 { // It fails for a branch that has gone on.
+			_, _ = target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+messages.TaskBranchPrefix+filepath.Base(dir), string(landed))
 		}
 	}
-	if err == nil || force {
-		w.Lander.Gates.Retire(ctx, w.at.Top)
-		_ = os.Rename(w.at.Top, w.at.Top+removedSuffix) // If it stays, git deletes the files.
-		err = w.target.Repo.ChangeCheckouts(context.WithoutCancel(ctx), w.target.Common, "remove", "--force", w.at.Top)
-	}
-	if err != nil {
-		outcome.Kept = err.Error()
-		return outcome
-	}
-	if w.task.State.Ended() && uncommittedOnly {
-		landed = head
-	}
-	if landed != "" { // It fails for a branch that has gone on. Any other that stays behind holds no work.
-		_, _ = w.target.Repo.Run(ctx, "update-ref", "-d", git.BranchPrefix+w.task.Tree.Branch, landed)
-	}
-	deleteExpired(filepath.Dir(w.at.Top))
-	_ = place.Vacate(ctx, filepath.Dir(w.at.Top)) // The next removal tries again.
-	return outcome
+	_ = place.RemoveAll(dir + removedSuffix) // The next removal tries again.
+	return nil
 }
 
 // landedHead returns the commit of the tree's branch that has landed, or "".
@@ -127,18 +154,14 @@ func inUse(top string) (used bool) {
 }
 
 // isAbandoned reports whether the tree has outlived its task, and nobody has worked in it, for TreeRetention.
-// One that has left its branch may have commits that nothing else keeps, and so may its submodules.
-func (w *work) isAbandoned(ctx context.Context, uncommitted []string) bool {
-	if ended := w.at.Top + endedSuffix; !w.task.State.Ended() || !exists(ended) || inUse(ended) || inUse(filepath.Join(w.at.GitDir, "logs", "HEAD")) {
-		return false
-	}
-	ignored, err := w.madeAndIgnored(ctx)
-	if err != nil || slices.ContainsFunc(slices.Concat(uncommitted, ignored), func(name string) bool { return inUse(filepath.Join(w.at.Top, name)) }) {
+// One that has left its branch may have commits that nothing else keeps.
+func (w *work) isAbandoned(ctx context.Context, loose []string) bool {
+	if ended := w.at.Top + endedSuffix; !w.task.State.Ended() || !exists(ended) || inUse(ended) || inUse(filepath.Join(w.at.GitDir, "logs", "HEAD")) ||
+		slices.ContainsFunc(loose, func(name string) bool { return inUse(filepath.Join(w.at.Top, name)) }) {
 		return false
 	}
 	own, _ := w.onOwnBranch(ctx)
-	unpushed, err := w.repo.Run(ctx, "submodule", "--quiet", "foreach", "--recursive", "git rev-list --max-count=1 --all --not --remotes --tags")
-	return own && unpushed == "" && err == nil
+	return own
 }
 
 // strip removes the packages of a tree that nobody works in. The next claim provides them again.
@@ -160,14 +183,20 @@ func describeRemoval(t messages.CleanedTree) string {
 	return t.Saved
 }
 
-// madeAndIgnored returns what git ignores or overlooks in the tree, other than dependencies, caches, and what the tree was given and still has as it was.
-func (w *work) madeAndIgnored(ctx context.Context) (made []string, err error) {
+// madeAndIgnored returns what an agent has made of the files that git ignores or overlooks in the tree and its submodules.
+func (w *work) madeAndIgnored(ctx context.Context) ([]string, error) {
 	_ = w.readNotes() // Without them all is kept.
-	setUp, _ := os.Stat(filepath.Join(w.at.GitDir, setupDone))
 	overlooked, err := w.repo.Overlooked(ctx)
 	ignored, unlisted := place.IgnoredWork(ctx, w.at.Top)
-	for _, entry := range slices.Concat(overlooked, ignored) {
-		if setUp == nil || !slices.Contains(w.noted.Given, entry) && !slices.Contains(overlooked, entry) {
+	inside, unsearched := inSubmodules(ctx, w.at.Top, place.IgnoredWork)
+	return w.made(slices.Concat(overlooked, ignored, inside), slices.Concat(overlooked, w.noted.Given)), cmp.Or(err, unlisted, unsearched)
+}
+
+// made leaves out of entries the dependencies and caches, and what the tree was given and still has as it was.
+func (w *work) made(entries, given []string) (made []string) {
+	setUp, _ := os.Stat(filepath.Join(w.at.GitDir, setupDone))
+	for _, entry := range slices.DeleteFunc(entries, place.IsProvided) {
+		if setUp == nil || !slices.Contains(given, entry) {
 			made = append(made, entry)
 			continue
 		}
@@ -182,7 +211,7 @@ func (w *work) madeAndIgnored(ctx context.Context) (made []string, err error) {
 			return nil
 		})
 	}
-	return made, cmp.Or(err, unlisted)
+	return made
 }
 
 // save moves files out of a tree that is about to go. It says where they are, and also notes that on the task.
@@ -223,20 +252,25 @@ func (w *work) save(ctx context.Context, names []string) (where string, err erro
 	return where, errors.Join(err, unnoted)
 }
 
-// deleteExpired deletes the files and marks of removed trees, and the saved files whose time is up.
-func deleteExpired(trees string) {
-	entries, _ := os.ReadDir(trees) // The next removal tries again.
-	for _, entry := range entries {
+// deleteExpired deletes what is left of removed trees, the saved files whose time is up, and what no tree shares any more.
+func deleteExpired(ctx context.Context, target *lander.Target, trees string) {
+	entries, _ := os.ReadDir(trees)                  // The next removal tries again, here and below.
+	for _, entry := range slices.Backward(entries) { // A tree's files come before its mark.
 		path := filepath.Join(trees, entry.Name())
-		tree, isMark := strings.CutSuffix(path, endedSuffix)
-		if lander.TaskOf(entry.Name()) != "" && (strings.HasSuffix(path, removedSuffix) || isMark && !exists(tree)) {
-			_ = place.RemoveAll(path)
+		if lander.TaskOf(entry.Name()) == "" {
+			continue
+		}
+		if tree, isRemoved := strings.CutSuffix(path, removedSuffix); isRemoved {
+			_ = finishRemoval(ctx, target, tree)
+		} else if tree, isMark := strings.CutSuffix(path, endedSuffix); isMark && !exists(tree) && !exists(tree+removedSuffix) {
+			_ = os.Remove(path)
 		}
 	}
+	_ = place.Vacate(ctx, trees)
 	entries, _ = os.ReadDir(filepath.Join(trees, keptDir)) // Mostly there is none.
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && lander.TaskOf(entry.Name()) != "" && time.Since(info.ModTime()) > messages.KeptFilesRetention {
-			_ = os.RemoveAll(filepath.Join(trees, keptDir, entry.Name())) // The next removal tries again.
+			_ = os.RemoveAll(filepath.Join(trees, keptDir, entry.Name()))
 		}
 	}
 }
@@ -270,6 +304,9 @@ func (c *Claims) clean(ctx context.Context, force []string, strip bool) (message
 				_ = w.strip(ctx) // It only frees space.
 			}
 			cleaned.Trees = append(cleaned.Trees, outcome)
+		} else if id := lander.TaskOf(filepath.Base(checkout.Dir)); id != "" && checkout.Missing && exists(checkout.Dir+removedSuffix) {
+			cleaned.Trees = append(cleaned.Trees, settled(messages.CleanedTree{ID: id, Dir: checkout.Dir}, finishRemoval(ctx, target, checkout.Dir)))
+			deleteExpired(ctx, target, filepath.Dir(checkout.Dir))
 		}
 	}
 	c.Sweep(ctx)

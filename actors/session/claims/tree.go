@@ -44,6 +44,8 @@ type work struct {
 	// repo runs in the tree. index does too, with the index of the newest Draft.
 	repo, index git.Repo
 	noted       notes
+	// disputed says that the finish under way takes what needs approval to a person.
+	disputed bool
 	// private is read on first use. hooks, and the settings with which they run, are read by Commit.
 	private    *lander.Private
 	hooks      git.Hooks
@@ -52,11 +54,11 @@ type work struct {
 
 // notes are what crewlatch knows of a work tree beside what git does.
 type notes struct {
-	// Given is what git ignored in it before any agent came.
+	// Given is what git ignored in it, and what its submodules had beside their commits, before any agent came.
 	Given []string `json:"given,omitempty"`
 	// Conflicts are those that merges have left in it. Of several for one path the first counts.
 	Conflicts []conflict `json:"conflicts,omitempty"`
-	// Refused says that a gate has failed its work.
+	// Refused says that a finish has refused its work, for a failed gate or for want of a dispute.
 	Refused bool `json:"refused,omitempty"`
 	// Message is the one that an agent has given for the commit.
 	Message string `json:"message,omitempty"`
@@ -200,7 +202,10 @@ func (c *Claims) prepare(ctx context.Context, task messages.Task) (claim message
 	}
 	earlier, handover, pushed := task.Tree, messages.Handover{}, ""
 	if !isHere(earlier, target) {
-		tree := *cmp.Or(earlier, &messages.TaskTree{Branch: c.branchFor(ctx, target, task)})
+		tree := *cmp.Or(earlier, &messages.TaskTree{})
+		if earlier == nil {
+			tree.Branch = c.branchFor(ctx, target, task)
+		}
 		tree.Dir, tree.Repository, tree.Machine, tree.Unpushed = filepath.Join(trees, filepath.Base(tree.Branch)), target.Common, machine(), nil
 		if task.Tree = &tree; earlier != nil && !reattach(ctx, target, tree.Dir) {
 			pushed, handover.Missing = c.fetchWork(ctx, target, earlier)
@@ -302,7 +307,9 @@ func (w *work) noteSetUp(ctx context.Context, tip string, untouched bool) error 
 			d, _ := w.Draft(ctx, tip) // What git cannot add now, the finish will name.
 			tree = d.Tree
 		}
-		w.noted.Given, _ = place.IgnoredWork(ctx, w.at.Top) // Without them all is kept.
+		ignored, _ := place.IgnoredWork(ctx, w.at.Top) // Without them all is kept.
+		inside, _ := inSubmodules(ctx, w.at.Top, uncommittedIn, place.IgnoredWork)
+		w.noted.Given = append(ignored, inside...)
 	}
 	return cmp.Or(w.note(), os.WriteFile(done, []byte(tree), 0o666))
 }

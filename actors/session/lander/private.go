@@ -33,8 +33,8 @@ func (t *Target) Private(ctx context.Context) *Private {
 	return p
 }
 
-// Has reports whether a checkout has a file, by its path from the top, and ignores it.
-func (p *Private) Has(path string) bool {
+// has reports whether a checkout has a file, by its path from the top, and ignores it.
+func (p *Private) has(path string) bool {
 	for checkout, ignored := range p.ignored {
 		if _, err := os.Lstat(filepath.Join(checkout, path)); err == nil && slices.ContainsFunc(ignored, func(entry string) bool { return git.Overlap(entry, path) }) {
 			return true
@@ -54,9 +54,25 @@ func (p *Private) Masking(mask func(string) string) func(string) string {
 }
 
 // Screen returns what must not leave a commit's history without a person, or nil. approved has what one has allowed already.
-func (p *Private) Screen(ctx context.Context, tip, commit string, approved []messages.FileVersion) (*messages.Hold, error) {
-	leaks, err := policy.Leaks(ctx, p.target.Repo, tip, commit, p.secrets)
-	var hold *messages.Hold
+// It is the one rule for a task's finish and for a branch.
+func (p *Private) Screen(ctx context.Context, tip, commit string, approved []messages.FileVersion) (hold *messages.Hold, err error) {
+	repo := p.target.Repo
+	leaks, err := policy.Leaks(ctx, repo, tip, commit, p.secrets)
+	marked, unsearched := repo.NewlyMarked(ctx, tip, commit)
+	added, unlisted := repo.Fields(ctx, "log", "-z", "--format=", "--no-show-signature", "--name-only", "--no-renames", "-c", "--diff-filter=A", commit, "^"+tip, "--")
+	err = cmp.Or(err, unsearched, unlisted)
+	found := func(path, what string) {
+		object, unread := repo.ObjectAt(ctx, commit, path)
+		leaks, err = append(leaks, policy.Leak{FileVersion: messages.FileVersion{Path: path, Blob: object.ID}, What: what}), cmp.Or(err, unread)
+	}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(added))) {
+		if p.has(path) { // A work tree may have been given a copy, as of .env, and one edit of .gitignore would publish it.
+			found(path, "is a file that the user's checkout has and keeps out of git")
+		}
+	}
+	for _, path := range marked {
+		found(path, "holds conflict markers")
+	}
 	for _, leak := range leaks {
 		if leak.Path = strings.TrimPrefix(leak.Path, p.target.Prefix); !slices.Contains(approved, leak.FileVersion) {
 			hold = hold.And(leak.Path+" "+leak.What, leak.FileVersion)

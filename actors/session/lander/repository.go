@@ -127,7 +127,7 @@ func (r repository) fetch(ctx context.Context, member messages.Landing) error {
 func (r repository) commit(ctx context.Context, member messages.Landing, onto, ours, tree, style string) (string, error) {
 	repo, trailers := r.Repo, landingTrailer+": "+member.ID+"\n"
 	if member.Unverified != "" {
-		trailers += "Unverified: " + strings.Join(strings.FieldsFunc(r.Private(ctx).Masking(r.lander.Mask)(member.Unverified), unicode.IsControl), " ") + "\n"
+		trailers += "Unverified: " + strings.Join(strings.FieldsFunc(r.lander.Mask(member.Unverified), unicode.IsControl), " ") + "\n"
 	}
 	message, parents := fmt.Sprintf("Merge branch '%s' into %s\n", member.Branch, r.Name), []string{onto, member.Head}
 	if style == settings.StyleSquash {
