@@ -34,8 +34,9 @@ func TestWorkThatNoTestShowsGoesBackOnceAndIsNeverPlainlyDone(t *testing.T) {
 
 	w.claim(ann, "task-2", rig.Files{"sum/limit.go": "package sum\n\n// TODO: key on X-Api-Key\n"})
 	assert.Contains(t, w.finish(ann, "task-2", messages.TaskClaimed).Detail, "no test shows the change")
-	assert.True(t, w.finish(ann, "task-2", messages.TaskDone).Unverified)
-	assert.Contains(t, w.git(w.Dir, "log", "-1", "--format=%(trailers:key=Unverified)", "main"), "untested: no test was added")
+	require.NoError(t, rig.Files{".env": `PASSWORD=of no\known format`, ".git/info/exclude": ".env\n"}.Write(w.Dir))
+	assert.True(t, call[messages.Finish](t, ann, "task_finish", messages.TaskFinish{ID: "task-2", NoTest: `it needs of no\known format`}).Unverified)
+	assert.Regexp(t, `untested: no test was added.*"it needs \[redacted]"`, w.git(w.Dir, "log", "-1", "--format=%(trailers:key=Unverified)", "main"))
 	assert.Regexp(t, `task-2 +done \(unverified\)`, cli(t, w.World, 0, "task", "list").Stdout)
 }
 
