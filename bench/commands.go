@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
@@ -28,24 +29,36 @@ func benchCommands(files, tasks int) func(*lab) error {
 		for n := range tasks {
 			fmt.Fprintf(&plan, "- [ ] Write part %d of the plan\n", n)
 		}
-		err = errors.Join(plantTree(w, files, ""), inTree(w, "git", "branch", "-M", "main"), w.InitRepository(landSettings("true")))
+		// These are done before there is a repository, in which each would get a work tree.
+		err = errors.Join(backlog(w, tasks), doBacklog(w, tasks), plantTree(w, files, ""), inTree(w, "git", "branch", "-M", "main"),
+			w.InitRepository(rig.Files{"crewlatch.toml": "[gates.tests]\ncommand = 'true'\non_stop = true\n[land]\ngate = 'tests'\n"}))
 		for n := 0; n < landed && err == nil; n++ {
 			err = run("", "task", "add", fmt.Sprint("Add file ", n))
 		}
-		// Only those have a crew and land, which saves a work tree for each of the others.
-		err = errors.Join(err, run("", "crew", "--runner", "seq 1000 | tee $CREWLATCH_TASK_ID"), backlog(w, tasks), doBacklog(w, tasks), run("", "task", "add", "Wait"))
+		planner := "#!/bin/sh\nprintf '%s\\n' '" + `{"type":"result","result":"- [ ] Begin\n  Done when: begun"}` + "'" // It stands in for a host, and answers at once.
+		crew := w.Command("crew", "--agents", "1", "--runner", "seq 1000 | tee $CREWLATCH_TASK_ID") // Its checkouts may outlast a command's time.
+		err = errors.Join(err, inTree(w, crew.Args...), run("", "task", "add", "Wait"),
+			os.WriteFile(w.Root+"/claude", []byte(planner), 0o700))
 		if err != nil {
 			return err
 		}
-		commands := []struct{ name, stdin, args string }{
-			{name: "status"}, {name: "report"}, {name: "task tail", args: "task-1"},
-			{name: "task tell", args: fmt.Sprint("task-", landed+tasks+1, " Hurry.")}, {name: "task import --dry-run", stdin: plan.String(), args: "-"},
-			{name: "task revert", args: "task-EACH"}, {name: "clean"},
+		w.Env = append(w.Env, "PATH="+w.Root+":"+os.Getenv("PATH"))
+		commands := []struct {
+			name, stdin, args string
+			terminal          bool
+		}{
+			{name: "status"}, {name: "report"}, {name: "task tail", args: fmt.Sprint("task-", tasks+1)},
+			{name: "task tell", args: fmt.Sprint("task-", tasks+landed+1, " Hurry.")}, {name: "task import --dry-run", stdin: plan.String(), args: "-"},
+			{name: "task plan", args: "Grow --host claude"}, {name: "task revert", args: "task-EACH"}, {name: "clean"},
+			{name: "pause", terminal: true}, {name: "resume", terminal: true},
 		}
 		ops := []operation{func(int) error { return inTree(w, "git", "status") }}
 		for _, c := range commands {
 			ops = append(ops, func(i int) error {
-				return run(c.stdin, strings.Fields(c.name+" "+strings.ReplaceAll(c.args, "EACH", fmt.Sprint(i+1)))...)
+				if c.terminal {
+					return inTree(w, "script", "-qec", l.binary+" "+c.name, "/dev/null")
+				}
+				return run(c.stdin, strings.Fields(c.name+" "+strings.ReplaceAll(c.args, "EACH", fmt.Sprint(tasks+i+1)))...)
 			})
 		}
 		times, err := l.timeInOrder(uses, ops...)
@@ -56,7 +69,7 @@ func benchCommands(files, tasks int) func(*lab) error {
 	}
 }
 
-// doBacklog claims and finishes tasks that need no work tree.
+// doBacklog claims and finishes tasks that have no gate.
 func doBacklog(w *rig.World, tasks int) error {
 	s, err := w.Serve("--agent", "coder")
 	for n := 0; n < tasks && err == nil; n++ {
