@@ -3,10 +3,12 @@ package load
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/crewlatch/crewlatch/bench/rig"
 	"github.com/crewlatch/crewlatch/messages"
@@ -72,9 +74,14 @@ func (c *Crew) drainQueue() error {
 		open, second = c.cancelBlocked()
 		return first.Outcome == OK && second.Outcome == OK && landing.Count+len(open) == 0
 	}
-	// A round whose session is gone may be held for a team hub's grace, which is longer than one such wait.
-	if err := rig.Eventually(drained); err != nil && rig.Eventually(drained) != nil {
-		return fmt.Errorf("the merge queue did not run dry: landings %s, tasks %s", messages.MustJSON(open), messages.MustJSON(landing.Tasks))
+	// The faults leave a backlog of any length, so the queue is stuck only if that does not shrink. A round whose session is gone
+	// may be held for a whole lease.
+	for fewest, shrank := math.MaxInt, time.Now(); rig.Eventually(drained) != nil; {
+		if left := landing.Count + len(open); left < fewest {
+			fewest, shrank = left, time.Now()
+		} else if time.Since(shrank) > 2*messages.RoundLease {
+			return fmt.Errorf("the merge queue is stuck: landings %s, tasks %s", messages.MustJSON(open), messages.MustJSON(landing.Tasks))
+		}
 	}
 	return nil
 }
