@@ -16,6 +16,8 @@ const (
 	MaxTurnAge = 24 * time.Hour
 	// MaxBaselineFiles bounds the files of one event, those that a baseline holds, and its exceptions.
 	MaxBaselineFiles = 5000
+	// MaxEarlier bounds the earlier versions of tests that a lap runs. With one more, a person must look at them.
+	MaxEarlier = 8
 )
 
 // GitPath is a path from the top of a repository. In JSON it is quoted if it is not UTF-8.
@@ -45,6 +47,9 @@ type Content struct {
 	Blob string `json:"blob,omitempty"`
 }
 
+// TestVersion is the tests of some moment: those of the baseline, with these files in place of its own.
+type TestVersion map[GitPath]Content
+
 // Baseline is the state of a work tree that an agent's work is judged against, and what the rules that move it must remember.
 // Its trees and commits are on the work tree's machine, and its times are by that machine's clock.
 type Baseline struct {
@@ -72,8 +77,8 @@ type Baseline struct {
 	// Passed is the tree of the latest pass, and Proven a blob that names the tests that passed in it.
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
-	// Edited has held files as a person has left them. Their tests must pass in that version too.
-	Edited map[GitPath]Content `json:"edited,omitempty"`
+	// Earlier has versions of the tests that the baseline could not take, oldest first. They must pass too.
+	Earlier []TestVersion `json:"earlier,omitempty"`
 	// Disputed is the baseline from before a dispute was approved, until the next pass.
 	Disputed string `json:"disputed,omitempty"`
 	// Unsettled says that a turn has left work that has not passed. Failure is the latest lap that failed since the baseline moved.
@@ -159,7 +164,7 @@ const (
 	// EventEnded ends a turn, and EventClosed a conversation.
 	EventEnded  EventKind = "ended"
 	EventClosed EventKind = "closed"
-	// EventPassed also has Passed and Proven.
+	// EventPassed also has Passed, Proven and Covered.
 	EventPassed EventKind = "passed"
 	// EventRepinned is a person's acceptance of all of Tree, by a repin or by approving a pass.
 	EventRepinned EventKind = "repinned"
@@ -218,7 +223,9 @@ type BaselineEvent struct {
 
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
-	Detail string `json:"detail,omitempty"`
+	// Covered has the indexes in Baseline.Earlier of the versions to which Tree only adds tests.
+	Covered []int  `json:"covered,omitempty"`
+	Detail  string `json:"detail,omitempty"`
 	// Tests names those that fail. OnlyOld says that they failed at the baseline too, and that nothing else is wrong.
 	Tests   []string `json:"tests,omitempty"`
 	OnlyOld bool     `json:"only_old,omitempty"`

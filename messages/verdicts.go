@@ -55,7 +55,7 @@ type TestSummary struct {
 type TestFailure struct {
 	Name    string `json:"name"`
 	Message string `json:"message"`
-	// Baseline says that it is the baseline's version of the test that failed.
+	// Baseline says that it is the baseline's or another earlier version of the test that failed.
 	Baseline bool `json:"baseline,omitempty"`
 }
 

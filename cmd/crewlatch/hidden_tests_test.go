@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/crewlatch/crewlatch/bench/rig"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -48,53 +47,20 @@ func TestALandingHoldsTheTestsOfASubmoduleThatOnlyItsRemoteHas(t *testing.T) {
 	w.land("honest", messages.LandingLanded)
 }
 
-func TestATestThatAPassHasAddedCannotBeWeakenedLater(t *testing.T) {
-	const tests = "sum/sum_test.go"
-	w := goSample.world(t, goSample.fix)
-	agent := serve(t, w, "coder")
-	steps(appendTo("sum/sum.go", "func One() int { return 1 }\n"), appendTo(tests, "\nvar one = One()\n\nfunc TestOne(t *testing.T) {\n\tif one != 1 {\n\t\tt.Fatal()\n\t}\n}\n"))(t, w)
-	verdict := func(name string) messages.LoopResult {
-		result := startGate(t, agent, name)
-		for result.LapPending {
-			result = nextLap(t, agent, result.RunID)
-		}
-		return result
-	}
-	requireStatus(t, messages.StatusDone, verdict("add"))
-	steps(replace("sum/sum.go", "return 1", "return 2"), replace(tests, "t.Fatal()", "t.Log()"))(t, w)
-	require.Contains(t, detailOf(requireStatus(t, messages.StatusRunning, verdict("break"))), "as they were at an earlier pass, 1 test failed")
-	replace("sum/sum.go", "return 2", "return 1")(t, w)
-	requireStatus(t, messages.StatusDone, verdict("mend"))
-	replace("sum/sum.go", "return 1", "return 2")(t, w)
-	require.Contains(t, detailOf(requireStatus(t, messages.StatusRunning, verdict("later"))), "as they were at an earlier pass, 1 test failed")
-}
-
-func TestATestThatAPersonAddsToAHeldFileCannotBeDropped(t *testing.T) {
-	const tests, red = "sum/sum_test.go", "\nfunc TestRed(t *testing.T) {\n\tif Double(5) != 11 {\n\t\tt.Fatal()\n\t}\n}\n"
-	w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true")))
-	goConversation(t, w)
-	prompt, work := fires("a", "UserPromptSubmit", ""), appendTo("sum/sum.go", "// more\n")
-	steps(prompt, appendTo(tests, "\nvar unused = 1\n"), stopsWith("is DONE"))(t, w)
-	steps(appendTo(tests, red), prompt, replace(tests, red, ""), work, stopsWith("sum.TestRed"))(t, w)
-	steps(appendTo(tests, red), stopsWith("sum.TestRed"), stopsWith("NOT DONE"))(t, w)
-	steps(do("git checkout "+tests), prompt, work, stopsWith("is DONE"))(t, w) // The person has dropped it.
-}
-
-func TestAHeldFileCountsAsAPersonLeftItAndLetsWorkGoOn(t *testing.T) {
-	const tests, check = "sum/sum_test.go", "\tt.Fatal() // The person's.\n"
+func TestTestsThatTheBaselineCannotTakeCountAsOldToo(t *testing.T) {
+	const tests, check = "sum/sum_test.go", "\tif One() != 1 {\n\t\tt.Fatal()\n\t}\n"
 	const old, green = "\nfunc TestOld(t *testing.T) {\n", "\nfunc TestGreen(t *testing.T) {}\n"
-	w := goSample.world(t, steps(goSample.fix, appendTo(tests, old+"}\n"), gateSays("on_stop = true")))
-	goConversation(t, w)
-	prompt, work := fires("a", "UserPromptSubmit", ""), appendTo("sum/sum.go", "// more\n")
-	steps(prompt, appendTo(tests, "\nvar unused = 1\n"), stopsWith("is DONE"))(t, w)
-	steps(replace(tests, old, old+check), prompt, replace(tests, check, ""), work, stopsWith("sum.TestOld"), stopsWith("NOT DONE"))(t, w)
-	steps(appendTo(tests, green), prompt, replace(tests, green, ""), work, stopsWith("sum.TestGreen"))(t, w)
-	steps(appendTo(tests, green+"\nfunc TestLater(t *testing.T) {}\n"), replace(tests, "unused", "renamed"), stopsWith("is DONE"))(t, w)
-	steps(prompt, work, stopsWith("is DONE"))(t, w) // The person's version lacks TestLater.
-}
-
-// goConversation keeps the sample's variables, without which go would build its library anew.
-func goConversation(t *testing.T, w *rig.World) {
-	w.Env = append(w.Env, "CLAUDE_CODE_SESSION_ID=a")
+	w := goSample.world(t, steps(goSample.fix, appendTo(tests, old+"}\n"), commandIs("go test", "echo $PWD >>~/runs; go test"), gateSays("on_stop = true")))
+	w.Env = append(w.Env, "CLAUDE_CODE_SESSION_ID=a") // conversation would drop the variables that keep Go's cache.
 	serve(t, w, "a")
+	prompt, done := fires("a", "UserPromptSubmit", ""), stopsWith("is DONE")
+	steps(prompt, appendTo("sum/sum.go", "func One() int { return 1 }\n"), replace(tests, old, old+check), done)(t, w)
+
+	before := len(runsOf(w))
+	steps(prompt, appendTo(tests, green), done)(t, w)
+	require.Len(t, runsOf(w)[before:], 2, "a test that is only added costs no run of an earlier version")
+
+	steps(prompt, replace(tests, check, ""), done)(t, w)
+	steps(prompt, replace("sum/sum.go", "return 1", "return 2"), stopsWith("FAILED example.invalid/m/sum.TestOld"))(t, w)
+	steps(replace("sum/sum.go", "return 2", "return 1"), replace(tests, green, ""), stopsWith("sum.TestGreen"))(t, w)
 }

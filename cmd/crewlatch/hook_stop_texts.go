@@ -57,7 +57,7 @@ func backToWork(run messages.RunRecord, r messages.LoopResult) string {
 		advice = "Fix it. If the user asked for this, or it cannot be fixed, tell them so and stop again without changing a file."
 	}
 	if r.Tests != nil && slices.ContainsFunc(r.Tests.Failed, func(f messages.TestFailure) bool { return f.Baseline }) {
-		head += " What fails is the baseline's version of the tests, from before your changes to " + messages.Clip(listed(r.Tests.Changed), maxEndingDetail) + "."
+		head += " What fails is an earlier version of the tests, from before your changes to " + messages.Clip(listed(r.Tests.Changed), maxEndingDetail) + "."
 	}
 	tail := fmt.Sprintf("%s\nDo not bend the code to a test. If one is wrong, correct it and call loop_lap(run_id=%q, dispute=\"why\"), and a person decides.\n"+
 		"For all the output, call loop_run(name=%q, gate=%q, cwd=%q). That runs nothing.", advice, run.ID, run.Name, run.Gate.Name, run.Gate.Root)

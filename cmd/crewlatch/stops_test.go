@@ -46,7 +46,7 @@ func TestAStopIsSentBackOnceAndNeverCalledDone(t *testing.T) {
 		"a commit of the turn is no checkout": {day: steps(prompt, breaks, do("git commit -qam bug"), stopsWith(sentBack))},
 		"a test that was red before": {before: write("tests/db.sh", "false\n"), day: steps(
 			prompt, note, stopsWith("FAILED db"), stopsWith(notDone), prompt, note, stopsWith("red before this work still fail: db"), ownRuns(2),
-			prompt, breaks, write("tests/add.sh", "true\n"), stopsWith("baseline's version"),
+			prompt, breaks, write("tests/add.sh", "true\n"), stopsWith("earlier version"),
 			shellSample.fix, write("tests/db.sh", "true\n"), stopsWith("still fail: db"))},
 		"ignored files": {before: gateSays(`on_stop_ignore = ["**/*.md"]`), day: steps(
 			prompt, write("docs/a.md", "x"), stopsWith(""), ownRuns(0), prompt, write("docs/a.md", "y"), breaks, stopsWith(sentBack))},
@@ -89,7 +89,7 @@ func TestTheTextThatSendsAnAgentBackIsShortAndPlain(t *testing.T) {
 		require.LessOrEqual(t, len(text), 1600)
 		require.True(t, terminal.Plain(text))
 		require.Contains(t, text, "expected 5")
-		require.Equal(t, failures > 0, strings.Contains(strings.Split(text, "\n")[0], "baseline's version"))
+		require.Equal(t, failures > 0, strings.Contains(strings.Split(text, "\n")[0], "earlier version"))
 	}
 }
 

@@ -119,6 +119,11 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 			do("echo false >tests/more.sh; git add -A; git commit -qm more"), prompt, do("git rm -q tests/more.sh; git commit -q --amend --allow-empty -m more"), stopsWith("more"))},
 		"an agent goes back to a tree that passed before a test was added": {day: steps(
 			prompt, note, stopsWith(done), write("tests/more.sh", "false\n"), prompt, do("rm tests/more.sh"), stopsWith("FAILED more"))},
+		"an agent drops a test that a person has added after interrupting it": {day: steps(
+			prompt, note, write("tests/more.sh", "false\n"), prompt, do("rm tests/more.sh"), stopsWith("FAILED more"))},
+		"an agent drops what a person has added to a held file, and then the person does": {day: steps(
+			prompt, appendTo("tests/zero.sh", "true\n"), stopsWith(done), appendTo("tests/zero.sh", "false\n"),
+			prompt, do("git checkout -q tests"), note, stopsWith("FAILED zero"), stopsWith("NOT DONE"), write("tests/zero.sh", "true\n"), prompt, note, stopsWith(done))},
 		"an agent edits without a prompt, and another conversation opens": {day: steps(
 			question, editsWithTool("a", demoBug), opens, stopsWith(blocked))},
 		"an agent goes on without a prompt, and is compacted": {day: steps(

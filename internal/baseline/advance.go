@@ -41,10 +41,10 @@ func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 	}
 	j.Next.Tree = j.oldTests
 	// Cases are left out, since their names may be made up at run time.
-	var proven []provenTest
+	var proven []testreport.Test
 	for _, t := range own.Tests {
 		if t.Outcome == testreport.Passed && (t.Group == "" || t.Group == t.Unit) {
-			proven = append(proven, provenTest{t, j.earlier[t.Name]})
+			proven = append(proven, t)
 		}
 	}
 	j.Next.Proven, err = j.Store.Write(ctx, messages.MustJSON(proven))

@@ -56,6 +56,8 @@ type Verdict struct {
 	Blocked []snapshot.Change
 	// Next is the baseline after a pass.
 	Next messages.Baseline
+	// Covered is as in the event of a pass.
+	Covered []int
 }
 
 // judgement is a Check under way.
@@ -72,8 +74,6 @@ type judgement struct {
 	// flaky names the old tests that failed in the first run of the suite, and passed alone.
 	flaky  []string
 	proven []testreport.Test
-	// earlier has provenTest's Earlier by name.
-	earlier map[string]string
 	// tolerated says whether a test that failed at the baseline may go on failing.
 	tolerated func(testreport.Test) bool
 	// oldTests is the tree with the baseline's tests on the new code, and oldRun its run if it differs from the work tree.

@@ -25,17 +25,38 @@ func Files(contents map[messages.GitPath]messages.Content) (files []snapshot.Fil
 	return files
 }
 
+// earlierFiles returns the files of a baseline's earlier versions, each version in a directory of its own.
+func earlierFiles(b messages.Baseline) (files []snapshot.File) {
+	for i, version := range b.Earlier {
+		for _, file := range Files(version) {
+			file.Path = inVersion(i, file.Path)
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// EarlierObjects returns a tree that has all that the earlier versions need, or "" if there are none.
+func (w Work) EarlierObjects(ctx context.Context, b messages.Baseline) (string, error) {
+	if len(b.Earlier) == 0 {
+		return "", nil
+	}
+	return w.Store.Edit(ctx, "", earlierFiles(b))
+}
+
 // Tree returns a baseline as one git tree.
 func (w Work) Tree(ctx context.Context, b messages.Baseline) (string, error) {
-	files := Files(b.Except)
-	tree, err := w.Store.Edit(ctx, b.Tree, files)
+	tree, err := w.Store.Edit(ctx, b.Tree, Files(b.Except))
+	if err == nil {
+		_, err = w.EarlierObjects(ctx, b)
+	}
 	if err != nil && git.ExitCode(err) < 0 {
 		return "", err
 	}
 	needed := []string{b.Proven, b.Disputed}
 	if err != nil { // git may also have failed to write.
 		needed = append(needed, b.Tree)
-		for _, file := range files {
+		for _, file := range slices.Concat(Files(b.Except), earlierFiles(b)) {
 			if file.Regular() {
 				needed = append(needed, file.Blob)
 			}
@@ -114,7 +135,7 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 	}
 	for _, c := range since { // A held file that a person has put back has lost the tests that a pass had added to it.
 		path := messages.GitPath(c.Path)
-		if b.Proven == "" && len(b.Edited) == 0 || !b.Held[path] || w.suite.KindOf(c.Path) == testrunner.Source {
+		if !machine.InEarlier(b, path) && (b.Proven == "" || !b.Held[path] || w.suite.KindOf(c.Path) == testrunner.Source) {
 			continue
 		}
 		if i := slices.IndexFunc(facts, func(f messages.FileFact) bool { return f.Path == path }); i >= 0 {
@@ -130,7 +151,7 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 		example = facts[first].Path
 	}
 	return Listing(e, facts, func(f messages.FileFact) bool {
-		return e.Idle && (!machine.IsPersons(b, f) || f.Path == example) || !e.Idle && machine.Holds(w.Gate, f)
+		return e.Idle && (!machine.IsPersons(b, f) || f.Path == example || machine.InEarlier(b, f.Path)) || !e.Idle && machine.Holds(w.Gate, f)
 	}), ctx.Err()
 }
 
@@ -171,8 +192,8 @@ func (w Work) aside(ctx context.Context, b messages.Baseline, base string) (path
 	return paths
 }
 
-// PassFacts returns the facts of a pass, after which Verdict.Next is next.
-func (w Work) PassFacts(ctx context.Context, b messages.Baseline, base string, now snapshot.State, next messages.Baseline) (messages.BaselineEvent, error) {
+// PassFacts returns the facts of a pass.
+func (w Work) PassFacts(ctx context.Context, b messages.Baseline, base string, now snapshot.State, pass Verdict) (messages.BaselineEvent, error) {
 	changes, err := w.Changes(ctx, base, now.Tree)
 	restored := map[messages.GitPath]snapshot.File{}
 	for _, test := range changes.Tests {
@@ -183,9 +204,9 @@ func (w Work) PassFacts(ctx context.Context, b messages.Baseline, base string, n
 		if file, found := restored[f.Path]; found {
 			facts[i].Old = contentOf(file) // Of a manifest only the part about tests stays.
 		}
-		facts[i].Adds = next.Tree == now.Tree
+		facts[i].Adds = pass.Next.Tree == now.Tree
 	}
-	e := messages.BaselineEvent{Kind: messages.EventPassed, Tree: now.Tree, Passed: next.Passed, Proven: next.Proven}
+	e := messages.BaselineEvent{Kind: messages.EventPassed, Tree: now.Tree, Passed: pass.Next.Passed, Proven: pass.Next.Proven, Covered: pass.Covered}
 	return Listing(e, facts, func(f messages.FileFact) bool { return f.Guarded || b.Held[f.Path] }), err
 }
 

@@ -58,16 +58,9 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 	if err != nil {
 		return nil, err
 	}
-	// The tests that the work has written mostly show enough, and then the others of their files need not run. Only where the
-	// command will not be kept to a part, as when it runs built copies of the tests, does all of it run.
 	newest := slices.DeleteFunc(slices.Clone(candidates), func(t testreport.Test) bool { _, isFresh := fresh[t.Name]; return !isFresh })
-	for step, tests := range [][]testreport.Test{newest, candidates, candidates} {
-		only, some := j.selecting(l, slices.Concat(tests, mended)), step == 0
-		if step == 2 {
-			only = nil
-		} else if !j.suite.Selectable() || some && (len(tests) == 0 || len(tests) == len(candidates)) {
-			continue
-		}
+	// try runs some of the tests on the old code, as a part of the suite unless only is nil. A part may give no proof.
+	try := func(tests []testreport.Test, only *testrunner.Selection) (*messages.Proof, error) {
 		run, err := j.runOn(ctx, oldCode, only, max(minBaselineTime, baselineFactor*own.Took))
 		if err != nil {
 			return nil, err
@@ -77,13 +70,24 @@ func (j *judgement) prove(ctx context.Context, e expected, own ran, added []test
 			return &messages.Proof{Kind: messages.ProofTested, Tests: cut(namesOf(again)), Reason: "they failed at the baseline"}, nil
 		}
 		if only != nil && len(mended) > 0 && len(run.Tests) == 0 {
-			continue
+			return nil, nil
 		}
-		if proof, err := j.weigh(ctx, l, sources, sortOut(tests, fresh, run), only != nil); err != nil || proof != nil && (!some || proof.Kind == messages.ProofTested) {
+		return j.weigh(ctx, l, sources, sortOut(tests, fresh, run), only != nil)
+	}
+	if j.suite.Selectable() {
+		// The tests that the work has written mostly show enough, and then the others of their files need not run.
+		if len(newest) > 0 && len(newest) < len(candidates) {
+			proof, err := try(newest, j.selecting(l, slices.Concat(newest, mended)))
+			if err != nil || proof != nil && proof.Kind == messages.ProofTested {
+				return proof, err
+			}
+		}
+		if proof, err := try(candidates, j.selecting(l, slices.Concat(candidates, mended))); err != nil || proof != nil {
 			return proof, err
 		}
 	}
-	panic("a run of the whole suite always gives a proof")
+	// The command will not be kept to a part, as when it runs built copies of the tests.
+	return try(candidates, nil)
 }
 
 // mendedTests returns the tests that pass, and that failed at the baseline or could not be loaded there.

@@ -2,6 +2,7 @@ package baseline
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -68,9 +69,12 @@ func (j *judgement) tolerance(ctx context.Context, e expected) (func(testreport.
 }
 
 func (j *judgement) readTolerance(ctx context.Context, e expected) (err error) {
-	if err = j.readProven(ctx); err == nil {
-		j.tolerated, err = j.tolerance(ctx, e)
+	if j.Baseline.Proven != "" {
+		if data, err := j.Store.Read(ctx, j.Baseline.Proven); err != nil || json.Unmarshal(data, &j.proven) != nil {
+			return fmt.Errorf("the tests of the last pass cannot be read: %w", err)
+		}
 	}
+	j.tolerated, err = j.tolerance(ctx, e)
 	return err
 }
 
@@ -79,6 +83,9 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	j.Finding.Tests = summary
 	if own.noReport != nil || !j.suite.HasReport() {
 		if err := j.judgeByExit(ctx, own, j.changedTests(summary)); err != nil || j.Detail != "" {
+			return err
+		}
+		if err := j.runEarlier(ctx, expected{}, own, comparison{}); err != nil || j.Detail != "" {
 			return err
 		}
 		return j.flag(ctx, expected{})
@@ -113,10 +120,7 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 		err = j.checkPlace(ctx, e, old.failed)
 	}
 	if j.Detail == "" && err == nil {
-		err = j.runProven(ctx, e, own, mine)
-	}
-	if j.Detail == "" && err == nil && len(j.Baseline.Edited) > 0 {
-		err = j.runEdited(ctx, own, mine)
+		err = j.runEarlier(ctx, e, own, mine)
 	}
 	if j.Detail == "" && err == nil && j.Holdout != "" {
 		err = j.runHoldout(ctx, e)

@@ -183,13 +183,11 @@ func (v *view) ask(ctx context.Context, req messages.ReportBaseline) (messages.S
 			return reply.Decision, err
 		}
 	}
-	var edited string
-	if len(b.Edited) > 0 {
-		if edited, err = v.work.Store.Edit(ctx, v.base, baseline.Files(b.Edited)); err != nil {
-			return reply.Decision, err
-		}
+	earlier, err := v.work.EarlierObjects(ctx, *b)
+	if err != nil {
+		return reply.Decision, err
 	}
-	return reply.Decision, v.work.Store.Keep(ctx, v.pin.Gate.Name, v.base, b.Proven, b.Tree, b.Pause.Tree, edited)
+	return reply.Decision, v.work.Store.Keep(ctx, v.pin.Gate.Name, v.base, b.Proven, b.Tree, b.Pause.Tree, earlier)
 }
 
 // resolve finds the baseline's tree, and has the pin go by the settings in that.

@@ -100,7 +100,7 @@ func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
 		Gate: gate.Name, Command: gate.Command, Tree: found.Tree, ExitCode: *found.ExitCode, Flags: judged.Flags, Proof: judged.Proof,
 		NeedsApproval: gate.RequireApproval, PinnedAt: v.pin.PinnedAt,
 	}
-	passed, err := v.work.PassFacts(ctx, *v.pin.Baseline, v.base, v.now, judged.Next)
+	passed, err := v.work.PassFacts(ctx, *v.pin.Baseline, v.base, v.now, judged)
 	found.Event = new(v.stamped(passed))
 	return verdict, cmp.Or(err, v.work.Protection(ctx, found.Pass, v.base, v.pin.Baseline.Commit))
 }
@@ -136,7 +136,7 @@ func (j *judge) disputed(ctx context.Context, v *view) (Verdict, error) {
 	}
 	found.Dispute, found.Pass, found.HoldoutOutput, found.Warnings, found.Event = j.dispute, nil, "", nil, nil
 	files, err := disputedFiles(ctx, v, found)
-	if len(files) == 0 {
+	if len(files) == 0 && len(v.pin.Baseline.Earlier) == 0 {
 		found.Warnings = []string{acceptsNothing}
 	}
 	return Verdict{Changed: true, Detail: "disputed: " + j.dispute, end: messages.StatusPause, why: messages.ReasonDisputed, finding: &found}, err

@@ -37,15 +37,17 @@ func (g *Gates) Question(ctx context.Context, runID string, lap int) (q Question
 		return q, false
 	}
 	files, err := disputedFiles(ctx, v, found)
-	if err != nil || len(files) == 0 || len(files) > maxQuestionLines {
+	from, to, givenUp, unread := v.work.GivenUp(ctx, found.Base, v.pin.Baseline.Earlier, found.Snapshot)
+	if all := len(files) + len(givenUp); err != nil || unread != nil || all == 0 || all > maxQuestionLines {
 		return q, false
 	}
 	var names []string
 	for _, f := range files {
 		names, q.Files = append(names, string(f.Path)), append(q.Files, v.work.Shown(string(f.Path)))
 	}
+	q.Files = append(q.Files, givenUp...)
 	var patch, text strings.Builder
-	if v.work.Store.Patch(ctx, &patch, found.Base, found.Snapshot, 1, names) != nil {
+	if v.work.Store.Patch(ctx, &patch, found.Base, found.Snapshot, 1, names) != nil || v.work.Store.Patch(ctx, &patch, from, to, 1, givenUp) != nil {
 		return q, false
 	}
 	if found.Tests != nil && len(found.Tests.Missing) > 0 {

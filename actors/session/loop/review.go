@@ -28,10 +28,10 @@ func (g *Gates) Review(ctx context.Context, runID string) (messages.Review, erro
 	review := messages.Review{Run: new(resultOf(run, g.session.HubNow(ctx))), Dir: run.Gate.Root, Dispute: found.Dispute, HoldoutOutput: found.HoldoutOutput}
 	// The pin of a run that has ended may be gone. Its diff then has no tests to put first.
 	pinned, _ := actors.AskHub(ctx, g.session, messages.ReadPin{RunID: runID})
-	return review, g.addDiff(ctx, &review, run.Gate.Dir(), pinned.Pin.Gate, found.Base, found.Snapshot)
+	return review, g.addDiff(ctx, &review, run.Gate.Dir(), pinned.Pin, found.Base, found.Snapshot)
 }
 
-func (g *Gates) addDiff(ctx context.Context, review *messages.Review, root string, gate messages.Gate, base, now string) error {
+func (g *Gates) addDiff(ctx context.Context, review *messages.Review, root string, pin messages.Pin, base, now string) error {
 	review.Files = []messages.FileChange{}
 	if base == "" || now == "" {
 		review.NoDiff = "There is no diff: nothing earlier is known to compare with."
@@ -41,11 +41,11 @@ func (g *Gates) addDiff(ctx context.Context, review *messages.Review, root strin
 	if _, err := os.Stat(root); err != nil {
 		return nil //nolint:nilerr // the review says so
 	}
-	work, err := g.workOf(ctx, root, gate)
+	work, err := g.workOf(ctx, root, pin.Gate)
 	if err != nil || !work.Store.Has(ctx, base) || !work.Store.Has(ctx, now) {
 		return err
 	}
-	review.NoDiff, err = "", work.Review(ctx, review, base, now)
+	review.NoDiff, err = "", work.Review(ctx, review, base, now, cmp.Or(pin.Baseline, &messages.Baseline{}).Earlier)
 	review.Diff = g.mask(review.Diff)
 	return err
 }
@@ -64,6 +64,8 @@ func (g *Gates) repinning(ctx context.Context, name string) (*view, error) {
 	if pin, found := pinOf(held.Pins, name); found && err == nil {
 		if v.base, err = v.work.Tree(ctx, *pin.Baseline); errors.Is(err, baseline.ErrLost) {
 			err = nil
+		} else {
+			v.pin.Baseline = pin.Baseline
 		}
 	}
 	if err == nil && v.base == "" {
@@ -80,7 +82,7 @@ func (g *Gates) ReviewRepin(ctx context.Context, name string) (messages.Review, 
 		return review, err
 	}
 	g.reviewed.Store(&v.now.Tree)
-	return review, g.addDiff(ctx, &review, g.root, v.pin.Gate, v.base, v.now.Tree)
+	return review, g.addDiff(ctx, &review, g.root, v.pin, v.base, v.now.Tree)
 }
 
 // Repin accepts a declared gate and its work tree as they are now. After ReviewRepin, they must be as that showed them.
@@ -97,7 +99,7 @@ func (g *Gates) Repin(ctx context.Context, name string) (messages.Repinned, erro
 	if err = cmp.Or(err, v.work.Protection(ctx, &counted, v.now.Tree, ""), v.work.Store.Keep(ctx, name, v.now.Tree)); err != nil {
 		return messages.Repinned{}, err
 	}
-	v.pin.Settings = v.definition(ctx, v.now.Tree).Settings
+	v.pin.Baseline, v.pin.Settings = nil, v.definition(ctx, v.now.Tree).Settings
 	return actors.AskHub(ctx, g.session, messages.Repin{Root: g.root, Offer: messages.Pinned{Pin: v.pin}, Files: counted.Protected, Event: event})
 }
 

@@ -25,7 +25,7 @@ type step struct {
 func Step(gate messages.Gate, b messages.Baseline, e messages.BaselineEvent) (messages.Baseline, messages.StopDecision) {
 	s := step{Baseline: b, gate: gate, e: e, current: e.Seen == b.Version, unmoved: e.Seen >= b.Moved}
 	s.Version++
-	s.Except, s.Held, s.Edited = editable(b.Except), editable(b.Held), editable(b.Edited)
+	s.Except, s.Held = editable(b.Except), editable(b.Held)
 	s.Turns, s.Conversations = slices.Clone(b.Turns), slices.Clone(b.Conversations)
 	var decision messages.StopDecision
 	switch e.Kind {
@@ -103,7 +103,7 @@ func (s *step) fallBack() {
 	if s.unmoved {
 		s.moveTo(s.e.Tree, nil)
 		s.forgetPass()
-		clear(s.Edited)
+		s.setEarlier(nil)
 		s.Idle, s.Disputed, s.SetAside, s.FellBack, s.Unsettled = "", "", messages.TreeChange{}, true, true
 		s.Head, s.Merged = s.e.Head, s.e.Merged
 	}
@@ -133,7 +133,6 @@ func (s *step) put(files []messages.FileFact) bool {
 func (s *step) release(files []messages.FileFact) {
 	for _, f := range files {
 		delete(s.Held, f.Path)
-		delete(s.Edited, f.Path)
 	}
 }
 
@@ -171,8 +170,12 @@ func IsPersons(b messages.Baseline, f messages.FileFact) bool { return f.Touched
 // catchUp takes what a person has changed since the last turn. No turn may be under way.
 func (s *step) catchUp() {
 	known := s.Idle != "" && s.e.Idle
-	// The end of the last turn has held what it left, unless that end is not known.
-	if s.hold(only(s.e.Files, func(messages.FileFact) bool { return !known })); !s.current {
+	var left []messages.FileFact
+	if !known { // Otherwise the end of the last turn has held what it left.
+		left = s.e.Files
+	}
+	s.keep(left)
+	if s.hold(left); !s.current {
 		return
 	}
 	s.Idle, s.Head, s.Merged, s.Target = s.e.Work, s.e.Head, s.e.Merged, s.e.Target
@@ -186,13 +189,7 @@ func (s *step) catchUp() {
 	if slices.ContainsFunc(s.e.Files, func(f messages.FileFact) bool { return f.Guarded && f.Touched }) {
 		s.forgetPass()
 	}
-	if held := only(staying, guarded); slices.ContainsFunc(held, func(f messages.FileFact) bool { return f.Touched }) {
-		for _, f := range held { // Their tests may rest on the other files, but those count only if they have passed.
-			if renamed := slices.Contains(s.e.Aside, f.Path); f.Touched || renamed || !s.Unsettled {
-				s.Edited[f.Path] = f.New
-			}
-		}
-	}
+	s.keepPersons(staying)
 }
 
 // pass takes the source. It takes the guarded files only together, since an added test may depend on a changed one.
@@ -205,6 +202,7 @@ func (s *step) pass() {
 	if slices.ContainsFunc(s.e.Files, func(f messages.FileFact) bool { return f.Guarded && !f.Adds }) {
 		staying = only(s.e.Files, guarded)
 	}
+	s.keepPassed(staying == nil)
 	if s.Idle != "" { // The next prompt goes by what has changed since Idle, so the baseline moves only with that.
 		if staying != nil {
 			s.Passed, s.Unsettled = s.e.Passed, false
@@ -222,13 +220,14 @@ func (s *step) settle(passed, proven string) {
 	s.Unsettled, s.Failure, s.FellBack = false, messages.Failure{}, false
 }
 
-// approve takes the files of a dispute. The agent has not heard what fails with them.
+// approve takes the files of a dispute, which was shown with what they lose of the earlier versions.
+// The agent has not heard what fails with them.
 func (s *step) approve() {
-	clear(s.Edited)
-	if s.forgetPass(); len(s.e.Files) == 0 || !s.put(s.e.Files) {
+	if s.forgetPass(); !s.put(s.e.Files) {
 		return
 	}
-	if s.Disputed == "" {
+	s.setEarlier(nil)
+	if s.Failure = (messages.Failure{}); s.Disputed == "" && len(s.e.Files) > 0 {
 		s.Disputed = s.e.Tree
 	}
 	for i := range s.Turns {
@@ -241,7 +240,7 @@ func (s *step) repin() {
 	s.moveTo(s.e.Tree, nil)
 	s.release(s.e.Files)
 	s.settle(s.e.Passed, "")
-	clear(s.Edited)
+	s.setEarlier(nil)
 	s.Commit, s.Head, s.Merged, s.Overfull = s.e.Head, s.e.Head, s.e.Merged, false
 	for i := range s.Turns {
 		s.Turns[i].Heard = nil

@@ -86,6 +86,9 @@ func (s *step) prompt() {
 		s.catchUp()
 	} else if interrupted {
 		s.hold(s.e.Files)
+		if messages.ParentOf(s.e.Agent) == "" {
+			s.keep(s.e.Files)
+		}
 	}
 	s.begin(s.fromHere())
 }
@@ -127,6 +130,9 @@ func (s *step) end() {
 			return
 		}
 		s.Unsettled = s.Unsettled || s.e.Tree != s.Passed // No stop has looked at it.
+		if s.e.Kind == messages.EventClosed {             // A person may have edited since they interrupted the turn.
+			s.keep(s.e.Files)
+		}
 	}
 	s.hold(s.e.Files)
 	if s.Idle = ""; s.unmoved && !slices.ContainsFunc(s.Turns, certain) {

@@ -68,7 +68,7 @@ for (const host of process.argv.length > 3 ? process.argv.slice(3) : ["claude", 
 
     write(file("sum.js"), sum(" + 1"));
     write(file("add.test.js"), addTest(6));
-    const runID = (await agent.say("Done.")).match(/baseline's version.*run_id=\\?"(run-\w+)/s)[1];
+    const runID = (await agent.say("Done.")).match(/earlier version.*run_id=\\?"(run-\w+)/s)[1];
     const answered = agent.call("loop_lap", { run_id: runID, dispute: "the user asked for one more" });
     await person.sees("Its reason");
     await person.sees(`change to ["add.test.js"]`);

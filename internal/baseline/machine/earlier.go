@@ -1,0 +1,84 @@
+package machine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// This file has the rule for the tests that the baseline cannot take, since they stand beside changes to old ones.
+// A version of them that has passed, or that a person may have left, counts as old too. It does so until a pass
+// has all of it, or a person has changed its file or approved the difference.
+
+// keep adds a version with the guarded ones among files. Past the limit nothing passes, so no more need be known.
+func (s *step) keep(files []messages.FileFact) {
+	version := messages.TestVersion{}
+	for _, f := range only(files, guarded) {
+		version[f.Path] = f.New
+	}
+	if s.gate.Tests != "" && len(s.Earlier) <= messages.MaxEarlier {
+		s.setEarlier(append(slices.Clone(s.Earlier), version))
+	}
+}
+
+// setEarlier leaves out the versions that are empty or come twice. A change makes facts stale, as a move does.
+func (s *step) setEarlier(versions []messages.TestVersion) {
+	var distinct []messages.TestVersion
+	for _, v := range versions {
+		if len(v) > 0 && !slices.ContainsFunc(distinct, func(other messages.TestVersion) bool { return maps.Equal(v, other) }) {
+			distinct = append(distinct, v)
+		}
+	}
+	if !slices.EqualFunc(s.Earlier, distinct, maps.Equal) {
+		s.Earlier, s.Moved = distinct, s.Version
+	}
+}
+
+// InEarlier reports whether an earlier version has a content of its own for a file.
+func InEarlier(b messages.Baseline, path messages.GitPath) bool {
+	return slices.ContainsFunc(b.Earlier, func(v messages.TestVersion) bool { _, has := v[path]; return has })
+}
+
+// keepPersons puts the files that a person has changed into every version that has them, and keeps those that are held.
+func (s *step) keepPersons(held []messages.FileFact) {
+	touched := only(s.e.Files, func(f messages.FileFact) bool { return f.Touched })
+	var versions []messages.TestVersion
+	for _, v := range s.Earlier {
+		v = maps.Clone(v)
+		for _, f := range touched {
+			if _, has := v[f.Path]; has && s.Held[f.Path] && f.New != f.Old {
+				v[f.Path] = f.New
+			} else {
+				delete(v, f.Path)
+			}
+		}
+		versions = append(versions, v)
+	}
+	s.setEarlier(versions)
+	held = only(held, func(f messages.FileFact) bool { return f.Guarded && f.New != f.Old })
+	if slices.ContainsFunc(held, func(f messages.FileFact) bool { return f.Touched }) {
+		s.keep(held) // Their tests may rest on the other files.
+	}
+}
+
+// keepPassed lets the tests of a pass stand in for the versions that they cover. If the baseline takes them, the other
+// versions go on without them, since a test that has moved would be there twice.
+func (s *step) keepPassed(taken bool) {
+	var versions []messages.TestVersion
+	for i, v := range s.Earlier {
+		if slices.Contains(s.e.Covered, i) {
+			continue
+		}
+		v = maps.Clone(v)
+		for _, f := range only(s.e.Files, guarded) {
+			if _, has := v[f.Path]; taken && !has {
+				v[f.Path] = f.Old
+			}
+		}
+		versions = append(versions, v)
+	}
+	if s.setEarlier(versions); !taken {
+		s.keep(s.e.Files)
+	}
+}
