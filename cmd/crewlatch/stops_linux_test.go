@@ -36,4 +36,14 @@ func TestADisputeHasItsOwnTreesResults(t *testing.T) {
 	require.Equal(t, []messages.TestFailure{{Name: "wrong", Baseline: true}}, dispute().Tests.Failed)
 	atTerminal(t, w, "y", "loop", "approve", id)
 	require.Empty(t, requireStatus(t, messages.StatusDone, nextLap(t, agent, id)).Tests.Flaky)
+
+	// A row that has passed and is dropped again differs only from an earlier version.
+	appendTo("tests/zero.sh", "[ $(sum 3 3) = 6 ]\n")(t, w)
+	requireStatus(t, messages.StatusDone, startGate(t, agent, "row"))
+	steps(do("git checkout -q tests/zero.sh"), appendTo("sum.sh", "sum() { [ $1 = 3 ] || echo $(($1 + $2)); }\n"))(t, w)
+	id = requireStatus(t, messages.StatusRunning, startGate(t, agent, "drop")).RunID
+	require.NotContains(t, dispute().Next, "accepts nothing")
+	require.Contains(t, cli(t, w, 0, "loop", "review", id).Stdout, "-[ $(sum 3 3) = 6 ]")
+	require.NotContains(t, atTerminal(t, w, "y", "loop", "approve", id), "nothing was accepted")
+	requireStatus(t, messages.StatusDone, nextLap(t, agent, id))
 }

@@ -34,9 +34,12 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 	detail = strings.TrimSuffix(detail+": "+req.Reason, ": ")
 	var ops []persistence.Op
 	if req.Approve && req.Event != nil {
-		_, ops = l.step(pinRef{call.Tenant, gate.PinKey}, *req.Event)
+		key := pinRef{call.Tenant, gate.PinKey}
+		held := l.pins[key]
+		hasEarlier := held != nil && held.Pin.Baseline != nil && len(held.Pin.Baseline.Earlier) > 0
+		gate.Answer.AcceptsNothing = gate.Answer.Dispute && len(req.Event.Files) == 0 && !hasEarlier
+		_, ops = l.step(key, *req.Event)
 		ops = append(ops, accept(call.Tenant, run.Project, req.Event.Files)...)
-		gate.Answer.AcceptsNothing = gate.Answer.Dispute && len(req.Event.Files) == 0
 	}
 	switch {
 	case gate.Answer.Dispute:
