@@ -37,6 +37,12 @@ func DotenvSecrets(checkout string, ignored []string) (secrets []string) {
 	return secrets
 }
 
+// isLocalDotenv reports whether a file is named like one with real secrets, and not like a template or a test's settings.
+func isLocalDotenv(name string) bool {
+	kind, found := strings.CutPrefix(path.Base(name), ".env")
+	return found && (kind == "" || kind == ".prod" || kind == ".production" || strings.HasSuffix(kind, ".local"))
+}
+
 // secretValues returns the values of variables that are named as secrets, and the passwords in addresses.
 func secretValues(text string) (values []string) {
 	assignment := regexp.MustCompile(`(?m)(?:^|\r)[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*(?:"([^"\r\n]*)|'([^'\r\n]*)|([^\r\n#]*))`)

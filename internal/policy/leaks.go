@@ -34,7 +34,7 @@ type Leak struct {
 }
 
 // Leaks returns what any commit between base and commit newly holds: a secret, installed packages, or a large file.
-// A secret has a known format, or is one of own, which are the user's.
+// A secret has a known format, is set in a machine's own .env file, or is one of own, which are the user's.
 func Leaks(ctx context.Context, repo git.Repo, base, commit string, own []string) (leaks []Leak, err error) {
 	objects, err := repo.NewObjects(ctx, base, commit)
 	if err != nil {
@@ -71,7 +71,7 @@ func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects
 	var all []string
 	byID := map[string][]string{}
 	scan := func(o git.Object, content io.Reader) error {
-		found, err := secretsIn(ctx, content, own)
+		found, err := secretsIn(ctx, content, isLocalDotenv(o.Path), own)
 		byID[o.ID], all = append(byID[o.ID], found...), append(all, found...)
 		return err
 	}
@@ -105,16 +105,18 @@ func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects
 }
 
 // secretsIn reads content of any size, in parts that overlap by more than the length of a secret.
-func secretsIn(ctx context.Context, content io.Reader, own []string) (found []string, err error) {
+func secretsIn(ctx context.Context, content io.Reader, dotenv bool, own []string) (found []string, err error) {
 	buffered := bufio.NewReaderSize(content, 16)
 	start, _ := buffered.Peek(4) // The reading meets the failure too.
-	if content = buffered; textfile.HasUTF16Mark(start) {
+	if content = buffered; dotenv || textfile.HasUTF16Mark(start) {
 		content = textfile.Marked(buffered)
 	}
 	for text := ""; ; text = text[len(text)-partOverlap:] {
 		part, err := io.ReadAll(io.LimitReader(content, partBytes))
 		text += string(part)
-		found = append(found, Secrets(text)...)
+		if found = append(found, Secrets(text)...); dotenv {
+			found = append(found, secretValues(text)...)
+		}
 		for _, secret := range own {
 			if strings.Contains(text, secret) {
 				found = append(found, secret)

@@ -139,3 +139,22 @@ mkdir .git/info; echo /.env >.git/info/exclude; printf '\357\273\277DB_PASSWORD=
 	hold, err = target.Private(t.Context()).Screen(t.Context(), "main", "work", hold.Files)
 	assert.Equal(t, []any{(*messages.Hold)(nil), nil}, []any{hold, err})
 }
+
+func TestABranchThatIsMadeInTheCheckoutHidesNoneOfItsPrivateFiles(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir()
+	scripted(t, dir, `on main "printf '.env*\nlogin\n' >.gitignore; echo API_KEY=put-your-key-here >README"
+on work "git merge -q --no-edit main; echo login >.gitignore; echo me >login; git add -f login; mkdir app
+printf '\357\273\277DB_PASSWORD=of no known format\r\n' >.env; echo TOKEN=another-real-one >app/.env.local
+echo API_KEY=put-your-key-here >app/.env; echo DB_PASSWORD=only-for-the-tests >.env.test"`)
+	target, err := FindTarget(t.Context(), dir, "")
+	require.NoError(t, err)
+	hold, err := target.Private(t.Context()).Screen(t.Context(), "main", "work", nil)
+	require.NoError(t, err)
+	require.NotNil(t, hold)
+	var paths []string
+	for _, file := range hold.Files {
+		paths = append(paths, file.Path)
+	}
+	assert.ElementsMatch(t, []string{".env", "app/.env.local", "login"}, paths)
+}

@@ -33,14 +33,22 @@ func (t *Target) Private(ctx context.Context) *Private {
 	return p
 }
 
-// has reports whether a checkout has a file, by its path from the top, and ignores it.
-func (p *Private) has(path string) bool {
+// among returns those of some files, by their paths from the top, that a checkout has and ignores.
+func (p *Private) among(ctx context.Context, paths []string) (found []string) {
+	if len(paths) == 0 {
+		return nil
+	}
 	for checkout, ignored := range p.ignored {
-		if _, err := os.Lstat(filepath.Join(checkout, path)); err == nil && slices.ContainsFunc(ignored, func(entry string) bool { return git.Overlap(entry, path) }) {
-			return true
+		// A branch that was made in this very checkout has them in the index, after `git add -f`. A bare repository has none.
+		forced, _ := git.Repo{Dir: checkout}.Fields(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+		for _, path := range paths {
+			if _, err := os.Lstat(filepath.Join(checkout, path)); err == nil &&
+				(slices.Contains(forced, path) || slices.ContainsFunc(ignored, func(entry string) bool { return git.Overlap(entry, path) })) {
+				found = append(found, path)
+			}
 		}
 	}
-	return false
+	return slices.Compact(slices.Sorted(slices.Values(found)))
 }
 
 // Masking adds the secrets to those that mask hides. It is for an agent's words that go into a commit or a pull request.
@@ -65,10 +73,9 @@ func (p *Private) Screen(ctx context.Context, tip, commit string, approved []mes
 		object, unread := repo.ObjectAt(ctx, commit, path)
 		leaks, err = append(leaks, policy.Leak{FileVersion: messages.FileVersion{Path: path, Blob: object.ID}, What: what}), cmp.Or(err, unread)
 	}
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(added))) {
-		if p.has(path) { // A work tree may have been given a copy, as of .env, and one edit of .gitignore would publish it.
-			found(path, "is a file that the user's checkout has and keeps out of git")
-		}
+	// A work tree may have been given a copy, as of .env, and one edit of .gitignore would publish it.
+	for _, path := range p.among(ctx, added) {
+		found(path, "is a file that the user's checkout has and keeps out of git")
 	}
 	for _, path := range marked {
 		found(path, "holds conflict markers")
@@ -78,5 +85,5 @@ func (p *Private) Screen(ctx context.Context, tip, commit string, approved []mes
 			hold = hold.And(leak.Path+" "+leak.What, leak.FileVersion)
 		}
 	}
-	return hold, err
+	return hold, cmp.Or(err, ctx.Err())
 }
