@@ -223,7 +223,7 @@ type BaselineEvent struct {
 
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
-	// Covered has the indexes in Baseline.Earlier of the versions to which Tree only adds tests.
+	// Covered has the indexes in Baseline.Earlier of the versions to which Tree only adds tests or lines.
 	Covered []int  `json:"covered,omitempty"`
 	Detail  string `json:"detail,omitempty"`
 	// Tests names those that fail. OnlyOld says that they failed at the baseline too, and that nothing else is wrong.

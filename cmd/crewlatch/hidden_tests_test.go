@@ -60,6 +60,12 @@ func TestTestsThatTheBaselineCannotTakeCountAsOldToo(t *testing.T) {
 	steps(prompt, appendTo(tests, green), done)(t, w)
 	require.Len(t, runsOf(w)[before:], 2, "a test that is only added costs no run of an earlier version")
 
+	for _, row := range []string{"\tt.Log(1)\n", "\tt.Log(2)\n"} {
+		before = len(runsOf(w))
+		steps(prompt, replace(tests, old, old+row), done)(t, w)
+		require.Len(t, runsOf(w)[before:], 3, "added lines leave only the last version to run")
+	}
+
 	steps(prompt, replace(tests, check, ""), done)(t, w)
 	steps(prompt, replace("sum/sum.go", "return 1", "return 2"), stopsWith("FAILED example.invalid/m/sum.TestOld"))(t, w)
 	steps(replace("sum/sum.go", "return 2", "return 1"), replace(tests, green, ""), stopsWith("sum.TestGreen"))(t, w)

@@ -85,7 +85,10 @@ func (j *judgement) runEarlier(ctx context.Context, e expected, own ran, mine co
 		if err != nil {
 			return err
 		}
-		if covered {
+		// A version that has only gained lines runs once more, and the pass then stands in for it. Otherwise each row of a table would leave one.
+		if extended, err := j.eachEdit(ctx, changes, func(t TestChange, was, now []byte) bool { return j.suite.OnlyAddsLines(t.Path, was, now) }); err != nil {
+			return err
+		} else if extended {
 			j.Covered = append(j.Covered, i)
 		}
 		// A file that is only added can still set up or leave out the tests of others.

@@ -223,13 +223,20 @@ func (c Changes) onlyAddTests() bool {
 
 // keepOldTests is onlyAddTests, but also lets tests be added to a file that has others, be it a source file.
 func (w Work) keepOldTests(ctx context.Context, c Changes) (bool, error) {
+	return w.eachEdit(ctx, c, func(t TestChange, was, now []byte) bool {
+		return t.Kind != testrunner.Support && w.suite.OnlyAddsTests(t.Path, was, now)
+	})
+}
+
+// eachEdit reports whether the changes only add files of tests and fixtures, or edit such files in a way that is allowed.
+func (w Work) eachEdit(ctx context.Context, c Changes, allowed func(t TestChange, was, now []byte) bool) (bool, error) {
 	for _, t := range c.Tests {
 		if (Changes{Tests: []TestChange{t}}).onlyAddTests() {
 			continue
 		}
 		contents, err := w.Store.ReadAll(ctx, []snapshot.File{t.Restored, t.New})
-		declares := t.Kind == testrunner.Tests || t.Kind == testrunner.Manifest && w.suite.HoldsCode(t.Path)
-		if err != nil || !declares || !w.suite.OnlyAddsTests(t.Path, contents[0], contents[1]) {
+		tests := t.Kind == testrunner.Tests || t.Kind == testrunner.Support || t.Kind == testrunner.Manifest && w.suite.HoldsCode(t.Path)
+		if err != nil || !tests || !allowed(t, contents[0], contents[1]) {
 			return false, err
 		}
 	}

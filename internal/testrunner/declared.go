@@ -51,15 +51,34 @@ func (s Suite) Rewritten(name string, was, now []byte) []Declared {
 
 // OnlyAddsTests reports whether a test file differs from what it was by nothing but whole new tests and their imports.
 func (s Suite) OnlyAddsTests(name string, was, now []byte) bool {
-	rest, old := strings.ReplaceAll(string(now), "\r\n", "\n"), s.Declared(name, was)
-	for _, t := range s.Rewritten(name, was, now) {
-		if slices.ContainsFunc(old, func(o Declared) bool { return o.Title == t.Title }) {
+	imports := regexp.MustCompile(`(?m)^\s*(import [\w.]+|import \(|(import )?"[\w./-]+")\s*$`) // Those that cannot take over a name in use.
+	return substance(imports.ReplaceAllString(s.withoutNewTests(name, was, now), "")) == substance(imports.ReplaceAllString(string(was), ""))
+}
+
+// OnlyAddsLines is OnlyAddsTests, but also lets lines be put among the old ones, such as a table's rows or further checks.
+// It goes by the words of those lines: none may skip a test, leave it, catch its failure, open a comment or change a variable.
+func (s Suite) OnlyAddsLines(name string, was, now []byte) bool {
+	diverts := regexp.MustCompile(`(?i)\b(return|continue|break|goto|exit|try|recover|if\W+false)|/\*|"""|\x27{3}|^[\w.,\[\]\s]+\s[-+]?=\s`)
+	old := slices.Collect(strings.Lines(substance(string(was))))
+	for line := range strings.Lines(substance(s.withoutNewTests(name, was, now))) {
+		if len(old) > 0 && strings.TrimRight(line, ",\n") == strings.TrimRight(old[0], ",\n") { // A row that was the last gets a comma.
+			old = old[1:]
+		} else if CanSkip(line) || diverts.MatchString(line) {
 			return false
 		}
-		rest = strings.Replace(rest, t.Body, "", 1)
 	}
-	imports := regexp.MustCompile(`(?m)^\s*(import [\w.]+|import \(|(import )?"[\w./-]+")\s*$`) // Those that cannot take over a name in use.
-	return substance(imports.ReplaceAllString(rest, "")) == substance(imports.ReplaceAllString(string(was), ""))
+	return len(old) == 0
+}
+
+// withoutNewTests returns a file as it is now, less the tests whose titles it did not have.
+func (s Suite) withoutNewTests(name string, was, now []byte) string {
+	rest, old := strings.ReplaceAll(string(now), "\r\n", "\n"), s.Declared(name, was)
+	for _, t := range s.Declared(name, now) {
+		if !slices.ContainsFunc(old, func(o Declared) bool { return o.Title == t.Title }) {
+			rest = strings.Replace(rest, t.Body, "", 1)
+		}
+	}
+	return rest
 }
 
 // substance is code without blank lines, and without those that only close a bracket.

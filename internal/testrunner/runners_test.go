@@ -95,6 +95,18 @@ func TestAFileThatOnlyGainsTestsKeepsItsOldOnes(t *testing.T) {
 	assert.False(t, StopsEarly("set -x\npytest --maxfail=0"))
 }
 
+func TestOnlyLinesThatCannotWeakenATestCountAsAdded(t *testing.T) {
+	const was = "it('a', () => {\n  for (const [n, want] of [\n    [1, 2]\n  ]) {\n    expect(next(n)).toBe(want);\n  }\n});\n"
+	before := func(line string) string { return strings.Replace(was, "    expect", "    "+line+"\n    expect", 1) }
+	for now, want := range map[string]bool{
+		strings.Replace(was, "[1, 2]\n", "[1, 2],\r\n    [2, 3]\n", 1): true, before("expect(next(n) >= 0).toBe(true);"): true,
+		was + "it('b', () => {\n  return check();\n});\n": true, strings.Replace(was, "[1, 2]", "[2, 3]", 1): false, "": false,
+		before("if (n) continue;"): false, before("want = next(n);"): false, before("/*"): false, before("t.skip();"): false, before("if (false)"): false,
+	} {
+		assert.Equal(t, want, suite("jest").OnlyAddsLines("a.test.js", []byte(was), []byte(now)), now)
+	}
+}
+
 func TestATestOnOneLineChecksWhatItsBodyDoes(t *testing.T) {
 	for body, checks := range map[string]bool{
 		`it("adds", () => expect(sum(1, 2)).toBe(3));`: true, `test('adds', t => t.is(sum(1, 2), 3))`: true,
