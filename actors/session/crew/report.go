@@ -142,7 +142,7 @@ func concernsOf(task messages.Task, spans []messages.Span) (concerns []messages.
 		}
 	}
 	if task.Proof != nil && task.Proof.Kind == messages.ProofUntested {
-		add(messages.ConcernUntested, task.Reason)
+		add(messages.ConcernUntested, strings.TrimPrefix(task.Reason, string(messages.ProofUntested)+": "))
 	} else if task.Unverified {
 		add(messages.ConcernUnverified, cmp.Or(task.Reason, "no gate has checked it"))
 	}
