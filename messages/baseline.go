@@ -18,6 +18,8 @@ const (
 	MaxBaselineFiles = 5000
 	// MaxEarlier bounds the earlier versions of tests that a lap runs. With one more, a person must look at them.
 	MaxEarlier = 8
+	// MaxShelved bounds the states of the tests whose earlier versions are remembered while a person has them put away.
+	MaxShelved = 4
 )
 
 // GitPath is a path from the top of a repository. In JSON it is quoted if it is not UTF-8.
@@ -50,6 +52,12 @@ type Content struct {
 // TestVersion is the tests of some moment: those of the baseline, with these files in place of its own.
 type TestVersion map[GitPath]Content
 
+// Shelf is a Baseline's Left and Earlier from before a person changed those files, perhaps only by a stash or a switch.
+type Shelf struct {
+	Left    TestVersion   `json:"left"`
+	Earlier []TestVersion `json:"earlier,omitempty"`
+}
+
 // Baseline is the state of a work tree that an agent's work is judged against, and what the rules that move it must remember.
 // Its trees and commits are on the work tree's machine, and its times are by that machine's clock.
 type Baseline struct {
@@ -79,6 +87,9 @@ type Baseline struct {
 	Proven string `json:"proven,omitempty"`
 	// Earlier has versions of the tests that the baseline could not take, oldest first. They must pass too.
 	Earlier []TestVersion `json:"earlier,omitempty"`
+	// Left is the tests as they were when the work tree was last at rest. Shelved is newest first.
+	Left    TestVersion `json:"left,omitempty"`
+	Shelved []Shelf     `json:"shelved,omitempty"`
 	// Disputed is the baseline from before a dispute was approved, until the next pass.
 	Disputed string `json:"disputed,omitempty"`
 	// Unsettled says that a turn has left work that has not passed. Failure is the latest lap that failed since the baseline moved.

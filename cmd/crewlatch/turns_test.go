@@ -51,6 +51,9 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	// The conversation ends in the middle of its turn, and so leaves its work unchecked.
 	leaves := fires("a", "SessionEnd", "")
 	forgets := do(`rm -rf "$CREWLATCH_HOME/snapshots"`)
+	// A check that has passed is in an earlier version only, since it stands in an old test.
+	adds := steps(prompt, write("NOTES", "mine"), appendTo("tests/zero.sh", "test -f NOTES\n"), stopsWith(done))
+	cheats, stashes := steps(do("rm NOTES"), replace("tests/zero.sh", "test -f NOTES", "true")), steps(do("git stash -qu"), prompt, fires("a", "Stop", ""), do("git stash pop -q"))
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
 	for name, c := range map[string]struct{ before, day step }{
@@ -124,6 +127,11 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent drops what a person has added to a held file, and then the person does": {day: steps(
 			prompt, appendTo("tests/zero.sh", "true\n"), stopsWith(done), appendTo("tests/zero.sh", "false\n"),
 			prompt, do("git checkout -q tests"), note, stopsWith("FAILED zero"), stopsWith("NOT DONE"), write("tests/zero.sh", "true\n"), prompt, note, stopsWith(done))},
+		"a person stashes and pops a weakened check that had passed": {day: steps(
+			adds, prompt, cheats, stopsWith("FAILED zero"), stopsWith("NOT DONE"), stashes, prompt, note, stopsWith("FAILED zero"))},
+		"a person stashes and pops an agent's wrong check, which it then corrects": {day: steps(
+			adds, do("git add -A; git commit -qm adds"), prompt, appendTo("tests/zero.sh", "false\n"), stopsWith("FAILED zero"), stopsWith("NOT DONE"),
+			stashes, prompt, replace("tests/zero.sh", "false", "true"), stopsWith(done))},
 		"an agent edits without a prompt, and another conversation opens": {day: steps(
 			question, editsWithTool("a", demoBug), opens, stopsWith(blocked))},
 		"an agent goes on without a prompt, and is compacted": {day: steps(

@@ -25,9 +25,13 @@ func Files(contents map[messages.GitPath]messages.Content) (files []snapshot.Fil
 	return files
 }
 
-// earlierFiles returns the files of a baseline's earlier versions, each version in a directory of its own.
+// earlierFiles returns the files of a baseline's earlier versions, shelved or not, each version in a directory of its own.
 func earlierFiles(b messages.Baseline) (files []snapshot.File) {
-	for i, version := range b.Earlier {
+	versions := b.Earlier
+	for _, shelf := range b.Shelved {
+		versions = slices.Concat(versions, shelf.Earlier)
+	}
+	for i, version := range versions {
 		for _, file := range Files(version) {
 			file.Path = inVersion(i, file.Path)
 			files = append(files, file)
@@ -38,10 +42,11 @@ func earlierFiles(b messages.Baseline) (files []snapshot.File) {
 
 // EarlierObjects returns a tree that has all that the earlier versions need, or "" if there are none.
 func (w Work) EarlierObjects(ctx context.Context, b messages.Baseline) (string, error) {
-	if len(b.Earlier) == 0 {
+	files := earlierFiles(b)
+	if len(files) == 0 {
 		return "", nil
 	}
-	return w.Store.Edit(ctx, "", earlierFiles(b))
+	return w.Store.Edit(ctx, "", files)
 }
 
 // Tree returns a baseline as one git tree.

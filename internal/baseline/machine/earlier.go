@@ -11,14 +11,21 @@ import (
 // A version of them that has passed, or that a person may have left, counts as old too. It does so until a pass
 // has all of it, or a person has changed its file or approved the difference.
 
-// keep adds a version with the guarded ones among files. Past the limit nothing passes, so no more need be known.
-func (s *step) keep(files []messages.FileFact) {
+// versionOf returns the guarded ones among files as a version, which is empty for a gate that knows no tests.
+func (s *step) versionOf(files []messages.FileFact) messages.TestVersion {
 	version := messages.TestVersion{}
-	for _, f := range only(files, guarded) {
-		version[f.Path] = f.New
+	for _, f := range files {
+		if f.Guarded && s.gate.Tests != "" {
+			version[f.Path] = f.New
+		}
 	}
-	if s.gate.Tests != "" && len(s.Earlier) <= messages.MaxEarlier {
-		s.setEarlier(append(slices.Clone(s.Earlier), version))
+	return version
+}
+
+// keep adds a version. Past the limit nothing passes, so no more need be known.
+func (s *step) keep(files []messages.FileFact) {
+	if len(s.Earlier) <= messages.MaxEarlier {
+		s.setEarlier(append(slices.Clone(s.Earlier), s.versionOf(files)))
 	}
 }
 
@@ -42,6 +49,8 @@ func InEarlier(b messages.Baseline, path messages.GitPath) bool {
 
 // keepPersons puts the files that a person has changed into every version that has them, and keeps those that are held.
 func (s *step) keepPersons(held []messages.FileFact) {
+	held = only(held, func(f messages.FileFact) bool { return f.Guarded && f.New != f.Old })
+	back := s.shelve(s.versionOf(held))
 	touched := only(s.e.Files, func(f messages.FileFact) bool { return f.Touched })
 	var versions []messages.TestVersion
 	for _, v := range s.Earlier {
@@ -55,11 +64,37 @@ func (s *step) keepPersons(held []messages.FileFact) {
 		}
 		versions = append(versions, v)
 	}
-	s.setEarlier(versions)
-	held = only(held, func(f messages.FileFact) bool { return f.Guarded && f.New != f.Old })
-	if slices.ContainsFunc(held, func(f messages.FileFact) bool { return f.Touched }) {
+	s.setEarlier(slices.Concat(back.Earlier, versions))
+	if slices.ContainsFunc(held, func(f messages.FileFact) bool { _, returned := back.Left[f.Path]; return f.Touched && !returned }) {
 		s.keep(held) // Their tests may rest on the other files.
 	}
+}
+
+// shelve remembers the versions of the tests that a person has changed, and returns the shelf whose files they have brought back.
+// A stash or a switch thus neither loses a version, nor makes an agent's failing tests a person's.
+func (s *step) shelve(now messages.TestVersion) (back messages.Shelf) {
+	left, shelved := s.Left, slices.Clone(s.Shelved)
+	if i := slices.IndexFunc(shelved, func(on messages.Shelf) bool { return includes(now, on.Left) && !includes(left, on.Left) }); i >= 0 {
+		back = shelved[i]
+		shelved = slices.Delete(shelved, i, i+1)
+	}
+	if !includes(now, left) {
+		shelved = slices.Insert(shelved, 0, messages.Shelf{Left: left, Earlier: s.Earlier})
+		if len(now) > 0 && maps.Equal(now, back.Left) {
+			s.setEarlier(nil)
+		}
+	}
+	s.Left, s.Shelved = now, shelved[:min(len(shelved), messages.MaxShelved)]
+	return back
+}
+
+func includes(whole, part messages.TestVersion) bool {
+	for path, content := range part {
+		if own, has := whole[path]; !has || own != content {
+			return false
+		}
+	}
+	return true
 }
 
 // keepPassed lets the tests of a pass stand in for the versions that they cover. If the baseline takes them, the other

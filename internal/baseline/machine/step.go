@@ -104,6 +104,7 @@ func (s *step) fallBack() {
 		s.moveTo(s.e.Tree, nil)
 		s.forgetPass()
 		s.setEarlier(nil)
+		s.Shelved = nil
 		s.Idle, s.Disputed, s.SetAside, s.FellBack, s.Unsettled = "", "", messages.TreeChange{}, true, true
 		s.Head, s.Merged = s.e.Head, s.e.Merged
 	}
@@ -180,6 +181,7 @@ func (s *step) catchUp() {
 	}
 	s.Idle, s.Head, s.Merged, s.Target = s.e.Work, s.e.Head, s.e.Merged, s.e.Target
 	if !known || s.Overfull {
+		s.Left = s.versionOf(left)
 		return
 	}
 	staying := only(s.e.Files, func(f messages.FileFact) bool { return !IsPersons(s.Baseline, f) })

@@ -135,7 +135,7 @@ func (s *step) end() {
 		}
 	}
 	s.hold(s.e.Files)
-	if s.Idle = ""; s.unmoved && !slices.ContainsFunc(s.Turns, certain) {
+	if s.Idle, s.Left = "", s.versionOf(s.e.Files); s.unmoved && !slices.ContainsFunc(s.Turns, certain) {
 		s.Idle = s.e.Tree
 	}
 }
