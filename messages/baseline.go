@@ -263,6 +263,8 @@ type FileFact struct {
 	Adds    bool `json:"adds,omitempty"`
 	// Touched says that it has changed since Baseline.Idle.
 	Touched bool `json:"touched,omitempty"`
+	// From is the held file that a person has renamed to this one.
+	From GitPath `json:"from,omitempty"`
 	// Local says that it arrives by a commit that the queue has not landed, and that was not fetched.
 	Local bool `json:"local,omitempty"`
 }

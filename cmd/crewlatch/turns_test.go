@@ -132,6 +132,8 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"a person stashes and pops an agent's wrong check, which it then corrects": {day: steps(
 			adds, do("git add -A; git commit -qm adds"), prompt, appendTo("tests/zero.sh", "false\n"), stopsWith("FAILED zero"), stopsWith("NOT DONE"),
 			stashes, prompt, replace("tests/zero.sh", "false", "true"), stopsWith(done))},
+		"a person renames a file with a check that has passed": {day: steps(
+			adds, do("git mv tests/zero.sh tests/none.sh"), prompt, do("rm NOTES; echo true >tests/none.sh"), stopsWith("FAILED none"))},
 		"an agent edits without a prompt, and another conversation opens": {day: steps(
 			question, editsWithTool("a", demoBug), opens, stopsWith(blocked))},
 		"an agent goes on without a prompt, and is compacted": {day: steps(

@@ -172,7 +172,7 @@ func (w Work) followHeld(b messages.Baseline, facts []messages.FileFact, renames
 		if !b.Held[messages.GitPath(from)] || now == nil {
 			continue
 		}
-		held, now.Touched = append(held, now.Path), false
+		held, now.Touched, now.From = append(held, now.Path), false, messages.GitPath(from)
 		if was != nil && w.suite.KindOf(from) == w.suite.KindOf(to) && now.Old.Blob == "" {
 			now.Old, was.Old = was.Old, messages.Content{}
 		}

@@ -50,11 +50,17 @@ func InEarlier(b messages.Baseline, path messages.GitPath) bool {
 // keepPersons puts the files that a person has changed into every version that has them, and keeps those that are held.
 func (s *step) keepPersons(held []messages.FileFact) {
 	held = only(held, func(f messages.FileFact) bool { return f.Guarded && f.New != f.Old })
-	back := s.shelve(s.versionOf(held))
-	touched := only(s.e.Files, func(f messages.FileFact) bool { return f.Touched })
+	left := s.Left
+	edited := func(f messages.FileFact) bool { return f.Touched || f.From != "" && f.New != left[f.From] }
+	back, touched := s.shelve(s.versionOf(held)), only(s.e.Files, edited)
 	var versions []messages.TestVersion
 	for _, v := range s.Earlier {
 		v = maps.Clone(v)
+		for _, f := range held {
+			if content, renamed := v[f.From]; renamed {
+				v[f.Path] = content
+			}
+		}
 		for _, f := range touched {
 			if _, has := v[f.Path]; has && s.Held[f.Path] && f.New != f.Old {
 				v[f.Path] = f.New
@@ -65,7 +71,7 @@ func (s *step) keepPersons(held []messages.FileFact) {
 		versions = append(versions, v)
 	}
 	s.setEarlier(slices.Concat(back.Earlier, versions))
-	if slices.ContainsFunc(held, func(f messages.FileFact) bool { _, returned := back.Left[f.Path]; return f.Touched && !returned }) {
+	if slices.ContainsFunc(held, func(f messages.FileFact) bool { _, returned := back.Left[f.Path]; return edited(f) && !returned }) {
 		s.keep(held) // Their tests may rest on the other files.
 	}
 }
