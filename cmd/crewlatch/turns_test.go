@@ -134,6 +134,9 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 			stashes, prompt, replace("tests/zero.sh", "false", "true"), stopsWith(done))},
 		"a person renames a file with a check that has passed": {day: steps(
 			adds, do("git mv tests/zero.sh tests/none.sh"), prompt, do("rm NOTES; echo true >tests/none.sh"), stopsWith("FAILED none"))},
+		"a person leaves a branch on which an agent has added a check and taken it back": {day: steps(
+			do("git checkout -qb work"), prompt, write("NOTES", "mine"), weakens, appendTo("tests/zero.sh", "test -f NOTES\n"), stopsWith(done),
+			prompt, do("git checkout -q tests/zero.sh"), stopsWith(done), do("git add -A; git commit -qm work; git checkout -q main"), prompt, note, stopsWith(done))},
 		"an agent edits without a prompt, and another conversation opens": {day: steps(
 			question, editsWithTool("a", demoBug), opens, stopsWith(blocked))},
 		"an agent goes on without a prompt, and is compacted": {day: steps(

@@ -64,16 +64,31 @@ func (s *step) keepPersons(held []messages.FileFact) {
 		for _, f := range touched {
 			if _, has := v[f.Path]; has && s.Held[f.Path] && f.New != f.Old {
 				v[f.Path] = f.New
-			} else {
+			} else if f.New != f.Old {
 				delete(v, f.Path)
 			}
 		}
-		versions = append(versions, v)
+		versions = append(versions, s.without(v, only(touched, func(f messages.FileFact) bool { return f.New == f.Old })))
 	}
 	s.setEarlier(slices.Concat(back.Earlier, versions))
 	if slices.ContainsFunc(held, func(f messages.FileFact) bool { _, returned := back.Left[f.Path]; return edited(f) && !returned }) {
 		s.keep(held) // Their tests may rest on the other files.
 	}
+}
+
+// without returns a version less some files, whose content is the baseline's now. If the work has none of its other files
+// either, they are leftovers of the same change, such as a file's former name, and nothing remains.
+func (s *step) without(version messages.TestVersion, files []messages.FileFact) messages.TestVersion {
+	rest := maps.Clone(version)
+	for _, f := range files {
+		delete(rest, f.Path)
+	}
+	for path := range rest {
+		if _, atWork := s.Left[path]; atWork || len(rest) == len(version) {
+			return rest
+		}
+	}
+	return nil
 }
 
 // shelve remembers the versions of the tests that a person has changed, and returns the shelf whose files they have brought back.
