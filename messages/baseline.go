@@ -267,6 +267,8 @@ type FileFact struct {
 	From GitPath `json:"from,omitempty"`
 	// Local says that it arrives by a commit that the queue has not landed, and that was not fetched.
 	Local bool `json:"local,omitempty"`
+	// Follows says that the target has had the file as the newest of the earlier versions has it.
+	Follows bool `json:"follows,omitempty"`
 }
 
 // StopFacts are what is known about a turn when its agent wants to end it.

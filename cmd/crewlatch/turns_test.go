@@ -137,6 +137,11 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"a person leaves a branch on which an agent has added a check and taken it back": {day: steps(
 			do("git checkout -qb work"), prompt, write("NOTES", "mine"), weakens, appendTo("tests/zero.sh", "test -f NOTES\n"), stopsWith(done),
 			prompt, do("git checkout -q tests/zero.sh"), stopsWith(done), do("git add -A; git commit -qm work; git checkout -q main"), prompt, note, stopsWith(done))},
+		"an agent pulls a change to a check that has passed": {day: steps(
+			adds, do("git add -A; git commit -qm adds; git clone -q . ../c; git remote add origin ../c; (cd ../c; git revert --no-edit HEAD)"), prompt, do(pull), note, stopsWith(done))},
+		"an agent pulls into a file with a check that has passed, and drops that": {day: steps(
+			do("git clone -q . ../c; git remote add origin ../c; (cd ../c; echo true >>tests/zero.sh; git commit -qam theirs)"),
+			adds, prompt, do("git checkout -q .; rm NOTES; "+pull), note, stopsWith("FAILED zero"))},
 		"an agent edits without a prompt, and another conversation opens": {day: steps(
 			question, editsWithTool("a", demoBug), opens, stopsWith(blocked))},
 		"an agent goes on without a prompt, and is compacted": {day: steps(

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/crewlatch/crewlatch/internal/baseline/machine"
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
@@ -154,7 +155,8 @@ func (w Work) Arrival(ctx context.Context, b messages.Baseline, base, head strin
 	}
 	facts, ownErr := w.withoutOwn(ctx, facts, from, t.merged, base)
 	for i, f := range facts {
-		facts[i].Local = byLocal[f.Path]
+		newest, found := machine.Newest(b, f.Path)
+		facts[i].Local, facts[i].Follows = byLocal[f.Path], found && (newest == f.New || newest.Blob != "" && w.hasHad(ctx, t.merged, f.Path, newest.Blob))
 	}
 	e.Merged = t.merged
 	return Listing(e, facts, func(messages.FileFact) bool { return true }), cmp.Or(localErr, untrustedErr, allErr, ownErr, err)
@@ -169,9 +171,13 @@ func (w Work) withoutOwn(ctx context.Context, facts []messages.FileFact, from, t
 	}
 	return slices.DeleteFunc(facts, func(f messages.FileFact) bool {
 		blob := own[f.Path]
-		return f.Guarded && blob != "" && blob != f.New.Blob &&
-			w.word(ctx, "log", "--max-count=1", "--format=%H", "--find-object="+blob, tip, "--", ":(literal)"+string(f.Path)) == ""
+		return f.Guarded && blob != "" && blob != f.New.Blob && !w.hasHad(ctx, tip, f.Path, blob)
 	}), err
+}
+
+// hasHad reports whether a file has had a content in the history of tip.
+func (w Work) hasHad(ctx context.Context, tip string, path messages.GitPath, blob string) bool {
+	return w.word(ctx, "log", "--max-count=1", "--format=%H", "--find-object="+blob, tip, "--", ":(literal)"+string(path)) != ""
 }
 
 // ownRemotes returns the target's refs on the project's own remotes. Any other may be a stranger's fork, or an agent's scratch clone.

@@ -44,7 +44,28 @@ func (s *step) setEarlier(versions []messages.TestVersion) {
 
 // InEarlier reports whether an earlier version has a content of its own for a file.
 func InEarlier(b messages.Baseline, path messages.GitPath) bool {
-	return slices.ContainsFunc(b.Earlier, func(v messages.TestVersion) bool { _, has := v[path]; return has })
+	_, has := Newest(b, path)
+	return has
+}
+
+// Newest returns a file's content in the latest of the earlier versions that have one.
+func Newest(b messages.Baseline, path messages.GitPath) (messages.Content, bool) {
+	for _, v := range slices.Backward(b.Earlier) {
+		if content, has := v[path]; has {
+			return content, true
+		}
+	}
+	return messages.Content{}, false
+}
+
+// keepArrived lets the files of trusted commits replace the versions that they were made from.
+func (s *step) keepArrived(files []messages.FileFact) {
+	files = only(files, func(f messages.FileFact) bool { return f.Follows })
+	var versions []messages.TestVersion
+	for _, v := range s.Earlier {
+		versions = append(versions, s.without(v, files))
+	}
+	s.setEarlier(versions)
 }
 
 // keepPersons puts the files that a person has changed into every version that has them, and keeps those that are held.

@@ -261,5 +261,6 @@ func (s *step) arrive() {
 	files := only(s.e.Files, func(f messages.FileFact) bool { return !f.Local || !s.Held[f.Path] && !s.Overfull })
 	if s.put(files) && slices.ContainsFunc(files, guarded) {
 		s.forgetPass()
+		s.keepArrived(files)
 	}
 }
