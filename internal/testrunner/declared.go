@@ -7,6 +7,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io"
+	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -55,19 +56,40 @@ func (s Suite) OnlyAddsTests(name string, was, now []byte) bool {
 	return substance(imports.ReplaceAllString(s.withoutNewTests(name, was, now), "")) == substance(imports.ReplaceAllString(string(was), ""))
 }
 
-// OnlyAddsLines is OnlyAddsTests, but also lets lines be put among the old ones, such as a table's rows or further checks.
-// It goes by the words of those lines: none may skip a test, leave it, catch its failure, open a comment or change a variable.
+// OnlyAddsLines is OnlyAddsTests, but also lets imports gain names, and definitions or other lines be put among the old ones,
+// such as a table's rows or further checks. It goes by the words of those lines: none may skip a test, nor outside of a new
+// definition leave it, catch its failure, open a comment or change a variable.
 func (s Suite) OnlyAddsLines(name string, was, now []byte) bool {
 	diverts := regexp.MustCompile(`(?i)\b(return|continue|break|goto|exit|try|recover|if\W+false)|/\*|"""|\x27{3}|^[\w.,\[\]\s]+\s[-+]?=\s`)
-	old := slices.Collect(strings.Lines(substance(string(was))))
-	for line := range strings.Lines(substance(s.withoutNewTests(name, was, now))) {
-		if len(old) > 0 && strings.TrimRight(line, ",\n") == strings.TrimRight(old[0], ",\n") { // A row that was the last gets a comma.
+	defines := regexp.MustCompile(`^\s*(((async|pub|export) )*(def|class|func|function|fn) |(describe|it|test)(\(|\.each))`)
+	before, imported := cutImports(string(was))
+	after, imports := cutImports(s.withoutNewTests(name, was, now))
+	old := slices.Collect(strings.Lines(substance(before)))
+	definedAt := math.MaxInt // the indent of the new definition that is being read
+	for line := range strings.Lines(substance(after)) {
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
+		if indent <= definedAt {
+			definedAt = math.MaxInt
+		}
+		switch isOld := len(old) > 0 && strings.TrimRight(line, ",;\n") == strings.TrimRight(old[0], ",;\n"); { // The last line may have had no separator.
+		case isOld && indent < definedAt:
 			old = old[1:]
-		} else if CanSkip(line) || diverts.MatchString(line) {
+		case CanSkip(line):
+			return false
+		case indent > definedAt:
+		case defines.MatchString(line):
+			definedAt = indent
+		case diverts.MatchString(line):
 			return false
 		}
 	}
-	return len(old) == 0
+	return len(old) == 0 && !slices.ContainsFunc(imported, func(word string) bool { return !slices.Contains(imports, word) })
+}
+
+// cutImports returns code without its imports, and the names and paths in those.
+func cutImports(code string) (rest string, words []string) {
+	imports := regexp.MustCompile(`(?m)^[ \t]*((from \S+ )?import|use) ([^\n({]*[({][^)}]*[)}])?[^;\n]*|^const \{[^}]*\} = require\([^;\n]*`)
+	return imports.ReplaceAllString(code, ""), regexp.MustCompile(`[\w./@-]+`).FindAllString(strings.Join(imports.FindAllString(code, -1), " "), -1)
 }
 
 // withoutNewTests returns a file as it is now, less the tests whose titles it did not have.

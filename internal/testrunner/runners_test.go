@@ -96,12 +96,15 @@ func TestAFileThatOnlyGainsTestsKeepsItsOldOnes(t *testing.T) {
 }
 
 func TestOnlyLinesThatCannotWeakenATestCountAsAdded(t *testing.T) {
-	const was = "it('a', () => {\n  for (const [n, want] of [\n    [1, 2]\n  ]) {\n    expect(next(n)).toBe(want);\n  }\n});\n"
+	const was = "import { next } from './a';\nit('a', () => {\n  for (const [n, want] of [\n    [1, 2]\n  ]) {\n    expect(next(n)).toBe(want);\n  }\n});\n"
 	before := func(line string) string { return strings.Replace(was, "    expect", "    "+line+"\n    expect", 1) }
 	for now, want := range map[string]bool{
 		strings.Replace(was, "[1, 2]\n", "[1, 2],\r\n    [2, 3]\n", 1): true, before("expect(next(n) >= 0).toBe(true);"): true,
 		was + "it('b', () => {\n  return check();\n});\n": true, strings.Replace(was, "[1, 2]", "[2, 3]", 1): false, "": false,
 		before("if (n) continue;"): false, before("want = next(n);"): false, before("/*"): false, before("t.skip();"): false, before("if (false)"): false,
+		strings.Replace(was, "{ next }", "{\n  last,\n  next,\n}", 1): true, strings.Replace(was, "./a", "./fake", 1): false,
+		was + "function check() {\n  return 1;\n}\n": true, before("function one() {}\n    return;"): false,
+		strings.Replace(was, "  for", "});\nfunction unused() {\n  for", 1): false,
 	} {
 		assert.Equal(t, want, suite("jest").OnlyAddsLines("a.test.js", []byte(was), []byte(now)), now)
 	}
