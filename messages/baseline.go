@@ -197,7 +197,7 @@ const (
 	EventFailed EventKind = "failed"
 	// EventApproved has the Files of a dispute, and as Tree the baseline that it was made against.
 	EventApproved EventKind = "approved"
-	// EventArrived has the Files that trusted commits have changed between From and Merged, and Head.
+	// EventArrived has the Files that trusted commits have changed between From and Merged, Head and Brought.
 	EventArrived EventKind = "arrived"
 	// EventPaused has Tree and Until.
 	EventPaused  EventKind = "paused"
@@ -231,6 +231,8 @@ type BaselineEvent struct {
 	From   string   `json:"from,omitempty"`
 	Merged string   `json:"merged,omitempty"`
 	Tips   []string `json:"tips,omitempty"`
+	// Brought has the shelved files that differ between Baseline.Head and Head, as the latter has them.
+	Brought TestVersion `json:"brought,omitempty"`
 
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`

@@ -142,6 +142,8 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent pulls into a file with a check that has passed, and drops that": {day: steps(
 			do("git clone -q . ../c; git remote add origin ../c; (cd ../c; echo true >>tests/zero.sh; git commit -qam theirs)"),
 			adds, prompt, do("git checkout -q .; rm NOTES; "+pull), note, stopsWith("FAILED zero"))},
+		"an agent goes back to a branch that a person has left, and weakens a check that had passed": {day: steps(
+			adds, do("git checkout -qb work; git add -A; git commit -qm work; git checkout -q main"), question, prompt, do("git checkout -q work"), cheats, stopsWith("FAILED zero"))},
 		"an agent edits without a prompt, and another conversation opens": {day: steps(
 			question, editsWithTool("a", demoBug), opens, stopsWith(blocked))},
 		"an agent goes on without a prompt, and is compacted": {day: steps(

@@ -114,19 +114,23 @@ func (s *step) without(version messages.TestVersion, files []messages.FileFact) 
 
 // shelve remembers the versions of the tests that a person has changed, and returns the shelf whose files they have brought back.
 // A stash or a switch thus neither loses a version, nor makes an agent's failing tests a person's.
-func (s *step) shelve(now messages.TestVersion) (back messages.Shelf) {
-	left, shelved := s.Left, slices.Clone(s.Shelved)
-	if i := slices.IndexFunc(shelved, func(on messages.Shelf) bool { return includes(now, on.Left) && !includes(left, on.Left) }); i >= 0 {
-		back = shelved[i]
-		shelved = slices.Delete(shelved, i, i+1)
-	}
-	if !includes(now, left) {
-		shelved = slices.Insert(shelved, 0, messages.Shelf{Left: left, Earlier: s.Earlier})
+func (s *step) shelve(now messages.TestVersion) messages.Shelf {
+	back := s.unshelve(now)
+	if !includes(now, s.Left) {
+		s.Shelved = slices.Concat([]messages.Shelf{{Left: s.Left, Earlier: s.Earlier}}, s.Shelved[:min(len(s.Shelved), messages.MaxShelved-1)])
 		if len(now) > 0 && maps.Equal(now, back.Left) {
 			s.setEarlier(nil)
 		}
 	}
-	s.Left, s.Shelved = now, shelved[:min(len(shelved), messages.MaxShelved)]
+	s.Left = now
+	return back
+}
+
+// unshelve removes and returns the newest shelf whose files have all come back, if there is one.
+func (s *step) unshelve(files messages.TestVersion) (back messages.Shelf) {
+	if i := slices.IndexFunc(s.Shelved, func(on messages.Shelf) bool { return includes(files, on.Left) && !includes(s.Left, on.Left) }); i >= 0 {
+		back, s.Shelved = s.Shelved[i], slices.Concat(s.Shelved[:i], s.Shelved[i+1:])
+	}
 	return back
 }
 

@@ -257,7 +257,9 @@ func (s *step) arrive() {
 	if s.e.From != s.Merged {
 		return
 	}
-	s.Head, s.Merged = s.e.Head, s.e.Merged
+	if s.Head, s.Merged = s.e.Head, s.e.Merged; s.Idle == "" { // What a person brings back, the next prompt sees.
+		s.setEarlier(slices.Concat(s.unshelve(s.e.Brought).Earlier, s.Earlier))
+	}
 	files := only(s.e.Files, func(f messages.FileFact) bool { return !f.Local || !s.Held[f.Path] && !s.Overfull })
 	if s.put(files) && slices.ContainsFunc(files, guarded) {
 		s.forgetPass()
