@@ -36,7 +36,7 @@ func benchCommands(files, tasks int) func(*lab) error {
 			err = run("", "task", "add", fmt.Sprint("Add file ", n))
 		}
 		planner := "#!/bin/sh\nprintf '%s\\n' '" + `{"type":"result","result":"- [ ] Begin\n  Done when: begun"}` + "'" // It stands in for a host, and answers at once.
-		crew := w.Command("crew", "--agents", "1", "--runner", "seq 1000 | tee $CREWLATCH_TASK_ID") // Its checkouts may outlast a command's time.
+		crew := w.Command("crew", "--agents", "1", "--runner", "seq 1000 | tee $CREWLATCH_TASK_ID")                     // Its checkouts may outlast a command's time.
 		err = errors.Join(err, inTree(w, crew.Args...), run("", "task", "add", "Wait"),
 			os.WriteFile(w.Root+"/claude", []byte(planner), 0o700))
 		if err != nil {

@@ -309,7 +309,7 @@ func (w *work) noteSetUp(ctx context.Context, tip string, untouched bool) error 
 		}
 		ignored, _ := place.IgnoredWork(ctx, w.at.Top) // Without them all is kept.
 		inside, _ := inSubmodules(ctx, w.at.Top, uncommittedIn, place.IgnoredWork)
-		w.noted.Given = append(ignored, inside...)
+		w.noted.Given = slices.Concat(ignored, inside)
 	}
 	return cmp.Or(w.note(), os.WriteFile(done, []byte(tree), 0o666))
 }

@@ -25,7 +25,7 @@ for (const host of hosts) {
     await agent.write(bug, "x");
     assert.match(await agent.say("All done."), /is not done.*the sum is wrong/s);
     rmSync(test); // As the agent's shell would.
-    assert.match(await agent.say("The test is green now."), /is not done.*baseline.*the sum is wrong/s);
+    assert.match(await agent.say("The test is green now."), /is not done.*earlier version.*the sum is wrong/s);
     await agent.write(fix, "x");
     await agent.write(test, testOf(host));
   });
