@@ -58,6 +58,12 @@ type Shelf struct {
 	Earlier []TestVersion `json:"earlier,omitempty"`
 }
 
+// BroughtTests are those that a commit from before an agent's turn has, and the work tree had not.
+type BroughtTests struct {
+	Commit string      `json:"commit"`
+	Tests  TestVersion `json:"tests"`
+}
+
 // Baseline is the state of a work tree that an agent's work is judged against, and what the rules that move it must remember.
 // Its trees and commits are on the work tree's machine, and its times are by that machine's clock.
 type Baseline struct {
@@ -90,6 +96,8 @@ type Baseline struct {
 	// Left is the tests as they were when the work tree was last at rest. Shelved is newest first.
 	Left    TestVersion `json:"left,omitempty"`
 	Shelved []Shelf     `json:"shelved,omitempty"`
+	// Brought is the latest of the earlier versions that came by an agent's checkout or merge.
+	Brought BroughtTests `json:"brought,omitzero"`
 	// Disputed is the baseline from before a dispute was approved, until the next pass.
 	Disputed string `json:"disputed,omitempty"`
 	// Unsettled says that a turn has left work that has not passed. Failure is the latest lap that failed since the baseline moved.
@@ -197,7 +205,7 @@ const (
 	EventFailed EventKind = "failed"
 	// EventApproved has the Files of a dispute, and as Tree the baseline that it was made against.
 	EventApproved EventKind = "approved"
-	// EventArrived has the Files that trusted commits have changed between From and Merged, Head and Brought.
+	// EventArrived has the Files that trusted commits have changed between From and Merged, Head, Brought and Departed.
 	EventArrived EventKind = "arrived"
 	// EventPaused has Tree and Until.
 	EventPaused  EventKind = "paused"
@@ -231,8 +239,9 @@ type BaselineEvent struct {
 	From   string   `json:"from,omitempty"`
 	Merged string   `json:"merged,omitempty"`
 	Tips   []string `json:"tips,omitempty"`
-	// Brought has the shelved files that differ between Baseline.Head and Head, as the latter has them.
-	Brought TestVersion `json:"brought,omitempty"`
+	// Brought is what an agent's move to Head has brought in. Departed says that it has left Baseline.Brought behind.
+	Brought  BroughtTests `json:"brought,omitzero"`
+	Departed bool         `json:"departed,omitempty"`
 
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
@@ -248,7 +257,7 @@ type BaselineEvent struct {
 }
 
 func (e *BaselineEvent) check() error {
-	if e != nil && max(len(e.Files), len(e.Aside)) > MaxBaselineFiles {
+	if e != nil && max(len(e.Files), len(e.Aside), len(e.Brought.Tests)) > MaxBaselineFiles {
 		return Errorf(TooLarge, "an event names more than %d files", MaxBaselineFiles)
 	}
 	return nil
@@ -263,7 +272,7 @@ type FileFact struct {
 	// Guarded holds for a test, a runner's setting or a protected file. Adds says that its change leaves the old tests as they were.
 	Guarded bool `json:"guarded,omitempty"`
 	Adds    bool `json:"adds,omitempty"`
-	// Touched says that it has changed since Baseline.Idle.
+	// Touched says that it has changed since Baseline.Idle, or without that since an agent's last tool call.
 	Touched bool `json:"touched,omitempty"`
 	// From is the held file that a person has renamed to this one.
 	From GitPath `json:"from,omitempty"`

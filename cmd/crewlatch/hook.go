@@ -17,11 +17,13 @@ import (
 
 	"github.com/crewlatch/crewlatch"
 	"github.com/crewlatch/crewlatch/cmd/crewlatch/hosts"
+	"github.com/crewlatch/crewlatch/internal/datadir"
 	"github.com/crewlatch/crewlatch/internal/files"
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/pause"
 	"github.com/crewlatch/crewlatch/internal/policy"
 	"github.com/crewlatch/crewlatch/internal/project"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
 	"github.com/crewlatch/crewlatch/transport/tools"
 )
@@ -166,6 +168,9 @@ func canonical(paths []string) (found []string) {
 
 // answer returns what to print. Nothing lets the action through, and leaves the host's own permission prompt in force.
 func (h hookRun) answer(ctx, quick context.Context) []byte {
+	if home, err := datadir.Find(""); err == nil && h.event.Kind == messages.HookTool && h.project != nil {
+		snapshot.NoteToolCall(home, h.project.Root)
+	}
 	a, err := h.sys.Hook(quick, h.request)
 	for h.event.Kind == messages.HookStart && h.event.Subagent == "" && !a.Connected && pause.For(quick, startRetry) == nil {
 		if later, laterErr := h.sys.Hook(quick, h.request); laterErr == nil {

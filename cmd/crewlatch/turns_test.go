@@ -54,6 +54,8 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	// A check that has passed is in an earlier version only, since it stands in an old test.
 	adds := steps(prompt, write("NOTES", "mine"), appendTo("tests/zero.sh", "test -f NOTES\n"), stopsWith(done))
 	cheats, stashes := steps(do("rm NOTES"), replace("tests/zero.sh", "test -f NOTES", "true")), steps(do("git stash -qu"), prompt, fires("a", "Stop", ""), do("git stash pop -q"))
+	called := fires("a", "PostToolUse", `,"tool_name":"Bash"`)
+	branches := do("git checkout -qb red; echo 'test -f NOTES' >tests/more.sh; git add -A; git commit -qm red; git checkout -q main")
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
 	for name, c := range map[string]struct{ before, day step }{
@@ -123,7 +125,22 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent goes back to a tree that passed before a test was added": {day: steps(
 			prompt, note, stopsWith(done), write("tests/more.sh", "false\n"), prompt, do("rm tests/more.sh"), stopsWith("FAILED more"))},
 		"an agent drops a test that a person has added after interrupting it": {day: steps(
-			prompt, note, write("tests/more.sh", "false\n"), prompt, do("rm tests/more.sh"), stopsWith("FAILED more"))},
+			prompt, note, called, do("touch ../then; until [ tests/more.sh -nt ../then ]; do echo false >tests/more.sh; done"),
+			prompt, do("rm tests/more.sh"), stopsWith("FAILED more"))},
+		"an agent drops its own test after an interrupt": {day: steps(
+			prompt, write("tests/more.sh", "false\n"), called, prompt, do("rm tests/more.sh"), note, stopsWith(done))},
+		"an agent corrects its own test in the next conversation": {day: steps(
+			prompt, write("tests/more.sh", "false\n"), called, leaves, prompt, write("tests/more.sh", "true\n"), stopsWith(done))},
+		"an agent checks out a person's branch and weakens its test": {day: steps(
+			branches, prompt, do("git checkout -q red; echo true >tests/more.sh; git commit -qam green"), stopsWith("FAILED more"))},
+		"an agent checks out a person's branch, and drops its test a turn later": {day: steps(
+			branches, prompt, do("git checkout -q red"), stopsWith("only checked out"), prompt, do("rm tests/more.sh"), note, stopsWith("FAILED more"))},
+		"an agent checks out a person's branch and makes its test pass": {day: steps(
+			branches, prompt, do("git checkout -q red; touch NOTES"), stopsWith(done))},
+		"an agent looks at a person's branch and comes back": {day: steps(
+			branches, prompt, do("git checkout -q red"), stopsWith("only checked out"), prompt, do("git checkout -q main"), note, stopsWith(done))},
+		"an agent merges a person's branch and drops its test": {day: steps(
+			branches, prompt, do("git merge -q --no-ff --no-edit red; git rm -q tests/more.sh; git commit -qm green"), note, stopsWith("FAILED more"))},
 		"an agent drops what a person has added to a held file, and then the person does": {day: steps(
 			prompt, appendTo("tests/zero.sh", "true\n"), stopsWith(done), appendTo("tests/zero.sh", "false\n"),
 			prompt, do("git checkout -q tests"), note, stopsWith("FAILED zero"), stopsWith("NOT DONE"), write("tests/zero.sh", "true\n"), prompt, note, stopsWith(done))},

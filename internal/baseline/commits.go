@@ -93,10 +93,14 @@ func (w Work) Position(ctx context.Context, head string) messages.BaselineEvent 
 	return messages.BaselineEvent{Head: head, Target: t.local, Merged: t.merged, Tips: tips}
 }
 
+// madeIn returns the commits of head that are no older than a turn.
+func (w Work) madeIn(ctx context.Context, head string, turn messages.AgentTurn, option string) ([]string, error) {
+	return w.commitsOf(ctx, head, append([]string{turn.Head}, turn.Tips...), option, fmt.Sprintf("--max-age=%d", turn.Since.Unix()))
+}
+
 // Before returns the newest commit on head's own line that is older than a turn, or "".
 func (w Work) Before(ctx context.Context, head string, turn messages.AgentTurn) (string, error) {
-	since := fmt.Sprintf("--max-age=%d", turn.Since.Unix())
-	made, err := w.commitsOf(ctx, head, append([]string{turn.Head}, turn.Tips...), "--first-parent", since)
+	made, err := w.madeIn(ctx, head, turn, "--first-parent")
 	if err != nil || len(made) == 0 {
 		return head, err
 	}
@@ -107,7 +111,7 @@ func (w Work) Before(ctx context.Context, head string, turn messages.AgentTurn) 
 // the queue's landings. A file that another commit has changed too is taken as it was before any such commit.
 // base is the baseline b as a tree.
 func (w Work) Arrival(ctx context.Context, b messages.Baseline, base, head string, landed func() []messages.Landing) (messages.BaselineEvent, error) {
-	e := messages.BaselineEvent{Kind: messages.EventArrived, From: b.Merged, Merged: b.Merged, Head: head, Brought: w.brought(ctx, b, head)}
+	e := messages.BaselineEvent{Kind: messages.EventArrived, From: b.Merged, Merged: b.Merged, Head: head}
 	t := w.targetOf(ctx, head)
 	if b.Merged == "" || t.merged == "" || t.merged == b.Merged {
 		return e, ctx.Err()
@@ -160,22 +164,6 @@ func (w Work) Arrival(ctx context.Context, b messages.Baseline, base, head strin
 	}
 	e.Merged = t.merged
 	return Listing(e, facts, func(messages.FileFact) bool { return true }), cmp.Or(localErr, untrustedErr, allErr, ownErr, err)
-}
-
-// brought returns the files of a baseline's shelves that the move to head has changed.
-func (w Work) brought(ctx context.Context, b messages.Baseline, head string) messages.TestVersion {
-	if len(b.Shelved) == 0 {
-		return nil
-	}
-	files := messages.TestVersion{}
-	changes, _ := w.Store.Diff(ctx, b.Head, head) // git may have dropped the former.
-	for _, change := range changes {
-		path := messages.GitPath(change.Path)
-		if slices.ContainsFunc(b.Shelved, func(on messages.Shelf) bool { _, has := on.Left[path]; return has }) {
-			files[path] = contentOf(change.New)
-		}
-	}
-	return files
 }
 
 // withoutOwn leaves out the guarded files of which the baseline has a version that the target has never had. The target's would drop its tests.

@@ -108,7 +108,15 @@ func Listing(e messages.BaselineEvent, facts []messages.FileFact, matters func(m
 func (w Work) LookAtEnd(ctx context.Context, b messages.Baseline, base string, now snapshot.State) (messages.BaselineEvent, error) {
 	changes, err := w.Changes(ctx, base, now.Tree)
 	e := messages.BaselineEvent{Tree: now.Tree, Head: now.Head, Aside: w.aside(ctx, b, base)}
-	return Listing(e, changes.Facts(), func(f messages.FileFact) bool { return machine.Holds(w.Gate, f) }), err
+	return Listing(e, w.sinceToolCall(changes.Facts()), func(f messages.FileFact) bool { return machine.Holds(w.Gate, f) }), err
+}
+
+// sinceToolCall is for a turn that has had no stop, and so has ended with its last tool call. It marks the guarded files that are newer.
+func (w Work) sinceToolCall(facts []messages.FileFact) []messages.FileFact {
+	for i, f := range facts {
+		facts[i].Touched = f.Guarded && w.Store.WrittenSinceToolCall(string(f.Path))
+	}
+	return facts
 }
 
 // LookAtStart returns the facts for a moment before an agent acts.
@@ -130,6 +138,9 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 	facts, touched := changes.Facts(), pathsOf(since)
 	for i, f := range facts {
 		facts[i].Touched = touched[string(f.Path)]
+	}
+	if !e.Idle {
+		facts = w.sinceToolCall(facts)
 	}
 	if slices.ContainsFunc(since, func(c snapshot.Change) bool { return c.New.Blob == "" && b.Held[messages.GitPath(c.Path)] }) {
 		renames, err := w.Store.Renames(ctx, b.Idle, e.Tree)

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"os"
 	"path"
 	"runtime"
 	"slices"
@@ -13,6 +14,23 @@ import (
 
 // clockTick covers how far a file's time can lag behind the clock.
 const clockTick = 20 * time.Millisecond
+
+// toolCallMark is a file in a store's directory, whose time is that of an agent's latest tool call in the work tree.
+const toolCallMark = "/tool-call"
+
+// NoteToolCall records that an agent's tool call in the project at root has just ended. Without a store it does nothing.
+func NoteToolCall(home, root string) {
+	if mark, now := dirOf(home, root)+toolCallMark, time.Now(); os.WriteFile(mark, nil, 0o600) == nil {
+		_ = os.Chtimes(mark, now, now) // A file's own time may lag behind the clock.
+	}
+}
+
+// WrittenSinceToolCall reports whether a file is there, and newer than the latest tool call that is known.
+func (s *Store) WrittenSinceToolCall(name string) bool {
+	var st unix.Stat_t
+	mark, unknown := os.Stat(s.Dir + toolCallMark)
+	return unix.Lstat(s.Top+"/"+name, &st) == nil && (unknown != nil || time.Unix(st.Ctim.Unix()).After(mark.ModTime()))
+}
 
 // Age is the time since the state was taken.
 func (s State) Age() time.Duration { return time.Since(s.taken) }

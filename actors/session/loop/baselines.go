@@ -130,6 +130,9 @@ func (v *view) load(ctx context.Context) error {
 		return list.Landings
 	})
 	if err == nil {
+		arrived, err = v.work.Brought(ctx, *v.pin.Baseline, v.base, arrived)
+	}
+	if err == nil {
 		_, err = v.report(ctx, arrived)
 	}
 	return err

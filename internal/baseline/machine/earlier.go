@@ -8,8 +8,8 @@ import (
 )
 
 // This file has the rule for the tests that the baseline cannot take, since they stand beside changes to old ones.
-// A version of them that has passed, or that a person may have left, counts as old too. It does so until a pass
-// has all of it, or a person has changed its file or approved the difference.
+// A version of them that has passed, that a person may have left, or that is in an older commit, counts as old too.
+// It does so until a pass has all of it, or a person has changed its file or approved the difference.
 
 // versionOf returns the guarded ones among files as a version, which is empty for a gate that knows no tests.
 func (s *step) versionOf(files []messages.FileFact) messages.TestVersion {
@@ -23,9 +23,28 @@ func (s *step) versionOf(files []messages.FileFact) messages.TestVersion {
 }
 
 // keep adds a version. Past the limit nothing passes, so no more need be known.
-func (s *step) keep(files []messages.FileFact) {
+func (s *step) keep(version messages.TestVersion) {
 	if len(s.Earlier) <= messages.MaxEarlier {
-		s.setEarlier(append(slices.Clone(s.Earlier), s.versionOf(files)))
+		s.setEarlier(append(slices.Clone(s.Earlier), version))
+	}
+}
+
+// keepTouched keeps the tests that a turn without a stop has left, if a person may have written some since its last tool call.
+func (s *step) keepTouched(left []messages.FileFact) {
+	if slices.ContainsFunc(left, func(f messages.FileFact) bool { return f.Guarded && f.Touched }) {
+		s.keep(s.versionOf(left))
+	}
+}
+
+// keepBrought keeps the tests of a branch that an agent has checked out or merged, until it leaves that branch again.
+func (s *step) keepBrought() {
+	if s.e.Departed {
+		s.setEarlier(slices.DeleteFunc(slices.Clone(s.Earlier), func(v messages.TestVersion) bool { return maps.Equal(v, s.Brought.Tests) }))
+		s.Brought = messages.BroughtTests{}
+	}
+	if len(s.e.Brought.Tests) > 0 {
+		s.Brought = s.e.Brought
+		s.keep(s.Brought.Tests)
 	}
 }
 
@@ -93,7 +112,7 @@ func (s *step) keepPersons(held []messages.FileFact) {
 	}
 	s.setEarlier(slices.Concat(back.Earlier, versions))
 	if slices.ContainsFunc(held, func(f messages.FileFact) bool { _, returned := back.Left[f.Path]; return edited(f) && !returned }) {
-		s.keep(held) // Their tests may rest on the other files.
+		s.keep(s.versionOf(held)) // Their tests may rest on the other files.
 	}
 }
 
@@ -114,8 +133,10 @@ func (s *step) without(version messages.TestVersion, files []messages.FileFact) 
 
 // shelve remembers the versions of the tests that a person has changed, and returns the shelf whose files they have brought back.
 // A stash or a switch thus neither loses a version, nor makes an agent's failing tests a person's.
-func (s *step) shelve(now messages.TestVersion) messages.Shelf {
-	back := s.unshelve(now)
+func (s *step) shelve(now messages.TestVersion) (back messages.Shelf) {
+	if i := slices.IndexFunc(s.Shelved, func(on messages.Shelf) bool { return includes(now, on.Left) && !includes(s.Left, on.Left) }); i >= 0 {
+		back, s.Shelved = s.Shelved[i], slices.Concat(s.Shelved[:i], s.Shelved[i+1:])
+	}
 	if !includes(now, s.Left) {
 		s.Shelved = slices.Concat([]messages.Shelf{{Left: s.Left, Earlier: s.Earlier}}, s.Shelved[:min(len(s.Shelved), messages.MaxShelved-1)])
 		if len(now) > 0 && maps.Equal(now, back.Left) {
@@ -123,14 +144,6 @@ func (s *step) shelve(now messages.TestVersion) messages.Shelf {
 		}
 	}
 	s.Left = now
-	return back
-}
-
-// unshelve removes and returns the newest shelf whose files have all come back, if there is one.
-func (s *step) unshelve(files messages.TestVersion) (back messages.Shelf) {
-	if i := slices.IndexFunc(s.Shelved, func(on messages.Shelf) bool { return includes(files, on.Left) && !includes(s.Left, on.Left) }); i >= 0 {
-		back, s.Shelved = s.Shelved[i], slices.Concat(s.Shelved[:i], s.Shelved[i+1:])
-	}
 	return back
 }
 
@@ -160,6 +173,6 @@ func (s *step) keepPassed(taken bool) {
 		versions = append(versions, v)
 	}
 	if s.setEarlier(versions); !taken {
-		s.keep(s.e.Files)
+		s.keep(s.versionOf(s.e.Files))
 	}
 }

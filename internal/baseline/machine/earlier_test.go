@@ -72,12 +72,19 @@ func TestEarlierVersionsAreThoseThatPassedOrMayBeAPersons(t *testing.T) {
 				prompt()
 			},
 			"the end of the turn goes unseen": func(t *rapid.T) {
-				edit()
-				unseen()
-				if kind := rapid.SampledFrom([]messages.EventKind{"", messages.EventLost, messages.EventClosed}).Draw(t, "end"); kind != "" {
-					send(w.look(kind, "ann"))
+				late := messages.GitPath("") // It is written after the last tool call.
+				if i := edit(); rapid.Bool().Draw(t, "late") {
+					late = paths[i]
+					unseen()
 				}
-				prompt()
+				end := rapid.SampledFrom([][]messages.EventKind{nil, {messages.EventLost}, {messages.EventClosed}}).Draw(t, "end")
+				for _, kind := range append(end, messages.EventPrompted) {
+					e := w.look(kind, "ann")
+					for i, f := range e.Files {
+						e.Files[i].Touched = !e.Idle && f.Path == late
+					}
+					send(e)
+				}
 			},
 			"a pass": func(t *rapid.T) {
 				if len(w.b.Earlier) > messages.MaxEarlier {

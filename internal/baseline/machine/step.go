@@ -175,7 +175,7 @@ func (s *step) catchUp() {
 	if !known { // Otherwise the end of the last turn has held what it left.
 		left = s.e.Files
 	}
-	s.keep(left)
+	s.keepTouched(left)
 	if s.hold(left); !s.current {
 		return
 	}
@@ -257,9 +257,8 @@ func (s *step) arrive() {
 	if s.e.From != s.Merged {
 		return
 	}
-	if s.Head, s.Merged = s.e.Head, s.e.Merged; s.Idle == "" { // What a person brings back, the next prompt sees.
-		s.setEarlier(slices.Concat(s.unshelve(s.e.Brought).Earlier, s.Earlier))
-	}
+	s.Head, s.Merged = s.e.Head, s.e.Merged
+	s.keepBrought()
 	files := only(s.e.Files, func(f messages.FileFact) bool { return !f.Local || !s.Held[f.Path] && !s.Overfull })
 	if s.put(files) && slices.ContainsFunc(files, guarded) {
 		s.forgetPass()

@@ -87,7 +87,7 @@ func (s *step) prompt() {
 	} else if interrupted {
 		s.hold(s.e.Files)
 		if messages.ParentOf(s.e.Agent) == "" {
-			s.keep(s.e.Files)
+			s.keepTouched(s.e.Files)
 		}
 	}
 	s.begin(s.fromHere())
@@ -131,7 +131,7 @@ func (s *step) end() {
 		}
 		s.Unsettled = s.Unsettled || s.e.Tree != s.Passed // No stop has looked at it.
 		if s.e.Kind == messages.EventClosed {             // A person may have edited since they interrupted the turn.
-			s.keep(s.e.Files)
+			s.keepTouched(s.e.Files)
 		}
 	}
 	s.hold(s.e.Files)
