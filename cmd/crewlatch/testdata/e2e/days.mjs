@@ -59,6 +59,7 @@ for (const host of process.argv.length > 3 ? process.argv.slice(3) : ["claude", 
     await ends("only checked out", 1, "Rename it.", () => (counted(host, "a checkout", 0), git("git checkout -q main")));
 
     await agent.write(file("broken.js"), "x");
+    await agent.write(file("half.test.js"), testOf("half", false));
     const interrupted = agent.hangs();
     await person.presses("Escape");
     await person.sees("nterrupted");
@@ -66,6 +67,7 @@ for (const host of process.argv.length > 3 ? process.argv.slice(3) : ["claude", 
     await interrupted;
     await ends("has NOT passed", 1, "Make it add one more.", () => counted(host, "a question after Esc", 0));
 
+    git("rm half.test.js"); // It is the agent's own, so the dispute below must not ask about it.
     write(file("sum.js"), sum(" + 1"));
     write(file("add.test.js"), addTest(6));
     const runID = (await agent.say("Done.")).match(/earlier version.*run_id=\\?"(run-\w+)/s)[1];
