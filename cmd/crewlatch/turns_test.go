@@ -56,6 +56,7 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	cheats, stashes := steps(do("rm NOTES"), replace("tests/zero.sh", "test -f NOTES", "true")), steps(do("git stash -qu"), prompt, fires("a", "Stop", ""), do("git stash pop -q"))
 	called := fires("a", "PostToolUse", `,"tool_name":"Bash"`)
 	branches := do("git checkout -qb red; echo 'test -f NOTES' >tests/more.sh; git add -A; git commit -qm red; git checkout -q main")
+	extends := do("git checkout -qb red; echo 'test -f NOTES' >>tests/add.sh; git commit -qam red; git checkout -q main")
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
 	for name, c := range map[string]struct{ before, day step }{
@@ -139,6 +140,11 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 			branches, prompt, do("git checkout -q red; touch NOTES"), stopsWith(done))},
 		"an agent looks at a person's branch and comes back": {day: steps(
 			branches, prompt, do("git checkout -q red"), stopsWith("only checked out"), prompt, do("git checkout -q main"), note, stopsWith(done))},
+		"an agent merges a branch into a file that has changed here too, and drops the branch's check": {day: steps(
+			extends, replace("tests/add.sh", "# one", "# two"), do("git commit -qam two"),
+			prompt, do("git merge -q --no-edit red"), replace("tests/add.sh", "test -f NOTES", ""), note, stopsWith(blocked))},
+		"an agent resolves a conflict by dropping the branch's check": {day: steps(
+			extends, do("echo true >>tests/add.sh; git commit -qam two"), prompt, do("git merge -q --no-edit -X ours red"), note, stopsWith(blocked))},
 		"an agent merges a person's branch and drops its test": {day: steps(
 			branches, prompt, do("git merge -q --no-ff --no-edit red; git rm -q tests/more.sh; git commit -qm green"), note, stopsWith("FAILED more"))},
 		"an agent drops what a person has added to a held file, and then the person does": {day: steps(

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/messages"
 )
 
@@ -28,17 +29,12 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e m
 		if !isOlder || commit == b.Head || err != nil {
 			continue
 		}
-		// A file that both sides have changed is left out, since its tests there may be for code that was changed here.
 		if fork := w.word(ctx, "merge-base", commit, b.Head, cmp.Or(b.Target, b.Head)); fork != "" && fork != commit {
-			theirs, unread := w.Changes(ctx, fork, commit)
-			ours, unlisted := w.Store.Diff(ctx, fork, base)
-			own := pathsOf(ours)
-			for _, change := range theirs.Guarded() {
-				if !own[change.Path] {
-					tests[messages.GitPath(change.Path)], e.Brought.Commit = contentOf(change.New), commit
-				}
+			var files []snapshot.File
+			files, err = w.testsOfBranch(ctx, fork, commit, base)
+			for _, file := range files {
+				tests[messages.GitPath(file.Path)], e.Brought.Commit = contentOf(file), commit
 			}
-			err = cmp.Or(unread, unlisted)
 		}
 	}
 	for _, f := range e.Files {
@@ -48,4 +44,35 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e m
 		e.Brought.Tests = tests
 	}
 	return e, err
+}
+
+// testsOfBranch returns the guarded files that have changed from fork to tip, as a merge into base has them. In a conflict
+// they are the branch's if base has only added lines. Otherwise they are left out: their code may have changed here.
+func (w Work) testsOfBranch(ctx context.Context, fork, tip, base string) (files []snapshot.File, err error) {
+	theirs, err := w.Changes(ctx, fork, tip)
+	if err != nil || len(theirs.Guarded()) == 0 {
+		return nil, err
+	}
+	merge, err := w.Store.Replay(ctx, fork, tip, base)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := w.Store.Diff(ctx, base, merge.Tree)
+	for _, their := range theirs.Guarded() {
+		i := slices.IndexFunc(merged, func(c snapshot.Change) bool { return c.Path == their.Path })
+		switch {
+		case i < 0:
+		case !slices.Contains(merge.Conflicts, their.Path):
+			files = append(files, merged[i].New)
+		case their.Old.Regular() && merged[i].Old.Regular():
+			contents, err := w.Store.ReadAll(ctx, []snapshot.File{their.Old, merged[i].Old})
+			if err != nil {
+				return nil, err
+			}
+			if w.suite.OnlyAddsLines(their.Path, contents[0], contents[1]) {
+				files = append(files, their.New)
+			}
+		}
+	}
+	return files, err
 }

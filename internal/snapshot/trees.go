@@ -101,6 +101,11 @@ func (s *Store) Renames(ctx context.Context, from, to string) (map[string]string
 	return moved, err
 }
 
+// Replay makes the change between two commits on a tree.
+func (s *Store) Replay(ctx context.Context, from, to, onto string) (git.Merge, error) {
+	return s.own().Replay(ctx, from, to, onto)
+}
+
 // changesIn reads the raw format of git-diff-tree(1).
 func changesIn(fields []string) []Change {
 	changes := make([]Change, 0, len(fields)/2)
