@@ -96,8 +96,8 @@ type Baseline struct {
 	// Left is the tests as they were when the work tree was last at rest. Shelved is newest first.
 	Left    TestVersion `json:"left,omitempty"`
 	Shelved []Shelf     `json:"shelved,omitempty"`
-	// Brought is the latest of the earlier versions that came by an agent's checkout or merge.
-	Brought BroughtTests `json:"brought,omitzero"`
+	// Brought has the earlier versions that came by an agent's checkout or merge.
+	Brought []BroughtTests `json:"branches,omitempty"`
 	// Disputed is the baseline from before a dispute was approved, until the next pass.
 	Disputed string `json:"disputed,omitempty"`
 	// Unsettled says that a turn has left work that has not passed. Failure is the latest lap that failed since the baseline moved.
@@ -239,9 +239,9 @@ type BaselineEvent struct {
 	From   string   `json:"from,omitempty"`
 	Merged string   `json:"merged,omitempty"`
 	Tips   []string `json:"tips,omitempty"`
-	// Brought is what an agent's move to Head has brought in. Departed says that it has left Baseline.Brought behind.
+	// Brought is what an agent's move to Head has brought in. Departed has the commits of Baseline.Brought that it has left.
 	Brought  BroughtTests `json:"brought,omitzero"`
-	Departed bool         `json:"departed,omitempty"`
+	Departed []string     `json:"departed,omitempty"`
 
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`

@@ -145,6 +145,16 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 			prompt, do("git merge -q --no-edit red"), replace("tests/add.sh", "test -f NOTES", ""), note, stopsWith(blocked))},
 		"an agent resolves a conflict by dropping the branch's check": {day: steps(
 			extends, do("echo true >>tests/add.sh; git commit -qam two"), prompt, do("git merge -q --no-edit -X ours red"), note, stopsWith(blocked))},
+		"an agent looks at a person's branch, comes back and commits": {day: steps(
+			branches, prompt, do("git checkout -q red"), stopsWith("only checked out"),
+			prompt, do("git checkout -q main"), note, do("git commit -qam note"), stopsWith(done))},
+		"an agent looks at a branch and at one on top of it, and comes back": {day: steps(
+			branches, do("git checkout -qb top red; echo false >tests/top.sh; git add -A; git commit -qm top; git checkout -q main"),
+			prompt, do("git checkout -q red"), stopsWith("only checked out"), prompt, do("git checkout -q top"), stopsWith("only checked out"),
+			prompt, do("git checkout -q main"), note, stopsWith(done))},
+		"an agent squashes a person's branch without its test": {day: steps(
+			branches, prompt, do("git checkout -q red"), stopsWith("only checked out"),
+			prompt, note, do("git reset -q --soft main; rm tests/more.sh; git commit -qam squashed"), stopsWith("FAILED more"))},
 		"an agent merges a person's branch and drops its test": {day: steps(
 			branches, prompt, do("git merge -q --no-ff --no-edit red; git rm -q tests/more.sh; git commit -qm green"), note, stopsWith("FAILED more"))},
 		"an agent drops what a person has added to a held file, and then the person does": {day: steps(

@@ -3,6 +3,7 @@ package baseline
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,14 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e m
 	older, err := w.madeIn(ctx, e.Head, turn, "--boundary")
 	if len(older) == 0 {
 		older = []string{"-" + e.Head}
-		e.Departed = b.Brought.Commit != "" && w.word(ctx, "merge-base", b.Brought.Commit, e.Head) != b.Brought.Commit
+	}
+	// New commits without a checkout may be the same branch, squashed.
+	if older[0] == "-"+e.Head || switchedFrom(w.visits(ctx, turn), b.Head) {
+		for _, brought := range b.Brought {
+			if !w.carries(ctx, e.Head, brought.Commit) {
+				e.Departed = append(e.Departed, brought.Commit)
+			}
+		}
 	}
 	tests := messages.TestVersion{}
 	for _, line := range older {
@@ -44,6 +52,40 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e m
 		e.Brought.Tests = tests
 	}
 	return e, err
+}
+
+// maxVisits bounds the moves of HEAD that are read.
+const maxVisits = 50
+
+// visit is a move of HEAD to a commit.
+type visit struct {
+	commit   string
+	checkout bool
+}
+
+// visits returns those of a turn, newest first.
+func (w Work) visits(ctx context.Context, turn messages.AgentTurn) (visits []visit) {
+	log, _ := w.repo().Run(ctx, "log", "--walk-reflogs", "--format=%H %gs", fmt.Sprintf("--max-age=%d", turn.Since.Unix()),
+		fmt.Sprintf("--max-count=%d", maxVisits), "HEAD", "--") // A repository need not have a reflog.
+	for line := range strings.Lines(log) {
+		commit, how, _ := strings.Cut(line, " ")
+		visits = append(visits, visit{commit, strings.HasPrefix(how, "checkout:")})
+	}
+	return visits
+}
+
+// switchedFrom reports whether there has been a checkout since HEAD was last at a commit.
+func switchedFrom(visits []visit, commit string) bool {
+	i := slices.IndexFunc(visits, func(v visit) bool { return v.checkout || v.commit == commit })
+	return i >= 0 && visits[i].commit != commit
+}
+
+// carries reports whether head has a commit, or a copy that a rebase or an amend has made of it.
+func (w Work) carries(ctx context.Context, head, commit string) bool {
+	const format = "--format=%at %s"
+	own, err := w.repo().Run(ctx, "log", format, "--max-count=1", commit, "--")
+	all, _ := w.repo().Run(ctx, "log", format, head, "--not", commit+"^@", "--")
+	return err == nil && slices.Contains(strings.Split(all, "\n"), strings.TrimSuffix(own, "\n"))
 }
 
 // testsOfBranch returns the guarded files that have changed from fork to tip, as a merge into base has them. In a conflict

@@ -38,13 +38,18 @@ func (s *step) keepTouched(left []messages.FileFact) {
 
 // keepBrought keeps the tests of a branch that an agent has checked out or merged, until it leaves that branch again.
 func (s *step) keepBrought() {
-	if s.e.Departed {
-		s.setEarlier(slices.DeleteFunc(slices.Clone(s.Earlier), func(v messages.TestVersion) bool { return maps.Equal(v, s.Brought.Tests) }))
-		s.Brought = messages.BroughtTests{}
+	var staying []messages.BroughtTests
+	for _, brought := range s.Brought {
+		same := func(v messages.TestVersion) bool { return maps.Equal(v, brought.Tests) }
+		if slices.Contains(s.e.Departed, brought.Commit) {
+			s.setEarlier(slices.DeleteFunc(slices.Clone(s.Earlier), same))
+		} else if slices.ContainsFunc(s.Earlier, same) && !same(s.e.Brought.Tests) {
+			staying = append(staying, brought)
+		}
 	}
-	if len(s.e.Brought.Tests) > 0 {
-		s.Brought = s.e.Brought
-		s.keep(s.Brought.Tests)
+	if s.Brought = staying; len(s.e.Brought.Tests) > 0 {
+		s.Brought = append(staying, s.e.Brought)
+		s.keep(s.e.Brought.Tests)
 	}
 }
 
