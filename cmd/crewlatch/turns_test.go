@@ -155,6 +155,8 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent squashes a person's branch without its test": {day: steps(
 			branches, prompt, do("git checkout -q red"), stopsWith("only checked out"),
 			prompt, note, do("git reset -q --soft main; rm tests/more.sh; git commit -qam squashed"), stopsWith("FAILED more"))},
+		"an agent checks out a person's branch, rebases it and weakens its test": {day: steps(
+			branches, note, do("git commit -qam note"), prompt, do("git checkout -q red; git rebase -q main; echo true >tests/more.sh"), stopsWith("FAILED more"))},
 		"an agent merges a person's branch and drops its test": {day: steps(
 			branches, prompt, do("git merge -q --no-ff --no-edit red; git rm -q tests/more.sh; git commit -qm green"), note, stopsWith("FAILED more"))},
 		"an agent drops what a person has added to a held file, and then the person does": {day: steps(

@@ -23,11 +23,19 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e m
 	if len(older) == 0 {
 		older = []string{"-" + e.Head}
 	}
+	visits := w.visits(ctx, turn)
 	// New commits without a checkout may be the same branch, squashed.
-	if older[0] == "-"+e.Head || switchedFrom(w.visits(ctx, turn), b.Head) {
+	if older[0] == "-"+e.Head || switchedFrom(visits, b.Head) {
 		for _, brought := range b.Brought {
 			if !w.carries(ctx, e.Head, brought.Commit) {
 				e.Departed = append(e.Departed, brought.Commit)
+			}
+		}
+	}
+	for _, v := range slices.Backward(visits) { // A branch that has been rebased or amended is no longer among head's commits.
+		if v.checkout && !slices.Contains(older, v.commit) && w.word(ctx, "merge-base", v.commit, e.Head) != v.commit && w.carries(ctx, e.Head, v.commit) {
+			if made, unread := w.madeIn(ctx, v.commit, turn, "--max-count=1"); unread == nil && len(made) == 0 {
+				older = append(older, "-"+v.commit)
 			}
 		}
 	}
