@@ -103,7 +103,11 @@ func (s *Store) Renames(ctx context.Context, from, to string) (map[string]string
 
 // Replay makes the change between two commits on a tree.
 func (s *Store) Replay(ctx context.Context, from, to, onto string) (git.Merge, error) {
-	return s.own().Replay(ctx, from, to, onto)
+	root, err := s.own().ScratchCommit(ctx, from) // The history behind it may be cut off, as in a shallow clone.
+	if err != nil {
+		return git.Merge{}, err
+	}
+	return s.own().Replay(ctx, root, to, onto)
 }
 
 // changesIn reads the raw format of git-diff-tree(1).
