@@ -48,7 +48,7 @@ func (s *step) keepBrought() {
 		}
 	}
 	if s.Brought = staying; len(s.e.Brought.Tests) > 0 {
-		s.Brought = append(staying, s.e.Brought)
+		s.Brought = append(s.Brought, s.e.Brought)
 		s.keep(s.e.Brought.Tests)
 	}
 }
