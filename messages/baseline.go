@@ -87,6 +87,8 @@ type Baseline struct {
 	// Merged is the newest commit of that branch whose arrival has been dealt with, and Head was HEAD then.
 	Merged string `json:"merged,omitempty"`
 	Head   string `json:"head,omitempty"`
+	// Merging is the commit whose merge into Head was not yet committed, if any.
+	Merging string `json:"merging,omitempty"`
 
 	// Passed is the tree of the latest pass, and Proven a blob that names the tests that passed in it.
 	Passed string `json:"passed,omitempty"`
@@ -239,6 +241,8 @@ type BaselineEvent struct {
 	From   string   `json:"from,omitempty"`
 	Merged string   `json:"merged,omitempty"`
 	Tips   []string `json:"tips,omitempty"`
+	// Merging is as in Baseline.
+	Merging string `json:"merging,omitempty"`
 	// Brought is what an agent's move to Head has brought in. Departed has the commits of Baseline.Brought that it has left.
 	Brought  BroughtTests `json:"brought,omitzero"`
 	Departed []string     `json:"departed,omitempty"`

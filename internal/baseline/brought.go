@@ -19,35 +19,36 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e m
 		return e, nil
 	}
 	turn := append(slices.Clone(b.Turns), messages.AgentTurn{Since: time.Now()})[0]
-	older, err := w.madeIn(ctx, e.Head, turn, "--boundary")
-	if len(older) == 0 {
-		older = []string{"-" + e.Head}
-	}
+	older, made, err := w.olderThan(ctx, turn, e.Head)
 	visits := w.visits(ctx, turn)
 	// New commits without a checkout may be the same branch, squashed.
-	if older[0] == "-"+e.Head || switchedFrom(visits, b.Head) {
-		for _, brought := range b.Brought {
-			if !w.carries(ctx, e.Head, brought.Commit) {
-				e.Departed = append(e.Departed, brought.Commit)
-			}
+	left := len(made) == 0 || switchedFrom(visits, b.Head)
+	for _, brought := range b.Brought {
+		if (left || brought.Commit == b.Merging) && !w.carries(ctx, e.Head, brought.Commit) {
+			e.Departed = append(e.Departed, brought.Commit)
 		}
 	}
-	for _, v := range slices.Backward(visits) { // A branch that has been rebased or amended is no longer among head's commits.
-		if v.checkout && !slices.Contains(older, v.commit) && w.word(ctx, "merge-base", v.commit, e.Head) != v.commit && w.carries(ctx, e.Head, v.commit) {
-			if made, unread := w.madeIn(ctx, v.commit, turn, "--max-count=1"); unread == nil && len(made) == 0 {
-				older = append(older, "-"+v.commit)
-			}
-		}
+	if e.Merging != "" {
+		merging, _, unread := w.olderThan(ctx, turn, e.Merging)
+		older, err = append(older, merging...), cmp.Or(err, unread)
+	}
+	if len(made) > 0 {
+		older = append(older, w.rewritten(ctx, turn, visits, e.Head)...)
+	}
+	if len(older) > 1 { // A commit's tests replace those of the commits behind it.
+		newest := w.words(ctx, append([]string{"merge-base", "--independent"}, older...)...)
+		older = slices.DeleteFunc(older, func(commit string) bool { return newest != nil && !slices.Contains(newest, commit) })
 	}
 	tests := messages.TestVersion{}
-	for _, line := range older {
-		commit, isOlder := strings.CutPrefix(line, "-")
-		if !isOlder || commit == b.Head || err != nil {
+	for i, commit := range older {
+		if commit == b.Head || slices.Contains(older[:i], commit) || err != nil {
 			continue
 		}
 		if fork := w.word(ctx, "merge-base", commit, b.Head, cmp.Or(b.Target, b.Head)); fork != "" && fork != commit {
 			var files []snapshot.File
-			files, err = w.testsOfBranch(ctx, fork, commit, base)
+			if files, err = w.testsOfBranch(ctx, fork, commit, base); err == nil && len(files) > 0 {
+				base, err = w.Store.Edit(ctx, base, files) // The next branch may add to the same files.
+			}
 			for _, file := range files {
 				tests[messages.GitPath(file.Path)], e.Brought.Commit = contentOf(file), commit
 			}
@@ -60,6 +61,35 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e m
 		e.Brought.Tests = tests
 	}
 	return e, err
+}
+
+// olderThan returns the newest commits from before a turn that some commits are or build on, and those made since.
+func (w Work) olderThan(ctx context.Context, turn messages.AgentTurn, tips ...string) (older, made []string, err error) {
+	lines, err := w.madeIn(ctx, strings.Join(tips, "\n"), turn, "--boundary")
+	for _, line := range slices.Concat(lines, tips) {
+		commit, isBoundary := strings.CutPrefix(line, "-")
+		switch {
+		case slices.Contains(older, commit) || slices.Contains(made, commit):
+		case isBoundary || !slices.Contains(lines, commit):
+			older = append(older, commit)
+		default:
+			made = append(made, commit)
+		}
+	}
+	return older, made, err
+}
+
+// rewritten returns the older commits that a turn may have rebased, amended or squashed into head, which then no longer
+// has them. They are the one that was last checked out, and any that HEAD or its branch was at and head has a copy of.
+func (w Work) rewritten(ctx context.Context, turn messages.AgentTurn, visits []visit, head string) []string {
+	tips, last := w.words(ctx, "rev-parse", "--verify", "--quiet", fmt.Sprintf("@{%d}", turn.Since.Unix())), ""
+	for _, v := range visits {
+		if tips = append(tips, v.commit); v.checkout {
+			last = cmp.Or(last, v.commit)
+		}
+	}
+	older, _, _ := w.olderThan(ctx, turn, append(tips, head)...) // git may have dropped one.
+	return slices.DeleteFunc(older, func(commit string) bool { return commit != last && !w.carries(ctx, head, commit) })
 }
 
 // maxVisits bounds the moves of HEAD that are read.

@@ -90,7 +90,7 @@ func (w Work) targetOf(ctx context.Context, head string) (t target) {
 func (w Work) Position(ctx context.Context, head string) messages.BaselineEvent {
 	t := w.targetOf(ctx, head)
 	tips := w.words(ctx, "for-each-ref", "--sort=-committerdate", fmt.Sprintf("--count=%d", maxTips), "--format=%(objectname)", "refs/heads", "refs/remotes")
-	return messages.BaselineEvent{Head: head, Target: t.local, Merged: t.merged, Tips: tips}
+	return messages.BaselineEvent{Head: head, Merging: w.Store.Merging(), Target: t.local, Merged: t.merged, Tips: tips}
 }
 
 // madeIn returns the commits of head that are no older than a turn.
@@ -111,7 +111,7 @@ func (w Work) Before(ctx context.Context, head string, turn messages.AgentTurn) 
 // the queue's landings. A file that another commit has changed too is taken as it was before any such commit.
 // base is the baseline b as a tree.
 func (w Work) Arrival(ctx context.Context, b messages.Baseline, base, head string, landed func() []messages.Landing) (messages.BaselineEvent, error) {
-	e := messages.BaselineEvent{Kind: messages.EventArrived, From: b.Merged, Merged: b.Merged, Head: head}
+	e := messages.BaselineEvent{Kind: messages.EventArrived, From: b.Merged, Merged: b.Merged, Head: head, Merging: w.Store.Merging()}
 	t := w.targetOf(ctx, head)
 	if b.Merged == "" || t.merged == "" || t.merged == b.Merged {
 		return e, ctx.Err()

@@ -38,6 +38,13 @@ func dirOf(home, root string) string {
 	return filepath.Join(Stores(home), fmt.Sprintf("%x", sum[:8]))
 }
 
+// Merging returns the commit whose merge into the work tree is not yet committed, or "".
+func (s *Store) Merging() string {
+	heads, _ := os.ReadFile(filepath.Join(s.gitDir, "MERGE_HEAD")) // It is there only during a merge.
+	commit, _, _ := strings.Cut(string(heads), "\n")
+	return commit
+}
+
 // Exists reports whether the project at root has a store, which it has once a gate has looked at it.
 func Exists(home, root string) bool { return exists(dirOf(home, root)) }
 

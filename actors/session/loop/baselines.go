@@ -122,7 +122,7 @@ func (v *view) load(ctx context.Context) error {
 		err = v.fallBack(ctx)
 	}
 	// The first event of a baseline that 0.2.0 has stored must be the one that tells what it was keeping out.
-	if b := v.pin.Baseline; err != nil || !v.pin.Gate.HasBaseline() || b.Head == v.now.Head || b.Version == 0 {
+	if b := v.pin.Baseline; err != nil || !v.pin.Gate.HasBaseline() || b.Head == v.now.Head && b.Merging == v.work.Store.Merging() || b.Version == 0 {
 		return err
 	}
 	arrived, err := v.work.Arrival(ctx, *v.pin.Baseline, v.base, v.now.Head, func() []messages.Landing {

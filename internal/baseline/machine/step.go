@@ -92,7 +92,7 @@ func (s *step) start() {
 		return
 	}
 	s.moveTo(s.e.Tree, nil)
-	s.Commit, s.Head, s.Merged, s.Target = s.e.Head, s.e.Head, s.e.Merged, s.e.Target
+	s.Commit, s.Head, s.Merging, s.Merged, s.Target = s.e.Head, s.e.Head, s.e.Merging, s.e.Merged, s.e.Target
 	if s.e.Idle {
 		s.Idle = s.e.Work
 	}
@@ -179,7 +179,7 @@ func (s *step) catchUp() {
 	if s.hold(left); !s.current {
 		return
 	}
-	s.Idle, s.Head, s.Merged, s.Target = s.e.Work, s.e.Head, s.e.Merged, s.e.Target
+	s.Idle, s.Head, s.Merging, s.Merged, s.Target = s.e.Work, s.e.Head, s.e.Merging, s.e.Merged, s.e.Target
 	if !known || s.Overfull {
 		s.Left = s.versionOf(left)
 		return
@@ -257,7 +257,7 @@ func (s *step) arrive() {
 	if s.e.From != s.Merged {
 		return
 	}
-	s.Head, s.Merged = s.e.Head, s.e.Merged
+	s.Head, s.Merging, s.Merged = s.e.Head, s.e.Merging, s.e.Merged
 	s.keepBrought()
 	files := only(s.e.Files, func(f messages.FileFact) bool { return !f.Local || !s.Held[f.Path] && !s.Overfull })
 	if s.put(files) && slices.ContainsFunc(files, guarded) {
