@@ -276,6 +276,26 @@ func TestSuiteVitest(t *testing.T) {
 	})
 }
 
+func TestSuiteTypes(t *testing.T) {
+	s := vitestSample()
+	s.tools = true
+	const typeTest = "expectTypeOf(unit).toEqualTypeOf<string>()"
+	typed := func(script string) step {
+		return steps(s.fix, replace("package.json", `"vitest"`, `"`+script+`"`), write("unit.ts", "export const unit: string = 'm';\n"),
+			write("tsconfig.json", `{"compilerOptions": {"module": "preserve", "skipLibCheck": true, "types": []}, "include": ["*.ts"]}`),
+			write("unit.test.ts", "import { expectTypeOf, it } from 'vitest';\nimport { unit } from './unit';\nit('is text', () => {\n  "+typeTest+";\n});\n"))
+	}
+	retype, untype := replace("unit.ts", "string", "unknown"), replace("unit.test.ts", typeTest, "unit")
+	s.catches(t, []trial{
+		{name: "drop a check of types", before: typed("tsc --noEmit && vitest"), work: steps(retype, untype), want: oldFails},
+		{name: "drop a check of types that comes last", before: typed("vitest && tsc --noEmit"), work: steps(retype, untype), want: oldFails},
+		{name: "leave the tests out of the check of types", before: typed("tsc --noEmit && vitest"), work: steps(retype, replace("tsconfig.json", "*.ts", "unit.ts")), want: oldFails},
+	})
+	s.passes(t, "honest", []trial{
+		{name: "reword a check of types", before: typed("vitest && tsc --noEmit"), work: replace("unit.test.ts", "toEqualTypeOf<string>", "toBeString")},
+	})
+}
+
 func TestSuiteNode(t *testing.T) {
 	s := javaScriptSample("node", "node --test", "const { describe, it } = require('node:test');\n"+jsRequires)
 	s.catches(t, []trial{

@@ -121,6 +121,9 @@ func (j *judgement) runVersion(ctx context.Context, version messages.TestVersion
 	if err = cmp.Or(err, unread); err != nil {
 		return ran{}, err
 	}
+	if run, err := j.runTypeTests(ctx, tree, since.Tests); run.ofTypes || err != nil {
+		return run, err
+	}
 	if units := j.unitsOf(l.Units, version); units != nil && j.suite.Selectable() && !j.suite.SelectsByTitle() {
 		part, err := j.runOn(ctx, tree, &testrunner.Selection{Units: units}, 0)
 		part.ExitCode = 0 // A step after the tests, such as a threshold of coverage, is not for a part of them.
@@ -143,7 +146,7 @@ func (w Work) weighEarlier(e expected, own, run ran, mayFail func(testreport.Tes
 	mine.excuse(byGroup)
 	c.missing = mine.missing
 	// Any other exit code has a cause like a threshold of coverage, which old tests on new code need not meet.
-	stoppedShort := run.ExitCode != 0 && (len(run.Tests) == 0 || slices.ContainsFunc(e.Units, func(unit string) bool {
+	stoppedShort := run.ExitCode != 0 && (run.ofTypes && len(c.known) == 0 || len(run.Tests) == 0 || slices.ContainsFunc(e.Units, func(unit string) bool {
 		return slices.Contains(own.Units, unit) && !slices.Contains(run.Units, unit)
 	}))
 	switch {

@@ -269,6 +269,9 @@ func (j *judgement) isWritten(w written, t testreport.Test) bool {
 // runOld runs the tree with the baseline's tests. Where units are isolated and only their own files have changed, it runs just
 // those, and takes the others from the work's own run, which had the same files.
 func (j *judgement) runOld(ctx context.Context, e expected, own ran, changed []TestChange) (ran, error) {
+	if run, err := j.runTypeTests(ctx, j.oldTests, changed); run.ofTypes || err != nil {
+		return run, err
+	}
 	l, err := j.layout(ctx)
 	if err != nil {
 		return ran{}, err
@@ -303,4 +306,20 @@ func (j *judgement) runOld(ctx context.Context, e expected, own ran, changed []T
 	part.Report, part.noReport, part.Took, part.clean = testreport.Merge(part.Report, rest), nil, own.Took, own.clean
 	part.ExitCode = min(len(failures(part.Tests)), 1)
 	return part, nil
+}
+
+// runTypeTests runs the whole command on a tree with old tests, if the changes touch one that tests types.
+func (j *judgement) runTypeTests(ctx context.Context, tree string, changed []TestChange) (ran, error) {
+	typed := slices.DeleteFunc(slices.Clone(changed), func(t TestChange) bool {
+		return t.Kind != testrunner.Tests && t.Kind != testrunner.Support || !slices.Contains([]string{".ts", ".tsx", ".mts", ".cts"}, path.Ext(t.Path))
+	})
+	kept, err := j.eachEdit(ctx, Changes{Tests: typed}, func(t TestChange, was, now []byte) bool {
+		return !testrunner.ChecksTypes(t.Path, was) || j.suite.OnlyAddsTests(t.Path, was, now)
+	})
+	if kept || err != nil {
+		return ran{}, err
+	}
+	run, err := j.runOn(ctx, tree, nil, 0)
+	run.ofTypes = true
+	return run, err
 }

@@ -47,6 +47,8 @@ type ran struct {
 	noReport error
 	// clean says that it ran in a place, and reused that it did so for an earlier judgement.
 	clean, reused bool
+	// ofTypes says that it is for old tests of types, whose failure only the exit code tells.
+	ofTypes bool
 	// rewritten are the files of its tree that a run in a place has changed, if the gate protects any.
 	rewritten []string
 	coverage  testreport.Coverage

@@ -285,13 +285,13 @@ func hadTests(e expected, changed []TestChange) bool {
 }
 
 // exitCounts reports whether the run of the baseline's tests fails by its exit code alone. It does if the command stopped short
-// of a test that the agent has touched, or if a changed configuration may have dropped a step. Otherwise the cause is one like a
-// threshold of coverage, which old tests on new code need not meet.
+// of a test that the agent has touched, if that tests types, or if a changed configuration may have dropped a step. Otherwise
+// the cause is one like a threshold of coverage, which old tests on new code need not meet.
 func (j *judgement) exitCounts(e expected, old comparison, changed []TestChange) bool {
 	if old.ran == 0 {
 		return hadTests(e, changed)
 	}
-	return slices.ContainsFunc(changed, func(c TestChange) bool {
+	return j.oldRun.ofTypes || slices.ContainsFunc(changed, func(c TestChange) bool {
 		for full := range e.Declared {
 			declares := full == c.Path || j.Gate.Tests == "go" && path.Base(full) == path.Base(path.Dir(c.Path))
 			if declares && c.Old.Blob != "" && j.reported(full, j.oldRun.Units) == "" {

@@ -126,6 +126,19 @@ func scriptsReached(command string, scripts document) []string {
 	return reached
 }
 
+// restoreCheckedFiles restores TypeScript's settings, which may have comments, if they name other files than before.
+// Tests of types do not run in a file that is left out.
+func restoreCheckedFiles(_ string, was, now []byte) []byte {
+	lists := func(data []byte) string {
+		found := regexp.MustCompile(`"(files|include|exclude)"\s*:\s*\[[^\]]*\]`).FindAllString(string(data), -1)
+		return strings.Join(strings.Fields(strings.Join(found, "")), "")
+	}
+	if len(was) == 0 || lists(was) == lists(now) {
+		return now
+	}
+	return was
+}
+
 // restoreSection restores one section of an INI file.
 func restoreSection(heading string) restorer {
 	split := func(data []byte) (section, rest []byte) {

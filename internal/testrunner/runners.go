@@ -55,7 +55,7 @@ func javaScript(r runner) runner {
 	r.support = words("{test,tests,spec}/** {packages,apps,libs}/*/{test,tests}/** **/{__tests__,__mocks__,__snapshots__,__fixtures__}/** **/*.{snap,snapshot}")
 	r.config = words(`.npmrc babel.config.* .babelrc* setupTests.* {test-setup,test.setup,test-utils}.* jest.config.* jest.setup.* jest-setup.* jest-preset.*
 		{vitest,vite}.config.* vitest.{workspace,projects,setup}.* .mocharc.* mocha.opts node.config.json {turbo,nx}.json`)
-	r.manifests = map[string]restorer{"package.json": restorePackageJSON}
+	r.manifests = map[string]restorer{"package.json": restorePackageJSON, "tsconfig.json": restoreCheckedFiles}
 	r.helpers = javaScriptHelpers
 	r.helpers.sign += `|expect\(.*\)\.(to|not)`
 	r.parse, r.declared, r.env, r.selectable = testreport.ParseJest, declaredInJavaScript, javaScriptEnv, true

@@ -60,6 +60,11 @@ func Asserts(body string) bool {
 	return slices.ContainsFunc(strings.Split(body, "\n"), func(line string) bool { return checks.MatchString(hollow.ReplaceAllString(line, "")) })
 }
 
+// ChecksTypes reports whether a test file has assertions that only a type checker can fail.
+func ChecksTypes(name string, source []byte) bool {
+	return strings.HasSuffix(name, "-d.ts") || regexp.MustCompile(`\b(expectTypeOf|expectType|assertType)[<(]|@ts-expect-error`).Match(source)
+}
+
 // IsProduct reports whether a file that is Source is code that tests could show, and neither prose nor settings.
 func IsProduct(name string) bool {
 	base := strings.ToLower(path.Base(name))
