@@ -114,3 +114,25 @@ func TestALandingNamesAllThatNeedsApprovalAtOnce(t *testing.T) {
 	assert.ElementsMatch(t, []string{"a", "b", "crewlatch.toml"}, held.Files)
 	assert.Regexp(t, `(?s)^a: .*Also, b: `, held.Detail)
 }
+
+func TestABranchIsHeldToTheTestsOfOneThatItBuildsOn(t *testing.T) {
+	for _, style := range []string{"merge", "squash"} {
+		t.Run(style, func(t *testing.T) {
+			w := newLandWorld(t, fmt.Sprintf("style = %q", style))
+			settings := w.git(w.Dir, "show", "main:crewlatch.toml")
+			require.NoError(t, w.Commit(w.Dir, rig.Files{"crewlatch.toml": strings.Replace(settings, "[land]", "tests = \"other\"\n[land]", 1), "check.sh": "[ ! -e a_test.sh ] || sh a_test.sh\n"}))
+			w.branch("first", rig.Files{"first": ""})
+			dir := w.branch("lower", rig.Files{"a_test.sh": "[ ! -e bad ]\n"})
+			w.git(dir, "switch", "-qc", "upper")
+			require.NoError(t, w.Commit(dir, rig.Files{"a_test.sh": "true\n", "bad": ""}))
+			s, reached := serve(t, w.World, "ann"), w.holdGate()
+			w.queue(s, "first")
+			release := reached()
+			w.queue(s, "lower")
+			w.queue(s, "upper")
+			release()
+			w.land("lower", messages.LandingLanded)
+			assert.Equal(t, []string{"a_test.sh"}, w.land("upper", messages.LandingAwaitingApproval).Files)
+		})
+	}
+}

@@ -97,6 +97,13 @@ func (r repository) Merge(ctx context.Context, base, onto string, member message
 	if fork == member.Head {
 		return onto, nil, nil
 	}
+	// A member that builds on another of its batch can change that one's tests, so they must be on the target first.
+	if onto != base {
+		shared, err := r.ForkPoint(ctx, ours, member.Head)
+		if landed, unknown := r.Contains(ctx, base, shared); !landed {
+			return "", &messages.StoppedLanding{Status: messages.LandingConflict}, cmp.Or(err, unknown)
+		}
+	}
 	m, err := r.Target.Merge(ctx, ours, theirs)
 	if m.Conflicts != nil || err != nil {
 		return "", &messages.StoppedLanding{Status: messages.LandingConflict, Detail: "it conflicts with " + r.Name, Files: m.Conflicts}, err
