@@ -24,8 +24,14 @@ type FileVersion struct {
 	Blob string `json:"blob,omitempty"`
 }
 
+// Approval is a content that a person has accepted in a work tree, whose commit was Head.
+type Approval struct {
+	FileVersion
+	Head string `json:"head,omitempty"`
+}
+
 // ListAccepted asks for the contents that people have approved in the caller's project, by a dispute, a pass or a repin.
-type ListAccepted struct{ Read[[]FileVersion] }
+type ListAccepted struct{ Read[[]Approval] }
 
 // TestSummary is what a gate found out about the tests. A list that is cut ends with a count of the rest.
 type TestSummary struct {

@@ -9,7 +9,7 @@ var (
 	// Manifests: Str(pin key), Num(piece).
 	Manifests = newTable[[]byte]("pin-manifest")
 	// Accepted: Str(project), Str(path), Str(blob).
-	Accepted = newTable[messages.FileVersion]("accepted")
+	Accepted = newTable[messages.Approval]("accepted")
 	// UnannouncedPasses: Str(run id). The value is the id of a run whose pass has no memory yet.
 	UnannouncedPasses = newTable[string]("pass-untold")
 )

@@ -56,3 +56,17 @@ func TestADisputedSecretStaysHereUntilAPersonAllowsIt(t *testing.T) {
 	assert.Contains(t, atTerminal(t, w.World, "a", "review"), "landed on main as", waiting.Landing)
 	assert.Equal(t, madeUpKey, w.git(origin, "show", "main:fixture"))
 }
+
+func TestAnApprovalDoesNotCoverWhatTheTargetGainsLater(t *testing.T) {
+	w := newLandWorld(t, "")
+	const approved = "[ ! -e bad ]\n"
+	require.NoError(t, rig.Files{"check.sh": approved}.Write(w.Dir))
+	atTerminal(t, w.World, "y", "gate", "repin", "tests")
+	w.git(w.Dir, "checkout", ".")
+	w.branch("approved", rig.Files{"check.sh": approved})
+	w.land("approved", messages.LandingLanded)
+
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"check.sh": approved + "[ ! -e worse ]\n"}))
+	w.branch("back", rig.Files{"check.sh": approved, "worse": ""})
+	assert.Equal(t, []string{"check.sh"}, w.land("back", messages.LandingAwaitingApproval).Files)
+}

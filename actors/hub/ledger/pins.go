@@ -130,7 +130,7 @@ func (l *ledger) repin(call actors.Call[messages.Repinned], req messages.Repin) 
 	offer := req.Offer.Pin
 	reply := messages.Repinned{Gate: offer.Gate.Name, Files: req.Files}
 	key := sharedKey(call.Caller, req.Root, reply.Gate)
-	ops := accept(call.Tenant, call.Project, req.Event.Files)
+	ops := accept(call.Tenant, call.Project, req.Event)
 	// Without a baseline the next run would go by HEAD. Pins are taken when it starts.
 	if reply.Replaced = l.needed(key) || offer.Gate.HasBaseline(); reply.Replaced {
 		held := l.hold(key)

@@ -39,7 +39,7 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 		hasEarlier := held != nil && held.Pin.Baseline != nil && len(held.Pin.Baseline.Earlier) > 0
 		gate.Answer.AcceptsNothing = gate.Answer.Dispute && len(req.Event.Files) == 0 && !hasEarlier
 		_, ops = l.step(key, *req.Event)
-		ops = append(ops, accept(call.Tenant, run.Project, req.Event.Files)...)
+		ops = append(ops, accept(call.Tenant, run.Project, *req.Event)...)
 	}
 	switch {
 	case gate.Answer.Dispute:
@@ -59,18 +59,19 @@ func (l *ledger) settle(call actors.Call[*messages.RunRecord], s settle) {
 }
 
 // accept records the guarded contents that a person has approved, so that a landing need not ask for them again.
-func accept(tenant, project string, files []messages.FileFact) (ops []persistence.Op) {
-	for _, f := range files {
+func accept(tenant, project string, e messages.BaselineEvent) (ops []persistence.Op) {
+	for _, f := range e.Files {
 		if v := (messages.FileVersion{Path: strings.ToValidUTF8(string(f.Path), "\uFFFD"), Blob: f.New.Blob}); f.Guarded && len(ops) < messages.MaxAccepted {
-			ops = append(ops, persistence.Accepted.In(tenant).Str(project).Str(v.Path).Str(v.Blob).Put(v).Until(time.Now().Add(messages.AcceptedRetention)))
+			ops = append(ops, persistence.Accepted.In(tenant).Str(project).Str(v.Path).Str(v.Blob).
+				Put(messages.Approval{FileVersion: v, Head: e.Head}).Until(time.Now().Add(messages.AcceptedRetention)))
 		}
 	}
 	return ops
 }
 
-func (r requests) listAccepted(_ context.Context, _ *actors.Ref, from actors.Origin, _ messages.ListAccepted) (versions []messages.FileVersion, err error) {
+func (r requests) listAccepted(_ context.Context, _ *actors.Ref, from actors.Origin, _ messages.ListAccepted) (versions []messages.Approval, err error) {
 	err = r.store.View(func(snap persistence.Snapshot) error {
-		return persistence.Accepted.In(from.Tenant).Str(from.Project).Scan(snap, persistence.Range[messages.FileVersion]{}, func(v messages.FileVersion) bool {
+		return persistence.Accepted.In(from.Tenant).Str(from.Project).Scan(snap, persistence.Range[messages.Approval]{}, func(v messages.Approval) bool {
 			versions = append(versions, v)
 			return true
 		})

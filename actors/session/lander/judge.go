@@ -59,7 +59,7 @@ func (l *Lander) Judge(ctx context.Context, t *Target, base, commit string, memb
 		return j, err
 	}
 	candidate := loop.Candidate{Root: filepath.Join(t.Repo.Dir, t.Prefix), Commit: commit, Base: base, Land: project.Land}
-	if candidate.Accepted, err = l.Gates.Accepted(ctx); err != nil {
+	if candidate.Accepted, err = l.accepted(ctx, t, base, commit); err != nil {
 		return j, err
 	}
 	// A finish asks for the proof. The queue does for a branch that has had none, unless others are merged with it.
@@ -105,6 +105,25 @@ func (l *Lander) Judge(ctx context.Context, t *Target, base, commit string, memb
 		}
 	}
 	return j, t.guardSettings(ctx, &j.Verdict, project, commit, candidate.Accepted)
+}
+
+// accepted returns the approved contents of the files that commit changes. An approval does not cover what the target has
+// put into its file since, which the person has not seen.
+func (l *Lander) accepted(ctx context.Context, t *Target, base, commit string) (versions []messages.FileVersion, err error) {
+	approvals, err := l.Gates.Accepted(ctx)
+	if err != nil || len(approvals) == 0 {
+		return nil, err
+	}
+	changed, err := t.Repo.ChangedBetween(ctx, base, commit)
+	for _, a := range approvals {
+		if !slices.Contains(changed, a.Path) {
+			continue
+		}
+		if newer, unknown := t.Repo.Line(ctx, "rev-list", "-1", base, "^"+a.Head, "--", ":(top,literal)"+a.Path); newer == "" && unknown == nil {
+			versions = append(versions, a.FileVersion)
+		}
+	}
+	return versions, err
 }
 
 // LearnTarget has the tests of a target's commit learned while an agent works on a task, whose own gate may be empty.

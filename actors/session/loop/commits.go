@@ -89,6 +89,6 @@ func (g *Gates) InPlace(ctx context.Context, c Candidate, asBase func(name strin
 }
 
 // Accepted returns the contents that people have approved through disputes in the session's project.
-func (g *Gates) Accepted(ctx context.Context) ([]messages.FileVersion, error) {
+func (g *Gates) Accepted(ctx context.Context) ([]messages.Approval, error) {
 	return actors.AskHub(ctx, g.session, messages.ListAccepted{})
 }

@@ -165,7 +165,7 @@ func (g *Gates) approval(ctx context.Context, run messages.RunRecord) (e message
 	if moved := since.Guarded(); err != nil || len(moved) > 0 {
 		return e, cmp.Or(err, changedSince(run, shown(v.work, moved)))
 	}
-	e = v.stamped(messages.BaselineEvent{Kind: messages.EventApproved, Tree: v.base})
+	e = v.stamped(messages.BaselineEvent{Kind: messages.EventApproved, Tree: v.base, Head: v.now.Head})
 	if e.Files, err = disputedFiles(ctx, v, found); len(e.Files) > messages.MaxBaselineFiles {
 		err = messages.Errorf(messages.TooLarge, "the dispute has %d files, and the limit is %d; `crewlatch gate repin %s` accepts the whole tree", len(e.Files), messages.MaxBaselineFiles, run.Gate.Name)
 	}
