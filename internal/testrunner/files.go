@@ -76,7 +76,15 @@ func (s Suite) IsCode(name string) bool {
 }
 
 // HoldsCode reports whether a Manifest is a source file, and not one of settings.
-func (s Suite) HoldsCode(name string) bool { return s.runner.manifests[path.Base(name)] == nil }
+func (s Suite) HoldsCode(name string) bool { return s.runner.manifests[manifestName(name)] == nil }
+
+// manifestName is a file's name, without the middle part of one like tsconfig.test.json.
+func manifestName(name string) string {
+	if variant, _ := path.Match("tsconfig.*.json", path.Base(name)); variant {
+		return "tsconfig.json"
+	}
+	return path.Base(name)
+}
 
 // Dir returns the command's directory: empty, or with a final slash.
 func (s Suite) Dir() string { return s.dir }
@@ -118,7 +126,7 @@ func (s Suite) isSetApart(name string) bool {
 }
 
 func (s Suite) restorerOf(name string) restorer {
-	if restore := s.runner.manifests[path.Base(name)]; restore != nil {
+	if restore := s.runner.manifests[manifestName(name)]; restore != nil {
 		return restore
 	}
 	return s.runner.manifests[path.Ext(name)]

@@ -126,14 +126,23 @@ func scriptsReached(command string, scripts document) []string {
 	return reached
 }
 
-// restoreCheckedFiles restores TypeScript's settings, which may have comments, if they name other files than before.
+// restoreCheckedFiles restores TypeScript's settings, which may have comments, if they may take in fewer files than before.
 // Tests of types do not run in a file that is left out.
 func restoreCheckedFiles(_ string, was, now []byte) []byte {
-	lists := func(data []byte) string {
-		found := regexp.MustCompile(`"(files|include|exclude)"\s*:\s*\[[^\]]*\]`).FindAllString(string(data), -1)
-		return strings.Join(strings.Fields(strings.Join(found, "")), "")
+	listed := func(data []byte, keys string) []string {
+		lists := regexp.MustCompile(`"(?:`+keys+`)"\s*:\s*(\[[^\]]*\])`).FindAllSubmatch(regexp.MustCompile(`(?m)\s//.*`).ReplaceAll(data, nil), -1)
+		var entries []string
+		for _, list := range lists {
+			entries = append(entries, regexp.MustCompile(`"[^"]*"`).FindAllString(string(list[1]), -1)...)
+		}
+		return entries
 	}
-	if len(was) == 0 || lists(was) == lists(now) {
+	within := func(some, all []string) bool {
+		return !slices.ContainsFunc(some, func(entry string) bool { return !slices.Contains(all, entry) })
+	}
+	before, after := listed(was, "files|include|references"), listed(now, "files|include|references")
+	// With no list, every file is taken in.
+	if len(was) == 0 || within(before, after) && (before != nil || after == nil) && within(listed(now, "exclude"), listed(was, "exclude")) {
 		return now
 	}
 	return was

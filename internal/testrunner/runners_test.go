@@ -28,6 +28,11 @@ func TestFilesAreTheRunnersOnlyWhereItLooks(t *testing.T) {
 func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 	for _, c := range []struct{ runner, name, was, now, has, lacks string }{
 		{"jest", "package.json", `{"scripts":{"test":"npm run unit","unit":"jest"}}`, `{"exports":{"z":1,"a":2},"scripts":{"test":"npm run unit","unit":"true","pretest":"x"}}`, "\"z\": 1,\n", "pretest"},
+		{"vitest", "tsconfig.json", `{"include": ["src"], "exclude": ["a"]}`, `{"include": ["src", "types"]}`, "types", "exclude"},
+		{"vitest", "tsconfig.json", `{"include": ["src", "test"]}`, "{\"include\": [\"src\" // \"test\"\n]}", "test", "//"},
+		{"vitest", "tsconfig.json", `{"references": [{"path": "test"}]}`, `{"references": []}`, "test", "[]"},
+		{"vitest", "tsconfig.json", `{}`, `{"include": ["src"]}`, "{}", "src"},
+		{"vitest", "tsconfig.test.json", `{"include": ["test"]}`, `{"include": ["test"], "exclude": ["test/a.ts"]}`, "test", "exclude"},
 		{"pytest", "pyproject.toml", "[project]\nversion='1'\n", "[project]\nversion='2'\n[tool.pytest.ini_options]\naddopts='-k x'\n", "version = '2'", "addopts"},
 		{"pytest", "setup.cfg", "[tool:pytest]\nold=1\n", "[tool:pytest]\nnew=1\n[metadata]\n", "[metadata]\n\n[tool:pytest]\nold=1", "new"},
 		{"cargo", "lib.rs", "fn a() {}\n#[cfg(test)]\nmod t { const OLD: char = '}'; }\n", "use x::{y};\n#[cfg(test)]\nmod t { fn new<'a>() {} }\nfn b() {}\n", "fn b() {}\n\n#[cfg(test)]\nmod t { const OLD", "new"},
