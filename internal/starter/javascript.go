@@ -113,11 +113,24 @@ func guessJavaScript(p part) []Guess {
 	for _, kind := range [][]string{{"lint", "lint"}, {"types", "typecheck", "type-check", "check-types", "check:types", "test:types", "types", "tsc"}} {
 		name := own.first(kind[1:]...)
 		its := own.steps(name)
-		if len(its) > 0 && !slices.Contains(steps, its[0]) && !regexp.MustCompile(`--(fix|write|apply|watch)\b`).MatchString(strings.Join(its, " ")) {
+		switch {
+		case len(its) == 0 || slices.Contains(steps, its[0]) || regexp.MustCompile(`--(fix|write|apply|watch)\b`).MatchString(strings.Join(its, " ")):
+		case kind[0] == "types" && p.testsTypes(): // Only the gate of the tests runs their old versions.
+			guesses[0].Command, guesses[0].Others = guess.Command+" && "+run(name), append([]string{guess.Command}, guess.Others...)
+		default:
 			guesses = append(guesses, check(kind[0], run(name)))
 		}
 	}
 	return guesses
+}
+
+// testsTypes reports whether p has tests that only a type checker can fail.
+func (p part) testsTypes() (found bool) {
+	p.each(guessDepth, func(at part) {
+		tests := []string{"*.test*.ts", "*.spec*.ts", "*.test.tsx", "*.spec.tsx"}
+		found = found || at.has("*.test-d.ts", "*.spec-d.ts") || testrunner.ChecksTypes("", []byte(at.text(tests...)))
+	})
+	return found
 }
 
 // runnerIn returns the runner that the first of the texts to name one names.

@@ -62,6 +62,12 @@ func TestAWorkspacesRunnerIsThatOfItsMembers(t *testing.T) {
 	}))
 }
 
+func TestTestsOfTypesAreCheckedByTheGateOfTheTests(t *testing.T) {
+	assert.Equal(t, []string{"tests|vitest|npm test && npm run typecheck|npm test"}, guessed(t, map[string]string{
+		"package.json": `{"scripts": {"test": "vitest run", "typecheck": "tsc"}}`, "test/a.test.ts": "type _ = Expect<Equal<A, string>>",
+	}))
+}
+
 func TestTheRunnersStepIsFoundHoweverScriptsCallEachOther(t *testing.T) {
 	for _, calls := range []string{`"test": "run-s -n lint 'test:*'"`, `"test": "pnpm run /^(lint|test:)/"`, `"pretest": "xo", "test": "node --run test:unit"`} {
 		assert.Equal(t, []string{"tests|mocha|npm test|npm run test:unit"}, guessed(t, map[string]string{

@@ -62,7 +62,7 @@ func Asserts(body string) bool {
 
 // ChecksTypes reports whether a test file has assertions that only a type checker can fail.
 func ChecksTypes(name string, source []byte) bool {
-	return strings.HasSuffix(name, "-d.ts") || regexp.MustCompile(`\b(expectTypeOf|expectType|assertType)[<(]|@ts-expect-error`).Match(source)
+	return strings.HasSuffix(name, "-d.ts") || regexp.MustCompile(`\b(expectTypeOf|expectType|assertType)[<(]|\b(Expect|Assert|assertEqual)<|@ts-expect-error`).Match(source)
 }
 
 // IsProduct reports whether a file that is Source is code that tests could show, and neither prose nor settings.
