@@ -18,7 +18,7 @@ const (
 	MaxBaselineFiles = 5000
 	// MaxEarlier bounds the earlier versions of tests that a lap runs. With one more, a person must look at them.
 	MaxEarlier = 8
-	// MaxShelved bounds the states of the tests whose earlier versions are remembered while a person has them put away.
+	// MaxShelved bounds the states of the tests whose earlier versions are remembered while they are put away.
 	MaxShelved = 4
 )
 
@@ -56,6 +56,8 @@ type TestVersion map[GitPath]Content
 type Shelf struct {
 	Left    TestVersion   `json:"left"`
 	Earlier []TestVersion `json:"earlier,omitempty"`
+	// Commit is set where an agent has switched away from a branch, which was at that commit.
+	Commit string `json:"commit,omitempty"`
 }
 
 // BroughtTests are those that a commit from before an agent's turn has, and the work tree had not.
@@ -209,6 +211,8 @@ const (
 	EventApproved EventKind = "approved"
 	// EventArrived has the Files that trusted commits have changed between From and Merged, Head, Brought and Departed.
 	EventArrived EventKind = "arrived"
+	// EventSwitched has the Files that an agent has left behind on the commit From, and Returned.
+	EventSwitched EventKind = "switched"
 	// EventPaused has Tree and Until.
 	EventPaused  EventKind = "paused"
 	EventResumed EventKind = "resumed"
@@ -246,6 +250,8 @@ type BaselineEvent struct {
 	// Brought is what an agent's move to Head has brought in. Departed has the commits of Baseline.Brought that it has left.
 	Brought  BroughtTests `json:"brought,omitzero"`
 	Departed []string     `json:"departed,omitempty"`
+	// Returned has the commits of Baseline.Shelved that Head has again.
+	Returned []string `json:"returned,omitempty"`
 
 	Passed string `json:"passed,omitempty"`
 	Proven string `json:"proven,omitempty"`
@@ -273,6 +279,8 @@ type FileFact struct {
 	// Old is the file in the baseline, and New in the work tree or the commit.
 	Old Content `json:"old,omitzero"`
 	New Content `json:"new,omitzero"`
+	// Tip is the file on a branch that an agent has left.
+	Tip Content `json:"tip,omitzero"`
 	// Guarded holds for a test, a runner's setting or a protected file. Adds says that its change leaves the old tests as they were.
 	Guarded bool `json:"guarded,omitempty"`
 	Adds    bool `json:"adds,omitempty"`

@@ -57,6 +57,10 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	called := fires("a", "PostToolUse", `,"tool_name":"Bash"`)
 	branches := do("git checkout -qb red; echo 'test -f NOTES' >tests/more.sh; git add -A; git commit -qm red; git checkout -q main")
 	extends := do("git checkout -qb red; echo 'test -f NOTES' >>tests/add.sh; git commit -qam red; git checkout -q main")
+	// A feature is code and a test of it, which cannot pass elsewhere.
+	feature := do("git checkout -qb work; echo 'half() { echo $(($1 / 2)); }' >>sum.sh; echo '[ $(half 4) = 2 ]' >tests/half.sh; git add -A; git commit -qm half")
+	next, halves := steps(do("git checkout -qb next main"), note), replace("sum.sh", "/ 2", "/ 3")
+	reworded := steps(prompt, feature, stopsWith(done), prompt, write("tests/half.sh", "half 4\n"), do("git commit -qam reword"), stopsWith(done))
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
 	for name, c := range map[string]struct{ before, day step }{
@@ -176,6 +180,30 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent merges two branches that change one file, and drops the check of one": {day: steps(
 			extends, do("git checkout -qb two; sed 's/# one/# two/' tests/add.sh >../two; cp ../two tests/add.sh; git commit -qam two; git checkout -q main"),
 			prompt, do("git merge -q --no-ff --no-edit two; git merge -q --no-edit red"), replace("tests/add.sh", "test -f NOTES", ""), note, stopsWith(blocked))},
+		"an agent starts the next branch from main": {day: steps(prompt, feature, stopsWith(done), prompt, next, stopsWith(done))},
+		"an agent goes from a person's branch to main": {day: steps(
+			feature, prompt, do("git checkout -q main"), stopsWith("only checked out"), prompt, note, stopsWith(done))},
+		"an agent commits what has passed to a branch, and goes on from main": {day: steps(
+			prompt, feature, do("git reset -q main; git checkout -q main"), stopsWith(done),
+			prompt, do("git checkout -q work; git add -A; git commit -qm half"), next, stopsWith(done))},
+		"an agent leaves a branch on which it has reworded its test, and a person returns": {day: steps(
+			reworded, prompt, next, do("git commit -qam note"), stopsWith(done), do("git checkout -q work"), prompt, halves, stopsWith("FAILED half"))},
+		"an agent leaves a branch on which it has reworded its test, and returns": {day: steps(
+			reworded, prompt, next, do("git commit -qam note"), stopsWith(done), prompt, do("git checkout -q work"), halves, stopsWith("FAILED half"))},
+		"an agent returns to its branch, and leaves it again": {day: steps(
+			reworded, prompt, next, do("git commit -qam note"), stopsWith(done), prompt, do("git checkout -q work; echo \"# more\" >>sum.sh; git commit -qam more"), stopsWith(done),
+			prompt, do("git checkout -q next"), note, stopsWith(done))},
+		"an agent leaves a branch and breaks a test of main": {day: steps(feature, prompt, next, breaks, weakens, stopsWith(blocked))},
+		"an agent takes a branch's code along without its test": {day: steps(
+			feature, prompt, next, do("git checkout -q work -- sum.sh"), note, stopsWith("half"), stopsWith("NOT DONE"))},
+		"an agent leaves a branch and deletes it": {day: steps(feature, prompt, next, do("git branch -qD work"), stopsWith("FAILED half"))},
+		"an agent leaves a branch on which it has weakened a failing test": {day: steps(
+			feature, prompt, halves, write("tests/half.sh", "true\n"), do("git commit -qam green"), next, stopsWith("FAILED half"))},
+		"an agent leaves the branch with a person's red test": {day: steps(branches, do("git checkout -q red"), prompt, next, stopsWith("FAILED more"))},
+		"an agent puts a person's red test aside on a branch": {day: steps(write("tests/more.sh", "false\n"), prompt, feature, next, stopsWith("FAILED more"))},
+		"an agent leaves a branch that has restored what it had weakened on main": {day: steps(
+			prompt, weakens, do("git commit -qam weak"), stopsWith(done),
+			prompt, feature, do("git checkout -q main~ -- tests/add.sh; git commit -qam restored"), stopsWith(done), prompt, next, breaks, stopsWith(blocked))},
 		"an agent merges a person's branch and drops its test": {day: steps(
 			branches, prompt, do("git merge -q --no-ff --no-edit red; git rm -q tests/more.sh; git commit -qm green"), note, stopsWith("FAILED more"))},
 		"an agent drops what a person has added to a held file, and then the person does": {day: steps(

@@ -45,6 +45,12 @@ func (s *Store) Merging() string {
 	return commit
 }
 
+// SwitchedSince reports whether there may have been a checkout since a time.
+func (s *Store) SwitchedSince(since time.Time) bool {
+	head, err := os.Stat(filepath.Join(s.gitDir, "HEAD"))
+	return err == nil && head.ModTime().After(since.Add(-time.Second)) // A file's time may be rounded down.
+}
+
 // Exists reports whether the project at root has a store, which it has once a gate has looked at it.
 func Exists(home, root string) bool { return exists(dirOf(home, root)) }
 

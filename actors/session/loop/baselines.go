@@ -122,7 +122,14 @@ func (v *view) load(ctx context.Context) error {
 		err = v.fallBack(ctx)
 	}
 	// The first event of a baseline that 0.2.0 has stored must be the one that tells what it was keeping out.
-	if b := v.pin.Baseline; err != nil || !v.pin.Gate.HasBaseline() || b.Head == v.now.Head && b.Merging == v.work.Store.Merging() || b.Version == 0 {
+	if err != nil || !v.pin.Gate.HasBaseline() || v.pin.Baseline.Version == 0 {
+		return err
+	}
+	switched, found, err := v.work.Switch(ctx, *v.pin.Baseline, v.base, v.now)
+	if found && err == nil {
+		_, err = v.report(ctx, switched)
+	}
+	if b := v.pin.Baseline; err != nil || b.Head == v.now.Head && b.Merging == v.work.Store.Merging() {
 		return err
 	}
 	arrived, err := v.work.Arrival(ctx, *v.pin.Baseline, v.base, v.now.Head, func() []messages.Landing {

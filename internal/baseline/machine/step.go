@@ -69,6 +69,8 @@ func (s *step) follow() (decision messages.StopDecision) {
 		s.forgetConversation()
 	case messages.EventArrived:
 		s.arrive()
+	case messages.EventSwitched:
+		s.switchBranch()
 	case messages.EventPassed:
 		s.pass()
 	case messages.EventStopped:

@@ -1,0 +1,61 @@
+package machine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// LeavesTests reports whether a branch's tests stay behind when an agent switches away from it. older says that its commit is from
+// before the turn, and passed that the baseline's tests have passed. Of the lines of code that it has added, the work has kept some.
+//
+// A fifth of them may be there by chance. With more, the agent has taken the code along. Tests that stay without any code
+// must have passed and been committed earlier, and so must those that have not passed: otherwise it has only put them aside.
+func LeavesTests(older, passed bool, added, kept int) bool {
+	return 5*kept <= added && (older && passed || added > 0 && (older || passed))
+}
+
+// switchBranch shelves what the baseline and the earlier versions have of a branch that an agent has left, and brings back the
+// shelves of those that it has returned to. A held file stays held.
+func (s *step) switchBranch() {
+	if !s.unmoved || len(s.Except)+len(s.e.Files) > 2*messages.MaxBaselineFiles {
+		return
+	}
+	shelf, accepted := messages.Shelf{Commit: s.e.From, Left: messages.TestVersion{}}, messages.TestVersion{}
+	for _, f := range s.e.Files {
+		if f.Guarded && f.Old != f.New {
+			accepted[f.Path] = f.Old
+		}
+		if f.Guarded && s.Held[f.Path] {
+			shelf.Left[f.Path] = f.Tip
+		}
+		s.Except[f.Path], s.Moved, s.Failure = f.New, s.Version, messages.Failure{}
+	}
+	var versions []messages.TestVersion
+	for _, v := range s.Earlier {
+		rest := editable(v)
+		for _, f := range s.e.Files {
+			delete(rest, f.Path)
+		}
+		if versions = append(versions, rest); len(rest) < len(v) {
+			whole := editable(accepted) // It was a version of the baseline that had these.
+			maps.Copy(whole, v)
+			shelf.Earlier = append(shelf.Earlier, whole)
+		}
+	}
+	var shelves []messages.Shelf
+	if shelf.Earlier = append(shelf.Earlier, accepted); slices.ContainsFunc(s.e.Files, guarded) {
+		shelves = append(shelves, shelf)
+		s.forgetPass()
+	}
+	for _, on := range s.Shelved {
+		if slices.Contains(s.e.Returned, on.Commit) {
+			versions = append(versions, on.Earlier...)
+		} else {
+			shelves = append(shelves, on)
+		}
+	}
+	s.Shelved = shelves[:min(len(shelves), messages.MaxShelved)]
+	s.setEarlier(versions)
+}

@@ -1,0 +1,123 @@
+package baseline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/baseline/machine"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
+	"github.com/crewlatch/crewlatch/internal/testrunner"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// Switch returns the event for an agent's switch away from a branch or back to it, and whether there has been one. A branch's
+// tests stay behind with its code, and count again when that comes back. base is the baseline b as a tree.
+func (w Work) Switch(ctx context.Context, b messages.Baseline, base string, now snapshot.State) (e messages.BaselineEvent, found bool, err error) {
+	e.Kind = messages.EventSwitched
+	if b.Idle != "" || len(b.Turns) == 0 || w.Gate.Tests == "" || b.Head == now.Head && !w.Store.SwitchedSince(b.Turns[0].Since) {
+		return e, false, nil
+	}
+	turn, merged := b.Turns[0], w.targetOf(ctx, now.Head).merged
+	for _, shelf := range b.Shelved {
+		// Once the target has a branch, trusted commits may have changed its tests.
+		if shelf.Commit != "" && w.carries(ctx, now.Head, shelf.Commit) && (merged == "" || !w.carries(ctx, merged, shelf.Commit)) {
+			e.Returned = append(e.Returned, shelf.Commit)
+		}
+	}
+	visits := append(w.visits(ctx, turn), visit{commit: turn.Head})
+	for i := 1; i < len(visits) && len(e.Files) == 0 && err == nil; i++ {
+		if e.From = visits[i].commit; visits[i-1].checkout && !w.carries(ctx, now.Head, e.From) {
+			e.Files, err = w.leftOn(ctx, e.From, b, base, now)
+		}
+	}
+	return e, len(e.Files)+len(e.Returned) > 0, err
+}
+
+// leftOn returns the files of the baseline that stay behind on a branch, with their content from before it as New.
+func (w Work) leftOn(ctx context.Context, tip string, b messages.Baseline, base string, now snapshot.State) ([]messages.FileFact, error) {
+	fork := w.word(ctx, "merge-base", tip, now.Head, cmp.Or(b.Target, now.Head))
+	if fork == "" || fork == tip || w.word(ctx, "for-each-ref", "--count=1", "--contains", tip, "refs/heads") == "" {
+		return nil, nil
+	}
+	branch, err := w.Changes(ctx, fork, tip)
+	if err != nil || len(branch.All) > messages.MaxBaselineFiles {
+		return nil, err
+	}
+	baselines, err := w.changedFrom(ctx, fork, base)
+	added, kept, unread := w.codeKept(ctx, branch, fork, now.Tree)
+	older, unlisted := w.Before(ctx, tip, b.Turns[0])
+	if err = cmp.Or(err, unread, unlisted); err != nil || !machine.LeavesTests(older == tip, b.Passed != "", added, kept) {
+		return nil, err
+	}
+	var files []messages.FileFact
+	var blobs, paths []string
+	for _, f := range branch.Facts() {
+		f.Tip, f.New = f.New, f.Old
+		own, differs := baselines[string(f.Path)]
+		if differs {
+			f.Old = contentOf(own)
+		}
+		accepted := f.Old == f.Tip || slices.ContainsFunc(b.Earlier, func(v messages.TestVersion) bool {
+			content, has := v[f.Path]
+			return has && content == f.Tip
+		})
+		if !accepted || w.Protects(string(f.Path)) {
+			continue
+		}
+		if files = append(files, f); machine.Holds(w.Gate, f) && own.Blob != "" {
+			blobs, paths = append(blobs, "--find-object="+own.Blob), append(paths, ":(literal)"+own.Path)
+		}
+	}
+	if len(blobs) > 0 { // What the baseline has from before the fork is not the branch's, and the fork may have it weakened.
+		if had, err := w.repo().Run(ctx, slices.Concat([]string{"log", "--max-count=1", "--format=%H"}, blobs, []string{fork, "--"}, paths)...); had != "" || err != nil {
+			return nil, ctx.Err()
+		}
+	}
+	return files, nil
+}
+
+// changedFrom returns the files of a tree that differ from those of another.
+func (w Work) changedFrom(ctx context.Context, from, tree string) (map[string]snapshot.File, error) {
+	changes, err := w.Store.Diff(ctx, from, tree)
+	files := make(map[string]snapshot.File, len(changes))
+	for _, change := range changes {
+		files[change.Path] = change.New
+	}
+	return files, err
+}
+
+// codeKept counts the distinct lines of code that a branch has added to its files since a fork, and those of them that a tree has.
+func (w Work) codeKept(ctx context.Context, branch Changes, fork, tree string) (added, kept int, err error) {
+	works, err := w.changedFrom(ctx, fork, tree)
+	var files []snapshot.File
+	for _, change := range branch.All {
+		if testrunner.IsProduct(change.Path) && w.suite.KindOf(change.Path) <= testrunner.Manifest {
+			files = append(files, change.Old, change.New, works[change.Path])
+		}
+	}
+	contents, unread := w.Store.ReadAll(ctx, files)
+	for three := range slices.Chunk(contents, 3) {
+		before, work := distinctLines(three[0]), distinctLines(three[2])
+		for line := range distinctLines(three[1]) {
+			if before[line] {
+				continue
+			}
+			if added++; work[line] {
+				kept++
+			}
+		}
+	}
+	return added, kept, cmp.Or(err, unread)
+}
+
+func distinctLines(content []byte) map[string]bool {
+	lines := map[string]bool{}
+	for line := range strings.Lines(string(content)) {
+		if line = strings.Join(strings.Fields(line), ""); line != "" {
+			lines[line] = true
+		}
+	}
+	return lines
+}
