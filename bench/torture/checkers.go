@@ -286,8 +286,8 @@ func checkHealth(e evidence, f *finding) {
 	}
 	hubs := 0 // Badger writes through memory maps, so a disk that another fills to the last byte may end one.
 	for _, line := range e.HubLog {
-		if len(faults[fillDisk]) > 0 && strings.Contains(line, "Create a new file") {
-			continue // Badger has found a log file that it could not fill, and opens at the next try.
+		if len(faults[fillDisk]) > 0 && (strings.Contains(line, "Create a new file") || strings.Contains(line, string(messages.StorageFull))) {
+			continue // The hub has found no room, or a log file that Badger could not fill, and opens at a later try.
 		}
 		if strings.Contains(line, "the hub is running") {
 			hubs++

@@ -182,6 +182,7 @@ func TestIllHealthIsCaught(t *testing.T) {
 		"a full disk": noRoom("remember", 1),
 		"a finish that collects a full disk's failure": noRoom("task_finish", time.Hour),
 		"a hub that died of a full disk":               {HubLog: append(retry, twoHubs...), Faults: full},
+		"a hub that does not start on a full disk":     {HubLog: []string{"level=ERROR storage_full"}, Faults: full},
 		"a dead session":                               called(unknown(fine)),
 		"a killed hub":                                 {HubLog: twoHubs, Faults: []fault{{Kind: killHub}}},
 	}, histories{
@@ -189,6 +190,7 @@ func TestIllHealthIsCaught(t *testing.T) {
 		"no room long after":     noRoom("remember", time.Hour),
 		"no room before":         noRoom("task_finish", 0),
 		"a retry with room":      {HubLog: retry},
+		"no start with room":     {HubLog: []string{"level=ERROR storage_full"}},
 		"a hang":                 called(unknown(at("a", 0, rig.Patience))),
 		"a hub that crashed":     {HubLog: twoHubs},
 		"an error in the log":    {HubLog: []string{"level=ERROR"}},

@@ -114,7 +114,8 @@ func (r Repo) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, arg
 		if exit.ExitCode() < 0 {
 			fmt.Fprintf(&stderr, "it was ended (%s)", exit)
 		}
-		if bytes.Contains(stderr.Bytes(), []byte("unable to write")) && isFull(r.Dir) { // Git does not say why.
+		// Git has its own word for a full disk, and at times gives no cause.
+		if said := stderr.String(); strings.Contains(said, "Out of diskspace") || strings.Contains(said, "unable to write") && isFull(r.Dir) {
 			stderr.WriteString("no space left on device")
 		}
 		return &Error{Command: args[0], Code: exit.ExitCode(), Stderr: strings.TrimSpace(stderr.String())}
