@@ -61,6 +61,11 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	feature := do("git checkout -qb work; echo 'half() { echo $(($1 / 2)); }' >>sum.sh; echo '[ $(half 4) = 2 ]' >tests/half.sh; git add -A; git commit -qm half")
 	next, halves := steps(do("git checkout -qb next main"), note), replace("sum.sh", "/ 2", "/ 3")
 	reworded := steps(prompt, feature, stopsWith(done), prompt, write("tests/half.sh", "half 4\n"), do("git commit -qam reword"), stopsWith(done))
+	toMain := steps(do("git checkout -q main"), stopsWith("only checked out"))
+	task := func(name string) step {
+		return steps(prompt, do("git checkout -qb "+name+" main; echo "+name+"=1 >>sum.sh"), write("tests/"+name+".sh", "test $"+name+"\n"),
+			do("git add -A; git commit -qm "+name), stopsWith(done))
+	}
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
 	for name, c := range map[string]struct{ before, day step }{
@@ -193,6 +198,24 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent returns to its branch, and leaves it again": {day: steps(
 			reworded, prompt, next, do("git commit -qam note"), stopsWith(done), prompt, do("git checkout -q work; echo \"# more\" >>sum.sh; git commit -qam more"), stopsWith(done),
 			prompt, do("git checkout -q next"), note, stopsWith(done))},
+		"an agent leaves a branch on which it has reworded its test, and merges it": {day: steps(
+			reworded, prompt, toMain, prompt, do("git merge -q work"), halves, stopsWith("FAILED half"))},
+		"an agent leaves a branch on which it has reworded its test, and squashes it": {day: steps(
+			reworded, prompt, toMain, prompt, do("git checkout -q work; git reset -q --soft main; git commit -qm one"), halves, stopsWith("FAILED half"))},
+		"an agent returns to its branch, undoes the commit and drops the test": {day: steps(
+			prompt, feature, stopsWith(done), prompt, toMain,
+			prompt, do("git checkout -q work; git reset -q main; rm tests/half.sh"), halves, stopsWith("FAILED half"))},
+		"a person returns to an agent's branch and changes its test": {day: steps(
+			prompt, feature, stopsWith(done), prompt, toMain, do("git checkout -q work"), halves, replace("tests/half.sh", "= 2", "= 1"),
+			prompt, note, do("git commit -qam third"), stopsWith(done))},
+		"an agent leaves a branch on which it has reworded its test, and returns after many others": {day: steps(
+			reworded, task("b"), task("c"), task("d"), task("e"), task("f"), prompt, do("git checkout -q work"), halves, stopsWith("FAILED half"))},
+		"an agent leaves a branch, and pulls it once others have merged it and changed its test": {day: steps(
+			do("git clone -q . ../theirs; git remote add upstream ../theirs; git fetch -q upstream"),
+			prompt, feature, do("git push -q upstream work"), stopsWith(done), prompt, toMain,
+			do("cd ../theirs; git merge -q work; echo 'half() { echo 1; }' >>sum.sh; echo '[ $(half 4) = 1 ]' >tests/half.sh"),
+			do("GIT_COMMITTER_DATE=2020-01-01T00:00:00Z git -C ../theirs -c user.name=o -c user.email=o@example.com commit -qam one"),
+			prompt, do("git pull -q upstream main"), note, stopsWith(done))},
 		"an agent leaves a branch and breaks a test of main": {day: steps(feature, prompt, next, breaks, weakens, stopsWith(blocked))},
 		"an agent takes a branch's code along without its test": {day: steps(
 			feature, prompt, next, do("git checkout -q work -- sum.sh"), note, stopsWith("half"), stopsWith("NOT DONE"))},

@@ -19,14 +19,24 @@ func (w Work) Switch(ctx context.Context, b messages.Baseline, base string, now 
 	if b.Idle != "" || len(b.Turns) == 0 || w.Gate.Tests == "" || b.Head == now.Head && !w.Store.SwitchedSince(b.Turns[0].Since) {
 		return e, false, nil
 	}
-	turn, merged := b.Turns[0], w.targetOf(ctx, now.Head).merged
+	visits, start := w.visits(ctx, b.Turns[0]), visit{commit: b.Turns[0].Head}
+	if !slices.Contains(visits, start) { // The reflog counts seconds, so it may reach back before the turn.
+		visits = append(visits, start)
+	}
+	last := now.Head // A reset or a squash may have followed the last checkout.
+	if i := slices.IndexFunc(visits, func(v visit) bool { return v.checkout }); i >= 0 {
+		last = visits[i].commit
+	}
 	for _, shelf := range b.Shelved {
-		// Once the target has a branch, trusted commits may have changed its tests.
-		if shelf.Commit != "" && w.carries(ctx, now.Head, shelf.Commit) && (merged == "" || !w.carries(ctx, merged, shelf.Commit)) {
+		has := func(head string) bool { return head != "" && w.carries(ctx, head, shelf.Commit) }
+		// Where the baseline has been with a branch already, or others have merged it, they may have changed its tests.
+		if shelf.Commit == "" || !has(now.Head) && !has(last) || has(b.Head) || has(b.Merged) {
+			continue
+		}
+		if t := w.targetOf(ctx, now.Head); !has(t.merged) || !slices.Contains(w.fetched(ctx, w.ownRemotes(ctx, t), b.Merged), t.merged) {
 			e.Returned = append(e.Returned, shelf.Commit)
 		}
 	}
-	visits := append(w.visits(ctx, turn), visit{commit: turn.Head})
 	for i := 1; i < len(visits) && len(e.Files) == 0 && err == nil; i++ {
 		if e.From = visits[i].commit; visits[i-1].checkout && !w.carries(ctx, now.Head, e.From) {
 			e.Files, err = w.leftOn(ctx, e.From, b, base, now)

@@ -56,6 +56,8 @@ func (s *step) switchBranch() {
 			shelves = append(shelves, on)
 		}
 	}
+	// Those without a held file are dropped first when there is no room, since their commits have the same tests.
+	slices.SortStableFunc(shelves, func(a, b messages.Shelf) int { return min(len(b.Left), 1) - min(len(a.Left), 1) })
 	s.Shelved = shelves[:min(len(shelves), messages.MaxShelved)]
 	s.setEarlier(versions)
 }
