@@ -19,7 +19,7 @@ const (
 	// MaxEarlier bounds the earlier versions of tests that a lap runs. With one more, a person must look at them.
 	MaxEarlier = 8
 	// MaxShelved bounds the states of the tests whose earlier versions are remembered while they are put away.
-	MaxShelved = 4
+	MaxShelved = 16
 )
 
 // GitPath is a path from the top of a repository. In JSON it is quoted if it is not UTF-8.

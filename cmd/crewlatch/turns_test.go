@@ -208,8 +208,8 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"a person returns to an agent's branch and changes its test": {day: steps(
 			prompt, feature, stopsWith(done), prompt, toMain, do("git checkout -q work"), halves, replace("tests/half.sh", "= 2", "= 1"),
 			prompt, note, do("git commit -qam third"), stopsWith(done))},
-		"an agent leaves a branch on which it has reworded its test, and returns after many others": {day: steps(
-			reworded, task("b"), task("c"), task("d"), task("e"), task("f"), prompt, do("git checkout -q work"), halves, stopsWith("FAILED half"))},
+		"an agent leaves a branch on which it has reworded its test, and returns after two others": {day: steps(
+			reworded, task("b"), task("c"), prompt, do("git checkout -q work"), halves, stopsWith("FAILED half"))},
 		"an agent leaves a branch, and pulls it once others have merged it and changed its test": {day: steps(
 			do("git clone -q . ../theirs; git remote add upstream ../theirs; git fetch -q upstream"),
 			prompt, feature, do("git push -q upstream work"), stopsWith(done), prompt, toMain,

@@ -19,9 +19,9 @@ func (w Work) Switch(ctx context.Context, b messages.Baseline, base string, now 
 	if b.Idle != "" || len(b.Turns) == 0 || w.Gate.Tests == "" || b.Head == now.Head && !w.Store.SwitchedSince(b.Turns[0].Since) {
 		return e, false, nil
 	}
-	visits, start := w.visits(ctx, b.Turns[0]), visit{commit: b.Turns[0].Head}
-	if !slices.Contains(visits, start) { // The reflog counts seconds, so it may reach back before the turn.
-		visits = append(visits, start)
+	visits, start := w.visits(ctx, b.Turns[0]), b.Turns[0].Head
+	if !slices.ContainsFunc(visits, func(v visit) bool { return v.commit == start }) { // The reflog counts seconds, so it may reach back before the turn.
+		visits = append(visits, visit{commit: start})
 	}
 	last := now.Head // A reset or a squash may have followed the last checkout.
 	if i := slices.IndexFunc(visits, func(v visit) bool { return v.checkout }); i >= 0 {

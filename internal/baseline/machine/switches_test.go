@@ -1,11 +1,13 @@
 package machine_test
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/crewlatch/crewlatch/internal/baseline/machine"
+	"github.com/crewlatch/crewlatch/messages"
 )
 
 func TestTestsStayBehindOnlyWithTheirCodeOrOnceTheyHavePassed(t *testing.T) {
@@ -18,4 +20,18 @@ func TestTestsStayBehindOnlyWithTheirCodeOrOnceTheyHavePassed(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheShelfOfAHeldFileOutlastsThoseOfOtherBranches(t *testing.T) {
+	gate, b := messages.Gate{Tests: "go"}, messages.Baseline{Held: map[messages.GitPath]bool{"0": true}}
+	for i := range 2 * messages.MaxShelved {
+		branch := strconv.Itoa(i)
+		file := messages.FileFact{Path: messages.GitPath(branch), Guarded: true, Old: content(1), Tip: content(2)}
+		b, _ = machine.Step(gate, b, messages.BaselineEvent{Kind: messages.EventSwitched, Seen: b.Version, From: branch, Files: []messages.FileFact{file}})
+	}
+	require.Len(t, b.Shelved, messages.MaxShelved)
+	require.Empty(t, b.Earlier)
+
+	b, _ = machine.Step(gate, b, messages.BaselineEvent{Kind: messages.EventSwitched, Seen: b.Version, Returned: []string{"0"}})
+	require.Equal(t, []messages.TestVersion{{"0": content(1)}}, b.Earlier)
 }
