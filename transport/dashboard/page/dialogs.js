@@ -49,10 +49,11 @@ export async function perform(what, route, request) {
 }
 
 export function confirmed(question, consequence, verb) {
-  const dialog = $('#confirm');
+  // Each question has a dialog of its own, since a browser may announce the closing of one after the next has opened.
+  const dialog = $('#confirm').cloneNode();
+  $('#confirm').replaceWith(dialog);
   draw(dialog, [h('h2', { id: 'question' }, readable(question)), h('p.soft', { id: 'consequence' }, readable(consequence)),
     h('div.actions', button('', 'Go back', () => dialog.close(), { autofocus: true }), button('.primary', verb, () => dialog.close('yes')))]);
-  dialog.returnValue = '';
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes'), { once: true }));
 }

@@ -96,8 +96,14 @@ async function check() {
   await page.keyboard.press("4");
   await button("Break the lock on CHANGELOG.md").press("Enter");
   await shot("dialog", { fullPage: false });
-  await page.keyboard.press("Escape");
-  await confirm(button("Break the lock on cart.js"));
+  // A busy browser may ask the next question before it has announced that the last was dismissed.
+  await page.locator("#confirm[open]").evaluate((question) => new Promise((announced) => {
+    question.addEventListener("close", () => announced());
+    question.close();
+    document.querySelector('[aria-label="Break the lock on cart.js"]').click();
+  }));
+  await press(button("Break the lock", "#confirm"));
+  await sees("#toast", "Broke the lock of builder.");
   assert.equal((await granted).by, "tester");
   assert.match((await builder("mesh_inbox")).messages.at(-1).content, /cart.js was broken by dashboard/);
   assert.equal((await tester("mesh_lock", { file_path: file("CHANGELOG.md") })).by, "reviewer");
