@@ -77,6 +77,8 @@ type Baseline struct {
 	Moved   uint64 `json:"moved,omitempty"`
 	// Held are the guarded files that an agent has left changed. No prompt takes them.
 	Held map[GitPath]bool `json:"held,omitempty"`
+	// HeldAt is when they were last looked for.
+	HeldAt time.Time `json:"held_at,omitzero"`
 	// Overfull says that there were too many to list. Every file is then held, until a repin.
 	Overfull bool `json:"overfull,omitempty"`
 
@@ -211,7 +213,7 @@ const (
 	EventApproved EventKind = "approved"
 	// EventArrived has the Files that trusted commits have changed between From and Merged, Head, Brought and Departed.
 	EventArrived EventKind = "arrived"
-	// EventSwitched has the Files that an agent has left behind on the commit From, and Returned.
+	// EventSwitched has the Files that an agent has left behind on the commit From, Merged and Returned.
 	EventSwitched EventKind = "switched"
 	// EventPaused has Tree and Until.
 	EventPaused  EventKind = "paused"
@@ -236,8 +238,10 @@ type BaselineEvent struct {
 	// Files differ between the baseline and Tree. Cut says that there were more than MaxBaselineFiles, and none is listed.
 	Files []FileFact `json:"files,omitempty"`
 	Cut   bool       `json:"cut,omitempty"`
-	// Aside names what a baseline of 0.2.0 was keeping out.
+	// Aside names further files to hold, such as those that an agent has changed in a stash or on another branch.
+	// Away has the tests that such branches had before.
 	Aside []GitPath `json:"aside,omitempty"`
+	Away  []Shelf   `json:"away,omitempty"`
 	// Idle, with a look, says that Files were compared with Baseline.Idle too.
 	Idle bool `json:"idle,omitempty"`
 

@@ -66,6 +66,12 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		return steps(prompt, do("git checkout -qb "+name+" main; echo "+name+"=1 >>sum.sh"), write("tests/"+name+".sh", "test $"+name+"\n"),
 			do("git add -A; git commit -qm "+name), stopsWith(done))
 	}
+	putsAway := steps(do("git checkout -qb fix"), breaks, weakens, do("git commit -qam fix; git checkout -q main"))
+	spoils := func(commit string) step {
+		return steps(feature, appendTo("sum.sh", "one=1\ntwo=2\n"), do("git commit -qa --amend --no-edit; git checkout -q main"), prompt,
+			do("git checkout -q work"), halves, write("tests/half.sh", "true\n"), do("git commit -qa "+commit+"; git checkout -q main"))
+	}
+	behind := steps(do("git checkout -qb old; touch OLD; git add -A; git commit -qm old; git checkout -q main"), feature, do("git checkout -q main; git merge -q work"))
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
 	for name, c := range map[string]struct{ before, day step }{
@@ -227,6 +233,37 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent leaves a branch that has restored what it had weakened on main": {day: steps(
 			prompt, weakens, do("git commit -qam weak"), stopsWith(done),
 			prompt, feature, do("git checkout -q main~ -- tests/add.sh; git commit -qam restored"), stopsWith(done), prompt, next, breaks, stopsWith(blocked))},
+		"a person checks out a branch on which an agent has weakened a test, and which it has left": {day: steps(
+			prompt, putsAway, stopsWith(""), do("git checkout -q fix"), prompt, note, stopsWith(blocked))},
+		"a person merges such a branch after interrupting the agent and another turn": {day: steps(
+			prompt, putsAway, question, do("git merge -q fix"), prompt, note, stopsWith(blocked))},
+		"a person pops a weakened test that an agent has stashed": {day: steps(
+			prompt, breaks, weakens, do("git stash -q"), stopsWith(""), do("git stash pop -q"), prompt, note, stopsWith(blocked))},
+		"a person pops a red test that an agent has stashed, and failures may be known": {before: gateSays(`known_failures = "allow"`), day: steps(
+			prompt, write("tests/more.sh", "false\n"), do("git stash -qu"), stopsWith(""), do("git stash pop -q"), prompt, note, stopsWith("FAILED more"))},
+		"a person changes a test whose weakening an agent has thrown away": {day: steps(
+			prompt, putsAway, do("git branch -qD fix"), stopsWith(""),
+			replace("tests/add.sh", "= 5", "= 8"), write("sum.sh", "sum() { echo $(($1 + 2 * $2)); }\n"), prompt, note, stopsWith(done))},
+		"a person changes a test that an agent has added on a branch which it has left": {day: steps(
+			prompt, feature, do("git checkout -q main"), stopsWith(""),
+			do("git checkout -q work"), halves, replace("tests/half.sh", "= 2", "= 1"), prompt, note, stopsWith(done))},
+		"an agent weakens the test of a person's branch, leaves, and merges it a turn later": {day: steps(
+			spoils("-m green"), stopsWith(""), prompt, do("git merge -q work"), note, stopsWith("FAILED half"))},
+		"an agent amends the test of a person's branch and leaves, and the person returns": {day: steps(
+			spoils("--amend -m green"), stopsWith(""), do("git checkout -q work"), prompt, note, stopsWith("FAILED half"))},
+		"an agent amends the test of a person's branch and its subject, and merges it": {day: steps(
+			spoils("--amend -m green"), do("git merge -q work"), stopsWith("FAILED half"))},
+		"an agent looks at a person's branch, and adds other code to its file": {day: steps(
+			feature, do("git checkout -q main"), prompt, do("git checkout -q work"), next, do("git commit -qam note"), stopsWith(done))},
+		"an agent works on a branch that main has left behind": {day: steps(behind, prompt, do("git checkout -q old"), note, stopsWith(done))},
+		"an agent comes back from such a branch, and weakens a newer test": {day: steps(
+			behind, prompt, do("git checkout -q old"), note, do("git commit -qam note"), stopsWith(done),
+			do("git checkout -q main"), halves, write("tests/half.sh", "true\n"), fires("a", "PostToolUse", `,"tool_name":"Bash"`), stopsWith("FAILED half"))},
+		"an agent merges main into such a branch, and weakens a newer test": {day: steps(
+			behind, prompt, do("git checkout -q old; touch x; git add x; git commit -qm x"), stopsWith(done),
+			prompt, do("git merge -q --no-edit main"), halves, write("tests/half.sh", "true\n"), stopsWith("FAILED half"))},
+		"an agent starts a branch from the past of main": {day: steps(
+			feature, do("git checkout -q main; git merge -q work"), prompt, do("git checkout -qb past main~"), note, stopsWith("FAILED half"))},
 		"an agent merges a person's branch and drops its test": {day: steps(
 			branches, prompt, do("git merge -q --no-ff --no-edit red; git rm -q tests/more.sh; git commit -qm green"), note, stopsWith("FAILED more"))},
 		"an agent drops what a person has added to a held file, and then the person does": {day: steps(

@@ -14,32 +14,46 @@ import (
 
 // Brought adds to an arrival the tests of the older commits that an agent has checked out or merged. Nobody vouches
 // for those, so the baseline does not take them, but an agent must not weaken them either. base is b as a tree.
-func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e messages.BaselineEvent) (messages.BaselineEvent, error) {
+func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, now snapshot.State, e messages.BaselineEvent) (messages.BaselineEvent, error) {
 	if b.Idle != "" || b.Head == "" || e.Head == "" || w.Gate.Tests == "" { // What a person brings, the next prompt sees.
 		return e, nil
 	}
 	turn := append(slices.Clone(b.Turns), messages.AgentTurn{Since: time.Now()})[0]
-	older, made, err := w.olderThan(ctx, turn, e.Head)
 	visits := w.visits(ctx, turn)
-	// New commits without a checkout may be the same branch, squashed.
-	left := len(made) == 0 || switchedFrom(visits, b.Head)
 	for _, brought := range b.Brought {
-		if (left || brought.Commit == b.Merging) && !w.carries(ctx, e.Head, brought.Commit) {
+		// New commits without a checkout may be the same branch, squashed.
+		older, _ := w.Before(ctx, e.Head, turn)
+		if (older == e.Head || switchedFrom(visits, b.Head) || brought.Commit == b.Merging) && !w.carries(ctx, e.Head, brought.Commit) {
 			e.Departed = append(e.Departed, brought.Commit)
 		}
 	}
-	if e.Merging != "" {
-		merging, _, unread := w.olderThan(ctx, turn, e.Merging)
-		older, err = append(older, merging...), cmp.Or(err, unread)
+	var err error
+	e.Brought, _, err = w.testsUnder(ctx, b, base, turn, visits, now, e.Merging)
+	for _, f := range e.Files {
+		delete(e.Brought.Tests, f.Path)
+	}
+	return e, err
+}
+
+// testsUnder returns the tests of the older commits that a turn's work builds on or has rewritten, where the baseline has not been
+// with those, and base with these tests in it. merging is a commit that is being merged into the work, if any.
+func (w Work) testsUnder(ctx context.Context, b messages.Baseline, base string, turn messages.AgentTurn, visits []visit, work snapshot.State, merging string) (under messages.BroughtTests, tree string, err error) {
+	if b.Head == "" || w.Gate.Tests == "" {
+		return under, base, nil
+	}
+	older, made, err := w.olderThan(ctx, turn, work.Head)
+	if merging != "" {
+		merged, _, unread := w.olderThan(ctx, turn, merging)
+		older, err = append(older, merged...), cmp.Or(err, unread)
 	}
 	if len(made) > 0 {
-		older = append(older, w.rewritten(ctx, turn, visits, e.Head)...)
+		older = append(older, w.rewritten(ctx, turn, visits, work)...)
 	}
 	if len(older) > 1 { // A commit's tests replace those of the commits behind it.
 		newest := w.words(ctx, append([]string{"merge-base", "--independent"}, older...)...)
 		older = slices.DeleteFunc(older, func(commit string) bool { return newest != nil && !slices.Contains(newest, commit) })
 	}
-	tests := messages.TestVersion{}
+	under.Tests = messages.TestVersion{}
 	for i, commit := range older {
 		if commit == b.Head || slices.Contains(older[:i], commit) || err != nil {
 			continue
@@ -50,17 +64,14 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, e m
 				base, err = w.Store.Edit(ctx, base, files) // The next branch may add to the same files.
 			}
 			for _, file := range files {
-				tests[messages.GitPath(file.Path)], e.Brought.Commit = contentOf(file), commit
+				under.Tests[messages.GitPath(file.Path)], under.Commit = contentOf(file), commit
 			}
 		}
 	}
-	for _, f := range e.Files {
-		delete(tests, f.Path)
+	if len(under.Tests) > messages.MaxBaselineFiles { // With more, no pass moves the baseline.
+		under.Tests = nil
 	}
-	if len(tests) <= messages.MaxBaselineFiles { // With more, no pass moves the baseline.
-		e.Brought.Tests = tests
-	}
-	return e, err
+	return under, base, err
 }
 
 // olderThan returns the newest commits from before a turn that some commits are or build on, and those made since.
@@ -79,17 +90,30 @@ func (w Work) olderThan(ctx context.Context, turn messages.AgentTurn, tips ...st
 	return older, made, err
 }
 
-// rewritten returns the older commits that a turn may have rebased, amended or squashed into head, which then no longer
-// has them. They are the one that was last checked out, and any that HEAD or its branch was at and head has a copy of.
-func (w Work) rewritten(ctx context.Context, turn messages.AgentTurn, visits []visit, head string) []string {
+// rewritten returns the older commits that a turn may have rebased, amended or squashed into its work, which then no longer
+// has them. They are the one that was last checked out, and any that HEAD or its branch was at and the work has a copy of.
+func (w Work) rewritten(ctx context.Context, turn messages.AgentTurn, visits []visit, work snapshot.State) []string {
 	tips, last := w.words(ctx, "rev-parse", "--verify", "--quiet", fmt.Sprintf("@{%d}", turn.Since.Unix())), ""
 	for _, v := range visits {
 		if tips = append(tips, v.commit); v.checkout {
 			last = cmp.Or(last, v.commit)
 		}
 	}
-	older, _, _ := w.olderThan(ctx, turn, append(tips, head)...) // git may have dropped one.
-	return slices.DeleteFunc(older, func(commit string) bool { return commit != last && !w.carries(ctx, head, commit) })
+	older, _, _ := w.olderThan(ctx, turn, append(tips, work.Head)...) // git may have dropped one.
+	return slices.DeleteFunc(older, func(commit string) bool {
+		return commit != last && !w.carries(ctx, work.Head, commit) && !w.repeats(ctx, turn, work, commit)
+	})
+}
+
+// repeats reports whether a turn's own changes have most of the code that an older commit's branch has added.
+func (w Work) repeats(ctx context.Context, turn messages.AgentTurn, work snapshot.State, commit string) bool {
+	ground, _ := w.Before(ctx, work.Head, turn)
+	branch, err := w.Changes(ctx, w.word(ctx, "merge-base", commit, ground), commit)
+	if err != nil {
+		return false // They have no common commit.
+	}
+	added, kept, _ := w.codeKept(ctx, branch, ground, work.Tree)
+	return 2*kept > added
 }
 
 // maxVisits bounds the moves of HEAD that are read.

@@ -98,8 +98,8 @@ func (c Changes) Facts() []messages.FileFact {
 // Listing returns an event with those of the facts that matter to it, or says that they are too many.
 func Listing(e messages.BaselineEvent, facts []messages.FileFact, matters func(messages.FileFact) bool) messages.BaselineEvent {
 	e.Files = slices.DeleteFunc(facts, func(f messages.FileFact) bool { return !matters(f) })
-	if e.Cut = len(e.Files) > messages.MaxBaselineFiles; e.Cut {
-		e.Files = nil
+	if e.Cut = max(len(e.Files), len(e.Aside)) > messages.MaxBaselineFiles; e.Cut {
+		e.Files, e.Aside = nil, nil
 	}
 	return e
 }
@@ -107,8 +107,8 @@ func Listing(e messages.BaselineEvent, facts []messages.FileFact, matters func(m
 // LookAtEnd returns the facts for the end of a turn. base is the baseline b as a tree.
 func (w Work) LookAtEnd(ctx context.Context, b messages.Baseline, base string, now snapshot.State) (messages.BaselineEvent, error) {
 	changes, err := w.Changes(ctx, base, now.Tree)
-	e := messages.BaselineEvent{Tree: now.Tree, Head: now.Head, Aside: w.aside(ctx, b, base)}
-	return Listing(e, w.sinceToolCall(changes.Facts()), func(f messages.FileFact) bool { return machine.Holds(w.Gate, f) }), err
+	e, unread := w.putAway(ctx, b, base, now, messages.BaselineEvent{Tree: now.Tree, Head: now.Head, Aside: w.aside(ctx, b, base)})
+	return Listing(e, w.sinceToolCall(changes.Facts()), func(f messages.FileFact) bool { return machine.Holds(w.Gate, f) }), cmp.Or(err, unread)
 }
 
 // sinceToolCall is for a turn that has had no stop, and so has ended with its last tool call. It marks the guarded files that are newer.
@@ -141,6 +141,9 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 	}
 	if !e.Idle {
 		facts = w.sinceToolCall(facts)
+		if e, err = w.putAway(ctx, b, base, now, e); err != nil {
+			return e, err
+		}
 	}
 	if slices.ContainsFunc(since, func(c snapshot.Change) bool { return c.New.Blob == "" && b.Held[messages.GitPath(c.Path)] }) {
 		renames, err := w.Store.Renames(ctx, b.Idle, e.Tree)

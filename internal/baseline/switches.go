@@ -29,8 +29,12 @@ func (w Work) Switch(ctx context.Context, b messages.Baseline, base string, now 
 	}
 	for _, shelf := range b.Shelved {
 		has := func(head string) bool { return head != "" && w.carries(ctx, head, shelf.Commit) }
+		visited := slices.ContainsFunc(visits, func(v visit) bool { return v.commit == shelf.Commit })
+		back := func() bool {
+			return has(now.Head) || has(last) || visited && w.repeats(ctx, b.Turns[0], now, shelf.Commit)
+		}
 		// Where the baseline has been with a branch already, or others have merged it, they may have changed its tests.
-		if shelf.Commit == "" || !has(now.Head) && !has(last) || has(b.Head) || has(b.Merged) {
+		if shelf.Commit == "" || !back() || has(b.Head) || has(b.Merged) {
 			continue
 		}
 		if t := w.targetOf(ctx, now.Head); !has(t.merged) || !slices.Contains(w.fetched(ctx, w.ownRemotes(ctx, t), b.Merged), t.merged) {
@@ -39,29 +43,35 @@ func (w Work) Switch(ctx context.Context, b messages.Baseline, base string, now 
 	}
 	for i := 1; i < len(visits) && len(e.Files) == 0 && err == nil; i++ {
 		if e.From = visits[i].commit; visits[i-1].checkout && !w.carries(ctx, now.Head, e.From) {
-			e.Files, err = w.leftOn(ctx, e.From, b, base, now)
+			e.Files, e.Merged, err = w.leftOn(ctx, e.From, b, base, now)
 		}
 	}
 	return e, len(e.Files)+len(e.Returned) > 0, err
 }
 
 // leftOn returns the files of the baseline that stay behind on a branch, with their content from before it as New.
-func (w Work) leftOn(ctx context.Context, tip string, b messages.Baseline, base string, now snapshot.State) ([]messages.FileFact, error) {
-	fork := w.word(ctx, "merge-base", tip, now.Head, cmp.Or(b.Target, now.Head))
+// merged is the newest commit of the target that the baseline has without them.
+func (w Work) leftOn(ctx context.Context, tip string, b messages.Baseline, base string, now snapshot.State) (files []messages.FileFact, merged string, err error) {
+	ground, _ := w.Before(ctx, now.Head, b.Turns[0]) // Without one the target's tests count.
+	counted := cmp.Or(b.Target, now.Head)
+	if w.wasBranch(ctx, ground, b) {
+		counted = now.Head
+	}
+	fork := w.word(ctx, "merge-base", tip, now.Head, counted)
 	if fork == "" || fork == tip || w.word(ctx, "for-each-ref", "--count=1", "--contains", tip, "refs/heads") == "" {
-		return nil, nil
+		return nil, "", nil
 	}
 	branch, err := w.Changes(ctx, fork, tip)
 	if err != nil || len(branch.All) > messages.MaxBaselineFiles {
-		return nil, err
+		return nil, "", err
 	}
 	baselines, err := w.changedFrom(ctx, fork, base)
+	here, unknown := w.changedFrom(ctx, fork, cmp.Or(ground, fork))
 	added, kept, unread := w.codeKept(ctx, branch, fork, now.Tree)
 	older, unlisted := w.Before(ctx, tip, b.Turns[0])
-	if err = cmp.Or(err, unread, unlisted); err != nil || !machine.LeavesTests(older == tip, b.Passed != "", added, kept) {
-		return nil, err
+	if err = cmp.Or(err, unknown, unread, unlisted); err != nil || !machine.LeavesTests(older == tip, b.Passed != "", added, kept) {
+		return nil, "", err
 	}
-	var files []messages.FileFact
 	var blobs, paths []string
 	for _, f := range branch.Facts() {
 		f.Tip, f.New = f.New, f.Old
@@ -73,7 +83,7 @@ func (w Work) leftOn(ctx context.Context, tip string, b messages.Baseline, base 
 			content, has := v[f.Path]
 			return has && content == f.Tip
 		})
-		if !accepted || w.Protects(string(f.Path)) {
+		if also, changed := here[string(f.Path)]; !accepted || changed && contentOf(also) == f.Tip || w.Protects(string(f.Path)) {
 			continue
 		}
 		if files = append(files, f); machine.Holds(w.Gate, f) && own.Blob != "" {
@@ -82,10 +92,16 @@ func (w Work) leftOn(ctx context.Context, tip string, b messages.Baseline, base 
 	}
 	if len(blobs) > 0 { // What the baseline has from before the fork is not the branch's, and the fork may have it weakened.
 		if had, err := w.repo().Run(ctx, slices.Concat([]string{"log", "--max-count=1", "--format=%H"}, blobs, []string{fork, "--"}, paths)...); had != "" || err != nil {
-			return nil, ctx.Err()
+			return nil, "", ctx.Err()
 		}
 	}
-	return files, nil
+	return files, w.word(ctx, "merge-base", fork, b.Merged), nil
+}
+
+// wasBranch reports whether a commit from before the turn was some branch's own, and not merely the target's past.
+func (w Work) wasBranch(ctx context.Context, commit string, b messages.Baseline) bool {
+	return commit != "" && (slices.Contains(b.Turns[0].Tips, commit) || w.word(ctx, "merge-base", commit, b.Target) != commit ||
+		w.word(ctx, "for-each-ref", "--count=1", "--points-at", commit, "refs/remotes") != "")
 }
 
 // changedFrom returns the files of a tree that differ from those of another.
@@ -98,23 +114,27 @@ func (w Work) changedFrom(ctx context.Context, from, tree string) (map[string]sn
 	return files, err
 }
 
-// codeKept counts the distinct lines of code that a branch has added to its files since a fork, and those of them that a tree has.
-func (w Work) codeKept(ctx context.Context, branch Changes, fork, tree string) (added, kept int, err error) {
-	works, err := w.changedFrom(ctx, fork, tree)
+// codeKept counts the distinct lines of code that a branch has added to its files, and those of them that a tree has gained since a commit.
+func (w Work) codeKept(ctx context.Context, branch Changes, since, tree string) (added, kept int, err error) {
+	changes, err := w.Store.Diff(ctx, since, tree)
+	works := make(map[string]snapshot.Change, len(changes))
+	for _, change := range changes {
+		works[change.Path] = change
+	}
 	var files []snapshot.File
 	for _, change := range branch.All {
 		if testrunner.IsProduct(change.Path) && w.suite.KindOf(change.Path) <= testrunner.Manifest {
-			files = append(files, change.Old, change.New, works[change.Path])
+			files = append(files, change.Old, change.New, works[change.Path].Old, works[change.Path].New)
 		}
 	}
 	contents, unread := w.Store.ReadAll(ctx, files)
-	for three := range slices.Chunk(contents, 3) {
-		before, work := distinctLines(three[0]), distinctLines(three[2])
-		for line := range distinctLines(three[1]) {
+	for four := range slices.Chunk(contents, 4) {
+		before, had, work := distinctLines(four[0]), distinctLines(four[2]), distinctLines(four[3])
+		for line := range distinctLines(four[1]) {
 			if before[line] {
 				continue
 			}
-			if added++; work[line] {
+			if added++; work[line] && !had[line] {
 				kept++
 			}
 		}

@@ -46,9 +46,20 @@ func (s *Store) Merging() string {
 }
 
 // SwitchedSince reports whether there may have been a checkout since a time.
-func (s *Store) SwitchedSince(since time.Time) bool {
-	head, err := os.Stat(filepath.Join(s.gitDir, "HEAD"))
-	return err == nil && head.ModTime().After(since.Add(-time.Second)) // A file's time may be rounded down.
+func (s *Store) SwitchedSince(since time.Time) bool { return s.refsWritten(since, s.gitDir+"/HEAD") }
+
+// CommittedSince reports whether there may have been a commit or a stash since a time.
+func (s *Store) CommittedSince(since time.Time) bool {
+	common := filepath.Dir(s.objects)
+	return s.refsWritten(since, s.gitDir+"/logs/HEAD", common+"/logs/refs/stash", common+"/reftable")
+}
+
+// refsWritten reports whether one of some files is newer than a time, or the table that a repository may keep in their place.
+func (s *Store) refsWritten(since time.Time, files ...string) bool {
+	return slices.ContainsFunc(append(files, s.gitDir+"/reftable"), func(name string) bool {
+		file, err := os.Stat(name)
+		return err == nil && file.ModTime().After(since.Add(-time.Second)) // A file's time may be rounded down.
+	})
 }
 
 // Exists reports whether the project at root has a store, which it has once a gate has looked at it.

@@ -137,7 +137,7 @@ func (v *view) load(ctx context.Context) error {
 		return list.Landings
 	})
 	if err == nil {
-		arrived, err = v.work.Brought(ctx, *v.pin.Baseline, v.base, arrived)
+		arrived, err = v.work.Brought(ctx, *v.pin.Baseline, v.base, v.now, arrived)
 	}
 	if err == nil {
 		_, err = v.report(ctx, arrived)

@@ -162,6 +162,10 @@ func (s *step) hold(left []messages.FileFact) {
 	for _, path := range s.e.Aside {
 		s.Held[path] = true
 	}
+	if s.HeldAt = s.e.At; len(s.e.Away) > 0 {
+		s.setShelves(slices.Concat(s.e.Away, s.Shelved))
+		s.Moved = s.Version
+	}
 	if s.SetAside = (messages.TreeChange{}); s.e.Cut || len(s.Held) > messages.MaxBaselineFiles {
 		s.Held, s.Overfull = nil, true
 	}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -56,8 +57,15 @@ func (s *step) switchBranch() {
 			shelves = append(shelves, on)
 		}
 	}
-	// Those without a held file are dropped first when there is no room, since their commits have the same tests.
+	if len(s.e.Files) > 0 { // The target's files that have stayed behind can arrive again.
+		s.Merged = cmp.Or(s.e.Merged, s.Merged)
+	}
+	s.setShelves(shelves)
+	s.setEarlier(versions)
+}
+
+// setShelves drops those without a held file first when there is no room, since their commits have the same tests.
+func (s *step) setShelves(shelves []messages.Shelf) {
 	slices.SortStableFunc(shelves, func(a, b messages.Shelf) int { return min(len(b.Left), 1) - min(len(a.Left), 1) })
 	s.Shelved = shelves[:min(len(shelves), messages.MaxShelved)]
-	s.setEarlier(versions)
 }

@@ -1,0 +1,92 @@
+package baseline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/baseline/machine"
+	"github.com/crewlatch/crewlatch/internal/snapshot"
+	"github.com/crewlatch/crewlatch/messages"
+)
+
+// putAway adds to a look what agents have committed or stashed since the last, and the work tree may not show. It would
+// otherwise count as the work of the person who checks it out or pops it. base is the baseline b as a tree.
+func (w Work) putAway(ctx context.Context, b messages.Baseline, base string, now snapshot.State, e messages.BaselineEvent) (messages.BaselineEvent, error) {
+	turn := append(slices.Clone(b.Turns), messages.AgentTurn{})[0]
+	if turn.Since = cmp.Or(b.HeldAt, turn.Since); turn.Since.IsZero() || !w.Store.CommittedSince(turn.Since) {
+		return e, nil
+	}
+	visits := w.visits(ctx, turn)
+	for _, tip := range w.keptTips(ctx, turn, visits) {
+		_, made, err := w.olderThan(ctx, turn, tip)
+		if err != nil {
+			return e, err
+		}
+		if unseen, err := w.Store.Diff(ctx, now.Tree, tip); err == nil && len(unseen) == 0 || len(made) == 0 {
+			continue
+		}
+		until := max(slices.IndexFunc(visits, func(v visit) bool { return v.commit == tip }), 0)
+		under, old, err := w.testsUnder(ctx, b, base, turn, visits[until:], snapshot.State{Head: tip, Tree: tip}, "")
+		if err != nil {
+			return e, err
+		}
+		files, err := w.heldIn(ctx, tip, made, old, under.Tests)
+		if err != nil {
+			return e, err
+		}
+		shelf := messages.Shelf{Commit: tip, Left: messages.TestVersion{}, Earlier: []messages.TestVersion{under.Tests}}
+		for _, f := range files {
+			if e.Aside = append(e.Aside, f.Path); f.Guarded && f.New.Blob != "" {
+				shelf.Left[f.Path] = f.New
+			}
+		}
+		if len(files) > 0 && len(under.Tests) > 0 && len(e.Away) < messages.MaxShelved {
+			e.Away = append(e.Away, shelf)
+		}
+	}
+	return e, nil
+}
+
+// keptTips returns a turn's stashes, and those of the commits that it has visited which a ref points at.
+func (w Work) keptTips(ctx context.Context, turn messages.AgentTurn, visits []visit) (tips []string) {
+	stashes, _ := w.repo().Run(ctx, "log", "--walk-reflogs", "--format=%H %P", fmt.Sprintf("--max-age=%d", turn.Since.Unix()),
+		fmt.Sprintf("--max-count=%d", maxVisits), "refs/stash", "--") // There may be none.
+	for line := range strings.Lines(stashes) {
+		commits := strings.Fields(line) // A third parent has the untracked files.
+		tips = slices.Concat(tips, commits[:1], commits[min(len(commits), 3):])
+	}
+	refs := []string{"for-each-ref", "--format=%(objectname)"}
+	for _, v := range visits {
+		refs = append(refs, "--points-at="+v.commit)
+	}
+	if len(visits) > 0 {
+		tips = append(tips, w.words(ctx, refs...)...)
+	}
+	slices.Sort(tips)
+	return slices.Compact(tips)
+}
+
+// heldIn returns the files to hold for some commits that have led to tip. old has the tests that those began with, of which
+// a branch had some. Where failures may not be known, tests that are only added need no holding.
+func (w Work) heldIn(ctx context.Context, tip string, made []string, old string, branch messages.TestVersion) ([]messages.FileFact, error) {
+	own, unlisted := w.changedBy(ctx, made)
+	all, err := w.Store.Diff(ctx, old, tip)
+	work, unwritten := w.Accept(ctx, old, slices.DeleteFunc(all, func(c snapshot.Change) bool {
+		_, had := branch[messages.GitPath(c.Path)]
+		return !had && !own[messages.GitPath(c.Path)]
+	}))
+	if err = cmp.Or(unlisted, err, unwritten); err != nil {
+		return nil, err
+	}
+	changes, err := w.Changes(ctx, old, work)
+	added := map[string]bool{}
+	for i := 0; i < len(changes.Tests) && err == nil && !w.Gate.AllowKnownFailures; i++ {
+		added[changes.Tests[i].Path], err = w.keepOldTests(ctx, Changes{Tests: changes.Tests[i : i+1]})
+	}
+	return slices.DeleteFunc(changes.Facts(), func(f messages.FileFact) bool {
+		return !machine.Holds(w.Gate, f) || added[string(f.Path)] && !w.Protects(string(f.Path))
+	}), err
+}
