@@ -37,11 +37,17 @@ func (r Repo) Fetch(ctx context.Context, remote, ref string) (commit string, err
 	if err != nil || commit == "" {
 		return "", err
 	}
-	if have, err := r.ResolveCommit(ctx, commit); have != "" || err != nil {
-		return commit, err
+	if r.HasWhole(ctx, commit) {
+		return commit, nil
 	}
 	_, err = r.exchange(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=", "--", remote, ref)
 	return commit, err
+}
+
+// HasWhole reports whether the repository has a commit with its files and its history. A fetch that was cut short may have left only a part.
+func (r Repo) HasWhole(ctx context.Context, commit string) bool {
+	_, err := r.Run(ctx, "rev-list", "--objects", "--quiet", "--missing=allow-promisor", commit, "--not", "--all", "--")
+	return err == nil
 }
 
 // Published returns the names of a remote's refs that start with a prefix.

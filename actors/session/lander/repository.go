@@ -118,12 +118,12 @@ func (r repository) Merge(ctx context.Context, base, onto string, member message
 
 // fetch sees that the repository has a member's commit.
 func (r repository) fetch(ctx context.Context, member messages.Landing) error {
-	have, err := r.Repo.ResolveCommit(ctx, member.Head)
-	if have == "" && err == nil && r.Remote != "" {
-		if _, err = r.Repo.Fetch(ctx, r.Remote, publishedRef(member)); err == nil {
-			have, err = r.Repo.ResolveCommit(ctx, member.Head)
+	if r.Remote != "" && !r.Repo.HasWhole(ctx, member.Head) {
+		if _, err := r.Repo.Fetch(ctx, r.Remote, publishedRef(member)); err != nil {
+			return err
 		}
 	}
+	have, err := r.Repo.ResolveCommit(ctx, member.Head)
 	if have == "" && err == nil {
 		return fmt.Errorf("this repository does not have the commit %s; run `crewlatch land` in the one that has, or cancel this landing", member.Head)
 	}
