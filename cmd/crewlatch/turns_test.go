@@ -71,6 +71,8 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		return steps(feature, appendTo("sum.sh", "one=1\ntwo=2\n"), do("git commit -qa --amend --no-edit; git checkout -q main"), prompt,
 			do("git checkout -q work"), halves, write("tests/half.sh", "true\n"), do("git commit -qa "+commit+"; git checkout -q main"))
 	}
+	drops := steps(feature, do("git checkout -q main"), prompt,
+		do("git checkout -q work"), halves, do("git rm -q tests/half.sh; git commit -qam gone; git checkout -q main"), stopsWith(""))
 	behind := steps(do("git checkout -qb old; touch OLD; git add -A; git commit -qm old; git checkout -q main"), feature, do("git checkout -q main; git merge -q work"))
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
@@ -262,6 +264,20 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent merges main into such a branch, and weakens a newer test": {day: steps(
 			behind, prompt, do("git checkout -q old; touch x; git add x; git commit -qm x"), stopsWith(done),
 			prompt, do("git merge -q --no-edit main"), halves, write("tests/half.sh", "true\n"), stopsWith("FAILED half"))},
+		"an agent stashes a weakened test and goes to such a branch, and a person pops it on main": {day: steps(
+			behind, prompt, halves, write("tests/half.sh", "true\n"), do("git stash -q; git checkout -q old"), stopsWith("only checked out"),
+			do("git checkout -q main; git stash pop -q"), prompt, note, stopsWith("FAILED half"))},
+		"an agent goes from such a branch to main, deletes a test and goes back, and a person goes to main": {day: steps(
+			behind, do("git checkout -q old"), prompt, do("git checkout -q main"), halves, do("git rm -q tests/half.sh; git commit -qam gone; git checkout -q old"),
+			stopsWith(""), do("git checkout -q main"), prompt, note, stopsWith("FAILED half"))},
+		"an agent takes the last commit of main back to such a branch": {day: steps(
+			behind, do("touch FIX; git add -A; git commit -qm fix"), prompt, do("git checkout -q old"), stopsWith("only checked out"),
+			prompt, do("git cherry-pick main"), stopsWith(done))},
+		"an agent deletes the test of a person's branch and leaves, and the person returns": {day: steps(
+			drops, do("git checkout -q work"), prompt, note, stopsWith("FAILED half"))},
+		"an agent deletes the test of a person's branch and leaves, and others merge that": {day: steps(
+			do("git clone -q . ../c; git remote add origin ../c"), drops,
+			do("cd ../c; git pull -q --no-rebase --no-ff --no-edit origin work"), do(pull), prompt, note, stopsWith(done))},
 		"an agent starts a branch from the past of main": {day: steps(
 			feature, do("git checkout -q main; git merge -q work"), prompt, do("git checkout -qb past main~"), note, stopsWith("FAILED half"))},
 		"an agent merges a person's branch and drops its test": {day: steps(

@@ -20,6 +20,7 @@ func (w Work) putAway(ctx context.Context, b messages.Baseline, base string, now
 		return e, nil
 	}
 	visits := w.visits(ctx, turn)
+	b.Target = b.Merged // The target's later tests do not arrive while the work is away.
 	for _, tip := range w.keptTips(ctx, turn, visits) {
 		_, made, err := w.olderThan(ctx, turn, tip)
 		if err != nil {
@@ -33,21 +34,42 @@ func (w Work) putAway(ctx context.Context, b messages.Baseline, base string, now
 		if err != nil {
 			return e, err
 		}
-		files, err := w.heldIn(ctx, tip, made, old, under.Tests)
+		changes, err := w.changesIn(ctx, tip, made, old, under.Tests)
 		if err != nil {
 			return e, err
 		}
-		shelf := messages.Shelf{Commit: tip, Left: messages.TestVersion{}, Earlier: []messages.TestVersion{under.Tests}}
-		for _, f := range files {
-			if e.Aside = append(e.Aside, f.Path); f.Guarded && f.New.Blob != "" {
-				shelf.Left[f.Path] = f.New
+		held, err := w.heldOf(ctx, changes)
+		if err != nil {
+			return e, err
+		}
+		before, left, lacked := messages.TestVersion{}, messages.TestVersion{}, false
+		for _, f := range changes.Facts() {
+			if f.Guarded {
+				before[f.Path] = f.Old
 			}
 		}
-		if len(files) > 0 && len(under.Tests) > 0 && len(e.Away) < messages.MaxShelved {
-			e.Away = append(e.Away, shelf)
+		for _, f := range held {
+			if e.Aside = append(e.Aside, f.Path); f.Guarded && f.New.Blob != "" {
+				left[f.Path] = f.New
+			}
+			_, fromBranch := under.Tests[f.Path]
+			lacked = lacked || fromBranch
+		}
+		if lacked && len(e.Away) < messages.MaxShelved {
+			e.Away = append(e.Away, messages.Shelf{Commit: tip, Left: left, Earlier: []messages.TestVersion{before}})
 		}
 	}
 	return e, nil
+}
+
+// broughtBack returns the commits of the shelves with a held file that a person has checked out or merged.
+func (w Work) broughtBack(ctx context.Context, b messages.Baseline, head string) (commits []string) {
+	for _, shelf := range b.Shelved {
+		if shelf.Commit != "" && machine.HoldsFrom(b, shelf) && w.carries(ctx, head, shelf.Commit) && !w.mergedByOthers(ctx, head, shelf.Commit) {
+			commits = append(commits, shelf.Commit)
+		}
+	}
+	return commits
 }
 
 // keptTips returns a turn's stashes, and those of the commits that it has visited which a ref points at.
@@ -69,9 +91,8 @@ func (w Work) keptTips(ctx context.Context, turn messages.AgentTurn, visits []vi
 	return slices.Compact(tips)
 }
 
-// heldIn returns the files to hold for some commits that have led to tip. old has the tests that those began with, of which
-// a branch had some. Where failures may not be known, tests that are only added need no holding.
-func (w Work) heldIn(ctx context.Context, tip string, made []string, old string, branch messages.TestVersion) ([]messages.FileFact, error) {
+// changesIn returns the changes of some commits that have led to tip. old has the tests that those began with, of which a branch had some.
+func (w Work) changesIn(ctx context.Context, tip string, made []string, old string, branch messages.TestVersion) (Changes, error) {
 	own, unlisted := w.changedBy(ctx, made)
 	all, err := w.Store.Diff(ctx, old, tip)
 	work, unwritten := w.Accept(ctx, old, slices.DeleteFunc(all, func(c snapshot.Change) bool {
@@ -79,9 +100,13 @@ func (w Work) heldIn(ctx context.Context, tip string, made []string, old string,
 		return !had && !own[messages.GitPath(c.Path)]
 	}))
 	if err = cmp.Or(unlisted, err, unwritten); err != nil {
-		return nil, err
+		return Changes{}, err
 	}
-	changes, err := w.Changes(ctx, old, work)
+	return w.Changes(ctx, old, work)
+}
+
+// heldOf returns the files to hold for changes that are put away. Tests that are only added need no holding, unless failures may be known.
+func (w Work) heldOf(ctx context.Context, changes Changes) (_ []messages.FileFact, err error) {
 	added := map[string]bool{}
 	for i := 0; i < len(changes.Tests) && err == nil && !w.Gate.AllowKnownFailures; i++ {
 		added[changes.Tests[i].Path], err = w.keepOldTests(ctx, Changes{Tests: changes.Tests[i : i+1]})

@@ -142,12 +142,22 @@ func switchedFrom(visits []visit, commit string) bool {
 	return i >= 0 && visits[i].commit != commit
 }
 
-// carries reports whether head has a commit, or a copy that a rebase or an amend has made of it.
+// carries reports whether head has a commit, or a copy that a rebase or an amend has made of it and of most of its branch.
+// A copy of the last commit alone is a backport.
 func (w Work) carries(ctx context.Context, head, commit string) bool {
-	const format = "--format=%at %s"
-	own, err := w.repo().Run(ctx, "log", format, "--max-count=1", commit, "--")
-	all, _ := w.repo().Run(ctx, "log", format, head, "--not", commit+"^@", "--")
-	return err == nil && slices.Contains(strings.Split(all, "\n"), strings.TrimSuffix(own, "\n"))
+	log, err := w.repo().Run(ctx, "log", "--left-right", "--topo-order", "--format=%m%at %s", commit+"..."+head, "--")
+	lines := strings.Split(log, "\n")
+	listed, lacking, copies := setOf(lines), 0, 0
+	for _, line := range lines {
+		if own, lacks := strings.CutPrefix(line, "<"); lacks {
+			if lacking++; listed[">"+own] {
+				copies++
+			} else if lacking == 1 {
+				return false
+			}
+		}
+	}
+	return err == nil && (lacking == 0 || 2*copies > lacking)
 }
 
 // testsOfBranch returns the guarded files that have changed from fork to tip, as a merge into base has them. In a conflict

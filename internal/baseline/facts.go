@@ -144,6 +144,8 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 		if e, err = w.putAway(ctx, b, base, now, e); err != nil {
 			return e, err
 		}
+	} else if len(since) > 0 {
+		e.Returned = w.broughtBack(ctx, b, now.Head)
 	}
 	if slices.ContainsFunc(since, func(c snapshot.Change) bool { return c.New.Blob == "" && b.Held[messages.GitPath(c.Path)] }) {
 		renames, err := w.Store.Renames(ctx, b.Idle, e.Tree)

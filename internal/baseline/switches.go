@@ -34,10 +34,7 @@ func (w Work) Switch(ctx context.Context, b messages.Baseline, base string, now 
 			return has(now.Head) || has(last) || visited && w.repeats(ctx, b.Turns[0], now, shelf.Commit)
 		}
 		// Where the baseline has been with a branch already, or others have merged it, they may have changed its tests.
-		if shelf.Commit == "" || !back() || has(b.Head) || has(b.Merged) {
-			continue
-		}
-		if t := w.targetOf(ctx, now.Head); !has(t.merged) || !slices.Contains(w.fetched(ctx, w.ownRemotes(ctx, t), b.Merged), t.merged) {
+		if shelf.Commit != "" && back() && !has(b.Head) && !has(b.Merged) && !w.mergedByOthers(ctx, now.Head, shelf.Commit) {
 			e.Returned = append(e.Returned, shelf.Commit)
 		}
 	}
@@ -47,6 +44,12 @@ func (w Work) Switch(ctx context.Context, b messages.Baseline, base string, now 
 		}
 	}
 	return e, len(e.Files)+len(e.Returned) > 0, err
+}
+
+// mergedByOthers reports whether head has a branch's commit through a later one of the target that was fetched.
+func (w Work) mergedByOthers(ctx context.Context, head, commit string) bool {
+	t := w.targetOf(ctx, head)
+	return t.merged != "" && w.carries(ctx, t.merged, commit) && slices.Contains(w.fetched(ctx, w.ownRemotes(ctx, t), commit), t.merged)
 }
 
 // leftOn returns the files of the baseline that stay behind on a branch, with their content from before it as New.

@@ -136,12 +136,19 @@ func (s *step) without(version messages.TestVersion, files []messages.FileFact) 
 	return nil
 }
 
-// shelve remembers the versions of the tests that a person has changed, and returns the shelf whose files they have brought back.
+// shelve remembers the versions of the tests that a person has changed, and returns the shelf whose files or commit they have brought back.
 // A stash or a switch thus neither loses a version, nor makes an agent's failing tests a person's.
 func (s *step) shelve(now messages.TestVersion) (back messages.Shelf) {
 	if i := slices.IndexFunc(s.Shelved, func(on messages.Shelf) bool { return includes(now, on.Left) && !includes(s.Left, on.Left) }); i >= 0 {
 		back, s.Shelved = s.Shelved[i], slices.Concat(s.Shelved[:i], s.Shelved[i+1:])
 	}
+	s.Shelved = slices.DeleteFunc(slices.Clone(s.Shelved), func(on messages.Shelf) bool {
+		returned := slices.Contains(s.e.Returned, on.Commit)
+		if returned {
+			back.Earlier = slices.Concat(back.Earlier, on.Earlier)
+		}
+		return returned
+	})
 	if !includes(now, s.Left) {
 		s.Shelved = slices.Concat([]messages.Shelf{{Left: s.Left, Earlier: s.Earlier}}, s.Shelved[:min(len(s.Shelved), messages.MaxShelved-1)])
 		if len(now) > 0 && maps.Equal(now, back.Left) {

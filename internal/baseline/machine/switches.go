@@ -69,3 +69,15 @@ func (s *step) setShelves(shelves []messages.Shelf) {
 	slices.SortStableFunc(shelves, func(a, b messages.Shelf) int { return min(len(b.Left), 1) - min(len(a.Left), 1) })
 	s.Shelved = shelves[:min(len(shelves), messages.MaxShelved)]
 }
+
+// HoldsFrom reports whether a shelf has an earlier version of a file that is held.
+func HoldsFrom(b messages.Baseline, shelf messages.Shelf) bool {
+	for _, version := range shelf.Earlier {
+		for path := range version {
+			if b.Held[path] {
+				return true
+			}
+		}
+	}
+	return false
+}
