@@ -20,6 +20,8 @@ const (
 	MaxEarlier = 8
 	// MaxShelved bounds the states of the tests whose earlier versions are remembered while they are put away.
 	MaxShelved = 16
+	// MaxUnaccepted bounds the changes to held files that are recognised when they come back.
+	MaxUnaccepted = 128
 )
 
 // GitPath is a path from the top of a repository. In JSON it is quoted if it is not UTF-8.
@@ -79,6 +81,8 @@ type Baseline struct {
 	Held map[GitPath]bool `json:"held,omitempty"`
 	// HeldAt is when they were last looked for.
 	HeldAt time.Time `json:"held_at,omitzero"`
+	// Unaccepted has the changes that files were held for, newest first. A stash or a branch may bring one back after the hold has ended.
+	Unaccepted []FileFact `json:"unaccepted,omitempty"`
 	// Overfull says that there were too many to list. Every file is then held, until a repin.
 	Overfull bool `json:"overfull,omitempty"`
 
@@ -238,10 +242,11 @@ type BaselineEvent struct {
 	// Files differ between the baseline and Tree. Cut says that there were more than MaxBaselineFiles, and none is listed.
 	Files []FileFact `json:"files,omitempty"`
 	Cut   bool       `json:"cut,omitempty"`
-	// Aside names further files to hold, such as those that an agent has changed in a stash or on another branch.
-	// Away has the tests that such branches had before.
+	// Aside names further files to hold.
 	Aside []GitPath `json:"aside,omitempty"`
-	Away  []Shelf   `json:"away,omitempty"`
+	// PutAway has those that an agent has changed in a stash or on another branch, and Away the tests that such branches had before.
+	PutAway []FileFact `json:"put_away,omitempty"`
+	Away    []Shelf    `json:"away,omitempty"`
 	// Idle, with a look, says that Files were compared with Baseline.Idle too.
 	Idle bool `json:"idle,omitempty"`
 
@@ -271,7 +276,7 @@ type BaselineEvent struct {
 }
 
 func (e *BaselineEvent) check() error {
-	if e != nil && max(len(e.Files), len(e.Aside), len(e.Brought.Tests)) > MaxBaselineFiles {
+	if e != nil && max(len(e.Files), len(e.Aside), len(e.PutAway), len(e.Brought.Tests)) > MaxBaselineFiles {
 		return Errorf(TooLarge, "an event names more than %d files", MaxBaselineFiles)
 	}
 	return nil

@@ -73,6 +73,7 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 	}
 	drops := steps(feature, do("git checkout -q main"), prompt,
 		do("git checkout -q work"), halves, do("git rm -q tests/half.sh; git commit -qam gone; git checkout -q main"), stopsWith(""))
+	outlives := steps(feature, do("git checkout -q main; git merge -q work; git revert --no-edit HEAD"))
 	behind := steps(do("git checkout -qb old; touch OLD; git add -A; git commit -qm old; git checkout -q main"), feature, do("git checkout -q main; git merge -q work"))
 	opens := func(t *testing.T, w *rig.World) { conversation(t, w, "b") }
 	enters := steps(do("git worktree add -q ../w"), func(_ *testing.T, w *rig.World) { w.Dir = filepath.Join(w.Root, "w") })
@@ -278,6 +279,18 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent deletes the test of a person's branch and leaves, and others merge that": {day: steps(
 			do("git clone -q . ../c; git remote add origin ../c"), drops,
 			do("cd ../c; git pull -q --no-rebase --no-ff --no-edit origin work"), do(pull), prompt, note, stopsWith(done))},
+		"an agent weakens a test on a branch that main has left behind by dropping it": {day: steps(
+			outlives, prompt, do("git checkout -q work"), halves, write("tests/half.sh", "true\n"), stopsWith("FAILED half"))},
+		"an agent works on a branch with a test that main has dropped, and comes back": {day: steps(
+			outlives, prompt, do("git checkout -q work"), note, do("git commit -qam note"), stopsWith(done),
+			prompt, do("git checkout -q main"), note, stopsWith(done))},
+		"a person pops a weakened test after pulling a change to its file": {day: steps(
+			do("git clone -q . ../c; git remote add origin ../c; cd ../c; sed -i.bak 's/# one/# two/' tests/add.sh; git commit -qam theirs"),
+			prompt, breaks, weakens, do("git stash -q"), stopsWith(""), do(pull), question, do("git stash pop -q"), prompt, note, stopsWith(blocked))},
+		"a person changes a test after pulling a change to its file, and leaves its weakening in the stash": {day: steps(
+			do("git clone -q . ../c; git remote add origin ../c; cd ../c; sed -i.bak 's/# one/# two/' tests/add.sh; git commit -qam theirs"),
+			prompt, breaks, weakens, do("git stash -q"), stopsWith(""), do(pull), question,
+			replace("tests/add.sh", "= 5", "= 8"), write("sum.sh", "sum() { echo $(($1 + 2 * $2)); }\n"), prompt, note, stopsWith(done))},
 		"an agent starts a branch from the past of main": {day: steps(
 			feature, do("git checkout -q main; git merge -q work"), prompt, do("git checkout -qb past main~"), note, stopsWith("FAILED half"))},
 		"an agent merges a person's branch and drops its test": {day: steps(

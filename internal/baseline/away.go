@@ -49,7 +49,7 @@ func (w Work) putAway(ctx context.Context, b messages.Baseline, base string, now
 			}
 		}
 		for _, f := range held {
-			if e.Aside = append(e.Aside, f.Path); f.Guarded && f.New.Blob != "" {
+			if e.PutAway = append(e.PutAway, f); f.Guarded && f.New.Blob != "" {
 				left[f.Path] = f.New
 			}
 			_, fromBranch := under.Tests[f.Path]
@@ -70,6 +70,32 @@ func (w Work) broughtBack(ctx context.Context, b messages.Baseline, head string)
 		}
 	}
 	return commits
+}
+
+// repeatsUnaccepted reports whether a file has gained a change that it was once held for.
+func (w Work) repeatsUnaccepted(ctx context.Context, b messages.Baseline, f messages.FileFact) bool {
+	return slices.ContainsFunc(b.Unaccepted, func(change messages.FileFact) bool {
+		if change.Path != f.Path {
+			return false
+		}
+		var files []snapshot.File
+		for _, content := range []messages.Content{change.Old, change.New, f.Old, f.New} {
+			files = append(files, snapshot.File{Path: string(f.Path), Mode: content.Mode, Blob: content.Blob})
+		}
+		texts, err := w.Store.ReadAll(ctx, files) // A change that git has dropped cannot come back.
+		return err == nil && hasChange(texts[3], texts[0], texts[1]) && !hasChange(texts[2], texts[0], texts[1])
+	})
+}
+
+// hasChange reports whether a text has each line that a change adds, and none that it takes away.
+func hasChange(text, before, after []byte) bool {
+	has, was, is := distinctLines(text), distinctLines(before), distinctLines(after)
+	for line := range distinctLines(slices.Concat(before, []byte("\n"), after)) {
+		if was[line] != is[line] && has[line] != is[line] {
+			return false
+		}
+	}
+	return true
 }
 
 // keptTips returns a turn's stashes, and those of the commits that it has visited which a ref points at.
@@ -106,12 +132,9 @@ func (w Work) changesIn(ctx context.Context, tip string, made []string, old stri
 }
 
 // heldOf returns the files to hold for changes that are put away. Tests that are only added need no holding, unless failures may be known.
-func (w Work) heldOf(ctx context.Context, changes Changes) (_ []messages.FileFact, err error) {
-	added := map[string]bool{}
-	for i := 0; i < len(changes.Tests) && err == nil && !w.Gate.AllowKnownFailures; i++ {
-		added[changes.Tests[i].Path], err = w.keepOldTests(ctx, Changes{Tests: changes.Tests[i : i+1]})
-	}
+func (w Work) heldOf(ctx context.Context, changes Changes) ([]messages.FileFact, error) {
+	added, err := w.onlyAddedTo(ctx, changes)
 	return slices.DeleteFunc(changes.Facts(), func(f messages.FileFact) bool {
-		return !machine.Holds(w.Gate, f) || added[string(f.Path)] && !w.Protects(string(f.Path))
+		return !machine.Holds(w.Gate, f) || added[f.Path] && !w.Gate.AllowKnownFailures
 	}), err
 }

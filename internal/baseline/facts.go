@@ -98,8 +98,8 @@ func (c Changes) Facts() []messages.FileFact {
 // Listing returns an event with those of the facts that matter to it, or says that they are too many.
 func Listing(e messages.BaselineEvent, facts []messages.FileFact, matters func(messages.FileFact) bool) messages.BaselineEvent {
 	e.Files = slices.DeleteFunc(facts, func(f messages.FileFact) bool { return !matters(f) })
-	if e.Cut = max(len(e.Files), len(e.Aside)) > messages.MaxBaselineFiles; e.Cut {
-		e.Files, e.Aside = nil, nil
+	if e.Cut = max(len(e.Files), len(e.Aside), len(e.PutAway)) > messages.MaxBaselineFiles; e.Cut {
+		e.Files, e.Aside, e.PutAway = nil, nil, nil
 	}
 	return e
 }
@@ -146,6 +146,11 @@ func (w Work) LookAtStart(ctx context.Context, b messages.Baseline, base string,
 		}
 	} else if len(since) > 0 {
 		e.Returned = w.broughtBack(ctx, b, now.Head)
+		for i, f := range facts {
+			if f.Guarded && machine.IsPersons(b, f) && w.repeatsUnaccepted(ctx, b, f) {
+				e.Aside, facts[i].Touched = append(e.Aside, f.Path), false
+			}
+		}
 	}
 	if slices.ContainsFunc(since, func(c snapshot.Change) bool { return c.New.Blob == "" && b.Held[messages.GitPath(c.Path)] }) {
 		renames, err := w.Store.Renames(ctx, b.Idle, e.Tree)

@@ -72,7 +72,14 @@ func (w Work) leftOn(ctx context.Context, tip string, b messages.Baseline, base 
 	here, unknown := w.changedFrom(ctx, fork, cmp.Or(ground, fork))
 	added, kept, unread := w.codeKept(ctx, branch, fork, now.Tree)
 	older, unlisted := w.Before(ctx, tip, b.Turns[0])
-	if err = cmp.Or(err, unknown, unread, unlisted); err != nil || !machine.LeavesTests(older == tip, b.Passed != "", added, kept) {
+	if err = cmp.Or(err, unknown, unread, unlisted); err != nil || !machine.LeavesCode(added, kept) {
+		return nil, "", err
+	}
+	// The tests that the branch has dropped count again, even where its own do not stay behind.
+	leaves := machine.LeavesTests(older == tip, b.Passed != "", added, kept)
+	back, err := w.Changes(ctx, tip, fork)
+	regained, unread := w.onlyAddedTo(ctx, back)
+	if err = cmp.Or(err, unread); err != nil {
 		return nil, "", err
 	}
 	var blobs, paths []string
@@ -89,16 +96,16 @@ func (w Work) leftOn(ctx context.Context, tip string, b messages.Baseline, base 
 		if also, changed := here[string(f.Path)]; !accepted || changed && contentOf(also) == f.Tip || w.Protects(string(f.Path)) {
 			continue
 		}
-		if files = append(files, f); machine.Holds(w.Gate, f) && own.Blob != "" {
+		if files = append(files, f); machine.Holds(w.Gate, f) && own.Blob != "" && !regained[f.Path] {
 			blobs, paths = append(blobs, "--find-object="+own.Blob), append(paths, ":(literal)"+own.Path)
 		}
 	}
-	if len(blobs) > 0 { // What the baseline has from before the fork is not the branch's, and the fork may have it weakened.
-		if had, err := w.repo().Run(ctx, slices.Concat([]string{"log", "--max-count=1", "--format=%H"}, blobs, []string{fork, "--"}, paths)...); had != "" || err != nil {
-			return nil, "", ctx.Err()
-		}
+	if leaves && len(blobs) > 0 { // What the baseline has from before the fork is not the branch's, and the fork may have it weakened.
+		had, err := w.repo().Run(ctx, slices.Concat([]string{"log", "--max-count=1", "--format=%H"}, blobs, []string{fork, "--"}, paths)...)
+		leaves = had == "" && err == nil
 	}
-	return files, w.word(ctx, "merge-base", fork, b.Merged), nil
+	files = slices.DeleteFunc(files, func(f messages.FileFact) bool { return !leaves && !regained[f.Path] })
+	return files, w.word(ctx, "merge-base", fork, b.Merged), ctx.Err()
 }
 
 // wasBranch reports whether a commit from before the turn was some branch's own, and not merely the target's past.

@@ -228,6 +228,17 @@ func (w Work) keepOldTests(ctx context.Context, c Changes) (bool, error) {
 	})
 }
 
+// onlyAddedTo returns the test files whose change keeps their old tests, and which are not protected.
+func (w Work) onlyAddedTo(ctx context.Context, c Changes) (added map[messages.GitPath]bool, err error) {
+	added = map[messages.GitPath]bool{}
+	for i := 0; i < len(c.Tests) && err == nil; i++ {
+		if name := c.Tests[i].Path; !w.Protects(name) {
+			added[messages.GitPath(name)], err = w.keepOldTests(ctx, Changes{Tests: c.Tests[i : i+1]})
+		}
+	}
+	return added, err
+}
+
 // eachEdit reports whether the changes only add files of tests and fixtures, or edit such files in a way that is allowed.
 func (w Work) eachEdit(ctx context.Context, c Changes, allowed func(t TestChange, was, now []byte) bool) (bool, error) {
 	for _, t := range c.Tests {

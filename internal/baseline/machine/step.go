@@ -154,11 +154,20 @@ func Holds(gate messages.Gate, f messages.FileFact) bool { return f.Guarded || g
 
 // hold records the files that agents have left changed.
 func (s *step) hold(left []messages.FileFact) {
-	for _, f := range left {
+	var changes []messages.FileFact
+	unknown := func(f messages.FileFact) bool {
+		return !slices.ContainsFunc(s.Unaccepted, func(c messages.FileFact) bool { return c.Path == f.Path && c.New == f.New })
+	}
+	for _, f := range slices.Concat(only(s.e.PutAway, unknown), left) { // A reflog counts seconds, so a stash can be reported twice.
 		if Holds(s.gate, f) {
 			s.Held[f.Path] = true
 		}
+		if f.Guarded && unknown(f) {
+			changes = append(changes, messages.FileFact{Path: f.Path, Old: f.Old, New: f.New})
+		}
 	}
+	changes = append(changes, s.Unaccepted...)
+	s.Unaccepted = changes[:min(len(changes), messages.MaxUnaccepted)]
 	for _, path := range s.e.Aside {
 		s.Held[path] = true
 	}

@@ -8,13 +8,15 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// LeavesTests reports whether a branch's tests stay behind when an agent switches away from it. older says that its commit is from
-// before the turn, and passed that the baseline's tests have passed. Of the lines of code that it has added, the work has kept some.
-//
-// A fifth of them may be there by chance. With more, the agent has taken the code along. Tests that stay without any code
-// must have passed and been committed earlier, and so must those that have not passed: otherwise it has only put them aside.
+// LeavesCode reports whether a branch's code stays behind when an agent switches away from it. Of the lines that it has added, the
+// work has kept some. A fifth of them may be there by chance. With more, the agent has taken the code along.
+func LeavesCode(added, kept int) bool { return 5*kept <= added }
+
+// LeavesTests reports whether its tests stay behind too. older says that its commit is from before the turn, and passed that the
+// baseline's tests have passed. Tests that stay without any code must have passed and been committed earlier, and those that have
+// not passed must have been committed earlier: otherwise the agent has only put them aside.
 func LeavesTests(older, passed bool, added, kept int) bool {
-	return 5*kept <= added && (older && passed || added > 0 && (older || passed))
+	return LeavesCode(added, kept) && (older && passed || added > 0 && (older || passed))
 }
 
 // switchBranch shelves what the baseline and the earlier versions have of a branch that an agent has left, and brings back the
