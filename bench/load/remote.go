@@ -45,6 +45,9 @@ func (c *Crew) layRemote() (err error) {
 	return errors.Join(os.Mkdir(hooks, 0o700), os.WriteFile(filepath.Join(hooks, "post-receive"), []byte(logPushes), 0o700))
 }
 
+// ClosePull stands as the tool of a TaskCall for the person's closing of that task's pull request.
+const ClosePull = "close"
+
 // reviewPulls is the person who merges, and who at times closes a pull request instead.
 func (l worker) reviewPulls() {
 	if l.crew.opts.Pulls {
@@ -69,7 +72,11 @@ func (c *Crew) endPulls(closes, squashes func() bool) {
 		}
 		files, _ := git("ls-tree", "--name-only", tree, "work/") // After a conflict there are none.
 		if conflict != nil || closes() || strings.Contains(files, "."+changeLeft) && strings.Contains(files, "."+changeRight) {
-			_, _ = git("update-ref", "-d", branch, head) // It fails if the branch has just moved.
+			closing := TaskCall{Call: Call{Tool: ClosePull, Begin: c.Now()}, ID: landing.Task}
+			if _, moved := git("update-ref", "-d", branch, head); moved == nil {
+				closing.End = c.Now()
+				c.record(func(h *History) { h.TaskCalls = append(h.TaskCalls, closing) })
+			}
 			continue
 		}
 		args := []string{"commit-tree", tree, "-m", "Merge " + landing.Pull.Branch, "-p", target, "-p", head}

@@ -195,9 +195,9 @@ func outcomeOf(code messages.Code) Outcome {
 
 func (s *Seat) wrote(w Write) { s.crew.record(func(h *History) { h.Writes = append(h.Writes, w) }) }
 
-// saw records a read that was answered.
+// saw records a read that was answered. A session that has yet to join the hub cannot do so on a disk with no room at all.
 func (s *Seat) saw(made Call, want, got string) {
-	if made.Outcome != Unknown {
+	if made.Outcome != Unknown && made.Code != messages.StorageFull {
 		s.crew.record(func(h *History) { h.Reads = append(h.Reads, Read{made, want, got}) })
 	}
 }

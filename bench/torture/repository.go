@@ -117,12 +117,13 @@ func checkOwners(e evidence, f *finding) {
 }
 
 // heldUntil returns when a claim's agent first may have given the task up: by a release, or by a claim that failed halfway and is given back.
-// Such a call of unknown outcome may take effect at any later time.
+// Such a call of unknown outcome may take effect at any later time. The person ends a claim too, by closing its pull request.
 func heldUntil(claim load.TaskCall, calls []load.TaskCall) time.Duration {
 	until := time.Duration(math.MaxInt64)
 	for _, c := range calls {
 		unsure := c.Outcome == load.Unknown && c.Tool != "task_finish"
-		if c.Agent == claim.Agent && (unsure || c.Tool == "task_update" && c.Outcome == load.OK && c.End > claim.Begin) {
+		givesUp := c.Tool == "task_update" && c.Outcome == load.OK || c.Tool == "task_claim" && c.Code == messages.StorageFull
+		if own := c.Agent == claim.Agent; own && unsure || (own && givesUp || c.Tool == load.ClosePull) && c.End > claim.Begin {
 			until = min(until, c.Begin)
 		}
 	}

@@ -86,6 +86,8 @@ func TestTwoOwnersAreCaught(t *testing.T) {
 	judge(t, "owners", histories{
 		"after a release":        calls(first, on("task_update", at("a", 5, 9), 0), second),
 		"after a late release":   calls(on("task_update", unknown(at("a", 1, 2)), 0), first, second),
+		"after a closed request": calls(first, on(load.ClosePull, at("", 5, 6), 0), second),
+		"given back for no room": calls(first, on("task_claim", refused(at("a", 5, 6), messages.StorageFull), 0), second),
 		"after a death":          died(5, calls(first, second)),
 		"refused":                calls(first, on("task_claim", refused(at("b", 7, 8), messages.NotReady), 0)),
 		"claimed again by it":    calls(first, on("task_claim", at("a", 7, 8), 1)),
@@ -94,6 +96,7 @@ func TestTwoOwnersAreCaught(t *testing.T) {
 		"while it is held":        calls(first, second),
 		"after an older release":  calls(on("task_update", at("a", 1, 2), 0), first, second),
 		"after another's release": calls(first, on("task_update", at("c", 5, 6), 0), second),
+		"after an older closing":  calls(on(load.ClosePull, at("", 1, 2), 0), first, second),
 		"before the death":        died(9, calls(first, second)),
 		"one fence twice":         died(5, calls(first, on("task_claim", at("b", 7, 8), 1))),
 		"taken away":              calls(first, denied),
