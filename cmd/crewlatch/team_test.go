@@ -58,10 +58,11 @@ func TestNoMailOrWakeIsLostOrDoubledOnABadNetwork(t *testing.T) {
 	a, b := serve(t, joinedThrough(t, hub, address, network.address), "a"), serve(t, joinedThrough(t, hub, address, network.address), "b")
 	loop := b.Begin("loop_run", `{"name":"ship","gate_query":"build passed","max_wallclock_s":110,"poll_interval_s":60}`, rig.Meta{})
 
-	received := make(chan []string, 1)
+	received, lastPage := make(chan []string, 1), 0
 	go func() {
 		var got []string
 		for ack := ""; !slices.Contains(got, "last"); {
+			lastPage = len(got)
 			inbox, err := rig.Call[messages.Inbox](b, "mesh_inbox", messages.ReadInbox{AckThrough: ack, WaitS: 50})
 			if !assert.NoError(t, err) {
 				break
@@ -94,7 +95,11 @@ func TestNoMailOrWakeIsLostOrDoubledOnABadNetwork(t *testing.T) {
 	network.afflict(cutAtReply)
 	call[messages.Sent](t, a, "mesh_send", messages.Send{To: "b", Message: "last"})
 	assert.Equal(t, append(sent, "last"), <-received)
-	assert.Len(t, call[messages.Inbox](t, b, "mesh_inbox", `{}`).Messages, 1, "the last is unacknowledged, and there once")
+	var unacknowledged []string // They are those that were read together with the last.
+	for _, mail := range call[messages.Inbox](t, b, "mesh_inbox", `{}`).Messages {
+		unacknowledged = append(unacknowledged, mail.Content)
+	}
+	assert.Equal(t, append(sent, "last")[lastPage:], unacknowledged)
 
 	network.afflict(stall)
 	call[messages.Remembered](t, a, "remember", `{"content":"the build passed"}`)
