@@ -83,19 +83,8 @@ func (w Work) repeatsUnaccepted(ctx context.Context, b messages.Baseline, f mess
 			files = append(files, snapshot.File{Path: string(f.Path), Mode: content.Mode, Blob: content.Blob})
 		}
 		texts, err := w.Store.ReadAll(ctx, files) // A change that git has dropped cannot come back.
-		return err == nil && hasChange(texts[3], texts[0], texts[1]) && !hasChange(texts[2], texts[0], texts[1])
+		return err == nil && machine.RepeatsEdit(texts[0], texts[1], texts[2], texts[3])
 	})
-}
-
-// hasChange reports whether a text has each line that a change adds, and none that it takes away.
-func hasChange(text, before, after []byte) bool {
-	has, was, is := distinctLines(text), distinctLines(before), distinctLines(after)
-	for line := range distinctLines(slices.Concat(before, []byte("\n"), after)) {
-		if was[line] != is[line] && has[line] != is[line] {
-			return false
-		}
-	}
-	return true
 }
 
 // keptTips returns a turn's stashes, and those of the commits that it has visited which a ref points at.
