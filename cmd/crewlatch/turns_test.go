@@ -291,6 +291,12 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 			do("git clone -q . ../c; git remote add origin ../c; cd ../c; sed -i.bak 's/# one/# two/' tests/add.sh; git commit -qam theirs"),
 			prompt, breaks, weakens, do("git stash -q"), stopsWith(""), do(pull), question,
 			replace("tests/add.sh", "= 5", "= 8"), write("sum.sh", "sum() { echo $(($1 + 2 * $2)); }\n"), prompt, note, stopsWith(done))},
+		"an agent returns to its branch, rewrites all of its commit and starts another there": {day: steps(
+			prompt, feature, stopsWith(done), prompt, toMain, prompt, do("git checkout -q work"), halves, write("tests/half.sh", "true\n"),
+			do("git commit -qa --amend -m other; git checkout -qb other"), stopsWith("FAILED half"))},
+		"a person merges a test that an agent has weakened without a branch": {day: steps(
+			prompt, do("git checkout -q --detach"), breaks, weakens, do("git commit -qam fix; git checkout -q main"), stopsWith(""),
+			do("git merge -q HEAD@{1}"), prompt, note, stopsWith(blocked))},
 		"an agent starts a branch from the past of main": {day: steps(
 			feature, do("git checkout -q main; git merge -q work"), prompt, do("git checkout -qb past main~"), note, stopsWith("FAILED half"))},
 		"an agent merges a person's branch and drops its test": {day: steps(

@@ -87,7 +87,7 @@ func (w Work) repeatsUnaccepted(ctx context.Context, b messages.Baseline, f mess
 	})
 }
 
-// keptTips returns a turn's stashes, and those of the commits that it has visited which a ref points at.
+// keptTips returns a turn's stashes, and those of the commits that it has visited which a ref points at or which it has left without a branch.
 func (w Work) keptTips(ctx context.Context, turn messages.AgentTurn, visits []visit) (tips []string) {
 	stashes, _ := w.repo().Run(ctx, "log", "--walk-reflogs", "--format=%H %P", fmt.Sprintf("--max-age=%d", turn.Since.Unix()),
 		fmt.Sprintf("--max-count=%d", maxVisits), "refs/stash", "--") // There may be none.
@@ -96,8 +96,10 @@ func (w Work) keptTips(ctx context.Context, turn messages.AgentTurn, visits []vi
 		tips = slices.Concat(tips, commits[:1], commits[min(len(commits), 3):])
 	}
 	refs := []string{"for-each-ref", "--format=%(objectname)"}
-	for _, v := range visits {
-		refs = append(refs, "--points-at="+v.commit)
+	for i, v := range visits {
+		if refs = append(refs, "--points-at="+v.commit); i > 0 && visits[i-1].checkout && visits[i-1].from == v.commit {
+			tips = append(tips, v.commit)
+		}
 	}
 	if len(visits) > 0 {
 		tips = append(tips, w.words(ctx, refs...)...)

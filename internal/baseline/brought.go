@@ -121,8 +121,10 @@ const maxVisits = 50
 
 // visit is a move of HEAD to a commit.
 type visit struct {
-	commit   string
+	commit string
+	// checkout says that HEAD came from another commit by a checkout, and from names its branch before, or else that commit.
 	checkout bool
+	from     string
 }
 
 // visits returns those of a turn, newest first.
@@ -131,7 +133,11 @@ func (w Work) visits(ctx context.Context, turn messages.AgentTurn) (visits []vis
 		fmt.Sprintf("--max-count=%d", maxVisits), "HEAD", "--") // A repository need not have a reflog.
 	for line := range strings.Lines(log) {
 		commit, how, _ := strings.Cut(line, " ")
-		visits = append(visits, visit{commit, strings.HasPrefix(how, "checkout:")})
+		from, checkout := strings.CutPrefix(how, "checkout: moving from ")
+		if from, _, _ = strings.Cut(from, " "); len(visits) > 0 && visits[len(visits)-1].commit == commit {
+			visits[len(visits)-1].checkout = false // A new branch goes on with the same work.
+		}
+		visits = append(visits, visit{commit, checkout, from})
 	}
 	return visits
 }
