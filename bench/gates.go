@@ -118,11 +118,11 @@ func testsGateLap(l *lab) error {
 	if err != nil {
 		return err
 	}
-	edits, runID := 0, ""
+	text, runID := "", ""
 	lap := func(file string, want messages.Status) operation {
 		return func(int) (err error) {
-			edits++
-			if err := os.WriteFile(filepath.Join(w.Dir, file), fmt.Append(nil, edits), 0o600); err != nil {
+			text += fmt.Sprintln(len(text)) // A test that is rewritten at each pass would soon need an approval.
+			if err := os.WriteFile(filepath.Join(w.Dir, file), []byte(text), 0o600); err != nil {
 				return err
 			}
 			var r messages.LoopResult
