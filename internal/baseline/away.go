@@ -3,7 +3,6 @@ package baseline
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -26,7 +25,10 @@ func (w Work) putAway(ctx context.Context, b messages.Baseline, base string, now
 		if err != nil {
 			return e, err
 		}
-		if unseen, err := w.Store.Diff(ctx, now.Tree, tip); err == nil && len(unseen) == 0 || len(made) == 0 {
+		if len(made) == 0 {
+			continue
+		}
+		if unseen, err := w.Store.Diff(ctx, now.Tree, tip); err == nil && len(unseen) == 0 {
 			continue
 		}
 		until := max(slices.IndexFunc(visits, func(v visit) bool { return v.commit == tip }), 0)
@@ -89,9 +91,7 @@ func (w Work) repeatsUnaccepted(ctx context.Context, b messages.Baseline, f mess
 
 // keptTips returns a turn's stashes, and those of the commits that it has visited which a ref points at or which it has left without a branch.
 func (w Work) keptTips(ctx context.Context, turn messages.AgentTurn, visits []visit) (tips []string) {
-	stashes, _ := w.repo().Run(ctx, "log", "--walk-reflogs", "--format=%H %P", fmt.Sprintf("--max-age=%d", turn.Since.Unix()),
-		fmt.Sprintf("--max-count=%d", maxVisits), "refs/stash", "--") // There may be none.
-	for line := range strings.Lines(stashes) {
+	for line := range w.reflog(ctx, turn, "refs/stash", "%H %P") {
 		commits := strings.Fields(line) // A third parent has the untracked files.
 		tips = slices.Concat(tips, commits[:1], commits[min(len(commits), 3):])
 	}

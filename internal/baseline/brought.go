@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -20,10 +21,13 @@ func (w Work) Brought(ctx context.Context, b messages.Baseline, base string, now
 	}
 	turn := append(slices.Clone(b.Turns), messages.AgentTurn{Since: time.Now()})[0]
 	visits := w.visits(ctx, turn)
-	for _, brought := range b.Brought {
-		// New commits without a checkout may be the same branch, squashed.
+	left := switchedFrom(visits, b.Head)
+	if !left && len(b.Brought) > 0 { // New commits without a checkout may be the same branch, squashed.
 		older, _ := w.Before(ctx, e.Head, turn)
-		if (older == e.Head || switchedFrom(visits, b.Head) || brought.Commit == b.Merging) && !w.carries(ctx, e.Head, brought.Commit) {
+		left = older == e.Head
+	}
+	for _, brought := range b.Brought {
+		if (left || brought.Commit == b.Merging) && !w.carries(ctx, e.Head, brought.Commit) {
 			e.Departed = append(e.Departed, brought.Commit)
 		}
 	}
@@ -116,7 +120,7 @@ func (w Work) repeats(ctx context.Context, turn messages.AgentTurn, work snapsho
 	return 2*kept > added
 }
 
-// maxVisits bounds the moves of HEAD that are read.
+// maxVisits bounds the moves of a ref that are read.
 const maxVisits = 50
 
 // visit is a move of HEAD to a commit.
@@ -127,11 +131,16 @@ type visit struct {
 	from     string
 }
 
+// reflog returns a line for each move of a ref in a turn, newest first. The ref need not exist, or have a log.
+func (w Work) reflog(ctx context.Context, turn messages.AgentTurn, ref, format string) iter.Seq[string] {
+	log, _ := w.repo().Run(ctx, "log", "--walk-reflogs", "--format="+format, fmt.Sprintf("--max-age=%d", turn.Since.Unix()),
+		fmt.Sprintf("--max-count=%d", maxVisits), ref, "--")
+	return strings.Lines(log)
+}
+
 // visits returns those of a turn, newest first.
 func (w Work) visits(ctx context.Context, turn messages.AgentTurn) (visits []visit) {
-	log, _ := w.repo().Run(ctx, "log", "--walk-reflogs", "--format=%H %gs", fmt.Sprintf("--max-age=%d", turn.Since.Unix()),
-		fmt.Sprintf("--max-count=%d", maxVisits), "HEAD", "--") // A repository need not have a reflog.
-	for line := range strings.Lines(log) {
+	for line := range w.reflog(ctx, turn, "HEAD", "%H %gs") {
 		commit, how, _ := strings.Cut(line, " ")
 		from, checkout := strings.CutPrefix(how, "checkout: moving from ")
 		if from, _, _ = strings.Cut(from, " "); len(visits) > 0 && visits[len(visits)-1].commit == commit {

@@ -142,13 +142,7 @@ func (s *step) shelve(now messages.TestVersion) (back messages.Shelf) {
 	if i := slices.IndexFunc(s.Shelved, func(on messages.Shelf) bool { return includes(now, on.Left) && !includes(s.Left, on.Left) }); i >= 0 {
 		back, s.Shelved = s.Shelved[i], slices.Concat(s.Shelved[:i], s.Shelved[i+1:])
 	}
-	s.Shelved = slices.DeleteFunc(slices.Clone(s.Shelved), func(on messages.Shelf) bool {
-		returned := slices.Contains(s.e.Returned, on.Commit)
-		if returned {
-			back.Earlier = slices.Concat(back.Earlier, on.Earlier)
-		}
-		return returned
-	})
+	back.Earlier = slices.Concat(back.Earlier, s.takeReturned())
 	if !includes(now, s.Left) {
 		s.Shelved = slices.Concat([]messages.Shelf{{Left: s.Left, Earlier: s.Earlier}}, s.Shelved[:min(len(s.Shelved), messages.MaxShelved-1)])
 		if len(now) > 0 && maps.Equal(now, back.Left) {

@@ -52,18 +52,26 @@ func (s *step) switchBranch() {
 		shelves = append(shelves, shelf)
 		s.forgetPass()
 	}
+	versions = append(versions, s.takeReturned()...)
+	if len(s.e.Files) > 0 { // The target's files that have stayed behind can arrive again.
+		s.Merged = cmp.Or(s.e.Merged, s.Merged)
+	}
+	s.setShelves(append(shelves, s.Shelved...))
+	s.setEarlier(versions)
+}
+
+// takeReturned removes the shelves whose commits are back, and returns their versions.
+func (s *step) takeReturned() (versions []messages.TestVersion) {
+	var staying []messages.Shelf
 	for _, on := range s.Shelved {
 		if slices.Contains(s.e.Returned, on.Commit) {
 			versions = append(versions, on.Earlier...)
 		} else {
-			shelves = append(shelves, on)
+			staying = append(staying, on)
 		}
 	}
-	if len(s.e.Files) > 0 { // The target's files that have stayed behind can arrive again.
-		s.Merged = cmp.Or(s.e.Merged, s.Merged)
-	}
-	s.setShelves(shelves)
-	s.setEarlier(versions)
+	s.Shelved = staying
+	return versions
 }
 
 // setShelves drops those without a held file first when there is no room, since their commits have the same tests.
