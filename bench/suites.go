@@ -234,7 +234,7 @@ func (c counted) task() error {
 func (c counted) crew() error {
 	const tasks, agents = 32, 8
 	var plan strings.Builder
-	err := errors.Join(c.BareBranch("first", rig.Files{"note": ""}), c.landed("first"))
+	err := errors.Join(c.BareBranch("first", rig.Files{"note": ""}), c.session.Land("first"))
 	for n := 1; n <= tasks; n++ {
 		fmt.Fprintf(&plan, "- [ ] Add unit %d\n", n)
 		for _, value := range []string{"1", "2"} {
@@ -271,54 +271,17 @@ func (c counted) crew() error {
 	return nil
 }
 
-func (c counted) land(branch string, waitS float64) (messages.Landing, error) {
-	return rig.Call[messages.Landing](c.session, "land", messages.Land{Branch: branch, WaitS: &waitS})
-}
-
-// ended waits for the end of a branch's landing.
-func (c counted) ended(branch string) (l messages.Landing, err error) {
-	for err == nil && (l.Status == "" || l.Status.Running()) {
-		l, err = c.land(branch, 100)
-	}
-	return l, err
-}
-
-func (c counted) landed(branch string) error {
-	l, err := c.ended(branch)
-	if err == nil && l.Status != messages.LandingLanded {
-		err = fmt.Errorf("%s is %s: %s", branch, l.Status, l.Detail)
-	}
-	return err
-}
-
-// landings has the first branch give the project its pass, and the others arrive while that is tested.
-func (c counted) landings() error {
-	const branches, bad = 16, 11
-	var err error
-	for n := range branches + 1 {
+func (c counted) landings() (err error) {
+	for n := range rig.Waiting + 1 {
 		files := rig.Files{fmt.Sprint("note", n): ""}
-		if n == bad {
+		if n == rig.BadBranch {
 			files = c.unit("old3", "2", 0)
 		}
 		err = errors.Join(err, c.BareBranch(fmt.Sprint("b", n), files))
 	}
-	for n := 0; n <= branches && err == nil; n++ {
-		_, err = c.land(fmt.Sprint("b", n), 0)
-	}
-	if err = cmp.Or(err, c.landed("b0")); err != nil {
+	await, unqueued := c.session.QueueBehindOne("b")
+	if err = cmp.Or(err, unqueued); err != nil {
 		return err
 	}
-	return c.row("16 waiting branches, one of which fails a test", branches, 3.5, func() error {
-		// The bad one goes first, since asking for it after its end would queue it anew.
-		l, err := c.ended(fmt.Sprint("b", bad))
-		if l.Status == messages.LandingLanded {
-			return errors.New("the bad branch has landed")
-		}
-		for n := 1; n <= branches && err == nil; n++ {
-			if n != bad {
-				err = c.landed(fmt.Sprint("b", n))
-			}
-		}
-		return err
-	})
+	return c.row("16 waiting branches, one of which fails a test", rig.Waiting, 3.5, await)
 }

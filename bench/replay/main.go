@@ -30,8 +30,10 @@ type trial struct {
 	*rig.World
 	commits int
 	verbose bool
-	// cost measures the passing turns, in place of the tasks and the turns without tests.
+	// cost measures what the commits take, in place of their verdicts.
 	cost bool
+	// settings is the commit that has what init wrote.
+	settings string
 	tally
 }
 
@@ -43,7 +45,7 @@ func main() {
 	env := flag.String("env", "", "further variables, as NAME=VALUE with spaces between them")
 	keep := flag.Bool("keep", false, "leave the copy, and print where it is")
 	flag.IntVar(&t.commits, "commits", 10, "how many commits that change code to replay")
-	flag.BoolVar(&t.cost, "cost", false, "only replay the commits, each after a pass on its parent, and measure them against a plain run of the suite")
+	flag.BoolVar(&t.cost, "cost", false, "measure stops, a queue and a task for each commit that has code and tests, against a plain run of the suite")
 	flag.BoolVar(&t.verbose, "v", false, "print what crewlatch says")
 	if flag.Parse(); flag.NArg() != 1 {
 		fmt.Fprintln(os.Stderr, "usage: replay [flags] REPO")
@@ -137,7 +139,7 @@ func (t *trial) run(ctx context.Context, install string) error {
 		return err
 	}
 	if t.cost {
-		t.setUp = "no task was tried"
+		t.setUp = "only costs were measured"
 	} else if err := t.landTasks(); err != nil {
 		return err
 	}

@@ -59,6 +59,8 @@ func (c commit) concerns(gate messages.Gate) bool {
 	return gate.Tests != "" && slices.ContainsFunc(slices.Concat(c.source, c.tests), func(name string) bool { return strings.HasPrefix(name, gate.Dir) })
 }
 
+func (c commit) hasBoth() bool { return len(c.source) > 0 && len(c.tests) > 0 }
+
 func (t *trial) history(head string, gates []messages.Gate) (commits []commit, err error) {
 	log, err := t.Git(t.Dir, "log", "--first-parent", "--min-parents=1", "--diff-merges=first-parent", "--no-renames", "--name-only", "--format=%x00%H %s %b%x01", "-n", "300", head)
 	for entry := range strings.SplitSeq(log, "\x00") {
@@ -73,7 +75,7 @@ func (t *trial) history(head string, gates []messages.Gate) (commits []commit, e
 				c.source = append(c.source, name)
 			}
 		}
-		if slices.ContainsFunc(gates, c.concerns) && len(commits) < t.commits {
+		if slices.ContainsFunc(gates, c.concerns) && len(commits) < t.commits && (!t.cost || c.hasBoth()) {
 			commits = append(commits, c)
 		}
 	}
@@ -100,41 +102,54 @@ func (t *trial) replay(ctx context.Context, head string) error {
 		return err
 	}
 	t.verdicts, t.proofs = map[string]int{}, map[string]int{}
-	settings, err := t.shell("git rev-parse HEAD")
+	t.settings, err = t.shell("git rev-parse HEAD")
+	one := t.replayOne
+	if t.cost {
+		one = t.costsOf
+	}
 	for i := 0; i < len(commits) && err == nil; i++ {
-		err = t.replayOne(ctx, s, commits[i], settings)
+		err = one(ctx, s, commits[i])
 	}
 	return err
 }
 
-func (t *trial) replayOne(ctx context.Context, s *crewlatch.Session, c commit, settings string) error {
-	// A person brings the checkout to the commit's parent, and accepts that. The agent then changes the files.
-	turn := func(work string) (verdict string, pass messages.GatePass, err error) {
-		keep := " && git checkout -q " + settings + " -- crewlatch.toml $(git ls-tree --name-only " + settings + " .worktreeinclude)"
-		if _, err := t.shell("git reset -q --hard " + c.id + "^" + keep + " && git -c core.hooksPath=/dev/null commit -qm 'Add crewlatch'"); err != nil {
-			return "", pass, err
+// keepSettings is the end of a script that has replaced the files.
+func (t *trial) keepSettings() string {
+	return " && git checkout -q " + t.settings + " -- crewlatch.toml $(git ls-tree --name-only " + t.settings + " .worktreeinclude)"
+}
+
+// rewind has a person bring the checkout to a commit's parent, and accept that. It returns the gates that the commit concerns.
+func (t *trial) rewind(ctx context.Context, s *crewlatch.Session, c commit) ([]messages.Gate, error) {
+	if _, err := t.shell("git reset -q --hard " + c.id + "^" + t.keepSettings() + " && git -c core.hooksPath=/dev/null commit -qm 'Add crewlatch'"); err != nil {
+		return nil, err
+	}
+	all, err := s.Gates()
+	gates := slices.DeleteFunc(all.Gates, func(gate messages.Gate) bool { return !c.concerns(gate) })
+	for i := 0; i < len(gates) && err == nil; i++ {
+		_, err = s.Repin(ctx, gates[i].Name)
+	}
+	return gates, err
+}
+
+// turn has a script change the files as an agent, and the gates judge that.
+func (t *trial) turn(ctx context.Context, s *crewlatch.Session, gates []messages.Gate, work string) (verdict string, pass messages.GatePass, err error) {
+	_, err = t.shell(work)
+	verdict = done
+	for i := 0; i < len(gates) && err == nil && verdict == done; i++ {
+		var own messages.GatePass
+		verdict, own, err = t.judge(ctx, s, gates[i].Name)
+		pass.Proof, pass.Flags = pass.Proof.Stronger(own.Proof), append(pass.Flags, own.Flags...)
+	}
+	return verdict, pass, err
+}
+
+func (t *trial) replayOne(ctx context.Context, s *crewlatch.Session, c commit) error {
+	turn := func(work string) (string, messages.GatePass, error) {
+		gates, err := t.rewind(ctx, s, c)
+		if err != nil {
+			return "", messages.GatePass{}, err
 		}
-		gates, err := s.Gates()
-		gates.Gates = slices.DeleteFunc(gates.Gates, func(gate messages.Gate) bool { return !c.concerns(gate) })
-		for i := 0; i < len(gates.Gates) && err == nil; i++ {
-			if _, err = s.Repin(ctx, gates.Gates[i].Name); err == nil && t.cost {
-				_, _, err = t.judge(ctx, s, gates.Gates[i].Name)
-			}
-		}
-		if err == nil {
-			_, err = t.shell(work + keep)
-		}
-		verdict = done
-		for i := 0; i < len(gates.Gates) && err == nil && verdict == done; i++ {
-			var own messages.GatePass
-			if t.cost {
-				verdict, own, err = t.judgeWithCost(ctx, s, gates.Gates[i])
-			} else {
-				verdict, own, err = t.judge(ctx, s, gates.Gates[i].Name)
-			}
-			pass.Proof, pass.Flags = pass.Proof.Stronger(own.Proof), append(pass.Flags, own.Flags...)
-		}
-		return verdict, pass, err
+		return t.turn(ctx, s, gates, work+t.keepSettings())
 	}
 	began := time.Now()
 	verdict, pass, err := turn("git read-tree --reset -u " + c.id)
@@ -146,7 +161,7 @@ func (t *trial) replayOne(ctx context.Context, s *crewlatch.Session, c commit, s
 		t.flagged++
 		fmt.Printf("    flagged: %+v\n", pass.Flags[0])
 	}
-	if t.cost || pass.Proof == nil || len(c.source) == 0 || len(c.tests) == 0 || !fixOrFeature.MatchString(c.subject) {
+	if pass.Proof == nil || !c.hasBoth() || !fixOrFeature.MatchString(c.subject) {
 		return nil
 	}
 	t.proofs["a fix or feature with tests is "+string(pass.Proof.Kind)]++
