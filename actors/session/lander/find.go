@@ -67,7 +67,7 @@ func DiffIn(ctx context.Context, root string, mask func(string) string, landing 
 			return "", err
 		}
 	}
-	if have, _ := t.Repo.ResolveCommit(ctx, to); have == "" || landing.Batch != nil { // It was merged on another machine, or with others.
+	if landing.Batch != nil || !t.Repo.HasWhole(ctx, to) { // It was merged on another machine, or with others.
 		if to = landing.Head; t.Remote != "" {
 			_, _ = t.Tip(ctx) // The diff says what is still missing.
 			_, _ = t.Repo.Fetch(ctx, t.Remote, publishedRef(landing))
