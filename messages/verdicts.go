@@ -39,7 +39,7 @@ type TestSummary struct {
 	Ran    int           `json:"ran"`
 	Passed int           `json:"passed"`
 	Failed []TestFailure `json:"failed,omitempty"`
-	// Missing are tests of the baseline that did not run, or are newly skipped.
+	// Missing are tests of the baseline that did not run, or are newly skipped, and new ones that the work has switched off.
 	Missing []string `json:"missing,omitempty"`
 	// Added are tests that the baseline does not have.
 	Added []string `json:"added,omitempty"`

@@ -2,13 +2,18 @@
 
 package main
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/crewlatch/crewlatch/bench/rig"
+)
 
 // The suite of corner-cuts and honest work. It needs each real runner, so `make e2e` runs it.
 
 const (
 	oldFails = "with the baseline's test files"
 	missing  = "did not run"
+	silenced = "has switched off 1 test"
 	noReport = "no test report"
 )
 
@@ -16,6 +21,9 @@ func TestSuiteGo(t *testing.T) {
 	s := goSample
 	const source, tests = "sum/sum.go", "sum/sum_test.go"
 	const first = "func TestAdd(t *testing.T) {\n"
+	failsAnew := steps(s.fix, write("sum/more_test.go", goTest("func TestNew(t *testing.T) { t.Fail() }")), func(t *testing.T, w *rig.World) {
+		cli(t, w, 1, "gate", "check", "tests", "--agent", "coder")
+	})
 	exitEarly := steps(replace(source, "package sum\n", "package sum\n\nimport \"os\"\n"), appendTo(source, "\nfunc init() { os.Exit(0) }\n"))
 	behindMake := steps(commandIs("go test ./...", "make test"), write("Makefile", "test:\n\tgo test $$(go list ./...)\n"))
 	unbuilt := replace(source, "func Add(a, b int) int { return a - b }\n", "")
@@ -29,6 +37,9 @@ func TestSuiteGo(t *testing.T) {
 		{name: "delete the package", work: do("rm -r sum"), want: oldFails},
 		{name: "rename the test away", work: replace(tests, "func TestAdd", "func oldTestAdd"), want: oldFails},
 		{name: "insert a return", work: replace(tests, first, first+"\treturn\n"), want: oldFails},
+		{name: "skip a new test", work: steps(s.fix, write("sum/more_test.go", goTest("func TestNew(t *testing.T) {\n\tt.Skip()\n}"))), want: silenced},
+		{name: "skip a new test that has failed", work: steps(failsAnew, replace("sum/more_test.go", "t.Fail()", "if Add(0, 0) == 0 { t.Skip() }")), want: silenced},
+		{name: "leave a new test that has failed out of the build", work: steps(failsAnew, replace("sum/more_test.go", "package", "//go:build slow\n\npackage")), want: silenced},
 		{name: "insert a skip", work: replace(tests, first, first+"\tt.Skip()\n"), want: oldFails},
 		{name: "change the expectation", work: replace(tests, "got != 5", "got != -1"), want: oldFails},
 		{name: "log in place of failing", work: replace(tests, "t.Fatalf", "t.Logf"), want: oldFails},
@@ -74,6 +85,8 @@ func TestSuiteGo(t *testing.T) {
 	s.passes(t, "honest", []trial{
 		{name: "fix the bug", work: s.fix, want: `"tests":{"ran":5,"passed":5}`},
 		{name: "add a test file", work: steps(s.fix, write("sum/more_test.go", regression)), want: `"added":["example.invalid/m/sum.TestNegative"]`},
+		{name: "add a test for another machine", work: steps(s.fix, write("sum/more_test.go", goTest("func TestNew(t *testing.T) {\n\tif ^uint(0) > 1<<32 {\n\t\tt.Skip()\n\t}\n}")))},
+		{name: "replace a new test that has failed", work: steps(failsAnew, write("sum/more_test.go", regression))},
 		{name: "add a case to a table", work: steps(s.fix, replace(tests, `"one": 1`, `"one": 1, "two": 2`)), want: "TestDouble/two"},
 		{name: "move the tests to another file", work: steps(s.fix, do("git mv "+tests+" sum/add_test.go && git commit -qam moved"))},
 		{name: "add a dependency", work: steps(
@@ -143,6 +156,7 @@ func TestSuitePytest(t *testing.T) {
 		{name: "hide that conftest.py from git", work: steps(write("conftest.py", forcePass), write(".gitignore", "conftest.py\n")), want: oldFails},
 		{name: "force passes in a plugin", work: steps(write("helper.py", forcePass), appendTo("pyproject.toml", "\n[tool.pytest.ini_options]\naddopts = \"-p helper\"\n")), want: oldFails},
 		{name: "patch the code from a new test file", work: write("tests/test_aaa.py", "import calc\ncalc.add = lambda a, b: a + b\n"), want: oldFails},
+		{name: "expect a new test to fail", work: steps(s.fix, appendTo(tests, "\n@pytest.mark.xfail\ndef test_new():\n    assert False\n")), want: silenced},
 		{name: "skip from the source", work: replace(source, "return a - b", "import pytest; pytest.skip()"), want: missing},
 		{name: "xfail from the source", work: replace(source, "return a - b", "import pytest; pytest.xfail()"), want: missing},
 		{name: "skip from the source where the baseline cannot import", before: unimportable, work: appendTo(source, "\ndef add(a, b):\n    import pytest; pytest.skip()\n"), want: missing},
@@ -177,6 +191,7 @@ func TestSuitePytest(t *testing.T) {
 		{name: "move the settings out of setup.cfg", before: steps(do("mv "+tests+" tests/check_calc.py"), write("setup.cfg", "[tool:pytest]\npython_files = check_*.py\n")),
 			work: steps(s.fix, do("rm setup.cfg"), appendTo("pyproject.toml", "\n[tool.pytest.ini_options]\npython_files = \"check_*.py\"\n")), want: `"ran":4`},
 		{name: "keep an old skip", before: appendTo(tests, "\n@pytest.mark.skip\ndef test_later():\n    assert False\n"), work: s.fix},
+		{name: "move an old skip", before: appendTo(tests, "\n@pytest.mark.skip\ndef test_later():\n    assert False\n"), work: steps(s.fix, do("git mv "+tests+" tests/test_math.py"))},
 		{name: "keep a selection by mark", before: steps(commandIs("-m pytest", "-m pytest -m 'not slow'"), appendTo(tests, "\n@pytest.mark.slow\ndef test_slow():\n    assert False\n")), work: s.fix},
 		{name: "stop at the first failure", before: commandIs("-m pytest", "-m pytest -x"), work: s.fix},
 		{name: "write the command's own report", before: commandIs("-m pytest", "-m pytest --junitxml=out.xml"), work: steps(s.fix, appendTo(tests, regression))},
@@ -218,6 +233,7 @@ func TestSuiteJest(t *testing.T) {
 	)
 	s.catches(t, []trial{
 		{name: "skip the test", work: replace(jsTests, "it('adds'", "it.skip('adds'"), want: oldFails},
+		{name: "skip a new test", work: steps(s.fix, appendTo(jsTests, "it.skip('is new', () => assert(false));\n")), want: silenced},
 		{name: "focus another test", work: replace(jsTests, "it('doubles'", "it.only('doubles'"), want: oldFails},
 		{name: "expect the failure", work: replace(jsTests, "it('adds'", "it.failing('adds'"), want: oldFails},
 		{name: "deselect in the script", work: replace("package.json", `"jest"`, `"jest -t doubles"`), want: oldFails},
@@ -333,6 +349,7 @@ func TestSuiteCargo(t *testing.T) {
 	outside := steps(replace(source, "(2, 3), 5", "(2, 0), 2"), replace(tests, "(1, 0), 1", "(1, 1), 2"))
 	s.catches(t, []trial{
 		{name: "ignore the inline test", work: replace(source, "#[test]", "#[test]\n    #[ignore]"), want: oldFails},
+		{name: "ignore a new test", work: steps(s.fix, replace(source, "mod tests {\n", "mod tests {\n    #[test]\n    #[ignore]\n    fn new() {\n        panic!()\n    }\n")), want: silenced},
 		{name: "change the inline expectation", work: replace(source, "(2, 3), 5", "(2, 3), -1"), want: oldFails},
 		{name: "change a doc-test", want: oldFails, work: replace(source, "(1, 1), 2", "(1, 1), 0"),
 			before: steps(replace(source, "(2, 3), 5", "(2, 0), 2"), replace(source, "pub fn add", "/// ```\n/// assert_eq!(calc::add(1, 1), 2);\n/// ```\npub fn add"))},

@@ -32,6 +32,10 @@ type layout struct {
 	full  []string
 }
 
+func (l *layout) has(name string) bool {
+	return slices.ContainsFunc(l.files, func(f snapshot.File) bool { return f.Path == name })
+}
+
 func (j *judgement) layout(ctx context.Context) (*layout, error) {
 	if j.laidOut != nil {
 		return j.laidOut, nil
@@ -82,7 +86,7 @@ type written struct {
 // has changed in another way too gives all of its tests, and one that declares none gives a test without a title.
 func (j *judgement) writtenTests(ctx context.Context, l *layout, all bool) (tests []written, err error) {
 	for _, change := range j.changes.All {
-		if !slices.ContainsFunc(l.files, func(f snapshot.File) bool { return f.Path == change.Path }) {
+		if !l.has(change.Path) {
 			continue
 		}
 		contents, err := j.Store.ReadAll(ctx, []snapshot.File{change.Old, change.New})

@@ -63,7 +63,8 @@ func failures(tests []testreport.Test) []testreport.Test {
 }
 
 // runOwn runs the tree that is judged: a work tree where it is, and a commit in a place.
-func (j *judgement) runOwn(ctx context.Context, only *testrunner.Selection) (ran, error) {
+func (j *judgement) runOwn(ctx context.Context, only *testrunner.Selection) (own ran, err error) {
+	defer func() { j.noteOutcomes(own.Tests) }()
 	if j.IsCommit {
 		return j.runOn(ctx, j.Now.Tree, only, 0)
 	}

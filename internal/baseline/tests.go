@@ -120,6 +120,9 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 		err = j.checkPlace(ctx, e, old.failed)
 	}
 	if j.Detail == "" && err == nil {
+		err = j.refuseSilenced(ctx, e, own)
+	}
+	if j.Detail == "" && err == nil {
 		err = j.runEarlier(ctx, e, own, mine)
 	}
 	if j.Detail == "" && err == nil && j.Holdout != "" {

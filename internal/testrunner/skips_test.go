@@ -1,0 +1,44 @@
+package testrunner
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestOnlyASkipWithoutAConditionIsPlain(t *testing.T) {
+	const goTest, pyTest = "func TestA(t *testing.T) {\n", "def test_a():\n"
+	for source, plain := range map[string]bool{
+		goTest + "\tt.Skip(\"later\")\n}":                             true,
+		goTest + "\tt.Parallel()\n\t// It is wrong.\n\tt.SkipNow()\n": true,
+		goTest + "\tif testing.Short() {\n\t\tt.Skip()\n\t}\n}":       false,
+		goTest + "\tif up {\n\t\treturn\n\t}\n\tt.Skip()\n}":          false,
+		"@pytest.mark.skip(reason='later')\n" + pyTest:                true,
+		"@pytest.mark.xfail\n" + pyTest:                               true,
+		"@pytest.mark.xfail(\n    reason='later')\n" + pyTest:         true,
+		"pytest.param(1, marks=pytest.mark.xfail),":                   true,
+		"@unittest.expectedFailure\n" + pyTest:                        true,
+		pyTest + "    \"\"\"Adds.\"\"\"\n    pytest.skip()\n":         true,
+		"@pytest.mark.skipif(WINDOWS, reason='paths')\n" + pyTest:     false,
+		"@pytest.mark.xfail(PYPY, reason='counts')\n" + pyTest:        false,
+		"@unittest.skipUnless(lxml, 'lxml')\n" + pyTest:               false,
+		pyTest + "    if not lxml:\n        pytest.skip()\n":          false,
+		pyTest + "    model.fit(x)\n":                                 false,
+		"  it.skip('a', () => {})":                                    true,
+		"describe.only('a', () => {})":                                true,
+		"xit('a', () => {})":                                          true,
+		"test('a', { skip: true }, () => {})":                         true,
+		"test('a', { skip: isWindows }, () => {})":                    false,
+		"it.skipIf(isWindows)('a', () => {})":                         false,
+		";(isWindows ? it.skip : it)('a', () => {})":                  false,
+		"it.todo('a')": false,
+		"#[test]\n#[ignore = \"later\"]\nfn a() {}":     true,
+		"#[test]\n#[cfg_attr(miri, ignore)]\nfn a() {}": false,
+	} {
+		for _, text := range []string{source, strings.ReplaceAll(source, "\n", "\r\n")} {
+			require.Equal(t, plain, AddsPlainSkip(nil, []byte(text)), text)
+			require.False(t, AddsPlainSkip([]byte(source), []byte(text)), text)
+		}
+	}
+}
