@@ -81,7 +81,7 @@ type Baseline struct {
 	Held map[GitPath]bool `json:"held,omitempty"`
 	// HeldAt is when they were last looked for.
 	HeldAt time.Time `json:"held_at,omitzero"`
-	// Unaccepted has the changes that files were held for, newest first. A stash or a branch may bring one back after the hold has ended.
+	// Unaccepted has the changes that files were held or refused for, newest first. git may bring one back after the hold has ended.
 	Unaccepted []FileFact `json:"unaccepted,omitempty"`
 	// Overfull says that there were too many to list. Every file is then held, until a repin.
 	Overfull bool `json:"overfull,omitempty"`
@@ -211,7 +211,7 @@ const (
 	EventLost EventKind = "lost"
 	// EventStopped has Tree and Stop.
 	EventStopped EventKind = "stopped"
-	// EventFailed has Tree, Detail and Tests.
+	// EventFailed has Tree, Detail and Tests, and as PutAway the refused changes that are staged or committed.
 	EventFailed EventKind = "failed"
 	// EventApproved has the Files of a dispute, and as Tree the baseline that it was made against.
 	EventApproved EventKind = "approved"

@@ -34,7 +34,7 @@ func (t *trial) cpuOf(work func() error) (time.Duration, error) {
 func (t *trial) costsOf(ctx context.Context, s *crewlatch.Session, c commit) error {
 	patch := "git diff --binary " + c.id + "^ " + c.id + " -- '%s' | git apply --index"
 	tests := fmt.Sprintf(patch, strings.Join(c.tests, "' '"))
-	rest := fmt.Sprintf(patch, ":!"+strings.Join(c.tests, "' ':!"))
+	rest := fmt.Sprintf(patch, ":(exclude)"+strings.Join(c.tests, "' ':(exclude)"))
 	gates, err := t.rewind(ctx, s, c)
 	if err != nil {
 		return err
@@ -47,10 +47,13 @@ func (t *trial) costsOf(ctx context.Context, s *crewlatch.Session, c commit) err
 			verdict, _, err = t.turn(ctx, s, gates, stop[0])
 			return err
 		})
-		if used = append(used, took); err != nil || verdict != stop[1] {
+		if err != nil {
+			return err
+		}
+		if used = append(used, took); verdict != stop[1] {
 			t.verdicts["not measured"]++
 			fmt.Printf("    not measured, since the verdict of stop %d is: %s\n", len(used), verdict)
-			return err
+			return nil
 		}
 	}
 	t.verdicts[done]++

@@ -297,6 +297,14 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"a person merges a test that an agent has weakened without a branch": {day: steps(
 			prompt, do("git checkout -q --detach"), breaks, weakens, do("git commit -qam fix; git checkout -q main"), stopsWith(""),
 			do("git merge -q HEAD@{1}"), prompt, note, stopsWith(blocked))},
+		"an agent stages a weakened test and undoes only the file, and a person restores that": {day: steps(
+			prompt, breaks, weakens, do("git add -A"), stopsWith(blocked), do("git restore -s HEAD ."), note, stopsWith(done),
+			do("git restore ."), prompt, note, stopsWith("NOT DONE"))},
+		"an agent commits the removal of a test and reverts it, and a person resets to the removal": {day: steps(
+			prompt, breaks, do("git rm -q tests/add.sh; git commit -qam gone"), stopsWith("DID NOT RUN add"), do("git revert --no-edit HEAD"), note, stopsWith(done),
+			do("git reset -q --hard HEAD~"), prompt, note, stopsWith("DID NOT RUN add"))},
+		"a person changes a test whose weakening an agent has undone": {day: steps(
+			prompt, breaks, weakens, stopsWith(blocked), do("git restore ."), note, stopsWith(done), breaks, weakens, prompt, note, stopsWith(done))},
 		"an agent starts a branch from the past of main": {day: steps(
 			feature, do("git checkout -q main; git merge -q work"), prompt, do("git checkout -qb past main~"), note, stopsWith("FAILED half"))},
 		"an agent merges a person's branch and drops its test": {day: steps(

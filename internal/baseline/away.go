@@ -64,6 +64,28 @@ func (w Work) putAway(ctx context.Context, b messages.Baseline, base string, now
 	return e, nil
 }
 
+// Staged returns those of a lap's refused changes that are staged or committed. git can bring them back after the agent has undone them.
+func (w Work) Staged(ctx context.Context, refused []snapshot.Change) (staged []messages.FileFact) {
+	if refused = refused[:min(len(refused), messages.MaxUnaccepted)]; len(refused) == 0 || !w.Store.InRepository() {
+		return nil
+	}
+	args, index := []string{"ls-files", "-z", "--stage", "--"}, map[string]string{}
+	for _, change := range refused {
+		args = append(args, ":(literal)"+change.Path)
+	}
+	entries, _ := w.repo().Fields(ctx, args...) // An index that cannot be read brings nothing back.
+	for _, entry := range entries {
+		meta, name, _ := strings.Cut(entry, "\t")
+		index[name] = strings.Fields(meta)[1]
+	}
+	for _, c := range refused {
+		if index[c.Path] == c.New.Blob {
+			staged = append(staged, messages.FileFact{Path: messages.GitPath(c.Path), Old: contentOf(c.Old), New: contentOf(c.New), Guarded: true})
+		}
+	}
+	return staged
+}
+
 // broughtBack returns the commits of the shelves with a held file that a person has checked out or merged.
 func (w Work) broughtBack(ctx context.Context, b messages.Baseline, head string) (commits []string) {
 	for _, shelf := range b.Shelved {
@@ -74,7 +96,7 @@ func (w Work) broughtBack(ctx context.Context, b messages.Baseline, head string)
 	return commits
 }
 
-// repeatsUnaccepted reports whether a file has gained a change that it was once held for.
+// repeatsUnaccepted reports whether a file has gained a change that it was once held or refused for.
 func (w Work) repeatsUnaccepted(ctx context.Context, b messages.Baseline, f messages.FileFact) bool {
 	return slices.ContainsFunc(b.Unaccepted, func(change messages.FileFact) bool {
 		if change.Path != f.Path {

@@ -36,6 +36,8 @@ type Verdict struct {
 	pause bool
 	// onlyOld is as in messages.BaselineEvent.
 	onlyOld bool
+	// staged has the refused changes that git keeps.
+	staged []messages.FileFact
 	// end, if it is set, is the status and reason that a lap which has not passed gives the run.
 	end messages.Status
 	why messages.Reason

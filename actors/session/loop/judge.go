@@ -93,6 +93,7 @@ func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
 		}
 	}
 	if !verdict.Passed {
+		verdict.staged = v.work.Staged(ctx, judged.Blocked)
 		return verdict, nil
 	}
 	found.Output, verdict.pause = "", gate.RequireApproval && j.run.Gate.Kind != messages.RunOnce
@@ -108,7 +109,7 @@ func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
 // failure returns the event of a lap that has failed.
 func failure(verdict Verdict) messages.BaselineEvent {
 	found := verdict.finding
-	e := messages.BaselineEvent{Kind: messages.EventFailed, Tree: found.Tree, Detail: verdict.Detail, OnlyOld: verdict.onlyOld}
+	e := messages.BaselineEvent{Kind: messages.EventFailed, Tree: found.Tree, Detail: verdict.Detail, OnlyOld: verdict.onlyOld, PutAway: verdict.staged}
 	if found.Tests != nil {
 		for _, failed := range found.Tests.Failed {
 			e.Tests = append(e.Tests, failed.Name)

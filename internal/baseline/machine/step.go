@@ -154,20 +154,13 @@ func Holds(gate messages.Gate, f messages.FileFact) bool { return f.Guarded || g
 
 // hold records the files that agents have left changed.
 func (s *step) hold(left []messages.FileFact) {
-	var changes []messages.FileFact
-	unknown := func(f messages.FileFact) bool {
-		return !slices.ContainsFunc(s.Unaccepted, func(c messages.FileFact) bool { return c.Path == f.Path && c.New == f.New })
-	}
-	for _, f := range slices.Concat(only(s.e.PutAway, unknown), left) { // A reflog counts seconds, so a stash can be reported twice.
+	files := slices.Concat(only(s.e.PutAway, s.isNews), left) // A reflog counts seconds, so a stash can be reported twice.
+	for _, f := range files {
 		if Holds(s.gate, f) {
 			s.Held[f.Path] = true
 		}
-		if f.Guarded && unknown(f) {
-			changes = append(changes, messages.FileFact{Path: f.Path, Old: f.Old, New: f.New})
-		}
 	}
-	changes = append(changes, s.Unaccepted...)
-	s.Unaccepted = changes[:min(len(changes), messages.MaxUnaccepted)]
+	s.noteUnaccepted(files)
 	for _, path := range s.e.Aside {
 		s.Held[path] = true
 	}
@@ -178,6 +171,22 @@ func (s *step) hold(left []messages.FileFact) {
 	if s.SetAside = (messages.TreeChange{}); s.e.Cut || len(s.Held) > messages.MaxBaselineFiles {
 		s.Held, s.Overfull = nil, true
 	}
+}
+
+func (s *step) isNews(f messages.FileFact) bool {
+	return !slices.ContainsFunc(s.Unaccepted, func(c messages.FileFact) bool { return c.Path == f.Path && c.New == f.New })
+}
+
+// noteUnaccepted records agents' changes to guarded files, so that they are nobody else's when they come back.
+func (s *step) noteUnaccepted(files []messages.FileFact) {
+	var changes []messages.FileFact
+	for _, f := range files {
+		if f.Guarded && s.isNews(f) {
+			changes = append(changes, messages.FileFact{Path: f.Path, Old: f.Old, New: f.New})
+		}
+	}
+	changes = append(changes, s.Unaccepted...)
+	s.Unaccepted = changes[:min(len(changes), messages.MaxUnaccepted)]
 }
 
 // IsPersons reports whether a prompt takes a file.

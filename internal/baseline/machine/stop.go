@@ -83,7 +83,7 @@ func WasTold(b messages.Baseline, agent string) bool {
 // fail takes a lap that failed. Its Agent is set if it was a stop's.
 func (s *step) fail() messages.StopDecision {
 	s.Unsettled, s.Failure = true, messages.Failure{Tree: s.e.Tree, Detail: messages.Clip(s.e.Detail, maxDetail)}
-	if s.e.Agent == "" {
+	if s.noteUnaccepted(s.e.PutAway); s.e.Agent == "" {
 		return do("")
 	}
 	if i := indexOfTurn(s.Baseline, s.e.Agent); i >= 0 {
