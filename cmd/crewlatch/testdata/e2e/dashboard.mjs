@@ -96,6 +96,9 @@ async function check() {
   await page.keyboard.press("4");
   await button("Break the lock on CHANGELOG.md").press("Enter");
   await shot("dialog", { fullPage: false });
+  await page.locator("#confirm[open]").press("Escape");
+  await page.locator("#confirm[open]").waitFor({ state: "detached" });
+  await button("Break the lock on CHANGELOG.md").press("Enter");
   // A busy browser may ask the next question before it has announced that the last was dismissed.
   await page.locator("#confirm[open]").evaluate((question) => new Promise((announced) => {
     question.addEventListener("close", () => announced());
