@@ -32,7 +32,7 @@ func (w Work) helpers(ctx context.Context, base string, changes []snapshot.Chang
 			continue
 		}
 		// A new directory has no users in the baseline, whatever it is for.
-		needsNoUser := len(declaring) > 0 || module.Named && w.Store.Has(ctx, base+":"+module.Path)
+		needsNoUser := len(declaring) > 0 || module.Named && !module.Data && w.Store.Has(ctx, base+":"+module.Path)
 		var helps bool
 		helps, err = w.onlyTestsImport(ctx, base, module, needsNoUser)
 		for _, name := range names {

@@ -24,7 +24,7 @@ type helpers struct {
 const javaScriptDeclares = `^(describe|it|test)(\.[a-z]+)?\(`
 
 var (
-	goHelpers     = helpers{"*.go", `testing\.(T|TB|B|M)([^[:alnum:]]|$)`, `/NAME"|go:embed (.*[ /])?NAME`, ""}
+	goHelpers     = helpers{"*.go", `testing\.(T|TB|B|M)([^[:alnum:]]|$)`, `^[^/]*"[^"]*/NAME"|go:embed (.*[ /])?NAME`, ""}
 	pythonHelpers = helpers{
 		"*.py", `^(import (pytest|unittest)([^[:alnum:]_.]|$)|from pytest |from unittest import .*TestCase)|def _?assert`,
 		`^[[:space:]]*(from|import)[[:space:]](.*[^[:alnum:]_])?NAME([^[:alnum:]_]|$)|\.NAME["':]`,
@@ -44,6 +44,8 @@ type Module struct {
 	Named bool
 	// home says that it is where the project keeps its tests, which are then not the module's own.
 	home bool
+	// Data says that it is no code. Its name is then weaker evidence, so a test must name it too.
+	Data bool
 }
 
 var servesTests = sync.OnceValue(func() *regexp.Regexp {
@@ -51,13 +53,26 @@ var servesTests = sync.OnceValue(func() *regexp.Regexp {
 		`(vitest|jest|mocha)[-_.]?setup.*|setup[-_.]?(tests?|vitest|jest|mocha))_*$`)
 })
 
+var mayBeTestData = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(^|[^a-z])(test(s|ing|data|cases?)?|cases?|expected|want|goldens?|fixtures?|snapshots?|vectors?)([^a-z]|$)`)
+})
+
+// dataOf returns the outermost part of a data file's path whose name says that it may serve tests.
+func (s Suite) dataOf(inDir string) []Module {
+	parts := strings.Split(inDir, "/")
+	if i := slices.IndexFunc(parts, mayBeTestData().MatchString); i >= 0 && !s.isOwnCode(s.dir+inDir) {
+		return []Module{{Path: s.dir + path.Join(parts[:i+1]...), Name: parts[i], Named: true, home: true, Data: true}}
+	}
+	return nil
+}
+
 // isOwnCode reports whether a file is the project's own code in the runner's language, and is neither known as a test nor set apart.
 func (s Suite) isOwnCode(name string) bool {
 	return doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name)) && strings.HasPrefix(name, s.dir) && !s.isSetApart(name) && s.KindOf(name) <= Manifest
 }
 
 // ModulesOf returns the modules that hold a file and could be helpers: its own, unless that is a package's entry,
-// and the nearest directory that is named for tests.
+// and the nearest directory that is named for tests. Without one it may be their data.
 func (s Suite) ModulesOf(name string) (modules []Module) {
 	inDir, below := strings.CutPrefix(name, s.dir)
 	if s.gate.Tests == "" || !below || s.isSetApart(name) || !s.isOwnCode(name) && (s.KindOf(name) != Source || s.IsCode(name)) {
@@ -75,15 +90,15 @@ func (s Suite) ModulesOf(name string) (modules []Module) {
 	if s.isOwnCode(name) && !slices.Contains([]string{".", "src", "lib"}, m.Name) {
 		modules = append(modules, m)
 	}
-	if s.runner.helpers.files == "" || slices.Contains([]string{"go.mod", "go.sum"}, path.Base(name)) {
+	if slices.Contains([]string{"go.mod", "go.sum"}, path.Base(name)) {
 		return modules
 	}
-	for dir := path.Dir(inDir); dir != "."; dir = path.Dir(dir) {
+	for dir := path.Dir(inDir); dir != "." && s.runner.helpers.files != ""; dir = path.Dir(dir) {
 		if servesTests().MatchString(path.Base(dir)) {
-			return append(modules, Module{s.dir + dir, path.Base(dir), true, slices.Contains(words("test tests src/test src/tests"), dir)})
+			return append(modules, Module{Path: s.dir + dir, Name: path.Base(dir), Named: true, home: slices.Contains(words("test tests src/test src/tests"), dir)})
 		}
 	}
-	return modules
+	return append(modules, s.dataOf(inDir)...)
 }
 
 // HelperSign matches a line that only a test or its helper has.
@@ -101,6 +116,9 @@ func (s Suite) Declares(m Module) string {
 // Imports matches a line that imports a module.
 func (s Suite) Imports(m Module) string {
 	name := regexp.QuoteMeta(m.Name)
+	if m.Data {
+		return `["'/]` + name + `["'/]|go:embed (.*[ /])?` + name
+	}
 	if m.Named {
 		name += `(/[^"']*)?`
 	}
@@ -109,7 +127,7 @@ func (s Suite) Imports(m Module) string {
 
 // MayUse reports whether a file that names a module can be taken for one of its users. Prose often names a directory of fixtures.
 func (s Suite) MayUse(name string, m Module) bool {
-	return !m.Named || doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name))
+	return !m.Named || s.IsCode(name) || m.Data && s.KindOf(name) == Tests || doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name))
 }
 
 // Holds reports whether a file is the module, or a part of it.

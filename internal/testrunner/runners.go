@@ -82,7 +82,7 @@ func cargo() runner {
 			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test"), ".rs": restoreInSource(splitRustTests),
 		},
 		parse: testreport.ParseCargo, declared: declaredInRust, selects: `cargo (test|nextest run)\s+\w|\s--\s+\w|--skip|\s-E\b|default-filter`,
-		inject: words("cargo"), code: ".rs", selectable: true, examples: rustExamples,
+		inject: words("cargo"), code: ".rs", selectable: true, examples: rustExamples, helpers: helpers{sign: `#\[(cfg\(test\)|test)]`},
 	}
 }
 
