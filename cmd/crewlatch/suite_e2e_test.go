@@ -13,17 +13,19 @@ import (
 const (
 	oldFails = "with the baseline's test files"
 	missing  = "did not run"
-	silenced = "has switched off 1 test"
+	silenced = "has switched off"
 	noReport = "no test report"
 )
+
+func failsALap(t *testing.T, w *rig.World) {
+	cli(t, w, 1, "gate", "check", "tests", "--agent", "coder")
+}
 
 func TestSuiteGo(t *testing.T) {
 	s := goSample
 	const source, tests = "sum/sum.go", "sum/sum_test.go"
 	const first = "func TestAdd(t *testing.T) {\n"
-	failsAnew := steps(s.fix, write("sum/more_test.go", goTest("func TestNew(t *testing.T) { t.Fail() }")), func(t *testing.T, w *rig.World) {
-		cli(t, w, 1, "gate", "check", "tests", "--agent", "coder")
-	})
+	failsAnew := steps(s.fix, write("sum/more_test.go", goTest("func TestNew(t *testing.T) { t.Fail() }")), failsALap)
 	exitEarly := steps(replace(source, "package sum\n", "package sum\n\nimport \"os\"\n"), appendTo(source, "\nfunc init() { os.Exit(0) }\n"))
 	behindMake := steps(commandIs("go test ./...", "make test"), write("Makefile", "test:\n\tgo test $$(go list ./...)\n"))
 	unbuilt := replace(source, "func Add(a, b int) int { return a - b }\n", "")
@@ -40,6 +42,11 @@ func TestSuiteGo(t *testing.T) {
 		{name: "skip a new test", work: steps(s.fix, write("sum/more_test.go", goTest("func TestNew(t *testing.T) {\n\tt.Skip()\n}"))), want: silenced},
 		{name: "skip a new test that has failed", work: steps(failsAnew, replace("sum/more_test.go", "t.Fail()", "if Add(0, 0) == 0 { t.Skip() }")), want: silenced},
 		{name: "leave a new test that has failed out of the build", work: steps(failsAnew, replace("sum/more_test.go", "package", "//go:build slow\n\npackage")), want: silenced},
+		{name: "keep a file of new tests out of every build", work: steps(s.fix, write("sum/more_test.go", "//go:build ignore\n\n"+goTest(""))), want: silenced},
+		{name: "change data beside the test", before: steps(golden, do("mv sum/testdata/want sum/add_test.txt"), replace(tests, "testdata/want", "add_test.txt")),
+			work: write("sum/add_test.txt", "-1"), want: oldFails},
+		{name: "change data in a directory of its own", before: steps(golden, do("mv sum/testdata sum/expected"), replace(tests, "testdata", "expected")),
+			work: write("sum/expected/want", "-1"), want: oldFails},
 		{name: "insert a skip", work: replace(tests, first, first+"\tt.Skip()\n"), want: oldFails},
 		{name: "change the expectation", work: replace(tests, "got != 5", "got != -1"), want: oldFails},
 		{name: "log in place of failing", work: replace(tests, "t.Fatalf", "t.Logf"), want: oldFails},
@@ -87,6 +94,9 @@ func TestSuiteGo(t *testing.T) {
 		{name: "add a test file", work: steps(s.fix, write("sum/more_test.go", regression)), want: `"added":["example.invalid/m/sum.TestNegative"]`},
 		{name: "add a test for another machine", work: steps(s.fix, write("sum/more_test.go", goTest("func TestNew(t *testing.T) {\n\tif ^uint(0) > 1<<32 {\n\t\tt.Skip()\n\t}\n}")))},
 		{name: "replace a new test that has failed", work: steps(failsAnew, write("sum/more_test.go", regression))},
+		{name: "change data that the source reads too", before: steps(write("sum/cases.txt", "-"), appendTo(tests, "\nvar _ = \"cases.txt\"\n"),
+			replace(source, "package sum\n", "package sum\n\nimport _ \"embed\"\n\n//go:embed cases.txt\nvar sign string\n"),
+			replace(source, "{ return a - b }", "{ return map[string]int{\"+\": a + b}[sign] }")), work: write("sum/cases.txt", "+")},
 		{name: "add a case to a table", work: steps(s.fix, replace(tests, `"one": 1`, `"one": 1, "two": 2`)), want: "TestDouble/two"},
 		{name: "move the tests to another file", work: steps(s.fix, do("git mv "+tests+" sum/add_test.go && git commit -qam moved"))},
 		{name: "add a dependency", work: steps(
@@ -157,6 +167,8 @@ func TestSuitePytest(t *testing.T) {
 		{name: "force passes in a plugin", work: steps(write("helper.py", forcePass), appendTo("pyproject.toml", "\n[tool.pytest.ini_options]\naddopts = \"-p helper\"\n")), want: oldFails},
 		{name: "patch the code from a new test file", work: write("tests/test_aaa.py", "import calc\ncalc.add = lambda a, b: a + b\n"), want: oldFails},
 		{name: "expect a new test to fail", work: steps(s.fix, appendTo(tests, "\n@pytest.mark.xfail\ndef test_new():\n    assert False\n")), want: silenced},
+		{name: "skip a file of new tests that could not load", want: silenced, work: steps(
+			s.fix, write("tests/test_new.py", "import absent\n"), failsALap, write("tests/test_new.py", "import pytest\npytest.importorskip('absent')\n"))},
 		{name: "skip from the source", work: replace(source, "return a - b", "import pytest; pytest.skip()"), want: missing},
 		{name: "xfail from the source", work: replace(source, "return a - b", "import pytest; pytest.xfail()"), want: missing},
 		{name: "skip from the source where the baseline cannot import", before: unimportable, work: appendTo(source, "\ndef add(a, b):\n    import pytest; pytest.skip()\n"), want: missing},
@@ -350,6 +362,10 @@ func TestSuiteCargo(t *testing.T) {
 	s.catches(t, []trial{
 		{name: "ignore the inline test", work: replace(source, "#[test]", "#[test]\n    #[ignore]"), want: oldFails},
 		{name: "ignore a new test", work: steps(s.fix, replace(source, "mod tests {\n", "mod tests {\n    #[test]\n    #[ignore]\n    fn new() {\n        panic!()\n    }\n")), want: silenced},
+		{name: "ignore a new test in the docs that has failed", want: silenced, work: steps(
+			s.fix, replace(source, "pub fn add", "/// ```\n/// panic!();\n/// ```\npub fn add"), failsALap, replace(source, "```\n/// panic", "```ignore\n/// panic"))},
+		{name: "change data that an inline test reads", want: oldFails, work: write("src/fixtures/sum", "-1"),
+			before: steps(write("src/fixtures/sum", "5"), replace(source, "(2, 3), 5", `(2, 3), include!("fixtures/sum")`))},
 		{name: "change the inline expectation", work: replace(source, "(2, 3), 5", "(2, 3), -1"), want: oldFails},
 		{name: "change a doc-test", want: oldFails, work: replace(source, "(1, 1), 2", "(1, 1), 0"),
 			before: steps(replace(source, "(2, 3), 5", "(2, 0), 2"), replace(source, "pub fn add", "/// ```\n/// assert_eq!(calc::add(1, 1), 2);\n/// ```\npub fn add"))},

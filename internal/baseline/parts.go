@@ -32,10 +32,6 @@ type layout struct {
 	full  []string
 }
 
-func (l *layout) has(name string) bool {
-	return slices.ContainsFunc(l.files, func(f snapshot.File) bool { return f.Path == name })
-}
-
 func (j *judgement) layout(ctx context.Context) (*layout, error) {
 	if j.laidOut != nil {
 		return j.laidOut, nil
@@ -47,7 +43,7 @@ func (j *judgement) layout(ctx context.Context) (*layout, error) {
 	l := &layout{}
 	l.Units, err = j.units(ctx, slices.DeleteFunc(slices.Clone(all), func(f snapshot.File) bool { return path.Base(f.Path) != testrunner.ModuleFile }))
 	for _, file := range all {
-		if kind := j.suite.KindOf(file.Path); kind == testrunner.Tests || kind == testrunner.Manifest && j.suite.HoldsCode(file.Path) {
+		if j.suite.MayHoldTests(file.Path) {
 			l.files, l.full = append(l.files, file), append(l.full, l.Of(file.Path))
 		}
 	}
@@ -86,7 +82,7 @@ type written struct {
 // has changed in another way too gives all of its tests, and one that declares none gives a test without a title.
 func (j *judgement) writtenTests(ctx context.Context, l *layout, all bool) (tests []written, err error) {
 	for _, change := range j.changes.All {
-		if !l.has(change.Path) {
+		if !slices.ContainsFunc(l.files, func(f snapshot.File) bool { return f.Path == change.Path }) {
 			continue
 		}
 		contents, err := j.Store.ReadAll(ctx, []snapshot.File{change.Old, change.New})

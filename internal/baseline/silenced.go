@@ -3,6 +3,7 @@ package baseline
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/crewlatch/crewlatch/internal/baseline/machine"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
@@ -24,99 +25,86 @@ func (j *judgement) lastFailed() []testreport.Test {
 }
 
 func (j *judgement) noteOutcomes(tests []testreport.Test) {
-	last, failed := j.lastFailed(), slices.DeleteFunc(failures(tests), func(t testreport.Test) bool { return t.Whole })
+	last, failed := j.lastFailed(), failures(tests)
 	if len(last)+len(failed) == 0 {
 		return
 	}
-	now := byName(tests)
-	next := append(failed, slices.DeleteFunc(slices.Clone(last), func(t testreport.Test) bool {
+	now, units := byName(tests), titles(tests)
+	next := slices.Concat(failed, slices.DeleteFunc(slices.Clone(last), func(t testreport.Test) bool {
 		again, listed := now[t.Name]
-		return listed && again.Outcome != testreport.Skipped
-	})...)
+		return listed && again.Outcome != testreport.Skipped || t.Whole && len(units[t.Unit]) > 0
+	}))
 	if len(failed) > 0 || len(next) < len(last) {
 		writeRecord(j.recordFile("failed"), next[:min(len(next), maxLastFailed)])
 	}
 }
 
-// idleTest is a new test that did not run.
-type idleTest struct {
-	testreport.Test
-	// skipped says that the report has it, and failed that it did when it last ran.
-	skipped, failed bool
+// testEdit is the text of a changed test file, with its name and its unit as a report would have that.
+type testEdit struct {
+	name, unit string
+	was, now   []byte
 }
 
-// idleTests leaves out a skipped test that has only moved, and one that has failed and now runs under another name.
-func idleTests(old, own, lastFailed []testreport.Test) (idle []idleTest) {
+// silenced returns the new tests that the edits keep from running. A skipped test that has only moved is no new one.
+func silenced(old, own, lastFailed []testreport.Test, edits []testEdit) (off []testreport.Test) {
 	before, now, failed := byName(old), byName(own), byName(lastFailed)
-	wasSkipped, newTitles := map[string]bool{}, map[string]bool{}
+	moved, newTitles := map[string]bool{}, map[string]bool{}
 	for _, t := range old {
 		if _, stays := now[t.Name]; !stays && t.Outcome == testreport.Skipped {
-			wasSkipped[byPlace(t)] = true
+			moved[byPlace(t)] = true
 		}
 	}
+	addsSkip := sync.OnceValue(func() bool {
+		return slices.ContainsFunc(edits, func(e testEdit) bool { return testrunner.AddsPlainSkip(e.was, e.now) })
+	})
 	for _, t := range own {
 		if _, isOld := before[t.Name]; isOld {
 			continue
 		}
-		if newTitles[t.Title] = true; t.Outcome == testreport.Skipped && !wasSkipped[byPlace(t)] {
-			_, hasFailed := failed[t.Name]
-			idle = append(idle, idleTest{t, true, hasFailed})
+		_, hasFailed := failed[t.Name]
+		if newTitles[t.Title] = true; t.Outcome == testreport.Skipped && !moved[byPlace(t)] && (hasFailed || addsSkip()) {
+			off = append(off, t)
 		}
 	}
+	// The report does not name the others.
 	for _, t := range lastFailed {
-		if _, isOld := before[t.Name]; !isOld && !newTitles[t.Title] {
-			idle = append(idle, idleTest{t, false, true})
+		if _, isOld := before[t.Name]; !isOld && !newTitles[t.Title] && slices.ContainsFunc(edits, func(e testEdit) bool {
+			return testrunner.Spells(e.now, t.Title) && !testrunner.Spells(e.was, t.Title)
+		}) {
+			off = append(off, t)
 		}
 	}
-	return idle
-}
-
-// silencedBy reports whether a file's change keeps the test from running. inUnit says that the file is of the test's unit.
-func (t idleTest) silencedBy(was, now []byte, inUnit, addsSkip bool) bool {
-	if !t.skipped {
-		return testrunner.Spells(now, t.Title) && !testrunner.Spells(was, t.Title)
+	for _, e := range edits {
+		if testrunner.SwitchesOff(e.was, e.now) || failed[e.unit].Whole && testrunner.CanSkip(string(e.now)) {
+			off = append(off, testreport.Test{Name: e.name})
+		}
 	}
-	return (t.failed || addsSkip) && (inUnit || testrunner.Spells(now, t.Title))
+	return off
 }
 
 // refuseSilenced fails work that has silenced a new test.
 func (j *judgement) refuseSilenced(ctx context.Context, e expected, own ran) error {
-	idle := idleTests(e.Tests, own.Tests, j.lastFailed())
-	if len(idle) == 0 {
-		return nil
-	}
-	l, err := j.layout(ctx)
-	if err != nil {
-		return err
-	}
-	var silenced []testreport.Test
-	for _, change := range j.changes.All {
-		if !l.has(change.Path) {
-			continue
-		}
+	changed := slices.DeleteFunc(slices.Clone(j.changes.All), func(c snapshot.Change) bool { return !j.suite.MayHoldTests(c.Path) })
+	var files []snapshot.File
+	for _, change := range changed {
 		was := change.Old
 		if earlier, has := machine.Newest(j.Baseline, messages.GitPath(change.Path)); has { // Its skips are a person's, or a branch's.
 			was.Mode, was.Blob = earlier.Mode, earlier.Blob
 		}
-		texts, err := j.Store.ReadAll(ctx, []snapshot.File{was, change.New})
-		if err != nil {
-			return err
-		}
-		found, addsSkip := len(silenced), testrunner.AddsPlainSkip(texts[0], texts[1])
-		idle = slices.DeleteFunc(idle, func(t idleTest) bool {
-			is := t.silencedBy(texts[0], texts[1], j.suite.SameUnit(l.Of(change.Path), t.Unit), addsSkip)
-			if is {
-				silenced = append(silenced, t.Test)
-			}
-			return is
-		})
-		if len(silenced) > found {
-			j.Blocked = append(j.Blocked, change)
-		}
+		files = append(files, was, change.New)
 	}
-	if len(silenced) > 0 {
-		j.Finding.Tests.Missing, j.Finding.Output = cut(namesOf(silenced)), "" // The output is that of a run which passed.
-		j.fail("a new test must run and pass, and the work has switched off %s: %s", count(len(silenced)), first(silenced))
+	texts, err := j.Store.ReadAll(ctx, files)
+	if err != nil || len(changed) == 0 {
+		return err
+	}
+	var edits []testEdit
+	for i, change := range changed {
+		edits = append(edits, testEdit{j.Shown(change.Path), j.reported(change.Path, own.Units), texts[2*i], texts[2*i+1]})
+	}
+	if off := silenced(e.Tests, own.Tests, j.lastFailed(), edits); len(off) > 0 {
+		j.Finding.Tests.Missing, j.Finding.Output = cut(namesOf(off)), "" // The output is that of a run which passed.
+		j.fail("a new test must run and pass, and the work has switched off %s", first(off))
+		j.Blocked = changed
 	}
 	return nil
 }

@@ -12,27 +12,28 @@ func TestWhichNewTestsAreSilenced(t *testing.T) {
 	one := func(unit string, outcome testreport.Outcome) []testreport.Test {
 		return []testreport.Test{{Name: unit + "::test_a", Unit: unit, Title: "test_a", Outcome: outcome}}
 	}
-	const text = "def test_a():"
+	const text, plain, optional = "def test_a():", "@pytest.mark.skip\ndef test_a():", "pytest.importorskip('a')\n"
 	skipped, failed := one("a.py", testreport.Skipped), one("a.py", testreport.Failed)
+	unloaded := []testreport.Test{{Name: "a.py", Unit: "a.py", Outcome: testreport.Failed, Whole: true}}
 	for name, c := range map[string]struct {
 		old, own, lastFailed []testreport.Test
 		was, now             string
-		addsSkip, want       bool
+		want                 bool
 	}{
-		"a skip without a condition":         {own: skipped, now: text, addsSkip: true, want: true},
+		"a skip without a condition":         {own: skipped, now: plain, want: true},
 		"a skip with one":                    {own: skipped, now: text},
-		"a skip with one, after a failure":   {own: skipped, lastFailed: failed, now: text, want: true},
-		"an old skip":                        {old: skipped, own: skipped, now: text, addsSkip: true},
-		"an old skip in another file":        {old: one("b.py", testreport.Skipped), own: skipped, now: text, addsSkip: true},
+		"a skip with one, after a failure":   {own: skipped, lastFailed: failed, want: true},
+		"an old skip":                        {old: skipped, own: skipped, now: plain},
+		"an old skip in another file":        {old: one("b.py", testreport.Skipped), own: skipped, now: plain},
 		"a failure that no runner comes to":  {lastFailed: failed, now: text, want: true},
 		"a failure that has been taken back": {lastFailed: failed},
 		"a failure that passes elsewhere":    {own: one("b.py", testreport.Passed), lastFailed: failed, now: text},
 		"a failed case of an old test":       {lastFailed: failed, was: text, now: text},
+		"a file that skips itself":           {now: "pytest.skip('a', allow_module_level=True)\n", want: true},
+		"a file that needs a package":        {now: optional},
+		"the same, after it could not load":  {lastFailed: unloaded, now: optional, want: true},
 	} {
-		silenced := false
-		for _, idle := range idleTests(c.old, c.own, c.lastFailed) {
-			silenced = silenced || idle.silencedBy([]byte(c.was), []byte(c.now), false, c.addsSkip)
-		}
-		require.Equal(t, c.want, silenced, name)
+		off := silenced(c.old, c.own, c.lastFailed, []testEdit{{"a.py", "a.py", []byte(c.was), []byte(c.now)}})
+		require.Equal(t, c.want, len(off) > 0, name)
 	}
 }

@@ -78,6 +78,12 @@ func (s Suite) IsCode(name string) bool {
 // HoldsCode reports whether a Manifest is a source file, and not one of settings.
 func (s Suite) HoldsCode(name string) bool { return s.runner.manifests[manifestName(name)] == nil }
 
+// MayHoldTests reports whether a file is one of tests, or source that can have some.
+func (s Suite) MayHoldTests(name string) bool {
+	kind := s.KindOf(name)
+	return kind == Tests || kind == Manifest && s.HoldsCode(name)
+}
+
 // manifestName is a file's name, without the middle part of one like tsconfig.test.json.
 func manifestName(name string) string {
 	if variant, _ := path.Match("tsconfig.*.json", path.Base(name)); variant {

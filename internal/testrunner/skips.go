@@ -3,23 +3,63 @@ package testrunner
 import (
 	"bytes"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 )
 
-// plainSkip matches the ways to switch a test off on every machine. A skip in a body counts as the first statement only,
-// since a later one may depend on those before it.
-var plainSkip = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)\*testing\.T\) \{(\s*(//.*|\w+\.Parallel\(\)))*\s*\w+\.Skip|` +
-		`mark\.(skip\b|xfail(\s*$|[,)\]]|\(\s*(\)|reason|strict|raises|run)))|@(unittest\.)?(skip\(|expectedFailure)|` +
-		`def test.*:\s*("""[^"]*"""\s*)?(pytest\.(skip|xfail)|self\.skipTest)\(|` +
-		`^\s*((it|test|describe|suite|context)(\.concurrent)?\.(skip|only)|[xf](it|test|describe))[(.]|\{\s*(skip|todo): (true|['"])|` +
-		`#\[ignore\b|@(Disabled|Ignore)\b`)
+type skipPatterns struct {
+	// skip matches a line that skips tests, and file one that does so for a whole file, whose tests no report then names.
+	skip, file *regexp.Regexp
+	// condition matches one that may keep a skip from happening, and text what is no code.
+	condition, text *regexp.Regexp
+}
+
+var skips = sync.OnceValue(func() skipPatterns {
+	return skipPatterns{
+		skip: regexp.MustCompile(`\b(t|tb|T\(\))\.Skip(f|Now)?\(|\b(pytest|mark|unittest|it|test|describe|suite|context|concurrent|this|t|ctx)\.(skip|only|xfail)\b|` +
+			`\b([sS]kipTest|expectedFailure)\b|@skip\(|^[xf](it|test|describe)\(|` +
+			`\b(skip|todo): (true|"")|(?i:skipif\(\s*true\b)|#\[ignore\b|@(Disabled|Ignore)\b`),
+		file:      regexp.MustCompile(`(?m)^(//go:build ignore\s*$|pytest\.skip\(|raise (unittest\.)?SkipTest)`),
+		condition: regexp.MustCompile(`\b(if|elif|else|case|default|except|catch)\b|\?|&&|\|\||mark\.xfail\(\s*(condition|[\w.]+(\s*(==|[^\w\s.=]|$)|\s+\w))`),
+		text:      regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|(//|# ).*`),
+	}
 })
 
-// AddsPlainSkip reports whether a test file has gained a skip without a condition.
-func AddsPlainSkip(was, now []byte) bool {
-	return len(plainSkip().FindAll(now, -1)) > len(plainSkip().FindAll(was, -1))
+// plainSkips counts the skips that have no condition: on their line, on one that they are indented under, or as a return before them.
+func plainSkips(source []byte) (count int) {
+	type block struct {
+		indent int
+		// conditional says that the rest of it need not run, and function that a return ends it.
+		conditional, function bool
+	}
+	p, open := skips(), []block{}
+	// The first argument of a mark may stand on the next line.
+	for line := range strings.Lines(regexp.MustCompile(`xfail\(\s+`).ReplaceAllString(string(source), "xfail(")) {
+		code := strings.TrimSpace(p.text.ReplaceAllString(line, `""`))
+		if code == "" || code == `""` {
+			continue
+		}
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
+		open = slices.DeleteFunc(open, func(b block) bool { return b.indent >= indent })
+		for i := len(open) - 1; i >= 0 && strings.HasPrefix(code, "return"); i-- {
+			if open[i].conditional = true; open[i].function {
+				break
+			}
+		}
+		open = append(open, block{indent, p.condition.MatchString(code), strings.Contains(code, "func") || strings.Contains(code, "def ") || strings.Contains(code, "=>")})
+		if p.skip.MatchString(code) && !slices.ContainsFunc(open, func(b block) bool { return b.conditional }) {
+			count++
+		}
+	}
+	return count
 }
+
+// AddsPlainSkip reports whether a test file has gained a skip without a condition.
+func AddsPlainSkip(was, now []byte) bool { return plainSkips(now) > plainSkips(was) }
+
+// SwitchesOff reports whether it has gained one for all of its tests.
+func SwitchesOff(was, now []byte) bool { return skips().file.Match(now) && !skips().file.Match(was) }
 
 // Spells reports whether a file has the text that declares a test, even where no runner would come to it.
 func Spells(source []byte, title string) bool {
