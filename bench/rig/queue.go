@@ -8,8 +8,12 @@ import (
 	"github.com/crewlatch/crewlatch/messages"
 )
 
-// Waiting is how many branches QueueBehindOne has wait, and BadBranch the number of the one that must not land.
-const Waiting, BadBranch = 16, 11
+const (
+	// Waiting is how many branches wait in QueueBehindOne.
+	Waiting = 16
+	// BadBranch is the number of the one that must not land.
+	BadBranch = 11
+)
 
 func (s *Session) land(branch string, waitS float64) (messages.Landing, error) {
 	return Call[messages.Landing](s, "land", messages.Land{Branch: branch, WaitS: &waitS})
