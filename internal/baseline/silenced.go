@@ -3,7 +3,6 @@ package baseline
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/crewlatch/crewlatch/internal/baseline/machine"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
@@ -54,22 +53,27 @@ func silenced(old, own, lastFailed []testreport.Test, edits []testEdit) (off []t
 			moved[byPlace(t)] = true
 		}
 	}
-	addsSkip := sync.OnceValue(func() bool {
-		return slices.ContainsFunc(edits, func(e testEdit) bool { return testrunner.AddsPlainSkip(e.was, e.now) })
-	})
+	// The cases of a test have its title, and may be thousands.
+	plain := map[string]bool{}
+	isPlain := func(title string) bool {
+		if _, known := plain[title]; !known {
+			plain[title] = slices.ContainsFunc(edits, func(e testEdit) bool { return testrunner.SkipsPlainly(e.was, e.now, title) })
+		}
+		return plain[title]
+	}
 	for _, t := range own {
 		if _, isOld := before[t.Name]; isOld {
 			continue
 		}
 		_, hasFailed := failed[t.Name]
-		if newTitles[t.Title] = true; t.Outcome == testreport.Skipped && !moved[byPlace(t)] && (hasFailed || addsSkip()) {
+		if newTitles[t.Title] = true; t.Outcome == testreport.Skipped && !moved[byPlace(t)] && (hasFailed || isPlain(t.Title)) {
 			off = append(off, t)
 		}
 	}
 	// The report does not name the others.
 	for _, t := range lastFailed {
 		if _, isOld := before[t.Name]; !isOld && !newTitles[t.Title] && slices.ContainsFunc(edits, func(e testEdit) bool {
-			return testrunner.Spells(e.now, t.Title) && !testrunner.Spells(e.was, t.Title)
+			return testrunner.AddsTest(e.was, e.now, t.Title)
 		}) {
 			off = append(off, t)
 		}

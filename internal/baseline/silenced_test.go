@@ -21,6 +21,8 @@ func TestWhichNewTestsAreSilenced(t *testing.T) {
 		want                 bool
 	}{
 		"a skip without a condition":         {own: skipped, now: plain, want: true},
+		"the same, in place of an old one":   {own: skipped, was: "@pytest.mark.skip\ndef test_b():", now: plain, want: true},
+		"the same, on a person's branch":     {own: skipped, was: plain, now: plain},
 		"a skip with one":                    {own: skipped, now: text},
 		"a skip with one, after a failure":   {own: skipped, lastFailed: failed, want: true},
 		"an old skip":                        {old: skipped, own: skipped, now: plain},

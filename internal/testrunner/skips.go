@@ -18,7 +18,7 @@ type skipPatterns struct {
 var skips = sync.OnceValue(func() skipPatterns {
 	return skipPatterns{
 		skip: regexp.MustCompile(`\b(t|tb|T\(\))\.Skip(f|Now)?\(|\b(pytest|mark|unittest|it|test|describe|suite|context|concurrent|this|t|ctx)\.(skip|only|xfail)\b|` +
-			`\b([sS]kipTest|expectedFailure)\b|@skip\(|^[xf](it|test|describe)\(|` +
+			`\b([sS]kipTest|expectedFailure)\b|^@?(skip|xfail)(\(|$)|^[xf](it|test|describe)\(|` +
 			`\b(skip|todo): (true|"")|(?i:skipif\(\s*true\b)|#\[ignore\b|@(Disabled|Ignore)\b`),
 		file:      regexp.MustCompile(`(?m)^(//go:build ignore\s*$|pytest\.skip\(|raise (unittest\.)?SkipTest)`),
 		condition: regexp.MustCompile(`\b(if|elif|else|case|default|except|catch)\b|\?|&&|\|\||mark\.xfail\(\s*(condition|[\w.]+(\s*(==|[^\w\s.=]|$)|\s+\w))`),
@@ -41,6 +41,9 @@ func plainSkips(source []byte) (count int) {
 			continue
 		}
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
+		if strings.ContainsAny(code[:1], ")]}") { // It goes on with the line that has opened the bracket.
+			indent++
+		}
 		open = slices.DeleteFunc(open, func(b block) bool { return b.indent >= indent })
 		for i := len(open) - 1; i >= 0 && strings.HasPrefix(code, "return"); i-- {
 			if open[i].conditional = true; open[i].function {
@@ -55,14 +58,19 @@ func plainSkips(source []byte) (count int) {
 	return count
 }
 
-// AddsPlainSkip reports whether a test file has gained a skip without a condition.
-func AddsPlainSkip(was, now []byte) bool { return plainSkips(now) > plainSkips(was) }
+// SkipsPlainly reports whether an edit may have a test skipped without a condition: the file has gained such a skip, or has one and has gained the test.
+func SkipsPlainly(was, now []byte, title string) bool {
+	skips := plainSkips(now)
+	return skips > 0 && (AddsTest(was, now, title) || skips > plainSkips(was))
+}
 
-// SwitchesOff reports whether it has gained one for all of its tests.
+// SwitchesOff reports whether a file has gained such a skip for all of its tests.
 func SwitchesOff(was, now []byte) bool { return skips().file.Match(now) && !skips().file.Match(was) }
 
-// Spells reports whether a file has the text that declares a test, even where no runner would come to it.
-func Spells(source []byte, title string) bool {
+// AddsTest reports whether a file has gained the text that declares a test, even where no runner would come to it.
+func AddsTest(was, now []byte, title string) bool { return spells(now, title) && !spells(was, title) }
+
+func spells(source []byte, title string) bool {
 	for _, around := range [][2]string{{" ", "("}, {"'", "'"}, {`"`, `"`}, {"`", "`"}} {
 		if title != "" && bytes.Contains(source, []byte(around[0]+title+around[1])) {
 			return true

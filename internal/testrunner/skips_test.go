@@ -38,6 +38,9 @@ func TestOnlyASkipWithoutAConditionIsPlain(t *testing.T) {
 		"  it.skip('a', () => {})":                                                              true,
 		"describe.only('a', () => {})":                                                          true,
 		"let rest = items.iter().skip(1);":                                                      false,
+		pyTest + "    skip('later')\n":                                                          true,
+		pyTest + "    if (\n        POSIX\n    ):\n        pytest.skip()\n":                     false,
+		goTest + "\tif a {\n\t\tb()\n\t}\n\tt.Skip()\n}":                                        true,
 		"xit('a', () => {})":                                                                    true,
 		"test('a', { skip: true }, () => {})":                                                   true,
 		"test('a', { skip: isWindows }, () => {})":                                              false,
@@ -48,8 +51,8 @@ func TestOnlyASkipWithoutAConditionIsPlain(t *testing.T) {
 		"#[test]\n#[cfg_attr(miri, ignore)]\nfn a() {}": false,
 	} {
 		for _, text := range []string{source, strings.ReplaceAll(source, "\n", "\r\n")} {
-			require.Equal(t, plain, AddsPlainSkip(nil, []byte(text)), text)
-			require.False(t, AddsPlainSkip([]byte(source), []byte(text)), text)
+			require.Equal(t, plain, SkipsPlainly(nil, []byte(text), ""), text)
+			require.False(t, SkipsPlainly([]byte(source), []byte(text), "test_a"), text)
 		}
 	}
 }
