@@ -2,6 +2,7 @@ package baseline
 
 import (
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -22,7 +23,12 @@ func (w Work) helpers(ctx context.Context, base string, changes []snapshot.Chang
 		}
 	}
 	signed, err := w.Store.Matching(ctx, base, w.suite.HelperSign(), slices.Compact(paths))
-	for module, names := range files {
+	// A directory goes before its files, which then need no search of their own.
+	for _, module := range slices.SortedFunc(maps.Keys(files), func(a, b testrunner.Module) int { return len(files[b]) - len(files[a]) }) {
+		names := slices.DeleteFunc(files[module], func(name string) bool { return helping[name] })
+		if len(names) == 0 {
+			continue
+		}
 		looks, declares := module.Named || slices.ContainsFunc(signed, module.Holds), w.suite.Declares(module)
 		var declaring []string
 		if err == nil && declares != "" && (looks || w.Gate.Tests == "pytest") { // In JavaScript that is a sign too.
@@ -32,7 +38,7 @@ func (w Work) helpers(ctx context.Context, base string, changes []snapshot.Chang
 			continue
 		}
 		// A new directory has no users in the baseline, whatever it is for.
-		needsNoUser := len(declaring) > 0 || module.Named && !module.Data && w.Store.Has(ctx, base+":"+module.Path)
+		needsNoUser := len(declaring) > 0 || module.Named && module.Data == "" && w.Store.Has(ctx, base+":"+module.Path)
 		var helps bool
 		helps, err = w.onlyTestsImport(ctx, base, module, needsNoUser)
 		for _, name := range names {
@@ -52,7 +58,7 @@ func (w Work) onlyTestsImport(ctx context.Context, base string, module testrunne
 	users = slices.DeleteFunc(users, func(name string) bool {
 		return module.Holds(name) && w.suite.KindOf(name) != testrunner.Tests || !w.suite.MayUse(name, module)
 	})
-	others := slices.DeleteFunc(slices.Clone(users), func(name string) bool { return w.suite.KindOf(name) >= testrunner.Support })
+	others := slices.DeleteFunc(slices.Clone(users), func(name string) bool { return !w.suite.Disproves(name, module) })
 	if err != nil || len(users) == 0 && !needsNoUser || w.hasOwnTests(module, users) {
 		return false, err
 	}

@@ -50,18 +50,44 @@ func SuiteOf(gate messages.Gate, root string) Suite {
 	if gate.Tests == "" {
 		return s
 	}
+	dirs := []string{s.dir} // A subshell may have ended, so each one that the command has entered may be the current one.
 	for _, call := range shellscript.Calls(gate.Command) {
-		for _, name := range taskFiles[call[0]] {
-			s.called = append(s.called, s.dir+name)
+		files, entered := namedBy(call)
+		for _, dir := range entered {
+			dirs = append(dirs, path.Join(dirs[len(dirs)-1], dir), path.Join(s.dir, dir))
 		}
-		for i, word := range call {
-			interpreted := i == 1 && slices.Contains(words("python python3 node ruby perl"), call[0]) && path.Ext(word) != ""
-			if strings.HasSuffix(word, ".sh") || i == 0 && strings.Contains(word, "/") || interpreted {
-				s.called = append(s.called, path.Join(s.dir, word))
+		for _, name := range files {
+			for i := 0; i < len(dirs) && s.runner.manifests[manifestName(name)] == nil; i++ {
+				s.called = append(s.called, path.Join(dirs[i], name))
 			}
 		}
 	}
 	return s
+}
+
+// namedBy returns the scripts and settings that a call names, and the directories that it enters.
+func namedBy(call []string) (files, dirs []string) {
+	files = slices.Clone(taskFiles[call[0]])
+	var options []string // They mean something else to other programs.
+	if files != nil {
+		options = words("-f --file --makefile --justfile --taskfile")
+	} else if slices.ContainsFunc(call, func(word string) bool { return slices.Contains(Names(), path.Base(word)) }) {
+		options = words("-c --config --config-file")
+	}
+	for i, word := range call {
+		option := call[max(i-1, 0)]
+		if name, value, joined := strings.Cut(word, "="); joined {
+			option, word = name, value
+		}
+		interpreted := i == 1 && slices.Contains(words("python python3 node ruby perl"), call[0]) && path.Ext(word) != ""
+		switch {
+		case i > 0 && slices.Contains(words("cd -C --directory"), option):
+			dirs = append(dirs, word)
+		case strings.HasSuffix(word, ".sh") || i == 0 && strings.Contains(word, "/") || interpreted || slices.Contains(options, option):
+			files = append(files, word)
+		}
+	}
+	return files, dirs
 }
 
 // WithSnapshots returns the suite with further files that count as its snapshots.

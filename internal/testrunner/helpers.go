@@ -44,27 +44,16 @@ type Module struct {
 	Named bool
 	// home says that it is where the project keeps its tests, which are then not the module's own.
 	home bool
-	// Data says that it is no code. Its name is then weaker evidence, so a test must name it too.
-	Data bool
+	// Data is set for what is no code, and matches a line that has its NAME. One of the tests or of their settings must.
+	Data string
+	// sure says that no line of source counts against that.
+	sure bool
 }
 
 var servesTests = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^_*(tests?|testing|goldens?|(test[-_]?)?fixtures|test(ing)?[-_]?(util|help|lib|support|common|setup|data|case)[a-z]*|` +
 		`(vitest|jest|mocha)[-_.]?setup.*|setup[-_.]?(tests?|vitest|jest|mocha))_*$`)
 })
-
-var mayBeTestData = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(^|[^a-z])(test(s|ing|data|cases?)?|cases?|expected|want|goldens?|fixtures?|snapshots?|vectors?)([^a-z]|$)`)
-})
-
-// dataOf returns the outermost part of a data file's path whose name says that it may serve tests.
-func (s Suite) dataOf(inDir string) []Module {
-	parts := strings.Split(inDir, "/")
-	if i := slices.IndexFunc(parts, mayBeTestData().MatchString); i >= 0 && !s.isOwnCode(s.dir+inDir) {
-		return []Module{{Path: s.dir + path.Join(parts[:i+1]...), Name: parts[i], Named: true, home: true, Data: true}}
-	}
-	return nil
-}
 
 // isOwnCode reports whether a file is the project's own code in the runner's language, and is neither known as a test nor set apart.
 func (s Suite) isOwnCode(name string) bool {
@@ -116,8 +105,8 @@ func (s Suite) Declares(m Module) string {
 // Imports matches a line that imports a module.
 func (s Suite) Imports(m Module) string {
 	name := regexp.QuoteMeta(m.Name)
-	if m.Data {
-		return `["'/]` + name + `["'/]|go:embed (.*[ /])?` + name
+	if m.Data != "" {
+		return strings.NewReplacer("NAME", name, `\x60`, "`").Replace(m.Data + "|go:embed (.*[ /])?NAME")
 	}
 	if m.Named {
 		name += `(/[^"']*)?`
@@ -127,7 +116,14 @@ func (s Suite) Imports(m Module) string {
 
 // MayUse reports whether a file that names a module can be taken for one of its users. Prose often names a directory of fixtures.
 func (s Suite) MayUse(name string, m Module) bool {
-	return !m.Named || s.IsCode(name) || m.Data && s.KindOf(name) == Tests || doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name))
+	isCode := s.IsCode(name) || doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name))
+	return !m.Named || isCode || m.Data != "" && s.KindOf(name) != Source
+}
+
+// Disproves reports whether a module's user shows that it is no helper, unless that looks like one too.
+func (s Suite) Disproves(name string, m Module) bool {
+	kind := s.KindOf(name)
+	return !m.sure && (kind == Source || kind == Manifest && (m.Data == "" || s.HoldsCode(name)))
 }
 
 // Holds reports whether a file is the module, or a part of it.

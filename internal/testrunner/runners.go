@@ -79,7 +79,9 @@ func cargo() runner {
 		support: words("**/{tests,test{,-,_}{data,fixtures}}/** fixtures/** **/*.snap **/test{,_}{util,utils,helper,helpers,support}{.rs,/**}"),
 		config:  words(".cargo/config .cargo/config.toml .config/nextest.toml"),
 		manifests: map[string]restorer{
-			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test"), ".rs": restoreInSource(splitRustTests),
+			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test",
+				"profile.dev.overflow-checks", "profile.dev.debug-assertions"),
+			".rs": restoreInSource(splitRustTests),
 		},
 		parse: testreport.ParseCargo, declared: declaredInRust, selects: `cargo (test|nextest run)\s+\w|\s--\s+\w|--skip|\s-E\b|default-filter`,
 		inject: words("cargo"), code: ".rs", selectable: true, examples: rustExamples, helpers: helpers{sign: `#\[(cfg\(test\)|test)]`},

@@ -124,3 +124,14 @@ func TestATestOnOneLineChecksWhatItsBodyDoes(t *testing.T) {
 		assert.Equal(t, checks, Asserts(body), body)
 	}
 }
+
+func TestTheFilesThatACommandNamesAreSettings(t *testing.T) {
+	for command, name := range map[string]string{
+		"make -f test.mk test": "test.mk", "make -C ci test": "ci/Makefile", "cd ci && ./run": "ci/run", "(cd a && make); (cd b && make)": "b/Makefile",
+		"pytest -c ci.ini": "ci.ini", "pytest --config-file=ci.ini": "ci.ini",
+	} {
+		require.Equal(t, Config, SuiteOf(messages.Gate{Tests: "pytest", Command: command}, "").KindOf(name), command)
+	}
+	require.Equal(t, Source, SuiteOf(messages.Gate{Tests: "pytest", Command: "rm -f out; cc -c out; pytest"}, "").KindOf("out"))
+	require.Equal(t, Manifest, SuiteOf(messages.Gate{Tests: "pytest", Command: "pytest -c pyproject.toml"}, "").KindOf("pyproject.toml"))
+}
