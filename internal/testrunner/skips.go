@@ -13,6 +13,8 @@ type skipPatterns struct {
 	skip, file *regexp.Regexp
 	// condition matches one that may keep a skip from happening, and text what is no code.
 	condition, text *regexp.Regexp
+	// shared matches one that names a skip, or has it hold for a group.
+	shared *regexp.Regexp
 }
 
 var skips = sync.OnceValue(func() skipPatterns {
@@ -22,46 +24,62 @@ var skips = sync.OnceValue(func() skipPatterns {
 			`\b(skip|todo): (true|"")|(?i:skipif\(\s*true\b)|#\[ignore\b|@(Disabled|Ignore)\b`),
 		file:      regexp.MustCompile(`(?m)^(//go:build ignore\s*$|pytest\.skip\(|raise (unittest\.)?SkipTest)`),
 		condition: regexp.MustCompile(`\b(if|elif|else|case|default|except|catch)\b|\?|&&|\|\||mark\.xfail\(\s*(condition|[\w.]+(\s*(==|[^\w\s.=]|$)|\s+\w))`),
+		shared:    regexp.MustCompile(`^\w+\s*=|(describe|suite|context)\b|\.only\b`),
 		text:      regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|(//|# ).*`),
 	}
 })
 
-// plainSkips counts the skips that have no condition: on their line, on one that they are indented under, or as a return before them.
-func plainSkips(source []byte) (count int) {
+// plainSkip is a skip without a condition.
+type plainSkip struct {
+	// line has it, and owner is the line that it marks or is indented under.
+	line, owner string
+}
+
+// isShared reports whether it can reach a test that is added later.
+func (s plainSkip) isShared() bool {
+	return skips().shared.MatchString(s.line) || strings.HasPrefix(s.owner, "class ")
+}
+
+// plainSkips returns those that have no condition: on their line, on one that they are indented under, or as a return before them.
+func plainSkips(source []byte) (found []plainSkip) {
 	type block struct {
+		line   string
 		indent int
 		// conditional says that the rest of it need not run, and function that a return ends it.
 		conditional, function bool
 	}
-	p, open := skips(), []block{}
+	p, open, marking := skips(), []block{{indent: -1}}, false
 	// The first argument of a mark may stand on the next line.
 	for line := range strings.Lines(regexp.MustCompile(`xfail\(\s+`).ReplaceAllString(string(source), "xfail(")) {
 		code := strings.TrimSpace(p.text.ReplaceAllString(line, `""`))
 		if code == "" || code == `""` {
 			continue
 		}
+		if marking {
+			found[len(found)-1].owner, marking = code, strings.ContainsAny(code[:1], "@#")
+		}
 		indent := len(line) - len(strings.TrimLeft(line, " \t"))
 		if strings.ContainsAny(code[:1], ")]}") { // It goes on with the line that has opened the bracket.
 			indent++
 		}
 		open = slices.DeleteFunc(open, func(b block) bool { return b.indent >= indent })
-		for i := len(open) - 1; i >= 0 && strings.HasPrefix(code, "return"); i-- {
+		for i := len(open) - 1; i > 0 && strings.HasPrefix(code, "return"); i-- {
 			if open[i].conditional = true; open[i].function {
 				break
 			}
 		}
-		open = append(open, block{indent, p.condition.MatchString(code), strings.Contains(code, "func") || strings.Contains(code, "def ") || strings.Contains(code, "=>")})
+		open = append(open, block{code, indent, p.condition.MatchString(code), strings.Contains(code, "func") || strings.Contains(code, "def ") || strings.Contains(code, "=>")})
 		if p.skip.MatchString(code) && !slices.ContainsFunc(open, func(b block) bool { return b.conditional }) {
-			count++
+			found, marking = append(found, plainSkip{strings.TrimSpace(line), open[len(open)-2].line}), strings.ContainsAny(code[:1], "@#")
 		}
 	}
-	return count
+	return found
 }
 
-// SkipsPlainly reports whether an edit may have a test skipped without a condition: the file has gained such a skip, or has one and has gained the test.
+// SkipsPlainly reports whether an edit may have a test skipped without a condition: the file has gained such a skip, or has a shared one and has gained the test.
 func SkipsPlainly(was, now []byte, title string) bool {
-	skips := plainSkips(now)
-	return skips > 0 && (AddsTest(was, now, title) || skips > plainSkips(was))
+	old := plainSkips(was)
+	return slices.ContainsFunc(plainSkips(now), func(s plainSkip) bool { return !slices.Contains(old, s) || s.isShared() && AddsTest(was, now, title) })
 }
 
 // SwitchesOff reports whether a file has gained such a skip for all of its tests.
