@@ -63,7 +63,8 @@ func (w Work) onlyTestsImport(ctx context.Context, base string, module testrunne
 		return false, err
 	}
 	signed, err := w.Store.Matching(ctx, base, w.suite.HelperSign(), others)
-	return len(signed) == len(others), err
+	against := len(others) - len(signed)
+	return against == 0 || module.Sure && against < len(users), err
 }
 
 // doctested returns the changed files whose docstrings run as tests.

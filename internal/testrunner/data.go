@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// onlyTestWords name data whatever the source says. mayBeTestWords name the product's own things too.
+	// onlyTestWords, as a whole name, are of data whatever the source says. mayBeTestWords name the product's own things too.
 	onlyTestWords  = `expected|want|goldens?|test(data|cases?)`
 	mayBeTestWords = `test(s|ing)?|cases?|fixtures?|snapshots?|vectors?`
 )
@@ -26,7 +26,7 @@ func (s Suite) dataOf(inDir string) (modules []Module) {
 		if word == nil || s.isOwnCode(s.dir+inDir) {
 			continue
 		}
-		m := Module{Path: s.dir + path.Join(parts[:i+1]...), Name: part, Named: true, home: true, sure: word[2] >= 0}
+		m := Module{Path: s.dir + path.Join(parts[:i+1]...), Name: part, Named: true, home: true, Sure: word[3]-word[2] == len(part)}
 		if m.Data = `["'\x60/]NAME["'\x60/]`; i == len(parts)-1 && path.Ext(part) != "" {
 			m.Data = `(^|[^[:alnum:]_.-])NAME([^[:alnum:]_]|$)`
 		}

@@ -46,8 +46,8 @@ type Module struct {
 	home bool
 	// Data is set for what is no code, and matches a line that has its NAME. One of the tests or of their settings must.
 	Data string
-	// sure says that no line of source counts against that.
-	sure bool
+	// Sure says that no line of source counts against that.
+	Sure bool
 }
 
 var servesTests = sync.OnceValue(func() *regexp.Regexp {
@@ -123,7 +123,7 @@ func (s Suite) MayUse(name string, m Module) bool {
 // Disproves reports whether a module's user shows that it is no helper, unless that looks like one too.
 func (s Suite) Disproves(name string, m Module) bool {
 	kind := s.KindOf(name)
-	return !m.sure && (kind == Source || kind == Manifest && (m.Data == "" || s.HoldsCode(name)))
+	return kind == Source || kind == Manifest && (m.Data == "" || s.HoldsCode(name))
 }
 
 // Holds reports whether a file is the module, or a part of it.
