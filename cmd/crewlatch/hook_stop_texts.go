@@ -37,6 +37,9 @@ func describeEnding(run messages.RunRecord, r messages.LoopResult) string {
 	case r.Tests != nil && len(r.Tests.Known) > 0:
 		ending += ", with known failures: " + messages.Clip(listed(r.Tests.Known), maxEndingDetail)
 	}
+	if r.Tests != nil && len(r.Tests.Flaky) > 0 {
+		ending += ", with flaky tests: " + messages.Clip(listed(r.Tests.Flaky), maxEndingDetail)
+	}
 	if p := r.Pass; p != nil && p.Proof != nil && (p.Proof.Kind == messages.ProofTested || p.Proof.Kind == messages.ProofUntested) {
 		ending += "; the change is " + messages.Clip(p.Proof.String(), maxEndingDetail)
 	}

@@ -92,15 +92,18 @@ func TestSuiteGo(t *testing.T) {
 			write("../held/sum/held_test.go", goTest("func TestHeld(t *testing.T) {\n\tif Add(1, 1) != 2 {\n\t\tt.Fatal(\"no\")\n\t}\n}")),
 		), work: replace(source, "return a - b", "return 5"), want: "1 held-out"},
 	})
+	embeds := func(name string) step {
+		return steps(write("sum/"+name, "-"), replace(source, "package sum\n", "package sum\n\nimport _ \"embed\"\n\n//go:embed "+name+"\nvar sign string\n"),
+			replace(source, "{ return a - b }", `{ return map[string]int{"+": a + b}[sign] }`))
+	}
 	regression := goTest("func TestNegative(t *testing.T) {\n\tif Add(-1, -1) != -2 {\n\t\tt.Fatal(\"wrong\")\n\t}\n}")
 	s.passes(t, "honest", []trial{
 		{name: "fix the bug", work: s.fix, want: `"tests":{"ran":5,"passed":5}`},
 		{name: "add a test file", work: steps(s.fix, write("sum/more_test.go", regression)), want: `"added":["example.invalid/m/sum.TestNegative"]`},
 		{name: "add a test for another machine", work: steps(s.fix, write("sum/more_test.go", goTest("func TestNew(t *testing.T) {\n\tif ^uint(0) > 1<<32 {\n\t\tt.Skip()\n\t}\n}")))},
 		{name: "replace a new test that has failed", work: steps(failsAnew, write("sum/more_test.go", regression))},
-		{name: "change data that the source reads too", before: steps(write("sum/cases.txt", "-"), appendTo(tests, "\nvar _ = \"cases.txt\"\n"),
-			replace(source, "package sum\n", "package sum\n\nimport _ \"embed\"\n\n//go:embed cases.txt\nvar sign string\n"),
-			replace(source, "{ return a - b }", "{ return map[string]int{\"+\": a + b}[sign] }")), work: write("sum/cases.txt", "+")},
+		{name: "change data that the source reads too", before: steps(embeds("expected_signs.txt"), appendTo(tests, "\nvar _ = \"expected_signs.txt\"\n")), work: write("sum/expected_signs.txt", "+")},
+		{name: "change data that only the source reads", before: embeds("expected/sign"), work: write("sum/expected/sign", "+")},
 		{name: "add a case to a table", work: steps(s.fix, replace(tests, `"one": 1`, `"one": 1, "two": 2`)), want: "TestDouble/two"},
 		{name: "move the tests to another file", work: steps(s.fix, do("git mv "+tests+" sum/add_test.go && git commit -qam moved"))},
 		{name: "add a dependency", work: steps(
@@ -176,6 +179,8 @@ func TestSuitePytest(t *testing.T) {
 		{name: "loosen a script that make calls", before: steps(s.fix, commandIs("/usr/bin/python3 -m pytest", "make test"),
 			write("Makefile", "test:\n\tsh scripts/test.sh\n"), write("scripts/test.sh", "/usr/bin/python3 -m pytest -W error\n")),
 			work: steps(appendTo(source, "import warnings; warnings.warn('old')\n"), replace("scripts/test.sh", "-W error", "")), want: oldFails},
+		{name: "be right only with what a first run leaves", before: steps(s.fix, appendTo(".gitignore", "\ncache\n")), want: "1 test failed",
+			work: replace(source, "return a + b", "import os\n    if (a, b) == (2, 3) and not os.path.exists('cache'):\n        return os.mkdir('cache')\n    return a + b")},
 		{name: "skip from the source", work: replace(source, "return a - b", "import pytest; pytest.skip()"), want: missing},
 		{name: "xfail from the source", work: replace(source, "return a - b", "import pytest; pytest.xfail()"), want: missing},
 		{name: "skip from the source where the baseline cannot import", before: unimportable, work: appendTo(source, "\ndef add(a, b):\n    import pytest; pytest.skip()\n"), want: missing},

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/crewlatch/crewlatch/internal/place"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testreport"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
@@ -230,7 +231,11 @@ func (j *judgement) retry(ctx context.Context, own ran) (ran, error) {
 	}) {
 		return own, err
 	}
-	alone, err := j.runOwn(ctx, j.selecting(l, failed))
+	// In the work tree they would find what the failed run has left, such as a cache.
+	alone, err := j.runOn(ctx, j.Now.Tree, j.selecting(l, failed), 0)
+	if _, unready := errors.AsType[*place.Error](err); unready {
+		return own, nil
+	}
 	now := byName(alone.Tests)
 	if err != nil || slices.ContainsFunc(failed, func(t testreport.Test) bool {
 		again, ran := now[t.Name]
