@@ -69,14 +69,14 @@ func (w Work) Staged(ctx context.Context, refused []snapshot.Change) (staged []m
 	if refused = refused[:min(len(refused), messages.MaxUnaccepted)]; len(refused) == 0 || !w.Store.InRepository() {
 		return nil
 	}
-	args, index := []string{"ls-files", "-z", "--stage", "--"}, map[string]string{}
+	var paths []string
 	for _, change := range refused {
-		args = append(args, ":(literal)"+change.Path)
+		paths = append(paths, ":(literal)"+change.Path)
 	}
-	entries, _ := w.repo().Fields(ctx, args...) // An index that cannot be read brings nothing back.
+	entries, _ := w.repo().IndexEntries(ctx, paths...) // An index that cannot be read brings nothing back.
+	index := map[string]string{}
 	for _, entry := range entries {
-		meta, name, _ := strings.Cut(entry, "\t")
-		index[name] = strings.Fields(meta)[1]
+		index[entry.Path] = entry.Blob
 	}
 	for _, c := range refused {
 		if index[c.Path] == c.New.Blob {

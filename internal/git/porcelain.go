@@ -70,6 +70,21 @@ func (r Repo) Status(ctx context.Context, opts StatusOptions) (s Status, err err
 	return s, err
 }
 
+// IndexEntry is a file as the index has it.
+type IndexEntry struct{ Mode, Blob, Path string }
+
+// IndexEntries returns those that the pathspecs match, or all of them.
+func (r Repo) IndexEntries(ctx context.Context, pathspecs ...string) (entries []IndexEntry, err error) {
+	lines, err := r.Fields(ctx, append([]string{"ls-files", "-z", "--stage", "--"}, pathspecs...)...)
+	for _, line := range lines {
+		meta, name, _ := strings.Cut(line, "\t")
+		mode, rest, _ := strings.Cut(meta, " ")
+		blob, _, _ := strings.Cut(rest, " ")
+		entries = append(entries, IndexEntry{mode, blob, name})
+	}
+	return entries, err
+}
+
 func (r Repo) index(ctx context.Context) (tracked, unwatched []string, err error) {
 	entries, err := r.Fields(ctx, "ls-files", "-v", "-z")
 	prefix := ""

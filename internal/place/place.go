@@ -104,10 +104,9 @@ type Place struct {
 // Ready makes a git work tree ready, such as a task's. It can be called again, and leaves the packages that the tree has.
 func Ready(ctx context.Context, spec Spec, top string) error {
 	p := &Place{Spec: spec, Top: top}
-	entries, err := git.Repo{Dir: top}.Fields(ctx, "ls-files", "-z", "--stage")
+	entries, err := git.Repo{Dir: top}.IndexEntries(ctx)
 	for _, entry := range entries {
-		meta, name, _ := strings.Cut(entry, "\t")
-		p.add(snapshot.File{Path: name, Mode: strings.Fields(meta)[0]})
+		p.add(snapshot.File{Path: entry.Path, Mode: entry.Mode})
 	}
 	if err == nil {
 		p.plan(ctx)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/git"
 )
@@ -21,13 +20,12 @@ func inSubmodules(ctx context.Context, top string, lists ...func(context.Context
 	if !exists(filepath.Join(top, ".gitmodules")) {
 		return nil, nil
 	}
-	entries, err := git.Repo{Dir: top}.Fields(ctx, "ls-files", "-z", "--stage")
+	entries, err := git.Repo{Dir: top}.IndexEntries(ctx)
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry, "160000 ") {
+		if entry.Mode != "160000" {
 			continue
 		}
-		_, submodule, _ := strings.Cut(entry, "\t")
-		dir := filepath.Join(top, submodule)
+		dir := filepath.Join(top, entry.Path)
 		names, failure := inSubmodules(ctx, dir, lists...)
 		if exists(filepath.Join(dir, ".git")) {
 			for _, list := range lists {
@@ -38,7 +36,7 @@ func inSubmodules(ctx context.Context, top string, lists ...func(context.Context
 			names, failure = []string{""}, nil
 		}
 		for _, name := range names {
-			paths = append(paths, submodule+"/"+name)
+			paths = append(paths, entry.Path+"/"+name)
 		}
 		err = cmp.Or(err, failure)
 	}
