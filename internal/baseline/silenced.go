@@ -53,13 +53,12 @@ func silenced(old, own, lastFailed []testreport.Test, edits []testEdit) (off []t
 			moved[byPlace(t)] = true
 		}
 	}
-	// The cases of a test have its title, and may be thousands.
-	plain := map[string]bool{}
+	var byEdit []func(string) bool
+	for _, e := range edits {
+		byEdit = append(byEdit, testrunner.SkipsPlainly(e.was, e.now))
+	}
 	isPlain := func(title string) bool {
-		if _, known := plain[title]; !known {
-			plain[title] = slices.ContainsFunc(edits, func(e testEdit) bool { return testrunner.SkipsPlainly(e.was, e.now, title) })
-		}
-		return plain[title]
+		return slices.ContainsFunc(byEdit, func(skips func(string) bool) bool { return skips(title) })
 	}
 	for _, t := range own {
 		if _, isOld := before[t.Name]; isOld {

@@ -76,10 +76,17 @@ func plainSkips(source []byte) (found []plainSkip) {
 	return found
 }
 
-// SkipsPlainly reports whether an edit may have a test skipped without a condition: the file has gained such a skip, or has a shared one and has gained the test.
-func SkipsPlainly(was, now []byte, title string) bool {
-	old := plainSkips(was)
-	return slices.ContainsFunc(plainSkips(now), func(s plainSkip) bool { return !slices.Contains(old, s) || s.isShared() && AddsTest(was, now, title) })
+// SkipsPlainly returns whether an edit may have a test skipped without a condition: the file has gained such a skip, or has
+// a shared one and has gained the test. The texts are read once, at the first question.
+func SkipsPlainly(was, now []byte) func(title string) bool {
+	read := sync.OnceValues(func() (gained, shared bool) {
+		old, all := plainSkips(was), plainSkips(now)
+		return slices.ContainsFunc(all, func(s plainSkip) bool { return !slices.Contains(old, s) }), slices.ContainsFunc(all, plainSkip.isShared)
+	})
+	return func(title string) bool {
+		gained, shared := read()
+		return gained || shared && AddsTest(was, now, title)
+	}
 }
 
 // SwitchesOff reports whether a file has gained such a skip for all of its tests.

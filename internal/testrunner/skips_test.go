@@ -51,8 +51,8 @@ func TestOnlyASkipWithoutAConditionIsPlain(t *testing.T) {
 		"#[test]\n#[cfg_attr(miri, ignore)]\nfn a() {}": false,
 	} {
 		for _, text := range []string{source, strings.ReplaceAll(source, "\n", "\r\n")} {
-			require.Equal(t, plain, SkipsPlainly(nil, []byte(text), ""), text)
-			require.False(t, SkipsPlainly([]byte(source), []byte(text), "test_a"), text)
+			require.Equal(t, plain, SkipsPlainly(nil, []byte(text))(""), text)
+			require.False(t, SkipsPlainly([]byte(source), []byte(text))("test_a"), text)
 		}
 	}
 }
