@@ -53,7 +53,14 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 			put src/cmd/testing/run.ts; put src/cli.ts "from './cmd/testing/run'"; put src/a.unit.ts "it('a', f)"`,
 			`for f in src/test/utils.ts src/utils.ts tools/test-utils/src/index.ts src/fixtures/a.json src/cmd/testing/run.ts src/a.unit.ts; do put $f more; done`,
 			[]string{"src/a.unit.ts", "src/fixtures/a.json", "src/test/utils.ts", "tools/test-utils/src/index.ts"}},
-		"tests under other names": {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"; put test_b.py "import solve"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},
+		"data that only tests name": {"go", `for f in a_test.json vector/cases.txt b.expected expected/c; do put $f; done; put a.go 'key = "expected"'
+			put a_test.go '"a_test.json" "cases.txt" "*.expected" "expected/c"'`,
+			"for f in a_test.json vector/cases.txt b.expected expected/c; do put $f more; done", []string{"a_test.json", "b.expected", "expected/c", "vector/cases.txt"}},
+		"data of the product's": {"go", `for f in expected_keys.txt expected/a plain.txt test.yml; do put $f; done; put a.go '"expected_keys.txt" "expected/a"'
+			put a_test.go '"expected_keys.txt" "plain.txt"'`, "for f in expected_keys.txt expected/a plain.txt test.yml; do put $f more; done", nil},
+		"data of an inline test":          {"cargo", `put src/fixtures/a; put src/lib.rs '#[test]\ninclude!("fixtures/a")'`, "put src/fixtures/a more", []string{"src/fixtures/a"}},
+		"a script that the settings call": {"pytest", "put ci/test.sh; put ci/ship.sh; put tox.ini 'sh ci/test.sh ci/ship.sh'", "put ci/test.sh more; put ci/ship.sh more", []string{"ci/test.sh"}},
+		"tests under other names":         {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"; put test_b.py "import solve"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},
 		"texts that pytest runs": {"pytest", `for f in a b; do put $f.md ">>> 1\n1\n"; done; put pytest.ini 'addopts = --doctest-glob=*.md'`,
 			`rm a.md; put a.md ">>> 1"; put b.md prose`, []string{"a.md"}},
 		"texts that pytest runs unasked": {"pytest", `put a.md ">>> 1"; put test_a.txt ">>> 1"`, "put a.md 2; put test_a.txt 2", []string{"test_a.txt"}},

@@ -11,6 +11,7 @@ const (
 	// onlyTestWords, as a whole name, are of data whatever the source says. mayBeTestWords name the product's own things too.
 	onlyTestWords  = `expected|want|goldens?|test(data|cases?)`
 	mayBeTestWords = `test(s|ing)?|cases?|fixtures?|snapshots?|vectors?`
+	quotes         = "\"'`"
 )
 
 var testWord = sync.OnceValue(func() *regexp.Regexp {
@@ -27,11 +28,11 @@ func (s Suite) dataOf(inDir string) (modules []Module) {
 			continue
 		}
 		m := Module{Path: s.dir + path.Join(parts[:i+1]...), Name: part, Named: true, home: true, Sure: word[3]-word[2] == len(part)}
-		if m.Data = `["'\x60/]NAME["'\x60/]`; i == len(parts)-1 && path.Ext(part) != "" {
+		if m.Data = "[/" + quotes + "]NAME[/" + quotes + "]"; i == len(parts)-1 && path.Ext(part) != "" {
 			m.Data = `(^|[^[:alnum:]_.-])NAME([^[:alnum:]_]|$)`
 		}
 		if modules = append(modules, m); i == len(parts)-1 && word[0] > 0 {
-			m.Name, m.Data = part[word[0]:], `([*}"'\x60]|%[sdv])NAME["'\x60]`
+			m.Name, m.Data = part[word[0]:], "([*}"+quotes+"]|%[sdv])NAME["+quotes+"]"
 			modules = append(modules, m)
 		}
 	}

@@ -106,7 +106,7 @@ func (s Suite) Declares(m Module) string {
 func (s Suite) Imports(m Module) string {
 	name := regexp.QuoteMeta(m.Name)
 	if m.Data != "" {
-		return strings.NewReplacer("NAME", name, `\x60`, "`").Replace(m.Data + "|go:embed (.*[ /])?NAME")
+		return strings.ReplaceAll(m.Data+"|go:embed (.*[ /])?NAME", "NAME", name)
 	}
 	if m.Named {
 		name += `(/[^"']*)?`
