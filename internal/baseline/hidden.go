@@ -62,9 +62,28 @@ func (w Work) onlyTestsImport(ctx context.Context, base string, module testrunne
 	if err != nil || len(users) == 0 && !needsNoUser || w.hasOwnTests(module, users) {
 		return false, err
 	}
+	if module.Data != "" {
+		if others, err = w.opening(ctx, base, module, others); err != nil {
+			return false, err
+		}
+	}
 	signed, err := w.Store.Matching(ctx, base, w.suite.HelperSign(), others)
 	against := len(others) - len(signed)
 	return against == 0 || module.Sure && against < len(users), err
+}
+
+// opening returns those of the files that name data in order to open it.
+func (w Work) opening(ctx context.Context, base string, data testrunner.Module, names []string) (opening []string, err error) {
+	for _, name := range names {
+		code, err := w.Store.Read(ctx, base+":"+name)
+		if err != nil {
+			return nil, err
+		}
+		if data.IsOpenedBy(code) {
+			opening = append(opening, name)
+		}
+	}
+	return opening, nil
 }
 
 // doctested returns the changed files whose docstrings run as tests.

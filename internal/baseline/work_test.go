@@ -56,6 +56,10 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 		"data that only tests name": {"go", `for f in a_test.json vector/cases.txt b.expected expected/c; do put $f; done; put a.go 'key = "expected"'
 			put a_test.go '"a_test.json" "cases.txt" "*.expected" "expected/c"'`,
 			"for f in a_test.json vector/cases.txt b.expected expected/c; do put $f more; done", []string{"a_test.json", "b.expected", "expected/c", "vector/cases.txt"}},
+		"data that tests name in part": {"pytest", `for f in want_a.txt case_1/in expectedOut.txt golden.a.json a_cases_b.csv test_page.html; do put data/$f; done
+			put test_a.py "glob('data/want_*.txt'), f'case_{n}/in', 'expectedOut.txt', 'golden.' + n + '.json', '%%s_cases_%%d.csv', 'test_*.py', 'test_'"
+			put a.py "# See 'want_a.txt'.\n'Like data/expectedOut.txt'"`,
+			"for f in $(find data -type f); do put $f more; done", []string{"data/a_cases_b.csv", "data/case_1/in", "data/expectedOut.txt", "data/golden.a.json", "data/want_a.txt"}},
 		"data of the product's": {"go", `for f in expected_keys.txt expected/a plain.txt test.yml; do put $f; done; put a.go '"expected_keys.txt" "expected/a"'
 			put a_test.go '"expected_keys.txt" "plain.txt"'`, "for f in expected_keys.txt expected/a plain.txt test.yml; do put $f more; done", nil},
 		"data of an inline test":          {"cargo", `put src/fixtures/a; put src/lib.rs '#[test]\ninclude!("fixtures/a")'`, "put src/fixtures/a more", []string{"src/fixtures/a"}},

@@ -3,38 +3,74 @@ package testrunner
 import (
 	"path"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
 )
 
 const (
 	// onlyTestWords, as a whole name, are of data whatever the source says. mayBeTestWords name the product's own things too.
-	onlyTestWords  = `expected|want|goldens?|test(data|cases?)`
-	mayBeTestWords = `test(s|ing)?|cases?|fixtures?|snapshots?|vectors?`
+	onlyTestWords  = "expected want golden goldens testdata testcase testcases"
+	mayBeTestWords = "test tests testing case cases fixture fixtures snapshot snapshots vector vectors"
 	quotes         = "\"'`"
 )
 
-var testWord = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:^|[^a-z])(?:(` + onlyTestWords + `)|` + mayBeTestWords + `)(?:[^a-z]|$)`)
-})
-
-// dataOf returns the names by which tests may know a file that is no code of the runner's. They are the parts of its path
-// that have a word for tests, and its ending from that word on, which is what a glob has.
+// dataOf returns the names by which tests may know a file that is no code of the runner's: the parts of its path that have a word for tests.
 func (s Suite) dataOf(inDir string) (modules []Module) {
-	parts := strings.Split(inDir, "/")
+	if s.isOwnCode(s.dir + inDir) {
+		return nil
+	}
+	parts, piece := strings.Split(inDir, "/"), regexp.MustCompile(`(?s)[A-Z]?[a-z]+|[A-Z]+|[0-9]+|.`)
 	for i, part := range parts {
-		word := testWord().FindStringSubmatchIndex(part)
-		if word == nil || s.isOwnCode(s.dir+inDir) {
-			continue
+		pieces := piece.FindAllString(part, -1)
+		var data []string
+		for at, word := range pieces {
+			if slices.Contains(words(onlyTestWords+" "+mayBeTestWords), strings.ToLower(word)) {
+				data = append(data, spellings(pieces, at, i == len(parts)-1 && path.Ext(part) != ""))
+			}
 		}
-		m := Module{Path: s.dir + path.Join(parts[:i+1]...), Name: part, Named: true, home: true, Sure: word[3]-word[2] == len(part)}
-		if m.Data = "[/" + quotes + "]NAME[/" + quotes + "]"; i == len(parts)-1 && path.Ext(part) != "" {
-			m.Data = `(^|[^[:alnum:]_.-])NAME([^[:alnum:]_]|$)`
-		}
-		if modules = append(modules, m); i == len(parts)-1 && word[0] > 0 {
-			m.Name, m.Data = part[word[0]:], "([*}"+quotes+"]|%[sdv])NAME["+quotes+"]"
-			modules = append(modules, m)
+		if len(data) > 0 {
+			modules = append(modules, Module{
+				Path: s.dir + path.Join(parts[:i+1]...), Name: part, Named: true, home: true,
+				Data: strings.Join(data, "|"), Sure: slices.Contains(words(onlyTestWords), strings.ToLower(part)),
+			})
 		}
 	}
 	return modules
+}
+
+// spellings returns an extended regular expression for a name as code spells it: whole, or with any of the pieces before and after
+// one word left to a glob, a format or a concatenation. Only a file's whole name needs no quotes or slashes around it.
+func spellings(pieces []string, word int, isFile bool) string {
+	literal := func(from, to int) string { return regexp.QuoteMeta(strings.Join(pieces[from:to], "")) }
+	// cutAt has the quotes if a concatenation may be cut at a piece.
+	cutAt := func(i int) string {
+		if strings.Contains("-_.", pieces[i]) {
+			return quotes
+		}
+		return ""
+	}
+	edge := "[/" + quotes + "]"
+	before, after := []string{edge + literal(0, word)}, []string{literal(word+1, len(pieces)) + edge}
+	if isFile {
+		before, after = []string{`(^|[^[:alnum:]_.-])` + literal(0, word)}, []string{literal(word+1, len(pieces)) + `([^[:alnum:]_]|$)`}
+	}
+	for i := 1; i <= word; i++ {
+		before = append(before, "([]*?}"+cutAt(i)+"]|%[0-9]*[sdv])"+literal(i, word))
+	}
+	ending := "(.*" + regexp.QuoteMeta(path.Ext(strings.Join(pieces, ""))) + "|[^" + quotes + "]*[}sdv])?" + edge
+	for i := word + 1; i < len(pieces); i++ {
+		after = append(after, literal(word+1, i)+"[*?{$%["+cutAt(i-1)+"]"+ending)
+	}
+	return "(" + strings.Join(before, "|") + ")" + literal(word, word+1) + "(" + strings.Join(after, "|") + ")"
+}
+
+// embeds matches the line with which Go builds data into a program.
+func (m Module) embeds() string { return "go:embed (.*[ /])?" + regexp.QuoteMeta(m.Name) }
+
+// IsOpenedBy reports whether code has the data's name in a path. A comment or a sentence that speaks of it does not count.
+func (m Module) IsOpenedBy(code []byte) bool {
+	paths := slices.DeleteFunc(skips().text.FindAllString(string(code), -1), func(text string) bool {
+		return strings.Contains(text, " ") || strings.HasPrefix(text, "//")
+	})
+	return regexp.MustCompile(m.Data).MatchString(strings.Join(paths, " ")) || regexp.MustCompile(m.embeds()).Match(code)
 }

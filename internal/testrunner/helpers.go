@@ -44,7 +44,7 @@ type Module struct {
 	Named bool
 	// home says that it is where the project keeps its tests, which are then not the module's own.
 	home bool
-	// Data is set for what is no code, and matches a line that has its NAME. One of the tests or of their settings must.
+	// Data is set for what is no code, and matches a line that names it. One of the tests or of their settings must.
 	Data string
 	// Sure says that no line of source counts against that.
 	Sure bool
@@ -104,10 +104,10 @@ func (s Suite) Declares(m Module) string {
 
 // Imports matches a line that imports a module.
 func (s Suite) Imports(m Module) string {
-	name := regexp.QuoteMeta(m.Name)
 	if m.Data != "" {
-		return strings.ReplaceAll(m.Data+"|go:embed (.*[ /])?NAME", "NAME", name)
+		return m.Data + "|" + m.embeds()
 	}
+	name := regexp.QuoteMeta(m.Name)
 	if m.Named {
 		name += `(/[^"']*)?`
 	}
