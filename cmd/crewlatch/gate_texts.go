@@ -41,7 +41,8 @@ func describeFindings(r messages.LoopResult) string {
 	}
 	if t := r.Tests; t != nil {
 		fmt.Fprintf(&text, "Tests: %d ran, %d passed.\n", t.Ran, t.Passed)
-		text.WriteString(listLine("Added", t.Added) + listLine("Changed test files", t.Changed) + listLine("Known to fail", t.Known) + listLine("Flaky", t.Flaky))
+		text.WriteString(listLine("Added", t.Added) + listLine("Added and skipped", t.Skipped) + listLine("Changed test files", t.Changed))
+		text.WriteString(listLine("Known to fail", t.Known) + listLine("Flaky", t.Flaky))
 	}
 	text.WriteString(listLine("Written by the gate's command", r.GateWrote))
 	for _, warning := range r.Warnings {

@@ -37,6 +37,9 @@ func describeEnding(run messages.RunRecord, r messages.LoopResult) string {
 	case r.Tests != nil && len(r.Tests.Known) > 0:
 		ending += ", with known failures: " + messages.Clip(listed(r.Tests.Known), maxEndingDetail)
 	}
+	if r.Tests != nil && len(r.Tests.Skipped) > 0 {
+		ending += ", with new tests that were skipped: " + messages.Clip(listed(r.Tests.Skipped), maxEndingDetail)
+	}
 	if r.Tests != nil && len(r.Tests.Flaky) > 0 {
 		ending += ", with flaky tests: " + messages.Clip(listed(r.Tests.Flaky), maxEndingDetail)
 	}

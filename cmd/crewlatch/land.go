@@ -187,6 +187,7 @@ func showEvidence(l messages.Landing) error {
 	if t := l.Tests; t != nil {
 		field("Tests", fmt.Sprintf("%d ran, %d passed", t.Ran, t.Passed))
 		field("Added", strings.Join(t.Added, ", "))
+		field("Skipped", strings.Join(t.Skipped, ", "))
 		field("Changed", strings.Join(t.Changed, ", "))
 		field("Flaky", strings.Join(t.Flaky, ", "))
 		field("Known", strings.Join(t.Known, ", "))

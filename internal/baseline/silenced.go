@@ -1,7 +1,9 @@
 package baseline
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/crewlatch/crewlatch/internal/baseline/machine"
@@ -42,38 +44,44 @@ func (j *judgement) noteOutcomes(tests []testreport.Test) {
 type testEdit struct {
 	name, unit string
 	was, now   []byte
+	// skipNames are those that the other files of the tests give to a skip.
+	skipNames []string
 }
 
-// silenced returns the new tests that the edits keep from running. A skipped test that has only moved is no new one.
-func silenced(old, own, lastFailed []testreport.Test, edits []testEdit) (off []testreport.Test) {
-	before, now, failed := byName(old), byName(own), byName(lastFailed)
-	moved, newTitles := map[string]bool{}, map[string]bool{}
+// newlySkipped returns the new tests that a run has skipped. A skipped test that has only moved is no new one.
+func newlySkipped(old, own []testreport.Test) []testreport.Test {
+	before, now, moved := byName(old), byName(own), map[string]bool{}
 	for _, t := range old {
 		if _, stays := now[t.Name]; !stays && t.Outcome == testreport.Skipped {
 			moved[byPlace(t)] = true
 		}
 	}
+	return slices.DeleteFunc(slices.Clone(own), func(t testreport.Test) bool {
+		_, isOld := before[t.Name]
+		return isOld || t.Outcome != testreport.Skipped || moved[byPlace(t)]
+	})
+}
+
+// silenced returns the new tests that the edits keep from running. A failure goes with its title, since a name changes with a test's file and cases.
+func silenced(old, own, lastFailed []testreport.Test, edits []testEdit) (off []testreport.Test) {
+	before, failed := byName(old), byName(lastFailed)
+	lastFailed = slices.DeleteFunc(slices.Clone(lastFailed), func(t testreport.Test) bool { _, isOld := before[t.Name]; return isOld })
 	var byEdit []func(string) bool
 	for _, e := range edits {
-		byEdit = append(byEdit, testrunner.SkipsPlainly(e.was, e.now))
+		byEdit = append(byEdit, testrunner.SkipsPlainly(e.was, e.now, e.skipNames))
 	}
-	isPlain := func(title string) bool {
-		return slices.ContainsFunc(byEdit, func(skips func(string) bool) bool { return skips(title) })
-	}
-	for _, t := range own {
-		if _, isOld := before[t.Name]; isOld {
-			continue
-		}
-		_, hasFailed := failed[t.Name]
-		if newTitles[t.Title] = true; t.Outcome == testreport.Skipped && !moved[byPlace(t)] && (hasFailed || isPlain(t.Title)) {
-			off = append(off, t)
-		}
-	}
+	off = slices.DeleteFunc(newlySkipped(old, own), func(t testreport.Test) bool {
+		return !slices.ContainsFunc(lastFailed, func(f testreport.Test) bool { return f.Title == t.Title }) &&
+			!slices.ContainsFunc(byEdit, func(skips func(string) bool) bool { return skips(t.Title) })
+	})
 	// The report does not name the others.
+	newTitles := map[string]bool{}
+	for _, t := range own {
+		_, isOld := before[t.Name]
+		newTitles[t.Title] = newTitles[t.Title] || !isOld
+	}
 	for _, t := range lastFailed {
-		if _, isOld := before[t.Name]; !isOld && !newTitles[t.Title] && slices.ContainsFunc(edits, func(e testEdit) bool {
-			return testrunner.AddsTest(e.was, e.now, t.Title)
-		}) {
+		if !newTitles[t.Title] && slices.ContainsFunc(edits, func(e testEdit) bool { return testrunner.AddsTest(e.was, e.now, t.Title) }) {
 			off = append(off, t)
 		}
 	}
@@ -100,14 +108,46 @@ func (j *judgement) refuseSilenced(ctx context.Context, e expected, own ran) err
 	if err != nil || len(changed) == 0 {
 		return err
 	}
+	skipped := newlySkipped(e.Tests, own.Tests)
+	var names map[string]string
+	if len(skipped) > 0 {
+		if names, err = j.skipNames(ctx); err != nil {
+			return err
+		}
+	}
 	var edits []testEdit
 	for i, change := range changed {
-		edits = append(edits, testEdit{j.Shown(change.Path), j.reported(change.Path, own.Units), texts[2*i], texts[2*i+1]})
+		others := slices.DeleteFunc(slices.Collect(maps.Keys(names)), func(name string) bool { return names[name] == change.Path })
+		edits = append(edits, testEdit{j.Shown(change.Path), j.reported(change.Path, own.Units), texts[2*i], texts[2*i+1], others})
 	}
 	if off := silenced(e.Tests, own.Tests, j.lastFailed(), edits); len(off) > 0 {
 		j.Finding.Tests.Missing, j.Finding.Output = cut(namesOf(off)), "" // The output is that of a run which passed.
 		j.fail("a new test must run and pass, and the work has switched off %s", first(off))
 		j.Blocked = changed
+	} else {
+		j.Finding.Tests.Skipped = cut(namesOf(skipped))
 	}
 	return nil
+}
+
+// skipNames returns the names that the tree's tests and their helpers give to a skip without a condition, each with its file.
+func (j *judgement) skipNames(ctx context.Context) (map[string]string, error) {
+	paths, err := j.Store.AllMatching(ctx, j.Now.Tree, testrunner.MaySkip)
+	files, unread := j.Store.List(ctx, j.Now.Tree)
+	if err = cmp.Or(err, unread); err != nil {
+		return nil, err
+	}
+	slices.Sort(paths)
+	files = slices.DeleteFunc(files, func(f snapshot.File) bool {
+		_, found := slices.BinarySearch(paths, f.Path)
+		return !found || j.suite.KindOf(f.Path) <= testrunner.Manifest
+	})
+	texts, err := j.Store.ReadAll(ctx, files)
+	names := map[string]string{}
+	for i, text := range texts {
+		for _, name := range testrunner.SkipNames(text) {
+			names[name] = files[i].Path
+		}
+	}
+	return names, err
 }

@@ -28,6 +28,7 @@ func TestWhichNewTestsAreSilenced(t *testing.T) {
 		"a skip with one, beside an old one without": {own: skipped, was: other, now: other + text},
 		"a skip with one":                            {own: skipped, now: text},
 		"a skip with one, after a failure":           {own: skipped, lastFailed: failed, want: true},
+		"the same, in another file":                  {own: one("b.py", testreport.Skipped), lastFailed: failed, want: true},
 		"an old skip":                                {old: skipped, own: skipped, now: plain},
 		"an old skip in another file":                {old: one("b.py", testreport.Skipped), own: skipped, now: plain},
 		"a failure that no runner comes to":          {lastFailed: failed, now: text, want: true},
@@ -38,7 +39,7 @@ func TestWhichNewTestsAreSilenced(t *testing.T) {
 		"a file that needs a package":                {now: optional},
 		"the same, after it could not load":          {lastFailed: unloaded, now: optional, want: true},
 	} {
-		off := silenced(c.old, c.own, c.lastFailed, []testEdit{{"a.py", "a.py", []byte(c.was), []byte(c.now)}})
+		off := silenced(c.old, c.own, c.lastFailed, []testEdit{{"a.py", "a.py", []byte(c.was), []byte(c.now), nil}})
 		require.Equal(t, c.want, len(off) > 0, name)
 	}
 }

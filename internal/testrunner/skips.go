@@ -8,84 +8,162 @@ import (
 	"sync"
 )
 
+// MaySkip is an extended regular expression for a file that may give a name to a skip.
+const MaySkip = "[sS]kip|xfail|expectedFailure"
+
 type skipPatterns struct {
 	// skip matches a line that skips tests, and file one that does so for a whole file, whose tests no report then names.
 	skip, file *regexp.Regexp
 	// condition matches one that may keep a skip from happening, and text what is no code.
 	condition, text *regexp.Regexp
-	// shared matches one that names a skip, or has it hold for a group.
-	shared *regexp.Regexp
+	// tests matches one that opens a test or a group of them, defines one that gives a name, and hook a name that the runner calls.
+	tests, defines, hook *regexp.Regexp
 }
 
 var skips = sync.OnceValue(func() skipPatterns {
 	return skipPatterns{
 		skip: regexp.MustCompile(`\b(t|tb|T\(\))\.Skip(f|Now)?\(|\b(pytest|mark|unittest|it|test|describe|suite|context|concurrent|this|t|ctx)\.(skip|only|xfail)\b|` +
 			`\b([sS]kipTest|expectedFailure)\b|^@?(skip|xfail)(\(|$)|^[xf](it|test|describe)\(|` +
-			`\b(skip|todo): (true|"")|(?i:skipif\(\s*true\b)|#\[ignore\b|@(Disabled|Ignore)\b`),
-		file:      regexp.MustCompile(`(?m)^(//go:build ignore\s*$|pytest\.skip\(|raise (unittest\.)?SkipTest)`),
-		condition: regexp.MustCompile(`\b(if|elif|else|case|default|except|catch)\b|\?|&&|\|\||mark\.xfail\(\s*(condition|[\w.]+(\s*(==|[^\w\s.=]|$)|\s+\w))`),
-		shared:    regexp.MustCompile(`^\w+\s*=|(describe|suite|context)\b|\.only\b`),
-		text:      regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|(//|# ).*`),
+			`\b(skip|todo): (true|"")|(?i:skipif\((condition=)?(true|1)[,)]|(skipunless|runif)\((false|0)[,)])|#\[ignore\b|@(Disabled|Ignore)\b`),
+		file: regexp.MustCompile(`(?m)^(//go:build ignore\s*$|pytest\.skip\(|raise (unittest\.)?SkipTest)`),
+		condition: regexp.MustCompile(`\bif\b|^(\} )?(elif|else|case|default|except|catch)\b($|:|\s*[^\s.=\[])|\?|&&|\|\||` +
+			`mark\.xfail\(\s*(condition|[\w.]+(\s*(==|[^\w\s.=]|$)|\s+\w))`),
+		text:    regexp.MustCompile(`"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'|(//|# ).*`),
+		tests:   regexp.MustCompile(`^((async )?def test|class |func (\(.*?\) )?Test|(await )?[xf]?(it|test|describe|suite|context)[.(])`),
+		defines: regexp.MustCompile(`^(?:export )?(?:async )?(?:(?:def|function|func(?: \(.*?\))?) (\w+)|(?:const |let |var )?(\w+)(?::[^=]+)? ?= ?)`),
+		hook:    regexp.MustCompile(`^(pytestmark|TestMain|[sS]et_?[uU]p(_?([cC]lass|[mM]odule|method|function|Test|Suite))?)$`),
 	}
 })
 
-// plainSkip is a skip without a condition.
-type plainSkip struct {
-	// line has it, and owner is the line that it marks or is indented under.
-	line, owner string
+// codeLine is a line of code in the outline that its indents give.
+type codeLine struct {
+	// code is text without its strings and comments.
+	text, code string
+	// parent is the line that it is indented under, or -1.
+	indent, parent int
+	// conditional says that it need not run: for a condition on it or on a line that it is under, or for a return before it.
+	conditional bool
 }
 
-// isShared reports whether it can reach a test that is added later.
-func (s plainSkip) isShared() bool {
-	return skips().shared.MatchString(s.line) || strings.HasPrefix(s.owner, "class ")
-}
+type outline []codeLine
 
-// plainSkips returns those that have no condition: on their line, on one that they are indented under, or as a return before them.
-func plainSkips(source []byte) (found []plainSkip) {
-	type block struct {
-		line   string
-		indent int
-		// conditional says that the rest of it need not run, and function that a return ends it.
-		conditional, function bool
-	}
-	p, open, marking := skips(), []block{{indent: -1}}, false
-	// The first argument of a mark may stand on the next line.
-	for line := range strings.Lines(regexp.MustCompile(`xfail\(\s+`).ReplaceAllString(string(source), "xfail(")) {
-		code := strings.TrimSpace(p.text.ReplaceAllString(line, `""`))
-		if code == "" || code == `""` {
+func outlineOf(source []byte) (o outline) {
+	p := skips()
+	source = regexp.MustCompile(`(?s)""".*?"""`).ReplaceAll(withoutBOM(source), []byte(`""`))
+	source = regexp.MustCompile(`(?i)(xfail|skipif|skipunless|runif)\(\s+`).ReplaceAll(source, []byte("$1(")) // The condition may stand on the next line.
+	returned := map[int]bool{}
+	for text := range strings.Lines(string(source)) {
+		line := codeLine{text: text, code: strings.TrimSpace(p.text.ReplaceAllString(text, `""`)), indent: len(text) - len(strings.TrimLeft(text, " \t")), parent: len(o) - 1}
+		if line.code == "" {
 			continue
 		}
-		if marking {
-			found[len(found)-1].owner, marking = code, strings.ContainsAny(code[:1], "@#")
+		if line.code == `""` || strings.ContainsAny(line.code[:1], ")]}") && !strings.HasSuffix(line.code, "{") { // It opens nothing.
+			if len(o) > 0 {
+				o[len(o)-1].text += text
+			}
+			continue
 		}
-		indent := len(line) - len(strings.TrimLeft(line, " \t"))
-		if strings.ContainsAny(code[:1], ")]}") { // It goes on with the line that has opened the bracket.
-			indent++
+		if strings.ContainsAny(line.code[:1], ")]}") { // It goes on with the line that has opened the bracket.
+			line.indent++
 		}
-		open = slices.DeleteFunc(open, func(b block) bool { return b.indent >= indent })
-		for i := len(open) - 1; i > 0 && strings.HasPrefix(code, "return"); i-- {
-			if open[i].conditional = true; open[i].function {
+		for line.parent >= 0 && o[line.parent].indent >= line.indent {
+			line.parent = o[line.parent].parent
+		}
+		for at := line.parent; at >= 0 && strings.HasPrefix(line.code, "return"); at = o[at].parent {
+			if returned[at] = true; strings.Contains(o[at].code, "func") || strings.Contains(o[at].code, "def ") || strings.Contains(o[at].code, "=>") {
 				break
 			}
 		}
-		open = append(open, block{code, indent, p.condition.MatchString(code), strings.Contains(code, "func") || strings.Contains(code, "def ") || strings.Contains(code, "=>")})
-		if p.skip.MatchString(code) && !slices.ContainsFunc(open, func(b block) bool { return b.conditional }) {
-			found, marking = append(found, plainSkip{strings.TrimSpace(line), open[len(open)-2].line}), strings.ContainsAny(code[:1], "@#")
-		}
+		line.conditional = p.condition.MatchString(line.code) || line.parent >= 0 && (o[line.parent].conditional || returned[line.parent])
+		o = append(o, line)
 	}
-	return found
+	return o
 }
 
-// SkipsPlainly returns whether an edit may have a test skipped without a condition: the file has gained such a skip, or has
-// a shared one and has gained the test. The texts are read once, at the first question.
-func SkipsPlainly(was, now []byte) func(title string) bool {
-	read := sync.OnceValues(func() (gained, shared bool) {
-		old, all := plainSkips(was), plainSkips(now)
-		return slices.ContainsFunc(all, func(s plainSkip) bool { return !slices.Contains(old, s) }), slices.ContainsFunc(all, plainSkip.isShared)
-	})
+// block returns a line with all that is indented under it, or for -1 the file.
+func (o outline) block(at int) []byte {
+	var text []byte
+	for i := max(at, 0); i < len(o) && (at < 0 || i == at || o[i].indent > o[at].indent); i++ {
+		text = append(text, o[i].text...)
+	}
+	return text
+}
+
+// owner returns what a skip on a line is for: the line that opens a test or a group, -1 for the file, or a name that it defines.
+func (o outline) owner(line int) (at int, name string) {
+	p := skips()
+	for at = line; at >= 0 && !strings.Contains(o[line].code, ".only"); at = o[at].parent {
+		if mark := o[at]; strings.ContainsAny(mark.code[:1], "@#") {
+			for at < len(o)-1 && (o[at].indent > mark.indent || strings.ContainsAny(o[at].code[:1], "@#")) {
+				at++
+			}
+			return at, ""
+		}
+		switch defined := p.defines.FindStringSubmatch(o[at].code); {
+		case defined != nil && p.hook.MatchString(defined[1]+defined[2]), at > 0 && strings.Contains(o[at-1].code, "autouse"):
+		case p.tests.MatchString(o[at].code):
+			return at, ""
+		case defined != nil && (defined[1] != "" || o[at].parent < 0):
+			return at, defined[1] + defined[2]
+		}
+	}
+	return -1, ""
+}
+
+// plain returns the lines that match a pattern and have no condition.
+func (o outline) plain(pattern *regexp.Regexp) (lines []int) {
+	for i, line := range o {
+		if !line.conditional && pattern.MatchString(line.code) {
+			lines = append(lines, i)
+		}
+	}
+	return lines
+}
+
+// SkipNames returns the functions and marks of a file that skip whichever test uses them.
+func SkipNames(source []byte) (names []string) {
+	o := outlineOf(source)
+	for _, line := range o.plain(skips().skip) {
+		if at, name := o.owner(line); name != "" && (at == line || !strings.HasSuffix(o[at].code, "[")) { // A table has other rows too.
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// plainSkips returns, for each skip without a condition, the code of the tests that it is for. names are as from SkipNames.
+func plainSkips(source []byte, names []string) (blocks [][]byte) {
+	o, imports := outlineOf(source), regexp.MustCompile(`^(import|from|export \{|module\.exports|__all__)|require\(`)
+	for _, line := range o.plain(skips().skip) {
+		at, name := o.owner(line)
+		if blocks = append(blocks, o.block(at)); name != "" {
+			names = append(slices.Clip(names), name)
+		}
+	}
+	for _, name := range names {
+		for _, line := range o.plain(regexp.MustCompile(`\b` + name + `\b`)) {
+			top := line
+			for o[top].parent >= 0 {
+				top = o[top].parent
+			}
+			if at, defines := o.owner(line); defines == "" && !imports.MatchString(o[top].code) {
+				blocks = append(blocks, o.block(at))
+			}
+		}
+	}
+	return blocks
+}
+
+// SkipsPlainly returns whether an edit has brought a skip without a condition for a test. For a test that the file does
+// not spell out, any such skip counts. names are those of the other files. The texts are read once, at the first question.
+func SkipsPlainly(was, now []byte, names []string) func(title string) bool {
+	read := sync.OnceValues(func() (old, all [][]byte) { return plainSkips(was, names), plainSkips(now, names) })
 	return func(title string) bool {
-		gained, shared := read()
-		return gained || shared && AddsTest(was, now, title)
+		count := func(blocks [][]byte) int {
+			return len(slices.DeleteFunc(slices.Clone(blocks), func(block []byte) bool { return spells(now, title) && !spells(block, title) }))
+		}
+		old, all := read()
+		return count(all) > count(old)
 	}
 }
 

@@ -167,6 +167,7 @@ func (a account) evidence() (lines []string) {
 	if t := l.Tests; t != nil {
 		fact("Tests", fmt.Sprintf("%d ran, %d passed", t.Ran, t.Passed))
 		fact("Added", strings.Join(t.Added, ", "))
+		fact("Skipped", strings.Join(t.Skipped, ", "))
 		fact("Flaky", strings.Join(t.Flaky, ", "))
 		fact("Known", strings.Join(t.Known, ", "))
 	}

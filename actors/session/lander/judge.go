@@ -153,7 +153,7 @@ func joined(v, other messages.CommitVerdict) messages.CommitVerdict {
 	if a, b := cmp.Or(v.Tests, &messages.TestSummary{}), other.Tests; b != nil {
 		v.Tests = &messages.TestSummary{
 			Ran: a.Ran + b.Ran, Passed: a.Passed + b.Passed, Added: slices.Concat(a.Added, b.Added), Changed: slices.Concat(a.Changed, b.Changed),
-			Flaky: slices.Concat(a.Flaky, b.Flaky), Known: slices.Concat(a.Known, b.Known), Reused: a.Reused || b.Reused,
+			Skipped: slices.Concat(a.Skipped, b.Skipped), Flaky: slices.Concat(a.Flaky, b.Flaky), Known: slices.Concat(a.Known, b.Known), Reused: a.Reused || b.Reused,
 		}
 	}
 	return v

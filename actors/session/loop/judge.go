@@ -158,7 +158,7 @@ func (g *Gates) maskFinding(f *messages.GateFinding) {
 			failure := &f.Tests.Failed[i]
 			failure.Name, failure.Message = g.mask(failure.Name), g.mask(failure.Message)
 		}
-		for _, names := range [][]string{f.Tests.Missing, f.Tests.Added, f.Tests.Known, f.Tests.Flaky} {
+		for _, names := range [][]string{f.Tests.Missing, f.Tests.Added, f.Tests.Skipped, f.Tests.Known, f.Tests.Flaky} {
 			for i := range names { // The name of a case can hold its arguments.
 				names[i] = g.mask(names[i])
 			}

@@ -15,7 +15,8 @@ export function testCounts(tests, flags) {
       tests.failed?.map(({ name, message, baseline }) => [h('p.refuted', baseline ? 'Its old version fails: ' : 'Failed: ', code(name)),
         output(name, message)]),
       names('.refuted', 'Did not run', tests.missing), names('.note', 'Changed test files', tests.changed),
-      names('.soft', 'Added tests', tests.added), names('.note', 'Flaky', tests.flaky), names('.soft', 'Known to fail', tests.known),
+      names('.soft', 'Added tests', tests.added), names('.note', 'Added and skipped', tests.skipped),
+      names('.note', 'Flaky', tests.flaky), names('.soft', 'Known to fail', tests.known),
     ],
     flags?.map((flag) => h('p.note', 'Look at ', code(`${flag.file}:${flag.line}`), `, since ${readable(flag.reason)}: `, code(flag.text))),
   ];
