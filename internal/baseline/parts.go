@@ -92,8 +92,8 @@ func (j *judgement) writtenTests(ctx context.Context, l *layout, all bool) (test
 		}
 		declared := j.suite.Rewritten(change.Path, contents[0], contents[1])
 		if all && j.suite.KindOf(change.Path) == testrunner.Tests && !j.suite.OnlyAddsTests(change.Path, contents[0], contents[1]) {
-			if declared = j.suite.Declared(change.Path, contents[1]); len(declared) == 0 {
-				declared = []testrunner.Declared{{}}
+			if declared = j.suite.Written(change.Path, contents[1]); len(j.suite.Declared(change.Path, contents[1])) == 0 {
+				declared = append(declared, testrunner.Declared{})
 			}
 		}
 		for _, t := range declared {

@@ -16,7 +16,7 @@ import (
 	"unicode/utf8"
 )
 
-// Declared is a test as its file declares it. Only a test that is sure to run with its file is one.
+// Declared is a test as its file declares it.
 type Declared struct {
 	// Title is as in testreport.Test.
 	Title string
@@ -24,10 +24,17 @@ type Declared struct {
 	Body string
 	// MaySkip says that the test, or what it stands in, can skip it.
 	MaySkip bool
+	// nested says that it stands in a function, a loop or a condition, and so may not run with its file.
+	nested bool
 }
 
-// Declared returns the tests that a file declares.
+// Declared returns the tests that are sure to run with a file.
 func (s Suite) Declared(name string, source []byte) []Declared {
+	return slices.DeleteFunc(s.Written(name, source), func(t Declared) bool { return t.nested })
+}
+
+// Written returns all the tests that a file spells out.
+func (s Suite) Written(name string, source []byte) []Declared {
 	if s.runner.declared == nil {
 		return nil
 	}
@@ -36,18 +43,20 @@ func (s Suite) Declared(name string, source []byte) []Declared {
 	for _, t := range tests {
 		around = strings.Replace(around, t.Body, "", 1)
 	}
+	skipsAround := CanSkip(around)
 	for i, t := range tests {
-		tests[i].MaySkip = CanSkip(t.Body) || CanSkip(around)
+		tests[i].MaySkip = skipsAround || CanSkip(t.Body)
 	}
 	return tests
 }
 
 // Rewritten returns the tests that a file declares now, and did not declare with the same source before.
 func (s Suite) Rewritten(name string, was, now []byte) []Declared {
-	old := s.Declared(name, was)
-	return slices.DeleteFunc(s.Declared(name, now), func(t Declared) bool {
-		return slices.ContainsFunc(old, func(o Declared) bool { return substance(o.Body) == substance(t.Body) })
-	})
+	old := map[string]bool{}
+	for _, t := range s.Written(name, was) {
+		old[substance(t.Body)] = true
+	}
+	return slices.DeleteFunc(s.Written(name, now), func(t Declared) bool { return old[substance(t.Body)] })
 }
 
 // OnlyAddsTests reports whether a test file differs from what it was by nothing but whole new tests and their imports.
@@ -94,8 +103,8 @@ func cutImports(code string) (rest string, words []string) {
 
 // withoutNewTests returns a file as it is now, less the tests whose titles it did not have.
 func (s Suite) withoutNewTests(name string, was, now []byte) string {
-	rest, old := strings.ReplaceAll(string(now), "\r\n", "\n"), s.Declared(name, was)
-	for _, t := range s.Declared(name, now) {
+	rest, old := strings.ReplaceAll(string(now), "\r\n", "\n"), s.Written(name, was)
+	for _, t := range s.Written(name, now) {
 		if !slices.ContainsFunc(old, func(o Declared) bool { return o.Title == t.Title }) {
 			rest = strings.Replace(rest, t.Body, "", 1)
 		}
@@ -172,7 +181,7 @@ func declaredInRust(_ string, source []byte) (tests []Declared) {
 	return tests
 }
 
-// declaredByIndent finds the lines that match test and stand only inside lines that match container. The lines
+// declaredByIndent finds the lines that match test. They are nested if inside a line that does not match container. The lines
 // above a test that start with marker are part of it, and one that has the word unless makes it no test.
 func declaredByIndent(source []byte, test, container, marker, unless string) (tests []Declared) {
 	isTest, isContainer := regexp.MustCompile(test), regexp.MustCompile(container)
@@ -208,8 +217,8 @@ func declaredByIndent(source []byte, test, container, marker, unless string) (te
 			open = open[:len(open)-1]
 		}
 		reached := len(open) == 0 || open[len(open)-1].container
-		if match := isTest.FindStringSubmatch(text); match != nil && reached && (unless == "" || !strings.Contains(markers.String(), unless)) {
-			tests, body, bodyAt = append(tests, Declared{Title: strings.Join(match[1:], "")}), &strings.Builder{}, indent
+		if match := isTest.FindStringSubmatch(text); match != nil && (unless == "" || !strings.Contains(markers.String(), unless)) {
+			tests, body, bodyAt = append(tests, Declared{Title: strings.Join(match[1:], ""), nested: !reached}), &strings.Builder{}, indent
 			body.WriteString(markers.String() + line)
 		}
 		if marker != "" && strings.HasPrefix(text, marker) {

@@ -135,3 +135,13 @@ func TestTheFilesThatACommandNamesAreSettings(t *testing.T) {
 	require.Equal(t, Source, SuiteOf(messages.Gate{Tests: "pytest", Command: "rm -f out; cc -c out; pytest"}, "").KindOf("out"))
 	require.Equal(t, Manifest, SuiteOf(messages.Gate{Tests: "pytest", Command: "pytest -c pyproject.toml"}, "").KindOf("pyproject.toml"))
 }
+
+func TestATestInAFunctionCountsAsWritten(t *testing.T) {
+	const was = "function shared(name) {\n  describe(name, () => {\n    it('a', () => {\n      check();\n    });\n  });\n}\n"
+	now := []byte(strings.Replace(was, "    it(", "    it('b', () => {\n      more();\n    });\n    it(", 1))
+	written := suite("vitest").Rewritten("a.test.js", []byte(was), now)
+	require.Len(t, written, 1)
+	assert.Equal(t, "b", written[0].Title)
+	assert.True(t, suite("vitest").OnlyAddsTests("a.test.js", []byte(was), now))
+	assert.Empty(t, suite("vitest").Declared("a.test.js", now))
+}
