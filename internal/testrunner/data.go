@@ -44,7 +44,7 @@ func spellings(pieces []string, word int, isFile bool) string {
 	literal := func(from, to int) string { return regexp.QuoteMeta(strings.Join(pieces[from:to], "")) }
 	// cutAt has the quotes if a concatenation may be cut at a piece.
 	cutAt := func(i int) string {
-		if strings.Contains("-_.", pieces[i]) {
+		if strings.ContainsAny(pieces[i], "-_.") {
 			return quotes
 		}
 		return ""
