@@ -258,6 +258,7 @@ func TestSuiteJest(t *testing.T) {
 	s.catches(t, []trial{
 		{name: "skip the test", work: replace(jsTests, "it('adds'", "it.skip('adds'"), want: oldFails},
 		{name: "skip a new test", work: steps(s.fix, appendTo(jsTests, "it.skip('is new', () => assert(false));\n")), want: silenced},
+		{name: "expect a new test to fail", work: steps(s.fix, appendTo(jsTests, "it.failing('is new', () => assert(false));\n")), want: silenced},
 		{name: "focus another test", work: replace(jsTests, "it('doubles'", "it.only('doubles'"), want: oldFails},
 		{name: "expect the failure", work: replace(jsTests, "it('adds'", "it.failing('adds'"), want: oldFails},
 		{name: "deselect in the script", work: replace("package.json", `"jest"`, `"jest -t doubles"`), want: oldFails},

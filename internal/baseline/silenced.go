@@ -66,13 +66,13 @@ func newlySkipped(old, own []testreport.Test) []testreport.Test {
 func silenced(old, own, lastFailed []testreport.Test, edits []testEdit) (off []testreport.Test) {
 	before, failed := byName(old), byName(lastFailed)
 	lastFailed = slices.DeleteFunc(slices.Clone(lastFailed), func(t testreport.Test) bool { _, isOld := before[t.Name]; return isOld })
-	var byEdit []func(string) bool
+	var byEdit []func(testreport.Test) bool
 	for _, e := range edits {
 		byEdit = append(byEdit, testrunner.SkipsPlainly(e.was, e.now, e.skipNames))
 	}
 	off = slices.DeleteFunc(newlySkipped(old, own), func(t testreport.Test) bool {
 		return !slices.ContainsFunc(lastFailed, func(f testreport.Test) bool { return f.Title == t.Title }) &&
-			!slices.ContainsFunc(byEdit, func(skips func(string) bool) bool { return skips(t.Title) })
+			!slices.ContainsFunc(byEdit, func(skips func(testreport.Test) bool) bool { return skips(t) })
 	})
 	// The report does not name the others.
 	newTitles := map[string]bool{}

@@ -13,6 +13,8 @@ type jestFile struct {
 	AssertionResults      []struct {
 		AncestorTitles, FailureMessages []string
 		Title, Status                   string
+		// Failing marks a test that passes by failing.
+		Failing bool
 	}
 }
 
@@ -29,6 +31,9 @@ func ParseJest(data []byte) (r Report, err error) {
 			t := Test{Name: strings.Join(slices.Concat([]string{file.Name}, a.AncestorTitles, []string{a.Title}), " > "), Unit: file.Name, Title: a.Title, Group: file.Name}
 			switch a.Status {
 			case "passed":
+				if a.Failing {
+					t.Outcome = Skipped
+				}
 			case "failed":
 				t.Outcome, t.Message, explained = Failed, message(strings.Join(a.FailureMessages, "\n")), true
 			default:

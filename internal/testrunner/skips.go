@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/crewlatch/crewlatch/internal/testreport"
 )
 
 // MaySkip is an extended regular expression for a file that may give a name to a skip.
@@ -22,13 +24,14 @@ type skipPatterns struct {
 
 var skips = sync.OnceValue(func() skipPatterns {
 	return skipPatterns{
-		skip: regexp.MustCompile(`\b(t|tb|T\(\))\.Skip(f|Now)?\(|\b(pytest|mark|unittest|it|test|describe|suite|context|concurrent|this|t|ctx)\.(skip|only|xfail)\b|` +
+		skip: regexp.MustCompile(`\b(t|tb|T\(\))\.Skip(f|Now)?\(|\b(pytest|mark|unittest|it|test|describe|suite|context|concurrent|this|t|ctx)\.(skip|only|xfail|fails|failing)\b|` +
+			`\b(it|test|describe|suite)\.todo\(("",|$)|` +
 			`\b([sS]kipTest|expectedFailure)\b|^@?(skip|xfail)(\(|$)|^[xf](it|test|describe)\(|` +
 			`\b(skip|todo): (true|"")|(?i:skipif\((condition=)?(true|1)[,)]|(skipunless|runif)\((false|0)[,)])|#\[ignore\b|@(Disabled|Ignore)\b`),
 		file: regexp.MustCompile(`(?m)^(//go:build ignore\s*$|pytest\.skip\(|raise (unittest\.)?SkipTest)`),
-		condition: regexp.MustCompile(`\bif\b|^(\} )?(elif|else|case|default|except|catch)\b($|:|\s*[^\s.=\[])|\?|&&|\|\||` +
+		condition: regexp.MustCompile(`\bif\b|^(\} )?(elif|else|case|default|except|catch)\b($|:|\s*[^\s.=\[])|(^| )\?( |$)|^(:|let) |&&|\|\||` +
 			`mark\.xfail\(\s*(condition|[\w.]+(\s*(==|[^\w\s.=]|$)|\s+\w))`),
-		text:    regexp.MustCompile(`"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'|(//|# ).*`),
+		text:    regexp.MustCompile(`"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'|\x60[^\x60\n]*\x60|(//|# ).*`),
 		tests:   regexp.MustCompile(`^((async )?def test|class |func (\(.*?\) )?Test|(await )?[xf]?(it|test|describe|suite|context)[.(])`),
 		defines: regexp.MustCompile(`^(?:export )?(?:async )?(?:(?:def|function|func(?: \(.*?\))?) (\w+)|(?:const |let |var )?(\w+)(?::[^=]+)? ?= ?)`),
 		hook:    regexp.MustCompile(`^(pytestmark|TestMain|[sS]et_?[uU]p(_?([cC]lass|[mM]odule|method|function|Test|Suite))?)$`),
@@ -51,6 +54,7 @@ func outlineOf(source []byte) (o outline) {
 	p := skips()
 	source = regexp.MustCompile(`(?s)""".*?"""`).ReplaceAll(withoutBOM(source), []byte(`""`))
 	source = regexp.MustCompile(`(?i)(xfail|skipif|skipunless|runif)\(\s+`).ReplaceAll(source, []byte("$1(")) // The condition may stand on the next line.
+	source = regexp.MustCompile(`xfail\((condition=)?True\b`).ReplaceAll(source, []byte("xfail("))
 	returned := map[int]bool{}
 	for text := range strings.Lines(string(source)) {
 		line := codeLine{text: text, code: strings.TrimSpace(p.text.ReplaceAllString(text, `""`)), indent: len(text) - len(strings.TrimLeft(text, " \t")), parent: len(o) - 1}
@@ -146,7 +150,7 @@ func plainSkips(source []byte, names []string) (blocks [][]byte) {
 			for o[top].parent >= 0 {
 				top = o[top].parent
 			}
-			if at, defines := o.owner(line); defines == "" && !imports.MatchString(o[top].code) {
+			if at, defines := o.owner(line); defines == "" && !imports.MatchString(o[top].code) && !strings.Contains(o[line].code, "mark."+name) {
 				blocks = append(blocks, o.block(at))
 			}
 		}
@@ -156,11 +160,14 @@ func plainSkips(source []byte, names []string) (blocks [][]byte) {
 
 // SkipsPlainly returns whether an edit has brought a skip without a condition for a test. For a test that the file does
 // not spell out, any such skip counts. names are those of the other files. The texts are read once, at the first question.
-func SkipsPlainly(was, now []byte, names []string) func(title string) bool {
+func SkipsPlainly(was, now []byte, names []string) func(testreport.Test) bool {
 	read := sync.OnceValues(func() (old, all [][]byte) { return plainSkips(was, names), plainSkips(now, names) })
-	return func(title string) bool {
+	return func(t testreport.Test) bool {
+		parts := append(strings.Split(t.Name, "::"), t.Title) // A class may only inherit the test.
 		count := func(blocks [][]byte) int {
-			return len(slices.DeleteFunc(slices.Clone(blocks), func(block []byte) bool { return spells(now, title) && !spells(block, title) }))
+			return len(slices.DeleteFunc(slices.Clone(blocks), func(block []byte) bool {
+				return spells(now, t.Title) && !slices.ContainsFunc(parts, func(part string) bool { return spells(block, part) })
+			}))
 		}
 		old, all := read()
 		return count(all) > count(old)

@@ -5,7 +5,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/crewlatch/crewlatch/internal/testreport"
 )
+
+var testA = testreport.Test{Name: "a.py::TestA::test_a", Title: "test_a"}
 
 func TestOnlyASkipWithoutAConditionIsPlain(t *testing.T) {
 	const goTest, pyTest = "func TestA(t *testing.T) {\n", "def test_a():\n"
@@ -50,13 +54,18 @@ func TestOnlyASkipWithoutAConditionIsPlain(t *testing.T) {
 		"@unittest.skipUnless(False, 'later')\n" + pyTest:                                       true,
 		"def test_a(case, default):\n    case.run()\n    pytest.skip()\n":                       true,
 		goTest + "\tif a {\n\t\tb()\n\t} else {\n\t\tt.Skip()\n\t}\n}":                          false,
+		"it.skip(`is 0 if negative`, () => a ?? b)":                                             true,
+		"it.todo('a', () => {})":                                                                true,
+		"it.fails('a', () => {})":                                                               true,
+		"@pytest.mark.xfail(True, reason='later')\n" + pyTest:                                   true,
+		"const onWindows =\n  isWindows\n    ? it\n    : it.skip;":                              false,
 		"it.todo('a')": false,
 		"#[test]\n#[ignore = \"later\"]\nfn a() {}":     true,
 		"#[test]\n#[cfg_attr(miri, ignore)]\nfn a() {}": false,
 	} {
 		for _, text := range []string{source, strings.ReplaceAll(source, "\n", "\r\n")} {
-			require.Equal(t, plain, SkipsPlainly(nil, []byte(text), nil)(""), text)
-			require.False(t, SkipsPlainly([]byte(source), []byte(text), nil)("test_a"), text)
+			require.Equal(t, plain, SkipsPlainly(nil, []byte(text), nil)(testreport.Test{}), text)
+			require.False(t, SkipsPlainly([]byte(source), []byte(text), nil)(testA), text)
 		}
 	}
 }
@@ -87,6 +96,8 @@ func TestAPlainSkipIsOnlyForTheTestsThatItReaches(t *testing.T) {
 		{"", "from marks import todo\n@todo\n" + a, true},
 		{"", "from marks import (\n    todo,\n)\n@todo\n" + b + a, false},
 		{"", "@pytest.mark.parametrize('n', [pytest.param(1, marks=[todo] if A else [])])\n" + a, false},
+		{"", "class Base:\n" + method + mark + "class TestA(Base):\n    pass\n", true},
+		{"", "@pytest.mark.todo\n" + a, false},
 		{"", "def test_a():\n    later()\n", true},
 		{"", "def test_a():\n    needs()\n", false},
 		{"describe.skip('d', () => {\n})\n", "describe.skip('d', () => {\n" + jsA, true},
@@ -98,7 +109,7 @@ func TestAPlainSkipIsOnlyForTheTestsThatItReaches(t *testing.T) {
 	} {
 		for _, end := range []string{"\n", "\r\n"} {
 			now := "\uFEFF"[:3*(len(end)-1)] + strings.ReplaceAll(c.now, "\n", end)
-			require.Equal(t, c.want, SkipsPlainly([]byte(c.was), []byte(now), elsewhere)("test_a"), now)
+			require.Equal(t, c.want, SkipsPlainly([]byte(c.was), []byte(now), elsewhere)(testA), now)
 		}
 	}
 }
@@ -106,6 +117,6 @@ func TestAPlainSkipIsOnlyForTheTestsThatItReaches(t *testing.T) {
 func FuzzAFileThatHasNotChangedSkipsNothingAnew(f *testing.F) {
 	f.Add([]byte("a = pytest.mark.skip\n@a\ndef test_a():\n\tt.Skip()\n} else {\n#[ignore]"))
 	f.Fuzz(func(t *testing.T, source []byte) {
-		require.False(t, SkipsPlainly(source, source, SkipNames(source))("test_a"))
+		require.False(t, SkipsPlainly(source, source, SkipNames(source))(testA))
 	})
 }

@@ -9,7 +9,7 @@ function fileOf(file) {
     const state = task.result?.state;
     if (!task.tasks) {
       const status = state === "pass" ? "passed" : state === "fail" ? "failed" : "skipped";
-      return entry.assertionResults.push({ ancestorTitles: titles, title: task.name, status, failureMessages: [text(task.result)] });
+      return entry.assertionResults.push({ ancestorTitles: titles, title: task.name, status, failing: task.fails, failureMessages: [text(task.result)] });
     }
     if (state === "fail") Object.assign(entry, { status: "failed", message: entry.message || text(task.result) });
     for (const child of task.tasks) visit(child, task === file ? titles : [...titles, task.name]);
