@@ -3,8 +3,10 @@ package baseline
 import (
 	"context"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/crewlatch/crewlatch/internal/snapshot"
 	"github.com/crewlatch/crewlatch/internal/testrunner"
@@ -29,7 +31,7 @@ func (w Work) helpers(ctx context.Context, base string, changes []snapshot.Chang
 		if len(names) == 0 {
 			continue
 		}
-		looks, declares := module.Named || slices.ContainsFunc(signed, module.Holds), w.suite.Declares(module)
+		looks, declares := module.Named || module.Hinted || slices.ContainsFunc(signed, module.Holds), w.suite.Declares(module)
 		var declaring []string
 		if err == nil && declares != "" && (looks || w.Gate.Tests == "pytest") { // In JavaScript that is a sign too.
 			declaring, err = w.Store.Matching(ctx, base, declares, []string{module.Path})
@@ -46,6 +48,30 @@ func (w Work) helpers(ctx context.Context, base string, changes []snapshot.Chang
 		}
 	}
 	return helping, err
+}
+
+// inTestModules returns the changed Rust files that belong to a module which is only built for tests.
+func (w Work) inTestModules(ctx context.Context, base string, changes []snapshot.Change) (names []string, err error) {
+	var dirs, modules []string
+	for _, change := range changes {
+		if path.Ext(change.Path) == ".rs" && w.suite.KindOf(change.Path) == testrunner.Manifest {
+			names = append(names, change.Path)
+			for module := strings.TrimSuffix(change.Path, ".rs"); module != "."; module = path.Dir(module) {
+				dirs, modules = append(dirs, path.Dir(module)), append(modules, regexp.QuoteMeta(path.Base(module)))
+			}
+		}
+	}
+	distinct := func(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
+	parents, err := w.Store.Matching(ctx, base, "mod ("+strings.Join(distinct(modules), "|")+");", distinct(dirs))
+	var only []string
+	for i := 0; i < len(parents) && err == nil; i++ {
+		var source []byte
+		source, err = w.Store.Read(ctx, base+":"+parents[i])
+		only = append(only, testrunner.TestOnlyModules(parents[i], source)...)
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		return !slices.ContainsFunc(only, func(module string) bool { return name == module+".rs" || strings.HasPrefix(name, module+"/") })
+	}), err
 }
 
 func (w Work) hasOwnTests(module testrunner.Module, among []string) bool {

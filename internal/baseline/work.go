@@ -154,7 +154,8 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 	helpers, err := w.helpers(ctx, base, c.All)
 	doctested, failure := w.doctested(ctx, base, c.All)
 	texts, unread := w.testTexts(ctx, base, c.All)
-	if err = cmp.Or(err, failure, unread); err != nil {
+	modules, unseen := w.inTestModules(ctx, base, c.All)
+	if err = cmp.Or(err, failure, unread, unseen); err != nil {
 		return c, err
 	}
 	var manifests []snapshot.File
@@ -169,7 +170,7 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 		switch kind := w.suite.KindOf(change.Path); {
 		case len(inner.Tests) > 0:
 			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, restored, true})
-		case helpers[change.Path] || slices.Contains(texts, change.Path):
+		case helpers[change.Path] || slices.Contains(texts, change.Path) || slices.Contains(modules, change.Path):
 			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, change.Old, false})
 		case kind > testrunner.Manifest:
 			c.Tests = append(c.Tests, TestChange{change, kind, change.Old, false})

@@ -60,6 +60,12 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 			put test_a.py "glob('data/want_*.txt'), f'case_{n}/in', 'expectedOut.txt', 'golden.' + n + '.json', '%%s_cases_%%d.csv', 'test_*.py', 'test_'"
 			put a.py "# See 'want_a.txt'.\n'Like data/expectedOut.txt'"`,
 			"for f in $(find data -type f); do put $f more; done", []string{"data/a_cases_b.csv", "data/case_1/in", "data/expectedOut.txt", "data/golden.a.json", "data/want_a.txt"}},
+		"data and modules with a word for tests": {"jest", `for f in data/test-cases.json testfiles/a src/a.fixtures.js src/case.js src/a_cases_1.txt; do put $f; done
+			put a.test.js "'./data/test-cases', 'testfiles/a', './src/a.fixtures', './src/case', 'a_cases_1.txt'"; put src/a.js "'{a}_cases_{b}'"`,
+			"for f in data/* testfiles/* src/*; do put $f more; done", []string{"data/test-cases.json", "src/a.fixtures.js", "src/a_cases_1.txt", "testfiles/a"}},
+		"Rust modules that only tests have": {"cargo", `put src/lib.rs 'mod a;\n#[cfg(test)]\nmod checks;\nmod b;'; put src/a.rs '#[cfg(test)] pub(crate) mod rows;'
+			for f in checks a/rows/mod b b/checks; do put src/$f.rs 'const A: u8 = 1;'; done; put src/c.rs '#[cfg(any(test, doctest))]\nmod c {\n  #[test]\n  fn a() { 1 }\n}'`,
+			"sed -i.old s/1/2/ $(find src -name '*.rs'); find src -name '*.old' -delete", []string{"src/a/rows/mod.rs", "src/checks.rs", "src/c.rs"}},
 		"data of the product's": {"go", `for f in expected_keys.txt expected/a plain.txt test.yml; do put $f; done; put a.go '"expected_keys.txt" "expected/a"'
 			put a_test.go '"expected_keys.txt" "plain.txt"'`, "for f in expected_keys.txt expected/a plain.txt test.yml; do put $f more; done", nil},
 		"data of an inline test":          {"cargo", `put src/fixtures/a; put src/lib.rs '#[test]\ninclude!("fixtures/a")'`, "put src/fixtures/a more", []string{"src/fixtures/a"}},

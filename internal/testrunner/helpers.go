@@ -42,6 +42,8 @@ type Module struct {
 	Path, Name string
 	// Named says that it is a directory, with all below it, or a file whose name says that it serves tests.
 	Named bool
+	// Hinted says that only a part of its name does, so that a test must import it.
+	Hinted bool
 	// home says that it is where the project keeps its tests, which are then not the module's own.
 	home bool
 	// Data is set for what is no code, and matches a line that names it. One of the tests or of their settings must.
@@ -53,6 +55,11 @@ type Module struct {
 var servesTests = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^_*(tests?|testing|goldens?|(test[-_]?)?fixtures|test(ing)?[-_]?(util|help|lib|support|common|setup|data|case)[a-z]*|` +
 		`(vitest|jest|mocha)[-_.]?setup.*|setup[-_.]?(tests?|vitest|jest|mocha))_*$`)
+})
+
+// hintsAtTests has fewer words than data has, since a library's own module may be named for cases or vectors and have no user but tests.
+var hintsAtTests = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)fixture|test[-_]?(data|case|util|help)|\.(cases|mocks?)$`)
 })
 
 // isOwnCode reports whether a file is the project's own code in the runner's language, and is neither known as a test nor set apart.
@@ -76,7 +83,7 @@ func (s Suite) ModulesOf(name string) (modules []Module) {
 	} else {
 		m.Named = servesTests().MatchString(m.Name)
 	}
-	if s.isOwnCode(name) && !slices.Contains([]string{".", "src", "lib"}, m.Name) {
+	if m.Hinted = hintsAtTests().MatchString(m.Name); s.isOwnCode(name) && !slices.Contains([]string{".", "src", "lib"}, m.Name) {
 		modules = append(modules, m)
 	}
 	if slices.Contains([]string{"go.mod", "go.sum"}, path.Base(name)) {

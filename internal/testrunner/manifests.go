@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"path"
 	"reflect"
 	"regexp"
 	"slices"
@@ -209,7 +210,7 @@ func splitRustTests(source []byte) (tests, rest []byte) {
 	}
 	// Comments and literals are tokens too, so that no bracket in one counts.
 	tokens := regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`)
-	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)|^mod tests? \{`)
+	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)|^mod (\w+_)?tests? \{|^#\[cfg\(any\(.*\btest\b(?s:.*)#\[test\]`)
 	start, depth := 0, 0
 	for _, at := range tokens.FindAllIndex(source, -1) {
 		token := source[at[0]]
@@ -229,4 +230,17 @@ func splitRustTests(source []byte) (tests, rest []byte) {
 		start = at[1]
 	}
 	return tests, append(rest, source[start:]...)
+}
+
+// TestOnlyModules returns the paths, without an extension, of the modules in other files that a Rust file has only for its tests.
+func TestOnlyModules(name string, source []byte) (paths []string) {
+	dir := strings.TrimSuffix(name, ".rs")
+	if slices.Contains(words("lib main mod"), path.Base(dir)) {
+		dir = path.Dir(dir)
+	}
+	tests, _ := splitRustTests(withoutBOM(source))
+	for _, declared := range regexp.MustCompile(`(?m)(?:^|\] )(?:pub\S* )?mod (\w+);`).FindAllSubmatch(tests, -1) {
+		paths = append(paths, path.Join(dir, string(declared[1])))
+	}
+	return paths
 }
