@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"path"
 	"reflect"
 	"regexp"
 	"slices"
@@ -173,74 +172,4 @@ func restoreSection(heading string) restorer {
 		}
 		return slices.Concat(rest, []byte("\n"), old, []byte("\n"))
 	}
-}
-
-// restoreInSource restores the tests that split finds in a source file. A new file keeps its own.
-func restoreInSource(split func(source []byte) (tests, rest []byte)) restorer {
-	return func(_ string, was, now []byte) []byte {
-		old, _ := split(withoutBOM(was))
-		current, rest := split(withoutBOM(now))
-		if len(was) == 0 || bytes.Equal(old, current) {
-			return now
-		}
-		return slices.Concat(rest, []byte("\n"), old)
-	}
-}
-
-// splitVitestBlocks separates the top-level blocks that only vitest enters from the rest. A block ends where its indentation does.
-func splitVitestBlocks(source []byte) (tests, rest []byte) {
-	inside := false
-	for line := range bytes.Lines(source) {
-		text := bytes.TrimSpace(line)
-		begins := bytes.HasPrefix(line, []byte("if")) && bytes.Contains(line, []byte("import.meta.vitest"))
-		if !begins && !inside {
-			rest = append(rest, line...)
-			continue
-		}
-		tests = append(append(tests, bytes.TrimRight(line, "\r\n")...), '\n')
-		inside = !bytes.HasPrefix(line, []byte("}")) && (!begins || !bytes.HasSuffix(text, []byte("}")))
-	}
-	return tests, rest
-}
-
-// splitRustTests separates the top-level items that have a test attribute, and a private module named for tests, from the others.
-func splitRustTests(source []byte) (tests, rest []byte) {
-	if regexp.MustCompile(`(?m)^#!\[cfg\(test\)\]`).Match(source) {
-		return source, nil
-	}
-	// Comments and literals are tokens too, so that no bracket in one counts.
-	tokens := regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`)
-	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)|^mod (\w+_)?tests? \{|^#\[cfg\(any\(.*\btest\b(?s:.*)#\[test\]`)
-	start, depth := 0, 0
-	for _, at := range tokens.FindAllIndex(source, -1) {
-		token := source[at[0]]
-		if strings.IndexByte("{[(", token) >= 0 {
-			depth++
-		} else if strings.IndexByte("}])", token) >= 0 {
-			depth--
-		}
-		if depth != 0 || token != ';' && (token != '}' || bytes.HasPrefix(source[at[1]:], []byte(";"))) {
-			continue
-		}
-		if item := source[start:at[1]]; attribute.Match(item) {
-			tests = append(append(tests, bytes.TrimSpace(item)...), '\n')
-		} else {
-			rest = append(rest, item...)
-		}
-		start = at[1]
-	}
-	return tests, append(rest, source[start:]...)
-}
-
-// TestOnlyModules returns the paths, without an extension, of the modules in other files that a Rust file has only for its tests.
-func TestOnlyModules(name string, source []byte) (paths []string) {
-	dir := strings.TrimSuffix(name, ".rs")
-	if slices.Contains(words("lib main mod"), path.Base(dir)) {
-		dir = path.Dir(dir)
-	}
-	tests, _ := splitRustTests(withoutBOM(source))
-	for _, declared := range regexp.MustCompile(`(?m)(?:^|\] )(?:pub\S* )?mod (\w+);`).FindAllSubmatch(tests, -1) {
-		paths = append(paths, path.Join(dir, string(declared[1])))
-	}
-	return paths
 }

@@ -35,7 +35,7 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"vitest", "tsconfig.test.json", `{"include": ["test"]}`, `{"include": ["test"], "exclude": ["test/a.ts"]}`, "test", "exclude"},
 		{"pytest", "pyproject.toml", "[project]\nversion='1'\n", "[project]\nversion='2'\n[tool.pytest.ini_options]\naddopts='-k x'\n", "version = '2'", "addopts"},
 		{"pytest", "setup.cfg", "[tool:pytest]\nold=1\n", "[tool:pytest]\nnew=1\n[metadata]\n", "[metadata]\n\n[tool:pytest]\nold=1", "new"},
-		{"cargo", "lib.rs", "fn a() {}\n#[cfg(test)]\nmod t { const OLD: char = '}'; }\n", "use x::{y};\n#[cfg(test)]\nmod t { fn new<'a>() {} }\nfn b() {}\n", "fn b() {}\n\n#[cfg(test)]\nmod t { const OLD", "new"},
+		{"cargo", "lib.rs", "fn a() {}\n#[cfg(test)]\nmod t { const OLD: char = '}'; }\n", "use x::{y};\n#[cfg(test)]\nmod t { fn new<'a>() {} }\nfn b() {}\n", "const OLD: char = '}'; }\n\nfn b() {}", "new"},
 		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\npub fn a() {}\n", "/// ```\n/// b();\n/// ```\nfn b() {}\n/// Text.\n/// ```no_run\n/// old();\n/// ```\n#[inline]\npub const fn a() { 1 }\n",
 			"b();\n/// ```\nfn b() {}\n/// Text.\n/// ```\n/// old();\n/// ```\n#[inline]\npub const fn a() { 1 }", "no_run"},
 		{"cargo", "lib.rs", "//! ```text\n//! old\n//! ```\n//! ```\n//! a();\n//! ```\n", "//! ```text\n//! prose\n//! ```\n//! ```\n//! new();\n//! ```\nmod m;\n", "prose\n//! ```\n//! ```\n//! a();", "new"},
@@ -44,6 +44,7 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"cargo", "lib.rs", "mod m {\n  #[cfg(test)]\n  mod t {\n    old!{}\n  }\n}\n", "mod m {\n  #[cfg(test)]\n  mod t {\n    new!{}\n  }\n  fn b() {}\n}\n", "old!{}\n  }\n  fn b", "new"},
 		{"cargo", "lib.rs", "mod tests {\n  #[test]\n  fn a() { old() }\n}\n", "mod tests {\n  #[test]\n  fn a() { new() }\n}\n", "old", "new"},
 		{"cargo", "lib.rs", "#[cfg(all(unix, test))]\nmod t { old!{} }\n", "#[cfg(all(unix, test))]\nmod t { new!{} }\n", "old", "new"},
+		{"cargo", "lib.rs", "#[cfg(test)]\nmacro_rules! m { old }\nmod a;\n#[test]\nfn t() {}\n", "#[cfg(test)]\nmacro_rules! m { new }\nmod a;\nmod b;\n#[test]\nfn t() {}\n", "old }\n\nmod a;\nmod b;\n#[test]", "new"},
 		{"pytest", "a.py", "def a():\n    '''\n    >>> a()\n    1\n    '''\n", "Q = '\"\"\"'\ndef a():\n    r\"\"\"\n    >>> a()\n    2\n    \"\"\"\n    return 3\n", "    1\n    '''\n    return 3", "2"},
 		{"pytest", "a.py", "'''Old.\n\n>>> 1\n1\n'''\n", "'''Better.\n\n>>> 1\n1\n'''\n", "Better", "Old"},
 	} {

@@ -1,0 +1,110 @@
+package testrunner
+
+import (
+	"bytes"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// This file has the tests that stand in a source file.
+
+// item is a top-level part of a source file, with the space and the comments before it.
+type item struct {
+	text   []byte
+	isTest bool
+}
+
+// code is its text whatever the line endings.
+func (i item) code() string {
+	return strings.ReplaceAll(strings.TrimSpace(string(i.text)), "\r\n", "\n")
+}
+
+// head is the line that opens it.
+func (i item) head() string {
+	return string(bytes.TrimSpace(regexp.MustCompile(`(?m)^[^#/\s][^{;\r\n]*`).Find(i.text)))
+}
+
+func testsAmong(items []item) []item {
+	return slices.DeleteFunc(slices.Clone(items), func(i item) bool { return !i.isTest })
+}
+
+// restoreInSource restores the tests that split finds in a source file. A new file keeps its own. Each old item takes the place
+// of its new version, since a macro must come before its use.
+func restoreInSource(split func(source []byte) []item) restorer {
+	same := func(a, b item) bool { return a.code() == b.code() }
+	return func(_ string, was, now []byte) (restored []byte) {
+		old, items := testsAmong(split(withoutBOM(was))), split(withoutBOM(now))
+		if len(was) == 0 || slices.EqualFunc(old, testsAmong(items), same) {
+			return now
+		}
+		putBack := func(count int) {
+			for _, o := range old[:count] {
+				restored = append(append(append(restored, '\n'), bytes.TrimSpace(o.text)...), '\n')
+			}
+			old = old[count:]
+		}
+		for _, i := range items {
+			if i.isTest {
+				putBack(1 + slices.IndexFunc(old, func(o item) bool { return o.head() == i.head() }))
+			} else {
+				restored = append(restored, i.text...)
+			}
+		}
+		putBack(len(old))
+		return restored
+	}
+}
+
+// splitVitestBlocks separates the top-level blocks that only vitest enters from the rest. A block ends where its indentation does.
+func splitVitestBlocks(source []byte) (items []item) {
+	inside := false
+	for line := range bytes.Lines(source) {
+		begins := bytes.HasPrefix(line, []byte("if")) && bytes.Contains(line, []byte("import.meta.vitest"))
+		if !inside {
+			items = append(items, item{isTest: begins})
+		}
+		items[len(items)-1].text = append(items[len(items)-1].text, line...)
+		inside = (begins || inside) && !bytes.HasPrefix(line, []byte("}")) && (!begins || !bytes.HasSuffix(bytes.TrimSpace(line), []byte("}")))
+	}
+	return items
+}
+
+// splitRustTests separates the top-level items that have a test attribute, and a private module named for tests, from the others.
+func splitRustTests(source []byte) (items []item) {
+	if regexp.MustCompile(`(?m)^#!\[cfg\(test\)\]`).Match(source) {
+		return []item{{source, true}}
+	}
+	// Comments and literals are tokens too, so that no bracket in one counts.
+	tokens := regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`)
+	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)|^mod (\w+_)?tests? \{|^#\[cfg\(any\(.*\btest\b(?s:.*)#\[test\]`)
+	start, depth := 0, 0
+	for _, at := range tokens.FindAllIndex(source, -1) {
+		token := source[at[0]]
+		if strings.IndexByte("{[(", token) >= 0 {
+			depth++
+		} else if strings.IndexByte("}])", token) >= 0 {
+			depth--
+		}
+		if depth != 0 || token != ';' && (token != '}' || bytes.HasPrefix(source[at[1]:], []byte(";"))) {
+			continue
+		}
+		items, start = append(items, item{source[start:at[1]], attribute.Match(source[start:at[1]])}), at[1]
+	}
+	return append(items, item{text: source[start:]})
+}
+
+// TestOnlyModules returns the paths, without an extension, of the modules in other files that a Rust file has only for its tests.
+func TestOnlyModules(name string, source []byte) (paths []string) {
+	dir := strings.TrimSuffix(name, ".rs")
+	if slices.Contains(words("lib main mod"), path.Base(dir)) {
+		dir = path.Dir(dir)
+	}
+	for _, test := range testsAmong(splitRustTests(withoutBOM(source))) {
+		if declared := regexp.MustCompile(`\bmod (\w+);$`).FindSubmatch(test.text); declared != nil {
+			paths = append(paths, path.Join(dir, string(declared[1])))
+		}
+	}
+	return paths
+}
