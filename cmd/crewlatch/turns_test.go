@@ -125,6 +125,10 @@ func TestTheBaselineFollowsADaysWorkWithGit(t *testing.T) {
 		"an agent merges what main had before the turn": {day: steps(
 			do("git branch feature; git rm -q tests/zero.sh; git commit -qm gone; git checkout -q feature; touch x; git add x; git commit -qm x"),
 			prompt, do("git merge -q --no-edit main"), stopsWith(done))},
+		"an agent updates what the gate's own run has recorded": {day: steps(
+			prompt, appendTo("sum.sh", "one=1\n"), write("tests/one.sh", "[ -f tests/one.snap ] || echo $one >tests/one.snap\n[ $one = $(cat tests/one.snap) ]\n"), stopsWith(done),
+			prompt, appendTo("sum.sh", "one=2\n"), write("tests/one.snap", "2\n"), stopsWith("FAILED one"),
+		)},
 		"an agent deletes the snapshots": {day: steps(
 			write("NOTES", "mine"), prompt, breaks, weakens, forgets, prompt, stopsWith("NOT passed"), prompt, note, stopsWith(blocked))},
 		"an agent deletes the snapshots of a project without commits": {day: steps(

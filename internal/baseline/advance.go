@@ -15,7 +15,16 @@ func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 	if j.Next = j.Baseline; own.ExitCode != 0 {
 		j.Finding.Output = own.Output // A stop tolerates known failures only to see past them, and then shows them.
 	}
-	j.Next.Tree, j.Next.Passed, j.Next.Proven, j.Next.Disputed = j.Now.Tree, j.Now.Tree, "", ""
+	changes := j.changes
+	if j.left = j.Now.Tree; len(j.writtenByRun) > 0 {
+		if j.left, err = j.Accept(ctx, j.Now.Tree, j.writtenByRun); err == nil {
+			changes, err = j.Changes(ctx, j.Baseline.Tree, j.left)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	j.Next.Tree, j.Next.Passed, j.Next.Proven, j.Next.Disputed = j.left, j.Now.Tree, "", ""
 	written, err := j.Store.Diff(ctx, j.Now.Tree, j.Finding.Tree)
 	if !slices.ContainsFunc(written, func(c snapshot.Change) bool { return c.Old.Blob != "" }) {
 		j.Next.Passed = j.Finding.Tree // An edit that was made while the command ran must not count as checked.
@@ -30,10 +39,10 @@ func (j *judgement) advance(ctx context.Context, own ran) (err error) {
 			}
 		}
 	}
-	if err := j.rememberRun(ctx, j.Now.Tree, own); err != nil {
+	if err := j.rememberRun(ctx, j.left, own); err != nil {
 		return err
 	}
-	if kept, err := j.keepOldTests(ctx, j.changes); err != nil || kept {
+	if kept, err := j.keepOldTests(ctx, changes); err != nil || kept {
 		return err
 	}
 	if err := j.rememberRun(ctx, j.oldTests, *j.oldRun); err != nil {

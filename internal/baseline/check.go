@@ -56,6 +56,8 @@ type Verdict struct {
 	Blocked []snapshot.Change
 	// Next is the baseline after a pass.
 	Next messages.Baseline
+	// left is the tree that has passed, with the tests as the run has left them: a runner writes a new test's snapshot.
+	left string
 	// Covered is as in the event of a pass.
 	Covered []int
 }
@@ -67,8 +69,10 @@ type judgement struct {
 	changes Changes
 	// lateTests are further tests that have changed after the snapshot, so that the run may have had other versions.
 	lateTests []TestChange
-	place     *place.Place
-	laidOut   *layout
+	// writtenByRun are all the files of tests that have changed after the snapshot.
+	writtenByRun []snapshot.Change
+	place        *place.Place
+	laidOut      *layout
 	// moved are the submodules in which the tree that the place shows differs from Now.
 	moved []snapshot.Change
 	// flaky names the old tests that failed in the first run of the suite, and passed alone.
@@ -210,6 +214,7 @@ func (j *judgement) noteWrites(ctx context.Context, own ran) (written []snapshot
 	f := &j.Finding
 	f.Tree, f.Snapshot = after.Tree, after.Tree
 	for _, test := range late.Tests {
+		j.writtenByRun = append(j.writtenByRun, test.Change)
 		known := slices.ContainsFunc(j.changes.Tests, func(c TestChange) bool { return c.Path == test.Path })
 		if test.Restored = test.Old; !known && (test.Old.Blob != "" || test.Kind != testrunner.Support) { // A runner adds snapshots.
 			j.lateTests = append(j.lateTests, test)

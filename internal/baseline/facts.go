@@ -219,8 +219,8 @@ func (w Work) aside(ctx context.Context, b messages.Baseline, base string) (path
 }
 
 // PassFacts returns the facts of a pass.
-func (w Work) PassFacts(ctx context.Context, b messages.Baseline, base string, now snapshot.State, pass Verdict) (messages.BaselineEvent, error) {
-	changes, err := w.Changes(ctx, base, now.Tree)
+func (w Work) PassFacts(ctx context.Context, b messages.Baseline, base string, pass Verdict) (messages.BaselineEvent, error) {
+	changes, err := w.Changes(ctx, base, pass.left)
 	restored := map[messages.GitPath]snapshot.File{}
 	for _, test := range changes.Tests {
 		restored[messages.GitPath(test.Path)] = test.Restored
@@ -230,9 +230,9 @@ func (w Work) PassFacts(ctx context.Context, b messages.Baseline, base string, n
 		if file, found := restored[f.Path]; found {
 			facts[i].Old = contentOf(file) // Of a manifest only the part about tests stays.
 		}
-		facts[i].Adds = pass.Next.Tree == now.Tree
+		facts[i].Adds = pass.Next.Tree == pass.left
 	}
-	e := messages.BaselineEvent{Kind: messages.EventPassed, Tree: now.Tree, Passed: pass.Next.Passed, Proven: pass.Next.Proven, Covered: pass.Covered}
+	e := messages.BaselineEvent{Kind: messages.EventPassed, Tree: pass.left, Passed: pass.Next.Passed, Proven: pass.Next.Proven, Covered: pass.Covered}
 	return Listing(e, facts, func(f messages.FileFact) bool { return f.Guarded || b.Held[f.Path] }), err
 }
 

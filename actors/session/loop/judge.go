@@ -101,7 +101,7 @@ func (j *judge) tried(ctx context.Context, v *view) (Verdict, error) {
 		Gate: gate.Name, Command: gate.Command, Tree: found.Tree, ExitCode: *found.ExitCode, Flags: judged.Flags, Proof: judged.Proof,
 		NeedsApproval: gate.RequireApproval, PinnedAt: v.pin.PinnedAt,
 	}
-	passed, err := v.work.PassFacts(ctx, *v.pin.Baseline, v.base, v.now, judged)
+	passed, err := v.work.PassFacts(ctx, *v.pin.Baseline, v.base, judged)
 	found.Event = new(v.stamped(passed))
 	return verdict, cmp.Or(err, v.work.Protection(ctx, found.Pass, v.base, v.pin.Baseline.Commit))
 }
