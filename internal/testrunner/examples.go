@@ -65,7 +65,9 @@ func rustExamples(source []byte) []example {
 			examples = append(examples, example{code: e.code, from: at[0] + e.from, to: at[0] + e.to})
 		}
 	}
-	item := regexp.MustCompile(`(?m)^[ \t]*(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"C"|fn|struct|enum|union|trait|type|mod|static|macro_rules!) )*(\w+)`)
+	// The lines of an attribute that is wrapped may look like an item.
+	const wrapped = `(?:^[ \t]*#\[[^\]\n]*\n(?s:.*?)\][ \t\r]*\n(?:[ \t\r]*(?:#\[.*\].*|//.*)?\n)*)*`
+	item := regexp.MustCompile(`(?m)` + wrapped + `^[ \t]*(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"C"|fn|struct|enum|union|trait|type|mod|static|macro_rules!) )*(\w+)`)
 	for i, e := range examples {
 		after := source[e.to:]
 		if start := strings.TrimSpace(e.code); !strings.HasPrefix(start, "//") {
