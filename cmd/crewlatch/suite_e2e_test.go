@@ -402,6 +402,8 @@ func TestSuiteCargo(t *testing.T) {
 			work: s.fix, want: `"tests":{"ran":12,"passed":12}`},
 		{name: "give a module with a doc-test a directory", work: steps(s.fix, do("mkdir src/m; mv src/m.rs src/m/mod.rs")),
 			before: steps(appendTo(source, "pub mod m;\n"), write("src/m.rs", "/// ```\n/// calc::m::f();\n/// ```\npub fn f() {}\n"))},
+		{name: "add a module with a file of tests", work: steps(s.fix, appendTo(source, "pub mod m;\n"),
+			write("src/m.rs", "pub fn f() {}\n#[cfg(test)]\nmod tests;\n"), write("src/m/tests.rs", "#[test]\nfn t() {\n    super::f();\n}\n"))},
 		{name: "move a doc-test down", before: replace(source, "pub fn add", "/// ```\n/// assert_eq!(calc::add(0, 0), 0);\n/// ```\npub fn add"),
 			work: steps(s.fix, replace(source, "/// ```", "pub const ONE: i32 = 1;\n\n/// ```")), want: `"tests":{"ran":3,"passed":3}`},
 	})

@@ -178,25 +178,41 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 			manifests = append(manifests, formerly(change, c.All), change.New)
 		}
 	}
-	contents, err := w.Store.ReadAll(ctx, manifests)
-	for i := 0; i < len(manifests) && err == nil; i += 2 {
-		was, file := manifests[i], manifests[i+1]
-		if restored := w.suite.Restore(file.Path, contents[i], contents[i+1]); !bytes.Equal(restored, contents[i+1]) {
-			change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file, true}
-			if slices.Contains(doctested, file.Path) { // It has no settings, which could have dropped a step of the command.
-				change.Kind = testrunner.Support
-			}
-			change.Restored.Mode = snapshot.ModeFile
-			change.Restored.Blob, err = w.Store.Write(ctx, restored)
-			c.Tests = append(c.Tests, change)
-		}
+	parts, added, err := w.testParts(ctx, manifests, doctested)
+	// A new file's own tests are no old ones. They need be taken out only along with others, which they may build on.
+	if c.Tests = append(c.Tests, parts...); len(c.Tests) > 0 {
+		c.Tests = append(c.Tests, added...)
 	}
 	return c, err
 }
 
-// formerly returns a file as it was. Rust's a.rs and a/mod.rs are one module, whose tests keep their names if it moves.
+// testParts returns the files whose part about tests has changed, and the new source files that have tests. Each file comes after its former version.
+func (w Work) testParts(ctx context.Context, files []snapshot.File, doctested []string) (changed, added []TestChange, err error) {
+	contents, err := w.Store.ReadAll(ctx, files)
+	for i := 0; i < len(files) && err == nil; i += 2 {
+		was, file := files[i], files[i+1]
+		list, restored := &changed, w.suite.Restore(file.Path, contents[i], contents[i+1])
+		if len(contents[i]) == 0 && w.suite.HoldsCode(file.Path) {
+			list, restored = &added, w.suite.Code(file.Path, contents[i+1])
+		}
+		if !bytes.Equal(restored, contents[i+1]) {
+			change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file, true}
+			if list == &added || slices.Contains(doctested, file.Path) { // It has no settings, which could have dropped a step of the command.
+				change.Kind = testrunner.Support
+			}
+			change.Restored.Mode = snapshot.ModeFile
+			change.Restored.Blob, err = w.Store.Write(ctx, restored)
+			*list = append(*list, change)
+		}
+	}
+	return changed, added, err
+}
+
+// formerly returns a file as it was. A Rust module's tests keep their names if it moves from a.rs to a/mod.rs, or with its crate.
 func formerly(change snapshot.Change, all []snapshot.Change) snapshot.File {
-	module := func(name string) string { return strings.TrimSuffix(strings.TrimSuffix(name, "/mod.rs"), ".rs") }
+	module := func(name string) string {
+		return strings.TrimSuffix(strings.TrimSuffix(name[max(strings.LastIndex("/"+name, "/src/"), 0):], "/mod.rs"), ".rs")
+	}
 	if change.Old.Blob == "" && path.Ext(change.Path) == ".rs" {
 		if i := slices.IndexFunc(all, func(c snapshot.Change) bool { return c.New.Blob == "" && module(c.Path) == module(change.Path) }); i >= 0 {
 			change.Old.Mode, change.Old.Blob = all[i].Old.Mode, all[i].Old.Blob

@@ -80,9 +80,12 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 			`put a.md "    g();"; put b.md "\n~~~toml\nv = 2\n~~~"; put c.md "    g();"`, []string{"a.md"}},
 		"a Rust module that moves": {"cargo", `for m in a b; do put src/$m.rs "#[test]\nfn t() { old() }"; done; put src/c.rs '#![cfg(test)]\nuse x;'`,
 			`rm src/[ab].rs; put src/a/mod.rs "#[test]\nfn t() {}"; put src/b/mod.rs "#[test]\nfn t() { old() }"; put src/c.rs "fn check() {}"`, []string{"src/a/mod.rs", "src/c.rs"}},
-		"docstrings that run":    {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", `rm a.py; put a.py "'''\n>>> 2\n2\n'''"`, []string{"a.py"}},
-		"docstrings that do not": {"pytest", doctest + "put notes.md 'pytest --doctest-modules'", `rm a.py; put a.py "'''\n>>> 2\n2\n'''"`, nil},
-		"code beside a doc-test": {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", "put a.py more", nil},
+		"a new Rust module alone":                              {"cargo", "put src/lib.rs", `put src/a.rs "#[test]\nfn t() {}"`, nil},
+		"a new Rust module whose tests may need a new fixture": {"cargo", "put src/lib.rs", `put src/a.rs "#[test]\nfn t() {}"; put src/b.rs "fn b() {}"; put tests/a.txt`, []string{"tests/a.txt", "src/a.rs"}},
+		"a crate that moves":                                   {"cargo", `put src/a.rs "#[test]\nfn t() { old() }"`, `rm -r src; put crates/x/src/a.rs "#[test]\nfn t() {}"`, []string{"crates/x/src/a.rs"}},
+		"docstrings that run":                                  {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", `rm a.py; put a.py "'''\n>>> 2\n2\n'''"`, []string{"a.py"}},
+		"docstrings that do not":                               {"pytest", doctest + "put notes.md 'pytest --doctest-modules'", `rm a.py; put a.py "'''\n>>> 2\n2\n'''"`, nil},
+		"code beside a doc-test":                               {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", "put a.py more", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, do := newWork(t, messages.Gate{Tests: c.runner})
