@@ -21,8 +21,8 @@ type example struct {
 	from, to    int
 }
 
-// restoreExamples puts each doc-test that now has lost in the place of one that is new at the same item.
-// One that nothing has replaced is missed by its name.
+// restoreExamples puts each doc-test that now has lost in the place of one that is new: at the same item, or else at any,
+// since the item is only a guess. One that nothing has replaced is missed by its name.
 func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 	if find == nil {
 		return now
@@ -32,12 +32,22 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 		return !slices.ContainsFunc(all, func(o example) bool { return o.owner == e.owner && o.code == e.code })
 	}
 	lost := slices.DeleteFunc(slices.Clone(old), func(e example) bool { return !lacks(current, e) })
+	fresh := slices.DeleteFunc(current, func(e example) bool { return !lacks(old, e) })
+	replaced := map[example]example{}
+	for _, anyOwner := range []bool{false, true} {
+		for _, e := range fresh {
+			_, taken := replaced[e]
+			if i := slices.IndexFunc(lost, func(o example) bool { return anyOwner || o.owner == e.owner }); i >= 0 && !taken {
+				replaced[e] = lost[i]
+				lost = slices.Delete(lost, i, i+1)
+			}
+		}
+	}
 	var restored []byte
 	done := 0
-	for _, e := range current {
-		if i := slices.IndexFunc(lost, func(o example) bool { return o.owner == e.owner }); i >= 0 && lacks(old, e) && e.from >= done {
-			restored = append(append(restored, now[done:e.from]...), was[lost[i].from:lost[i].to]...)
-			done, lost = e.to, slices.Delete(lost, i, i+1)
+	for _, e := range fresh {
+		if o, found := replaced[e]; found && e.from >= done {
+			restored, done = append(append(restored, now[done:e.from]...), was[o.from:o.to]...), e.to
 		}
 	}
 	return append(restored, now[done:]...)
@@ -65,9 +75,7 @@ func rustExamples(source []byte) []example {
 			examples = append(examples, example{code: e.code, from: at[0] + e.from, to: at[0] + e.to})
 		}
 	}
-	// The lines of an attribute that is wrapped may look like an item.
-	const wrapped = `(?:^[ \t]*#\[[^\]\n]*\n(?s:.*?)\][ \t\r]*\n(?:[ \t\r]*(?:#\[.*\].*|//.*)?\n)*)*`
-	item := regexp.MustCompile(`(?m)` + wrapped + `^[ \t]*(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"C"|fn|struct|enum|union|trait|type|mod|static|macro_rules!) )*(\w+)`)
+	item := regexp.MustCompile(`(?m)^[ \t]*(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"C"|fn|struct|enum|union|trait|type|mod|static|macro_rules!) )*(\w+)`)
 	for i, e := range examples {
 		after := source[e.to:]
 		if start := strings.TrimSpace(e.code); !strings.HasPrefix(start, "//") {

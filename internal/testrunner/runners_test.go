@@ -45,7 +45,7 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"cargo", "lib.rs", "mod tests {\n  #[test]\n  fn a() { old() }\n}\n", "mod tests {\n  #[test]\n  fn a() { new() }\n}\n", "old", "new"},
 		{"cargo", "lib.rs", "#[cfg(all(unix, test))]\nmod t { old!{} }\n", "#[cfg(all(unix, test))]\nmod t { new!{} }\n", "old", "new"},
 		{"cargo", "lib.rs", "#[cfg(test)]\nmacro_rules! m { old }\nmod a;\n#[test]\nfn t() {}\n", "#[cfg(test)]\nmacro_rules! m { new }\nmod a;\nmod b;\n#[test]\nfn t() {}\n", "old }\n\nmod a;\nmod b;\n#[test]", "new"},
-		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\nstruct A;\n", "/// ```\n/// new();\n/// ```\n#[derive(\n    Debug,\n)]\n#[repr(C)]\n#[deprecated(\n    note = \"[a]\"\n)]\nstruct A;\n", "old();\n/// ```\n#[derive", "new"},
+		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\nstruct A;\n", "/// ```\n/// new();\n/// ```\n#[derive(\n    Debug,\n)]\n/*\nA note.\n*/\nstruct A;\n", "old();\n/// ```\n#[derive", "new"},
 		{"pytest", "a.py", "def a():\n    '''\n    >>> a()\n    1\n    '''\n", "Q = '\"\"\"'\ndef a():\n    r\"\"\"\n    >>> a()\n    2\n    \"\"\"\n    return 3\n", "    1\n    '''\n    return 3", "2"},
 		{"pytest", "a.py", "'''Old.\n\n>>> 1\n1\n'''\n", "'''Better.\n\n>>> 1\n1\n'''\n", "Better", "Old"},
 	} {
