@@ -58,6 +58,9 @@ func (r ran) passed() bool {
 	return r.ExitCode == 0 && !r.TimedOut && r.noReport == nil && len(failures(r.Tests)) == 0
 }
 
+// endedEarly reports whether it failed before any test, as Cargo does on a failed build. Only its output then says why.
+func (r ran) endedEarly() bool { return r.ExitCode != 0 && len(r.Tests) == 0 }
+
 func failures(tests []testreport.Test) []testreport.Test {
 	return slices.DeleteFunc(slices.Clone(tests), func(t testreport.Test) bool { return t.Outcome != testreport.Failed })
 }

@@ -20,12 +20,15 @@ const (
 func (j *judgement) summarize(s *messages.TestSummary, own ran, mine, old comparison) {
 	s.Ran, s.Passed = mine.ran, mine.passed
 	s.Added, s.Known = cut(namesOf(mine.added)), cut(namesOf(specific(mine.known)))
-	missing := slices.Concat(namesOf(mine.missing), namesOf(old.missing))
-	slices.Sort(missing)
-	// A run that ends before any test, as Cargo's does on a failed build, is explained by its output alone.
-	if !slices.ContainsFunc([]*ran{&own, j.oldRun}, func(r *ran) bool { return r != nil && r.ExitCode != 0 && len(r.Tests) == 0 }) {
-		s.Missing = cut(slices.Compact(missing))
+	var missing []string
+	if !own.endedEarly() {
+		missing = namesOf(mine.missing)
 	}
+	if j.oldRun == nil || !j.oldRun.endedEarly() {
+		missing = append(missing, namesOf(old.missing)...)
+	}
+	slices.Sort(missing)
+	s.Missing = cut(slices.Compact(missing))
 
 	failed := specific(slices.Concat(mine.failed, old.failed))
 	room := maxFailuresBytes
