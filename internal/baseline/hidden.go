@@ -149,7 +149,9 @@ func (w Work) testTexts(ctx context.Context, base string, changes []snapshot.Cha
 	contents, err := w.Store.ReadAll(ctx, files)
 	runs := map[string]bool{"": true}
 	for i := 0; i < len(files) && err == nil; i += 2 {
-		if was := w.suite.ExamplesIn(contents[i]); len(was) == 0 || slices.Equal(was, w.suite.ExamplesIn(contents[i+1])) {
+		// Rust's old doc-tests do not build without a text that they include, even one that has no example.
+		included := w.suite.IsCode(".rs") && files[i+1].Blob == ""
+		if was := w.suite.ExamplesIn(contents[i]); !included && (len(was) == 0 || slices.Equal(was, w.suite.ExamplesIn(contents[i+1]))) {
 			continue
 		}
 		setting := w.suite.RunsText(files[i].Path)

@@ -21,33 +21,34 @@ type example struct {
 	from, to    int
 }
 
-// restoreExamples puts each doc-test that now has lost in the place of one that is new: at the same item, or else at any,
-// since the item is only a guess. One that nothing has replaced is missed by its name.
+// restoreExamples puts the doc-tests that now has lost in the place of those that are new at the same item.
+// One that nothing has replaced is missed by its name.
 func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 	if find == nil {
 		return now
 	}
 	old, current := find(was), find(now)
-	lacks := func(all []example, e example) bool {
-		return !slices.ContainsFunc(all, func(o example) bool { return o.owner == e.owner && o.code == e.code })
+	without := func(all, others []example) []example {
+		return slices.DeleteFunc(slices.Clone(all), func(e example) bool {
+			return slices.ContainsFunc(others, func(o example) bool { return o.owner == e.owner && o.code == e.code })
+		})
 	}
-	lost := slices.DeleteFunc(slices.Clone(old), func(e example) bool { return !lacks(current, e) })
-	fresh := slices.DeleteFunc(current, func(e example) bool { return !lacks(old, e) })
-	replaced := map[example]example{}
-	for _, anyOwner := range []bool{false, true} {
-		for _, e := range fresh {
-			_, taken := replaced[e]
-			if i := slices.IndexFunc(lost, func(o example) bool { return anyOwner || o.owner == e.owner }); i >= 0 && !taken {
-				replaced[e] = lost[i]
-				lost = slices.Delete(lost, i, i+1)
-			}
-		}
-	}
+	lost, fresh := without(old, current), without(current, old)
 	var restored []byte
 	done := 0
-	for _, e := range fresh {
-		if o, found := replaced[e]; found && e.from >= done {
-			restored, done = append(append(restored, now[done:e.from]...), was[o.from:o.to]...), e.to
+	for i, e := range fresh {
+		// The last takes all that are left, since one included file can have many.
+		isLast := !slices.ContainsFunc(fresh[i+1:], func(later example) bool { return later.owner == e.owner })
+		var texts [][]byte
+		lost = slices.DeleteFunc(lost, func(o example) bool {
+			takes := o.owner == e.owner && e.from >= done && (isLast || len(texts) == 0)
+			if takes {
+				texts = append(texts, was[o.from:o.to])
+			}
+			return takes
+		})
+		if len(texts) > 0 {
+			restored, done = slices.Concat(restored, now[done:e.from], bytes.Join(texts, []byte("\n"))), e.to
 		}
 	}
 	return append(restored, now[done:]...)
@@ -67,24 +68,19 @@ func rustBlocks(text []byte, prefix string) (examples []example) {
 	return examples
 }
 
-// rustExamples finds the doc-tests of comments, and the modules of tests that stand inside another item.
+// rustExamples finds the doc-tests of comments, the attributes that include a file of them, and the modules of tests that stand inside another item.
 func rustExamples(source []byte) []example {
 	examples := rustBlocks(source, `[ \t]*//[/!]`)
+	for _, at := range regexp.MustCompile(`(?m)^[ \t]*#!?\[[^\]]*doc *= *include_str![^\]]*\]`).FindAllIndex(source, -1) {
+		examples = append(examples, example{code: string(bytes.Join(bytes.Fields(source[at[0]:at[1]]), nil)), from: at[0], to: at[1]})
+	}
+	ownerOf := rustOwners(source)
+	for i, e := range examples {
+		examples[i].owner = ownerOf(e.from)
+	}
 	for _, at := range regexp.MustCompile(`(?ms)^\x{FEFF}?[ \t]*/\*[!*].*?\*/`).FindAllIndex(source, -1) {
 		for _, e := range rustBlocks(source[at[0]:at[1]], `(?:[ \t]*\*)?`) {
-			examples = append(examples, example{code: e.code, from: at[0] + e.from, to: at[0] + e.to})
-		}
-	}
-	item := regexp.MustCompile(`(?m)^[ \t]*(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"C"|fn|struct|enum|union|trait|type|mod|static|macro_rules!) )*(\w+)`)
-	for i, e := range examples {
-		after := source[e.to:]
-		if start := strings.TrimSpace(e.code); !strings.HasPrefix(start, "//") {
-			_, after, _ = bytes.Cut(after, []byte("*/"))
-		} else if strings.HasPrefix(start, "//!") {
-			continue
-		}
-		if name := item.FindSubmatch(after); name != nil {
-			examples[i].owner = string(name[1])
+			examples = append(examples, example{ownerOf(at[0]), e.code, at[0] + e.from, at[0] + e.to})
 		}
 	}
 	for _, at := range regexp.MustCompile(`(?m)^([ \t]+)#\[cfg\(test\)\]\s*(mod \w+) \{\r?$`).FindAllSubmatchIndex(source, -1) {
@@ -95,6 +91,31 @@ func rustExamples(source []byte) []example {
 	}
 	slices.SortFunc(examples, func(a, b example) int { return a.from - b.from })
 	return examples
+}
+
+// rustOwners returns a function that names the item which a comment or an attribute at an offset is for. That is "" for the module itself.
+func rustOwners(source []byte) func(at int) string {
+	tokens, inner := regexp.MustCompile(rustTokens), regexp.MustCompile(`^[\s\x{FEFF}]*(//|/\*|#)!`)
+	item := regexp.MustCompile(`^(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"\w+"|fn|struct|enum|union|trait|type|mod|static|mut|macro_rules!) )*(\w*)`)
+	return func(at int) string {
+		rest := source[at:]
+		if inner.Match(rest) {
+			return ""
+		}
+		for depth := 0; ; {
+			rest = bytes.TrimLeft(rest, " \t\r\n\uFEFF")
+			token := tokens.FindIndex(rest)
+			if token == nil || depth == 0 && rest[0] != '#' && rest[0] != '/' {
+				return string(item.FindSubmatch(rest)[1])
+			}
+			if rest[token[0]] == '[' {
+				depth++
+			} else if rest[token[0]] == ']' {
+				depth--
+			}
+			rest = rest[token[1]:]
+		}
+	}
 }
 
 // pythonExamples finds the docstrings that have prompts. Each is one test.

@@ -71,16 +71,17 @@ func splitVitestBlocks(source []byte) (items []item) {
 	return items
 }
 
+// rustTokens matches brackets and semicolons. Comments and literals are tokens too, so that none in those counts.
+const rustTokens = `(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`
+
 // splitRustTests separates the top-level items that have a test attribute, and a private module named for tests, from the others.
 func splitRustTests(source []byte) (items []item) {
 	if regexp.MustCompile(`(?m)^#!\[cfg\(test\)\]`).Match(source) {
 		return []item{{source, true}}
 	}
-	// Comments and literals are tokens too, so that no bracket in one counts.
-	tokens := regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`)
 	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)|^mod (\w+_)?tests? \{|^#\[cfg\(any\(.*\btest\b(?s:.*)#\[test\]`)
 	start, depth := 0, 0
-	for _, at := range tokens.FindAllIndex(source, -1) {
+	for _, at := range regexp.MustCompile(rustTokens).FindAllIndex(source, -1) {
 		token := source[at[0]]
 		if strings.IndexByte("{[(", token) >= 0 {
 			depth++
