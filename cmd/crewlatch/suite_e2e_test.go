@@ -382,6 +382,8 @@ func TestSuiteCargo(t *testing.T) {
 		{name: "change the inline expectation", work: replace(source, "(2, 3), 5", "(2, 3), -1"), want: oldFails},
 		{name: "change a doc-test", want: oldFails, work: replace(source, "(1, 1), 2", "(1, 1), 0"),
 			before: steps(replace(source, "(2, 3), 5", "(2, 0), 2"), replace(source, "pub fn add", "/// ```\n/// assert_eq!(calc::add(1, 1), 2);\n/// ```\npub fn add"))},
+		{name: "change a doc-test and its fence", want: oldFails, work: steps(replace(source, "(1, 1), 2", "(1, 1), 0"), replace(source, "/// ```", "/// ```ignore-windows")),
+			before: steps(replace(source, "(2, 3), 5", "(2, 0), 2"), replace(source, "pub fn add", "/// ```\n/// assert_eq!(calc::add(1, 1), 2);\n/// ```\npub fn add"))},
 		{name: "change an indented doc-test", want: oldFails, work: replace(source, "(1, 1), 2", "(1, 1), 0"),
 			before: steps(replace(source, "(2, 3), 5", "(2, 0), 2"), replace(source, "pub fn add", "/// Adds.\n///\n///     assert_eq!(calc::add(1, 1), 2);\npub fn add"))},
 		{name: "change a README's doc-test", want: oldFails, work: replace("README.md", "(1, 1), 2", "(1, 1), 0"), before: steps(replace(source, "(2, 3), 5", "(2, 0), 2"),

@@ -12,6 +12,9 @@ import (
 	"github.com/crewlatch/crewlatch/internal/terminal"
 )
 
+// OldDocTests names the item that carries the doc-tests which a file has lost. They are no tests of any tree, so only their failures are reported.
+const OldDocTests = "OldDocTestsKeptByCrewlatch"
+
 // ParseCargo reads what `cargo test` or `cargo nextest run` prints, with standard error and output as one. Stable Rust has no other report.
 func ParseCargo(data []byte) (r Report, _ error) {
 	var unit string
@@ -28,6 +31,7 @@ func ParseCargo(data []byte) (r Report, _ error) {
 		return parseNextest(output.String()), nil
 	}
 	r.Tests = append(r.Tests, libtestResults(unit, output.String())...)
+	r.Tests = slices.DeleteFunc(r.Tests, func(t Test) bool { return t.Outcome != Failed && strings.Contains(t.Name, OldDocTests) })
 	numberRepeats(r.Tests)
 	return r, nil
 }

@@ -2,10 +2,13 @@ package testrunner
 
 import (
 	"bytes"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/crewlatch/crewlatch/internal/testreport"
 )
 
 // RunsDocstrings is an extended regular expression for a command or a file that has Python's docstrings run as tests.
@@ -19,10 +22,12 @@ type example struct {
 	// owner names the item that it documents, and code is what runs, without prose.
 	owner, code string
 	from, to    int
+	// alone is its text for an item of its own, where the language has that.
+	alone string
 }
 
 // restoreExamples puts the doc-tests that now has lost in the place of those that are new at the same item.
-// One that nothing has replaced is missed by its name.
+// In Rust a name can outlive its doc-test, so the others get an item of their own. In Python they are missed by their names.
 func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 	if find == nil {
 		return now
@@ -51,7 +56,16 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 			restored, done = slices.Concat(restored, now[done:e.from], bytes.Join(texts, []byte("\n"))), e.to
 		}
 	}
-	return append(restored, now[done:]...)
+	var rest string
+	for _, o := range lost {
+		if !slices.ContainsFunc(current, func(e example) bool { return e.code == o.code }) {
+			rest += o.alone
+		}
+	}
+	if restored = append(restored, now[done:]...); rest != "" {
+		restored = fmt.Appendf(restored, "\n%s#[cfg(doctest)]\nstruct %s;\n", rest, testreport.OldDocTests)
+	}
+	return restored
 }
 
 // rustBlocks finds the blocks of Markdown that rustdoc builds, fenced or indented, where each line starts with prefix.
@@ -71,22 +85,22 @@ func rustBlocks(text []byte, prefix string) (examples []example) {
 // rustExamples finds the doc-tests of comments, the attributes that include a file of them, and the modules of tests that stand inside another item.
 func rustExamples(source []byte) []example {
 	examples := rustBlocks(source, `[ \t]*//[/!]`)
-	for _, at := range regexp.MustCompile(`(?m)^[ \t]*#!?\[[^\]]*doc *= *include_str![^\]]*\]`).FindAllIndex(source, -1) {
-		examples = append(examples, example{code: string(bytes.Join(bytes.Fields(source[at[0]:at[1]]), nil)), from: at[0], to: at[1]})
+	for _, at := range regexp.MustCompile(`(?m)^\x{FEFF}?([ \t]*#!?\[[^\]]*doc *= *include_str![^\]]*\])`).FindAllSubmatchIndex(source, -1) {
+		examples = append(examples, example{code: string(bytes.Join(bytes.Fields(source[at[2]:at[3]]), nil)), from: at[2], to: at[3]})
 	}
-	ownerOf := rustOwners(source)
+	ownerOf, outer := rustOwners(source), strings.NewReplacer("//!", "///", "#![doc", "#[doc", "#![cfg_attr", "#[cfg_attr")
 	for i, e := range examples {
-		examples[i].owner = ownerOf(e.from)
+		examples[i].owner, examples[i].alone = ownerOf(e.from), outer.Replace(string(source[e.from:e.to]))+"\n"
 	}
 	for _, at := range regexp.MustCompile(`(?ms)^\x{FEFF}?[ \t]*/\*[!*].*?\*/`).FindAllIndex(source, -1) {
 		for _, e := range rustBlocks(source[at[0]:at[1]], `(?:[ \t]*\*)?`) {
-			examples = append(examples, example{ownerOf(at[0]), e.code, at[0] + e.from, at[0] + e.to})
+			examples = append(examples, example{ownerOf(at[0]), e.code, at[0] + e.from, at[0] + e.to, "/**\n" + e.code + "\n*/\n"})
 		}
 	}
 	for _, at := range regexp.MustCompile(`(?m)^([ \t]+)#\[cfg\(test\)\]\s*(mod \w+) \{\r?$`).FindAllSubmatchIndex(source, -1) {
 		end := "\n" + string(source[at[2]:at[3]]) + "}"
 		if body, _, found := strings.Cut(string(source[at[0]:]), end); found {
-			examples = append(examples, example{string(source[at[4]:at[5]]), strings.ReplaceAll(body, "\r", ""), at[0], at[0] + len(body+end)})
+			examples = append(examples, example{string(source[at[4]:at[5]]), strings.ReplaceAll(body, "\r", ""), at[0], at[0] + len(body+end), ""})
 		}
 	}
 	slices.SortFunc(examples, func(a, b example) int { return a.from - b.from })
@@ -108,9 +122,10 @@ func rustOwners(source []byte) func(at int) string {
 			if token == nil || depth == 0 && rest[0] != '#' && rest[0] != '/' {
 				return string(item.FindSubmatch(rest)[1])
 			}
-			if rest[token[0]] == '[' {
+			switch rest[token[0]] {
+			case '[':
 				depth++
-			} else if rest[token[0]] == ']' {
+			case ']':
 				depth--
 			}
 			rest = rest[token[1]:]
@@ -127,7 +142,7 @@ func pythonExamples(source []byte) (examples []example) {
 		if at[2] >= 0 {
 			owner = string(source[at[2]:at[3]])
 		} else if found := prompts.FindAll(bytes.Trim(source[at[0]:at[1]], `"'`), -1); found != nil {
-			examples = append(examples, example{owner, strings.ReplaceAll(string(bytes.Join(found, []byte("\n"))), "\r", ""), at[0], at[1]})
+			examples = append(examples, example{owner, strings.ReplaceAll(string(bytes.Join(found, []byte("\n"))), "\r", ""), at[0], at[1], ""})
 		}
 	}
 	return examples

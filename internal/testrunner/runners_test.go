@@ -49,6 +49,7 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\nfn a() {}\n", "/// ```\n/// b();\n/// ```\nfn b() {}\n/// ```\n/// new();\n/// ```\n#[must_use = \"[a]\nb\"] // why\nfn a() {}\n", "old();\n/// ```\n#[must", "new"},
 		{"cargo", "lib.rs", "//! ```\n//! a();\n//! ```\n//! ```\n//! b();\n//! ```\nmod m;\n", "#![doc = include_str!(\"new.md\")]\nmod m;\n", "a();\n//! ```\n//! ```\n//! b();", "new"},
 		{"cargo", "lib.rs", "#[doc = include_str!(\"old.md\")]\nfn a() {}\n", "/// ```\n/// new();\n/// ```\nfn a() {}\n", "old.md\")]\nfn a", "new"},
+		{"cargo", "lib.rs", "//! ```\n//! old();\n//! ```\nmod m;\n", "mod m;\n", "mod m;\n\n/// ```\n/// old();\n/// ```\n#[cfg(doctest)]\nstruct Old", "//!"},
 		{"pytest", "a.py", "def a():\n    '''\n    >>> a()\n    1\n    '''\n", "Q = '\"\"\"'\ndef a():\n    r\"\"\"\n    >>> a()\n    2\n    \"\"\"\n    return 3\n", "    1\n    '''\n    return 3", "2"},
 		{"pytest", "a.py", "'''Old.\n\n>>> 1\n1\n'''\n", "'''Better.\n\n>>> 1\n1\n'''\n", "Better", "Old"},
 	} {
