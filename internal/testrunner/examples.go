@@ -22,9 +22,14 @@ type example struct {
 	// owner names the item that it documents, and code is what runs, without prose.
 	owner, code string
 	from, to    int
-	// alone is its text for an item of its own, where the language has that.
+	// alone is its text for an item of its own. It has none if it may not have run where it stood.
 	alone string
+	// gated says that its top-level item is only built on a condition.
+	gated bool
 }
+
+// runsAs reports whether it runs wherever an old one did.
+func (e example) runsAs(old example) bool { return old.gated || !e.gated }
 
 // restoreExamples puts the doc-tests that now has lost in the place of those that are new at the same item.
 // In Rust a name can outlive its doc-test, so the others get an item of their own. In Python they are missed by their names.
@@ -33,12 +38,13 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 		return now
 	}
 	old, current := find(was), find(now)
-	without := func(all, others []example) []example {
-		return slices.DeleteFunc(slices.Clone(all), func(e example) bool {
-			return slices.ContainsFunc(others, func(o example) bool { return o.owner == e.owner && o.code == e.code })
-		})
-	}
-	lost, fresh := without(old, current), without(current, old)
+	keeps := func(e, o example) bool { return e.owner == o.owner && e.code == o.code && e.runsAs(o) }
+	lost := slices.DeleteFunc(slices.Clone(old), func(o example) bool {
+		return slices.ContainsFunc(current, func(e example) bool { return keeps(e, o) })
+	})
+	fresh := slices.DeleteFunc(slices.Clone(current), func(e example) bool {
+		return slices.ContainsFunc(old, func(o example) bool { return keeps(e, o) })
+	})
 	var restored []byte
 	done := 0
 	for i, e := range fresh {
@@ -46,7 +52,7 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 		isLast := !slices.ContainsFunc(fresh[i+1:], func(later example) bool { return later.owner == e.owner })
 		var texts [][]byte
 		lost = slices.DeleteFunc(lost, func(o example) bool {
-			takes := o.owner == e.owner && e.from >= done && (isLast || len(texts) == 0)
+			takes := o.owner == e.owner && e.from >= done && (isLast || len(texts) == 0) && (e.runsAs(o) || o.alone == "")
 			if takes {
 				texts = append(texts, was[o.from:o.to])
 			}
@@ -58,7 +64,7 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 	}
 	var rest string
 	for _, o := range lost {
-		if !slices.ContainsFunc(current, func(e example) bool { return e.code == o.code }) {
+		if !slices.ContainsFunc(current, func(e example) bool { return e.code == o.code && e.runsAs(o) }) {
 			rest += o.alone
 		}
 	}
@@ -71,7 +77,10 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 // rustBlocks finds the blocks of Markdown that rustdoc builds, fenced or indented, where each line starts with prefix.
 func rustBlocks(text []byte, prefix string) (examples []example) {
 	fence, indented := prefix+"[ \t]*(?:```+|~~~+)", prefix+`(?: {4}| ?\t).*`
-	blocks := regexp.MustCompile(`(?m)^\x{FEFF}?(` + fence + `(.*)\n(?:` + prefix + `.*\n)*?` + fence + `|` +
+	// Attributes, plain comments and empty lines may stand among a comment's lines, and attributes may be its fences.
+	const inAttribute = `[ \t]*#!?\[.*doc *= *"(?:` + "```" + `|~~~).*`
+	line := `(?:` + prefix + `.*|[ \t]*(?://.*|#!?\[[^\]]*\].*|\r?))\n`
+	blocks := regexp.MustCompile(`(?m)^\x{FEFF}?((?:` + fence + `(.*)\n|(?:` + inAttribute + `\n)+)(?:` + line + `)*?(?:` + fence + `|` + inAttribute + `)|` +
 		prefix + `(?: ?#.*|[ \t\r]*)\n` + indented + `(?:\n(?:` + prefix + `[ \t\r]*\n)*` + indented + `)*)`)
 	built := regexp.MustCompile(`^([\s,]|rust|no_run|should_panic|compile_fail|test_harness|standalone_crate|edition\d+|E\d+)*$`)
 	for _, at := range blocks.FindAllSubmatchIndex(text, -1) {
@@ -94,13 +103,23 @@ func rustExamples(source []byte) []example {
 	}
 	for _, at := range regexp.MustCompile(`(?ms)^\x{FEFF}?[ \t]*/\*[!*].*?\*/`).FindAllIndex(source, -1) {
 		for _, e := range rustBlocks(source[at[0]:at[1]], `(?:[ \t]*\*)?`) {
-			examples = append(examples, example{ownerOf(at[0]), e.code, at[0] + e.from, at[0] + e.to, "/**\n" + e.code + "\n*/\n"})
+			examples = append(examples, example{ownerOf(at[0]), e.code, at[0] + e.from, at[0] + e.to, "/**\n" + e.code + "\n*/\n", false})
 		}
+	}
+	start := 0
+	for _, item := range splitRustTests(source) {
+		end, text := start+len(item.text), "\n"+string(item.text)
+		for i, e := range examples {
+			if e.owner != "" && start <= e.from && e.from < end && strings.Contains(text, "#[cfg(") {
+				examples[i].alone, examples[i].gated = "", strings.Contains(text, "\n#[cfg(")
+			}
+		}
+		start = end
 	}
 	for _, at := range regexp.MustCompile(`(?m)^([ \t]+)#\[cfg\(test\)\]\s*(mod \w+) \{\r?$`).FindAllSubmatchIndex(source, -1) {
 		end := "\n" + string(source[at[2]:at[3]]) + "}"
 		if body, _, found := strings.Cut(string(source[at[0]:]), end); found {
-			examples = append(examples, example{string(source[at[4]:at[5]]), strings.ReplaceAll(body, "\r", ""), at[0], at[0] + len(body+end), ""})
+			examples = append(examples, example{string(source[at[4]:at[5]]), strings.ReplaceAll(body, "\r", ""), at[0], at[0] + len(body+end), "", false})
 		}
 	}
 	slices.SortFunc(examples, func(a, b example) int { return a.from - b.from })
@@ -142,7 +161,7 @@ func pythonExamples(source []byte) (examples []example) {
 		if at[2] >= 0 {
 			owner = string(source[at[2]:at[3]])
 		} else if found := prompts.FindAll(bytes.Trim(source[at[0]:at[1]], `"'`), -1); found != nil {
-			examples = append(examples, example{owner, strings.ReplaceAll(string(bytes.Join(found, []byte("\n"))), "\r", ""), at[0], at[1], ""})
+			examples = append(examples, example{owner, strings.ReplaceAll(string(bytes.Join(found, []byte("\n"))), "\r", ""), at[0], at[1], "", false})
 		}
 	}
 	return examples

@@ -50,6 +50,10 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"cargo", "lib.rs", "//! ```\n//! a();\n//! ```\n//! ```\n//! b();\n//! ```\nmod m;\n", "#![doc = include_str!(\"new.md\")]\nmod m;\n", "a();\n//! ```\n//! ```\n//! b();", "new"},
 		{"cargo", "lib.rs", "#[doc = include_str!(\"old.md\")]\nfn a() {}\n", "/// ```\n/// new();\n/// ```\nfn a() {}\n", "old.md\")]\nfn a", "new"},
 		{"cargo", "lib.rs", "//! ```\n//! old();\n//! ```\nmod m;\n", "mod m;\n", "mod m;\n\n/// ```\n/// old();\n/// ```\n#[cfg(doctest)]\nstruct Old", "//!"},
+		{"cargo", "lib.rs", "/// ```\n#[doc = concat!(\n\"a\")]\n// why\n\n/// old();\n/// ```\nfn a() {}\n", "/// ```\n#[doc = concat!(\n\"a\")]\n// why\n\n/// new();\n/// ```\nfn a() {}\n", "old", "new"},
+		{"cargo", "lib.rs", "#[cfg_attr(a, doc = \"```\")]\n#[cfg_attr(b, doc = \"```ignore\")]\n/// old();\n/// ```\nfn a() {}\n", "/// ```\n/// new();\n/// ```\nfn a() {}\n", "old", "new"},
+		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\n#[cfg(windows)]\nfn a() {}\n", "mod a;\n", "mod a", "old"},
+		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\nfn a() {}\n", "/// ```\n/// old();\n/// ```\n#[cfg(windows)]\nfn a() {}\n", "old();\n/// ```\n#[cfg(doctest)]", "new"},
 		{"pytest", "a.py", "def a():\n    '''\n    >>> a()\n    1\n    '''\n", "Q = '\"\"\"'\ndef a():\n    r\"\"\"\n    >>> a()\n    2\n    \"\"\"\n    return 3\n", "    1\n    '''\n    return 3", "2"},
 		{"pytest", "a.py", "'''Old.\n\n>>> 1\n1\n'''\n", "'''Better.\n\n>>> 1\n1\n'''\n", "Better", "Old"},
 	} {
