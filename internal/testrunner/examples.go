@@ -24,7 +24,7 @@ type example struct {
 	from, to    int
 	// alone is its text for an item of its own. It has none if it may not have run where it stood.
 	alone string
-	// gated says that its top-level item is only built on a condition.
+	// gated says that it may be dead: its top-level item has a condition, is commented out, or is defined again later.
 	gated bool
 }
 
@@ -52,7 +52,7 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 		isLast := !slices.ContainsFunc(fresh[i+1:], func(later example) bool { return later.owner == e.owner })
 		var texts [][]byte
 		lost = slices.DeleteFunc(lost, func(o example) bool {
-			takes := o.owner == e.owner && e.from >= done && (isLast || len(texts) == 0) && (e.runsAs(o) || o.alone == "")
+			takes := o.owner == e.owner && e.from >= done && (isLast || len(texts) == 0) && (e.runsAs(o) || isLast && o.alone == "")
 			if takes {
 				texts = append(texts, was[o.from:o.to])
 			}
@@ -74,84 +74,6 @@ func restoreExamples(find func([]byte) []example, was, now []byte) []byte {
 	return restored
 }
 
-// rustBlocks finds the blocks of Markdown that rustdoc builds, fenced or indented, where each line starts with prefix.
-func rustBlocks(text []byte, prefix string) (examples []example) {
-	fence, indented := prefix+"[ \t]*(?:```+|~~~+)", prefix+`(?: {4}| ?\t).*`
-	// Attributes, plain comments and empty lines may stand among a comment's lines, and attributes may be its fences.
-	const inAttribute = `[ \t]*#!?\[.*doc *= *"(?:` + "```" + `|~~~).*`
-	line := `(?:` + prefix + `.*|[ \t]*(?://.*|#!?\[[^\]]*\].*|\r?))\n`
-	blocks := regexp.MustCompile(`(?m)^\x{FEFF}?((?:` + fence + `(.*)\n|(?:` + inAttribute + `\n)+)(?:` + line + `)*?(?:` + fence + `|` + inAttribute + `)|` +
-		prefix + `(?: ?#.*|[ \t\r]*)\n` + indented + `(?:\n(?:` + prefix + `[ \t\r]*\n)*` + indented + `)*)`)
-	built := regexp.MustCompile(`^([\s,]|rust|no_run|should_panic|compile_fail|test_harness|standalone_crate|edition\d+|E\d+)*$`)
-	for _, at := range blocks.FindAllSubmatchIndex(text, -1) {
-		if at[4] < 0 || built.Match(text[at[4]:at[5]]) {
-			examples = append(examples, example{code: strings.ReplaceAll(string(text[at[2]:at[3]]), "\r", ""), from: at[2], to: at[3]})
-		}
-	}
-	return examples
-}
-
-// rustExamples finds the doc-tests of comments, the attributes that include a file of them, and the modules of tests that stand inside another item.
-func rustExamples(source []byte) []example {
-	examples := rustBlocks(source, `[ \t]*//[/!]`)
-	for _, at := range regexp.MustCompile(`(?m)^\x{FEFF}?([ \t]*#!?\[[^\]]*doc *= *include_str![^\]]*\])`).FindAllSubmatchIndex(source, -1) {
-		examples = append(examples, example{code: string(bytes.Join(bytes.Fields(source[at[2]:at[3]]), nil)), from: at[2], to: at[3]})
-	}
-	ownerOf, outer := rustOwners(source), strings.NewReplacer("//!", "///", "#![doc", "#[doc", "#![cfg_attr", "#[cfg_attr")
-	for i, e := range examples {
-		examples[i].owner, examples[i].alone = ownerOf(e.from), outer.Replace(string(source[e.from:e.to]))+"\n"
-	}
-	for _, at := range regexp.MustCompile(`(?ms)^\x{FEFF}?[ \t]*/\*[!*].*?\*/`).FindAllIndex(source, -1) {
-		for _, e := range rustBlocks(source[at[0]:at[1]], `(?:[ \t]*\*)?`) {
-			examples = append(examples, example{ownerOf(at[0]), e.code, at[0] + e.from, at[0] + e.to, "/**\n" + e.code + "\n*/\n", false})
-		}
-	}
-	start := 0
-	for _, item := range splitRustTests(source) {
-		end, text := start+len(item.text), "\n"+string(item.text)
-		for i, e := range examples {
-			if e.owner != "" && start <= e.from && e.from < end && strings.Contains(text, "#[cfg(") {
-				examples[i].alone, examples[i].gated = "", strings.Contains(text, "\n#[cfg(")
-			}
-		}
-		start = end
-	}
-	for _, at := range regexp.MustCompile(`(?m)^([ \t]+)#\[cfg\(test\)\]\s*(mod \w+) \{\r?$`).FindAllSubmatchIndex(source, -1) {
-		end := "\n" + string(source[at[2]:at[3]]) + "}"
-		if body, _, found := strings.Cut(string(source[at[0]:]), end); found {
-			examples = append(examples, example{string(source[at[4]:at[5]]), strings.ReplaceAll(body, "\r", ""), at[0], at[0] + len(body+end), "", false})
-		}
-	}
-	slices.SortFunc(examples, func(a, b example) int { return a.from - b.from })
-	return examples
-}
-
-// rustOwners returns a function that names the item which a comment or an attribute at an offset is for. That is "" for the module itself.
-func rustOwners(source []byte) func(at int) string {
-	tokens, inner := regexp.MustCompile(rustTokens), regexp.MustCompile(`^[\s\x{FEFF}]*(//|/\*|#)!`)
-	item := regexp.MustCompile(`^(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"\w+"|fn|struct|enum|union|trait|type|mod|static|mut|macro_rules!) )*(\w*)`)
-	return func(at int) string {
-		rest := source[at:]
-		if inner.Match(rest) {
-			return ""
-		}
-		for depth := 0; ; {
-			rest = bytes.TrimLeft(rest, " \t\r\n\uFEFF")
-			token := tokens.FindIndex(rest)
-			if token == nil || depth == 0 && rest[0] != '#' && rest[0] != '/' {
-				return string(item.FindSubmatch(rest)[1])
-			}
-			switch rest[token[0]] {
-			case '[':
-				depth++
-			case ']':
-				depth--
-			}
-			rest = rest[token[1]:]
-		}
-	}
-}
-
 // pythonExamples finds the docstrings that have prompts. Each is one test.
 func pythonExamples(source []byte) (examples []example) {
 	tokens := regexp.MustCompile(`(?ms)^[ \t]*(?:async def|def|class) (\w+)|#[^\n]*|[rRuU]?(?:"""(?:\\.|.)*?"""|'''(?:\\.|.)*?''')|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'`)
@@ -161,6 +83,9 @@ func pythonExamples(source []byte) (examples []example) {
 		if at[2] >= 0 {
 			owner = string(source[at[2]:at[3]])
 		} else if found := prompts.FindAll(bytes.Trim(source[at[0]:at[1]], `"'`), -1); found != nil {
+			for i := range examples {
+				examples[i].gated = examples[i].gated || examples[i].owner == owner
+			}
 			examples = append(examples, example{owner, strings.ReplaceAll(string(bytes.Join(found, []byte("\n"))), "\r", ""), at[0], at[1], "", false})
 		}
 	}

@@ -54,6 +54,9 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"cargo", "lib.rs", "#[cfg_attr(a, doc = \"```\")]\n#[cfg_attr(b, doc = \"```ignore\")]\n/// old();\n/// ```\nfn a() {}\n", "/// ```\n/// new();\n/// ```\nfn a() {}\n", "old", "new"},
 		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\n#[cfg(windows)]\nfn a() {}\n", "mod a;\n", "mod a", "old"},
 		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\nfn a() {}\n", "/// ```\n/// old();\n/// ```\n#[cfg(windows)]\nfn a() {}\n", "old();\n/// ```\n#[cfg(doctest)]", "new"},
+		{"cargo", "lib.rs", "#[cfg_attr(\n  a,\n  doc = \"```\"\n)]\n/// old();\n/// ```\nfn a() {}\n", "/// ```\n/// new();\n/// ```\nfn a() {}\n", "old", "new"},
+		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\nfn a() {}\n", "/*\n/// ```\n/// old();\n/// ```\nfn a() {}\n*/\n/// ```\n/// new();\n/// ```\nfn a() {}\n", "*/\n/// ```\n/// old", "new"},
+		{"pytest", "a.py", "def a():\n    '''\n    >>> old()\n    '''\n", "def a():\n    '''\n    >>> old()\n    '''\ndef a():\n    '''\n    >>> new()\n    '''\n", "old", "new"},
 		{"pytest", "a.py", "def a():\n    '''\n    >>> a()\n    1\n    '''\n", "Q = '\"\"\"'\ndef a():\n    r\"\"\"\n    >>> a()\n    2\n    \"\"\"\n    return 3\n", "    1\n    '''\n    return 3", "2"},
 		{"pytest", "a.py", "'''Old.\n\n>>> 1\n1\n'''\n", "'''Better.\n\n>>> 1\n1\n'''\n", "Better", "Old"},
 	} {
