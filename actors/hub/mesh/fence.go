@@ -73,7 +73,7 @@ func (t *tenantMesh) claimBinding(call actors.Call[messages.BindingLease], req m
 	case err != nil:
 		call.FailSettled(err)
 	case !t.sessions[call.Session]:
-		call.Fail(errSessionGone)
+		call.Fail(actors.ErrNotJoined)
 	case b.OwnerSession == call.Session || !t.served(b):
 		if b.heard = time.Now(); b.OwnerSession != call.Session {
 			b.Epoch, b.OwnerSession, b.Owner, b.OwnedSince = b.Epoch+1, call.Session, req.Owner, messages.Stamp(b.heard)

@@ -152,8 +152,11 @@ func (m *machineLocks) grant(c *lockRequest, wait lockWait) {
 	l, renewed := m.locks.held[lockKey(c.agent, c.path)]
 	lasting, covered := m.locks.lasting(c)
 	switch {
-	case call.Context().Err() != nil || wait.req.Turn == "" && !m.sessions[call.Session]:
+	case call.Context().Err() != nil:
 		call.Fail(errSessionGone)
+		return
+	case wait.req.Turn == "" && !m.sessions[call.Session]:
+		call.Fail(actors.ErrNotJoined)
 		return
 	case wait.req.Turn != "" && covered:
 		call.ReplySettled(m.granted(c, lasting))

@@ -53,6 +53,7 @@ func TestLeasePassesOnAfterSilence(t *testing.T) {
 		// The old epoch stays void when its successor has gone.
 		second.Leave()
 		synctest.Wait()
+		hubtest.Refused(second, lockRequest, messages.HubUnreachable) // A session that lives then joins and asks again.
 		hubtest.Refused(first, deliver(fence, reply.ID), messages.OwnershipRequired)
 		hubtest.Refused(first, relay(fence, "late"), messages.OwnershipRequired)
 		hubtest.Refused(first, messages.AckReply{Fence: fence, RepresentativeAck: messages.RepresentativeAck{EntryID: reply.ID}}, messages.OwnershipRequired)

@@ -121,8 +121,12 @@ func (b *servedBacklog) claimTask(call actors.Call[messages.Claim], req messages
 // tryClaim reports whether it has answered the claimer, which with last it always does.
 func (b *servedBacklog) tryClaim(c claimer, last bool) bool {
 	call, t := c.call, (*task)(nil)
-	if call.Context().Err() != nil || !b.hub.live[name{b.tenant, call.Session}] {
+	if call.Context().Err() != nil {
 		call.Fail(messages.Errorf(messages.Cancelled, "the session has ended"))
+		return true
+	}
+	if !b.hub.live[name{b.tenant, call.Session}] {
+		call.Fail(actors.ErrNotJoined)
 		return true
 	}
 	var err error
