@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const quotes = "\"'`"
@@ -12,10 +13,15 @@ const quotes = "\"'`"
 // onlyTestWords, as a whole name, are of data whatever the source says.
 const onlyTestWords = "expected want golden goldens testdata testcase testcases"
 
+// namePatterns match a piece of a name, and one that speaks of tests. They are tried on each part of each changed path.
+var namePatterns = sync.OnceValues(func() (piece, word *regexp.Regexp) {
+	return regexp.MustCompile(`(?s)[A-Z]?[a-z]+|[A-Z]+|[0-9]+|.`), regexp.MustCompile(`(?i)^(test|expect|golden|fixture|(want|case|snapshot|vector)s?$)`)
+})
+
 // testWords cuts a name into its words, numbers and signs, and says which of them speak of tests. Those name the product's own things too.
 func testWords(name string) (pieces []string, found []int) {
-	pieces = regexp.MustCompile(`(?s)[A-Z]?[a-z]+|[A-Z]+|[0-9]+|.`).FindAllString(name, -1)
-	word := regexp.MustCompile(`(?i)^(test|expect|golden|fixture|(want|case|snapshot|vector)s?$)`)
+	cut, word := namePatterns()
+	pieces = cut.FindAllString(name, -1)
 	for i, piece := range pieces {
 		if word.MatchString(piece) {
 			found = append(found, i)

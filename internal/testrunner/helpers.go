@@ -48,7 +48,7 @@ type Module struct {
 	home bool
 	// Data is set for what is no code, and matches a line that names it. One of the tests or of their settings must.
 	Data string
-	// Sure says that no line of source counts against that.
+	// Sure says that its name is one of test data only, so that source counts against that only if no test names it.
 	Sure bool
 }
 

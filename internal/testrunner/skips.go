@@ -164,12 +164,18 @@ func SkipsPlainly(was, now []byte, names []string) func(testreport.Test) bool {
 	read := sync.OnceValues(func() (old, all [][]byte) { return plainSkips(was, names), plainSkips(now, names) })
 	return func(t testreport.Test) bool {
 		parts := append(strings.Split(t.Name, "::"), t.Title) // A class may only inherit the test.
-		count := func(blocks [][]byte) int {
-			return len(slices.DeleteFunc(slices.Clone(blocks), func(block []byte) bool {
-				return spells(now, t.Title) && !slices.ContainsFunc(parts, func(part string) bool { return spells(block, part) })
-			}))
+		count := func(blocks [][]byte) (n int) {
+			for _, block := range blocks {
+				if slices.ContainsFunc(parts, func(part string) bool { return spells(block, part) }) {
+					n++
+				}
+			}
+			return n
 		}
 		old, all := read()
+		if len(all) == 0 || !spells(now, t.Title) {
+			return len(all) > len(old)
+		}
 		return count(all) > count(old)
 	}
 }
