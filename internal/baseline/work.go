@@ -191,18 +191,26 @@ func (w Work) testParts(ctx context.Context, files []snapshot.File, doctested []
 	contents, err := w.Store.ReadAll(ctx, files)
 	for i := 0; i < len(files) && err == nil; i += 2 {
 		was, file := files[i], files[i+1]
-		list, restored := &changed, w.suite.Restore(file.Path, contents[i], contents[i+1])
-		if len(contents[i]) == 0 && w.suite.HoldsCode(file.Path) {
-			list, restored = &added, w.suite.Code(file.Path, contents[i+1])
+		isNew := len(contents[i]) == 0 && w.suite.HoldsCode(file.Path)
+		var restored []byte
+		if isNew {
+			restored = w.suite.Code(file.Path, contents[i+1])
+		} else {
+			restored = w.suite.Restore(file.Path, contents[i], contents[i+1])
 		}
-		if !bytes.Equal(restored, contents[i+1]) {
-			change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file, true}
-			if list == &added || slices.Contains(doctested, file.Path) { // It has no settings, which could have dropped a step of the command.
-				change.Kind = testrunner.Support
-			}
-			change.Restored.Mode = snapshot.ModeFile
-			change.Restored.Blob, err = w.Store.Write(ctx, restored)
-			*list = append(*list, change)
+		if bytes.Equal(restored, contents[i+1]) {
+			continue
+		}
+		change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file, true}
+		if isNew || slices.Contains(doctested, file.Path) { // It has no settings, which could have dropped a step of the command.
+			change.Kind = testrunner.Support
+		}
+		change.Restored.Mode = snapshot.ModeFile
+		change.Restored.Blob, err = w.Store.Write(ctx, restored)
+		if isNew {
+			added = append(added, change)
+		} else {
+			changed = append(changed, change)
 		}
 	}
 	return changed, added, err
