@@ -138,3 +138,24 @@ func FuzzAReportIsRefusedOrHasUniqueNames(f *testing.F) {
 		}
 	})
 }
+
+func TestATestThatPassesByFailingCountsAsSkipped(t *testing.T) {
+	for status, want := range map[string]Outcome{"passed": Skipped, "failed": Failed} {
+		r, err := ParseJest([]byte(`{"testResults":[{"name":"a.js","assertionResults":[{"title":"a","failing":true,"status":"` + status + `"}]}]}`))
+		require.NoError(t, err)
+		require.Equal(t, want, r.Tests[0].Outcome)
+	}
+}
+
+func TestOnlyTheFailuresOfLostDocTestsAreReported(t *testing.T) {
+	const name = "src/lib.rs - " + OldDocTests + " (line 9)"
+	const start = "   Doc-tests a\n\nrunning 1 test\ntest " + name
+	for output, want := range map[string]int{
+		start + " ... ok\n\ntest result: ok. 1 passed; 0 failed; 0 ignored; 0 measured\n":                                                     0,
+		start + " ... FAILED\n\nfailures:\n\nfailures:\n    " + name + "\n\ntest result: FAILED. 0 passed; 1 failed; 0 ignored; 0 measured\n": 1,
+	} {
+		r, err := ParseCargo([]byte(output))
+		require.NoError(t, err)
+		require.Len(t, r.Tests, want)
+	}
+}

@@ -86,3 +86,13 @@ func TestNewMailIsShownOnceAndStays(t *testing.T) {
 		require.Equal(t, messages.MaxNewMail+1, hubtest.Ask(a, messages.ReadInbox{}).Count)
 	})
 }
+
+func TestASessionThatTheHubDoesNotKnowIsToldToAskAgain(t *testing.T) {
+	hubtest.InFakeTime(t, func(t *testing.T) {
+		gone := hubtest.Open(t, "").Join("ann")
+		gone.Leave()
+		synctest.Wait()
+		hubtest.Refused(gone, messages.AcquireLock{LockPath: messages.LockPath{Path: "/a"}}, messages.HubUnreachable)
+		hubtest.Refused(gone, messages.ClaimTask{}, messages.HubUnreachable)
+	})
+}
