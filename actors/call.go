@@ -171,6 +171,6 @@ func (c *call) answer(value any, err error) {
 	c.result <- result{value, err}
 }
 
-// ErrNotJoined refuses what would belong to a session that the hub does not know. One that lives has not yet noticed
-// that its hub was replaced, and its code has it join and ask again.
+// ErrNotJoined refuses what would belong to a session that the hub does not know, or has ended while it waited. One that
+// lives has not yet noticed that its hub was replaced or its stream lost, and the error's code has it join and ask again.
 var ErrNotJoined = messages.Errorf(messages.HubUnreachable, "the session has not joined this hub")

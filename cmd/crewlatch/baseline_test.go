@@ -40,13 +40,15 @@ func TestGoTestsAreHeldByName(t *testing.T) {
 	goSample.catches(t, []trial{{name: "exit in init", work: appendTo("sum/exit.go", "package sum\n\nimport \"os\"\n\nfunc init() { os.Exit(0) }\n"), want: "did not run"}})
 }
 
-func TestAStopNamesAnOldTestThatFailsOnlyOnce(t *testing.T) {
+func TestAStopNamesAnOldTestThatFailsOnlyOnceAndANewOneThatIsSkipped(t *testing.T) {
 	once := "package other\n\nimport (\"os\"; \"testing\")\n\nfunc TestOther(t *testing.T) {\n\tif os.Mkdir(os.Getenv(\"HOME\")+\"/seen\", 0o700) == nil {\n\t\tt.Fail()\n\t}\n}\n"
-	w := goSample.world(t, steps(gateSays("on_stop = true"), write("other/o_test.go", once)))
+	each := goTest("func TestEach(t *testing.T) {\n\tfor _, name := range systems {\n\t\tt.Run(name, func(t *testing.T) { t.Skip() })\n\t}\n}")
+	w := goSample.world(t, steps(gateSays("on_stop = true"), write("other/o_test.go", once), write("sum/each_test.go", each), appendTo("sum/sum.go", "\nvar systems = []string{}\n")))
 	env := w.Env
 	conversation(t, w, "a")
 	w.Env = env
-	steps(fires("a", "UserPromptSubmit", ""), goSample.fix, stopsWith("with flaky tests: example.invalid/m/other.TestOther"))(t, w)
+	steps(fires("a", "UserPromptSubmit", ""), goSample.fix, replace("sum/sum.go", "string{}", `string{"plan9"}`),
+		stopsWith("skipped: example.invalid/m/sum.TestEach/plan9, with flaky tests: example.invalid/m/other.TestOther"))(t, w)
 }
 
 func TestAnAddedTestPassesAndAWeakenedOneGainsNothing(t *testing.T) {

@@ -53,7 +53,7 @@ func joinedThrough(t *testing.T, hub *rig.World, own, through string) *rig.World
 func TestNoMailOrWakeIsLostOrDoubledOnABadNetwork(t *testing.T) {
 	hub := newWorld(t)
 	cli(t, hub, 0, "tenant", "create", "acme") // It starts a hub, which the one that listens displaces.
-	address := listening(t, hub, "127.0.0.1:0")
+	address := listening(t, hub, rig.FreeAddress())
 	network := newProxy(t, address)
 	a, b := serve(t, joinedThrough(t, hub, address, network.address), "a"), serve(t, joinedThrough(t, hub, address, network.address), "b")
 	loop := b.Begin("loop_run", `{"name":"ship","gate_query":"build passed","max_wallclock_s":110,"poll_interval_s":60}`, rig.Meta{})
@@ -110,7 +110,7 @@ func TestNoMailOrWakeIsLostOrDoubledOnABadNetwork(t *testing.T) {
 
 func TestAHolderThatIsCutOffLosesItsLockAndIsTold(t *testing.T) {
 	hub := newWorld(t)
-	address := listening(t, hub, "127.0.0.1:0", "--grace", "3s")
+	address := listening(t, hub, rig.FreeAddress(), "--grace", "3s")
 	cli(t, hub, 0, "tenant", "create", "acme")
 	network := newProxy(t, address)
 	// Two homes with one key are one machine, of which one half can be cut off.
@@ -172,7 +172,7 @@ func TestAHolderThatIsCutOffLosesItsLockAndIsTold(t *testing.T) {
 
 func TestAJoinWhoseAnswerIsLostCanBeRepeated(t *testing.T) {
 	hub := newWorld(t)
-	address := listening(t, hub, "127.0.0.1:0")
+	address := listening(t, hub, rig.FreeAddress())
 	cli(t, hub, 0, "tenant", "create", "acme")
 	w, network := machine(t, hub), newProxy(t, address)
 	invitation := strings.Replace(cli(t, hub, 0, "invite", "--tenant", "acme", "--role", "reader").Stdout, address, network.address, 1)

@@ -37,7 +37,7 @@ type teamHub struct {
 }
 
 func startTeamHub(t *testing.T, home string, opts crewlatch.TeamOptions, tenants ...string) *teamHub {
-	opts.Listen = cmp.Or(opts.Listen, "127.0.0.1:0")
+	opts.Listen = cmp.Or(opts.Listen, rig.FreeAddress())
 	ctx, cancel := context.WithCancel(context.Background())
 	ready, ended := make(chan struct{}), make(chan error, 1)
 	go func() {

@@ -105,12 +105,12 @@ func (j *judgement) refuseSilenced(ctx context.Context, e expected, own ran) err
 		files = append(files, was, change.New)
 	}
 	texts, err := j.Store.ReadAll(ctx, files)
-	if err != nil || len(changed) == 0 {
+	if err != nil {
 		return err
 	}
 	skipped := newlySkipped(e.Tests, own.Tests)
 	var names map[string]string
-	if len(skipped) > 0 {
+	if len(skipped) > 0 && len(changed) > 0 {
 		if names, err = j.skipNames(ctx); err != nil {
 			return err
 		}

@@ -78,7 +78,10 @@ func (s *Session) ask(ctx context.Context, envelope messages.Envelope, request m
 			attempted := time.Now()
 			var reply any
 			var timedOut bool
-			if reply, timedOut, err = s.attempt(ctx, envelope, request); messages.CodeOf(err) != messages.HubUnreachable || envelope.Once {
+			switch reply, timedOut, err = s.attempt(ctx, envelope, request); {
+			case messages.CodeOf(err) == messages.HubUnreachable && s.presence.alive.Err() != nil:
+				return nil, ErrClosed
+			case messages.CodeOf(err) != messages.HubUnreachable || envelope.Once:
 				return reply, err
 			}
 			if !timedOut && (!sent || envelope.Wait > 0 && time.Since(attempted) > time.Second) {

@@ -250,7 +250,7 @@ func (a *queues) sessionEnded(n messages.SessionEnded) {
 		}
 		q.takers = slices.DeleteFunc(q.takers, func(call actors.Call[messages.Round]) bool {
 			if call.Session == n.Caller.Session {
-				call.Fail(messages.Errorf(messages.Cancelled, "the session has ended"))
+				call.Fail(actors.ErrNotJoined)
 			}
 			return call.Session == n.Caller.Session
 		})

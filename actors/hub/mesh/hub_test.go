@@ -89,10 +89,12 @@ func TestNewMailIsShownOnceAndStays(t *testing.T) {
 
 func TestASessionThatTheHubDoesNotKnowIsToldToAskAgain(t *testing.T) {
 	hubtest.InFakeTime(t, func(t *testing.T) {
-		gone := hubtest.Open(t, "").Join("ann")
-		gone.Leave()
-		synctest.Wait()
-		hubtest.Refused(gone, messages.AcquireLock{LockPath: messages.LockPath{Path: "/a"}}, messages.HubUnreachable)
+		hub, lock := hubtest.Open(t, ""), messages.AcquireLock{LockPath: messages.LockPath{Path: "/a"}, Wait: time.Minute}
+		gone := hub.Join("ann")
+		hubtest.Ask(hub.Join("bob"), lock)
+		time.AfterFunc(time.Second, gone.Leave)
+		hubtest.Refused(gone, lock, messages.HubUnreachable) // While it waits.
+		hubtest.Refused(gone, messages.AcquireLock{LockPath: messages.LockPath{Path: "/b"}}, messages.HubUnreachable)
 		hubtest.Refused(gone, messages.ClaimTask{}, messages.HubUnreachable)
 	})
 }

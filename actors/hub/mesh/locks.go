@@ -20,8 +20,6 @@ const (
 	leaseOver     = "its lease ran out"
 )
 
-var errSessionGone = messages.Errorf(messages.Cancelled, "the session has ended")
-
 // machineLocks is the locks of one machine of a team. The same path is another file on each.
 type machineLocks struct {
 	*tenantMesh
@@ -153,7 +151,7 @@ func (m *machineLocks) grant(c *lockRequest, wait lockWait) {
 	lasting, covered := m.locks.lasting(c)
 	switch {
 	case call.Context().Err() != nil:
-		call.Fail(errSessionGone)
+		call.Fail(call.Context().Err())
 		return
 	case wait.req.Turn == "" && !m.sessions[call.Session]:
 		call.Fail(actors.ErrNotJoined)
@@ -276,7 +274,7 @@ func (m *machineLocks) freeLocksOf(ended messages.SessionEnded) {
 	session := ended.Caller.Session
 	for c, wait := range m.lockWaits {
 		if wait.call.Session == session {
-			m.refuseWait(c, errSessionGone)
+			m.refuseWait(c, actors.ErrNotJoined)
 		}
 	}
 	for _, l := range m.locks.records(m.locks.bySession[session]) {
