@@ -11,7 +11,7 @@ const given = (flag) => process.argv.some((argument) => argument.startsWith(flag
 const drop = (pattern) => process.argv.splice(2, Infinity, ...process.argv.slice(2).filter((argument) => !pattern.test(argument)));
 const add = (...added) => process.argv.splice(process.argv.includes("--") ? process.argv.indexOf("--") : Infinity, 0, ...added);
 const reportFile = `${run}/reports/js-${process.pid}.json`;
-const vitestReporter = `${__dirname}/vitest-reporter.mjs`;
+const vitestReporter = JSON.stringify(pathToFileURL(`${__dirname}/vitest-reporter.mjs`).href);
 // A run for a part of the suite has the test files in only, and may have the tests' titles, and files whose coverage is wanted.
 const list = (name) => fs.readFileSync(`${run}/${name}`, "utf8").split("\n").filter(Boolean);
 const [only, titles, cover] = fs.existsSync(`${run}/only-units`) ? ["only-units", "only-titles", "cover"].map(list) : [];
@@ -43,7 +43,9 @@ function vitest() {
   drop(/^(-w|--watch(=.*)?|--run)$/);
   if (["watch", "dev"].includes(process.argv[2])) process.argv[2] = "run";
   if (only) process.argv.splice(process.argv[2] === "run" ? 3 : 2, 0, ...only);
-  add("--run", ...(given("--reporter") ? [] : ["--reporter=default"]), `--reporter=${vitestReporter}`);
+  // Vite may refuse to read a file outside the project. It leaves a data URL, and what that imports, to Node.js.
+  const reporter = Buffer.from(`export { default } from ${vitestReporter};`).toString("hex").replace(/../g, "%$&");
+  add("--run", ...(given("--reporter") ? [] : ["--reporter=default"]), `--reporter=data:text/javascript,${reporter}`);
   if (!only) return;
   drop(/^--(passWithNoTests|coverage(\.\w+)?(=.*)?)$/);
   const provider = cover.length && ["v8", "istanbul"].find((name) => isInstalled(`@vitest/coverage-${name}`));
@@ -57,8 +59,8 @@ function vitestAsLibrary() {
     resolve(specifier, context, next) {
       const found = next(specifier, context);
       if (specifier !== "vitest/node" || /\/node_modules\/@?vitest\//.test(context.parentURL) || found.url.endsWith(".cjs")) return found;
-      const [real, reporter] = [found.url, pathToFileURL(vitestReporter).href].map((url) => JSON.stringify(url));
-      const source = `import * as real from ${real}; import { reporting } from ${reporter}; export * from ${real};
+      const real = JSON.stringify(found.url);
+      const source = `import * as real from ${real}; import { reporting } from ${vitestReporter}; export * from ${real};
         export const startVitest = reporting(real.startVitest), createVitest = reporting(real.createVitest);`;
       const file = `${run}/vitest-${require("node:crypto").randomUUID()}.mjs`; // require takes only a file.
       fs.writeFileSync(file, source);
