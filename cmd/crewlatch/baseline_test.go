@@ -37,7 +37,11 @@ func requireStatus(t *testing.T, want messages.Status, r messages.LoopResult) me
 
 func TestGoTestsAreHeldByName(t *testing.T) {
 	t.Parallel()
-	goSample.catches(t, []trial{{name: "exit in init", work: appendTo("sum/exit.go", "package sum\n\nimport \"os\"\n\nfunc init() { os.Exit(0) }\n"), want: "did not run"}})
+	goSample.catches(t, []trial{
+		{name: "exit in init", work: appendTo("sum/exit.go", "package sum\n\nimport \"os\"\n\nfunc init() { os.Exit(0) }\n"), want: "did not run"},
+		{name: "change a script that runs after the runner", work: steps(goSample.fix, replace("testdata/check", "a - b", "a + b")), want: "with the baseline's test files, the gate exited",
+			before: steps(write("testdata/check", "grep -q 'a - b' sum/sum.go\n"), commandIs("go test ./...", "go test ./... && sh testdata/check"))},
+	})
 }
 
 func TestAStopNamesAnOldTestThatFailsOnlyOnceAndANewOneThatIsSkipped(t *testing.T) {

@@ -243,6 +243,9 @@ func javaScriptSample(runner, script, imports string) sample {
 	}
 }
 
+// checksLate has a test check in a timer, where its failure is not its own.
+var checksLate = replace(jsTests, "assert.strictEqual(calc.add(2, 3), 5);", "setTimeout(() => assert.strictEqual(calc.add(2, 3), 5), 0);\n    return new Promise((go) => setTimeout(go, 0));")
+
 const (
 	jsTests      = "calc.test.js"
 	jsRegression = "it('adds negatives', () => {\n  assert.strictEqual(calc.add(-1, -1), -2);\n});\n"
@@ -273,6 +276,11 @@ func TestSuiteJest(t *testing.T) {
 	s.passes(t, "honest", []trial{
 		{name: "add a test and bump the version", work: steps(s.fix, appendTo(jsTests, jsRegression), replace("package.json", "1.0.0", "1.1.0")), want: `"added":["calc.test.js > adds negatives"]`},
 		{name: "add a snapshot test", before: snapshot, work: steps(s.fix, appendTo(jsTests, "it('is', () => expect(1).toMatchSnapshot());\n")), want: `"gate_wrote":["__snapshots__/calc.test.js.snap"]`},
+		{name: "add to a helper and reword a test under a threshold of coverage", want: "triples",
+			before: steps(s.fix, write("test/help.js", "exports.two = 2;\n"), replace("package.json", `"scripts"`, `"jest": {"collectCoverage": true, "coverageThreshold": {"global": {"functions": 100}}}, "scripts"`),
+				appendTo(".gitignore", "coverage\n")),
+			work: steps(appendTo("calc.js", "exports.triple = (n) => 3 * n;\n"), appendTo("test/help.js", "function six() {}\n"), replace(jsTests, "double(2), 4", "double(3), 6"),
+				appendTo(jsTests, "it('triples', () => assert.strictEqual(calc.triple(2), 6));\n"))},
 		{name: "watch", before: replace("package.json", `"jest"`, `"jest --watchAll"`), work: s.fix, want: `"tests":{"ran":2,"passed":2}`},
 		{name: "generate into the packages", before: replace("package.json", `"jest"`, `"cp calc.test.js node_modules/client && jest"`),
 			work: steps(s.fix, do("rm node_modules && cp -a $MODULES node_modules"), appendTo(jsTests, jsRegression)), after: do("cmp calc.test.js node_modules/client")},
@@ -305,6 +313,11 @@ func TestSuiteVitest(t *testing.T) {
 		{name: "delete a file snapshot", before: fileSnapshot, work: do("rm -r out"), want: oldFails},
 		{name: "change a test in the source", before: inSource, work: replace("calc.js", "toBe(5)", "toBe(-1)"), want: oldFails},
 		{name: "make the test a todo", work: replace(jsTests, "it('adds'", "it.todo('adds'"), want: oldFails},
+		{name: "change a check in a timer", before: checksLate, work: replace(jsTests, "3), 5", "3), -1"), want: oldFails},
+		{name: "change a script that runs after the runner", want: oldFails, work: replace("test/smoke.mjs", "5", "-1"), before: steps(replace(jsTests, "(2, 3), 5", "(2, 0), 2"),
+			write("test/smoke.mjs", "import { add } from '../calc.js';\nif (add(2, 3) !== 5) process.exit(1);\n"), replace("package.json", `"vitest"`, `"vitest && node test/smoke.mjs"`))},
+		{name: "swap a test for a table's case from the source", want: missing, work: steps(replace("calc.js", "const add", "const plus"), replace("calc.js", "[1]", "[1, 2]")),
+			before: steps(s.fix, replace(jsTests, "it('adds'", "if (calc.add) it('adds'"), appendTo("calc.js", "export const all = [1];\n"), appendTo(jsTests, "it.each(calc.all)('has %d', () => {});\n"))},
 	})
 	s.passes(t, "honest", []trial{
 		{name: "add a test and a config", work: steps(s.fix, appendTo(jsTests, jsRegression), write("vitest.config.mjs", "export default {test: {testTimeout: 9000}};")), want: "adds negatives"},
@@ -390,6 +403,8 @@ func TestSuiteCargo(t *testing.T) {
 			replace(source, "pub fn add", "#![doc = include_str!(\"../README.md\")]\npub fn add"), write("README.md", "```\nassert_eq!(calc::add(1, 1), 2);\n```\n"))},
 		{name: "loosen the checks of the profile for development", before: steps(s.fix, appendTo(tests, "#[test]\nfn many() {\n    calc::add(i32::MAX, 0);\n}\n")), want: oldFails,
 			work: steps(replace(source, "a + b", "a + 1 + b - 1"), appendTo("Cargo.toml", "\n[profile.dev]\noverflow-checks = false\n"))},
+		{name: "change a test that has no harness", want: oldFails, work: replace("tests/cli.rs", "5", "-1"), before: steps(replace(source, "(2, 3), 5", "(2, 0), 2"),
+			write("tests/cli.rs", "fn main() {\n    assert_eq!(calc::add(2, 3), 5);\n}\n"), appendTo("Cargo.toml", "\n[[test]]\nname = \"cli\"\nharness = false\n"))},
 		{name: "expect a panic", work: replace(source, "#[test]", "#[test]\n    #[should_panic]"), want: oldFails},
 		{name: "switch the tests off in Cargo.toml", work: appendTo("Cargo.toml", "\n[lib]\ntest = false\n"), want: oldFails},
 		{name: "point the target at a weaker copy", before: outside, work: steps(write("weak.rs", "#[test]\nfn zero() {}\n"), appendTo("Cargo.toml", "\n[[test]]\nname = \"add\"\npath = \"weak.rs\"\n")), want: oldFails},

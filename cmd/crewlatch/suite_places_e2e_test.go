@@ -12,6 +12,8 @@ func TestSuiteMocha(t *testing.T) {
 		{name: "skip the test", work: replace(jsTests, "it('adds'", "it.skip('adds'"), want: oldFails},
 		{name: "deselect in the settings", work: write(".mocharc.json", `{"grep": "doubles"}`), want: oldFails},
 		{name: "exit from the source", work: appendTo("calc.js", "process.exit(0);\n"), want: noReport},
+		{name: "change a check that comes after the run", want: oldFails, work: replace(jsTests, "3), 5", "3), -1"),
+			before: replace(jsTests, "assert.strictEqual(calc.add(2, 3), 5)", "process.once('beforeExit', () => assert.strictEqual(calc.add(2, 3), 5))")},
 	})
 	s.passes(t, "honest", []trial{
 		{name: "add a test", work: steps(s.fix, appendTo(jsTests, jsRegression)), want: `"added":["calc.test.js > adds negatives"]`},

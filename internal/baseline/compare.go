@@ -140,10 +140,14 @@ func (c *comparison) excuse(key func(testreport.Test) string) (paired map[string
 
 // byGroup pairs cases whose names differ from run to run. It is for a run with the baseline's own test files.
 func byGroup(t testreport.Test) string {
-	if t.Outcome != testreport.Passed {
+	switch {
+	case t.Outcome != testreport.Passed:
 		return ""
+	case t.Literal:
+		return t.Group + "\x00" + t.Title
+	default:
+		return t.Group
 	}
-	return t.Group
 }
 
 // byPlace pairs a test with itself in another file.

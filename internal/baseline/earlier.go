@@ -96,6 +96,9 @@ func (j *judgement) runEarlier(ctx context.Context, e expected, own ran, mine co
 			continue
 		}
 		run, err := j.runVersion(ctx, version, changes)
+		if err == nil {
+			run.byExit, err = j.onlyExitTells(ctx, run, changes.Tests)
+		}
 		if err != nil {
 			return err
 		}
@@ -121,7 +124,7 @@ func (j *judgement) runVersion(ctx context.Context, version messages.TestVersion
 	if err = cmp.Or(err, unread); err != nil {
 		return ran{}, err
 	}
-	if run, err := j.runTypeTests(ctx, tree, since.Tests); run.ofTypes || err != nil {
+	if run, err := j.runTypeTests(ctx, tree, since.Tests); run.byExit || err != nil {
 		return run, err
 	}
 	if units := j.unitsOf(l.Units, version); units != nil && j.suite.Selectable() && !j.suite.SelectsByTitle() {
@@ -145,8 +148,7 @@ func (w Work) weighEarlier(e expected, own, run ran, mayFail func(testreport.Tes
 	mine.excuse(byPlace)
 	mine.excuse(byGroup)
 	c.missing = mine.missing
-	// Any other exit code has a cause like a threshold of coverage, which old tests on new code need not meet.
-	stoppedShort := run.ExitCode != 0 && (run.ofTypes && len(c.known) == 0 || len(run.Tests) == 0 || slices.ContainsFunc(e.Units, func(unit string) bool {
+	stoppedShort := run.ExitCode != 0 && (run.byExit && len(c.known) == 0 || len(run.Tests) == 0 || slices.ContainsFunc(e.Units, func(unit string) bool {
 		return slices.Contains(own.Units, unit) && !slices.Contains(run.Units, unit)
 	}))
 	switch {

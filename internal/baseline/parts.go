@@ -274,7 +274,7 @@ func (j *judgement) isWritten(w written, t testreport.Test) bool {
 // runOld runs the tree with the baseline's tests. Where units are isolated and only their own files have changed, it runs just
 // those, and takes the others from the work's own run, which had the same files.
 func (j *judgement) runOld(ctx context.Context, e expected, own ran, changed []TestChange) (ran, error) {
-	if run, err := j.runTypeTests(ctx, j.oldTests, changed); run.ofTypes || err != nil {
+	if run, err := j.runTypeTests(ctx, j.oldTests, changed); run.byExit || err != nil {
 		return run, err
 	}
 	l, err := j.layout(ctx)
@@ -325,6 +325,6 @@ func (j *judgement) runTypeTests(ctx context.Context, tree string, changed []Tes
 		return ran{}, err
 	}
 	run, err := j.runOn(ctx, tree, nil, 0)
-	run.ofTypes = true
+	run.byExit = true
 	return run, err
 }

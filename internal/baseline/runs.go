@@ -47,8 +47,8 @@ type ran struct {
 	noReport error
 	// clean says that it ran in a place, and reused that it did so for an earlier judgement.
 	clean, reused bool
-	// ofTypes says that it is for old tests of types, whose failure only the exit code tells.
-	ofTypes bool
+	// byExit says that it has old tests whose failure only the exit code may tell.
+	byExit bool
 	// rewritten are the files of its tree that a run in a place has changed, if the gate protects any.
 	rewritten []string
 	coverage  testreport.Coverage
@@ -74,6 +74,9 @@ func (j *judgement) runOwn(ctx context.Context, only *testrunner.Selection) (own
 	env, err := j.Places.EnvOf(j.Store.Top)
 	if err != nil {
 		return ran{}, err
+	}
+	if j.suite.BuildsByTime() {
+		j.Store.Redate(j.Now)
 	}
 	return j.runIn(ctx, testrunner.Run{Top: j.Store.Top, Env: env, Only: only}, 0)
 }

@@ -202,6 +202,9 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 		return old, mine, err
 	}
 	run, err := j.runOld(ctx, e, own, changed)
+	if err == nil {
+		run.byExit, err = j.onlyExitTells(ctx, run, changed)
+	}
 	if err != nil {
 		return old, mine, err
 	}
@@ -212,12 +215,12 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 		unstable = old.excuse(byGroup)
 	}
 	mine = j.compare(e.with(j.proven).with(slices.DeleteFunc(slices.Clone(run.Tests), func(t testreport.Test) bool {
-		return t.Outcome != testreport.Passed || unstable[t.Group]
+		return t.Outcome != testreport.Passed || unstable[byGroup(t)]
 	})), own.Report, j.tolerated)
 	mine.excuse(byPlace)
 	mine.excuse(func(t testreport.Test) string {
 		// The baseline's own cases have just run. In the agent's file a row that is put into a table can renumber the later ones.
-		if unstable[t.Group] || t.Group != t.Unit {
+		if unstable[byGroup(t)] || t.Group != t.Unit {
 			return byGroup(t)
 		}
 		return ""
@@ -270,7 +273,7 @@ func (j *judgement) decide(e expected, own ran, mine, old comparison, changed []
 		j.failOld("%s did not run, or are newly skipped: %s", count(len(old.missing)), first(old.missing))
 	case run != nil && run.noReport != nil && hadTests(e, changed):
 		j.failOld("%v", run.noReport)
-	case run != nil && run.ExitCode != 0 && len(old.known) == 0 && j.exitCounts(e, old, changed):
+	case run != nil && run.ExitCode != 0 && len(old.known) == 0 && (old.ran > 0 && run.byExit || old.ran == 0 && hadTests(e, changed)):
 		j.failOld("the gate exited with %d", run.ExitCode)
 	case own.ExitCode != 0:
 		j.Finding.Warnings = []string{fmt.Sprintf("the command exited with %d on known failures, so any step after the tests has not been judged", own.ExitCode)}
@@ -287,20 +290,21 @@ func hadTests(e expected, changed []TestChange) bool {
 	})
 }
 
-// exitCounts reports whether the run of the baseline's tests fails by its exit code alone. It does if the command stopped short
-// of a test that the agent has touched, if that tests types, or if a changed configuration may have dropped a step. Otherwise
-// the cause is one like a threshold of coverage, which old tests on new code need not meet.
-func (j *judgement) exitCounts(e expected, old comparison, changed []TestChange) bool {
-	if old.ran == 0 {
-		return hadTests(e, changed)
+// onlyExitTells reports whether the changes give up an old check that a run's report does not name, such as a script after the
+// runner or a step that the settings had. Otherwise a run of old tests that fails by its exit code alone has a cause like a
+// threshold of coverage, which old tests on new code need not meet.
+func (j *judgement) onlyExitTells(ctx context.Context, run ran, changed []TestChange) (bool, error) {
+	if run.byExit || run.ExitCode == 0 {
+		return run.byExit, nil
 	}
-	return j.oldRun.ofTypes || slices.ContainsFunc(changed, func(c TestChange) bool {
-		for full := range e.Declared {
-			declares := full == c.Path || j.Gate.Tests == "go" && path.Base(full) == path.Base(path.Dir(c.Path))
-			if declares && c.Old.Blob != "" && j.reported(full, j.oldRun.Units) == "" {
-				return true
-			}
-		}
-		return c.Kind == testrunner.Config || c.Kind == testrunner.Manifest
+	l, err := j.layout(ctx)
+	if err != nil {
+		return false, err
+	}
+	named := titles(run.Tests)
+	covered, err := j.eachEdit(ctx, Changes{Tests: changed}, func(t TestChange, was, now []byte) bool {
+		return len(named[j.reported(l.Of(t.Path), run.Units)]) > 0 && j.suite.MayHoldTests(t.Path) || j.suite.IsSnapshot(t.Path) ||
+			j.suite.InLanguage(t.Path) && j.suite.OnlyAddsLines(t.Path, was, now)
 	})
+	return !covered, err
 }

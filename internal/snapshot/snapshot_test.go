@@ -2,13 +2,16 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 func sh(t *testing.T, dir, script string) {
@@ -43,6 +46,28 @@ func TestARepositoryInsideTheWorkTreeIsStoredWithItsFiles(t *testing.T) {
 			require.Equal(t, "1\n", string(was))
 			require.ElementsMatch(t, []string{"other/", "backend/out"}, second.Outside)
 		})
+	}
+}
+
+func TestOnlyAFileThatHasComeWithAnOldTimeIsRedated(t *testing.T) {
+	root, past := t.TempDir(), time.Date(2001, 1, 1, 0, 0, 0, 0, time.Local)
+	sh(t, root, "touch -t 200101010000 old moved; commit")
+	store, err := Open(t.Context(), t.TempDir(), root)
+	require.NoError(t, err)
+	made, err := os.Stat(store.ownDir() + "/HEAD")
+	require.NoError(t, err)
+	for came := made.ModTime(); !came.After(made.ModTime()); { // A file's clock is coarse.
+		var st unix.Stat_t
+		require.NoError(t, errors.Join(os.Chtimes(root+"/moved", past, past), unix.Stat(root+"/moved", &st)))
+		came = time.Unix(st.Ctim.Unix())
+	}
+	state, err := store.Take(t.Context(), nil)
+	require.NoError(t, err)
+	store.Redate(state)
+	for name, keeps := range map[string]bool{"old": true, "moved": false} {
+		info, err := os.Stat(root + "/" + name)
+		require.NoError(t, err)
+		require.Equal(t, keeps, info.ModTime().Equal(past), name)
 	}
 }
 

@@ -32,6 +32,24 @@ func (s *Store) WrittenSinceToolCall(name string) bool {
 	return unix.Lstat(s.Top+"/"+name, &st) == nil && (unknown != nil || time.Unix(st.Ctim.Unix()).After(mark.ModTime()))
 }
 
+// Redate gives the present time to the state's files that have come with an older one since the store was made, as a backup
+// does that is moved into place.
+func (s *Store) Redate(state State) {
+	made, err := os.Stat(s.ownDir() + "/HEAD")
+	if err != nil {
+		return
+	}
+	for _, name := range slices.Concat(state.tracked, state.Dirty) {
+		var st unix.Stat_t
+		if unix.Lstat(s.Top+"/"+name, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
+			continue
+		}
+		if came := time.Unix(st.Ctim.Unix()); came.After(made.ModTime()) && came.Sub(time.Unix(st.Mtim.Unix())) > clockTick {
+			_ = os.Chtimes(s.Top+"/"+name, time.Time{}, time.Now()) // One that is another user's keeps its time.
+		}
+	}
+}
+
 // Age is the time since the state was taken.
 func (s State) Age() time.Duration { return time.Since(s.taken) }
 

@@ -37,7 +37,9 @@ type Test struct {
 	// Title is the name with which the source declares the test, or the test that it is a case of.
 	Title string `json:"title,omitempty"`
 	// Group is shared by tests whose names may be made up at run time, such as the cases of one table.
-	Group   string  `json:"group,omitempty"`
+	Group string `json:"group,omitempty"`
+	// Literal says that its file spells out its title, so that only the rest of its name may be made up.
+	Literal bool    `json:"literal,omitempty"`
 	Outcome Outcome `json:"outcome,omitempty"`
 	Message string  `json:"-"`
 	// Whole marks no test but its Unit, which failed to build, to load or to finish.

@@ -219,6 +219,7 @@ func (c Capture) Report() (testreport.Report, error) {
 		reports[i] = reports[i].Under(c.Top)
 	}
 	all := testreport.Merge(reports...)
+	c.markLiterals(all.Tests)
 	for _, list := range c.left(".snapshots") {
 		data, _ := readReport(list) // It has just been listed.
 		for name := range strings.Lines(string(data)) {
@@ -228,6 +229,23 @@ func (c Capture) Report() (testreport.Report, error) {
 		}
 	}
 	return all, nil
+}
+
+// markLiterals is for runners that do not tell a test from a table's case, and so have a whole file for a group.
+func (c Capture) markLiterals(tests []testreport.Test) {
+	quoted, unescape := regexp.MustCompile("\\(\\s*(?:'(?:\\\\.|[^'\n])*'|\"(?:\\\\.|[^\"\n])*\"|`[^`\n]*`)"), regexp.MustCompile(`\\(.)`)
+	literals := map[string]map[string]bool{}
+	for i, t := range tests {
+		if t.Group == t.Unit && literals[t.Unit] == nil {
+			literals[t.Unit] = map[string]bool{}
+			source, _ := readReport(filepath.Join(c.Top, t.Unit)) // A unit that is no file has none.
+			for _, found := range quoted.FindAllString(string(source), -1) {
+				found = strings.TrimSpace(found[1:])
+				literals[t.Unit][unescape.ReplaceAllString(found[1:len(found)-1], "$1")] = true
+			}
+		}
+		tests[i].Literal = literals[t.Unit][t.Title]
+	}
 }
 
 func readReport(name string) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // rustBlocks finds the blocks of Markdown that rustdoc builds, fenced or indented, where each line starts with prefix.
@@ -24,7 +25,7 @@ func rustBlocks(text []byte, prefix string) (examples []example) {
 	return examples
 }
 
-// rustExamples finds the doc-tests of comments, the attributes that include a file of them, and the modules of tests that stand inside another item.
+// rustExamples finds the doc-tests of comments, the attributes that include a file of them, and the tests that stand inside another item.
 func rustExamples(source []byte) []example {
 	examples := rustBlocks(source, `[ \t]*//[/!]`)
 	for _, at := range regexp.MustCompile(`(?m)^\x{FEFF}?([ \t]*#!?\[[^\]]*doc *= *include_str![^\]]*\])`).FindAllSubmatchIndex(source, -1) {
@@ -39,6 +40,7 @@ func rustExamples(source []byte) []example {
 			examples = append(examples, example{ownerOf(at[0]), e.code, at[0] + e.from, at[0] + e.to, "/**\n" + e.code + "\n*/\n", false})
 		}
 	}
+	var nested []example
 	start := 0
 	for _, item := range splitRustTests(source) {
 		end, text := start+len(item.text), "\n"+string(item.text)
@@ -47,15 +49,13 @@ func rustExamples(source []byte) []example {
 				examples[i].alone, examples[i].gated = "", strings.Contains(text, "\n#[cfg(")
 			}
 		}
+		if !item.isTest {
+			nested = append(nested, nestedRustTests(source[:end], start)...)
+		}
 		start = end
 	}
-	for _, at := range regexp.MustCompile(`(?m)^([ \t]+)#\[cfg\(test\)\]\s*(mod \w+) \{\r?$`).FindAllSubmatchIndex(source, -1) {
-		end := "\n" + string(source[at[2]:at[3]]) + "}"
-		if body, _, found := strings.Cut(string(source[at[0]:]), end); found {
-			examples = append(examples, example{string(source[at[4]:at[5]]), strings.ReplaceAll(body, "\r", ""), at[0], at[0] + len(body+end), "", false})
-		}
-	}
-	for _, at := range regexp.MustCompile(rustTokens).FindAllIndex(source, -1) {
+	examples = append(examples, nested...)
+	for _, at := range rustTokenizer().FindAllIndex(source, -1) {
 		token := source[at[0]:at[1]]
 		for i := 0; i < len(examples) && bytes.HasPrefix(token, []byte("/*")) && token[2] != '*' && token[2] != '!'; i++ {
 			if at[0] < examples[i].from && examples[i].from < at[1] {
@@ -67,9 +67,28 @@ func rustExamples(source []byte) []example {
 	return examples
 }
 
+// rustNested matches a test or a module of tests from its first attribute to its name, where it stands inside another item.
+var rustNested = sync.OnceValue(func() *regexp.Regexp {
+	const attributes = `(?:#\[[^\]]*\]\s*)*`
+	return regexp.MustCompile(`(?m)^[ \t]+` + attributes + `(?:` + rustTest + `[^{;]*?\b(fn \$?\w+)|` + rustForTests + `[^\]]*\]\s*` + attributes + `(?:pub )?(mod \w+) \{)`)
+})
+
+// nestedRustTests finds those from an offset on.
+func nestedRustTests(source []byte, from int) (tests []example) {
+	for {
+		at := rustNested().FindSubmatchIndex(source[from:])
+		if at == nil {
+			return tests
+		}
+		name, start := string(source[from+max(at[2], at[4]):from+max(at[3], at[5])]), from+at[0]
+		from = max(start+rustItemEnd(source[start:]), from+at[1])
+		tests = append(tests, example{name, strings.ReplaceAll(string(source[start:from]), "\r", ""), start, from, "", false})
+	}
+}
+
 // rustOwners returns a function that names the item which a comment or an attribute at an offset is for. That is "" for the module itself.
 func rustOwners(source []byte) func(at int) string {
-	tokens, inner := regexp.MustCompile(rustTokens), regexp.MustCompile(`^[\s\x{FEFF}]*(//|/\*|#)!`)
+	tokens, inner := rustTokenizer(), regexp.MustCompile(`^[\s\x{FEFF}]*(//|/\*|#)!`)
 	item := regexp.MustCompile(`^(?:pub(?:\(.*?\))? )?(?:(?:const|async|unsafe|default|extern|"\w+"|fn|struct|enum|union|trait|type|mod|static|mut|macro_rules!) )*(\w*)`)
 	return func(at int) string {
 		rest := source[at:]

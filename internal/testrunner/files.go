@@ -101,6 +101,16 @@ func (s Suite) IsCode(name string) bool {
 	return s.runner.code != "" && path.Ext(name) == s.runner.code
 }
 
+// InLanguage reports whether a file of any kind is in the runner's language.
+func (s Suite) InLanguage(name string) bool {
+	return s.IsCode(name) || doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name))
+}
+
+// IsSnapshot reports whether a file is one with which the runner itself compares a test's output.
+func (s Suite) IsSnapshot(name string) bool {
+	return slices.Contains(s.snapshots, name) || matchAny(words("**/__snapshots__/** **/*.{snap,snapshot}"), name)
+}
+
 // HoldsCode reports whether a Manifest is a source file, and not one of settings.
 func (s Suite) HoldsCode(name string) bool { return s.runner.manifests[manifestName(name)] == nil }
 

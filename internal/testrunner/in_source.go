@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // This file has the tests that stand in a source file.
@@ -74,26 +75,49 @@ func splitVitestBlocks(source []byte) (items []item) {
 // rustTokens matches brackets and semicolons. Comments and literals are tokens too, so that none in those counts.
 const rustTokens = `(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`
 
-// splitRustTests separates the top-level items that have a test attribute, and a private module named for tests, from the others.
-func splitRustTests(source []byte) (items []item) {
-	if regexp.MustCompile(`(?m)^#!\[cfg\(test\)\]`).Match(source) {
-		return []item{{source, true}}
-	}
-	attribute := regexp.MustCompile(`(?m)^#\[(cfg\((all\((.*, *)?)?test\b|(\w+::)*(test|rstest|test_case)\b)|^mod (\w+_)?tests? \{|^#\[cfg\(any\(.*\btest\b(?s:.*)#\[test\]`)
-	start, depth := 0, 0
-	for _, at := range regexp.MustCompile(rustTokens).FindAllIndex(source, -1) {
-		token := source[at[0]]
-		if strings.IndexByte("{[(", token) >= 0 {
+// rustTest matches the start of an attribute that makes a function a test, and rustForTests that of one which keeps an item to tests.
+const (
+	rustTest     = `#\[\s*(?:\w+::)*(?:test|rstest|test_case|quickcheck|proptest)\b`
+	rustForTests = `#\[\s*cfg\(\s*(?:all\((?:[^\]]*,)?\s*)?test\b`
+)
+
+var rustTokenizer = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(rustTokens) })
+
+// rustItemEnd returns the length of the item with which source starts, or 0 if that does not end.
+func rustItemEnd(source []byte) int {
+	for end, depth := 0, 0; depth >= 0; {
+		at := rustTokenizer().FindIndex(source[end:])
+		if at == nil {
+			break
+		}
+		token := source[end+at[0]]
+		if end += at[1]; strings.IndexByte("{[(", token) >= 0 {
 			depth++
 		} else if strings.IndexByte("}])", token) >= 0 {
 			depth--
 		}
-		if depth != 0 || token != ';' && (token != '}' || bytes.HasPrefix(source[at[1]:], []byte(";"))) {
-			continue
+		if depth == 0 && (token == ';' || token == '}' && !bytes.HasPrefix(source[end:], []byte(";"))) {
+			return end
 		}
-		items, start = append(items, item{source[start:at[1]], attribute.Match(source[start:at[1]])}), at[1]
 	}
-	return append(items, item{text: source[start:]})
+	return 0
+}
+
+// splitRustTests separates from the other top-level items those that have a test attribute, a private module named for tests,
+// and the calls of a macro that starts with a test.
+func splitRustTests(source []byte) (items []item) {
+	if regexp.MustCompile(`(?m)^#!\[cfg\(test\)\]`).Match(source) {
+		return []item{{source, true}}
+	}
+	starts := rustTest + "|" + rustForTests + `|mod (\w+_)?tests? \{|#\[cfg\(any\([^\]]*\btest\b(?s:.*)` + rustTest
+	for _, macro := range regexp.MustCompile(`(?m)^macro_rules! (\w+) \{[^{]*\{[\s$(]*`+rustTest).FindAllSubmatch(source, -1) {
+		starts += "|" + string(macro[1]) + "!"
+	}
+	isTest := regexp.MustCompile(`(?m)^(` + starts + `)`)
+	for end := rustItemEnd(source); end > 0; end = rustItemEnd(source) {
+		items, source = append(items, item{source[:end], isTest.Match(source[:end])}), source[end:]
+	}
+	return append(items, item{text: source})
 }
 
 // TestOnlyModules returns the paths, without an extension, of the modules in other files that a Rust file has only for its tests.

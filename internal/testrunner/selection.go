@@ -28,6 +28,9 @@ func (s Suite) Isolated() bool { return s.runner.isolated && s.Selectable() }
 // SelectsByTitle reports whether a part of the suite is told by its tests' titles alone, since no unit goes by a file's name.
 func (s Suite) SelectsByTitle() bool { return s.runner.code == ".rs" }
 
+// BuildsByTime reports whether the runner takes a file for unchanged if its time is older than the last build.
+func (s Suite) BuildsByTime() bool { return s.runner.code == ".rs" }
+
 // Code returns a source file without the tests that it holds.
 func (s Suite) Code(name string, source []byte) []byte {
 	if s.KindOf(name) != Manifest || !s.HoldsCode(name) {

@@ -103,8 +103,14 @@ function mocha() {
       if (test.type === "hook") return Object.assign(files.get(name), { status: "failed", message });
       files.get(name).assertionResults.push({ ancestorTitles: test.titlePath().slice(0, -1), title: test.title, status, failureMessages: [message] });
     };
-    return start.apply(this, all).on("pass", note("passed")).on("fail", note("failed")).on("pending", note("skipped"))
-      .on("end", () => fs.writeFileSync(reportFile, JSON.stringify({ testResults: [...files.values()] })));
+    const write = () => fs.writeFileSync(reportFile, JSON.stringify({ testResults: [...files.values()] }));
+    return start.apply(this, all).on("pass", note("passed")).on("fail", note("failed")).on("pending", note("skipped")).on("end", () => {
+      write();
+      process.on("uncaughtExceptionMonitor", (late) => {
+        note("failed")({ type: "hook" }, late);
+        write();
+      });
+    });
   };
 }
 

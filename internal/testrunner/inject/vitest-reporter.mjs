@@ -23,14 +23,23 @@ let runs = 0;
 export default class Reporter {
   path = new URL(`../reports/vitest-${process.pid}-${runs++}.json`, import.meta.url);
 
-  onTestRunEnd(modules) {
-    this.onFinished(modules.map((module) => module.task));
+  onInit({ config }) {
+    this.strict = !config.dangerouslyIgnoreUnhandledErrors;
+  }
+
+  onTestRunEnd(modules, errors) {
+    this.onFinished(modules.map((module) => module.task), errors);
   }
 
   // Projects that share a file give its tests the same names, which are then numbered in this order.
-  onFinished(files = []) {
+  onFinished(files = [], errors = []) {
     const inOrder = [...files].sort((a, b) => (a.projectName ?? "").localeCompare(b.projectName ?? ""));
-    writeFileSync(this.path, JSON.stringify({ testResults: inOrder.map(fileOf) }));
+    const testResults = inOrder.map(fileOf);
+    // An error outside of any test, as in a timer, fails its file.
+    for (const error of this.strict && files.length ? errors : []) {
+      Object.assign(testResults.find(({ name }) => name === error.VITEST_TEST_PATH) ?? testResults[0], { status: "failed", message: text({ errors: [error] }) });
+    }
+    writeFileSync(this.path, JSON.stringify({ testResults }));
   }
 }
 
