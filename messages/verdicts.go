@@ -43,7 +43,7 @@ type TestSummary struct {
 	Missing []string `json:"missing,omitempty"`
 	// Added are tests that the baseline does not have.
 	Added []string `json:"added,omitempty"`
-	// Skipped are such tests that were skipped on a condition, and so are not checked.
+	// Skipped are such tests that were skipped on a condition or that the command leaves out, and so are not checked.
 	Skipped []string `json:"skipped,omitempty"`
 	// Changed are the test and runner files that differ from the baseline's.
 	Changed []string `json:"changed,omitempty"`

@@ -54,7 +54,9 @@ func (w Work) compare(e expected, got testreport.Report, mayFail func(testreport
 		}
 	}
 	for _, t := range e.Tests {
-		if is, ran := now[t.Name]; !t.Whole && t.Outcome != testreport.Skipped && (!ran || is.Outcome == testreport.Skipped) && !failing[t.Unit] {
+		is, ran := now[t.Name]
+		fewer := t.Outcome == testreport.Passed && is.Outcome == testreport.Passed && is.Repeats < t.Repeats
+		if !t.Whole && t.Outcome != testreport.Skipped && (!ran || is.Outcome == testreport.Skipped || fewer) && !failing[t.Unit] {
 			c.missing = append(c.missing, t)
 		}
 	}
@@ -136,6 +138,30 @@ func (c *comparison) excuse(key func(testreport.Test) string) (paired map[string
 		return taken[key(t)] >= 0
 	})
 	return paired
+}
+
+// withoutFailedNewCases is for a run of old tests that the work has kept as they were. A case that the new code gives one of them
+// may need a new fixture, which that run lacks, and has passed in the work's own. A test that has failed only by such cases passes.
+func withoutFailedNewCases(old, tests []testreport.Test) []testreport.Test {
+	before, groups := byName(old), map[string]bool{}
+	for _, t := range old {
+		groups[t.Group] = t.Group != ""
+	}
+	var cases []string
+	tests = slices.DeleteFunc(slices.Clone(tests), func(t testreport.Test) bool {
+		_, isOld := before[t.Name]
+		lacks := t.Outcome == testreport.Failed && !isOld && !t.Literal && groups[t.Group]
+		if lacks {
+			cases = append(cases, t.Name)
+		}
+		return lacks
+	})
+	for i, t := range tests {
+		if t.Outcome == testreport.Failed && t.Message == "" && slices.ContainsFunc(cases, func(name string) bool { return strings.HasPrefix(name, t.Name+"/") }) {
+			tests[i].Outcome = testreport.Passed
+		}
+	}
+	return tests
 }
 
 // byGroup pairs cases whose names differ from run to run. It is for a run with the baseline's own test files.

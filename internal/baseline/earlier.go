@@ -124,7 +124,7 @@ func (j *judgement) runVersion(ctx context.Context, version messages.TestVersion
 	if err = cmp.Or(err, unread); err != nil {
 		return ran{}, err
 	}
-	if run, err := j.runTypeTests(ctx, tree, since.Tests); run.byExit || err != nil {
+	if run, whole, err := j.runShared(ctx, tree, since.Tests); whole || err != nil {
 		return run, err
 	}
 	if units := j.unitsOf(l.Units, version); units != nil && j.suite.Selectable() && !j.suite.SelectsByTitle() {

@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -63,15 +64,13 @@ func (w Work) learn(ctx context.Context, tree string, run ran) (expected, error)
 	if err != nil {
 		return e, err
 	}
-	var modules, tests, configs []snapshot.File
+	var modules, tests []snapshot.File
 	for _, file := range all {
-		switch kind := w.suite.KindOf(file.Path); {
+		switch {
 		case path.Base(file.Path) == testrunner.ModuleFile:
 			modules = append(modules, file)
-		case kind == testrunner.Tests:
+		case w.suite.KindOf(file.Path) == testrunner.Tests:
 			tests = append(tests, file)
-		case kind == testrunner.Config || kind == testrunner.Manifest && !w.suite.HoldsCode(file.Path):
-			configs = append(configs, file)
 		}
 	}
 	units, err := w.units(ctx, modules)
@@ -83,14 +82,10 @@ func (w Work) learn(ctx context.Context, tree string, run ran) (expected, error)
 		finished[unit] = !slices.Contains(failed, unit)
 	}
 	tests = slices.DeleteFunc(tests, func(file snapshot.File) bool { return finished[w.reported(units.Of(file.Path), run.Units)] })
-	contents, err := w.Store.ReadAll(ctx, slices.Concat(tests, configs))
-	if err != nil {
+	contents, err := w.Store.ReadAll(ctx, tests)
+	texts, fixturesSkip, unread := w.settingsAmong(ctx, all)
+	if err = cmp.Or(err, unread); err != nil {
 		return e, err
-	}
-	texts, fixturesSkip := []string{w.Gate.Command}, false
-	for i, config := range contents[len(tests):] {
-		texts = append(texts, string(config))
-		fixturesSkip = fixturesSkip || path.Base(configs[i].Path) == "conftest.py" && testrunner.CanSkip(string(config))
 	}
 	e.StopsEarly = testrunner.StopsEarly(texts...)
 	e.Selects, e.Declared = w.suite.Selects(texts...), map[string][]testrunner.Declared{}
@@ -102,6 +97,20 @@ func (w Work) learn(ctx context.Context, tree string, run ran) (expected, error)
 		}
 	}
 	return e, nil
+}
+
+// settingsAmong returns the command and the texts of the runner's settings, and whether a fixture in those can skip a test.
+func (w Work) settingsAmong(ctx context.Context, files []snapshot.File) (texts []string, fixturesSkip bool, err error) {
+	files = slices.DeleteFunc(slices.Clone(files), func(f snapshot.File) bool {
+		kind := w.suite.KindOf(f.Path)
+		return kind != testrunner.Config && (kind != testrunner.Manifest || w.suite.HoldsCode(f.Path))
+	})
+	contents, err := w.Store.ReadAll(ctx, files)
+	for i, config := range contents {
+		texts = append(texts, string(config))
+		fixturesSkip = fixturesSkip || path.Base(files[i].Path) == "conftest.py" && testrunner.CanSkip(string(config))
+	}
+	return append(texts, w.Gate.Command), fixturesSkip, err
 }
 
 func (w Work) units(ctx context.Context, modules []snapshot.File) (testrunner.Units, error) {

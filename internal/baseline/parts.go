@@ -274,7 +274,7 @@ func (j *judgement) isWritten(w written, t testreport.Test) bool {
 // runOld runs the tree with the baseline's tests. Where units are isolated and only their own files have changed, it runs just
 // those, and takes the others from the work's own run, which had the same files.
 func (j *judgement) runOld(ctx context.Context, e expected, own ran, changed []TestChange) (ran, error) {
-	if run, err := j.runTypeTests(ctx, j.oldTests, changed); run.byExit || err != nil {
+	if run, whole, err := j.runShared(ctx, j.oldTests, changed); whole || err != nil {
 		return run, err
 	}
 	l, err := j.layout(ctx)
@@ -313,18 +313,23 @@ func (j *judgement) runOld(ctx context.Context, e expected, own ran, changed []T
 	return part, nil
 }
 
-// runTypeTests runs the whole command on a tree with old tests, if the changes touch one that tests types.
-func (j *judgement) runTypeTests(ctx context.Context, tree string, changed []TestChange) (ran, error) {
-	typed := slices.DeleteFunc(slices.Clone(changed), func(t TestChange) bool {
-		return t.Kind != testrunner.Tests && t.Kind != testrunner.Support || !slices.Contains([]string{".ts", ".tsx", ".mts", ".cts"}, path.Ext(t.Path))
+// runShared runs the whole command on a tree with old tests, if the changes touch a file whose tests do not fail in its own unit
+// alone: one that tests types, or that exports something to others.
+func (j *judgement) runShared(ctx context.Context, tree string, changed []TestChange) (run ran, whole bool, err error) {
+	var typed bool
+	scripts := slices.DeleteFunc(slices.Clone(changed), func(t TestChange) bool {
+		return t.Kind != testrunner.Tests && t.Kind != testrunner.Support || !testrunner.IsJavaScript(t.Path)
 	})
-	kept, err := j.eachEdit(ctx, Changes{Tests: typed}, func(t TestChange, was, now []byte) bool {
-		return !testrunner.ChecksTypes(t.Path, was) || j.suite.OnlyAddsTests(t.Path, was, now)
+	_, err = j.eachEdit(ctx, Changes{Tests: scripts}, func(t TestChange, was, now []byte) bool {
+		ofTypes := slices.Contains([]string{".ts", ".tsx", ".mts", ".cts"}, path.Ext(t.Path)) && testrunner.ChecksTypes(t.Path, was)
+		if (ofTypes || testrunner.Exports(was)) && !j.suite.OnlyAddsTests(t.Path, was, now) {
+			whole, typed = true, typed || ofTypes
+		}
+		return true
 	})
-	if kept || err != nil {
-		return ran{}, err
+	if whole && err == nil {
+		run, err = j.runOn(ctx, tree, nil, 0)
 	}
-	run, err := j.runOn(ctx, tree, nil, 0)
-	run.byExit = true
-	return run, err
+	run.byExit = typed
+	return run, whole, err
 }

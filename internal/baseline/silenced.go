@@ -120,14 +120,65 @@ func (j *judgement) refuseSilenced(ctx context.Context, e expected, own ran) err
 		others := slices.DeleteFunc(slices.Collect(maps.Keys(names)), func(name string) bool { return names[name] == change.Path })
 		edits = append(edits, testEdit{j.Shown(change.Path), j.reported(change.Path, own.Units), texts[2*i], texts[2*i+1], others})
 	}
+	lost, apart, err := j.unreported(ctx, e, own, changed, texts)
+	if err != nil {
+		return err
+	}
 	if off := silenced(e.Tests, own.Tests, j.lastFailed(), edits); len(off) > 0 {
 		j.Finding.Tests.Missing, j.Finding.Output = cut(namesOf(off)), "" // The output is that of a run which passed.
 		j.fail("a new test must run and pass, and the work has switched off %s", first(off))
 		j.Blocked = changed
+	} else if len(lost) > 0 {
+		j.Finding.Tests.Missing, j.Blocked = cut(namesOf(lost)), changed
+		j.fail("a new test must run and pass, and the runner has not come to %s", first(lost))
 	} else {
-		j.Finding.Tests.Skipped = cut(namesOf(skipped))
+		j.Finding.Tests.Skipped = cut(namesOf(append(skipped, apart...)))
 	}
 	return nil
+}
+
+// unreported returns the new tests that files declare and the run does not name. texts has each file as it was and as it is.
+// Such a test is lost if the runner has come to its unit and left out none before. The command may be meant to keep the others apart.
+func (j *judgement) unreported(ctx context.Context, e expected, own ran, changed []snapshot.Change, texts [][]byte) (lost, apart []testreport.Test, err error) {
+	before, now, anywhere := titles(e.Tests), titles(own.Tests), map[string]bool{}
+	for _, t := range own.Tests {
+		anywhere[t.Title] = true
+	}
+	for i, change := range changed {
+		declared := j.suite.Declared(change.Path, texts[2*i+1])
+		if len(declared) == 0 {
+			continue
+		}
+		l, err := j.layout(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		unit, old := j.reported(l.Of(change.Path), own.Units), j.suite.Written(change.Path, texts[2*i])
+		absent := slices.DeleteFunc(declared, func(t testrunner.Declared) bool {
+			_, listed := now[unit][t.Title]
+			return listed || unit == "" && anywhere[t.Title]
+		})
+		fresh := slices.DeleteFunc(slices.Clone(absent), func(t testrunner.Declared) bool {
+			return slices.ContainsFunc(old, func(o testrunner.Declared) bool { return o.Title == t.Title })
+		})
+		complete := unit != "" && len(fresh) == len(absent) && (len(before[unit]) > 0 || !slices.Contains(e.Units, unit))
+		for _, t := range fresh {
+			if test := (testreport.Test{Name: j.Shown(change.Path) + " " + t.Title}); complete && !t.MaySkip {
+				lost = append(lost, test)
+			} else {
+				apart = append(apart, test)
+			}
+		}
+	}
+	if len(lost) == 0 {
+		return nil, apart, nil
+	}
+	files, err := j.Store.List(ctx, j.Now.Tree)
+	settings, _, unread := j.settingsAmong(ctx, files)
+	if j.suite.Selects(settings...) {
+		lost, apart = nil, append(apart, lost...)
+	}
+	return lost, apart, cmp.Or(err, unread)
 }
 
 // skipNames returns the names that the tree's tests and their helpers give to a skip without a condition, each with its file.

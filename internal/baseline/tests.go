@@ -205,6 +205,12 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 	if err == nil {
 		run.byExit, err = j.onlyExitTells(ctx, run, changed)
 	}
+	if err == nil && !run.passed() {
+		var kept bool
+		if kept, err = j.keepOldTests(ctx, Changes{Tests: changed}); kept {
+			run.Tests = withoutFailedNewCases(e.Tests, run.Tests)
+		}
+	}
 	if err != nil {
 		return old, mine, err
 	}

@@ -155,7 +155,8 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 	doctested, failure := w.doctested(ctx, base, c.All)
 	texts, unread := w.testTexts(ctx, base, c.All)
 	modules, unseen := w.inTestModules(ctx, base, c.All)
-	if err = cmp.Or(err, failure, unread, unseen); err != nil {
+	configs, unnamed := w.namedSettings(ctx, base, c.All)
+	if err = cmp.Or(err, failure, unread, unseen, unnamed); err != nil {
 		return c, err
 	}
 	var manifests []snapshot.File
@@ -170,6 +171,8 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 		switch kind := w.suite.KindOf(change.Path); {
 		case len(inner.Tests) > 0:
 			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, restored, true})
+		case slices.Contains(configs, change.Path):
+			c.Tests = append(c.Tests, TestChange{change, testrunner.Config, change.Old, false})
 		case helpers[change.Path] || slices.Contains(texts, change.Path) || slices.Contains(modules, change.Path):
 			c.Tests = append(c.Tests, TestChange{change, testrunner.Support, change.Old, false})
 		case kind > testrunner.Manifest:

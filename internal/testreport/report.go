@@ -42,6 +42,8 @@ type Test struct {
 	Literal bool    `json:"literal,omitempty"`
 	Outcome Outcome `json:"outcome,omitempty"`
 	Message string  `json:"-"`
+	// Repeats counts the further runners of the command that ran a test of this name, which may be another project's.
+	Repeats int `json:"repeats,omitempty"`
 	// Whole marks no test but its Unit, which failed to build, to load or to finish.
 	Whole bool `json:"whole,omitempty"`
 }
@@ -62,10 +64,17 @@ func Merge(reports ...Report) (all Report) {
 		all.Units = append(all.Units, r.Units...)
 		for _, t := range r.Tests {
 			all.Units = append(all.Units, t.Unit)
-			if i, seen := at[t.Name]; !seen {
+			i, seen := at[t.Name]
+			switch {
+			case !seen:
 				at[t.Name], all.Tests = len(all.Tests), append(all.Tests, t)
-			} else if t.Outcome == Failed || all.Tests[i].Outcome == Skipped {
+			case all.Tests[i].Outcome == Skipped:
 				all.Tests[i] = t
+			case t.Outcome == Failed:
+				t.Repeats = all.Tests[i].Repeats + 1
+				all.Tests[i] = t
+			case t.Outcome == Passed:
+				all.Tests[i].Repeats++
 			}
 		}
 	}

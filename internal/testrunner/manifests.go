@@ -21,17 +21,22 @@ type document = map[string]any
 
 func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
 
-// restoreAt gives now the value that was has at a path, and reports whether that changed it.
-func restoreAt(was, now document, path ...string) bool {
+// restoreAt gives now the value that was has at a path, and reports whether that changed it. A star stands for each key.
+func restoreAt(was, now document, path ...string) (changed bool) {
 	key := path[0]
+	if key == "*" {
+		for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(now)) {
+			changed = key != "*" && restoreAt(was, now, append([]string{key}, path[1:]...)...) || changed
+		}
+		return changed
+	}
 	if len(path) > 1 {
 		inWas, _ := was[key].(document)
 		inNow, isTable := now[key].(document)
 		if !isTable {
 			inNow = document{}
 		}
-		changed := restoreAt(inWas, inNow, path[1:]...)
-		if changed {
+		if changed = restoreAt(inWas, inNow, path[1:]...); changed {
 			now[key] = inNow
 		}
 		return changed

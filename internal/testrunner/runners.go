@@ -53,8 +53,8 @@ const scripts = "{js,jsx,ts,tsx,mjs,cjs,mts,cts}"
 func javaScript(r runner) runner {
 	r.tests = append(r.tests, "**/*.{test,spec}."+scripts, "**/*.{test,spec}-d.ts", "**/__tests__/**/*."+scripts, "**/{test,spec}."+scripts)
 	r.support = words("{test,tests,spec}/** {packages,apps,libs}/*/{test,tests}/** **/{__tests__,__mocks__,__snapshots__,__fixtures__}/** **/*.{snap,snapshot}")
-	r.config = words(`.npmrc babel.config.* .babelrc* setupTests.* {test-setup,test.setup,test-utils}.* jest.config.* jest.setup.* jest-setup.* jest-preset.*
-		{vitest,vite}.config.* vitest.{workspace,projects,setup}.* .mocharc.* mocha.opts node.config.json {turbo,nx}.json`)
+	r.config = words(`.npmrc babel.config.* .babelrc* setupTests.* {test-setup,test.setup,test-utils}.* jest-setup.* jest-preset.*
+		{jest,vitest}.{config,setup,workspace,projects,base,shared,*.config}.* vite.config.* .mocharc.* mocha.opts node.config.json {turbo,nx}.json`)
 	r.manifests = map[string]restorer{"package.json": restorePackageJSON, "tsconfig.json": restoreCheckedFiles}
 	r.helpers = javaScriptHelpers
 	r.helpers.sign += `|expect\(.*\)\.(to|not)`
@@ -80,7 +80,7 @@ func cargo() runner {
 		config:  words(".cargo/config .cargo/config.toml .config/nextest.toml"),
 		manifests: map[string]restorer{
 			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test",
-				"profile.dev.overflow-checks", "profile.dev.debug-assertions"),
+				"profile.*.overflow-checks", "profile.*.debug-assertions"),
 			".rs": restoreInSource(splitRustTests),
 		},
 		parse: testreport.ParseCargo, declared: declaredInRust, selects: `cargo (test|nextest run)\s+\w|\s--\s+\w|--skip|\s-E\b|default-filter`,

@@ -34,6 +34,7 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"vitest", "tsconfig.json", `{}`, `{"include": ["src"]}`, "{}", "src"},
 		{"vitest", "tsconfig.test.json", `{"include": ["test"]}`, `{"include": ["test"], "exclude": ["test/a.ts"]}`, "test", "exclude"},
 		{"pytest", "pyproject.toml", "[project]\nversion='1'\n", "[project]\nversion='2'\n[tool.pytest.ini_options]\naddopts='-k x'\n", "version = '2'", "addopts"},
+		{"cargo", "Cargo.toml", "[profile.release]\noverflow-checks=true\n", "[profile.release]\nlto=true\n[profile.ci]\ndebug-assertions=false\n", "lto = true\noverflow-checks = true", "false"},
 		{"pytest", "setup.cfg", "[tool:pytest]\nold=1\n", "[tool:pytest]\nnew=1\n[metadata]\n", "[metadata]\n\n[tool:pytest]\nold=1", "new"},
 		{"cargo", "lib.rs", "fn a() {}\n#[cfg(test)]\nmod t { const OLD: char = '}'; }\n", "use x::{y};\n#[cfg(test)]\nmod t { fn new<'a>() {} }\nfn b() {}\n", "const OLD: char = '}'; }\n\nfn b() {}", "new"},
 		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\npub fn a() {}\n", "/// ```\n/// b();\n/// ```\nfn b() {}\n/// Text.\n/// ```no_run\n/// old();\n/// ```\n#[inline]\npub const fn a() { 1 }\n",
@@ -98,6 +99,7 @@ func FuzzAnUnchangedManifestIsLeftAlone(f *testing.F) {
 		}
 		for runner := range declaring {
 			suite(runner).Declared("a_test.go", data)
+			suite(runner).SettingsNamedBy("Makefile", data)
 		}
 	})
 }
@@ -150,6 +152,17 @@ func TestTheFilesThatACommandNamesAreSettings(t *testing.T) {
 	}
 	require.Equal(t, Source, SuiteOf(messages.Gate{Tests: "pytest", Command: "rm -f out; cc -c out; pytest"}, "").KindOf("out"))
 	require.Equal(t, Manifest, SuiteOf(messages.Gate{Tests: "pytest", Command: "pytest -c pyproject.toml"}, "").KindOf("pyproject.toml"))
+}
+
+func TestAScriptNamesOnlyTheSettingsAndChecksThatItGivesToARunner(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"package.json", `{"scripts": {"test": "node build.js && mocha --config \"ci/m.json\" src/a.js", "start": "mocha -r other.js"}, "main": "./check.js"}`, "[ci/m.json]"},
+		{"package.json", `{"scripts": {"test": "npm run unit", "unit": "node --import=./env.js --test", "posttest": "node ci/cli-smoke.mjs"}}`, "[ci/cli-smoke.mjs env.js]"},
+		{"Makefile", "-include a.mk b.mk ../c.mk\r\ntest:\r\n\tcc -c a.c; pytest -q \\\r\n\t\t-c ci.ini\r\n\t./e2e.sh\r\n\tsh latest.sh\r\n", "[a.mk b.mk ci.ini e2e.sh]"},
+	} {
+		assert.Equal(t, c.want, fmt.Sprint(suite("mocha").SettingsNamedBy(c.name, []byte(c.text))))
+		assert.Regexp(t, MayNameSettings, c.text)
+	}
 }
 
 func TestATestInAFunctionCountsAsWritten(t *testing.T) {

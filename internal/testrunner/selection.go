@@ -68,6 +68,14 @@ func ChecksTypes(name string, source []byte) bool {
 	return strings.HasSuffix(name, "-d.ts") || regexp.MustCompile(`\b(expectTypeOf|expectType|assertType)[<(]|\b(Expect|Assert|assertEqual)<|@ts-expect-error`).Match(source)
 }
 
+// IsJavaScript reports whether a file is in that language or in TypeScript.
+func IsJavaScript(name string) bool { return matchAny([]string{"**/*." + scripts}, name) }
+
+// Exports reports whether a file of JavaScript has something for others to import.
+func Exports(source []byte) bool {
+	return regexp.MustCompile(`(?m)^\s*(export\b|(module\.)?exports\b)`).Match(source)
+}
+
 // IsProduct reports whether a file that is Source is code that tests could show, and neither prose nor settings.
 func IsProduct(name string) bool {
 	base := strings.ToLower(path.Base(name))
