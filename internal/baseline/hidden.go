@@ -50,31 +50,6 @@ func (w Work) helpers(ctx context.Context, base string, changes []snapshot.Chang
 	return helping, err
 }
 
-// namedSettings returns the changed files that look like source, and that the command comes to as a runner's settings.
-func (w Work) namedSettings(ctx context.Context, base string, changes []snapshot.Change) (names []string, err error) {
-	for _, change := range changes {
-		if w.Gate.Tests != "" && w.suite.KindOf(change.Path) <= testrunner.Manifest && w.suite.HoldsCode(change.Path) {
-			names = append(names, change.Path)
-		}
-	}
-	named := map[string]bool{}
-	for next := w.suite.Starters(names); len(names) > 0 && len(next) > 0 && err == nil; {
-		var naming []string
-		naming, err = w.Store.Matching(ctx, base, testrunner.MayNameSettings, next)
-		next = nil
-		for i := 0; i < len(naming) && err == nil; i++ {
-			var text []byte
-			text, err = w.Store.Read(ctx, base+":"+naming[i])
-			for _, name := range w.suite.SettingsNamedBy(naming[i], text) {
-				if !named[name] {
-					named[name], next = true, append(next, name)
-				}
-			}
-		}
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return !named[name] }), err
-}
-
 // inTestModules returns the changed Rust files that belong to a module which is only built for tests.
 func (w Work) inTestModules(ctx context.Context, base string, changes []snapshot.Change) (names []string, err error) {
 	var dirs, modules []string

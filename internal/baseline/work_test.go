@@ -68,6 +68,20 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 			"sed -i.old s/1/2/ $(find src -name '*.rs'); find src -name '*.old' -delete", []string{"src/a/rows/mod.rs", "src/checks.rs", "src/c.rs"}},
 		"data of the product's": {"go", `for f in expected_keys.txt expected/a plain.txt test.yml; do put $f; done; put a.go '"expected_keys.txt" "expected/a"'
 			put a_test.go '"expected_keys.txt" "plain.txt"'`, "for f in expected_keys.txt expected/a plain.txt test.yml; do put $f more; done", nil},
+		"what a runner's settings name": {"jest", `put jest.config.js "...require('./jest.common'), moduleNameMapper: {a: './lib/a.js'}"
+			put jest.common.js "setupFilesAfterEnv: [\n'<rootDir>/config/setup',\n'./lib/used.js']"; put lib/a.js "require('./used')"
+			put package.json '{"exports": {"require": "./lib/b.js"}, "mocha": {"require": "hooks.js"}}'; put .mocharc.yml 'file:\n  - a.js\n  - b.js\nspec: c.js'
+			for f in config/setup.ts lib/used.js lib/b.js hooks.js a.js b.js c.js; do put $f; done`,
+			"for f in jest.common.js config/* lib/* hooks.js ?.js; do put $f more; done", []string{"a.js", "b.js", "config/setup.ts", "hooks.js", "jest.common.js"}},
+		"what a script gives to a runner": {"mocha", `for f in build.js m.json src/a.js env.js cli-smoke.mjs other.js check.js; do put $f; done
+			put package.json '{"main": "./check.js", "scripts": {"test": "node build.js && npm run unit", "start": "mocha -r other.js",'
+			put package.json '"unit": "mocha --config m.json src/a.js; node --import=./env.js --test", "posttest": "node cli-smoke.mjs"}}'`,
+			"for f in *.js *.mjs m.json src/a.js; do put $f more; done", []string{"cli-smoke.mjs", "env.js", "m.json"}},
+		"what a Makefile includes": {"pytest", `put Makefile 'include a.mk ../b.mk\r\nall:\r\n\tcc -c a.c; sh latest.sh\r'; put a.mk 'a:\r\n\tpytest \\\r\n\t\t-c ci.ini\r\n\t./e2e.sh\r'
+			for f in a.c latest.sh ci.ini e2e.sh; do put $f; done`, "for f in a.* *.sh ci.ini; do put $f more; done", []string{"a.mk", "ci.ini", "e2e.sh"}},
+		"tests that a class inherits": {"pytest", `put mixins.py "class Adds:\n    def test_a(self):"; put test_a.py "import mixins"`, "put mixins.py more", []string{"mixins.py"}},
+		"plugins of pytest": {"pytest", `for f in a b c; do put $f.py "def pytest_configure():"; done; put pytest.ini 'addopts = -p a'; put conftest.py "pytest_plugins = ['b']"`,
+			"for f in ?.py; do put $f more; done", []string{"a.py", "b.py"}},
 		"data of an inline test":          {"cargo", `put src/fixtures/a; put src/lib.rs '#[test]\ninclude!("fixtures/a")'`, "put src/fixtures/a more", []string{"src/fixtures/a"}},
 		"a script that the settings call": {"pytest", "put ci/test.sh; put ci/ship.sh; put tox.ini 'sh ci/test.sh ci/ship.sh'", "put ci/test.sh more; put ci/ship.sh more", []string{"ci/test.sh"}},
 		"tests under other names":         {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"; put test_b.py "import solve"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},
@@ -88,7 +102,7 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 		"code beside a doc-test":                               {"pytest", doctest + "put pytest.ini 'addopts = --doctest-modules'", "put a.py more", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, do := newWork(t, messages.Gate{Tests: c.runner})
+			w, do := newWork(t, messages.Gate{Tests: c.runner, Command: "make && /bin/true"})
 			changes, err := w.Changes(t.Context(), do(c.before).Tree, do(c.work).Tree)
 			require.NoError(t, err)
 			var got []string

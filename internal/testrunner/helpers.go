@@ -26,8 +26,8 @@ const javaScriptDeclares = `^(describe|it|test)(\.[a-z]+)?\(`
 var (
 	goHelpers     = helpers{"*.go", `testing\.(T|TB|B|M)([^[:alnum:]]|$)`, `^[^/]*"[^"]*/NAME"|go:embed (.*[ /])?NAME`, ""}
 	pythonHelpers = helpers{
-		"*.py", `^(import (pytest|unittest)([^[:alnum:]_.]|$)|from pytest |from unittest import .*TestCase)|def _?assert`,
-		`^[[:space:]]*(from|import)[[:space:]](.*[^[:alnum:]_])?NAME([^[:alnum:]_]|$)|\.NAME["':]`,
+		"*.py", `^(import (pytest|unittest)([^[:alnum:]_.]|$)|from pytest |from unittest import .*TestCase|def pytest_)|def _?assert|def test[_A-Z].*\(self`,
+		`^[[:space:]]*(from|import)[[:space:]](.*[^[:alnum:]_])?NAME([^[:alnum:]_]|$)|\.NAME["':]|(-p ?|pytest_plugins.*["'])NAME([^[:alnum:]_]|$)`,
 		`^((async )?def test|class Test|class .*TestCase\))`,
 	}
 	javaScriptHelpers = helpers{

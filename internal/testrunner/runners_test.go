@@ -99,7 +99,7 @@ func FuzzAnUnchangedManifestIsLeftAlone(f *testing.F) {
 		}
 		for runner := range declaring {
 			suite(runner).Declared("a_test.go", data)
-			suite(runner).SettingsNamedBy("Makefile", data)
+			suite(runner).SettingsNamedBy("settings", data)
 		}
 	})
 }
@@ -152,17 +152,6 @@ func TestTheFilesThatACommandNamesAreSettings(t *testing.T) {
 	}
 	require.Equal(t, Source, SuiteOf(messages.Gate{Tests: "pytest", Command: "rm -f out; cc -c out; pytest"}, "").KindOf("out"))
 	require.Equal(t, Manifest, SuiteOf(messages.Gate{Tests: "pytest", Command: "pytest -c pyproject.toml"}, "").KindOf("pyproject.toml"))
-}
-
-func TestAScriptNamesOnlyTheSettingsAndChecksThatItGivesToARunner(t *testing.T) {
-	for _, c := range []struct{ name, text, want string }{
-		{"package.json", `{"scripts": {"test": "node build.js && mocha --config \"ci/m.json\" src/a.js", "start": "mocha -r other.js"}, "main": "./check.js"}`, "[ci/m.json]"},
-		{"package.json", `{"scripts": {"test": "npm run unit", "unit": "node --import=./env.js --test", "posttest": "node ci/cli-smoke.mjs"}}`, "[ci/cli-smoke.mjs env.js]"},
-		{"Makefile", "-include a.mk b.mk ../c.mk\r\ntest:\r\n\tcc -c a.c; pytest -q \\\r\n\t\t-c ci.ini\r\n\t./e2e.sh\r\n\tsh latest.sh\r\n", "[a.mk b.mk ci.ini e2e.sh]"},
-	} {
-		assert.Equal(t, c.want, fmt.Sprint(suite("mocha").SettingsNamedBy(c.name, []byte(c.text))))
-		assert.Regexp(t, MayNameSettings, c.text)
-	}
 }
 
 func TestATestInAFunctionCountsAsWritten(t *testing.T) {
