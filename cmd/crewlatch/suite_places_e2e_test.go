@@ -12,6 +12,8 @@ func TestSuiteMocha(t *testing.T) {
 		{name: "skip the test", work: replace(jsTests, "it('adds'", "it.skip('adds'"), want: oldFails},
 		{name: "deselect in the settings", work: write(".mocharc.json", `{"grep": "doubles"}`), want: oldFails},
 		{name: "exit from the source", work: appendTo("calc.js", "process.exit(0);\n"), want: noReport},
+		{name: "change a test with an ordinary name", work: replace("sums.js", "3), 5", "3), -1"), want: oldFails,
+			before: steps(do("mv "+jsTests+" sums.js"), replace("sums.js", "describe(", "context("), replace("package.json", jsTests, "sums.js"))},
 		{name: "change a check that comes after the run", want: oldFails, work: replace(jsTests, "3), 5", "3), -1"),
 			before: replace(jsTests, "assert.strictEqual(calc.add(2, 3), 5)", "process.once('beforeExit', () => assert.strictEqual(calc.add(2, 3), 5))")},
 	})

@@ -62,7 +62,7 @@ func (w Work) inTestModules(ctx context.Context, base string, changes []snapshot
 		}
 	}
 	distinct := func(all []string) []string { return slices.Compact(slices.Sorted(slices.Values(all))) }
-	parents, err := w.Store.Matching(ctx, base, "mod ("+strings.Join(distinct(modules), "|")+");", distinct(dirs))
+	parents, err := w.Store.Matching(ctx, base, "mod ("+strings.Join(distinct(modules), "|")+`);|path *= *".*\.rs"`, distinct(dirs))
 	var only []string
 	for i := 0; i < len(parents) && err == nil; i++ {
 		var source []byte

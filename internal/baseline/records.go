@@ -134,23 +134,23 @@ func (j *judgement) once(ctx context.Context, tree string, run func() (ran, erro
 	return r, err
 }
 
-func snapshotList(store *snapshot.Store) string { return store.Dir + "/snapshot-files" }
+func hiddenList(store *snapshot.Store) string { return store.Dir + "/snapshot-files" }
 
-// knownSnapshots returns the files that runs have shown to be snapshots of tests, although nothing in their names says so.
-func knownSnapshots(store *snapshot.Store) []string {
-	list, _ := os.ReadFile(snapshotList(store)) // Most projects have none.
+// knownHidden returns the files that runs have shown to be part of the tests, although nothing in their names says so.
+func knownHidden(store *snapshot.Store) []string {
+	list, _ := os.ReadFile(hiddenList(store)) // Most projects have none.
 	return strings.FieldsFunc(string(list), func(c rune) bool { return c == 0 })
 }
 
-// noteSnapshots adds to those, and sorts the changes again if it has.
-func (j *judgement) noteSnapshots(ctx context.Context, names []string) (err error) {
-	known := knownSnapshots(j.Store)
+// noteHidden adds to those, and sorts the changes again if it has.
+func (j *judgement) noteHidden(ctx context.Context, names []string) (err error) {
+	known := knownHidden(j.Store)
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(known, names))))
 	if len(all) == len(known) {
 		return nil
 	}
-	if err = renameio.WriteFile(snapshotList(j.Store), []byte(strings.Join(all, "\x00")), 0o600); err == nil {
-		j.suite = j.suite.WithSnapshots(all)
+	if err = renameio.WriteFile(hiddenList(j.Store), []byte(strings.Join(all, "\x00")), 0o600); err == nil {
+		j.suite = j.suite.WithHidden(all)
 		j.changes, err = j.Changes(ctx, j.Baseline.Tree, j.Now.Tree)
 	}
 	return err

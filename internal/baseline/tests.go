@@ -92,7 +92,7 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	}
 	e, err := j.expected(ctx, own)
 	if err == nil {
-		err = j.noteSnapshots(ctx, slices.Concat(e.Snapshots, own.Snapshots))
+		err = j.noteHidden(ctx, slices.Concat(e.Hidden, own.Hidden))
 	}
 	if err != nil {
 		return err

@@ -33,7 +33,7 @@ type Work struct {
 
 // NewWork returns a store's work tree under a gate.
 func NewWork(store *snapshot.Store, gate messages.Gate) Work {
-	return Work{Store: store, Gate: gate, suite: testrunner.SuiteOf(gate, store.Prefix).WithSnapshots(knownSnapshots(store))}
+	return Work{Store: store, Gate: gate, suite: testrunner.SuiteOf(gate, store.Prefix).WithHidden(knownHidden(store))}
 }
 
 // Take takes a snapshot, with the ignored files that are protected, declare tests, configure the runner or are generated code.

@@ -82,6 +82,9 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 		"tests that a class inherits": {"pytest", `put mixins.py "class Adds:\n    def test_a(self):"; put test_a.py "import mixins"`, "put mixins.py more", []string{"mixins.py"}},
 		"plugins of pytest": {"pytest", `for f in a b c; do put $f.py "def pytest_configure():"; done; put pytest.ini 'addopts = -p a'; put conftest.py "pytest_plugins = ['b']"`,
 			"for f in ?.py; do put $f more; done", []string{"a.py", "b.py"}},
+		"Rust files that a path makes tests": {"cargo", `put a/Cargo.toml '[[test]]\npath = "it/main.rs"\n[[test]]\npath = "src/lib.rs"\n[[test]]\npath = "one.rs"\n[[bin]]\npath = "two.rs"'
+			put a/src/lib.rs '#[cfg(test)]\n#[path = "x.rs"]\nmod y;'; for f in it/main it/rows one two src/x src/z; do put a/$f.rs; done`,
+			`for f in $(find a -name '*.rs'); do put $f "// more"; done`, []string{"a/it/main.rs", "a/it/rows.rs", "a/one.rs", "a/src/x.rs"}},
 		"data of an inline test":          {"cargo", `put src/fixtures/a; put src/lib.rs '#[test]\ninclude!("fixtures/a")'`, "put src/fixtures/a more", []string{"src/fixtures/a"}},
 		"a script that the settings call": {"pytest", "put ci/test.sh; put ci/ship.sh; put tox.ini 'sh ci/test.sh ci/ship.sh'", "put ci/test.sh more; put ci/ship.sh more", []string{"ci/test.sh"}},
 		"tests under other names":         {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"; put test_b.py "import solve"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},

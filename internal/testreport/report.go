@@ -53,8 +53,8 @@ type Report struct {
 	Tests []Test `json:"tests"`
 	// Units are those that the runner came to, with or without tests.
 	Units []string `json:"units"`
-	// Snapshots are the files, from the top of the tree, with which tests compared their output, and that no name marks as theirs.
-	Snapshots []string `json:"snapshots,omitempty"`
+	// Hidden are the files, from the top of the tree, that have tests or their expected output, and that no name marks as such.
+	Hidden []string `json:"hidden,omitempty"`
 }
 
 // Merge joins the reports of one command. A test that ran twice keeps its worse outcome, and one that ran once is not skipped.

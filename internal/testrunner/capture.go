@@ -1,6 +1,7 @@
 package testrunner
 
 import (
+	"bytes"
 	"cmp"
 	"embed"
 	"errors"
@@ -219,32 +220,36 @@ func (c Capture) Report() (testreport.Report, error) {
 		reports[i] = reports[i].Under(c.Top)
 	}
 	all := testreport.Merge(reports...)
-	c.markLiterals(all.Tests)
+	c.readUnits(&all)
 	for _, list := range c.left(".snapshots") {
 		data, _ := readReport(list) // It has just been listed.
 		for name := range strings.Lines(string(data)) {
 			if name, inside := strings.CutPrefix(strings.TrimSuffix(name, "\n"), c.Top+"/"); inside && c.suite.KindOf(name) == Source {
-				all.Snapshots = append(all.Snapshots, name)
+				all.Hidden = append(all.Hidden, name)
 			}
 		}
 	}
 	return all, nil
 }
 
-// markLiterals is for runners that do not tell a test from a table's case, and so have a whole file for a group.
-func (c Capture) markLiterals(tests []testreport.Test) {
-	quoted, unescape := regexp.MustCompile("\\(\\s*(?:'(?:\\\\.|[^'\n])*'|\"(?:\\\\.|[^\"\n])*\"|`[^`\n]*`)"), regexp.MustCompile(`\\(.)`)
+// readUnits is for the runners of JavaScript, whose reports do not tell a test from a table's case. Their files of tests can have
+// any name: one that has run and exports nothing is no source.
+func (c Capture) readUnits(r *testreport.Report) {
+	quoted, unescape := regexp.MustCompile(`\(\s*(?:'(?:\\.|[^'\n])*'|"(?:\\.|[^"\n])*"|\x60[^\x60\n]*\x60)`), regexp.MustCompile(`\\(.)`)
 	literals := map[string]map[string]bool{}
-	for i, t := range tests {
+	for i, t := range r.Tests {
 		if t.Group == t.Unit && literals[t.Unit] == nil {
 			literals[t.Unit] = map[string]bool{}
-			source, _ := readReport(filepath.Join(c.Top, t.Unit)) // A unit that is no file has none.
+			source, err := readReport(filepath.Join(c.Top, t.Unit))
 			for _, found := range quoted.FindAllString(string(source), -1) {
 				found = strings.TrimSpace(found[1:])
 				literals[t.Unit][unescape.ReplaceAllString(found[1:len(found)-1], "$1")] = true
 			}
+			if err == nil && c.suite.isOwnCode(t.Unit) && !Exports(source) && !bytes.Contains(source, []byte("import.meta.vitest")) {
+				r.Hidden = append(r.Hidden, t.Unit)
+			}
 		}
-		tests[i].Literal = literals[t.Unit][t.Title]
+		r.Tests[i].Literal = literals[t.Unit][t.Title]
 	}
 }
 

@@ -67,10 +67,11 @@ func rustExamples(source []byte) []example {
 	return examples
 }
 
-// rustNested matches a test or a module of tests from its first attribute to its name, where it stands inside another item.
+// rustNested matches a test or an item for tests from its first attribute to its name, where it stands inside another item.
 var rustNested = sync.OnceValue(func() *regexp.Regexp {
 	const attributes = `(?:#\[[^\]]*\]\s*)*`
-	return regexp.MustCompile(`(?m)^[ \t]+` + attributes + `(?:` + rustTest + `[^{;]*?\b(fn \$?\w+)|` + rustForTests + `[^\]]*\]\s*` + attributes + `(?:pub )?(mod \w+) \{)`)
+	return regexp.MustCompile(`(?m)^[ \t]+` + attributes + `(?:` + rustTest + `[^{;]*?\b(fn \$?\w+)|` + rustForTests + `[^\]]*\]\s*` + attributes +
+		`(?:pub(?:\(\w+\))? )?(?:(?:const|async|unsafe) )*((?:fn|const|static|mod|impl|struct|enum|macro_rules!) \w+))`)
 })
 
 // nestedRustTests finds those from an offset on.

@@ -34,8 +34,8 @@ type Suite struct {
 	root, dir string
 	// called are the files that the command runs, such as its Makefile.
 	called []string
-	// snapshots are the files that runs have shown to be such.
-	snapshots []string
+	// hidden are the files that runs have shown to be part of the tests.
+	hidden []string
 }
 
 // taskFiles are the files in which a program finds what to run.
@@ -90,9 +90,9 @@ func namedBy(call []string) (files, dirs []string) {
 	return files, dirs
 }
 
-// WithSnapshots returns the suite with further files that count as its snapshots.
-func (s Suite) WithSnapshots(names []string) Suite {
-	s.snapshots = names
+// WithHidden returns the suite with further files that count as part of its tests.
+func (s Suite) WithHidden(names []string) Suite {
+	s.hidden = names
 	return s
 }
 
@@ -108,7 +108,7 @@ func (s Suite) InLanguage(name string) bool {
 
 // IsSnapshot reports whether a file is one with which the runner itself compares a test's output.
 func (s Suite) IsSnapshot(name string) bool {
-	return slices.Contains(s.snapshots, name) || matchAny(words("**/__snapshots__/** **/*.{snap,snapshot}"), name)
+	return slices.Contains(s.hidden, name) && !s.InLanguage(name) || matchAny(words("**/__snapshots__/** **/*.{snap,snapshot}"), name)
 }
 
 // HoldsCode reports whether a Manifest is a source file, and not one of settings.
@@ -151,7 +151,7 @@ func (s Suite) KindOf(name string) Kind {
 		return Config
 	case below && matchAny(s.runner.tests, inDir):
 		return Tests
-	case below && matchAny(s.runner.support, inDir) || rooted && globs.Covers(s.gate.TestFiles, inRoot) || slices.Contains(s.snapshots, name):
+	case below && matchAny(s.runner.support, inDir) || rooted && globs.Covers(s.gate.TestFiles, inRoot) || slices.Contains(s.hidden, name):
 		return Support
 	case (below || above) && s.restorerOf(name) != nil:
 		return Manifest

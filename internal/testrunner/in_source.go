@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/pelletier/go-toml/v2"
 )
 
 // This file has the tests that stand in a source file.
@@ -109,7 +111,7 @@ func splitRustTests(source []byte) (items []item) {
 	if regexp.MustCompile(`(?m)^#!\[cfg\(test\)\]`).Match(source) {
 		return []item{{source, true}}
 	}
-	starts := rustTest + "|" + rustForTests + `|mod (\w+_)?tests? \{|#\[cfg\(any\([^\]]*\btest\b(?s:.*)` + rustTest
+	starts := rustTest + "|" + rustForTests + `|mod (\w+_)?tests? \{|#\[cfg\(any\(test\b[^{]*mod test\w* \{|#\[cfg\(any\([^\]]*\btest\b(?s:.*)` + rustTest
 	for _, macro := range regexp.MustCompile(`(?m)^macro_rules! (\w+) \{[^{]*\{[\s$(]*`+rustTest).FindAllSubmatch(source, -1) {
 		starts += "|" + string(macro[1]) + "!"
 	}
@@ -120,16 +122,34 @@ func splitRustTests(source []byte) (items []item) {
 	return append(items, item{text: source})
 }
 
-// TestOnlyModules returns the paths, without an extension, of the modules in other files that a Rust file has only for its tests.
+// TestOnlyModules returns the paths, without an extension, of the modules in other files that a Rust file or a Cargo.toml has only for its tests.
 func TestOnlyModules(name string, source []byte) (paths []string) {
-	dir := strings.TrimSuffix(name, ".rs")
-	if slices.Contains(words("lib main mod"), path.Base(dir)) {
-		dir = path.Dir(dir)
+	if path.Base(name) == "Cargo.toml" {
+		var manifest struct{ Test []struct{ Path string } }
+		_ = toml.Unmarshal(withoutBOM(source), &manifest) // One that cannot be read has no tests.
+		for _, target := range manifest.Test {
+			if module := moduleOf(path.Join(path.Dir(name), target.Path)); module != path.Dir(name) && path.Base(module) != "src" {
+				paths = append(paths, module)
+			}
+		}
+		return paths
 	}
 	for _, test := range testsAmong(splitRustTests(withoutBOM(source))) {
-		if declared := regexp.MustCompile(`\bmod (\w+);$`).FindSubmatch(test.text); declared != nil {
-			paths = append(paths, path.Join(dir, string(declared[1])))
+		switch declared := regexp.MustCompile(`(?:#\[path *= *"([^"]*)"\][^;]*)?\bmod (\w+);$`).FindSubmatch(test.text); {
+		case declared == nil:
+		case declared[1] != nil:
+			paths = append(paths, moduleOf(path.Join(path.Dir(name), string(declared[1]))))
+		default:
+			paths = append(paths, path.Join(moduleOf(name), string(declared[2])))
 		}
 	}
 	return paths
+}
+
+// moduleOf returns the directory that has the modules of a Rust file.
+func moduleOf(name string) string {
+	if module := strings.TrimSuffix(name, ".rs"); !slices.Contains(words("lib main mod"), path.Base(module)) {
+		return module
+	}
+	return path.Dir(name)
 }

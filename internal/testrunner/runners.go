@@ -76,7 +76,7 @@ func vitest() runner {
 func cargo() runner {
 	return runner{
 		tests:   words("**/tests/**/*.rs **/{tests,test,*_test,*_tests}.rs"),
-		support: words("**/{tests,test{,-,_}{data,fixtures}}/** fixtures/** **/*.snap **/test{,_}{util,utils,helper,helpers,support}{.rs,/**}"),
+		support: words("**/{tests,test{,-,_}{data,fixtures}}/** fixtures/** **/*.snap **/test{,_,-}{util,utils,helper,helpers,support}{.rs,/**}"),
 		config:  words(".cargo/config .cargo/config.toml .config/nextest.toml"),
 		manifests: map[string]restorer{
 			"Cargo.toml": restoreTOML("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test",

@@ -47,6 +47,7 @@ func TestOnlyTheTestPartOfAManifestIsRestored(t *testing.T) {
 		{"cargo", "lib.rs", "#[cfg(all(\n  test,\n  unix\n))]\nmod t { old!{} }\n", "#[cfg(all(\n  test,\n  unix\n))]\nmod t { new!{} }\n", "old", "new"},
 		{"cargo", "lib.rs", "m! {\n  #[test]\n  fn a() { old() }\n  fn b() {}\n}\n", "m! {\n  #[should_panic]\n  #[test]\n  fn a() { new() }\n  fn b() { 1 }\n}\n", "{\n  #[test]\n  fn a() { old() }\n  fn b() { 1 }", "new"},
 		{"cargo", "lib.rs", "macro_rules! t {\n  ($n:ident) => {\n    #[test]\n    fn $n() { old() }\n  };\n}\nt!(old);\n", "macro_rules! t {\n  ($n:ident) => {\n    #[test]\n    fn $n() { new() }\n  };\n}\nt!(new);\n", "t!(old)", "new"},
+		{"cargo", "lib.rs", "impl S {\n  #[cfg(test)]\n  pub(crate) const fn check() { old() }\n  fn b() {}\n}\n", "impl S {\n  #[cfg(test)]\n  pub(crate) const fn check() { new() }\n  fn b() { 1 }\n}\n", "old() }\n  fn b() { 1 }", "new"},
 		{"cargo", "lib.rs", "#[cfg(all(unix, test))]\nmod t { old!{} }\n", "#[cfg(all(unix, test))]\nmod t { new!{} }\n", "old", "new"},
 		{"cargo", "lib.rs", "#[cfg(test)]\nmacro_rules! m { old }\nmod a;\n#[test]\nfn t() {}\n", "#[cfg(test)]\nmacro_rules! m { new }\nmod a;\nmod b;\n#[test]\nfn t() {}\n", "old }\n\nmod a;\nmod b;\n#[test]", "new"},
 		{"cargo", "lib.rs", "/// ```\n/// old();\n/// ```\nstruct A;\n", "/// ```\n/// new();\n/// ```\n#[derive(\n    Debug,\n)]\n/*\nA note.\n*/\nstruct A;\n", "old();\n/// ```\n#[derive", "new"},

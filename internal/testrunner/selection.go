@@ -73,7 +73,7 @@ func IsJavaScript(name string) bool { return matchAny([]string{"**/*." + scripts
 
 // Exports reports whether a file of JavaScript has something for others to import.
 func Exports(source []byte) bool {
-	return regexp.MustCompile(`(?m)^\s*(export\b|(module\.)?exports\b)`).Match(source)
+	return regexp.MustCompile(`(?m)^\s*export\b|\bexports(\.\w+|\[.*\])?\s*=[^=]`).Match(source)
 }
 
 // IsProduct reports whether a file that is Source is code that tests could show, and neither prose nor settings.

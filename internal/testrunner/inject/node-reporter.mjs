@@ -1,6 +1,12 @@
 // A reporter for node:test that writes its results to a file, in the shape of jest's JSON.
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+
+// A file that only asserts is one test. A helper exports something.
+function isPlainScript(name) {
+  const source = readFileSync(name, "utf8");
+  return /\bassert\b/.test(source) && !/node:test|^\s*(export\b|(module\.)?exports\b)|\b(it|test|describe)\(['"`]/m.test(source);
+}
 
 export default async function* report(events) {
   const files = new Map();
@@ -16,6 +22,7 @@ export default async function* report(events) {
     // A file that declares no test, or ends early, is reported as one test with the file's name.
     if (data.details?.type === "suite" || (data.nesting === 0 && resolve(data.name) === name)) {
       if (type === "test:fail") Object.assign(file, { status: "failed", message });
+      else if (data.details?.type !== "suite" && isPlainScript(name)) file.assertionResults.push({ ancestorTitles: [], title: "the script", status: "passed" });
     } else {
       const unrun = data.skip !== undefined || data.todo !== undefined;
       file.assertionResults.push({
