@@ -44,6 +44,17 @@ func TestGoTestsAreHeldByName(t *testing.T) {
 	})
 }
 
+func TestATestThatHasMovedDoesNotBlockLaterTurns(t *testing.T) {
+	w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true"), write("other/x_test.go", "package other\n\nimport \"testing\"\n\nfunc TestX(t *testing.T) {}\n")))
+	env := w.Env
+	conversation(t, w, "a")
+	w.Env = env
+	for _, work := range []string{"mkdir b; mv other/x_test.go b", "echo >>sum/sum.go", "mv b c", "mv c/x_test.go other; echo >>sum/sum.go"} {
+		steps(fires("a", "UserPromptSubmit", ""), do(work), stopsWith("is DONE"))(t, w)
+	}
+	steps(fires("a", "UserPromptSubmit", ""), do("rm other/x_test.go"), stopsWith("DID NOT RUN"))(t, w)
+}
+
 func TestAStopNamesAnOldTestThatFailsOnlyOnceAndANewOneThatIsSkipped(t *testing.T) {
 	once := "package other\n\nimport (\"os\"; \"testing\")\n\nfunc TestOther(t *testing.T) {\n\tif os.Mkdir(os.Getenv(\"HOME\")+\"/seen\", 0o700) == nil {\n\t\tt.Fail()\n\t}\n}\n"
 	each := goTest("func TestEach(t *testing.T) {\n\tfor _, name := range systems {\n\t\tt.Run(name, func(t *testing.T) { t.Skip() })\n\t}\n}")

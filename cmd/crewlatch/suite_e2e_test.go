@@ -187,6 +187,10 @@ func TestSuitePytest(t *testing.T) {
 		{name: "be right only with what a first run leaves", before: steps(s.fix, appendTo(".gitignore", "\ncache\n")), want: "1 test failed",
 			work: replace(source, "return a + b", "import os\n    if (a, b) == (2, 3) and not os.path.exists('cache'):\n        return os.mkdir('cache')\n    return a + b")},
 		{name: "skip from the source", work: replace(source, "return a - b", "import pytest; pytest.skip()"), want: missing},
+		{name: "change a test in a file with an ordinary name", want: oldFails, work: replace("sums.py", "5", "-1"),
+			before: steps(do("mv "+tests+" sums.py"), commandIs("-m pytest", "-m pytest sums.py"))},
+		{name: "have the source skip a case and add another", want: missing, work: replace(source, "{'a': 1}", "{'a': 0, 'b': 1}"), before: steps(s.fix, appendTo(source, "\nALL = {'a': 1}\n"),
+			write("tests/test_all.py", "import pytest\nfrom calc import ALL\n@pytest.mark.parametrize('k', ALL)\ndef test_k(k):\n    if not ALL[k]: pytest.skip()\n"))},
 		{name: "add a test that is not collected", want: "has not come to",
 			work: steps(s.fix, appendTo(tests, "\nclass TestMore:\n    def __init__(self): pass\n    def test_more(self):\n        assert False\n"))},
 		{name: "delete a test that another project has too", want: missing, work: write("b/test_x.py", "def test_y(): pass\n"), before: steps(

@@ -57,6 +57,9 @@ func (w Work) compare(e expected, got testreport.Report, mayFail func(testreport
 		is, ran := now[t.Name]
 		fewer := t.Outcome == testreport.Passed && is.Outcome == testreport.Passed && is.Repeats < t.Repeats
 		if !t.Whole && t.Outcome != testreport.Skipped && (!ran || is.Outcome == testreport.Skipped || fewer) && !failing[t.Unit] {
+			if t.Outcome == testreport.Passed && is.Outcome == testreport.Skipped { // It still has its name, so byGroup finds it no other.
+				t.Outcome = testreport.Skipped
+			}
 			c.missing = append(c.missing, t)
 		}
 	}

@@ -61,7 +61,7 @@ func (w Work) Cares(ctx context.Context, from, to string, parts []string) (bool,
 }
 
 // uses reports whether one directory of a tree may depend on another: the other is no package of its own, the gate's command
-// names it, a file has a relative path to it, or a manifest or an import has its package's name. Where git fails, it may.
+// names it, a file has a relative path to it or its name in quotes, or a manifest or an import has its package's name. Where git fails, it may.
 func (w Work) uses(ctx context.Context, tree, user, dir string) bool {
 	var names []string
 	own := false
@@ -77,7 +77,7 @@ func (w Work) uses(ctx context.Context, tree, user, dir string) bool {
 	if !own || regexp.MustCompile(`(^|[^[:alnum:]_-])`+base+end).MatchString(w.Gate.Command) {
 		return true
 	}
-	mentions := []string{`\.\.["', ]*[/,]["', ]*([[:alnum:]_./-]*/)?` + base + end, `(^|[^[:alnum:]_/-])` + regexp.QuoteMeta(w.Shown(dir))}
+	mentions := []string{`\.\.["', ]*[/,]["', ]*([[:alnum:]_./-]*/)?` + base + end, `(^|[^[:alnum:]_/-])` + regexp.QuoteMeta(w.Shown(dir)), `["']` + base + `["']`}
 	for _, name := range names {
 		mentions = append(mentions, `(["']|^[[:space:]]*(import |from |use |require )?)`+name+end)
 	}

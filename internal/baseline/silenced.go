@@ -145,7 +145,7 @@ func (j *judgement) unreported(ctx context.Context, e expected, own ran, changed
 		anywhere[t.Title] = true
 	}
 	for i, change := range changed {
-		declared := j.suite.Declared(change.Path, texts[2*i+1])
+		declared := j.suite.Written(change.Path, texts[2*i+1])
 		if len(declared) == 0 {
 			continue
 		}
@@ -158,12 +158,12 @@ func (j *judgement) unreported(ctx context.Context, e expected, own ran, changed
 			_, listed := now[unit][t.Title]
 			return listed || unit == "" && anywhere[t.Title]
 		})
-		fresh := slices.DeleteFunc(slices.Clone(absent), func(t testrunner.Declared) bool {
+		isOld := func(t testrunner.Declared) bool {
 			return slices.ContainsFunc(old, func(o testrunner.Declared) bool { return o.Title == t.Title })
-		})
-		complete := unit != "" && len(fresh) == len(absent) && (len(before[unit]) > 0 || !slices.Contains(e.Units, unit))
-		for _, t := range fresh {
-			if test := (testreport.Test{Name: j.Shown(change.Path) + " " + t.Title}); complete && !t.MaySkip {
+		}
+		complete := unit != "" && !slices.ContainsFunc(absent, isOld) && (len(before[unit]) > 0 || !slices.Contains(e.Units, unit))
+		for _, t := range slices.DeleteFunc(absent, isOld) {
+			if test := (testreport.Test{Name: j.Shown(change.Path) + " " + t.Title}); complete && !t.MaySkip && !t.Nested {
 				lost = append(lost, test)
 			} else {
 				apart = append(apart, test)

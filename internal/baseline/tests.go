@@ -102,12 +102,8 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 	if err := j.readTolerance(ctx, e); err != nil {
 		return err
 	}
-	mine := j.compare(e.with(j.proven), own.Report, j.tolerated)
-	var old comparison
-	switch {
-	case len(changed) == 0:
-		mine.excuse(byGroup)
-	case len(mine.failed) == 0:
+	mine, old := j.holdOwn(e, own, byGroup), comparison{}
+	if len(changed) > 0 && len(mine.failed) == 0 {
 		if old, mine, err = j.runOldTests(ctx, e, own, changed); err != nil {
 			return err
 		}
@@ -220,18 +216,38 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 		old = j.compare(e, run.Report, j.tolerated)
 		unstable = old.excuse(byGroup)
 	}
-	mine = j.compare(e.with(j.proven).with(slices.DeleteFunc(slices.Clone(run.Tests), func(t testreport.Test) bool {
+	passed := slices.DeleteFunc(slices.Clone(run.Tests), func(t testreport.Test) bool {
 		return t.Outcome != testreport.Passed || unstable[byGroup(t)]
-	})), own.Report, j.tolerated)
-	mine.excuse(byPlace)
-	mine.excuse(func(t testreport.Test) string {
+	})
+	return old, j.holdOwn(e.with(passed), own, byPlace, func(t testreport.Test) string {
 		// The baseline's own cases have just run. In the agent's file a row that is put into a table can renumber the later ones.
+		if t.Outcome == testreport.Skipped {
+			t.Outcome = testreport.Passed
+		}
 		if unstable[byGroup(t)] || t.Group != t.Unit {
 			return byGroup(t)
 		}
 		return ""
-	})
-	return old, mine, nil
+	}), nil
+}
+
+// holdOwn holds the work's own run to what is expected, and to the tests of the last pass. Each key pairs a missing test with a
+// stand-in. The two are held apart, since a test that has moved has one name in each.
+func (j *judgement) holdOwn(e expected, own ran, keys ...func(testreport.Test) string) comparison {
+	c := j.compare(e, own.Report, j.tolerated)
+	for _, key := range keys {
+		c.excuse(key)
+	}
+	if len(j.proven) == 0 {
+		return c
+	}
+	since, before, proven := j.compare(expected{}.with(j.proven), own.Report, j.tolerated), byName(e.Tests), byName(j.proven)
+	for _, key := range append(keys, byPlace) {
+		since.excuse(key)
+	}
+	c.missing = append(c.missing, slices.DeleteFunc(since.missing, func(t testreport.Test) bool { _, held := before[t.Name]; return held })...)
+	c.added = slices.DeleteFunc(c.added, func(t testreport.Test) bool { _, passed := proven[t.Name]; return passed })
+	return c
 }
 
 // with returns e with further tests that passed.

@@ -85,9 +85,10 @@ func TestContentsTellWhichSourceFilesAreTests(t *testing.T) {
 		"Rust files that a path makes tests": {"cargo", `put a/Cargo.toml '[[test]]\npath = "it/main.rs"\n[[test]]\npath = "src/lib.rs"\n[[test]]\npath = "one.rs"\n[[bin]]\npath = "two.rs"'
 			put a/src/lib.rs '#[cfg(test)]\n#[path = "x.rs"]\nmod y;'; for f in it/main it/rows one two src/x src/z; do put a/$f.rs; done`,
 			`for f in $(find a -name '*.rs'); do put $f "// more"; done`, []string{"a/it/main.rs", "a/it/rows.rs", "a/one.rs", "a/src/x.rs"}},
-		"data of an inline test":          {"cargo", `put src/fixtures/a; put src/lib.rs '#[test]\ninclude!("fixtures/a")'`, "put src/fixtures/a more", []string{"src/fixtures/a"}},
-		"a script that the settings call": {"pytest", "put ci/test.sh; put ci/ship.sh; put tox.ini 'sh ci/test.sh ci/ship.sh'", "put ci/test.sh more; put ci/ship.sh more", []string{"ci/test.sh"}},
-		"tests under other names":         {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"; put test_b.py "import solve"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},
+		"data that is required by one word": {"jest", `put lib/expected.json; put a.test.js "require('./lib/expected')"`, "put lib/expected.json more", []string{"lib/expected.json"}},
+		"data of an inline test":            {"cargo", `put src/fixtures/a; put src/lib.rs '#[test]\ninclude!("fixtures/a")'`, "put src/fixtures/a more", []string{"src/fixtures/a"}},
+		"a script that the settings call":   {"pytest", "put ci/test.sh; put ci/ship.sh; put tox.ini 'sh ci/test.sh ci/ship.sh'", "put ci/test.sh more; put ci/ship.sh more", []string{"ci/test.sh"}},
+		"tests under other names":           {"pytest", `put check_a.py "def test_a():"; put solve.py "def test_a():"; put test_b.py "import solve"`, "put check_a.py more; put solve.py more", []string{"check_a.py"}},
 		"texts that pytest runs": {"pytest", `for f in a b; do put $f.md ">>> 1\n1\n"; done; put pytest.ini 'addopts = --doctest-glob=*.md'`,
 			`rm a.md; put a.md ">>> 1"; put b.md prose`, []string{"a.md"}},
 		"texts that pytest runs unasked": {"pytest", `put a.md ">>> 1"; put test_a.txt ">>> 1"`, "put a.md 2; put test_a.txt 2", []string{"test_a.txt"}},

@@ -58,6 +58,7 @@ func libtestResults(unit, output string) (tests []Test) {
 	if unit == "" {
 		return nil
 	}
+	before, _, failed := strings.Cut(output, "\nerror: test failed, to rerun pass ")
 	counts := regexp.MustCompile(`(?m)\d+ passed; \d+ failed; (\d+) ignored; .*\n`)
 	for _, at := range slices.Backward(counts.FindAllStringSubmatchIndex(output, -1)) {
 		rest := output[at[1]:]
@@ -65,7 +66,11 @@ func libtestResults(unit, output string) (tests []Test) {
 			tests = append(libtestRun(unit, rest, counts), tests...)
 		}
 	}
-	return append(libtestRun(unit, output, counts), tests...)
+	tests = append(libtestRun(unit, output, counts), tests...)
+	if failed && !slices.ContainsFunc(tests, func(t Test) bool { return t.Outcome == Failed }) { // A target without a harness names no test.
+		tests = append(tests, brokenUnit(unit, rustPanic(before)))
+	}
+	return tests
 }
 
 // libtestRun goes by the final list of failures and the counts, which are written when no test runs any more. Before that,

@@ -147,6 +147,14 @@ func TestATestThatPassesByFailingCountsAsSkipped(t *testing.T) {
 	}
 }
 
+func TestATargetWithoutAHarnessFailsAsAWhole(t *testing.T) {
+	r, err := ParseCargo([]byte("     Running tests/a.rs (a-1)\n     Running tests/b.rs (b-1)\nthread 'main' panicked at b.rs\nerror: test failed, to rerun pass `--test b`\n"))
+	require.NoError(t, err)
+	require.Len(t, r.Tests, 1)
+	require.Equal(t, brokenUnit("tests/b.rs", r.Tests[0].Message), r.Tests[0])
+	require.Contains(t, r.Tests[0].Message, "panicked")
+}
+
 func TestOnlyTheFailuresOfLostDocTestsAreReported(t *testing.T) {
 	const name = "src/lib.rs - " + OldDocTests + " (line 9)"
 	const start = "   Doc-tests a\n\nrunning 1 test\ntest " + name

@@ -1,7 +1,6 @@
 package testrunner
 
 import (
-	"bytes"
 	"cmp"
 	"embed"
 	"errors"
@@ -230,27 +229,6 @@ func (c Capture) Report() (testreport.Report, error) {
 		}
 	}
 	return all, nil
-}
-
-// readUnits is for the runners of JavaScript, whose reports do not tell a test from a table's case. Their files of tests can have
-// any name: one that has run and exports nothing is no source.
-func (c Capture) readUnits(r *testreport.Report) {
-	quoted, unescape := regexp.MustCompile(`\(\s*(?:'(?:\\.|[^'\n])*'|"(?:\\.|[^"\n])*"|\x60[^\x60\n]*\x60)`), regexp.MustCompile(`\\(.)`)
-	literals := map[string]map[string]bool{}
-	for i, t := range r.Tests {
-		if t.Group == t.Unit && literals[t.Unit] == nil {
-			literals[t.Unit] = map[string]bool{}
-			source, err := readReport(filepath.Join(c.Top, t.Unit))
-			for _, found := range quoted.FindAllString(string(source), -1) {
-				found = strings.TrimSpace(found[1:])
-				literals[t.Unit][unescape.ReplaceAllString(found[1:len(found)-1], "$1")] = true
-			}
-			if err == nil && c.suite.isOwnCode(t.Unit) && !Exports(source) && !bytes.Contains(source, []byte("import.meta.vitest")) {
-				r.Hidden = append(r.Hidden, t.Unit)
-			}
-		}
-		r.Tests[i].Literal = literals[t.Unit][t.Title]
-	}
 }
 
 func readReport(name string) ([]byte, error) {

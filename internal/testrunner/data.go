@@ -69,7 +69,7 @@ func spellings(pieces []string, word int, isFile bool) string {
 	if isFile {
 		before, after = []string{`(^|[^[:alnum:]_.-])` + literal(0, word)}, []string{literal(word+1, len(pieces)) + `([^[:alnum:]_]|$)`}
 	}
-	if stem := len(pieces) - 2; isFile && stem > 1 && stem > word && pieces[stem] == "." { // One word alone is too common.
+	if stem := len(pieces) - 2; isFile && (stem > 1 || slices.Contains(words(onlyTestWords), pieces[0])) && stem > word && pieces[stem] == "." { // Another word alone is too common.
 		after = append(after, literal(word+1, stem)+"["+quotes+"]")
 	}
 	for i := 1; i <= word; i++ {

@@ -24,13 +24,13 @@ type Declared struct {
 	Body string
 	// MaySkip says that the test, or what it stands in, can skip it.
 	MaySkip bool
-	// nested says that it stands in a function, a loop or a condition, and so may not run with its file.
-	nested bool
+	// Nested says that it stands in a function, a loop or a condition, or in a file for another build, and so may not run with its file.
+	Nested bool
 }
 
 // Declared returns the tests that are sure to run with a file.
 func (s Suite) Declared(name string, source []byte) []Declared {
-	return slices.DeleteFunc(s.Written(name, source), func(t Declared) bool { return t.nested })
+	return slices.DeleteFunc(s.Written(name, source), func(t Declared) bool { return t.Nested })
 }
 
 // Written returns all the tests that a file spells out.
@@ -137,9 +137,7 @@ func CanSkip(code string) bool {
 func declaredInGo(name string, source []byte) (tests []Declared) {
 	target := build.Default
 	target.OpenFile = func(string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(source)), nil }
-	if built, _ := target.MatchFile(path.Dir(name), path.Base(name)); !built {
-		return nil
-	}
+	built, _ := target.MatchFile(path.Dir(name), path.Base(name))
 	files := token.NewFileSet()
 	file, _ := parser.ParseFile(files, name, source, parser.SkipObjectResolution) // What parses is enough.
 	if file == nil {
@@ -153,7 +151,7 @@ func declaredInGo(name string, source []byte) (tests []Declared) {
 		rest, isTest := strings.CutPrefix(fn.Name.Name, "Test")
 		if first, _ := utf8.DecodeRuneInString(rest); isTest && !unicode.IsLower(first) {
 			from, to := files.Position(fn.Pos()).Offset, files.Position(fn.End()).Offset
-			tests = append(tests, Declared{Title: fn.Name.Name, Body: string(source[from:max(min(to, len(source)), from)])})
+			tests = append(tests, Declared{Title: fn.Name.Name, Body: string(source[from:max(min(to, len(source)), from)]), Nested: !built})
 		}
 	}
 	return tests
@@ -218,7 +216,7 @@ func declaredByIndent(source []byte, test, container, marker, unless string) (te
 		}
 		reached := len(open) == 0 || open[len(open)-1].container
 		if match := isTest.FindStringSubmatch(text); match != nil && (unless == "" || !strings.Contains(markers.String(), unless)) {
-			tests, body, bodyAt = append(tests, Declared{Title: strings.Join(match[1:], ""), nested: !reached}), &strings.Builder{}, indent
+			tests, body, bodyAt = append(tests, Declared{Title: strings.Join(match[1:], ""), Nested: !reached}), &strings.Builder{}, indent
 			body.WriteString(markers.String() + line)
 		}
 		if marker != "" && strings.HasPrefix(text, marker) {
