@@ -95,7 +95,7 @@ func (j *judgement) runEarlier(ctx context.Context, e expected, own ran, mine co
 		if covered && !slices.ContainsFunc(changes.Tests, func(t TestChange) bool { return t.Old.Blob == "" }) {
 			continue
 		}
-		run, err := j.runVersion(ctx, version, changes)
+		run, err := j.runVersion(ctx, version, changes, own)
 		if err == nil {
 			run.byExit, err = j.onlyExitTells(ctx, run, changes.Tests)
 		}
@@ -117,8 +117,9 @@ func (j *judgement) runEarlier(ctx context.Context, e expected, own ran, mine co
 	return nil
 }
 
-// runVersion runs a version's own units. Unless they pass, it runs the whole suite, since a test may need those before it.
-func (j *judgement) runVersion(ctx context.Context, version messages.TestVersion, since Changes) (ran, error) {
+// runVersion runs a version's own units. Unless they pass, and the work's own run has their tests, it runs the whole suite:
+// a test may need those before it, or have moved.
+func (j *judgement) runVersion(ctx context.Context, version messages.TestVersion, since Changes, own ran) (ran, error) {
 	tree, err := j.withOldTests(ctx, j.Now.Tree, since)
 	l, unread := j.layout(ctx)
 	if err = cmp.Or(err, unread); err != nil {
@@ -130,7 +131,8 @@ func (j *judgement) runVersion(ctx context.Context, version messages.TestVersion
 	if units := j.unitsOf(l.Units, version); units != nil && j.suite.Selectable() && !j.suite.SelectsByTitle() {
 		part, err := j.runOn(ctx, tree, &testrunner.Selection{Units: units}, 0)
 		part.ExitCode = 0 // A step after the tests, such as a threshold of coverage, is not for a part of them.
-		if err != nil || part.passed() && !slices.ContainsFunc(units, func(unit string) bool { return j.reported(unit, part.Units) == "" }) {
+		kept := len(j.compare(expected{Report: part.Report}, own.Report, j.tolerated).missing) == 0
+		if err != nil || part.passed() && kept && !slices.ContainsFunc(units, func(unit string) bool { return j.reported(unit, part.Units) == "" }) {
 			return part, err
 		}
 	}
@@ -143,7 +145,7 @@ func (w Work) weighEarlier(e expected, own, run ran, mayFail func(testreport.Tes
 	e = expected{Report: e.Report}
 	c = w.compare(e, run.Report, mayFail)
 	passed := slices.DeleteFunc(slices.Clone(run.Tests), func(t testreport.Test) bool { return t.Outcome != testreport.Passed })
-	mine, before := w.compare(e.with(passed), own.Report, mayFail), byName(e.Tests)
+	mine, before := w.compare(expected{}.with(passed), own.Report, mayFail), byName(e.Tests)
 	mine.missing = slices.DeleteFunc(mine.missing, func(t testreport.Test) bool { _, old := before[t.Name]; return old })
 	mine.excuse(byPlace)
 	mine.excuse(byGroup)
