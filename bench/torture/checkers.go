@@ -272,6 +272,11 @@ func checkHealth(e evidence, f *finding) {
 			late := c.Tool == "task_finish" || c.Tool == "task_claim" // These collect the outcome of a step that an earlier call has begun.
 			expected = slices.ContainsFunc(faults[fillDisk], func(x fault) bool { return x.At < c.End && (late || c.Begin < x.Until+messages.ReachTimeout) })
 		}
+		if c.Tool == "land" && e.Pulls && strings.Contains(c.Error, messages.NothingToLand) { // The person may merge a pull request as its landing is cancelled.
+			expected = slices.ContainsFunc(e.Landings, func(l messages.Landing) bool {
+				return l.Status == messages.LandingCancelled && strings.HasSuffix(c.Error, " "+l.Branch)
+			})
+		}
 		if !expected || c.Error == load.NotStarted || c.End-c.Begin >= rig.Patience {
 			f.violated("%s by %s, from %s to %s: %s: %s", c.Tool, c.Agent, c.Begin, c.End, c.Code, c.Error)
 		}

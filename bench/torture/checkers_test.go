@@ -178,7 +178,13 @@ func TestIllHealthIsCaught(t *testing.T) {
 		c.Tool = tool
 		return evidence{History: load.History{Calls: []load.Call{c}}, Faults: full}
 	}
+	merged := func(status messages.LandingStatus) evidence {
+		c := refused(fine, messages.InvalidInput)
+		c.Tool, c.Error = "land", messages.NothingToLand+": main already holds the commit of b"
+		return evidence{History: load.History{Calls: []load.Call{c}, Landings: []messages.Landing{{Branch: "b", Status: status}}}, Pulls: true}
+	}
 	judge(t, "health", histories{
+		"a cancelled landing that a person has merged": merged(messages.LandingCancelled),
 		"a full disk": noRoom("remember", 1),
 		"a finish that collects a full disk's failure": noRoom("task_finish", time.Hour),
 		"a hub that died of a full disk":               {HubLog: append(retry, twoHubs...), Faults: full},
@@ -191,6 +197,7 @@ func TestIllHealthIsCaught(t *testing.T) {
 		"no room before":         noRoom("task_finish", 0),
 		"a retry with room":      {HubLog: retry},
 		"no start with room":     {HubLog: []string{"level=ERROR storage_full"}},
+		"a forgotten landing":    merged(messages.LandingLanded),
 		"a hang":                 called(unknown(at("a", 0, rig.Patience))),
 		"a hub that crashed":     {HubLog: twoHubs},
 		"an error in the log":    {HubLog: []string{"level=ERROR"}},
