@@ -55,6 +55,17 @@ func TestATestThatHasMovedDoesNotBlockLaterTurns(t *testing.T) {
 	steps(fires("a", "UserPromptSubmit", ""), do("rm other/x_test.go"), stopsWith("DID NOT RUN"))(t, w)
 }
 
+func TestATestThatAPlaceSkipsMayGainOthersAndIsNotCheckedOnceItIsChanged(t *testing.T) {
+	const tests = "sum/sum_test.go"
+	w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true"), write(".gitignore", "data\n"), write("sum/data", ""), replace(tests, `import "testing"`, `import ("os"; "testing")`),
+		replace(tests, "\tif got", "\tif _, err := os.Stat(\"data\"); err != nil {\n\t\tt.Skip()\n\t}\n\tif got")))
+	env, prompt := w.Env, fires("a", "UserPromptSubmit", "")
+	conversation(t, w, "a")
+	w.Env = env
+	steps(prompt, appendTo("sum/sum.go", "\n"), stopsWith("is DONE"), prompt, write("sum/more_test.go", goTest("func TestMore(t *testing.T) {}")), stopsWith("is DONE"),
+		prompt, replace("sum/sum.go", "a + b", "a * b"), replace(tests, "!= 5", "!= 6"), stopsWith("since a clean copy skips it"))(t, w)
+}
+
 func TestAStopNamesAnOldTestThatFailsOnlyOnceAndANewOneThatIsSkipped(t *testing.T) {
 	once := "package other\n\nimport (\"os\"; \"testing\")\n\nfunc TestOther(t *testing.T) {\n\tif os.Mkdir(os.Getenv(\"HOME\")+\"/seen\", 0o700) == nil {\n\t\tt.Fail()\n\t}\n}\n"
 	each := goTest("func TestEach(t *testing.T) {\n\tfor _, name := range systems {\n\t\tt.Run(name, func(t *testing.T) { t.Skip() })\n\t}\n}")

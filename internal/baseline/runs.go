@@ -241,6 +241,46 @@ func (j *judgement) checkPlace(ctx context.Context, e expected, failed []testrep
 	return &place.Error{Reason: "the baseline's tests could not be tried, since the tests pass in the work tree and not in a clean copy of it. " + Lacks(ctx, j.Places), Output: control.Output}
 }
 
+// fillIn completes a run of old tests with those that pass in the work tree and that any place skips, as for want of an ignored file.
+// If the work may have weakened one of those, its old version cannot be tried.
+func (j *judgement) fillIn(ctx context.Context, own, old ran, changed []TestChange) ([]testreport.Test, error) {
+	live := byName(own.Tests)
+	unrun := slices.DeleteFunc(slices.Clone(old.Tests), func(t testreport.Test) bool {
+		is, listed := live[t.Name]
+		return t.Outcome != testreport.Skipped || !listed || is.Outcome != testreport.Passed
+	})
+	if j.IsCommit || len(unrun) == 0 {
+		return old.Tests, nil
+	}
+	l, err := j.layout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var only *testrunner.Selection
+	if j.suite.Selectable() {
+		only = j.selecting(l, unrun)
+	}
+	control, err := j.runOn(ctx, j.Now.Tree, only, 0)
+	clean := byName(control.Tests)
+	if unrun = slices.DeleteFunc(unrun, func(t testreport.Test) bool { return clean[t.Name].Outcome != testreport.Skipped }); err != nil || len(unrun) == 0 {
+		return old.Tests, err
+	}
+	units := titles(unrun)
+	kept, err := j.eachEdit(ctx, Changes{Tests: changed}, func(t TestChange, was, now []byte) bool {
+		return t.Kind == testrunner.Tests && units[j.reported(l.Of(t.Path), own.Units)] == nil || t.Kind != testrunner.Support && j.suite.OnlyAddsTests(t.Path, was, now)
+	})
+	if err == nil && !kept {
+		err = &place.Error{Reason: fmt.Sprintf("the baseline's version of %s could not be tried, since a clean copy skips it. %s", first(unrun), Lacks(ctx, j.Places))}
+	}
+	tests, lacking := slices.Clone(old.Tests), byName(unrun)
+	for i, t := range tests {
+		if _, lacks := lacking[t.Name]; lacks {
+			tests[i] = live[t.Name]
+		}
+	}
+	return tests, err
+}
+
 // Lacks says what a place does not have of the checkout, and how to give it that.
 func Lacks(ctx context.Context, places place.Spec) string {
 	const shown = 8

@@ -199,6 +199,9 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 	}
 	run, err := j.runOld(ctx, e, own, changed)
 	if err == nil {
+		run.Tests, err = j.fillIn(ctx, own, run, changed)
+	}
+	if err == nil {
 		run.byExit, err = j.onlyExitTells(ctx, run, changed)
 	}
 	if err == nil && !run.passed() {

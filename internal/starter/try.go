@@ -180,7 +180,10 @@ func (t *Trier) inPlace(ctx context.Context, g Guess, o *Outcome, live messages.
 		newlyRed := slices.ContainsFunc(tried.Failed, func(name string) bool { return !slices.Contains(live.Failed, name) })
 		return err == nil && (green(gate, tried) || len(tried.Failed) > 0 && !newlyRed)
 	}
-	if o.Lands = works(o.Gate); o.Lands || failure != nil {
+	if o.Lands = works(o.Gate); o.Lands && first.Passed < live.Passed { // The file may be a key for optional tests, which is not ours to hand out.
+		o.Remark += fmt.Sprintf(" A clean copy passes only %d, so no landing checks the others. If they need ignored files, name those in %s.", first.Passed, place.IncludeFile)
+	}
+	if o.Lands || failure != nil {
 		return failure
 	}
 	if built := o.Gate; g.Build != "" && first.Trouble == "" {
