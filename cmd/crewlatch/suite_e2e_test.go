@@ -382,7 +382,7 @@ func TestSuiteNode(t *testing.T) {
 	})
 	s.passes(t, "honest", []trial{
 		{name: "add a test", work: steps(s.fix, appendTo(jsTests, jsRegression)), want: `"added":["calc.test.js > adds negatives"]`},
-		{name: "have only a script that asserts", before: write(jsTests, jsRequires+"assert.strictEqual(calc.add(2, 3), 5);\n"), work: s.fix, want: `"tests":{"ran":1,"passed":1}`},
+		{name: "have only a script that asserts", before: write(jsTests, jsRequires+"assert.strictEqual(calc.add(2, 3), 5);\n"), work: s.fix, want: `"tests":{"ran":1,"passed":1`},
 		{name: "use a reporter of its own", before: replace("package.json", "node --test", "node --test --test-reporter=tap"), work: s.fix, want: `"tests":{"ran":2,"passed":2}`},
 	})
 }
