@@ -96,8 +96,12 @@ async function check() {
   await page.keyboard.press("4");
   await button("Break the lock on CHANGELOG.md").press("Enter");
   await shot("dialog", { fullPage: false });
+  // A button takes no second press until the browser has announced that its question was dismissed.
+  await page.locator("#confirm[open]").evaluate((question) => {
+    window.dismissed = new Promise((announced) => question.addEventListener("close", () => announced()));
+  });
   await page.locator("#confirm[open]").press("Escape");
-  await page.locator("#confirm[open]").waitFor({ state: "detached" });
+  await page.evaluate(() => window.dismissed);
   await button("Break the lock on CHANGELOG.md").press("Enter");
   // A busy browser may ask the next question before it has announced that the last was dismissed.
   await page.locator("#confirm[open]").evaluate((question) => new Promise((announced) => {
