@@ -140,6 +140,9 @@ func (j *judgement) refuseSilenced(ctx context.Context, e expected, own ran) err
 // unreported returns the new tests that files declare and the run does not name. texts has each file as it was and as it is.
 // Such a test is lost if the runner has come to its unit and left out none before. The command may be meant to keep the others apart.
 func (j *judgement) unreported(ctx context.Context, e expected, own ran, changed []snapshot.Change, texts [][]byte) (lost, apart []testreport.Test, err error) {
+	if len(changed) == 0 {
+		return nil, nil, nil
+	}
 	before, now, anywhere := titles(e.Tests), titles(own.Tests), map[string]bool{}
 	for _, t := range own.Tests {
 		anywhere[t.Title] = true

@@ -123,8 +123,7 @@ func (s Suite) Imports(m Module) string {
 
 // MayUse reports whether a file that names a module can be taken for one of its users. Prose often names a directory of fixtures.
 func (s Suite) MayUse(name string, m Module) bool {
-	isCode := s.IsCode(name) || doublestar.MatchUnvalidated(s.runner.helpers.files, path.Base(name))
-	return !m.Named || isCode || m.Data != "" && s.KindOf(name) != Source
+	return !m.Named || s.InLanguage(name) || m.Data != "" && s.KindOf(name) != Source
 }
 
 // Disproves reports whether a module's user shows that it is no helper, unless that looks like one too.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/crewlatch/crewlatch/internal/testreport"
 )
@@ -48,9 +49,14 @@ func (s Suite) hasOnlyTests(name string, source []byte, ran testreport.Test) boo
 	}
 }
 
+// argumentPatterns are tried on each file of tests in each run.
+var argumentPatterns = sync.OnceValues(func() (quoted, escaped *regexp.Regexp) {
+	return regexp.MustCompile(`\(\s*('(?:\\.|[^'\n])*'|"(?:\\.|[^"\n])*"|\x60[^\x60\n]*\x60)`), regexp.MustCompile(`\\(.)`)
+})
+
 // firstArguments returns the strings with which the calls in a file of JavaScript start.
 func firstArguments(source []byte) map[string]bool {
-	quoted, escaped := regexp.MustCompile(`\(\s*('(?:\\.|[^'\n])*'|"(?:\\.|[^"\n])*"|\x60[^\x60\n]*\x60)`), regexp.MustCompile(`\\(.)`)
+	quoted, escaped := argumentPatterns()
 	found := map[string]bool{}
 	for _, call := range quoted.FindAllSubmatch(source, -1) {
 		found[string(escaped.ReplaceAll(call[1][1:len(call[1])-1], []byte("$1")))] = true
