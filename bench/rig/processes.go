@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,6 +54,22 @@ func procList(pid int, name string) []string {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name)) // A process that has ended has none.
 	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
 }
+
+// Freeze stops a process, and waits until all of its threads have stopped. On Linux they run on until one of them takes the signal.
+func Freeze(pid int) error {
+	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return Eventually(func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+		return !slices.ContainsFunc(threads, func(name string) bool {
+			status, _ := os.ReadFile(name) // A thread that has ended has none.
+			return awake.Match(status)
+		})
+	})
+}
+
+var awake = regexp.MustCompile(`(?m)^State:\s+[RSD]`)
 
 // Getenv returns a variable that the process started with.
 func (p Process) Getenv(name string) string {

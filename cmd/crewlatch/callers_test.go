@@ -105,7 +105,7 @@ func TestATeamHubKeepsANameForASessionThatHasNotComeBackYet(t *testing.T) {
 	address := listening(t, hub, "127.0.0.1:0")
 	w := joinedThrough(t, hub, address, address)
 	slow := serve(t, w, "a")
-	require.NoError(t, slow.Cmd.Process.Signal(syscall.SIGSTOP))
+	require.NoError(t, rig.Freeze(slow.Cmd.Process.Pid))
 	killHub(t, hub)
 	listening(t, hub, address)
 	assert.Equal(t, "a-2", nameOf(t, serve(t, w, "a")))

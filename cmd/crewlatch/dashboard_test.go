@@ -245,8 +245,7 @@ func TestDashboardOutlivesTheHubAndASuspendedSession(t *testing.T) {
 	for _, words := range []string{token, strings.Repeat(token+" ", 200)} {
 		call[messages.ShellResult](t, busy, "shell_run", messages.ShellRun{Command: "sleep 600 # " + words, Slot: "build", RunInBackground: true})
 	}
-	require.NoError(t, suspended.Cmd.Process.Signal(syscall.SIGSTOP))
-	value[int](t)(syscall.Wait4(suspended.Cmd.Process.Pid, nil, syscall.WUNTRACED, nil)) // Until then some of its threads may run.
+	require.NoError(t, rig.Freeze(suspended.Cmd.Process.Pid))
 	reported := func(s boardState) bool { return s.Agents[0].Report != nil }
 	state := b.until(reported)
 	require.Len(t, state.Agents[0].Report.Jobs, 2)

@@ -106,7 +106,7 @@ func TestHooksLetThroughWhatTheyCannotJudge(t *testing.T) {
 	cli(t, w, 0, "call", "--agent", "other", "mesh_lock", fmt.Sprintf(`{"file_path":%q,"action":"acquire"}`, w.Dir))
 	hookSays(t, w, edit)
 	hub := w.HubPID()
-	require.NoError(t, syscall.Kill(hub, syscall.SIGSTOP))
+	require.NoError(t, rig.Freeze(hub))
 	defer func() { require.NoError(t, syscall.Kill(hub, syscall.SIGCONT)) }()
 	assert.Empty(t, fireHook(t, w, edit))
 }

@@ -126,7 +126,7 @@ func TestACancellationThatWasMissedIsNoticedOnRejoining(t *testing.T) {
 	w := newWorld(t)
 	a := serve(t, w, "a")
 	run, runID := waitForBuild(t, a)
-	require.NoError(t, a.Cmd.Process.Signal(syscall.SIGSTOP))
+	require.NoError(t, rig.Freeze(a.Cmd.Process.Pid))
 	killHub(t, w)
 	cli(t, w, 0, "loop", "cancel", runID)
 	require.NoError(t, a.Cmd.Process.Signal(syscall.SIGCONT))

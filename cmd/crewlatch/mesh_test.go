@@ -171,7 +171,7 @@ func TestBreakerAroundAFrozenHub(t *testing.T) {
 	a := serve(t, w, "alice")
 	hub := w.HubPID()
 	require.NotZero(t, hub)
-	require.NoError(t, syscall.Kill(hub, syscall.SIGSTOP))
+	require.NoError(t, rig.Freeze(hub))
 	t.Cleanup(func() { _ = syscall.Kill(hub, syscall.SIGCONT) })
 	mail := messages.Send{To: "alice", Message: "m"}
 	var sends []*rig.Pending

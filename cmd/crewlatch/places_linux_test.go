@@ -20,13 +20,10 @@ func TestADeadSessionsPlaceStaysTakenUntilItsProcessesHaveEnded(t *testing.T) {
 	all := value[[]rig.Process](t)(w.Processes())
 	gate := all[slices.IndexFunc(all, func(p rig.Process) bool { return p.Args[0] == "cat" })]
 	helpers := slices.DeleteFunc(all, func(p rig.Process) bool { return !p.IsHelper() })
-	signal := func(signal syscall.Signal) {
-		for _, helper := range helpers {
-			_ = helper.Signal(signal) // An idle one may have ended.
-		}
+	for _, helper := range helpers {
+		_ = rig.Freeze(helper.PID) // An idle one may have ended.
+		defer func() { _ = helper.Signal(syscall.SIGCONT) }()
 	}
-	signal(syscall.SIGSTOP)
-	defer signal(syscall.SIGCONT)
 	ann.Kill()
 
 	reached = w.holdGate()

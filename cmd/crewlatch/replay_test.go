@@ -128,7 +128,7 @@ func TestAKillBetweenClaimAndReplyNeverRunsACommandTwice(t *testing.T) {
 		beginKeyed(s, run)
 		awaitFirstRun(t, w)
 		hub := w.HubPID()
-		require.NoError(t, syscall.Kill(hub, syscall.SIGSTOP))
+		require.NoError(t, rig.Freeze(hub))
 		saveInProject(t, w, "go", "")
 		ended := rig.Eventually(func() bool { _, err := os.Stat(filepath.Join(w.Dir, "ended")); return err == nil })
 		s.Kill()

@@ -197,7 +197,7 @@ func TestPausedRepresentativeChangesNothing(t *testing.T) {
 	paused, successor := represent(t, w), represent(t, w)
 	reply := sendMail(t, lead, "representative", "reply")
 	readReplies(t, paused)
-	require.NoError(t, paused.Cmd.Process.Signal(syscall.SIGSTOP))
+	require.NoError(t, rig.Freeze(paused.Cmd.Process.Pid))
 	require.NoError(t, rig.Eventually(func() bool { return bindingStatus(t, successor).Ownership.State == messages.Unowned }))
 	late := paused.Begin("representative_deliver", messages.RepresentativeDeliver{Through: reply.ID}, rig.Meta{})
 	page := readReplies(t, successor)
