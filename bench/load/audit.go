@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -112,6 +113,7 @@ func (c *Crew) auditRepository(h *History) (err error) {
 	}
 	for _, task := range h.Tasks {
 		token, _, _ := strings.Cut(task.Title, " ")
+		token = cmp.Or(task.Source, token) // A session may add tasks too.
 		h.Found[item(kindTask, token)] = append(h.Found[item(kindTask, token)], task.ID)
 	}
 	c.readUncommitted(h)

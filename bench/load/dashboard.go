@@ -35,7 +35,7 @@ type pageTask struct {
 func post[R any](c *Crew, action string, args any) (result R, made Call) {
 	session, life := c.dashboard.await()
 	made = Call{Life: life, Tool: "dashboard " + action, Begin: c.Now()}
-	err := errNotStarted
+	err := c.dashboard.notStarted()
 	if session != nil {
 		var body []byte
 		if body, err = postTo(*c.page.Load(), action, args); err == nil {

@@ -21,7 +21,7 @@ const (
 // NoReply is the code of a call whose session died or hung.
 const NoReply messages.Code = "no_reply"
 
-// NotStarted is the error of a call whose agent got no session under its own name within rig.Patience.
+// NotStarted begins the error of a call whose agent got no session under its own name within rig.Patience.
 const NotStarted = "the session did not start"
 
 // Life is one process of an agent.

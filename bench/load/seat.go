@@ -17,8 +17,6 @@ import (
 // restartPause is the time between attempts to start a session under its own name.
 const restartPause = 20 * time.Millisecond
 
-var errNotStarted = errors.New(NotStarted)
-
 // Seat is an agent or a program, whose process is started again whenever it ends.
 type Seat struct {
 	Name string
@@ -35,6 +33,8 @@ type Seat struct {
 	seated  chan struct{}
 	life    int
 	killed  time.Duration
+	// lastName is the one that the last session to start was given.
+	lastName string
 
 	// What the agent knows outlives its sessions. Each field belongs to one worker.
 	mailbox           mailbox
@@ -150,16 +150,25 @@ func (s *Seat) named(ctx context.Context, session *rig.Session) bool {
 			Me string `json:"my_peer_id"`
 		}](session, "mesh_peers", nil)
 		if messages.CodeOf(err) != messages.HubUnreachable || pause.For(ctx, restartPause) != nil {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.lastName = peers.Me
 			return peers.Me == s.Name
 		}
 	}
+}
+
+func (s *Seat) notStarted() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return fmt.Errorf("%s; the last one was named %q", NotStarted, s.lastName)
 }
 
 // call makes and records one call. A refusal's details are returned as the result.
 func call[R any](s *Seat, tool string, args any, meta rig.Meta) (result R, made Call) {
 	session, life := s.await()
 	made = Call{Life: life, Tool: tool, Begin: s.crew.Now()}
-	err := errNotStarted
+	err := s.notStarted()
 	if session != nil {
 		result, err = rig.Result[R](session.Begin(tool, args, meta))
 	}

@@ -277,8 +277,13 @@ func checkHealth(e evidence, f *finding) {
 				return l.Status == messages.LandingCancelled && strings.HasSuffix(c.Error, " "+l.Branch)
 			})
 		}
-		if !expected || c.Error == load.NotStarted || c.End-c.Begin >= rig.Patience {
+		if !expected || strings.HasPrefix(c.Error, load.NotStarted) || c.End-c.Begin >= rig.Patience {
 			f.violated("%s by %s, from %s to %s: %s: %s", c.Tool, c.Agent, c.Begin, c.End, c.Code, c.Error)
+		}
+	}
+	for _, task := range e.Tasks { // The person merges nothing that fails the gates.
+		if task.Source != "" && (len(faults[fillDisk]) == 0 || !strings.Contains(task.Reason, "could not be tested")) {
+			f.violated("a session has added %s, since %s", task.ID, task.Reason)
 		}
 	}
 	for _, death := range e.Deaths {

@@ -183,7 +183,11 @@ func TestIllHealthIsCaught(t *testing.T) {
 		c.Tool, c.Error = "land", messages.NothingToLand+": main already holds the commit of b"
 		return evidence{History: load.History{Calls: []load.Call{c}, Landings: []messages.Landing{{Branch: "b", Status: status}}}, Pulls: true}
 	}
+	red := func(why string, faults []fault) evidence {
+		return evidence{History: load.History{Tasks: []messages.Task{{Source: "red:1", Reason: "main " + why}}}, Faults: faults}
+	}
 	judge(t, "health", histories{
+		"a merge that a full disk leaves untested":     red("could not be tested", full),
 		"a cancelled landing that a person has merged": merged(messages.LandingCancelled),
 		"a full disk": noRoom("remember", 1),
 		"a finish that collects a full disk's failure": noRoom("task_finish", time.Hour),
@@ -194,6 +198,8 @@ func TestIllHealthIsCaught(t *testing.T) {
 	}, histories{
 		"internal":               called(refused(fine, messages.Internal)),
 		"no room long after":     noRoom("remember", time.Hour),
+		"a merge that fails":     red("fails its gates", full),
+		"an untested merge":      red("could not be tested", nil),
 		"no room before":         noRoom("task_finish", 0),
 		"a retry with room":      {HubLog: retry},
 		"no start with room":     {HubLog: []string{"level=ERROR storage_full"}},

@@ -314,6 +314,9 @@ func (p *Pulls) judgeMerged(ctx context.Context, l messages.Landing, commit stri
 	if ctx.Err() != nil || err == nil && judged.Verdict.Passed {
 		return "", ctx.Err()
 	}
+	if err != nil && messages.AsError(err).Retryable { // It is the hub's trouble, and the next look tries again.
+		return "", err
+	}
 	what, why := "fails its gates", judged.Verdict.Detail
 	if err != nil {
 		what, why = "could not be tested", p.lander.Mask(messages.AsError(err).Message)
