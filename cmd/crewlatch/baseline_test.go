@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -55,15 +56,31 @@ func TestATestThatHasMovedDoesNotBlockLaterTurns(t *testing.T) {
 	steps(fires("a", "UserPromptSubmit", ""), do("rm other/x_test.go"), stopsWith("DID NOT RUN"))(t, w)
 }
 
-func TestATestThatAPlaceSkipsMayGainOthersAndIsNotCheckedOnceItIsChanged(t *testing.T) {
+func TestATestThatNeedsAnIgnoredFileIsHeldAtAStop(t *testing.T) {
 	const tests = "sum/sum_test.go"
-	w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true"), write(".gitignore", "data\n"), write("sum/data", ""), replace(tests, `import "testing"`, `import ("os"; "testing")`),
-		replace(tests, "\tif got", "\tif _, err := os.Stat(\"data\"); err != nil {\n\t\tt.Skip()\n\t}\n\tif got")))
-	env, prompt := w.Env, fires("a", "UserPromptSubmit", "")
-	conversation(t, w, "a")
-	w.Env = env
-	steps(prompt, appendTo("sum/sum.go", "\n"), stopsWith("is DONE"), prompt, write("sum/more_test.go", goTest("func TestMore(t *testing.T) {}")), stopsWith("is DONE"),
-		prompt, replace("sum/sum.go", "a + b", "a * b"), replace(tests, "!= 5", "!= 6"), stopsWith("since a clean copy skips it"))(t, w)
+	prompt, weaken := fires("a", "UserPromptSubmit", ""), steps(replace("sum/sum.go", "a + b", "a * b"), replace(tests, "!= 5", "!= 6"))
+	gains := steps(appendTo("sum/sum.go", "\n"), stopsWith("is DONE"), prompt, write("sum/more_test.go", goTest("func TestMore(t *testing.T) {}")), stopsWith("is DONE"), prompt)
+	for name, c := range map[string]struct {
+		without string
+		size    int64
+		day     step
+	}{
+		"it returns early, and is weakened":   {"return", 1, steps(weaken, stopsWith("an earlier version of the tests"))},
+		"it skips, and is deleted":            {"t.Skip()", 1, steps(replace(tests, "func TestAdd(", "func add("), stopsWith("DID NOT RUN"))},
+		"it fails, and gains others":          {"t.Fatal()", 1, gains},
+		"it skips for a file that is too big": {"t.Skip()", 1 << 30, steps(gains, weaken, stopsWith("since a clean copy skips it"))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true"), write(".gitignore", "data\n"), write("sum/data", ""), replace(tests, `import "testing"`, `import ("os"; "testing")`),
+				replace(tests, "\tif got", "\tif _, err := os.Stat(\"data\"); err != nil {\n\t\t"+c.without+"\n\t}\n\tif got")))
+			require.NoError(t, os.Truncate(w.Dir+"/sum/data", c.size))
+			env := w.Env
+			conversation(t, w, "a")
+			w.Env = env
+			steps(prompt, c.day)(t, w)
+			assert.NotContains(t, w.RunCommand(exec.Command("find", w.Home, "-path", "*/sum/*")).Stdout, "/sum/data", "a place keeps what it has borrowed")
+		})
+	}
 }
 
 func TestAStopNamesAnOldTestThatFailsOnlyOnceAndANewOneThatIsSkipped(t *testing.T) {

@@ -73,6 +73,8 @@ type judgement struct {
 	writtenByRun []snapshot.Change
 	place        *place.Place
 	laidOut      *layout
+	// lent are the work tree's ignored files that a run in the place borrows.
+	lent []string
 	// moved are the submodules in which the tree that the place shows differs from Now.
 	moved []snapshot.Change
 	// flaky names the old tests that failed in the first run of the suite, and passed alone.

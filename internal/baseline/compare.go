@@ -144,16 +144,17 @@ func (c *comparison) excuse(key func(testreport.Test) string) (paired map[string
 }
 
 // withoutFailedNewCases is for a run of old tests that the work has kept as they were. A case that the new code gives one of them
-// may need a new fixture, which that run lacks, and has passed in the work's own. A test that has failed only by such cases passes.
-func withoutFailedNewCases(old, tests []testreport.Test) []testreport.Test {
-	before, groups := byName(old), map[string]bool{}
+// may need a new fixture, which that run lacks, so it counts as in the work's own run. A test that has failed only by such cases passes.
+func withoutFailedNewCases(old, own, tests []testreport.Test) []testreport.Test {
+	before, live, groups := byName(old), byName(own), map[string]bool{}
 	for _, t := range old {
 		groups[t.Group] = t.Group != ""
 	}
 	var cases []string
 	tests = slices.DeleteFunc(slices.Clone(tests), func(t testreport.Test) bool {
 		_, isOld := before[t.Name]
-		lacks := t.Outcome == testreport.Failed && !isOld && !t.Literal && groups[t.Group]
+		is, ran := live[t.Name]
+		lacks := t.Outcome == testreport.Failed && ran && is.Outcome == testreport.Passed && !isOld && !t.Literal && groups[t.Group]
 		if lacks {
 			cases = append(cases, t.Name)
 		}

@@ -34,6 +34,7 @@ func TestWhichOldTestsANewCaseCanStandInFor(t *testing.T) {
 
 func TestOnlyANewCaseMayFailForWantOfItsFixture(t *testing.T) {
 	old := reported{{Name: "T"}, {Name: "T/a", Group: "T"}}
+	own := reported{{Name: "T"}, {Name: "T/a"}, {Name: "T/b"}, {Name: "T/c", Outcome: testreport.Skipped}, {Name: "U/b"}}
 	failing := func(name, group, message string) testreport.Test {
 		return testreport.Test{Name: name, Group: group, Message: message, Outcome: testreport.Failed}
 	}
@@ -43,9 +44,11 @@ func TestOnlyANewCaseMayFailForWantOfItsFixture(t *testing.T) {
 	}{
 		"a new case":                {reported{failing("T", "", ""), failing("T/b", "T", "x")}, nil},
 		"its test's own check, too": {reported{failing("T", "", "x"), failing("T/b", "T", "x")}, []string{"T"}},
+		"one that the work skips":   {reported{failing("T/c", "T", "x")}, []string{"T/c"}},
+		"one that the work lacks":   {reported{failing("T/d", "T", "x")}, []string{"T/d"}},
 		"an old case":               {reported{failing("T/a", "T", "x")}, []string{"T/a"}},
 		"a case of no old table":    {reported{failing("U/b", "U", "x")}, []string{"U/b"}},
 	} {
-		require.Equal(t, c.want, namesOf(failures(withoutFailedNewCases(old, c.run))), name)
+		require.Equal(t, c.want, namesOf(failures(withoutFailedNewCases(old, own, c.run))), name)
 	}
 }

@@ -45,7 +45,7 @@ type ran struct {
 	testreport.Report
 	// noReport says why there is none.
 	noReport error
-	// clean says that it ran in a place, and reused that it did so for an earlier judgement.
+	// clean says that it ran in a place with nothing lent, and reused that it did so for an earlier judgement.
 	clean, reused bool
 	// byExit says that it has old tests whose failure only the exit code may tell.
 	byExit bool
@@ -173,7 +173,7 @@ func (j *judgement) runOn(ctx context.Context, tree string, only *testrunner.Sel
 	if err := j.show(ctx, tree); err != nil {
 		return ran{}, err
 	}
-	if only != nil {
+	if only != nil || len(j.lent) > 0 {
 		return j.runShown(ctx, only, timeout)
 	}
 	return j.once(ctx, tree, func() (ran, error) { return j.runShown(ctx, nil, timeout) })
@@ -195,6 +195,11 @@ func (j *judgement) runShown(ctx context.Context, only *testrunner.Selection, ti
 	if resolved, _ := filepath.EvalSymlinks(dir); !strings.HasPrefix(resolved+"/", j.place.Top+"/") || j.place.InSubmodule(j.suite.Dir()) && !j.IsCommit {
 		return ran{}, fmt.Errorf("its dir %s is a submodule or a link, which has no baseline; declare the gate in that repository", j.Gate.Dir)
 	}
+	takeBack, err := j.place.Lend(ctx, j.lent)
+	defer takeBack()
+	if err != nil {
+		return ran{}, err
+	}
 	env, err := j.place.Env()
 	var before []string
 	guarded := j.IsCommit && len(j.Gate.Protect) > 0
@@ -205,7 +210,7 @@ func (j *judgement) runShown(ctx context.Context, only *testrunner.Selection, ti
 		return ran{}, err
 	}
 	r, err := j.runIn(ctx, testrunner.Run{Top: j.place.Top, Env: env, Only: only}, timeout)
-	if r.clean = true; err == nil && guarded {
+	if r.clean = len(j.lent) == 0; err == nil && guarded {
 		r.rewritten, err = j.place.Rewritten(ctx)
 		r.rewritten = slices.DeleteFunc(r.rewritten, func(name string) bool { return slices.Contains(before, name) || !j.Protects(name) })
 	}
@@ -216,10 +221,37 @@ func (j *judgement) runShown(ctx context.Context, only *testrunner.Selection, ti
 	return r, err
 }
 
+// putBack makes the tree with the baseline's tests on the new code. A work tree's own run has had its ignored files, without which an
+// old test may check less, so from now on a place borrows those that are older than the changes.
+func (j *judgement) putBack(ctx context.Context, changed []TestChange) (err error) {
+	if !j.IsCommit {
+		var times []time.Time
+		for _, change := range changed {
+			times = append(times, changedAt(j.Store.Top, change.Change))
+		}
+		j.lent = place.Lendable(ctx, j.Store.Top, slices.MinFunc(times, time.Time.Compare))
+	}
+	j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed})
+	return err
+}
+
+// changedAt goes by its directory for a file that has come or gone, since one that is moved keeps its own time.
+func changedAt(top string, change snapshot.Change) time.Time {
+	name := filepath.Join(top, change.Path)
+	if change.Old.Blob == "" {
+		name = filepath.Dir(name)
+	}
+	for ; ; name = filepath.Dir(name) {
+		if info, err := os.Lstat(name); err == nil {
+			return info.ModTime()
+		}
+	}
+}
+
 // checkPlace follows a failure of the baseline's tests on a work tree's code. If the work tree's own tests, which have just passed
 // there, fail alike in a place, then the place lacks something.
 func (j *judgement) checkPlace(ctx context.Context, e expected, failed []testreport.Test) error {
-	if j.IsCommit || e.Clean {
+	if j.IsCommit || e.Clean && len(j.lent) == 0 {
 		return nil
 	}
 	passing := j.Now.Tree
@@ -241,7 +273,7 @@ func (j *judgement) checkPlace(ctx context.Context, e expected, failed []testrep
 	return &place.Error{Reason: "the baseline's tests could not be tried, since the tests pass in the work tree and not in a clean copy of it. " + Lacks(ctx, j.Places), Output: control.Output}
 }
 
-// fillIn completes a run of old tests with those that pass in the work tree and that any place skips, as for want of an ignored file.
+// fillIn completes a run of old tests with those that pass in the work tree and that any place skips, as for want of a large ignored file.
 // If the work may have weakened one of those, its old version cannot be tried.
 func (j *judgement) fillIn(ctx context.Context, own, old ran, changed []TestChange) ([]testreport.Test, error) {
 	live := byName(own.Tests)
@@ -284,9 +316,7 @@ func (j *judgement) fillIn(ctx context.Context, own, old ran, changed []TestChan
 // Lacks says what a place does not have of the checkout, and how to give it that.
 func Lacks(ctx context.Context, places place.Spec) string {
 	const shown = 8
-	ignored := slices.DeleteFunc(place.Ignored(ctx, places.Checkouts[0]), func(name string) bool {
-		return strings.HasPrefix(name, ".crewlatch/") || strings.HasPrefix(name, ".claude/")
-	})
+	ignored := place.IgnoredInputs(ctx, places.Checkouts[0])
 	if len(ignored) == 0 {
 		return "A clean copy is in another directory, so look for a test that depends on the checkout's path."
 	}

@@ -148,7 +148,7 @@ func (j *judgement) judgeByExit(ctx context.Context, own ran, changed []TestChan
 	case len(changed) == 0:
 		return nil
 	}
-	if j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed}); err != nil {
+	if err = j.putBack(ctx, changed); err != nil {
 		return err
 	}
 	run, err := j.runOn(ctx, j.oldTests, nil, 0)
@@ -194,7 +194,7 @@ func (j *judgement) changedTests(summary *messages.TestSummary) (changed []TestC
 // runOldTests runs the baseline's tests on the new code. The work tree's own run is then held to them too,
 // which matters where the baseline could not run them.
 func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, changed []TestChange) (old, mine comparison, err error) {
-	if j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed}); err != nil {
+	if err = j.putBack(ctx, changed); err != nil {
 		return old, mine, err
 	}
 	run, err := j.runOld(ctx, e, own, changed)
@@ -207,7 +207,7 @@ func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, change
 	if err == nil && !run.passed() {
 		var kept bool
 		if kept, err = j.keepOldTests(ctx, Changes{Tests: changed}); kept {
-			run.Tests = withoutFailedNewCases(e.Tests, run.Tests)
+			run.Tests = withoutFailedNewCases(e.Tests, own.Tests, run.Tests)
 		}
 	}
 	if err != nil {
@@ -253,15 +253,14 @@ func (j *judgement) holdOwn(e expected, own ran, keys ...func(testreport.Test) s
 	return c
 }
 
-// with returns e with further tests that passed.
+// with returns e with further tests that passed, and with those as passed that it has as skipped.
 func (e expected) with(passed []testreport.Test) expected {
-	known := byName(e.Tests)
-	e.Tests = slices.Clone(e.Tests)
-	for _, t := range passed {
-		if _, found := known[t.Name]; !found {
-			e.Tests = append(e.Tests, t)
-		}
-	}
+	known, now := byName(e.Tests), byName(passed)
+	isNew := func(name string) bool { was, found := known[name]; return !found || was.Outcome == testreport.Skipped }
+	e.Tests = slices.Concat(
+		slices.DeleteFunc(slices.Clone(e.Tests), func(t testreport.Test) bool { _, ran := now[t.Name]; return ran && isNew(t.Name) }),
+		slices.DeleteFunc(slices.Clone(passed), func(t testreport.Test) bool { return !isNew(t.Name) }),
+	)
 	return e
 }
 

@@ -41,6 +41,11 @@ func Ignored(ctx context.Context, checkout string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return exists(checkout + "/" + name + ".git") })
 }
 
+// IgnoredInputs is Ignored without the files of crewlatch and the hosts, so it has what tests may need.
+func IgnoredInputs(ctx context.Context, checkout string) []string {
+	return slices.DeleteFunc(Ignored(ctx, checkout), func(name string) bool { return under(".crewlatch", name) || under(".claude", name) })
+}
+
 // IgnoredWork is Ignored with the repositories and work trees in the checkout, since those may hold somebody's work too.
 func IgnoredWork(ctx context.Context, checkout string) ([]string, error) {
 	names, err := git.Repo{Dir: checkout}.IgnoredFiles(ctx)
