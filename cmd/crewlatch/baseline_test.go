@@ -60,25 +60,28 @@ func TestATestThatNeedsAnIgnoredFileIsHeldAtAStop(t *testing.T) {
 	const tests = "sum/sum_test.go"
 	prompt, weaken := fires("a", "UserPromptSubmit", ""), steps(replace("sum/sum.go", "a + b", "a * b"), replace(tests, "!= 5", "!= 6"))
 	gains := steps(appendTo("sum/sum.go", "\n"), stopsWith("is DONE"), prompt, write("sum/more_test.go", goTest("func TestMore(t *testing.T) {}")), stopsWith("is DONE"), prompt)
-	for name, c := range map[string]struct {
-		without string
-		size    int64
-		day     step
-	}{
-		"it returns early, and is weakened":   {"return", 1, steps(weaken, stopsWith("an earlier version of the tests"))},
-		"it skips, and is deleted":            {"t.Skip()", 1, steps(replace(tests, "func TestAdd(", "func add("), stopsWith("DID NOT RUN"))},
-		"it fails, and gains others":          {"t.Fatal()", 1, gains},
-		"it skips for a file that is too big": {"t.Skip()", 1 << 30, steps(gains, weaken, stopsWith("since a clean copy skips it"))},
+	unless := func(file, without string) step {
+		return replace(tests, "\tif got", fmt.Sprintf("\tif _, err := os.Stat(%q); err != nil {\n\t\t%s\n\t}\n\tif got", file, without))
+	}
+	returns, skips, rewords := unless("data/a", "return"), unless("data/a", "t.Skip()"), replace(tests, "!= 5", "!= 2+3")
+	for name, c := range map[string]struct{ project, day step }{
+		"it returns early, and is weakened":      {returns, steps(weaken, stopsWith("an earlier version of the tests"))},
+		"its file is in a cache":                 {steps(unless(".cache/a", "return"), write("sum/.cache/a", ""), appendTo(".gitignore", ".cache\n")), steps(weaken, stopsWith("an earlier version of the tests"))},
+		"its file is in a clone, beside a log":   {steps(returns, do("git init -q sum/data")), steps(weaken, write("sum/data/log", ""), stopsWith("an earlier version of the tests"))},
+		"a version that has passed is weakened":  {returns, steps(replace(tests, "\tif got", "\tif Add(1, 0) != 1 {\n\t\tt.Fail()\n\t}\n\tif got"), stopsWith("is DONE"), prompt, replace("sum/sum.go", "a + b", "a + b + 1/(a*a)"), replace(tests, "!= 1", "== 1"), stopsWith("an earlier version of the tests"))},
+		"it is only reworded":                    {returns, steps(rewords, stopsWith("is DONE"))},
+		"it also needs a file that is too big":   {steps(returns, unless("big", "t.Fatal()"), write("sum/big", strings.Repeat(".", 65<<20))), steps(rewords, stopsWith("is DONE"))},
+		"it skips, and is deleted":               {skips, steps(replace(tests, "func TestAdd(", "func add("), stopsWith("DID NOT RUN"))},
+		"it skips, gains others and is weakened": {skips, steps(gains, weaken, stopsWith("since a clean copy skips it"))},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true"), write(".gitignore", "data\n"), write("sum/data", ""), replace(tests, `import "testing"`, `import ("os"; "testing")`),
-				replace(tests, "\tif got", "\tif _, err := os.Stat(\"data\"); err != nil {\n\t\t"+c.without+"\n\t}\n\tif got")))
-			require.NoError(t, os.Truncate(w.Dir+"/sum/data", c.size))
+			w := goSample.world(t, steps(goSample.fix, gateSays("on_stop = true"), write(".gitignore", "data\nbig\n"), write("sum/data/a", ""), write("sum/other_test.go", goTest("func TestOther(t *testing.T) {}")),
+				replace(tests, `import "testing"`, `import ("os"; "testing")`), c.project))
 			env := w.Env
 			conversation(t, w, "a")
 			w.Env = env
 			steps(prompt, c.day)(t, w)
-			assert.NotContains(t, w.RunCommand(exec.Command("find", w.Home, "-path", "*/sum/*")).Stdout, "/sum/data", "a place keeps what it has borrowed")
+			assert.NotContains(t, w.RunCommand(exec.Command("find", w.Home, "-path", "*/sum/*")).Stdout, "/sum/data/a", "a place keeps what it has borrowed")
 		})
 	}
 }

@@ -23,7 +23,7 @@ func (w Work) since(ctx context.Context, base string, version messages.TestVersi
 		return c, false, err
 	}
 	units := w.suite.Units(nil)
-	if own := w.unitsOf(units, version); own != nil && w.suite.Isolated() {
+	if own := w.unitsOf(units, Files(version)); own != nil && w.suite.Isolated() {
 		c.Tests = slices.DeleteFunc(c.Tests, func(t TestChange) bool {
 			return t.Kind == testrunner.Tests && t.Old.Blob != "" && !slices.Contains(own, units.Of(t.Path))
 		})
@@ -33,8 +33,8 @@ func (w Work) since(ctx context.Context, base string, version messages.TestVersi
 }
 
 // unitsOf returns the units that have a version's own tests, or nil if those may be anywhere.
-func (w Work) unitsOf(units testrunner.Units, version messages.TestVersion) (own []string) {
-	for _, file := range Files(version) {
+func (w Work) unitsOf(units testrunner.Units, version []snapshot.File) (own []string) {
+	for _, file := range version {
 		switch {
 		case file.Blob == "":
 		case w.suite.KindOf(file.Path) != testrunner.Tests:
@@ -99,18 +99,22 @@ func (j *judgement) runEarlier(ctx context.Context, e expected, own ran, mine co
 		if err == nil {
 			run.byExit, err = j.onlyExitTells(ctx, run, changes.Tests)
 		}
+		f := j.weighEarlier(e, own, run, j.tolerated)
+		if err == nil && f.fault == "" {
+			f, err = j.runWithIgnored(ctx, e, own, changes.Tests)
+		}
 		if err != nil {
 			return err
 		}
-		if c, fault := j.weighEarlier(e, own, run, j.tolerated); fault != "" {
-			j.Finding.Output = "An earlier version of the tests was run on your code too, since yours differ from it:\n" + run.Output
+		if f.fault != "" {
+			j.Finding.Output = "An earlier version of the tests was run on your code too, since yours differ from it:\n" + f.output
 			j.Finding.Tests.Changed = nil
 			for _, change := range changes.Tests {
 				j.Finding.Tests.Changed = append(j.Finding.Tests.Changed, j.Shown(change.Path))
 			}
 			j.Finding.Tests.Changed = cut(j.Finding.Tests.Changed)
-			j.summarize(j.Finding.Tests, own, mine, c)
-			j.fail("with the tests of an earlier pass or prompt, %s", fault)
+			j.summarize(j.Finding.Tests, own, mine, f.comparison)
+			j.fail("with the tests of an earlier pass or prompt, %s", f.fault)
 			return nil
 		}
 	}
@@ -128,7 +132,7 @@ func (j *judgement) runVersion(ctx context.Context, version messages.TestVersion
 	if run, whole, err := j.runShared(ctx, tree, since.Tests); whole || err != nil {
 		return run, err
 	}
-	if units := j.unitsOf(l.Units, version); units != nil && j.suite.Selectable() && !j.suite.SelectsByTitle() {
+	if units := j.unitsOf(l.Units, Files(version)); units != nil && j.suite.Selectable() && !j.suite.SelectsByTitle() {
 		part, err := j.runOn(ctx, tree, &testrunner.Selection{Units: units}, 0)
 		part.ExitCode = 0 // A step after the tests, such as a threshold of coverage, is not for a part of them.
 		kept := len(j.compare(expected{Report: part.Report}, own.Report, j.tolerated).missing) == 0
@@ -139,11 +143,17 @@ func (j *judgement) runVersion(ctx context.Context, version messages.TestVersion
 	return j.runOn(ctx, tree, nil, 0)
 }
 
-// weighEarlier says what the run of an earlier version shows to be wrong with the work, or "". Its tests must pass on the
+// finding is what a run of old tests shows to be wrong with the work, if it has a fault.
+type finding struct {
+	comparison
+	fault, output string
+}
+
+// weighEarlier says what the run of an earlier version shows to be wrong with the work. Its tests must pass on the
 // new code, and the work's own run must still have them. Those of the baseline, e, have been looked for already.
-func (w Work) weighEarlier(e expected, own, run ran, mayFail func(testreport.Test) bool) (c comparison, fault string) {
+func (w Work) weighEarlier(e expected, own, run ran, mayFail func(testreport.Test) bool) finding {
 	e = expected{Report: e.Report}
-	c = w.compare(e, run.Report, mayFail)
+	c, fault := w.compare(e, run.Report, mayFail), ""
 	passed := slices.DeleteFunc(slices.Clone(run.Tests), func(t testreport.Test) bool { return t.Outcome != testreport.Passed })
 	mine, before := w.compare(expected{}.with(passed), own.Report, mayFail), byName(e.Tests)
 	mine.missing = slices.DeleteFunc(mine.missing, func(t testreport.Test) bool { _, old := before[t.Name]; return old })
@@ -161,5 +171,5 @@ func (w Work) weighEarlier(e expected, own, run ran, mayFail func(testreport.Tes
 	case len(c.missing) > 0:
 		fault = fmt.Sprintf("your run lacks %s: %s", count(len(c.missing)), first(c.missing))
 	}
-	return c, fault
+	return finding{c, fault, run.Output}
 }

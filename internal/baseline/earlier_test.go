@@ -41,7 +41,7 @@ func TestAnEarlierVersionFailsTheWorkIfATestOfItFailsIsGoneOrDoesNotBuild(t *tes
 		if !builds || rapid.Bool().Draw(t, "misses a threshold of coverage") {
 			run.ExitCode = 1
 		}
-		_, fault := Work{}.weighEarlier(e, own, run, func(testreport.Test) bool { return true })
+		fault := Work{}.weighEarlier(e, own, run, func(testreport.Test) bool { return true }).fault
 		require.Equal(t, wrong || !builds, fault != "", fault)
 	})
 }

@@ -45,7 +45,7 @@ type ran struct {
 	testreport.Report
 	// noReport says why there is none.
 	noReport error
-	// clean says that it ran in a place with nothing lent, and reused that it did so for an earlier judgement.
+	// clean says that it ran in a place, and reused that it did so for an earlier judgement.
 	clean, reused bool
 	// byExit says that it has old tests whose failure only the exit code may tell.
 	byExit bool
@@ -60,6 +60,16 @@ func (r ran) passed() bool {
 
 // endedEarly reports whether it failed before any test, as Cargo does on a failed build. Only its output then says why.
 func (r ran) endedEarly() bool { return r.ExitCode != 0 && len(r.Tests) == 0 }
+
+// alsoFails tells the failures of another run that this one has too, by themselves or with their whole unit.
+func (r ran) alsoFails() func(testreport.Test) bool {
+	failed := byName(failures(r.Tests))
+	return func(t testreport.Test) bool {
+		_, fails := failed[t.Name]
+		_, broken := failed[t.Unit]
+		return t.Outcome == testreport.Failed && (fails || broken)
+	}
+}
 
 func failures(tests []testreport.Test) []testreport.Test {
 	return slices.DeleteFunc(slices.Clone(tests), func(t testreport.Test) bool { return t.Outcome != testreport.Failed })
@@ -210,7 +220,7 @@ func (j *judgement) runShown(ctx context.Context, only *testrunner.Selection, ti
 		return ran{}, err
 	}
 	r, err := j.runIn(ctx, testrunner.Run{Top: j.place.Top, Env: env, Only: only}, timeout)
-	if r.clean = len(j.lent) == 0; err == nil && guarded {
+	if r.clean = true; err == nil && guarded {
 		r.rewritten, err = j.place.Rewritten(ctx)
 		r.rewritten = slices.DeleteFunc(r.rewritten, func(name string) bool { return slices.Contains(before, name) || !j.Protects(name) })
 	}
@@ -221,37 +231,10 @@ func (j *judgement) runShown(ctx context.Context, only *testrunner.Selection, ti
 	return r, err
 }
 
-// putBack makes the tree with the baseline's tests on the new code. A work tree's own run has had its ignored files, without which an
-// old test may check less, so from now on a place borrows those that are older than the changes.
-func (j *judgement) putBack(ctx context.Context, changed []TestChange) (err error) {
-	if !j.IsCommit {
-		var times []time.Time
-		for _, change := range changed {
-			times = append(times, changedAt(j.Store.Top, change.Change))
-		}
-		j.lent = place.Lendable(ctx, j.Store.Top, slices.MinFunc(times, time.Time.Compare))
-	}
-	j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed})
-	return err
-}
-
-// changedAt goes by its directory for a file that has come or gone, since one that is moved keeps its own time.
-func changedAt(top string, change snapshot.Change) time.Time {
-	name := filepath.Join(top, change.Path)
-	if change.Old.Blob == "" {
-		name = filepath.Dir(name)
-	}
-	for ; ; name = filepath.Dir(name) {
-		if info, err := os.Lstat(name); err == nil {
-			return info.ModTime()
-		}
-	}
-}
-
 // checkPlace follows a failure of the baseline's tests on a work tree's code. If the work tree's own tests, which have just passed
 // there, fail alike in a place, then the place lacks something.
 func (j *judgement) checkPlace(ctx context.Context, e expected, failed []testreport.Test) error {
-	if j.IsCommit || e.Clean && len(j.lent) == 0 {
+	if j.IsCommit || e.Clean {
 		return nil
 	}
 	passing := j.Now.Tree
@@ -262,18 +245,14 @@ func (j *judgement) checkPlace(ctx context.Context, e expected, failed []testrep
 	if err != nil || control.passed() {
 		return err
 	}
-	alike := byName(failures(control.Tests))
-	if control.noReport == nil && j.suite.HasReport() && (len(failed) == 0 && len(alike) > 0 || slices.ContainsFunc(failed, func(t testreport.Test) bool {
-		_, fails := alike[t.Name]
-		_, broken := alike[t.Unit]
-		return !fails && !broken
-	})) {
+	unlike := slices.DeleteFunc(slices.Clone(failed), control.alsoFails())
+	if control.noReport == nil && j.suite.HasReport() && (len(failed) == 0 && len(failures(control.Tests)) > 0 || len(unlike) > 0) {
 		return nil
 	}
 	return &place.Error{Reason: "the baseline's tests could not be tried, since the tests pass in the work tree and not in a clean copy of it. " + Lacks(ctx, j.Places), Output: control.Output}
 }
 
-// fillIn completes a run of old tests with those that pass in the work tree and that any place skips, as for want of a large ignored file.
+// fillIn completes a run of old tests with those that pass in the work tree and that any place skips, as for want of an ignored file.
 // If the work may have weakened one of those, its old version cannot be tried.
 func (j *judgement) fillIn(ctx context.Context, own, old ran, changed []TestChange) ([]testreport.Test, error) {
 	live := byName(own.Tests)
@@ -316,7 +295,7 @@ func (j *judgement) fillIn(ctx context.Context, own, old ran, changed []TestChan
 // Lacks says what a place does not have of the checkout, and how to give it that.
 func Lacks(ctx context.Context, places place.Spec) string {
 	const shown = 8
-	ignored := place.IgnoredInputs(ctx, places.Checkouts[0])
+	ignored := slices.DeleteFunc(place.Ignored(ctx, places.Checkouts[0]), place.IsOurs)
 	if len(ignored) == 0 {
 		return "A clean copy is in another directory, so look for a test that depends on the checkout's path."
 	}

@@ -119,6 +119,9 @@ func (j *judgement) judgeTests(ctx context.Context, own ran) error {
 		err = j.refuseSilenced(ctx, e, own)
 	}
 	if j.Detail == "" && err == nil {
+		err = j.holdWithIgnored(ctx, e, own, mine, changed)
+	}
+	if j.Detail == "" && err == nil {
 		err = j.runEarlier(ctx, e, own, mine)
 	}
 	if j.Detail == "" && err == nil && j.Holdout != "" {
@@ -148,12 +151,15 @@ func (j *judgement) judgeByExit(ctx context.Context, own ran, changed []TestChan
 	case len(changed) == 0:
 		return nil
 	}
-	if err = j.putBack(ctx, changed); err != nil {
+	if j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed}); err != nil {
 		return err
 	}
 	run, err := j.runOn(ctx, j.oldTests, nil, 0)
-	if j.oldRun = &run; err != nil || run.passed() {
+	if j.oldRun = &run; err != nil {
 		return err
+	}
+	if run.passed() {
+		return j.holdWithIgnored(ctx, expected{}, own, comparison{}, changed)
 	}
 	if !slices.ContainsFunc(changed, func(c TestChange) bool { return c.Old.Blob != "" }) { // A runner may fail where it finds no test.
 		if files, err := j.Store.List(ctx, j.Baseline.Tree); err != nil || !slices.ContainsFunc(files, func(f snapshot.File) bool { return j.suite.KindOf(f.Path) >= testrunner.Support }) {
@@ -194,7 +200,7 @@ func (j *judgement) changedTests(summary *messages.TestSummary) (changed []TestC
 // runOldTests runs the baseline's tests on the new code. The work tree's own run is then held to them too,
 // which matters where the baseline could not run them.
 func (j *judgement) runOldTests(ctx context.Context, e expected, own ran, changed []TestChange) (old, mine comparison, err error) {
-	if err = j.putBack(ctx, changed); err != nil {
+	if j.oldTests, err = j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed}); err != nil {
 		return old, mine, err
 	}
 	run, err := j.runOld(ctx, e, own, changed)
@@ -253,14 +259,15 @@ func (j *judgement) holdOwn(e expected, own ran, keys ...func(testreport.Test) s
 	return c
 }
 
-// with returns e with further tests that passed, and with those as passed that it has as skipped.
+// with returns e with further tests that passed.
 func (e expected) with(passed []testreport.Test) expected {
-	known, now := byName(e.Tests), byName(passed)
-	isNew := func(name string) bool { was, found := known[name]; return !found || was.Outcome == testreport.Skipped }
-	e.Tests = slices.Concat(
-		slices.DeleteFunc(slices.Clone(e.Tests), func(t testreport.Test) bool { _, ran := now[t.Name]; return ran && isNew(t.Name) }),
-		slices.DeleteFunc(slices.Clone(passed), func(t testreport.Test) bool { return !isNew(t.Name) }),
-	)
+	known := byName(e.Tests)
+	e.Tests = slices.Clone(e.Tests)
+	for _, t := range passed {
+		if _, found := known[t.Name]; !found {
+			e.Tests = append(e.Tests, t)
+		}
+	}
 	return e
 }
 

@@ -48,7 +48,7 @@ type install struct {
 
 // plan works out where the tree's dependencies come from.
 func (p *Place) plan(ctx context.Context) {
-	defer p.findOutside()
+	defer p.findOutside(ctx)
 	if p.installs = nil; p.Setup != "" {
 		p.installs = p.activeEnvironment()
 		return

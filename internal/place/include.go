@@ -21,14 +21,14 @@ import (
 // IncludeFile names, in gitignore's syntax, the ignored files that each place gets a copy of.
 const IncludeFile = ".worktreeinclude"
 
-// provided are the names of the directories and files that hold installed packages or caches.
+// provided are the names of the directories and files that hold installed packages or a known tool's cache.
 var provided = strings.Fields(`node_modules .venv venv __pycache__ *.pyc *.egg-info .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox
-	.turbo .nx .cache .eslintcache *.tsbuildinfo .pnp.* .yarn .gradle .coverage .nyc_output .DS_Store`)
+	.turbo .nx .eslintcache *.tsbuildinfo .pnp.* .yarn .gradle .coverage .nyc_output .DS_Store`)
 
 // IsProvided reports whether an ignored path is, or lies in, installed packages or a cache. Such files are nobody's work.
 func IsProvided(name string) bool {
 	for name = path.Clean(name); name != "." && name != "/"; name = path.Dir(name) {
-		if matches(provided, name) || path.IsAbs(name) && (exists(name+"/pyvenv.cfg") || exists(name+"/CACHEDIR.TAG")) {
+		if matches(provided, name) || path.Base(name) == ".cache" || path.IsAbs(name) && (exists(name+"/pyvenv.cfg") || exists(name+"/CACHEDIR.TAG")) {
 			return true
 		}
 	}
@@ -41,10 +41,8 @@ func Ignored(ctx context.Context, checkout string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return exists(checkout + "/" + name + ".git") })
 }
 
-// IgnoredInputs is Ignored without the files of crewlatch and the hosts, so it has what tests may need.
-func IgnoredInputs(ctx context.Context, checkout string) []string {
-	return slices.DeleteFunc(Ignored(ctx, checkout), func(name string) bool { return under(".crewlatch", name) || under(".claude", name) })
-}
+// IsOurs reports whether a path belongs to crewlatch or a host, so that no test needs it.
+func IsOurs(name string) bool { return under(".crewlatch", name) || under(".claude", name) }
 
 // IgnoredWork is Ignored with the repositories and work trees in the checkout, since those may hold somebody's work too.
 func IgnoredWork(ctx context.Context, checkout string) ([]string, error) {

@@ -3,11 +3,13 @@ package place
 import (
 	"cmp"
 	"context"
-	"io/fs"
-	"path/filepath"
+	"os"
+	"path"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/crewlatch/crewlatch/internal/git"
+	"github.com/crewlatch/crewlatch/internal/project"
 )
 
 // The ignored files that one run borrows are at most so many, with so many bytes.
@@ -16,58 +18,49 @@ const (
 	maxLentBytes = 64 << 20
 )
 
-// loan is an ignored file or directory, measured.
+// loan is what a run could borrow of an ignored file or directory.
 type loan struct {
-	name   string
-	files  int
-	bytes  int64
-	newest time.Time
+	names []string
+	// seen also counts directories, and files that are too new.
+	seen  int
+	bytes int64
 }
 
-// Lendable returns the smallest of a checkout's ignored files and directories in which nothing has changed since a time.
-// They cannot have been built from anything that was written then or later.
+// Lendable returns a checkout's ignored files that have not changed since a time. The smallest directories come first.
 func Lendable(ctx context.Context, checkout string, since time.Time) []string {
-	var all []loan
-	for _, name := range IgnoredInputs(ctx, checkout) {
-		all = append(all, measure(checkout, strings.TrimSuffix(name, "/")))
+	names, _ := git.Repo{Dir: checkout}.IgnoredFiles(ctx) // A directory that is no repository ignores nothing.
+	all := make([]loan, len(names))
+	for i, name := range names {
+		all[i].add(checkout, path.Clean(name), since)
 	}
-	return affordable(all, since)
+	return affordable(all)
 }
 
-// measure gives up once the files are too many to lend.
-func measure(checkout, name string) loan {
-	l := loan{name: name}
-	from, _ := filepath.EvalSymlinks(filepath.Join(checkout, name)) // One that leads nowhere is not copied.
-	_ = filepath.WalkDir(from, func(_ string, entry fs.DirEntry, err error) error {
-		var info fs.FileInfo
-		if err == nil {
-			info, err = entry.Info()
+// add follows links, and gives up once the files are too many to lend.
+func (l *loan) add(checkout, name string, since time.Time) {
+	info, err := os.Stat(checkout + "/" + name)
+	switch l.seen++; {
+	case err != nil || l.seen > maxLentFiles || IsOurs(name) || matches(provided, name) || isDerived(checkout+"/"+name):
+	case info.IsDir() && !project.IsLinkedWorkTree(checkout+"/"+name):
+		for _, inner := range namesIn(checkout + "/" + name) {
+			l.add(checkout, name+"/"+inner, since)
 		}
-		if err != nil {
-			return nil //nolint:nilerr // what the user cannot read, their tests cannot either
-		}
-		if l.files, l.bytes = l.files+1, l.bytes+info.Size(); !info.IsDir() && info.ModTime().After(l.newest) {
-			l.newest = info.ModTime()
-		}
-		if l.files > maxLentFiles {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return l
+	case info.Mode().IsRegular() && info.ModTime().Before(since):
+		l.names, l.bytes = append(l.names, name), l.bytes+info.Size()
+	}
 }
 
-func affordable(all []loan, since time.Time) (names []string) {
+func affordable(all []loan) []string {
 	var total loan
 	for _, l := range slices.SortedStableFunc(slices.Values(all), func(a, b loan) int { return cmp.Compare(a.bytes, b.bytes) }) {
-		if l.newest.Before(since) && total.files+l.files <= maxLentFiles && total.bytes+l.bytes <= maxLentBytes {
-			names, total.files, total.bytes = append(names, l.name), total.files+l.files, total.bytes+l.bytes
+		if total.seen+l.seen <= maxLentFiles && total.bytes+l.bytes <= maxLentBytes {
+			total = loan{append(total.names, l.names...), total.seen + l.seen, total.bytes + l.bytes}
 		}
 	}
-	return names
+	return total.names
 }
 
-// Lend copies those of the first checkout's files and directories that a furnished place lacks. takeBack removes them, also after a failure.
+// Lend copies those of the first checkout's files that a furnished place lacks. takeBack removes them, also after a failure.
 func (p *Place) Lend(ctx context.Context, names []string) (takeBack func(), err error) {
 	var lent []string
 	for _, name := range names {

@@ -5,30 +5,28 @@ import (
 	"slices"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
-func TestWhatIsLentIsOldAndWithinTheLimitsAndNothingElseWouldFit(t *testing.T) {
-	random, since := rand.New(rand.NewPCG(1, 2)), time.Unix(5, 0)
+func TestWhatIsLentIsWithinTheLimitsAndNothingElseWouldFit(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
 		all := make([]loan, random.IntN(12))
 		for i := range all {
-			all[i] = loan{strconv.Itoa(i), random.IntN(maxLentFiles / 2), random.Int64N(maxLentBytes / 2), time.Unix(random.Int64N(8), 0)}
+			all[i] = loan{[]string{strconv.Itoa(i)}, random.IntN(maxLentFiles / 2), random.Int64N(maxLentBytes / 2)}
 		}
-		names, total := affordable(all, since), loan{}
+		names, total := affordable(all), loan{}
 		for _, l := range all {
-			if slices.Contains(names, l.name) {
-				require.True(t, l.newest.Before(since))
-				total.files, total.bytes = total.files+l.files, total.bytes+l.bytes
+			if slices.Contains(names, l.names[0]) {
+				total.seen, total.bytes = total.seen+l.seen, total.bytes+l.bytes
 			}
 		}
-		require.LessOrEqual(t, total.files, maxLentFiles)
+		require.LessOrEqual(t, total.seen, maxLentFiles)
 		require.LessOrEqual(t, total.bytes, int64(maxLentBytes))
 		for _, l := range all {
-			fits := total.files+l.files <= maxLentFiles && total.bytes+l.bytes <= maxLentBytes
-			require.False(t, fits && l.newest.Before(since) && !slices.Contains(names, l.name), "%v of %v", l, all)
+			fits := total.seen+l.seen <= maxLentFiles && total.bytes+l.bytes <= maxLentBytes
+			require.False(t, fits && !slices.Contains(names, l.names[0]), "%v of %v", l, all)
 		}
 	}
 }

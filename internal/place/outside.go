@@ -138,7 +138,7 @@ func stateOf(root string) string {
 }
 
 // findOutside notes all that the place needs from outside the checkouts, before anything is copied.
-func (p *Place) findOutside() {
+func (p *Place) findOutside(ctx context.Context) {
 	p.outside = nil
 	for _, checkout := range p.Checkouts {
 		for _, gate := range append([]Command{{Script: p.Setup, Dir: p.Prefix}}, p.Gates...) {
@@ -153,6 +153,11 @@ func (p *Place) findOutside() {
 			} else if p.slot != nil && p.isUsers(target) {
 				p.own(filepath.Clean(target), false)
 			}
+		}
+	}
+	for _, s := range p.included(ctx) {
+		if matches(projectManifests, s.to) {
+			p.noteManifest(s.from, filepath.Dir(s.from))
 		}
 	}
 	for _, in := range p.installs {

@@ -55,6 +55,7 @@ func TestNoWayOutOfAPlaceLeadsToTheUsersFiles(t *testing.T) {
 		"a file":                {gate: "cat ../lib/src/x", script: ":", way: "../lib/src/x"},
 		"a module":              {script: "mkdir m; echo 'replace l => ../../lib' >m/go.mod", way: "../lib/src/x"},
 		"a module's module":     {script: "mkdir ../mid; echo 'replace l => ../lib' >../mid/go.mod; echo 'replace m => ../mid' >go.mod", way: "../mid/../lib/src/x"},
+		"an included workspace": {script: "echo go.work | tee .gitignore >.worktreeinclude; echo 'use ../lib' >go.work", way: "../lib/src/x"},
 		"a link in the tree":    {script: "ln -s ../lib/src l", way: "l/x"},
 		"an absolute link":      {script: "ln -s $L/src l", way: "l/x", onlyPool: true},
 		"a linked package":      {script: node + "ln -s ../../../lib node_modules/@s/lib", way: "node_modules/@s/lib/src/x"},
