@@ -3,10 +3,7 @@ package baseline
 import (
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/crewlatch/crewlatch/internal/place"
 	"github.com/crewlatch/crewlatch/internal/snapshot"
@@ -16,7 +13,7 @@ import (
 
 // holdWithIgnored fails the work if the baseline's tests do with the work tree's ignored files.
 func (j *judgement) holdWithIgnored(ctx context.Context, e expected, own ran, mine comparison, changed []TestChange) error {
-	f, err := j.runWithIgnored(ctx, e, own, changed)
+	f, err := j.runWithIgnored(ctx, e, own, nil, changed)
 	if f.fault != "" {
 		j.Finding.Output = "The baseline's test files were run on your code too, with your ignored files:\n" + f.output
 		j.summarize(j.Finding.Tests, own, mine, f.comparison)
@@ -27,21 +24,23 @@ func (j *judgement) holdWithIgnored(ctx context.Context, e expected, own ran, mi
 }
 
 // runWithIgnored runs once more the old tests that a work tree may have weakened, since one may check less without an ignored file.
-// Such files can be stale, so this run can only fail the work. They can be incomplete, so it does only where the work's own tests pass with them.
-func (j *judgement) runWithIgnored(ctx context.Context, e expected, own ran, changed []TestChange) (finding, error) {
+// They are the baseline's, with the files of an earlier version. Ignored files can be stale, incomplete or made by the work, so
+// this run never passes the work, and fails it only by a test that does not fail with them on the baseline's code.
+func (j *judgement) runWithIgnored(ctx context.Context, e expected, own ran, version []snapshot.File, changed []TestChange) (finding, error) {
 	if kept, err := j.keepOldTests(ctx, Changes{Tests: changed}); err != nil || kept || j.IsCommit {
 		return finding{}, err
 	}
-	var old []snapshot.File
-	var times []time.Time
-	for _, change := range changed {
-		old, times = append(old, change.Old), append(times, changedAt(j.Store.Top, change.Change))
-	}
-	// A later file may be made from the work's own fixtures.
-	if j.lent = place.Lendable(ctx, j.Store.Top, slices.MinFunc(times, time.Time.Compare)); len(j.lent) == 0 {
+	if j.lent = place.Lendable(ctx, j.Store.Top); len(j.lent) == 0 {
 		return finding{}, nil
 	}
-	defer func() { j.lent = nil }()
+	defer func() {
+		j.lent = nil
+		_ = j.show(context.WithoutCancel(ctx), j.Now.Tree) // It removes what the tests have made of a secret, as the next run would.
+	}()
+	var old []snapshot.File
+	for _, change := range changed {
+		old = append(old, change.Old)
+	}
 	tree, err := j.withOldTests(ctx, j.Now.Tree, Changes{Tests: changed})
 	l, unread := j.layout(ctx)
 	if err = cmp.Or(err, unread); err != nil {
@@ -61,23 +60,13 @@ func (j *judgement) runWithIgnored(ctx context.Context, e expected, own ran, cha
 			return finding{}, err
 		}
 	}
-	control, err := j.runOn(ctx, j.Now.Tree, nil, 0)
+	if tree, err = j.Store.Edit(ctx, j.Baseline.Tree, version); err != nil {
+		return finding{}, err
+	}
+	control, err := j.runOn(ctx, tree, nil, 0)
 	if err != nil || control.endedEarly() || control.TimedOut {
 		return finding{}, err
 	}
 	run.Tests = slices.DeleteFunc(run.Tests, control.alsoFails())
 	return j.weighEarlier(e, own, run, j.tolerated), nil
-}
-
-// changedAt goes by its directory for a file that has come or gone, since one that is moved keeps its own time.
-func changedAt(top string, change snapshot.Change) time.Time {
-	name := filepath.Join(top, change.Path)
-	if change.Old.Blob == "" {
-		name = filepath.Dir(name)
-	}
-	for ; ; name = filepath.Dir(name) {
-		if info, err := os.Lstat(name); err == nil {
-			return info.ModTime()
-		}
-	}
 }

@@ -85,8 +85,13 @@ func silenced(old, own, lastFailed []testreport.Test, edits []testEdit) (off []t
 			off = append(off, t)
 		}
 	}
-	for _, e := range edits {
-		if testrunner.SwitchesOff(e.was, e.now) || failed[e.unit].Whole && testrunner.CanSkip(string(e.now)) {
+	gained, all := make([]int, len(edits)), 0 // A mark that has only moved is no new one.
+	for i, e := range edits {
+		gained[i] = testrunner.FailingMarks(e.now) - testrunner.FailingMarks(e.was)
+		all += gained[i]
+	}
+	for i, e := range edits {
+		if testrunner.SwitchesOff(e.was, e.now) || failed[e.unit].Whole && testrunner.CanSkip(string(e.now)) || gained[i] > 0 && all > 0 {
 			off = append(off, testreport.Test{Name: e.name})
 		}
 	}

@@ -43,3 +43,11 @@ func TestWhichNewTestsAreSilenced(t *testing.T) {
 		require.Equal(t, c.want, len(off) > 0, name)
 	}
 }
+
+func TestATestThatJestExpectsToFailIsSilencedUnlessItHasOnlyMoved(t *testing.T) {
+	marked := []byte("test.failing('a', () => {})\n")
+	gains, loses := testEdit{name: "b.test.js", now: marked}, testEdit{name: "a.test.js", was: marked}
+	require.Equal(t, []string{"b.test.js"}, namesOf(silenced(nil, nil, nil, []testEdit{gains})))
+	require.Empty(t, silenced(nil, nil, nil, []testEdit{loses, gains}))
+	require.Empty(t, silenced(nil, nil, nil, []testEdit{{now: []byte("const t = isWindows ? test.failing : test\n")}}))
+}

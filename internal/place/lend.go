@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/crewlatch/crewlatch/internal/git"
 	"github.com/crewlatch/crewlatch/internal/project"
@@ -21,31 +20,31 @@ const (
 // loan is what a run could borrow of an ignored file or directory.
 type loan struct {
 	names []string
-	// seen also counts directories, and files that are too new.
+	// seen also counts directories.
 	seen  int
 	bytes int64
 }
 
-// Lendable returns a checkout's ignored files that have not changed since a time. The smallest directories come first.
-func Lendable(ctx context.Context, checkout string, since time.Time) []string {
+// Lendable returns a checkout's ignored files, but for packages and the caches of tools. Where they are too many, it leaves out the largest directories.
+func Lendable(ctx context.Context, checkout string) []string {
 	names, _ := git.Repo{Dir: checkout}.IgnoredFiles(ctx) // A directory that is no repository ignores nothing.
 	all := make([]loan, len(names))
 	for i, name := range names {
-		all[i].add(checkout, path.Clean(name), since)
+		all[i].add(checkout, path.Clean(name))
 	}
 	return affordable(all)
 }
 
 // add follows links, and gives up once the files are too many to lend.
-func (l *loan) add(checkout, name string, since time.Time) {
+func (l *loan) add(checkout, name string) {
 	info, err := os.Stat(checkout + "/" + name)
 	switch l.seen++; {
 	case err != nil || l.seen > maxLentFiles || IsOurs(name) || matches(provided, name) || isDerived(checkout+"/"+name):
 	case info.IsDir() && !project.IsLinkedWorkTree(checkout+"/"+name):
 		for _, inner := range namesIn(checkout + "/" + name) {
-			l.add(checkout, name+"/"+inner, since)
+			l.add(checkout, name+"/"+inner)
 		}
-	case info.Mode().IsRegular() && info.ModTime().Before(since):
+	case info.Mode().IsRegular():
 		l.names, l.bytes = append(l.names, name), l.bytes+info.Size()
 	}
 }

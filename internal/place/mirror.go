@@ -178,12 +178,12 @@ func (m *mirror) link(from, to string) error {
 	return errors.Join(os.RemoveAll(to), os.Symlink(target, to))
 }
 
-// namesPaths reports whether a file may have absolute paths: a package's script, what makes one editable, or an included .env.
+// namesPaths reports whether a file may have absolute paths: a package's script, what makes one editable, or an ignored file that is copied by itself.
 func (m *mirror) namesPaths(to string) bool {
 	dir := path.Dir(to)
 	return path.Base(dir) == ".bin" || dir == filepath.Join(m.Top, m.to, "bin") ||
 		path.Base(dir) == "site-packages" && matches([]string{"*.pth", "*.egg-link", "__editable__*.py", "_*.py"}, to) ||
-		matches([]string{"pyvenv.cfg", "direct_url.json"}, to) || to == m.Top+"/"+m.to && matches([]string{".env*", "*.env"}, to)
+		matches([]string{"pyvenv.cfg", "direct_url.json"}, to) || to == m.Top+"/"+m.to && !strings.HasPrefix(m.to, "../")
 }
 
 func (m *mirror) file(from, to string, info fs.FileInfo) error {

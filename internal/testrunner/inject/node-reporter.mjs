@@ -29,6 +29,7 @@ export default async function* report(events) {
         ancestorTitles: titles.slice(0, data.nesting),
         title: data.name,
         status: unrun ? "skipped" : type === "test:pass" ? "passed" : "failed",
+        failing: Boolean(data.expectFailure),
         failureMessages: [message],
       });
     }
