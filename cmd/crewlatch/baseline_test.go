@@ -65,14 +65,11 @@ func TestATestThatNeedsAnIgnoredFileIsHeldAtAStop(t *testing.T) {
 	}
 	returns, skips, rewords := unless("data/a", "return"), unless("data/a", "t.Skip()"), replace(tests, "!= 5", "!= 2+3")
 	for name, c := range map[string]struct{ project, day step }{
-		"it returns early, and is weakened":     {returns, steps(weaken, stopsWith("an earlier version of the tests"))},
-		"its file is in a cache":                {steps(unless(".cache/a", "return"), write("sum/.cache/a", ""), appendTo(".gitignore", ".cache\n")), steps(weaken, stopsWith("an earlier version of the tests"))},
-		"its file is in a clone, beside a log":  {steps(returns, do("git init -q sum/data")), steps(weaken, write("sum/data/log", ""), stopsWith("an earlier version of the tests"))},
-		"a version that has passed is weakened": {returns, steps(replace(tests, "\tif got", "\tif Add(1, 0) != 1 {\n\t\tt.Fail()\n\t}\n\tif got"), stopsWith("is DONE"), prompt, replace("sum/sum.go", "a + b", "a + b + 1/(a*a)"), replace(tests, "!= 1", "== 1"), stopsWith("an earlier version of the tests"))},
-		"it fails by what it has left behind":   {steps(replace(tests, "\tif got", "\tif os.Mkdir(\"data\", 0o777) != nil {\n\t\tt.Fatal()\n\t}\n\tif got")), steps(replace(tests, `"data"`, `t.TempDir()+"/data"`), stopsWith("is DONE"))},
+		"its file is made anew, and it is weakened": {unless("data/new", "return"), steps(weaken, write("sum/data/new", ""), stopsWith("an earlier version of the tests"))},
+		"its file is in a cached clone":             {steps(unless(".cache/a", "return"), do("git init -q sum/.cache; touch sum/.cache/a; echo .cache >>.gitignore")), steps(weaken, stopsWith("an earlier version of the tests"))},
+		"a version that has passed is weakened":     {returns, steps(replace(tests, "\tif got", "\tif Add(1, 0) != 1 {\n\t\tt.Fail()\n\t}\n\tif got"), stopsWith("is DONE"), prompt, replace("sum/sum.go", "a + b", "a + b + 1/(a*a)"), replace(tests, "!= 1", "== 1"), stopsWith("an earlier version of the tests"))},
 		"its file names the checkout": {steps(do("printf %s $PWD/sum/big >sum/data/a; echo mine >sum/big"), replace(tests, "\tif got", "\tname, _ := os.ReadFile(\"data/a\")\n\tos.Remove(string(name))\n\tif got")),
 			steps(replace(tests, "os.Remove(", "os.Stat("), stopsWith("is DONE"), do("grep mine sum/big"))},
-		"it is only reworded":                    {returns, steps(rewords, stopsWith("is DONE"))},
 		"it also needs a file that is too big":   {steps(returns, unless("big", "t.Fatal()"), write("sum/big", strings.Repeat(".", 65<<20))), steps(rewords, stopsWith("is DONE"))},
 		"it skips, and is deleted":               {skips, steps(replace(tests, "func TestAdd(", "func add("), stopsWith("DID NOT RUN"))},
 		"it skips, gains others and is weakened": {skips, steps(gains, weaken, stopsWith("since a clean copy skips it"))},

@@ -101,7 +101,7 @@ func (j *judgement) runEarlier(ctx context.Context, e expected, own ran, mine co
 		}
 		f := j.weighEarlier(e, own, run, j.tolerated)
 		if err == nil && f.fault == "" {
-			f, err = j.runWithIgnored(ctx, e, own, Files(version), changes.Tests)
+			f, err = j.runWithIgnored(ctx, e, own, changes.Tests)
 		}
 		if err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 
 // holdWithIgnored fails the work if the baseline's tests do with the work tree's ignored files.
 func (j *judgement) holdWithIgnored(ctx context.Context, e expected, own ran, mine comparison, changed []TestChange) error {
-	f, err := j.runWithIgnored(ctx, e, own, nil, changed)
+	f, err := j.runWithIgnored(ctx, e, own, changed)
 	if f.fault != "" {
 		j.Finding.Output = "The baseline's test files were run on your code too, with your ignored files:\n" + f.output
 		j.summarize(j.Finding.Tests, own, mine, f.comparison)
@@ -24,9 +24,8 @@ func (j *judgement) holdWithIgnored(ctx context.Context, e expected, own ran, mi
 }
 
 // runWithIgnored runs once more the old tests that a work tree may have weakened, since one may check less without an ignored file.
-// They are the baseline's, with the files of an earlier version. Ignored files can be stale, incomplete or made by the work, so
-// this run never passes the work, and fails it only by a test that does not fail with them on the baseline's code.
-func (j *judgement) runWithIgnored(ctx context.Context, e expected, own ran, version []snapshot.File, changed []TestChange) (finding, error) {
+// Those files can be stale, so this run never passes the work. They can be incomplete, so it fails it by no test whose new version fails with them too.
+func (j *judgement) runWithIgnored(ctx context.Context, e expected, own ran, changed []TestChange) (finding, error) {
 	if kept, err := j.keepOldTests(ctx, Changes{Tests: changed}); err != nil || kept || j.IsCommit {
 		return finding{}, err
 	}
@@ -60,10 +59,7 @@ func (j *judgement) runWithIgnored(ctx context.Context, e expected, own ran, ver
 			return finding{}, err
 		}
 	}
-	if tree, err = j.Store.Edit(ctx, j.Baseline.Tree, version); err != nil {
-		return finding{}, err
-	}
-	control, err := j.runOn(ctx, tree, nil, 0)
+	control, err := j.runOn(ctx, j.Now.Tree, nil, 0)
 	if err != nil || control.endedEarly() || control.TimedOut {
 		return finding{}, err
 	}

@@ -45,9 +45,9 @@ func TestWhichNewTestsAreSilenced(t *testing.T) {
 }
 
 func TestATestThatJestExpectsToFailIsSilencedUnlessItHasOnlyMoved(t *testing.T) {
-	marked := []byte("test.failing('a', () => {})\n")
+	marked := []byte("test.failing('a', () => b && c)\n")
 	gains, loses := testEdit{name: "b.test.js", now: marked}, testEdit{name: "a.test.js", was: marked}
 	require.Equal(t, []string{"b.test.js"}, namesOf(silenced(nil, nil, nil, []testEdit{gains})))
 	require.Empty(t, silenced(nil, nil, nil, []testEdit{loses, gains}))
-	require.Empty(t, silenced(nil, nil, nil, []testEdit{{now: []byte("const t = isWindows ? test.failing : test\n")}}))
+	require.Empty(t, silenced(nil, nil, nil, []testEdit{{now: []byte("/**\n * No test.failing here.\n */\n")}}))
 }

@@ -27,7 +27,7 @@ var skips = sync.OnceValue(func() skipPatterns {
 		skip: regexp.MustCompile(`\b(t|tb|T\(\))\.Skip(f|Now)?\(|\b(pytest|mark|unittest|it|test|describe|suite|context|concurrent|this|t|ctx)\.(skip|only|xfail|fails|failing|expectFailure)\b|` +
 			`\b(it|test|describe|suite)\.todo\(("",|$)|\b(t|ctx|context)\.todo\(|` +
 			`\b([sS]kipTest|expectedFailure)\b|^@?(skip|xfail)(\(|$)|^[xf](it|test|describe)\(|` +
-			`\b(skip|todo|fails|expectFailure):\s*(true|"")|(?i:skipif\((condition=)?(true|1)[,)]|(skipunless|runif)\((false|0)[,)])|#\[ignore\b|@(Disabled|Ignore)\b`),
+			`(\b(skip|todo)|\b(it|test|describe|suite)[.(].*\b(fails|expectFailure)):\s*(true|"")|(?i:skipif\((condition=)?(true|1)[,)]|(skipunless|runif)\((false|0)[,)])|#\[ignore\b|@(Disabled|Ignore)\b`),
 		file: regexp.MustCompile(`(?m)^(//go:build ignore\s*$|pytest\.skip\(|raise (unittest\.)?SkipTest)`),
 		condition: regexp.MustCompile(`\bif\b|^(\} )?(elif|else|case|default|except|catch)\b($|:|\s*[^\s.=\[])|(^| )\?( |$)|^(:|let) |&&|\|\||` +
 			`mark\.xfail\(\s*(condition|[\w.]+(\s*(==|[^\w\s.=]|$)|\s+\w))`),
@@ -53,6 +53,7 @@ type outline []codeLine
 func outlineOf(source []byte) (o outline) {
 	p := skips()
 	source = regexp.MustCompile(`(?s)""".*?"""`).ReplaceAll(withoutBOM(source), []byte(`""`))
+	source = regexp.MustCompile(`(?ms)^[ \t]*/\*.*?\*/`).ReplaceAll(source, nil)
 	source = regexp.MustCompile(`(?i)(xfail|skipif|skipunless|runif)\(\s+`).ReplaceAll(source, []byte("$1(")) // The condition may stand on the next line.
 	source = regexp.MustCompile(`xfail\((condition=)?True\b`).ReplaceAll(source, []byte("xfail("))
 	returned := map[int]bool{}
@@ -183,12 +184,17 @@ func SkipsPlainly(was, now []byte, names []string) func(testreport.Test) bool {
 // SwitchesOff reports whether a file has gained such a skip for all of its tests.
 func SwitchesOff(was, now []byte) bool { return skips().file.Match(now) && !skips().file.Match(was) }
 
-// FailingMarks counts the tests of a file that jest always expects to fail. Before version 30 it reports them as any that pass.
-func FailingMarks(source []byte) int {
+// FailingMarks counts the tests of a file that jest expects to fail. Before version 30 it reports them as any that pass,
+// so nothing tells whether a condition has held.
+func FailingMarks(source []byte) (n int) {
 	if !bytes.Contains(source, []byte(".failing")) {
 		return 0
 	}
-	return len(outlineOf(source).plain(regexp.MustCompile(`\b(it|test)(\.\w+)*\.failing\b`)))
+	mark := regexp.MustCompile(`\b(it|test)(\.\w+)*\.failing\b`)
+	for _, line := range outlineOf(source) {
+		n += len(mark.FindAllString(line.code, -1))
+	}
+	return n
 }
 
 // AddsTest reports whether a file has gained the text that declares a test, even where no runner would come to it.

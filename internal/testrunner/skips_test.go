@@ -63,6 +63,7 @@ func TestOnlyASkipWithoutAConditionIsPlain(t *testing.T) {
 		"test('a', {todo:true}, () => {})":                                                      true,
 		"test('a', { expectFailure: true }, () => {})":                                          true,
 		"test('a', (t) => {\n  t.todo('later')\n})":                                             true,
+		"it('a', () => {\n  check({ fails: true })\n})":                                         false,
 		"it.todo('a')": false,
 		"#[test]\n#[ignore = \"later\"]\nfn a() {}":     true,
 		"#[test]\n#[cfg_attr(miri, ignore)]\nfn a() {}": false,
