@@ -158,3 +158,15 @@ echo API_KEY=put-your-key-here >app/.env; echo DB_PASSWORD=only-for-the-tests >.
 	}
 	assert.ElementsMatch(t, []string{".env", "app/.env.local", "login"}, paths)
 }
+
+func TestTheSecretsOfEachOfTheUsersWorkTreesAreKnown(t *testing.T) {
+	isolate(t)
+	dir := t.TempDir() + "/project"
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	scripted(t, dir, `on main "echo .env.local >.gitignore"
+git worktree add -q -b side ../side; git worktree add -q -b `+messages.TaskBranchPrefix+`1 ../task
+echo TOKEN=never-was-ignored >.env; echo TOKEN=in-a-linked-tree >../side/.env.local; echo TOKEN=made-up-by-an-agent >../task/.env.local`)
+	target, err := FindTarget(t.Context(), dir, "")
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []string{"never-was-ignored", "in-a-linked-tree"}, target.Private(t.Context()).secrets)
+}

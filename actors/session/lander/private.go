@@ -22,12 +22,28 @@ type Private struct {
 	secrets []string
 }
 
-// Private reads the main work tree, and the one that has the target checked out.
+// Private reads the files of the main work tree and of the one that has the target checked out, and the secrets of all but those of tasks.
 func (t *Target) Private(ctx context.Context) *Private {
 	p := &Private{target: t, ignored: map[string][]string{}}
 	for _, checkout := range slices.Compact([]string{t.Repo.Dir, t.Checkout()}) {
 		p.ignored[checkout], _ = git.Repo{Dir: checkout}.IgnoredFiles(ctx) // A bare repository has none.
-		p.secrets = append(p.secrets, policy.DotenvSecrets(checkout, p.ignored[checkout])...)
+	}
+	for _, c := range t.checkouts {
+		if c.Missing || c.Bare || strings.HasPrefix(c.Branch, git.BranchPrefix+messages.TaskBranchPrefix) {
+			continue
+		}
+		repo := git.Repo{Dir: c.Dir}
+		names, read := p.ignored[c.Dir]
+		if !read {
+			names, _ = repo.IgnoredFiles(ctx) // One that git cannot read has nothing to copy from.
+		}
+		name := t.Prefix + ".env"
+		if _, err := os.Stat(filepath.Join(c.Dir, name)); err == nil && !slices.Contains(names, name) { // People forget to ignore it.
+			if committed, _ := repo.ObjectAt(ctx, "HEAD", name); committed.ID == "" {
+				names = append(slices.Clip(names), name)
+			}
+		}
+		p.secrets = append(p.secrets, policy.DotenvSecrets(c.Dir, names)...)
 	}
 	slices.SortFunc(p.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return p

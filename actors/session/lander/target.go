@@ -32,6 +32,8 @@ type Target struct {
 	ViaPulls bool
 	// merger runs in a work tree, where git finds attributes such as merge=union.
 	merger git.Repo
+	// checkouts are the repository's work trees.
+	checkouts []git.Checkout
 	// lastRead spares git the settings, for which each step of a finish or a round asks.
 	lastRead atomic.Pointer[settingsFile]
 }
@@ -71,7 +73,7 @@ func FindRepository(ctx context.Context, root string) (*Target, []git.Checkout, 
 	if err != nil {
 		return nil, nil, invalid("%v", err)
 	}
-	t := &Target{Repo: git.Repo{Dir: checkouts[0].Dir}, Common: at.Common, Prefix: at.Prefix}
+	t := &Target{Repo: git.Repo{Dir: checkouts[0].Dir}, Common: at.Common, Prefix: at.Prefix, checkouts: checkouts}
 	if t.merger = t.Repo; checkouts[0].Bare {
 		t.merger.Dir = at.Top
 	}
