@@ -290,6 +290,16 @@ func TestLandingOnARemote(t *testing.T) {
 	assert.Equal(t, "refs/heads/main", w.git(origin, "for-each-ref", "--format=%(refname)"))
 }
 
+func TestARemoteThatPushesElsewhereTakesNoLanding(t *testing.T) {
+	w, origin := newRemoteWorld(t)
+	w.git(w.Root, "clone", "-q", "--bare", origin, "fork")
+	w.git(w.Dir, "config", "remote.origin.pushurl", filepath.Join(w.Root, "fork"))
+	w.branch("work", rig.Files{"work": ""})
+	assert.Contains(t, cli(t, w.World, 1, "land", "work").Stderr, "pushes to another repository")
+	w.git(w.Dir, "config", "remote.origin.pushurl", "file://"+origin)
+	w.land("work", messages.LandingLanded)
+}
+
 func TestWhatCannotLandSaysWhatToDo(t *testing.T) {
 	w := landWorld{newWorld(t), t}
 	refused := func(want string, args ...string) {

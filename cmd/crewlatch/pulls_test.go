@@ -111,6 +111,23 @@ func TestATaskWhoseMergeFailsTheGatesIsUnverified(t *testing.T) {
 	assert.Contains(t, done.Reason, "main fails its gates")
 }
 
+func TestATaskIsDoneOnceItsPullRequestIsMergedAfterItCameBack(t *testing.T) {
+	w := newPullWorld(t, "")
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	tree := w.claim(ann, "", rig.Files{"work": "mine\n"}).Dir
+	l := w.show(messages.Landing{ID: w.finish(ann, "task-1", messages.TaskLanding).Landing})
+	w.commit(w.theirs, rig.Files{"work": "theirs\n"})
+	w.git(w.theirs, "push", "-q")
+	cli(t, w.World, 1, "land")
+	w.git(w.theirs, "fetch", "-q")
+	w.git(w.theirs, "merge", "-q", "--no-edit", "-Xtheirs", l.Tested)
+	w.git(w.theirs, "push", "-q")
+	w.git(w.Dir, "fetch", "-q")
+	w.git(tree, "reset", "-q", "--hard", "origin/main")
+	w.finish(ann, "task-1", messages.TaskDone)
+}
+
 func TestAFixThatOnlyTakesBackIsNotLostToASquash(t *testing.T) {
 	w := newPullWorld(t, "")
 	tree := w.branch("work", rig.Files{"kept": "", "debug": "on\n"})
@@ -137,7 +154,7 @@ func TestWhatAPersonTakesOffABranchStaysOff(t *testing.T) {
 
 	w.git(w.theirs, "checkout", "-q", branch)
 	w.git(w.theirs, "rm", "-q", "more", "kept")
-	w.commit(w.theirs, nil)
+	w.commit(w.theirs, rig.Files{"other": ""})
 	w.git(w.theirs, "push", "-q")
 	assert.Contains(t, w.land("work", messages.LandingFailed).Detail, "taken all its work back")
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -59,6 +60,23 @@ func (r Repo) Published(ctx context.Context, remote, prefix string) (refs []stri
 		}
 	}
 	return refs, err
+}
+
+// CheckPushed fails if a remote has an address of its own for pushes, and no ref with one of the prefixes is at a commit where it is fetched from.
+func (r Repo) CheckPushed(ctx context.Context, remote, commit string, prefixes ...string) error {
+	to, _ := r.Line(ctx, "remote", "get-url", "--push", "--", remote) // A remote may also be a plain address.
+	from, err := r.Line(ctx, "ls-remote", "--get-url", "--", remote)
+	if to == "" || to == from || err != nil {
+		return err
+	}
+	args := []string{"ls-remote", "--", remote}
+	for _, prefix := range prefixes {
+		args = append(args, prefix+"*")
+	}
+	if out, err := r.exchange(ctx, args...); err != nil || strings.Contains(out, commit) {
+		return err
+	}
+	return fmt.Errorf("%s pushes to another repository than it fetches from, as a fork does; name a remote in [land] that is only one", remote)
 }
 
 // Publish points a ref of crewlatch's own, on a remote, at a commit.

@@ -66,6 +66,9 @@ func (w *work) Draft(ctx context.Context, tip string) (d Draft, err error) {
 	if d.Dropped, err = w.droppedBase(ctx, tip); err == nil {
 		err = w.chooseParents(ctx, &d, tip, merging)
 	}
+	if pull := w.openPull(); d.Empty && pull != nil && err == nil {
+		d.Merged, err = w.target.HasMerged(ctx, tip, pull)
+	}
 	return d, err
 }
 

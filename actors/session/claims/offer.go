@@ -48,8 +48,8 @@ type Draft struct {
 	Fork string
 	// Dropped is a commit that the work is built on, and that a person has since amended, rebased or reset off the target.
 	Dropped string
-	// Empty says that the work changes nothing.
-	Empty bool
+	// Empty says that the work changes nothing, and Merged that this is since people have merged its pull request.
+	Empty, Merged bool
 }
 
 // Offer takes a claimed task's work as far as the queue. It returns, and records, what the agent has to fix first.
@@ -66,6 +66,9 @@ func Offer(ctx context.Context, hub actors.Hub, tree WorkTree, task messages.Tas
 		}
 		if failure != nil {
 			return failure, nil
+		}
+		if o.work.Merged {
+			return nil, o.submitAgain(ctx)
 		}
 	}
 	return nil, o.submit(ctx)
@@ -94,7 +97,7 @@ func (o *offering) draft(ctx context.Context) (_ *messages.TaskFailure, err erro
 		}
 		o.work, err = o.tree.Draft(ctx, o.tip)
 	}
-	if o.work.Refusal != nil || err != nil || !o.work.Empty || o.work.Unresolved != nil {
+	if o.work.Refusal != nil || err != nil || !o.work.Empty || o.work.Merged || o.work.Unresolved != nil {
 		return o.work.Refusal, err
 	}
 	l, _ := actors.AskHub(ctx, o.hub, messages.GetLanding{Commit: o.work.Head})
@@ -161,9 +164,21 @@ func (o *offering) submit(ctx context.Context) error {
 	if o.Head, o.BuiltOn = o.work.Commit, o.work.Fork; err == nil {
 		err = o.tree.Keep(ctx, o.work)
 	}
-	if err == nil {
-		err = o.tree.Prepare(ctx, &o.Submission)
+	if err != nil {
+		return err
 	}
+	return o.queue(ctx)
+}
+
+// submitAgain offers the last landing's commit with what was found of it. The queue then sees that people have merged it.
+func (o *offering) submitAgain(ctx context.Context) error {
+	last := o.task.Evidence
+	o.Head, o.BuiltOn, o.Own = last.Pull.Work, last.BuiltOn, &messages.Findings{Flags: last.Flags, Proof: last.Proof, Review: last.Review}
+	return o.queue(ctx)
+}
+
+func (o *offering) queue(ctx context.Context) error {
+	err := o.tree.Prepare(ctx, &o.Submission)
 	if err == nil {
 		_, err = actors.AskHub(ctx, o.hub, messages.SubmitTask{ClaimFence: fenceOf(o.task), Note: o.req.Note, Submission: &o.Submission})
 	}

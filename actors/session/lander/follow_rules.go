@@ -19,6 +19,8 @@ type sight struct {
 	head string
 	// arrived is the target's commit that has brought its work, if any.
 	arrived string
+	// replaced says that people have merged other work in its place.
+	replaced bool
 	// conflicts are the files in which it conflicts with the target.
 	conflicts []string
 	// rewritten says that the target has lost a commit which the branch has of it.
@@ -92,6 +94,8 @@ func decide(s sight, now time.Time) (next step, why string) {
 		return awaitForge, why
 	}
 	switch {
+	case s.replaced:
+		return giveUp, "its pull request was merged with other commits, and none of its own work: " + pull.URL
 	case s.arrived != "":
 		return markLanded, ""
 	case s.remote.Merged && s.endedEarly():

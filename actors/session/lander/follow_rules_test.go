@@ -40,6 +40,7 @@ func drawSight(t *rapid.T, now time.Time) (s sight, spoiled []string) {
 		{"merged early", func() { s.remote.Closed, s.remote.Merged, pull.State = true, true, messages.PullPushed }},
 		{"rewritten", func() { s.rewritten = true }},
 		{"old tests", func() { pull.Unapproved = []messages.FileVersion{{}} }}, {"arrived", func() { s.arrived = "merge" }},
+		{"replaced", func() { s.arrived, s.replaced = "merge", true }},
 	}
 	for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(ways)-1), 0, 3).Draw(t, "ways") {
 		ways[i].spoil()
@@ -54,7 +55,7 @@ func TestAPullRequestsRules(t *testing.T) {
 		s, spoiled := drawSight(t, now)
 		next, why := decide(s, now)
 		require.Equal(t, spoiled == nil, next == askMerge, "only what nothing has spoiled is merged: %v", spoiled)
-		require.Equal(t, s.arrived != "", next == markLanded, "only the target's content lands it")
+		require.Equal(t, s.arrived != "" && !s.replaced, next == markLanded, "only the target's content lands it")
 		require.Equal(t, s.arrived == "" && slices.Contains(spoiled, "merged early"), next == proposeAgain, "work that a merge has missed is offered again")
 		if next == sendBack {
 			require.Contains(t, strings.Join(spoiled, " "), "fault")

@@ -67,7 +67,7 @@ func (l *Lander) Prepare(ctx context.Context, t *Target, offer *messages.Submiss
 		return err
 	}
 	toBeRefused := len(undoing.Files) > 0 && !inBranch
-	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && !toBeRefused
+	offer.Queue, offer.Contained = t.Queue(), fork == offer.Head && !toBeRefused && (offer.Pull == nil || offer.Pull.Work != offer.Head)
 	if earlier.Status == messages.LandingLanded && earlier.Target == t.Name {
 		if kept, err := t.Repo.Contains(ctx, tip, earlier.Commit); kept && !toBeRefused || err != nil {
 			return err

@@ -142,10 +142,14 @@ func (p *proposal) Merge(ctx context.Context, base, _ string, member messages.La
 		}
 	}
 	before, failure := p.Repo.Resolve(ctx, base+"^{tree}")
-	if err = cmp.Or(err, failure); err != nil {
+	lost := before == tree
+	if err = cmp.Or(err, failure); err == nil && !lost && !fresh && p.head != pull.Pushed {
+		lost, err = p.lostAll(ctx, pull, before, tree)
+	}
+	if err != nil {
 		return "", nil, err
 	}
-	if before == tree { // Either the target has the work, or people have taken it off the branch.
+	if lost { // Either the target has the work, or people have taken it off the branch.
 		if !fresh {
 			if ours, stopped, err = p.repository.Merge(ctx, base, base, member); stopped != nil || err != nil {
 				return "", stopped, err

@@ -1,6 +1,7 @@
 package lander
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -182,6 +183,25 @@ func (t *Target) hasWork(ctx context.Context, commit, before, work string) (bool
 	}
 	resolved, _, err := t.merger.Remains(ctx, last+"^", last, work) // A merge after it may have left some out.
 	return !slices.ContainsFunc(undone, func(file string) bool { return !slices.Contains(resolved, file) }), err
+}
+
+// lostAll reports whether none of the files that a pull request changed when it was pushed differs between two trees.
+// People have then put other work in its place.
+func (t *Target) lostAll(ctx context.Context, pull *messages.PullRequest, before, after string) (bool, error) {
+	if have, err := t.Repo.ResolveCommit(ctx, pull.Pushed); have == "" || pull.Base == "" { // Another machine may have pushed it to a branch that is gone.
+		return false, err
+	}
+	work, err := t.Repo.ChangedBetween(ctx, pull.Base, pull.Pushed)
+	brought, unread := t.Repo.ChangedBetween(ctx, before, after)
+	return len(work) > 0 && !slices.ContainsFunc(work, func(file string) bool { return slices.Contains(brought, file) }), cmp.Or(err, unread)
+}
+
+// HasMerged reports whether the target has, at tip, what was last pushed to a pull request.
+func (t *Target) HasMerged(ctx context.Context, tip string, pull *messages.PullRequest) (bool, error) {
+	if have, err := t.Repo.ResolveCommit(ctx, pull.Pushed); have == "" || pull.Base == "" {
+		return false, err
+	}
+	return t.hasWork(ctx, tip, pull.Base, pull.Pushed)
 }
 
 // checkWhole fails unless the commit of a merged pull request has all of that and nothing else, as a merge or a squash has.

@@ -31,8 +31,16 @@ func publishedRef(l messages.Landing) string {
 	return landingRefs + l.Head
 }
 
-// push lets the user's pre-push hook, if there is one, judge the commit that is pushed: it runs in a place that has that.
+// push fails unless the commit can then be fetched.
 func (l *Lander) push(ctx context.Context, t *Target, tip, commit string, push func(git.Repo) error) error {
+	if err := l.withHook(ctx, t, tip, commit, push); err != nil {
+		return err
+	}
+	return t.Repo.CheckPushed(ctx, t.Remote, commit, git.BranchPrefix, ownRefs)
+}
+
+// withHook lets the user's pre-push hook, if there is one, judge the commit that is pushed: it runs in a place that has that.
+func (l *Lander) withHook(ctx context.Context, t *Target, tip, commit string, push func(git.Repo) error) error {
 	hook, err := t.Repo.PrePushHook(ctx)
 	if err != nil {
 		return err
