@@ -128,6 +128,28 @@ func TestATaskIsDoneOnceItsPullRequestIsMergedAfterItCameBack(t *testing.T) {
 	w.finish(ann, "task-1", messages.TaskDone)
 }
 
+func TestAMergeLandsOnlyIfSomeOfTheWorkIsInIt(t *testing.T) {
+	for script, want := range map[string]messages.LandingStatus{
+		"git mv work moved":        messages.LandingLanded,
+		"echo amended >work":       messages.LandingLanded,
+		"git rm -q work; >another": messages.LandingFailed,
+	} {
+		t.Run(script, func(t *testing.T) {
+			w := newPullWorld(t, "")
+			w.branch("work", rig.Files{"work": "mine\n"})
+			l := w.propose("work")
+			w.git(w.theirs, "checkout", "-q", l.Pull.Branch)
+			w.git(w.theirs, "-c", "alias.review=!"+script, "review")
+			w.commit(w.theirs, nil)
+			w.git(w.theirs, "push", "-q")
+			w.git(w.theirs, "checkout", "-q", "main")
+			w.squash(l.Pull.Branch)
+			w.Run("", "land")
+			assert.Equal(t, want, w.show(l).Status)
+		})
+	}
+}
+
 func TestAFixThatOnlyTakesBackIsNotLostToASquash(t *testing.T) {
 	w := newPullWorld(t, "")
 	tree := w.branch("work", rig.Files{"kept": "", "debug": "on\n"})
@@ -139,6 +161,22 @@ func TestAFixThatOnlyTakesBackIsNotLostToASquash(t *testing.T) {
 	require.Equal(t, fix.ID, w.propose("work").ID, "the target has not got the fix")
 	w.commit(tree, rig.Files{"more": ""})
 	assert.Equal(t, "D\tdebug\nA\tmore", w.git(w.theirs, "diff", "--name-status", "main..."+w.propose("work").Tested))
+}
+
+func TestATaskThatCameBackDoesNotKeepASquashThatWasReverted(t *testing.T) {
+	w := newPullWorld(t, "")
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	tree := w.claim(ann, "", rig.Files{"work": "mine\n"}).Dir
+	l := w.show(messages.Landing{ID: w.finish(ann, "task-1", messages.TaskLanding).Landing})
+	cli(t, w.World, 0, "land", "cancel", l.ID)
+	w.git(w.theirs, "fetch", "-q")
+	w.squash(l.Tested)
+	w.git(w.theirs, "revert", "--no-edit", "HEAD")
+	w.git(w.theirs, "push", "-q")
+	require.NoError(t, rig.Files{"fix": ""}.Write(tree))
+	w.finish(ann, "task-1", messages.TaskClaimed)
+	assert.NoFileExists(t, tree+"/work")
 }
 
 func TestWhatAPersonTakesOffABranchStaysOff(t *testing.T) {

@@ -37,8 +37,8 @@ func DotenvSecrets(checkout string, ignored []string) (secrets []string) {
 	return secrets
 }
 
-// isLocalDotenv reports whether a file is named like one with real secrets, and not like a template or a test's settings.
-func isLocalDotenv(name string) bool {
+// IsLocalDotenv reports whether a file is named like one with real secrets, and not like a template or a test's settings.
+func IsLocalDotenv(name string) bool {
 	kind, found := strings.CutPrefix(path.Base(name), ".env")
 	return found && (kind == "" || kind == ".prod" || kind == ".production" || strings.HasSuffix(kind, ".local"))
 }

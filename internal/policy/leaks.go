@@ -71,7 +71,7 @@ func newSecrets(ctx context.Context, repo git.Repo, base, commit string, objects
 	var all []string
 	byID := map[string][]string{}
 	scan := func(o git.Object, content io.Reader) error {
-		found, err := secretsIn(ctx, content, isLocalDotenv(o.Path), own)
+		found, err := secretsIn(ctx, content, IsLocalDotenv(o.Path), own)
 		byID[o.ID], all = append(byID[o.ID], found...), append(all, found...)
 		return err
 	}

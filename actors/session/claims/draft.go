@@ -67,7 +67,9 @@ func (w *work) Draft(ctx context.Context, tip string) (d Draft, err error) {
 		err = w.chooseParents(ctx, &d, tip, merging)
 	}
 	if pull := w.openPull(); d.Empty && pull != nil && err == nil {
-		d.Merged, err = w.target.HasMerged(ctx, tip, pull)
+		var lacks bool
+		lacks, err = w.target.Lacks(ctx, pull, pull.Base, tip)
+		d.Merged = !lacks
 	}
 	return d, err
 }

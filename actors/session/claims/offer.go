@@ -48,7 +48,7 @@ type Draft struct {
 	Fork string
 	// Dropped is a commit that the work is built on, and that a person has since amended, rebased or reset off the target.
 	Dropped string
-	// Empty says that the work changes nothing, and Merged that this is since people have merged its pull request.
+	// Empty says that the work changes nothing, and Merged that the target may have got it by its open pull request.
 	Empty, Merged bool
 }
 

@@ -85,8 +85,8 @@ func (p *Pulls) look(ctx context.Context, l messages.Landing, forgeless error) (
 	if err == nil {
 		s.arrived, err = p.arrival(ctx, s, tip)
 	}
-	if s.arrived != "" && s.arrived == s.remote.Commit && s.remote.Head != l.Pull.Pushed && err == nil {
-		s.replaced, err = p.lostAll(ctx, l.Pull, l.Pull.Base, s.arrived)
+	if s.arrived != "" && err == nil {
+		s.replaced, err = p.Lacks(ctx, l.Pull, s.arrived+"^", s.arrived)
 	}
 	if s.arrived == "" && err == nil && !s.remote.Closed {
 		if err = forgeless; err == nil {

@@ -95,7 +95,7 @@ func decide(s sight, now time.Time) (next step, why string) {
 	}
 	switch {
 	case s.replaced:
-		return giveUp, "its pull request was merged with other commits, and none of its own work: " + pull.URL
+		return giveUp, "its branch " + pull.Branch + " was merged with other commits, and none of its own work"
 	case s.arrived != "":
 		return markLanded, ""
 	case s.remote.Merged && s.endedEarly():

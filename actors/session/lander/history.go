@@ -104,7 +104,9 @@ func (l *Lander) mergedHeads(ctx context.Context, t *Target, tip, head, task str
 				merged, err = t.Repo.Contains(ctx, tip, old.Commit)
 			}
 		case old.Status != messages.LandingLanded && (ours || task != "" && old.Task == task):
-			merged, err = t.hasWork(ctx, tip, old.Pull.Seen, old.Head)
+			var merge landingCommit
+			merge, err = t.mergeOf(ctx, tip, old)
+			merged = merge.id != ""
 		}
 		if merged {
 			heads = append(heads, old.Head)

@@ -165,7 +165,7 @@ func TestTheSecretsOfEachOfTheUsersWorkTreesAreKnown(t *testing.T) {
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	scripted(t, dir, `on main "echo .env.local >.gitignore"
 git worktree add -q -b side ../side; git worktree add -q -b `+messages.TaskBranchPrefix+`1 ../task
-echo TOKEN=never-was-ignored >.env; echo TOKEN=in-a-linked-tree >../side/.env.local; echo TOKEN=made-up-by-an-agent >../task/.env.local`)
+mkdir src; echo TOKEN=never-was-ignored >src/.env; echo TOKEN=only-an-example >.env.example; echo TOKEN=in-a-linked-tree >../side/.env.local; echo TOKEN=made-up-by-an-agent >../task/.env.local`)
 	target, err := FindTarget(t.Context(), dir, "")
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{"never-was-ignored", "in-a-linked-tree"}, target.Private(t.Context()).secrets)

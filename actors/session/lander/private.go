@@ -37,12 +37,8 @@ func (t *Target) Private(ctx context.Context) *Private {
 		if !read {
 			names, _ = repo.IgnoredFiles(ctx) // One that git cannot read has nothing to copy from.
 		}
-		name := t.Prefix + ".env"
-		if _, err := os.Stat(filepath.Join(c.Dir, name)); err == nil && !slices.Contains(names, name) { // People forget to ignore it.
-			if committed, _ := repo.ObjectAt(ctx, "HEAD", name); committed.ID == "" {
-				names = append(slices.Clip(names), name)
-			}
-		}
+		forgotten, _ := repo.Fields(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--", ":(glob)**/.env*")
+		names = slices.Concat(names, slices.DeleteFunc(forgotten, func(name string) bool { return !policy.IsLocalDotenv(name) }))
 		p.secrets = append(p.secrets, policy.DotenvSecrets(c.Dir, names)...)
 	}
 	slices.SortFunc(p.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })

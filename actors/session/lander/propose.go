@@ -144,7 +144,7 @@ func (p *proposal) Merge(ctx context.Context, base, _ string, member messages.La
 	before, failure := p.Repo.Resolve(ctx, base+"^{tree}")
 	lost := before == tree
 	if err = cmp.Or(err, failure); err == nil && !lost && !fresh && p.head != pull.Pushed {
-		lost, err = p.lostAll(ctx, pull, before, tree)
+		lost, err = p.Lacks(ctx, pull, before, tree)
 	}
 	if err != nil {
 		return "", nil, err

@@ -185,23 +185,25 @@ func (t *Target) hasWork(ctx context.Context, commit, before, work string) (bool
 	return !slices.ContainsFunc(undone, func(file string) bool { return !slices.Contains(resolved, file) }), err
 }
 
-// lostAll reports whether none of the files that a pull request changed when it was pushed differs between two trees.
-// People have then put other work in its place.
-func (t *Target) lostAll(ctx context.Context, pull *messages.PullRequest, before, after string) (bool, error) {
-	if have, err := t.Repo.ResolveCommit(ctx, pull.Pushed); have == "" || pull.Base == "" { // Another machine may have pushed it to a branch that is gone.
+// Lacks reports whether the tree after has none of a pull request's own work: taking that back would change nothing, and
+// where it would conflict, the file is as it was in the tree before. Work that people have edited or moved is still there.
+func (t *Target) Lacks(ctx context.Context, pull *messages.PullRequest, before, after string) (bool, error) {
+	from := t.began(ctx, pull.Base, pull.Work)
+	if from == "" { // Another machine may have pushed it to a branch that is gone.
+		return false, ctx.Err()
+	}
+	if work, err := t.Repo.ChangedBetween(ctx, from, pull.Work); len(work) == 0 || err != nil {
 		return false, err
 	}
-	work, err := t.Repo.ChangedBetween(ctx, pull.Base, pull.Pushed)
+	m, err := t.merger.Replay(ctx, pull.Work, from, after)
+	if err != nil {
+		return false, err
+	}
+	left, err := t.Repo.ChangedBetween(ctx, after, m.Tree)
 	brought, unread := t.Repo.ChangedBetween(ctx, before, after)
-	return len(work) > 0 && !slices.ContainsFunc(work, func(file string) bool { return slices.Contains(brought, file) }), cmp.Or(err, unread)
-}
-
-// HasMerged reports whether the target has, at tip, what was last pushed to a pull request.
-func (t *Target) HasMerged(ctx context.Context, tip string, pull *messages.PullRequest) (bool, error) {
-	if have, err := t.Repo.ResolveCommit(ctx, pull.Pushed); have == "" || pull.Base == "" {
-		return false, err
-	}
-	return t.hasWork(ctx, tip, pull.Base, pull.Pushed)
+	return !slices.ContainsFunc(append(left, m.Conflicts...), func(file string) bool {
+		return !slices.Contains(m.Conflicts, file) || slices.Contains(brought, file)
+	}), cmp.Or(err, unread)
 }
 
 // checkWhole fails unless the commit of a merged pull request has all of that and nothing else, as a merge or a squash has.
