@@ -192,16 +192,21 @@ func (w Work) Changes(ctx context.Context, base, now string) (c Changes, err err
 // testParts returns the files whose part about tests has changed, and the new source files that have tests. Each file comes after its former version.
 func (w Work) testParts(ctx context.Context, files []snapshot.File, doctested []string) (changed, added []TestChange, err error) {
 	contents, err := w.Store.ReadAll(ctx, files)
+	var edits []testrunner.Edit
 	for i := 0; i < len(files) && err == nil; i += 2 {
-		was, file := files[i], files[i+1]
-		isNew := len(contents[i]) == 0 && w.suite.HoldsCode(file.Path)
+		edits = append(edits, testrunner.Edit{Name: files[i+1].Path, Was: contents[i], Now: contents[i+1]})
+	}
+	testrunner.FollowModules(edits)
+	for i := 0; i < len(edits) && err == nil; i++ {
+		was, file, e := files[2*i], files[2*i+1], edits[i]
+		isNew := len(e.Was) == 0 && w.suite.HoldsCode(file.Path)
 		var restored []byte
 		if isNew {
-			restored = w.suite.Code(file.Path, contents[i+1])
+			restored = w.suite.Code(file.Path, e.Now)
 		} else {
-			restored = w.suite.Restore(file.Path, contents[i], contents[i+1])
+			restored = w.suite.Restore(file.Path, e.Was, e.Now)
 		}
-		if bytes.Equal(restored, contents[i+1]) {
+		if bytes.Equal(restored, e.Now) {
 			continue
 		}
 		change := TestChange{snapshot.Change{Path: file.Path, Old: was, New: file}, testrunner.Manifest, file, true}
@@ -219,15 +224,20 @@ func (w Work) testParts(ctx context.Context, files []snapshot.File, doctested []
 	return changed, added, err
 }
 
-// formerly returns a file as it was. A Rust module's tests keep their names if it moves from a.rs to a/mod.rs, or with its crate.
+// formerly returns a file as it was, which for a Rust module may be under another path.
 func formerly(change snapshot.Change, all []snapshot.Change) snapshot.File {
-	module := func(name string) string {
-		return strings.TrimSuffix(strings.TrimSuffix(name[max(strings.LastIndex("/"+name, "/src/"), 0):], "/mod.rs"), ".rs")
+	if change.Old.Blob != "" {
+		return change.Old
 	}
-	if change.Old.Blob == "" && path.Ext(change.Path) == ".rs" {
-		if i := slices.IndexFunc(all, func(c snapshot.Change) bool { return c.New.Blob == "" && module(c.Path) == module(change.Path) }); i >= 0 {
-			change.Old.Mode, change.Old.Blob = all[i].Old.Mode, all[i].Old.Blob
+	var deleted []snapshot.File
+	var names []string
+	for _, c := range all {
+		if c.New.Blob == "" {
+			deleted, names = append(deleted, c.Old), append(names, c.Path)
 		}
+	}
+	if i := testrunner.FormerFile(change.Path, names); i >= 0 {
+		change.Old.Mode, change.Old.Blob = deleted[i].Mode, deleted[i].Blob
 	}
 	return change.Old
 }
