@@ -75,7 +75,8 @@ func splitVitestBlocks(source []byte) (items []item) {
 }
 
 // rustTokens matches brackets and semicolons. Comments and literals are tokens too, so that none in those counts.
-const rustTokens = `(?s)//[^\n]*|/\*.*?\*/|\br##".*?"##|\br#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`
+const rustTokens = `(?s)//[^\n]*|/\*.*?\*/|\b[bc]?r(?:".*?"|#".*?"#|##".*?"##|###".*?"###|####".*?"####|#{5,}".*?"#{5,})|` +
+	`"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|[{}\[\]();]`
 
 // rustTest matches the start of an attribute that makes a function a test, and rustForTests that of one which keeps an item to tests.
 const (

@@ -114,8 +114,14 @@ func restorePackageJSON(command string, was, now []byte) []byte {
 	return restored
 }
 
+// scriptsReached also starts from each script that is named for tests, since a Makefile or a workspace's root may call any of those.
 func scriptsReached(command string, scripts document) []string {
-	reached, texts := []string{"test"}, []string{command}
+	reached, texts, forTests := []string{"test"}, []string{command}, regexp.MustCompile(`(^|[:_-])(tests?|unit|spec)([:_-]|$)`)
+	for _, name := range slices.Sorted(maps.Keys(scripts)) {
+		if name != "test" && forTests.MatchString(name) {
+			reached = append(reached, name)
+		}
+	}
 	for i := 0; i < len(reached) || len(texts) > 0; i++ {
 		if i < len(reached) {
 			text, _ := scripts[reached[i]].(string)

@@ -164,3 +164,15 @@ func TestATestInAFunctionCountsAsWritten(t *testing.T) {
 	assert.True(t, suite("vitest").OnlyAddsTests("a.test.js", []byte(was), now))
 	assert.Empty(t, suite("vitest").Declared("a.test.js", now))
 }
+
+func TestNoRustLiteralHidesTheEndOfAnItem(t *testing.T) {
+	for _, literal := range []string{`br#"[{"url":"https://example.com"}]"#`, `r###"expected "(" or "[" here"###`, `cr"\"`, `br"{"`, `r######"a "(" b"######`} {
+		item := "const A: T = " + literal + ";"
+		require.Len(t, item, rustItemEnd([]byte(item+"\nfn f() {}")), literal)
+	}
+}
+
+func TestAScriptThatIsNamedForTestsIsReachedFromAnywhere(t *testing.T) {
+	scripts := document{"test:unit": "npm run build && jest", "build": "tsc", "dev": "vite", "latest": "npm view"}
+	require.ElementsMatch(t, []string{"test", "test:unit", "build"}, scriptsReached("make test", scripts))
+}
