@@ -65,6 +65,33 @@ func TestWhatWasRefusedIsNeitherCommittedNorPushed(t *testing.T) {
 	assert.NoDirExists(t, claim.Dir)
 }
 
+func TestWhatAHookHasRefusedStaysOutOfTheHistory(t *testing.T) {
+	w, origin := newRemoteWorld(t)
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	tree := w.claim(ann, "", nil).Dir
+	require.NoError(t, w.Commit(tree, rig.Files{"key": "private words"}))
+	w.script(".git/hooks/pre-commit", "[ ! -e key ]")
+	require.NoError(t, rig.Files{"work": ""}.Write(tree))
+	assert.Contains(t, w.finish(ann, "task-1", messages.TaskClaimed).Detail, "hook has refused")
+	w.git(tree, "rm", "-q", "key")
+	w.finish(ann, "task-1", messages.TaskDone)
+	assert.NotContains(t, w.allObjects(origin), "private words")
+}
+
+func TestASoftResetTakesBackNobodysWork(t *testing.T) {
+	w := newLandWorld(t, "")
+	w.plan("- [ ] First\n")
+	ann := serve(t, w.World, "ann")
+	tree := w.claim(ann, "", rig.Files{"work": ""}).Dir
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"first": "", "shared": "theirs\n"}))
+	require.NoError(t, w.Commit(w.Dir, rig.Files{"second": ""}))
+	w.git(tree, "reset", "-q", "--soft", "main")
+	assert.ElementsMatch(t, []string{"first", "shared", "second"}, w.finish(ann, "task-1", messages.TaskClaimed).Files)
+	w.git(tree, "checkout", "main", "first", "second")
+	w.finish(ann, "task-1", messages.TaskDone) // It may still change a part of their work.
+}
+
 func TestHooksRunWhateverManagesThemAndTheAgentCanAnswerThem(t *testing.T) {
 	w := newLandWorld(t, "")
 	w.plan("- [ ] First\n")

@@ -84,7 +84,8 @@ func (w *work) runHook(ctx context.Context, repo git.Repo, hook string, args ...
 	case *result.ExitCode == 0:
 		return nil, nil
 	case hook == "pre-commit":
-		return w.refusal("the repository's pre-commit hook has refused the work", result.Output), nil
+		w.noted.Refused = true
+		return w.refusal("the repository's pre-commit hook has refused the work", result.Output), w.note()
 	default:
 		subject, _, _ := strings.Cut(w.message(ctx, ""), "\n")
 		return w.refusal("the repository's "+hook+" hook has refused the commit message \""+subject+"\". Give one that it takes, "+

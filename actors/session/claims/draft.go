@@ -66,6 +66,9 @@ func (w *work) Draft(ctx context.Context, tip string) (d Draft, err error) {
 	if d.Dropped, err = w.droppedBase(ctx, tip); err == nil {
 		err = w.chooseParents(ctx, &d, tip, merging)
 	}
+	if err == nil {
+		d.Undone, err = w.undoneUnseen(ctx, d)
+	}
 	if pull := w.openPull(); d.Empty && pull != nil && err == nil {
 		var lacks bool
 		lacks, err = w.target.Lacks(ctx, pull, pull.Base, tip)
@@ -201,7 +204,7 @@ func pathsOf(files []messages.FileVersion) (paths []string) {
 	return lander.Named(paths)
 }
 
-// wasRefused reports whether a gate or a person has refused the work. What they objected to may be in any of the agent's commits.
+// wasRefused reports whether a gate, a hook or a person has refused the work. What they objected to may be in any of the agent's commits.
 func (w *work) wasRefused() bool {
 	return w.noted.Refused || w.task.Evidence != nil && w.task.Evidence.Status == messages.LandingFailed
 }

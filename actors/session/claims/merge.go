@@ -1,8 +1,10 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,6 +55,38 @@ func (w *work) droppedBase(ctx context.Context, tip string) (dropped string, err
 		}
 	}
 	return "", err
+}
+
+// maxUnseen bounds the target's commits that undoneUnseen tries.
+const maxUnseen = 50
+
+// undoneUnseen returns the files of each commit that a draft wholly takes back, among those that the agent has put under its work by itself.
+func (w *work) undoneUnseen(ctx context.Context, d Draft) (files []messages.FileVersion, err error) {
+	bases := w.bases()
+	if len(bases) == 0 || slices.Contains(bases, d.Fork) {
+		return nil, nil
+	}
+	unseen, err := w.repo.Run(ctx, slices.Concat([]string{"rev-list", "--first-parent", "--min-parents=1", "--ignore-missing", fmt.Sprint("--max-count=", maxUnseen), d.Fork, "--not"}, bases, []string{"--"})...)
+	own, unlisted := w.repo.ChangedBetween(ctx, d.Fork, d.Tree)
+	err = cmp.Or(err, unlisted)
+	for commit := range strings.FieldsSeq(unseen) {
+		changed, unread := w.repo.ChangedBetween(ctx, commit+"^", commit)
+		if err = cmp.Or(err, unread); err != nil || slices.ContainsFunc(changed, func(file string) bool { return !slices.Contains(own, file) }) {
+			continue
+		}
+		var undone, edited []string
+		if undone, edited, err = w.repo.Remains(ctx, commit+"^", commit, d.Commit); len(undone)+len(edited) < len(changed) {
+			continue
+		}
+		for _, file := range undone {
+			object, unread := w.repo.ObjectAt(ctx, d.Commit, file)
+			if version := (messages.FileVersion{Path: strings.TrimPrefix(file, w.target.Prefix), Blob: object.ID}); !slices.Contains(slices.Concat(files, w.approved()), version) {
+				files = append(files, version)
+			}
+			err = cmp.Or(err, unread)
+		}
+	}
+	return files, err
 }
 
 func (w *work) Merge(ctx context.Context, tip, commit string) (string, error) {

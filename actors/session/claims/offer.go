@@ -44,6 +44,8 @@ type Draft struct {
 	Parents            []string
 	// Unresolved are the conflicts without markers, as in a binary file, that are still as the merge left them.
 	Unresolved []messages.FileVersion
+	// Undone are the files in which it takes back a whole commit that has reached the target while the agent worked.
+	Undone []messages.FileVersion
 	// Fork is the newest commit that the work shares with the target.
 	Fork string
 	// Dropped is a commit that the work is built on, and that a person has since amended, rebased or reset off the target.
@@ -112,12 +114,19 @@ func (o *offering) screen(ctx context.Context) (_ *messages.TaskFailure, err err
 	if o.work.Unresolved != nil && o.Dispute == "" {
 		return &messages.TaskFailure{Detail: "these files are still as the conflict left them. " + unmarkedAdvice, Files: pathsOf(o.work.Unresolved)}, nil
 	}
+	if o.work.Undone != nil && o.Dispute == "" {
+		return &messages.TaskFailure{Files: pathsOf(o.work.Undone), Detail: "the work takes back what others have meanwhile landed in these files, as happens after " +
+			"`git reset --soft` to a target that has moved. Put their changes back, or say why in a dispute"}, nil
+	}
 	if o.Hold, err = o.tree.Screen(ctx, o.tip, o.work.Commit); o.Hold != nil && o.Dispute == "" {
 		return &messages.TaskFailure{Detail: "nothing was committed: " + o.Hold.Why + ". Remove that, or have git ignore the file, " +
 			"after `git rm --cached` if git has it already. If it belongs in the repository, say why in a dispute"}, err
 	}
 	for _, file := range o.work.Unresolved {
 		o.Hold = o.Hold.And(file.Path+" had a conflict, and one side's version would land as it is", file)
+	}
+	for _, file := range o.work.Undone {
+		o.Hold = o.Hold.And(file.Path+" would lose what somebody else has landed", file)
 	}
 	return nil, err
 }

@@ -58,7 +58,7 @@ type notes struct {
 	Given []string `json:"given,omitempty"`
 	// Conflicts are those that merges have left in it. Of several for one path the first counts.
 	Conflicts []conflict `json:"conflicts,omitempty"`
-	// Refused says that a finish has refused its work, for a failed gate or for want of a dispute.
+	// Refused says that a finish has refused its work, for a failed gate or hook, or for want of a dispute.
 	Refused bool `json:"refused,omitempty"`
 	// Message is the one that an agent has given for the commit.
 	Message string `json:"message,omitempty"`

@@ -125,7 +125,7 @@ on main "key oldold >fixture; mkdir -p test/node_modules; touch test/node_module
 on work "git merge -q --no-edit main; key gonego >gone; key oldold >>f; touch test/node_modules/b; echo AKIA'IOSFODNN7EXAMPLE' >manual"
 on work "rm gone; mkdir -p lib/site-packages/x; key within >lib/site-packages/x/y; head -c 50000001 /dev/zero >large"
 mkdir .git/info; echo /.env >.git/info/exclude; printf '\357\273\277DB_PASSWORD=of no known format\r\n' >.env; cp .env .env.example; git add .env.example
-{ printf '\377\376'; key widewi | iconv -t UTF-16LE; } >wide; git add wide; git commit -qm "$(key inmess)"`)
+{ printf '\377\376'; key widewi | iconv -t UTF-16LE; } >wide; touch 'key=of no known format'; git add wide key=*; git commit -qm "$(key inmess)"`)
 	target, err := FindTarget(t.Context(), dir, "")
 	require.NoError(t, err)
 	hold, err := target.Private(t.Context()).Screen(t.Context(), "main", "work", nil)
@@ -135,7 +135,7 @@ mkdir .git/info; echo /.env >.git/info/exclude; printf '\357\273\277DB_PASSWORD=
 	for _, file := range hold.Files {
 		paths = append(paths, file.Path)
 	}
-	assert.ElementsMatch(t, []string{"gone", ".env.example", "lib/site-packages", "large", "wide", "the message of " + head[:12]}, paths)
+	assert.ElementsMatch(t, []string{"gone", ".env.example", "lib/site-packages", "large", "wide", "key=of no known format", "the message of " + head[:12]}, paths)
 	hold, err = target.Private(t.Context()).Screen(t.Context(), "main", "work", hold.Files)
 	assert.Equal(t, []any{(*messages.Hold)(nil), nil}, []any{hold, err})
 }

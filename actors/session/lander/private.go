@@ -89,6 +89,11 @@ func (p *Private) Screen(ctx context.Context, tip, commit string, approved []mes
 	for _, path := range p.among(ctx, added) {
 		found(path, "is a file that the user's checkout has and keeps out of git")
 	}
+	for _, path := range added {
+		if slices.ContainsFunc(p.secrets, func(secret string) bool { return strings.Contains(path, secret) }) {
+			found(path, "is named with a secret from one of the user's .env files")
+		}
+	}
 	for _, path := range marked {
 		found(path, "holds conflict markers")
 	}
