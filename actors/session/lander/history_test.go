@@ -164,7 +164,7 @@ func TestTheSecretsOfEachOfTheUsersWorkTreesAreKnown(t *testing.T) {
 	dir := t.TempDir() + "/project"
 	require.NoError(t, os.Mkdir(dir, 0o700))
 	scripted(t, dir, `on main "echo .env.local >.gitignore"
-git worktree add -q -b side ../side; git worktree add -q -b `+messages.TaskBranchPrefix+`1 ../task
+git switch -qc `+messages.TaskBranchPrefix+`2; git worktree add -q -b side ../side; git worktree add -q -b `+messages.TaskBranchPrefix+`1 ../task
 mkdir src; echo TOKEN=never-was-ignored >src/.env; echo TOKEN=only-an-example >.env.example; echo TOKEN=in-a-linked-tree >../side/.env.local; echo TOKEN=made-up-by-an-agent >../task/.env.local`)
 	target, err := FindTarget(t.Context(), dir, "")
 	require.NoError(t, err)

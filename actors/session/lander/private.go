@@ -29,11 +29,11 @@ func (t *Target) Private(ctx context.Context) *Private {
 		p.ignored[checkout], _ = git.Repo{Dir: checkout}.IgnoredFiles(ctx) // A bare repository has none.
 	}
 	for _, c := range t.checkouts {
-		if c.Missing || c.Bare || strings.HasPrefix(c.Branch, git.BranchPrefix+messages.TaskBranchPrefix) {
+		names, read := p.ignored[c.Dir]
+		if c.Missing || c.Bare || !read && strings.HasPrefix(c.Branch, git.BranchPrefix+messages.TaskBranchPrefix) {
 			continue
 		}
 		repo := git.Repo{Dir: c.Dir}
-		names, read := p.ignored[c.Dir]
 		if !read {
 			names, _ = repo.IgnoredFiles(ctx) // One that git cannot read has nothing to copy from.
 		}
