@@ -22,6 +22,8 @@ const (
 	MaxTaskAfter = 1000
 	MaxTaskPaths = 100
 	MaxTaskNotes = 50
+	// MaxUnheardNotes may wait for a task's agent. The rest is room for the notes of the hub and the agent.
+	MaxUnheardNotes = 40
 	// Priority 0 is the most urgent.
 	DefaultPriority = 2
 	LowestPriority  = 4

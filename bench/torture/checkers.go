@@ -253,7 +253,7 @@ var expectedCodes = map[string][]messages.Code{
 	"shell_job":                {messages.NotFound},
 	"task_claim":               {messages.NotReady},
 	"task_finish":              {messages.Denied},
-	"dashboard update-task":    {messages.InvalidInput},
+	"dashboard update-task":    {messages.InvalidInput, messages.NotReady},
 	"task_update":              {messages.Denied, messages.InvalidInput},
 	"dashboard send":           {messages.CircuitOpen},
 	"dashboard cancel-landing": {messages.InvalidInput, messages.Denied},

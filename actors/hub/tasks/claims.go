@@ -234,6 +234,8 @@ func (b *backlog) update(t *task, req messages.UpdateTask, by messages.Caller, n
 
 func (b *backlog) mayUpdate(t *task, req messages.UpdateTask, by messages.Caller) error {
 	switch {
+	case (req.Action == messages.TaskNoteAction || req.Action == messages.TaskEdit) && !t.ownedBy(by) && t.takesNews() != nil:
+		return t.takesNews()
 	case req.Action == messages.TaskNoteAction:
 		return nil
 	case t.State.Ended():

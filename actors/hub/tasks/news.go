@@ -22,6 +22,14 @@ type unheard struct {
 
 func (t *task) hasNews() bool { return t.Heard < t.News && !failpoint.On(failpoint.DropNews) }
 
+// takesNews fails while another note could push one that the agent has not heard out of those that are kept.
+func (t *task) takesNews() error {
+	if t.active() && t.hasNews() && t.NoteCount-t.Heard >= messages.MaxUnheardNotes {
+		return messages.Errorf(messages.NotReady, "%s has %d notes that its agent has not read yet; write again once it has", t.ID, t.NoteCount-t.Heard)
+	}
+	return nil
+}
+
 // steer makes news of the task's newest note. A person's word also takes back work that has not landed yet.
 func (t *task) steer(by string) {
 	t.News, t.recalled = t.NoteCount, t.recalled || t.State == messages.TaskLanding && messages.IsPerson(by)
@@ -43,6 +51,9 @@ func (b *servedBacklog) relayMail(call actors.Call[messages.Done], req messages.
 	t, err := b.fenced(req.ClaimFence, call.Caller, time.Now())
 	if err == nil && t.State == messages.TaskLanding && !messages.IsPerson(req.From) {
 		err = b.notReady(t)
+	}
+	if err == nil {
+		err = t.takesNews()
 	}
 	if err == nil {
 		b.note(t, req.From, req.Text, time.Now())

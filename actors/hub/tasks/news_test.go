@@ -43,3 +43,18 @@ func TestNoWorkIsSubmittedUnderATextThatItsAgentHasNotSeen(t *testing.T) {
 		}
 	})
 }
+
+func TestANoteIsRefusedBeforeItPushesOutOneThatIsUnheard(t *testing.T) {
+	b := backlogOf(t, m.TaskAdd{})
+	task := b.get("1")
+	b.claim(task, ann, "session", now)
+	write := func() error {
+		return b.update(task, m.UpdateTask{TaskUpdate: m.TaskUpdate{Action: m.TaskNoteAction, Note: "Mind this."}}, bob, now)
+	}
+	for range m.MaxUnheardNotes {
+		require.NoError(t, write())
+	}
+	require.Equal(t, m.NotReady, m.CodeOf(write()))
+	task.Heard = task.NoteCount
+	require.NoError(t, write())
+}
